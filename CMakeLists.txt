@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.22)
+project(beambroker VERSION 0.1.0 LANGUAGES C CXX)
+
+set(BEAMBROKER_CUDA AUTO CACHE STRING "Build the GPU engines: ON, OFF, or AUTO (where nvcc exists)")
+set(BEAMBROKER_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+option(BEAMBROKER_WERROR "Treat warnings as errors" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(GNUInstallDirs)
+
+# One library per folder. It links only the folders that it may include.
+function(beambroker_library name)
+    add_library(${name} STATIC ${ARGN})
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+endfunction()
+
+add_subdirectory(core)
+add_subdirectory(config)
+add_subdirectory(gpu)
+add_subdirectory(analysis)
+add_subdirectory(writer)
+add_subdirectory(broker)
+
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

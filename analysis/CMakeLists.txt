@@ -1,0 +1,15 @@
+beambroker_library(bb_analysis backend.cpp backend_cpu.cpp pipeline.cpp plan.cpp)
+target_link_libraries(bb_analysis PUBLIC bb_core bb_config bb_gpu)
+if(WITH_CUDA)
+    target_sources(bb_analysis PRIVATE backend_gpu.cpp)
+else()
+    target_sources(bb_analysis PRIVATE backend_no_gpu.cpp)
+endif()
+
+# A stage is a folder: its .cpp files are always compiled, its .cu files only with CUDA.
+file(GLOB stage_sources CONFIGURE_DEPENDS */*.cpp)
+target_sources(bb_analysis PRIVATE ${stage_sources})
+if(WITH_CUDA)
+    file(GLOB stage_kernels CONFIGURE_DEPENDS */*.cu)
+    target_sources(bb_analysis PRIVATE ${stage_kernels})
+endif()

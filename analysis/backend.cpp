@@ -1,0 +1,42 @@
+#include "analysis/backend.hpp"
+
+namespace beambroker {
+
+FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame) {
+    use(plan);
+    const EncodedImage& encoded = frame.images.front();
+    size_t marks = 0;
+
+    mark(marks++);
+    const Image image{decode(encoded), encoded.type, encoded.width, encoded.height,
+                      PixelRange::of(encoded.type, plan->inputs.limits)};
+    mark(marks++);
+    for (const auto& engine : engines_) {
+        engine->run(image);
+        mark(marks++);
+    }
+    wait();
+
+    FrameResult result{.frame_id = frame.id, .values = std::vector<Value>(plan->layout->columns.size())};
+    for (const auto& engine : engines_) engine->collect(result);
+    for (size_t step = 0; step < plan->time_columns.size(); ++step) {
+        result.values[plan->time_columns[step]] = static_cast<float>(seconds_after(step));
+    }
+    result.values[plan->settings_version_column] = plan->inputs.settings->version;
+    result.values[plan->on_gpu_column] = int64_t{on_gpu() ? 1 : 0};
+    return result;
+}
+
+void Backend::use(const PlanPtr& plan) {
+    if (plan == plan_) return;
+    // The old engines go first, to make room, and a failure below leaves nothing half built.
+    engines_.clear();
+    plan_ = nullptr;
+    std::vector<std::unique_ptr<Engine>> engines;
+    engines.reserve(plan->stages.size());
+    for (const AnyStage& stage : plan->stages) engines.push_back(make_engine(stage));
+    engines_ = std::move(engines);
+    plan_ = plan;
+}
+
+}  // namespace beambroker

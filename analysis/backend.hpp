@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "analysis/plan.hpp"
+#include "core/frame.hpp"
+#include "gpu/fallback.hpp"
+
+namespace beambroker {
+
+/// Runs a plan on one kind of processor, for one worker.
+class Backend {
+public:
+    Backend() = default;
+    virtual ~Backend() = default;
+    Backend(const Backend&) = delete;
+    Backend& operator=(const Backend&) = delete;
+
+    /// Throws CorruptChunk, or gpu::Error.
+    FrameResult analyse(const PlanPtr& plan, const Frame& frame);
+
+private:
+    virtual bool on_gpu() const = 0;
+    virtual std::unique_ptr<Engine> make_engine(const AnyStage& stage) = 0;
+    virtual void* decode(const EncodedImage& image) = 0;
+    /// Notes the time at which the work asked for so far is done.
+    virtual void mark(size_t index) = 0;
+    virtual void wait() = 0;
+    /// From mark `index` to the next. Valid after `wait`.
+    virtual double seconds_after(size_t index) const = 0;
+
+    void use(const PlanPtr& plan);
+
+    PlanPtr plan_;
+    std::vector<std::unique_ptr<Engine>> engines_;
+};
+
+/// One before decoding, one after it, and one after each stage.
+constexpr size_t max_marks = std::variant_size_v<AnyStage> + 2;
+
+std::unique_ptr<Backend> make_cpu_backend();
+
+/// Creates the worker's CUDA stream, or throws gpu::Error.
+std::unique_ptr<Backend> make_gpu_backend(gpu::Fallbacks& fallbacks);
+
+}  // namespace beambroker

@@ -1,0 +1,58 @@
+#include "analysis/pixels/pixels.hpp"
+
+#include <limits>
+
+namespace beambroker {
+namespace {
+
+ColumnId add_count(ResultLayout& layout, const std::string& name, const char* description) {
+    return layout.add(
+        {.name = name, .path = "/entry/image/" + name, .type = ValueType::int32, .description = description});
+}
+
+ColumnId add_value(ResultLayout& layout, const std::string& name, const char* description) {
+    return layout.add({.name = name,
+                       .path = "/entry/image/" + name,
+                       .type = ValueType::int64,
+                       .unit = "counts",
+                       .description = description,
+                       .absent = std::numeric_limits<int64_t>::min()});
+}
+
+}  // namespace
+
+PixelStage::PixelStage(const StageInputs& inputs, ResultLayout& layout)
+    : inputs_{inputs},
+      valid_{add_count(layout, "valid_pixels", "pixels that are none of masked, error and saturated")},
+      masked_{add_count(layout, "masked_pixels", "pixels under the mask")},
+      error_{add_count(layout, "error_pixels", "unmasked pixels with the no-data value, or below the valid range")},
+      saturated_{add_count(layout, "saturated_pixels", "unmasked pixels above the valid range")},
+      min_{add_value(layout, "min_value", "least valid pixel")},
+      max_{add_value(layout, "max_value", "greatest valid pixel")},
+      sum_{add_value(layout, "pixel_sum", "sum of the valid pixels")} {}
+
+const PixelStage::Mask& PixelStage::mask() const {
+    return mask_.get([&] {
+        Mask packed{std::vector<uint8_t>((inputs_.pixel_count() + 7) / 8)};
+        for (size_t i = 0; inputs_.mask && i < inputs_.pixel_count(); ++i) {
+            if (!is_masked((*inputs_.mask)[i])) continue;
+            packed.bits[i / 8] |= static_cast<uint8_t>(1U << (i % 8));
+            ++packed.count;
+        }
+        return packed;
+    });
+}
+
+void PixelStage::report(const PixelTally& tally, const PixelRange& range, FrameResult& result) const {
+    const int64_t masked = mask().count;
+    result.values[valid_] = int64_t{tally.valid};
+    result.values[masked_] = masked;
+    result.values[saturated_] = int64_t{tally.saturated};
+    result.values[error_] = static_cast<int64_t>(inputs_.pixel_count()) - masked - tally.valid - tally.saturated;
+    result.values[sum_] = static_cast<int64_t>(tally.sum) + range.low * tally.valid;
+    if (tally.valid == 0) return;
+    result.values[min_] = range.low + ~tally.lowest_inverted;
+    result.values[max_] = range.low + tally.highest;
+}
+
+}  // namespace beambroker

@@ -1,0 +1,98 @@
+#include <cub/block/block_reduce.cuh>
+
+#include "analysis/pixels/pixels.hpp"
+#include "gpu/check.hpp"
+#include "gpu/kernel.cuh"
+#include "gpu/memory.hpp"
+
+namespace beambroker {
+
+struct PixelStage::DeviceMask {
+    gpu::DeviceArray<uint8_t> bits;
+};
+
+namespace {
+
+constexpr unsigned threads = 256;
+
+struct Merge {
+    __device__ PixelTally operator()(const PixelTally& a, const PixelTally& b) const {
+        return {a.sum + b.sum, a.valid + b.valid, a.saturated + b.saturated, max(a.highest, b.highest),
+                max(a.lowest_inverted, b.lowest_inverted)};
+    }
+};
+
+/// A thread takes eight neighbouring pixels at a time, and writes them back only if it blanked one. A block adds
+/// what its threads counted to `total`.
+template <class Bits>
+__global__ void __launch_bounds__(threads)
+    classify_kernel(Image image, const uint8_t* __restrict__ mask, PixelTally* total) {
+    auto* groups = image.as<gpu::Eight<Bits>>();
+    const auto blank = static_cast<Bits>(image.range.blank);
+    const Bits no_data = no_data_needs_blanking(image.range) ? static_cast<Bits>(image.range.no_data) : blank;
+    const uint32_t count = image.pixel_count();
+
+    PixelTally tally;
+    for (uint32_t group = gpu::thread_in_grid(); 8 * group < count; group += gpu::threads_in_grid()) {
+        gpu::Eight<Bits> pixels = groups[group];
+        const uint32_t past_end = 0xFFU << min(count - 8 * group, 8U);
+        const uint32_t masked = (mask[group] | past_end) & 0xFF;
+        if (masked != 0 || no_data != blank) {
+            bool changed = false;
+#pragma unroll
+            for (int i = 0; i < 8; ++i) {
+                const bool hide = (masked >> i & 1) != 0 || pixels.at[i] == no_data;
+                changed |= hide && pixels.at[i] != blank;
+                if (hide) pixels.at[i] = blank;
+            }
+            if (changed) groups[group] = pixels;
+        }
+#pragma unroll
+        for (int i = 0; i < 8; ++i) tally.add(pixels.at[i], image.range);
+    }
+
+    using Reduce = cub::BlockReduce<PixelTally, threads>;
+    __shared__ typename Reduce::TempStorage storage;
+    tally = Reduce{storage}.Reduce(tally, Merge{});
+    if (threadIdx.x != 0) return;
+    atomicAdd(reinterpret_cast<gpu::Atomic64*>(&total->sum), tally.sum);
+    atomicAdd(&total->valid, tally.valid);
+    atomicAdd(&total->saturated, tally.saturated);
+    atomicMax(&total->highest, tally.highest);
+    atomicMax(&total->lowest_inverted, tally.lowest_inverted);
+}
+
+class GpuEngine final : public Engine {
+public:
+    GpuEngine(const PixelStage& stage, const PixelStage::DeviceMask& mask, const gpu::Stream& stream)
+        : stage_{stage}, mask_{mask}, stream_{stream} {}
+
+    void run(const Image& image) override {
+        range_ = image.range;
+        stream_.zero(tally_.data(), tally_.bytes());
+        auto* kernel = with_pixel_bits(image.type, []<class Bits>(Bits) { return classify_kernel<Bits>; });
+        const unsigned blocks = gpu::blocks_for(stream_, mask_.bits.size(), threads, 8);
+        kernel<<<blocks, threads, 0, stream_.get()>>>(image, mask_.bits.data(), tally_.data());
+        gpu::check_launch("the pixel statistics kernel");
+        stream_.copy(host_tally_.data(), tally_.data(), tally_.bytes());
+    }
+
+    void collect(FrameResult& result) override { stage_.report(*host_tally_.data(), range_, result); }
+
+private:
+    const PixelStage& stage_;
+    const PixelStage::DeviceMask& mask_;
+    const gpu::Stream& stream_;
+    gpu::DeviceArray<PixelTally> tally_{stream_, 1};
+    gpu::PinnedArray<PixelTally> host_tally_{1};
+    PixelRange range_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> PixelStage::gpu_engine(const gpu::Stream& stream) const {
+    const DeviceMask& device_mask = device_mask_.get([&] { return DeviceMask{{stream, mask().bits}}; });
+    return std::make_unique<GpuEngine>(*this, device_mask, stream);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "analysis/stages.hpp"
+
+namespace beambroker {
+
+/// The analysis of one series: its stages and the columns that they give. Immutable, and shared by all workers.
+struct Plan {
+    StageInputs inputs;
+    std::vector<AnyStage> stages;
+    LayoutPtr layout;
+    std::vector<std::string> warnings;  ///< stages that are wanted but withheld, and why
+
+    ColumnId settings_version_column = 0;
+    ColumnId on_gpu_column = 0;
+    std::vector<ColumnId> time_columns;  ///< decoding, then each stage
+
+    /// The name of the step that `time_columns[index]` times.
+    std::string step_name(size_t index) const;
+};
+
+using PlanPtr = std::shared_ptr<const Plan>;
+
+/// Gives `previous` itself if nothing that it depends on has changed, so that tables and engines are kept.
+PlanPtr make_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous = nullptr);
+
+/// Whether two results are equal bit for bit, apart from how long they took and on which processor.
+bool same_findings(const Plan& plan, const FrameResult& a, const FrameResult& b);
+
+}  // namespace beambroker

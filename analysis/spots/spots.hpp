@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+
+#include "analysis/stage.hpp"
+
+namespace beambroker {
+
+/// Sums over a set of strong pixels, whose values are all positive. The limits on image side and spot size keep a
+/// reported spot's sums below 2^64.
+struct SpotSums {
+    uint64_t counts;
+    uint64_t counts_times_x;
+    uint64_t counts_times_y;
+    uint32_t pixels;
+    uint32_t first_pixel;  ///< the lowest index in the image, by which spots are ordered
+
+    BB_HOST_DEVICE static SpotSums of_pixel(uint32_t x, uint32_t y, uint32_t width, uint64_t value) {
+        return {value, value * x, value * y, 1, y * width + x};
+    }
+};
+
+/// Finds spots: 4-connected groups of pixels that stand out from the window round them.
+class SpotStage {
+public:
+    static constexpr const char* name = "spots";
+    static constexpr const char* title = "spot finding";
+    static bool wanted(const AnalysisSettings& settings) { return settings.spots.enabled; }
+
+    SpotStage(const StageInputs& inputs, ResultLayout& layout);
+
+    std::unique_ptr<Engine> cpu_engine() const;
+    std::unique_ptr<Engine> gpu_engine(const gpu::Stream& stream) const;
+
+    const SpotSettings& settings() const { return settings_; }
+    /// Sorts `spots`, which are those within the size limits, and none if there are too many strong pixels.
+    void report(std::span<SpotSums> spots, uint32_t strong_pixels, FrameResult& result) const;
+
+private:
+    SpotSettings settings_;
+    uint32_t width_;
+    uint32_t height_;
+    ColumnId count_ = 0, x_ = 0, y_ = 0, intensity_ = 0, size_ = 0, strong_ = 0, overflow_ = 0;
+};
+
+}  // namespace beambroker

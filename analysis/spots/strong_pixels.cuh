@@ -1,0 +1,40 @@
+#pragma once
+
+#include "analysis/spots/spots.hpp"
+#include "gpu/stream.hpp"
+
+namespace beambroker {
+
+struct SpotCounts {
+    uint32_t strong_pixels;  ///< all that were found, which may be more than the list holds
+    uint32_t spots;
+};
+
+/// The strong pixels of a frame, in device memory and in no order: a threshold kernel fills the list, and the
+/// labelling kernels read it.
+struct StrongPixels {
+    uint32_t capacity;
+    uint32_t width;
+    SpotCounts* counts;
+    SpotSums* sums;
+    uint32_t* parent;
+    /// Per pixel, its place in the list. It is never cleared: an entry counts only if that place names the pixel.
+    uint32_t* place;
+
+    __device__ void add(uint32_t x, uint32_t y, uint64_t value) const {
+        const uint32_t slot = atomicAdd(&counts->strong_pixels, 1);
+        if (slot >= capacity) return;
+        sums[slot] = SpotSums::of_pixel(x, y, width, value);
+        parent[slot] = slot;
+        place[y * width + x] = slot;
+    }
+};
+
+/// Queues the dispersion threshold.
+void find_strong_pixels(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
+                        const StrongPixels& strong);
+
+/// Queues the labelling, which writes the spots within the size limits to `spots` and counts them.
+void label_spots(const gpu::Stream& stream, const SpotSettings& settings, const StrongPixels& strong, SpotSums* spots);
+
+}  // namespace beambroker

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "analysis/azint/azint.hpp"
+#include "analysis/pixels/pixels.hpp"
+#include "analysis/spots/spots.hpp"
+
+namespace beambroker {
+
+template <class... Stage>
+using OneOf = std::variant<std::shared_ptr<const Stage>...>;
+
+/// Every stage, in the order that they run.
+using AnyStage = OneOf<PixelStage, AzintStage, SpotStage>;
+
+}  // namespace beambroker

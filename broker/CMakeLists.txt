@@ -1,0 +1,21 @@
+beambroker_library(bb_broker
+    broker.cpp daemon.cpp workers.cpp
+    control/commands.cpp control/report_json.cpp control/status_socket.cpp
+    live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
+    series/series_run.cpp series/tracker.cpp
+    simulator/crystal.cpp simulator/detector.cpp simulator/standard_frames.cpp
+    sources/axis_chain.cpp sources/cbf.cpp sources/cbf_header.cpp sources/frame_source.cpp sources/hdf5_reader.cpp
+    sources/hdf5_stack.cpp sources/imgcif.cpp sources/inputs.cpp sources/nexus.cpp sources/nexus_header.cpp
+    sources/unpack.cpp
+    stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/sender.cpp
+    stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp stream/v2_writer.cpp)
+target_include_directories(bb_broker SYSTEM PRIVATE ${CPPZMQ_INCLUDE} ${GEMMI_INCLUDE})
+target_link_libraries(bb_broker
+    PUBLIC bb_core bb_config bb_gpu bb_analysis bb_writer nlohmann_json::nlohmann_json
+    PRIVATE PkgConfig::zmq PkgConfig::cbor ZLIB::ZLIB BZip2::BZip2)
+
+add_executable(beambroker
+    cli/bench.cpp cli/check_config.cpp cli/client.cpp cli/demo.cpp cli/main.cpp cli/process.cpp cli/recover.cpp
+    cli/send.cpp cli/serve.cpp cli/signals.cpp cli/status_table.cpp cli/terminal.cpp)
+target_link_libraries(beambroker PRIVATE bb_broker CLI11::CLI11 PkgConfig::systemd)
+install(TARGETS beambroker)

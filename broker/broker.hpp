@@ -1,0 +1,104 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "broker/series/series_run.hpp"
+#include "core/byte_budget.hpp"
+#include "core/task_thread.hpp"
+
+namespace beambroker {
+
+struct BrokerStatus {
+    std::vector<SeriesStatus> unfinished;  ///< the oldest first
+    std::optional<SeriesStatus> last;
+    QueueFill buffer;
+    QueueFill analysis_queue;
+    QueueFill writer_queue;
+    QueueFill results_queue;
+};
+
+/// Counts since the program started.
+struct Totals {
+    uint64_t frames_received = 0;
+    uint64_t bytes_received = 0;
+    uint64_t frames_written = 0;
+    uint64_t bytes_written = 0;
+    uint64_t frames_analysed = 0;
+    uint64_t strays = 0;
+    uint64_t series_finished = 0;
+};
+
+/// Everything between a source of messages and the outputs:
+///
+///     tracker ─> series ─┬─> writer
+///                        └─> workers ─> results ─> writer, publisher, status
+///
+/// Any thread may call any function, and none but `wait_until_idle` waits for the disk or the analysis. Whoever
+/// brings frames charges them to `budget()`, and waits for room in it first.
+class Broker {
+public:
+    /// Live, the analysis is skipped when it falls behind. Offline it never is, and nothing is published.
+    enum class Mode { live, offline };
+
+    Broker(SettingsPtr settings, Mode mode);
+    /// Closes what is open, and waits for it.
+    ~Broker();
+    Broker(const Broker&) = delete;
+    Broker& operator=(const Broker&) = delete;
+
+    void start_series(SeriesHeader header);
+    void add_frame(Frame frame);
+    void end_series(const SeriesKey& key);
+    void add_stray(const SharedBytes& message, const std::string& reason);
+
+    /// To be called many times a second.
+    void tick(bool input_stalled);
+    /// Closes every series, without the grace time.
+    void close_all();
+    /// False if a series still lacks its verdict after `limit`.
+    bool wait_until_idle(std::chrono::milliseconds limit) const { return unfinished_work_.wait_for(limit); }
+
+    BrokerStatus status() const;
+    Totals totals() const;
+    const Settings& settings() const { return *settings_; }
+    ByteBudget& budget() { return budget_; }
+    Problems& problems() { return problems_; }
+    gpu::Fallbacks& fallbacks() { return fallbacks_; }
+    WorkerPool& workers() { return workers_; }
+    const Publisher& publisher() const { return publisher_; }
+
+private:
+    std::shared_ptr<SeriesSink> open(const HeaderPtr& header);
+    void wind_up(const std::shared_ptr<SeriesRun>& run);
+
+    // Each member uses only those above it, so they are destroyed in a safe order.
+    SettingsPtr settings_;
+    Problems problems_;
+    gpu::Fallbacks fallbacks_{problems_};
+    ByteBudget budget_;
+    std::atomic<uint64_t> frames_received_ = 0;
+    std::atomic<uint64_t> bytes_received_ = 0;
+    std::atomic<uint64_t> strays_ = 0;
+    std::atomic<uint64_t> series_finished_ = 0;
+    Publisher publisher_;
+    std::unique_ptr<Writer> writer_;
+    WorkerPool workers_;
+
+    mutable std::mutex runs_mutex_;
+    std::list<std::shared_ptr<SeriesRun>> unfinished_;
+    std::optional<SeriesStatus> last_;
+    PendingWork unfinished_work_;
+    // Two threads, so that one series' frames are never kept from the disk by another's analysis.
+    TaskThread verdict_thread_{"verdict", bounded_elsewhere};
+    TaskThread store_thread_{"store", bounded_elsewhere};
+
+    std::mutex tracker_mutex_;
+    PlanPtr last_plan_;
+    SeriesTracker tracker_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/simulator/crystal.hpp"
+#include "config/load.hpp"
+
+/// The subcommands. Each returns the exit code, or throws an Error, which main prints.
+namespace beambroker::cli {
+
+constexpr int exit_ok = 0;
+constexpr int exit_error = 1;
+constexpr int exit_usage = 2;
+/// The files were written, but frames are missing from them.
+constexpr int exit_incomplete = 3;
+
+struct SendOptions {
+    std::string endpoint = "tcp://127.0.0.1:31001";
+    std::optional<double> rate_Hz;
+    std::optional<uint64_t> series_id;
+};
+
+struct ClientOptions {
+    std::optional<std::string> endpoint;
+    double timeout_s = 3;
+    bool json = false;
+    bool watch = false;
+};
+
+struct BenchOptions {
+    std::string frame = "typical";
+    double seconds = 3;
+    uint64_t distinct_frames = 16;
+    bool json = false;
+};
+
+int serve(const SettingsSources& sources);
+int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory);
+int replay(const std::vector<std::string>& inputs, const SendOptions& options);
+int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
+             const std::optional<std::string>& truth_file);
+int status(const SettingsSources& sources, const ClientOptions& options);
+int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command);
+int check_config(const SettingsSources& sources, bool print, bool schema);
+int recover(const SettingsSources& sources, const std::optional<std::string>& directory);
+int bench(const SettingsSources& sources, const BenchOptions& options);
+int demo(SettingsSources sources, simulator::CrystalOptions crystal, double rate_Hz,
+         const std::optional<std::string>& directory);
+
+}  // namespace beambroker::cli

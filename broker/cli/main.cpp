@@ -1,0 +1,199 @@
+#include <csignal>
+#include <cstdio>
+#include <functional>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "broker/cli/commands.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+
+namespace beambroker::cli {
+namespace {
+
+/// The command line: it declares the subcommands, holds their options, and runs the one chosen.
+class Program {
+public:
+    Program() {
+        app_.set_version_flag("--version", fmt::format("beambroker {}", program_version()));
+        app_.require_subcommand(0, 1);
+        declare_daemon();
+        declare_files();
+        declare_senders();
+        declare_clients();
+        declare_trials();
+    }
+
+    int run(int count, char** words) {
+        try {
+            app_.parse(count, words);
+        } catch (const CLI::ParseError& error) {
+            return app_.exit(error) == 0 ? exit_ok : exit_usage;
+        }
+        if (chosen_) return chosen_();
+        fmt::print(stderr, "{}", app_.help());
+        return exit_usage;
+    }
+
+private:
+    CLI::App& command(const char* name, const char* description, std::function<int()> action) {
+        return *app_.add_subcommand(name, description)->callback([this, action = std::move(action)] {
+            chosen_ = action;
+        });
+    }
+
+    CLI::App& with_settings(CLI::App& command) {
+        command.add_option("-c,--config", sources_.files, "A settings file; later ones override earlier ones")
+            ->type_name("FILE")
+            ->allow_extra_args(false);
+        command
+            .add_option("--set", sources_.assignments, "One setting, which overrides the files; a bare word is text")
+            ->type_name("a.b=JSON")
+            ->allow_extra_args(false);
+        return command;
+    }
+
+    CLI::App& with_inputs(CLI::App& command) {
+        command
+            .add_option("input", inputs_,
+                        "NXmx or DECTRIS masters, miniCBF files (plain, .gz, .bz2) or their directory")
+            ->required();
+        return command;
+    }
+
+    CLI::App& with_sender(CLI::App& command, const char* rate) {
+        command.add_option("--endpoint", send_.endpoint, "Where to listen, as a detector does")->capture_default_str();
+        command.add_option("--rate", send_.rate_Hz, rate)->check(CLI::Range(0.0, 1e7));
+        command.add_option("--series-id", send_.series_id, "The series' number");
+        return command;
+    }
+
+    CLI::App& with_crystal(CLI::App& command) {
+        command.add_option("--frames", crystal_.frames, "Frames in the series")
+            ->check(CLI::Range(uint64_t{1}, max_frames_per_series))
+            ->capture_default_str();
+        command.add_option("--detector", crystal_.detector, "Its size")
+            ->check(CLI::IsMember(simulator::detector_names()))
+            ->capture_default_str();
+        command.add_flag("--stills", crystal_.stills, "A new orientation for every frame, instead of a rotation");
+        return command;
+    }
+
+    CLI::App& with_client(CLI::App& command) {
+        with_settings(command).add_option("--endpoint", client_.endpoint,
+                                          "The status socket, instead of the settings'");
+        command.add_option("--timeout", client_.timeout_s, "Seconds to wait for the answer")
+            ->check(CLI::Range(0.001, 1e5))
+            ->capture_default_str();
+        return command;
+    }
+
+    void declare_daemon() {
+        with_settings(command("serve", "Run the daemon", [this] { return serve(sources_); }));
+
+        auto& check = with_settings(command("check-config", "Check settings without starting anything", [this] {
+            sources_.files.insert(sources_.files.end(), inputs_.begin(), inputs_.end());
+            return check_config(sources_, print_, schema_);
+        }));
+        check.add_option("file", inputs_, "Further settings files");
+        check.add_flag("--print", print_, "Print all settings, defaults included");
+        check.add_flag("--schema", schema_, "Print the JSON Schema of the settings");
+    }
+
+    void declare_files() {
+        with_inputs(with_settings(command("process", "Send files through the pipeline, into a new master",
+                                          [this] { return process(sources_, inputs_, directory_.value_or("")); })))
+            .add_option("-o,--output", directory_, "The directory for the new files")
+            ->required();
+        with_settings(command("recover", "Finish the files of series that a crash or a full disk left open", [this] {
+            return recover(sources_, directory_);
+        })).add_option("directory", directory_, "Where to look, instead of writer.directory");
+    }
+
+    void declare_senders() {
+        with_sender(with_inputs(command("replay", "Act as a detector that sends these files",
+                                        [this] { return replay(inputs_, send_); })),
+                    "Frames a second [as fast as they are taken]");
+
+        auto& simulation = command("simulate", "Act as a detector that sees a crystal", [this] {
+            crystal_.pixel_type = pixel_type_named(pixel_type_).value_or(crystal_.pixel_type);
+            crystal_.encoding = encoding_named(encoding_).value_or(crystal_.encoding);
+            return simulate(crystal_, send_, truth_file_);
+        });
+        with_crystal(with_sender(simulation, "Frames a second; 0 for as fast as possible [20]"));
+        simulation.add_option("--increment", crystal_.increment_deg, "Degrees of rotation per frame")
+            ->check(CLI::Range(-5.0, 5.0))
+            ->capture_default_str();
+        simulation.add_option("--pixel-type", pixel_type_, "The pixels' type")
+            ->check(CLI::IsMember({"uint8", "uint16", "uint32", "int8", "int16", "int32"}))
+            ->capture_default_str();
+        simulation.add_option("--compression", encoding_, "How frames are compressed")
+            ->check(CLI::IsMember({"bslz4", "bszstd", "lz4", "raw"}))
+            ->capture_default_str();
+        simulation.add_option("--seed", crystal_.seed, "The same seed gives the same frames")->capture_default_str();
+        simulation.add_option("--truth", truth_file_, "Write every planted reflection to this CSV file");
+    }
+
+    void declare_clients() {
+        auto& watcher = with_client(
+            command("status", "Show what the daemon is doing", [this] { return status(sources_, client_); }));
+        watcher.add_flag("--json", client_.json, "Print the daemon's answer as JSON");
+        watcher.add_flag("--watch", client_.watch, "Keep showing it, twice a second");
+        with_client(command("ctl", "Send a command to the daemon", [this] { return ctl(sources_, client_, request_); }))
+            .add_option("command", request_, "status, settings, or a whole request in JSON")
+            ->required();
+    }
+
+    void declare_trials() {
+        auto& benchmark = with_settings(
+            command("bench", "Measure the analysis on this machine", [this] { return bench(sources_, bench_); }));
+        benchmark.add_option("--frame", bench_.frame, "The background: 0.05, 0.5 or 5 counts a pixel")
+            ->check(CLI::IsMember({"light", "typical", "heavy"}))
+            ->capture_default_str();
+        benchmark.add_option("--seconds", bench_.seconds, "How long to measure")
+            ->check(CLI::Range(0.01, 3600.0))
+            ->capture_default_str();
+        benchmark.add_option("--distinct", bench_.distinct_frames, "Different frames to rotate among")
+            ->check(CLI::Range(1, 1000))
+            ->capture_default_str();
+        benchmark.add_flag("--json", bench_.json, "Print JSON instead of a table");
+
+        auto& show =
+            with_crystal(with_settings(command("demo", "Run a simulated detector and the daemon together", [this] {
+                return demo(sources_, crystal_, send_.rate_Hz.value_or(20), directory_);
+            })));
+        show.add_option("--rate", send_.rate_Hz, "Frames a second [20]")->check(CLI::Range(0.0, 1e7));
+        show.add_option("-o,--output", directory_, "The directory for the files [demo-data]");
+    }
+
+    CLI::App app_{"Saves, analyses and publishes the frames of an X-ray detector.", "beambroker"};
+    std::function<int()> chosen_;
+    SettingsSources sources_;
+    std::vector<std::string> inputs_;
+    std::optional<std::string> directory_;
+    std::optional<std::string> truth_file_;
+    std::string request_;
+    std::string pixel_type_ = "uint16";
+    std::string encoding_ = "bslz4";
+    bool print_ = false;
+    bool schema_ = false;
+    SendOptions send_;
+    ClientOptions client_;
+    BenchOptions bench_;
+    simulator::CrystalOptions crystal_;
+};
+
+}  // namespace
+}  // namespace beambroker::cli
+
+int main(int count, char** words) {
+    // A limit on file size must be a failed write, not the end of the program.
+    std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+    try {
+        return beambroker::cli::Program{}.run(count, words);
+    } catch (const std::exception& error) {
+        std::ignore = std::fprintf(stderr, "beambroker: %s\n", beambroker::printable(error.what(), 4000).c_str());
+        return beambroker::cli::exit_error;
+    }
+}

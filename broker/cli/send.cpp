@@ -1,0 +1,59 @@
+#include "broker/cli/commands.hpp"
+#include "broker/cli/signals.hpp"
+#include "broker/cli/terminal.hpp"
+#include "broker/sources/inputs.hpp"
+#include "broker/stream/sender.hpp"
+#include "core/file.hpp"
+#include "core/log.hpp"
+
+namespace beambroker::cli {
+namespace {
+
+int send(FrameSource& source, const SendOptions& options, double rate_Hz) {
+    const Signals signals;
+    const log::Session session{"info"};
+    for (const std::string& warning : source.header().warnings) log::warning("{}", warning);
+    Sender sender{options.endpoint};
+    std::optional<ProgressBar> progress;
+    bool announced = false;
+    const auto attend = [&](uint64_t done, bool waiting) {
+        if (waiting && !progress && !std::exchange(announced, true)) {
+            log::info("waiting for a consumer to connect to {}", sender.endpoint());
+        }
+        if (!waiting && !progress) progress.emplace("sent", source.frame_count());
+        if (progress) progress->update(done);
+        return signals.wait({}) == Signals::Received::nothing;
+    };
+    const uint64_t sent = sender.send(source, options.series_id.value_or(source.header().key.id), rate_Hz, attend);
+    if (progress) progress->finish(sent);
+    signals.release();  // so that the wait for the last messages to leave can be interrupted
+    return sent == source.frame_count() ? exit_ok : exit_incomplete;
+}
+
+void write_truth(const simulator::CrystalExperiment& experiment, const Path& path) {
+    std::string table = "frame,h,k,l,x_px,y_px,counts\n";
+    for (uint64_t id = 0; id < experiment.frame_count(); ++id) {
+        for (const auto& [hkl, spot] : experiment.reflections(id)) {
+            table += fmt::format("{},{},{},{},{:.3f},{:.3f},{:.2f}\n", id, hkl[0], hkl[1], hkl[2], spot.x_px, spot.y_px,
+                                 spot.counts);
+        }
+    }
+    replace_file(path, bytes_of(table));
+}
+
+}  // namespace
+
+int replay(const std::vector<std::string>& inputs, const SendOptions& options) {
+    return send(*open_inputs(inputs), options, options.rate_Hz.value_or(0));
+}
+
+int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
+             const std::optional<std::string>& truth_file) {
+    const double rate_Hz = options.rate_Hz.value_or(1 / crystal.frame_time_s);
+    if (rate_Hz > 0) crystal.frame_time_s = 1 / rate_Hz;
+    simulator::CrystalExperiment experiment{crystal};
+    if (truth_file) write_truth(experiment, *truth_file);
+    return send(experiment, options, rate_Hz);
+}
+
+}  // namespace beambroker::cli

@@ -1,0 +1,64 @@
+#include <systemd/sd-daemon.h>
+
+#include "broker/cli/commands.hpp"
+#include "broker/cli/signals.hpp"
+#include "broker/daemon.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+
+namespace beambroker::cli {
+namespace {
+
+/// Tells systemd that the daemon is ready, alive, or still writing out its buffer. Outside systemd it does nothing.
+class ServiceNotifier {
+public:
+    ServiceNotifier() {
+        uint64_t watchdog_us = 0;
+        if (sd_watchdog_enabled(0, &watchdog_us) > 0) {
+            interval_ = std::min<Clock::duration>(interval_, std::chrono::microseconds{watchdog_us / 3});
+        }
+        sd_notify(0, "READY=1");
+    }
+
+    void tick(Daemon& daemon) {
+        if (daemon.stopping() && !std::exchange(told_stopping_, true)) sd_notify(0, "STOPPING=1");
+        if (Clock::now() < next_) return;
+        next_ = Clock::now() + interval_;
+        const Totals totals = daemon.broker().totals();
+        const std::string message =
+            fmt::format("WATCHDOG=1\nSTATUS=health {}; {} series, {} frames written{}",
+                        name_of(daemon.broker().problems().summary().health), totals.series_finished,
+                        totals.frames_written, daemon.stopping() ? "\nEXTEND_TIMEOUT_USEC=30000000" : "");
+        sd_notify(0, message.c_str());
+    }
+
+private:
+    Clock::duration interval_ = std::chrono::seconds{2};
+    Clock::time_point next_;
+    bool told_stopping_ = false;
+};
+
+}  // namespace
+
+int serve(const SettingsSources& sources) {
+    const Signals signals;
+    const SettingsPtr settings = load_settings(sources);
+    const log::Session session{settings->log_level};
+    {
+        Daemon daemon{settings};
+        log::info("beambroker {} is ready: input from {}, status on {}, {}", program_version(),
+                  join(settings->input.endpoints, ", "), daemon.status_endpoint(),
+                  settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
+        for (ServiceNotifier notifier; daemon.tick(); notifier.tick(daemon)) {
+            const Signals::Received received = signals.wait(std::chrono::milliseconds{20});
+            if (received == Signals::Received::stop) daemon.request_stop();
+            if (received == Signals::Received::hangup)
+                log::warning("SIGHUP is ignored; settings are read only at the start");
+        }
+    }
+    log::info("stopped");
+    return exit_ok;
+}
+
+}  // namespace beambroker::cli

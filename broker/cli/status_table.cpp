@@ -1,0 +1,114 @@
+#include "broker/cli/status_table.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "broker/cli/terminal.hpp"
+#include "broker/control/report_json.hpp"
+#include "core/text.hpp"
+
+namespace beambroker::cli {
+namespace {
+
+std::string plain(const Json& value) {
+    return value.is_string() ? value.get<std::string>() : dump(value);
+}
+
+class Table {
+public:
+    void row(std::string_view label, const std::string& text) {
+        text_ += fmt::format("{:<13}{}\n", label, printable(text, 1000));
+    }
+    const std::string& text() const { return text_; }
+
+private:
+    std::string text_;
+};
+
+std::string counts_of(const Json& series) {
+    std::string text = fmt::format("{}{} received, {} written, {} analysed", plain(series.at("received")),
+                                   series.at("expected").is_null() ? "" : " of " + plain(series.at("expected")),
+                                   plain(series.at("written")), plain(series.at("analysed")));
+    if (series.at("skipped") > 0) text += fmt::format(", {} not analysed", plain(series.at("skipped")));
+    return text;
+}
+
+void add_details(Table& table, const Json& series) {
+    std::vector<Range> missing;
+    for (const Json& range : series.at("missing"))
+        missing.push_back({range.at(0).get<uint64_t>(), range.at(1).get<uint64_t>()});
+    if (!missing.empty()) table.row("", "missing " + format_ranges(missing));
+    if (!series.at("error").is_null()) table.row("", "error: " + plain(series.at("error")));
+    constexpr size_t most_shown = 4;
+    const Json& warnings = series.at("warnings");
+    for (size_t i = 0; i < std::min(warnings.size(), most_shown); ++i) table.row("", "warning: " + plain(warnings[i]));
+    if (warnings.size() > most_shown)
+        table.row("", fmt::format("and {} more warnings (see --json)", warnings.size() - most_shown));
+    if (!series.at("master_file").is_null()) table.row("", plain(series.at("master_file")));
+}
+
+void add_series(Table& table, const Json& status) {
+    if (const Json& series = status.at("series"); !series.is_null()) {
+        const Json& expected = series.at("expected");
+        const double share = expected.is_null() ? 0 : series.at("received").get<double>() / expected.get<double>();
+        table.row("series", fmt::format("{} {} {}", plain(series.at("series_id")), bar(share, 16), counts_of(series)));
+        add_details(table, series);
+    }
+    if (const Json& last = status.at("last_series"); !last.is_null()) {
+        table.row("last series",
+                  fmt::format("{} {}: {}", plain(last.at("series_id")), plain(last.at("verdict")), counts_of(last)));
+        add_details(table, last);
+    }
+    if (const Json& latest = status.at("latest_frame"); !latest.is_null()) {
+        std::string text = plain(latest.at("image_id")) + ':';
+        if (latest.contains("spot_count")) text += fmt::format(" {} spots,", plain(latest["spot_count"]));
+        if (latest.contains("max_value")) text += fmt::format(" brightest pixel {},", plain(latest["max_value"]));
+        table.row("latest frame", fmt::format("{} {} saturated", text, plain(latest.at("saturated_pixels"))));
+    }
+}
+
+void add_flow(Table& table, const Json& status) {
+    const auto rate = [&](const char* key) { return status.at("rates").at(key).get<double>(); };
+    table.row("rates",
+              fmt::format("in {:.1f} Hz ({:.1f} MB/s), written {:.1f} Hz, analysed {:.1f} Hz", rate("received_Hz"),
+                          rate("received_MB_per_s"), rate("written_Hz"), rate("analysed_Hz")));
+    std::string_view label = "queues";
+    for (const auto& [name, fill] : status.at("queues").items()) {
+        const auto bytes = fill.at("bytes").get<double>();
+        const auto capacity = fill.at("capacity_bytes").get<double>();
+        if (capacity == 0) continue;
+        table.row(std::exchange(label, ""), fmt::format("{:<9}{} {} of {}", name, bar(bytes / capacity, 16),
+                                                        format_bytes(bytes), format_bytes(capacity)));
+    }
+    std::vector<std::string> times;
+    for (const auto& [stage, time] : status.at("stage_time_ms").items()) {
+        times.push_back(fmt::format("{} {:.3g} ms", stage, time.get<double>()));
+    }
+    if (!times.empty()) table.row("stage time", join(times, ", "));
+    std::vector<std::string> fallbacks;
+    for (const auto& [name, count] : status.at("fallbacks").items()) fallbacks.push_back(name + ' ' + plain(count));
+    table.row("fallbacks", join(fallbacks, ", "));
+}
+
+}  // namespace
+
+std::string status_table(const std::string& reply) {
+    const Json status = Json::parse(reply);
+    Table table;
+    table.row("state", plain(status.at("state")));
+    table.row("health", plain(status.at("health")));
+    for (const Json& problem : status.at("problems")) table.row("", plain(problem));
+    const Json& compute = status.at("compute");
+    table.row("compute", fmt::format("{} ({}), workers: {}", plain(compute.at("device")),
+                                     plain(compute.at("description")), plain(compute.at("workers"))));
+    std::string_view label = "input";
+    for (const Json& link : status.at("input")) {
+        table.row(std::exchange(label, ""), fmt::format("{} {}", plain(link.at("endpoint")),
+                                                        link.at("connected") == true ? "connected" : "not connected"));
+    }
+    add_series(table, status);
+    add_flow(table, status);
+    return table.text();
+}
+
+}  // namespace beambroker::cli

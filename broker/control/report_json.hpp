@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "core/report.hpp"
+
+namespace beambroker {
+
+using Json = nlohmann::ordered_json;
+
+/// As the status socket and the live sockets' end message give it.
+Json to_json(const SeriesReport& report);
+
+/// JSON text, whatever bytes its strings hold.
+std::string dump(const Json& value, int indent = -1);
+
+}  // namespace beambroker

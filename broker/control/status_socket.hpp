@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <thread>
+
+namespace beambroker {
+
+/// A ROUTER socket that answers each request with what `answer` makes of it, on a thread of its own.
+class StatusSocket {
+public:
+    using Answer = std::function<std::string(std::string_view request)>;
+
+    /// Binds. Requests wait until `serve` is called.
+    explicit StatusSocket(const std::string& endpoint);
+    ~StatusSocket();
+    StatusSocket(const StatusSocket&) = delete;
+    StatusSocket& operator=(const StatusSocket&) = delete;
+
+    void serve(Answer answer);
+    void stop();
+    const std::string& endpoint() const { return endpoint_; }
+
+private:
+    struct Socket;
+
+    std::unique_ptr<Socket> socket_;
+    std::string endpoint_;
+    std::atomic<bool> stopping_ = false;
+    std::jthread thread_;
+};
+
+/// The client's side: one request and its reply. Throws if none comes in time.
+std::string ask(const std::string& endpoint, const std::string& request, std::chrono::milliseconds limit);
+
+}  // namespace beambroker

@@ -1,0 +1,51 @@
+#include "broker/live/messages.hpp"
+
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "broker/control/report_json.hpp"
+
+namespace beambroker::live {
+
+Bytes start_message(const LiveSeries& series, v2::Arrays arrays) {
+    constexpr std::array type_names{"int32", "int64", "float32"};
+    constexpr std::array shape_names{"scalar", "fixed", "ragged"};
+    cbor::Writer out;
+    cbor::Map map = v2::write_start(out, *series.header, arrays);
+    for (const Constant& constant : series.layout->constants) map.add(constant.name, constant.values);
+    map.key("columns").array(series.layout->columns.size());
+    for (const Column& column : series.layout->columns) {
+        cbor::Map{out}
+            .add("name", column.name)
+            .add("path", column.path)
+            .add("type", type_names.at(static_cast<size_t>(column.type)))
+            .add("shape", shape_names.at(static_cast<size_t>(column.shape)))
+            .add("unit", column.unit)
+            .add("description", column.description);
+    }
+    return out.take();
+}
+
+Bytes end_message(const SeriesReport& report) {
+    cbor::Writer out;
+    cbor::Map map = v2::write_end(out, report.key);
+    const Json fields = to_json(report);
+    for (const auto& [key, value] : fields.items()) {
+        if (!key.starts_with("series_")) map.key(key).encoded(Json::to_cbor(value));
+    }
+    return out.take();
+}
+
+void add_result(cbor::Map& map, const ResultLayout& layout, const FrameResult& result) {
+    map.add("outcome", name_of(result.outcome));
+    if (!result.error.empty()) map.add("error", result.error);
+    for (size_t id = 0; id < result.values.size(); ++id) {
+        const auto add = [&]<class T>(const T& value) {
+            if constexpr (!std::is_same_v<T, std::monostate>) map.add(layout.columns[id].name, value);
+        };
+        std::visit(add, result.values[id]);
+    }
+}
+
+}  // namespace beambroker::live

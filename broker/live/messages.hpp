@@ -1,0 +1,17 @@
+#pragma once
+
+#include "broker/live/publisher.hpp"
+#include "broker/stream/cbor_writer.hpp"
+#include "broker/stream/v2_writer.hpp"
+
+/// What both live sockets say.
+namespace beambroker::live {
+
+/// Stream V2's start, with the description of the results to come.
+Bytes start_message(const LiveSeries& series, v2::Arrays arrays);
+/// Stream V2's end, with the verdict and the counts.
+Bytes end_message(const SeriesReport& report);
+/// The frame's outcome, and a key for each value that it has.
+void add_result(cbor::Map& map, const ResultLayout& layout, const FrameResult& result);
+
+}  // namespace beambroker::live

@@ -1,0 +1,75 @@
+#include "broker/live/preview_socket.hpp"
+
+#include "broker/live/messages.hpp"
+#include "broker/stream/sockets.hpp"
+
+namespace beambroker {
+namespace {
+
+/// A slow viewer gets recent frames rather than a backlog, and one that never reads holds little memory.
+constexpr int queued_messages = 8;
+constexpr std::chrono::seconds start_interval{2};
+constexpr size_t one_frame_at_a_time = 1;
+
+}  // namespace
+
+PreviewSocket::PreviewSocket(const std::string& endpoint, double rate_Hz)
+    : interval_{from_seconds(1 / rate_Hz)}, thread_{"publish-preview", one_frame_at_a_time} {
+    socket_.set(zmq::sockopt::sndhwm, queued_messages);
+    socket_.set(zmq::sockopt::linger, 200);
+    socket_.set(zmq::sockopt::xpub_verboser, 1);  // report every subscriber's coming and going
+    endpoint_ = bind_socket(socket_, endpoint, "publish.preview");
+}
+
+void PreviewSocket::start(const LiveSeriesPtr& series) {
+    next_image_ = Clock::time_point{};  // even the shortest series is seen
+    thread_.post([this, series] {
+        if (has_subscribers()) announce(series);
+    });
+}
+
+void PreviewSocket::offer(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result) {
+    const auto now = Clock::now();
+    auto due = next_image_.load();
+    if (now < due || !next_image_.compare_exchange_strong(due, now + interval_)) return;
+    const auto show = [this, series, frame, result] {
+        if (!has_subscribers()) return;
+        announce(series);
+        cbor::Writer out;
+        cbor::Map map = v2::write_frame(out, *series->header, *frame);
+        live::add_result(map, *series->layout, *result);
+        send(out.take());
+    };
+    thread_.try_post(show, frame->footprint());
+}
+
+void PreviewSocket::end(const LiveSeriesPtr& series, const SeriesReport& report) {
+    thread_.post([this, series, report] {
+        if (has_subscribers()) send(live::end_message(report));
+        if (announced_ == series) announced_ = nullptr;
+    });
+}
+
+bool PreviewSocket::has_subscribers() {
+    for (zmq::message_t event; socket_.recv(event, zmq::recv_flags::dontwait);) {
+        if (event.empty() || *event.data<uint8_t>() > 1) continue;
+        const bool joined = *event.data<uint8_t>() == 1;
+        subscribers_ += joined ? 1 : -1;
+        if (joined) next_start_ = {};
+    }
+    return subscribers_ > 0;
+}
+
+void PreviewSocket::announce(const LiveSeriesPtr& series) {
+    if (series == announced_ && Clock::now() < next_start_) return;
+    if (series != announced_) start_message_ = live::start_message(*series, v2::Arrays::mask);
+    announced_ = series;
+    next_start_ = Clock::now() + start_interval;
+    send(start_message_);
+}
+
+void PreviewSocket::send(Bytes message) {
+    socket_.send(to_message(std::move(message)), zmq::send_flags::dontwait);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include <zmq.hpp>
+
+#include "broker/live/publisher.hpp"
+#include "core/task_thread.hpp"
+
+namespace beambroker {
+
+/// Publishes some frames as Stream V2, with their results. The start is sent again before an image whenever a
+/// subscriber may lack it: one has joined, the series has changed, or some seconds have passed.
+class PreviewSocket {
+public:
+    PreviewSocket(const std::string& endpoint, double rate_Hz);
+
+    void start(const LiveSeriesPtr& series);
+    void offer(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
+    void end(const LiveSeriesPtr& series, const SeriesReport& report);
+    const std::string& endpoint() const { return endpoint_; }
+
+private:
+    bool has_subscribers();
+    void announce(const LiveSeriesPtr& series);
+    void send(Bytes message);
+
+    zmq::context_t context_;
+    zmq::socket_t socket_{context_, zmq::socket_type::xpub};
+    std::string endpoint_;
+    Clock::duration interval_;
+    std::atomic<Clock::time_point> next_image_{};
+    int subscribers_ = 0;
+    LiveSeriesPtr announced_;
+    Bytes start_message_;
+    Clock::time_point next_start_;
+    TaskThread thread_;
+};
+
+}  // namespace beambroker

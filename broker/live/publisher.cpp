@@ -1,0 +1,41 @@
+#include "broker/live/publisher.hpp"
+
+#include "broker/live/preview_socket.hpp"
+#include "broker/live/results_socket.hpp"
+
+namespace beambroker {
+
+Publisher::Publisher(const PublishSettings& settings) {
+    if (settings.results) results_ = std::make_unique<ResultsSocket>(*settings.results);
+    if (settings.preview) preview_ = std::make_unique<PreviewSocket>(*settings.preview, settings.preview_rate_Hz);
+}
+
+Publisher::~Publisher() = default;
+
+void Publisher::start(const LiveSeriesPtr& series) {
+    if (results_) results_->start(series);
+    if (preview_) preview_->start(series);
+}
+
+void Publisher::result(const LiveSeriesPtr& series, const ResultPtr& result) {
+    if (results_) results_->result(series, result);
+}
+
+void Publisher::offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result) {
+    if (preview_) preview_->offer(series, frame, result);
+}
+
+void Publisher::end(const LiveSeriesPtr& series, const SeriesReport& report) {
+    if (results_) results_->end(report);
+    if (preview_) preview_->end(series, report);
+}
+
+std::optional<std::string> Publisher::results_endpoint() const {
+    return results_ ? std::optional{results_->endpoint()} : std::nullopt;
+}
+
+std::optional<std::string> Publisher::preview_endpoint() const {
+    return preview_ ? std::optional{preview_->endpoint()} : std::nullopt;
+}
+
+}  // namespace beambroker

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "config/settings.hpp"
+#include "core/report.hpp"
+#include "core/results.hpp"
+#include "core/series.hpp"
+
+namespace beambroker {
+
+struct LiveSeries {
+    HeaderPtr header;
+    LayoutPtr layout;
+};
+
+using LiveSeriesPtr = std::shared_ptr<const LiveSeries>;
+
+class PreviewSocket;
+class ResultsSocket;
+
+/// The two live sockets, each with a thread of its own. No subscriber, however slow, can make a caller wait.
+class Publisher {
+public:
+    explicit Publisher(const PublishSettings& settings);
+    ~Publisher();
+    Publisher(const Publisher&) = delete;
+    Publisher& operator=(const Publisher&) = delete;
+
+    void start(const LiveSeriesPtr& series);
+    void result(const LiveSeriesPtr& series, const ResultPtr& result);
+    /// The frame is shown if one is due.
+    void offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
+    void end(const LiveSeriesPtr& series, const SeriesReport& report);
+
+    std::optional<std::string> results_endpoint() const;
+    std::optional<std::string> preview_endpoint() const;
+
+private:
+    std::unique_ptr<ResultsSocket> results_;
+    std::unique_ptr<PreviewSocket> preview_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,73 @@
+#include "broker/live/results_socket.hpp"
+
+#include "broker/live/messages.hpp"
+#include "broker/stream/sockets.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr size_t queue_bytes = 64'000'000;
+// Together these bound what is held for subscribers that have stopped reading.
+constexpr size_t bundle_bytes = 200'000;
+constexpr int queued_messages = 1000;
+
+}  // namespace
+
+ResultsSocket::ResultsSocket(const std::string& endpoint) : thread_{"publish-results", queue_bytes} {
+    socket_.set(zmq::sockopt::sndhwm, queued_messages);
+    socket_.set(zmq::sockopt::linger, 1000);
+    endpoint_ = bind_socket(socket_, endpoint, "publish.results");
+}
+
+void ResultsSocket::start(const LiveSeriesPtr& series) {
+    thread_.post([this, series] {
+        send_bundle();
+        send(live::start_message(*series, v2::Arrays::none));
+    });
+}
+
+void ResultsSocket::result(const LiveSeriesPtr& series, const ResultPtr& result) {
+    // A frame without values is reported from the ingest thread, which must not wait, so it is counted as no size.
+    thread_.post([this, series, result] { bundle(series, *result); }, result->values.empty() ? 0 : result->footprint());
+}
+
+void ResultsSocket::end(const SeriesReport& report) {
+    thread_.post([this, report] {
+        send_bundle();
+        send(live::end_message(report));
+    });
+}
+
+bool ResultsSocket::has_subscribers() {
+    // The socket reports the first subscription to a prefix with a 1, and the end of the last with a 0.
+    for (zmq::message_t event; socket_.recv(event, zmq::recv_flags::dontwait);) {
+        if (!event.empty() && *event.data<uint8_t>() <= 1) subscriptions_ += *event.data<uint8_t>() == 1 ? 1 : -1;
+    }
+    return subscriptions_ > 0;
+}
+
+void ResultsSocket::bundle(const LiveSeriesPtr& series, const FrameResult& result) {
+    if (series != bundled_series_) send_bundle();
+    if (bundled_frames_ == 0 && !has_subscribers()) return;
+    bundled_series_ = series;
+    cbor::Map map{bundled_};
+    live::add_result(map.add("image_id", result.frame_id), *series->layout, result);
+    ++bundled_frames_;
+    if (bundled_.size() >= bundle_bytes || thread_.fill().items == 0) send_bundle();
+}
+
+void ResultsSocket::send_bundle() {
+    if (bundled_frames_ == 0) return;
+    cbor::Writer out;
+    v2::write_head(out, "metadata", std::exchange(bundled_series_, nullptr)->header->key)
+        .key("images")
+        .array(std::exchange(bundled_frames_, 0))
+        .encoded(bundled_.take());
+    send(out.take());
+}
+
+void ResultsSocket::send(Bytes message) {
+    if (has_subscribers()) socket_.send(to_message(std::move(message)), zmq::send_flags::dontwait);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include <zmq.hpp>
+
+#include "broker/live/publisher.hpp"
+#include "broker/stream/cbor_writer.hpp"
+#include "core/task_thread.hpp"
+
+namespace beambroker {
+
+/// Publishes every frame's results. A bundle leaves as soon as no further result is waiting, so bundles are single
+/// frames when there is time, and grow when there is not.
+class ResultsSocket {
+public:
+    explicit ResultsSocket(const std::string& endpoint);
+
+    void start(const LiveSeriesPtr& series);
+    void result(const LiveSeriesPtr& series, const ResultPtr& result);
+    void end(const SeriesReport& report);
+    const std::string& endpoint() const { return endpoint_; }
+
+private:
+    void bundle(const LiveSeriesPtr& series, const FrameResult& result);
+    void send_bundle();
+    void send(Bytes message);
+    bool has_subscribers();
+
+    zmq::context_t context_;
+    zmq::socket_t socket_{context_, zmq::socket_type::xpub};
+    std::string endpoint_;
+    int subscriptions_ = 0;
+    LiveSeriesPtr bundled_series_;
+    cbor::Writer bundled_;
+    size_t bundled_frames_ = 0;
+    TaskThread thread_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,163 @@
+#include "broker/series/series_run.hpp"
+
+#include "core/log.hpp"
+#include "writer/series_writer.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr size_t most_frame_warnings = 20;
+
+}  // namespace
+
+SeriesRun::SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan)
+    : parts_{std::move(parts)},
+      plan_{std::move(plan)},
+      live_{std::make_shared<const LiveSeries>(LiveSeries{header, plan_->layout})},
+      stage_time_s_(plan_->time_columns.size()) {
+    report_.key = header->key;
+    report_.expected = header->frame_count;
+    report_.warnings = header->warnings;
+    report_.warnings.insert(report_.warnings.end(), plan_->warnings.begin(), plan_->warnings.end());
+    log::info("series {} starts: {} frames of {} x {} pixels", header->key.id,
+              header->frame_count ? std::to_string(*header->frame_count) : "an unstated number of", header->width,
+              header->height);
+    for (const std::string& warning : report_.warnings) log::warning("series {}: {}", header->key.id, warning);
+
+    if (parts_.writer != nullptr) {
+        files_ = std::make_unique<SeriesWriter>(*parts_.writer, header, *plan_->inputs.settings, plan_->layout);
+    }
+    parts_.publisher.start(live_);
+}
+
+SeriesRun::~SeriesRun() = default;
+
+void SeriesRun::accept(const FramePtr& frame) {
+    if (files_) files_->write(frame);
+    if (!frame->remark.empty()) warn(frame->id, frame->remark);
+    {
+        const std::lock_guard lock{mutex_};
+        ++report_.received;
+    }
+    // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
+    const auto done = [this, frame, ticket = analyses_.add()](FrameResult result) { take(frame, std::move(result)); };
+    if (parts_.workers.try_submit(plan_, frame, done)) return;
+
+    parts_.problems.warn(
+        "analysis behind",
+        fmt::format("series {}: the analysis is behind, and frames are saved without it", report_.key.id));
+    const auto skipped = std::make_shared<const FrameResult>(FrameResult{frame->id, Outcome::skipped});
+    note(*skipped);
+    parts_.publisher.result(live_, skipped);
+}
+
+void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& reason) {
+    const bool kept = files_ && frame.message.size() > 0;
+    if (kept) files_->keep_aside(frame.message, fmt::format("frame {}: {}", frame.id, reason));
+    warn(frame.id, kept ? reason + "; its bytes are kept aside" : reason);
+    if (refusal == Refusal::unusable) {
+        parts_.publisher.result(live_,
+                                std::make_shared<const FrameResult>(FrameResult{frame.id, Outcome::corrupt, reason}));
+    }
+    const std::lock_guard lock{mutex_};
+    report_.kept_aside += kept ? 1 : 0;
+    report_.duplicates += refusal == Refusal::duplicate ? 1 : 0;
+    if (refusal != Refusal::unusable) return;
+    ++report_.received;
+    unusable_.insert(frame.id);
+}
+
+void SeriesRun::take(const FramePtr& frame, FrameResult result) {
+    const auto shared = std::make_shared<const FrameResult>(std::move(result));
+    note(*shared);
+    parts_.publisher.result(live_, shared);
+    if (shared->outcome == Outcome::analysed) {
+        if (!parts_.workers.behind()) parts_.publisher.offer_preview(live_, frame, shared);
+        const std::lock_guard lock{mutex_};
+        latest_ = shared;
+    }
+    if (files_) files_->write(shared);
+}
+
+void SeriesRun::note(const FrameResult& result) {
+    if (!result.error.empty()) warn(result.frame_id, result.error);
+    const std::lock_guard lock{mutex_};
+    if (result.outcome == Outcome::analysed) {
+        ++report_.analysed;
+        for (size_t i = 0; i < stage_time_s_.size(); ++i) {
+            stage_time_s_[i] += std::get<float>(result.values[plan_->time_columns[i]]);
+        }
+    } else if (result.outcome == Outcome::corrupt) {
+        unusable_.insert(result.frame_id);
+    } else {
+        ++report_.skipped;
+    }
+}
+
+void SeriesRun::warn(uint64_t frame_id, const std::string& text) {
+    const std::string warning = fmt::format("frame {}: {}", frame_id, text);
+    parts_.problems.warn("frame", fmt::format("series {}, {}", report_.key.id, warning));
+    const std::lock_guard lock{mutex_};
+    if (++frame_warnings_ <= most_frame_warnings) report_.warnings.push_back(warning);
+}
+
+void SeriesRun::close(Tally tally) {
+    rows_ = tally.arrived.end();
+    {
+        const std::lock_guard lock{mutex_};
+        receiving_ = false;
+        end_is_known_ = report_.expected || tally.ended;
+        report_.missing = tally.usable.gaps(report_.expected.value_or(rows_));
+        if (!end_is_known_) report_.warnings.emplace_back("it had neither a frame count nor an end message");
+    }
+    parts_.closed(shared_from_this());
+}
+
+void SeriesRun::store() {
+    if (!files_) return;
+    files_->store(rows_);
+    if (!analyses_.wait_for(std::chrono::milliseconds{100})) files_->write_interim_master(report());
+}
+
+void SeriesRun::finish() {
+    analyses_.wait();
+    SeriesReport last = report();
+    last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
+    if (files_) files_->close(last);
+    log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
+               fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
+                           last.master_file));
+    const std::lock_guard lock{mutex_};
+    report_ = std::move(last);
+}
+
+void SeriesRun::publish_end() const {
+    parts_.publisher.end(live_, report());
+}
+
+SeriesReport SeriesRun::report() const {
+    const std::lock_guard lock{mutex_};
+    SeriesReport now = report_;
+    if (now.verdict) return now;
+    now.unusable = unusable_.ranges();
+    now.missing = unite(std::move(now.missing), now.unusable);
+    if (frame_warnings_ > most_frame_warnings) {
+        now.warnings.push_back(fmt::format("and {} more about single frames", frame_warnings_ - most_frame_warnings));
+    }
+    if (files_) files_->describe(now);
+    return now;
+}
+
+SeriesStatus SeriesRun::status() const {
+    SeriesStatus status{.report = report(), .layout = plan_->layout};
+    const std::lock_guard lock{mutex_};
+    status.receiving = receiving_;
+    status.latest = latest_;
+    for (size_t i = 0; report_.analysed > 0 && i < stage_time_s_.size(); ++i) {
+        status.mean_stage_time_s.emplace_back(plan_->step_name(i),
+                                              stage_time_s_[i] / static_cast<double>(report_.analysed));
+    }
+    return status;
+}
+
+}  // namespace beambroker

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/plan.hpp"
+#include "broker/live/publisher.hpp"
+#include "broker/series/tracker.hpp"
+#include "broker/workers.hpp"
+#include "core/pending_work.hpp"
+#include "core/report.hpp"
+
+namespace beambroker {
+
+class SeriesWriter;
+class Writer;
+
+/// A series as the status shows it.
+struct SeriesStatus {
+    SeriesReport report;
+    bool receiving = true;
+    LayoutPtr layout;
+    ResultPtr latest;  ///< of the frame last analysed, or null
+    std::vector<std::pair<std::string, double>> mean_stage_time_s;
+};
+
+/// One series on its way through the program: it hands frames to the writer and the workers, hands their results
+/// on, and keeps the account from which the verdict comes.
+class SeriesRun final : public SeriesSink, public std::enable_shared_from_this<SeriesRun> {
+public:
+    struct Parts {
+        Writer* writer;  ///< null if nothing is saved
+        WorkerPool& workers;
+        Publisher& publisher;
+        Problems& problems;
+        std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
+    };
+
+    SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan);
+    ~SeriesRun() override;
+
+    void accept(const FramePtr& frame) override;
+    void refuse(const Frame& frame, Refusal refusal, const std::string& reason) override;
+    void close(Tally tally) override;
+
+    /// Waits until the frames are in closed files. It does not wait for the analysis.
+    void store();
+    /// Waits for the analysis, closes the rest, and gives the verdict.
+    void finish();
+    void publish_end() const;
+
+    SeriesStatus status() const;
+
+private:
+    void take(const FramePtr& frame, FrameResult result);
+    void note(const FrameResult& result);
+    void warn(uint64_t frame_id, const std::string& text);
+    SeriesReport report() const;
+
+    Parts parts_;
+    PlanPtr plan_;
+    LiveSeriesPtr live_;
+    std::unique_ptr<SeriesWriter> files_;
+    PendingWork analyses_;
+    uint64_t rows_ = 0;
+
+    mutable std::mutex mutex_;
+    SeriesReport report_;
+    bool receiving_ = true;
+    bool end_is_known_ = false;
+    RangeSet unusable_;
+    size_t frame_warnings_ = 0;
+    ResultPtr latest_;
+    std::vector<double> stage_time_s_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/range_set.hpp"
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// Which frames of a series came.
+struct Tally {
+    RangeSet arrived;
+    RangeSet usable;
+    bool ended = false;  ///< its end message came
+};
+
+/// Where the tracker sends what belongs to one series. None of these may wait.
+class SeriesSink {
+public:
+    SeriesSink() = default;
+    virtual ~SeriesSink() = default;
+    SeriesSink(const SeriesSink&) = delete;
+    SeriesSink& operator=(const SeriesSink&) = delete;
+
+    enum class Refusal { unusable, duplicate, out_of_range };
+
+    /// The frame fits the series, and its id is new.
+    virtual void accept(const FramePtr& frame) = 0;
+    virtual void refuse(const Frame& frame, Refusal refusal, const std::string& reason) = 0;
+    /// Nothing more will come.
+    virtual void close(Tally tally) = 0;
+};
+
+/// Sorts messages that come in any order, or twice, or never, into series, and decides when each one is over. Every
+/// frame goes to exactly one sink, or else is a stray. It has no thread or clock of its own.
+class SeriesTracker {
+public:
+    using Open = std::function<std::shared_ptr<SeriesSink>(const HeaderPtr&)>;
+    using Stray = std::function<void(const Frame&, const std::string& reason)>;
+
+    SeriesTracker(Clock::duration grace, Open open, Stray stray)
+        : grace_{grace}, open_sink_{std::move(open)}, stray_{std::move(stray)} {}
+
+    void start(const HeaderPtr& header, Clock::time_point now);
+    void add(Frame frame, Clock::time_point now);
+    void end(const SeriesKey& key, Clock::time_point now);
+
+    /// Acts on what has waited long enough. While the input is not being read, late frames may be queued in the
+    /// network, so the grace time of series starts anew.
+    void tick(Clock::time_point now, bool input_stalled = false);
+    void close_all();
+
+private:
+    struct Series {
+        HeaderPtr header;
+        std::shared_ptr<SeriesSink> sink;
+        Tally tally;
+        std::optional<EncodedImage> first;  ///< the type and encoding of its first usable frame, without the pixels
+        std::optional<Clock::time_point> deadline;
+    };
+    struct Closed {
+        SeriesKey key;
+        bool ended;
+    };
+    template <class T>
+    struct Early {
+        T message;
+        Clock::time_point deadline;
+    };
+    using SeriesList = std::list<Series>;
+
+    SeriesList::iterator find(const SeriesKey& key);
+    Closed* find_closed(const SeriesKey& key);
+    static void admit(Series& series, Frame frame);
+    SeriesList::iterator close(SeriesList::iterator series);
+    void give_up_early_frames(Clock::time_point now);
+
+    Clock::duration grace_;
+    Open open_sink_;
+    Stray stray_;
+    SeriesList open_;
+    std::deque<Closed> closed_;  // the most recent first
+    std::deque<Early<Frame>> early_frames_;
+    std::deque<Early<SeriesKey>> early_ends_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/series.hpp"
+
+/// A photon-counting detector with the modules and gaps of an EIGER2.
+namespace beambroker::simulator {
+
+using Random = std::mt19937_64;
+
+/// "500K", "1M", "4M", "9M" and "16M".
+std::vector<std::string> detector_names();
+
+/// The header of an upright detector with the beam near its middle. Its mask holds the gaps.
+SeriesHeader describe_detector(const std::string& name, PixelType type);
+
+/// A Gaussian spot. The first pixel's centre is (0, 0).
+struct PlantedSpot {
+    double x_px;
+    double y_px;
+    double counts;  ///< expected, in all
+};
+
+/// Draws frames from a background that all of them share, and spots that each has for itself.
+class Exposer {
+public:
+    /// `background` is the expected count of each pixel.
+    Exposer(const SeriesHeader& header, std::vector<float> background, double spot_sigma_px);
+
+    /// Every pixel is an independent Poisson draw. Gaps read as no data, and counts too large for the type as
+    /// saturated.
+    EncodedImage expose(const std::vector<PlantedSpot>& spots, Random& random, Encoding encoding) const;
+
+private:
+    void add_spot(const PlantedSpot& spot, Random& random, std::vector<uint32_t>& counts) const;
+
+    SeriesHeader header_;
+    std::vector<float> background_;
+    std::vector<float> chance_of_none_;
+    double spot_sigma_px_;
+};
+
+}  // namespace beambroker::simulator

@@ -1,0 +1,24 @@
+#include "broker/simulator/standard_frames.hpp"
+
+namespace beambroker::simulator {
+
+StandardFrames::StandardFrames(double background_counts, uint64_t frames)
+    : header_{describe_detector("16M", PixelType::uint16)},
+      exposer_{header_, std::vector<float>(header_.pixel_count(), static_cast<float>(background_counts)), 1.0} {
+    header_.frame_count = frames;
+    header_.channels.front().mask = nullptr;
+}
+
+Frame StandardFrames::read(uint64_t id) {
+    Random random{id};
+    std::uniform_real_distribution<double> share;
+    std::exponential_distribution<double> counts{1.0 / 300};
+    std::vector<PlantedSpot> spots(1000);
+    for (PlantedSpot& spot : spots)
+        spot = {share(random) * header_.width, share(random) * header_.height, counts(random)};
+    Frame frame;
+    frame.images.push_back(exposer_.expose(spots, random, Encoding::bslz4));
+    return frame;
+}
+
+}  // namespace beambroker::simulator

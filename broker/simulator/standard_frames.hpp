@@ -1,0 +1,23 @@
+#pragma once
+
+#include "broker/simulator/detector.hpp"
+#include "broker/sources/frame_source.hpp"
+
+namespace beambroker::simulator {
+
+/// The benchmark's frames: an EIGER2 16M in 16 bits, with a flat Poisson background and 1000 Gaussian spots
+/// (σ = 1 pixel, totals drawn exponentially with mean 300). The gaps read 65535, and no mask announces them.
+class StandardFrames final : public FrameSource {
+public:
+    StandardFrames(double background_counts, uint64_t frames);
+
+    const SeriesHeader& header() const override { return header_; }
+    /// Several threads may call it at once.
+    Frame read(uint64_t id) override;
+
+private:
+    SeriesHeader header_;
+    Exposer exposer_;
+};
+
+}  // namespace beambroker::simulator

@@ -1,0 +1,130 @@
+#include "broker/sources/cbf.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "broker/sources/cbf_header.hpp"
+#include "broker/sources/imgcif.hpp"
+#include "broker/sources/unpack.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr std::string_view binary_section = "--CIF-BINARY-FORMAT-SECTION--";
+constexpr std::string_view binary_start = "\x0C\x1A\x04\xD5";
+
+std::string mime_field(std::string_view mime, std::string_view name) {
+    for (const std::string_view line : split_lines(mime)) {
+        const size_t colon = line.find(':');
+        if (colon != std::string_view::npos && lower_case(trim(line.substr(0, colon))) == lower_case(name)) {
+            return std::string{trim(line.substr(colon + 1))};
+        }
+    }
+    fail("the binary section has no {}", name);
+}
+
+uint64_t mime_count(std::string_view mime, std::string_view name) {
+    const auto number = parse_number(mime_field(mime, name));
+    if (!number || *number < 0 || *number > 1e15) fail("{} is not a count", name);
+    return static_cast<uint64_t>(*number);
+}
+
+PixelType element_type(std::string_view mime) {
+    const std::string name = lower_case(mime_field(mime, "X-Binary-Element-Type"));
+    for (const size_t bytes : {1U, 2U, 4U}) {
+        const auto type = pixel_type_with(bytes, name.find("unsigned") == std::string::npos);
+        if (type && name.find(fmt::format("signed {}-bit integer", 8 * bytes)) != std::string::npos) return *type;
+    }
+    fail("its elements are {}; only integers of 8, 16 and 32 bits are supported", printable(name));
+}
+
+/// Each pixel is the last one plus a difference of 8, 16, 32 or 64 bits; a width's least value says "the next width".
+template <class Bits>
+std::vector<Bits> decode_byte_offset(ByteSpan data, size_t count) {
+    if (data.size() < count) fail("the binary section has {} bytes, too few for {} pixels", data.size(), count);
+    std::vector<Bits> pixels(count);
+    int64_t step = 0;
+    const auto take = [&]<class Step>(Step escape) {
+        if (data.size() < sizeof(Step)) fail("the binary section ends before its last pixel");
+        step = load_little_endian<Step>(data.data());  // NOLINT(bugprone-signed-char-misuse): a number, not a letter
+        data = data.subspan(sizeof(Step));
+        return step != escape;
+    };
+    Bits value = 0;
+    for (Bits& pixel : pixels) {
+        if (!take(std::numeric_limits<int8_t>::min()) && !take(std::numeric_limits<int16_t>::min()) &&
+            !take(std::numeric_limits<int32_t>::min())) {
+            take(int64_t{0});
+        }
+        value = static_cast<Bits>(value + static_cast<Bits>(step));
+        pixel = value;
+    }
+    if (!data.empty()) fail("the binary section is damaged: {} bytes are left after its last pixel", data.size());
+    return pixels;
+}
+
+class CbfFile final : public FrameSource {
+public:
+    explicit CbfFile(const Path& path) : bytes_{unpack(read_file(path))} {
+        const std::string_view whole = text_of(bytes_);
+        if (whole.empty()) fail("the file is empty");
+        const size_t section = whole.find(binary_section);
+        const size_t start = whole.find(binary_start, section);
+        if (start == std::string_view::npos) {
+            fail("{}", whole.starts_with("###CBF") ? "the CBF has no binary section" : "it is neither CBF nor HDF5");
+        }
+        read_binary_section(whole.substr(section, start - section),
+                            ByteSpan{bytes_}.subspan(start + binary_start.size()));
+        read_pilatus_header(whole.substr(0, section), header_);
+        read_imgcif_axes(whole.substr(0, section), header_);
+    }
+
+    const SeriesHeader& header() const override { return header_; }
+
+    Frame read(uint64_t /*id*/) override {
+        Frame frame;
+        frame.images.push_back(with_pixel_bits(type_, [&]<class Bits>(Bits) {
+            return encode_image(bytes_of(decode_byte_offset<Bits>(data_, header_.pixel_count())), header_.width,
+                                header_.height, type_);
+        }));
+        return frame;
+    }
+
+private:
+    void read_binary_section(std::string_view mime, ByteSpan rest) {
+        if (lower_case(mime).find("x-cbf_byte_offset") == std::string::npos) {
+            fail("only CBF's byte-offset compression is supported");
+        }
+        const uint64_t width = mime_count(mime, "X-Binary-Size-Fastest-Dimension");
+        const uint64_t height = mime_count(mime, "X-Binary-Size-Second-Dimension");
+        check_image_size(width, height);
+        const uint64_t size = mime_count(mime, "X-Binary-Size");
+        if (size > rest.size()) fail("the file is cut off: it has {} of its {} bytes of pixels", rest.size(), size);
+        data_ = rest.first(size);
+        type_ = element_type(mime);
+
+        header_.key.id = 1;
+        header_.frame_count = 1;
+        header_.width = static_cast<uint32_t>(width);
+        header_.height = static_cast<uint32_t>(height);
+        header_.pixel_type = type_;
+        header_.channels.push_back({"threshold_1"});
+        header_.limits.underload = 0;  // -1 marks gaps and -2 bad pixels
+        if (is_signed(type_)) header_.limits.no_data = -1;
+    }
+
+    Bytes bytes_;
+    ByteSpan data_;
+    PixelType type_ = PixelType::int32;
+    SeriesHeader header_;
+};
+
+}  // namespace
+
+std::unique_ptr<FrameSource> open_cbf(const Path& path) {
+    return std::make_unique<CbfFile>(path);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "broker/sources/frame_source.hpp"
+#include "core/file.hpp"
+
+namespace beambroker {
+
+/// A miniCBF file, plain or packed, as a series of one frame.
+std::unique_ptr<FrameSource> open_cbf(const Path& path);
+
+}  // namespace beambroker

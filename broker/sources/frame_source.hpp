@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// A series that can be read frame by frame: files, or the simulator.
+class FrameSource {
+public:
+    FrameSource() = default;
+    virtual ~FrameSource() = default;
+    FrameSource(const FrameSource&) = delete;
+    FrameSource& operator=(const FrameSource&) = delete;
+
+    /// It always has a frame count.
+    virtual const SeriesHeader& header() const = 0;
+    uint64_t frame_count() const { return header().frame_count.value_or(0); }
+
+    /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
+    virtual Frame read(uint64_t id) = 0;
+    /// A frame of this series with this id; if it cannot be read, one whose defect says why.
+    Frame read_or_flag(uint64_t id);
+};
+
+/// Compresses pixels as a detector would.
+EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type,
+                          Encoding encoding = Encoding::bslz4);
+
+}  // namespace beambroker

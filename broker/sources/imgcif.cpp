@@ -1,0 +1,129 @@
+#include "broker/sources/imgcif.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <gemmi/cif.hpp>
+
+#include "broker/sources/axis_chain.hpp"
+#include "broker/stream/goniometer.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+struct Axis {
+    ChainLink link;
+    std::string equipment;
+    std::string depends_on;
+    double increment_deg = 0;
+};
+
+using Axes = std::map<std::string, Axis>;
+
+double number(const std::string& value) {
+    if (gemmi::cif::is_null(value)) return 0;
+    const auto parsed = parse_number(gemmi::cif::as_string(value));
+    if (!parsed) fail("\"{}\" is not a number", printable(value));
+    return *parsed;
+}
+
+/// imgCIF has z towards the source; NeXus has it along the beam.
+Vec3 to_nexus(gemmi::cif::Table::Row& row, int first) {
+    return {0 - number(row.at(first)), number(row.at(first + 1)), 0 - number(row.at(first + 2))};
+}
+
+Axis& axis_named(Axes& axes, const std::string& name) {
+    const auto found = axes.find(name);
+    if (found == axes.end()) fail("the axis {} is not defined", printable(name));
+    return found->second;
+}
+
+Axes read_axes(gemmi::cif::Block& block) {
+    Axes axes;
+    for (auto row : block.find("_axis.", {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]",
+                                          "vector[3]", "offset[1]", "offset[2]", "offset[3]"})) {
+        const ChainLink link{row.str(1) == "rotation", to_nexus(row, 4), 1e-3 * to_nexus(row, 7)};
+        axes[row.str(0)] = {link, row.str(2), row.str(3)};
+    }
+    for (auto row : block.find("_diffrn_scan_frame_axis.", {"axis_id", "angle", "displacement"})) {
+        ChainLink& link = axis_named(axes, row.str(0)).link;
+        link.value = link.rotates ? number(row[1]) : 1e-3 * number(row[2]);
+    }
+    for (auto row : block.find("_diffrn_scan_axis.", {"axis_id", "angle_increment"})) {
+        axis_named(axes, row.str(0)).increment_deg = number(row[1]);
+    }
+    // The conversion to NeXus holds for the usual layout, with the beam along -z and gravity along -y.
+    for (const auto& [name, axis] : axes) {
+        if (axis.equipment == "source" && length(axis.link.direction - Vec3{0, 0, -1}) > 1e-3) {
+            fail("the source does not lie along z");
+        }
+    }
+    return axes;
+}
+
+/// The names from `name` out to the floor.
+std::vector<std::string> chain_from(Axes& axes, std::string name) {
+    std::vector<std::string> chain;
+    for (; !name.empty(); name = axis_named(axes, name).depends_on) {
+        if (chain.size() > axes.size()) fail("the axes depend on each other in a circle");
+        chain.push_back(name);
+    }
+    return chain;
+}
+
+void read_pose(gemmi::cif::Block& block, Axes& axes, Geometry& geometry) {
+    std::map<std::string, std::string> axis_of_set;
+    for (auto row : block.find("_array_structure_list_axis.", {"axis_set_id", "axis_id"}))
+        axis_of_set[row.str(0)] = row.str(1);
+    std::map<std::string, std::string> by_precedence;
+    for (auto row : block.find("_array_structure_list.", {"precedence", "axis_set_id", "direction"})) {
+        if (row.str(2) != "increasing") fail("pixels are stored in decreasing order");
+        by_precedence[row.str(0)] = axis_of_set[row.str(1)];
+    }
+    const std::string fast = by_precedence["1"];
+    const std::string slow = by_precedence["2"];
+    const auto fast_chain = chain_from(axes, fast);
+    const auto slow_chain = chain_from(axes, slow);
+    std::vector<ChainLink> links;
+    for (const std::string& name : fast_chain.size() > slow_chain.size() ? fast_chain : slow_chain) {
+        links.push_back(axis_named(axes, name).link);
+    }
+    set_pose(geometry, links, axis_named(axes, fast).link.direction, axis_named(axes, slow).link.direction);
+}
+
+std::vector<GoniometerAxis> read_goniometer(Axes& axes) {
+    std::vector<std::string> longest;
+    for (const auto& [name, axis] : axes) {
+        if (axis.equipment != "goniometer") continue;
+        if (auto chain = chain_from(axes, name); chain.size() > longest.size()) longest = std::move(chain);
+    }
+    std::vector<GoniometerAxis> goniometer;
+    for (auto name = longest.rbegin(); name != longest.rend(); ++name) {
+        const Axis& axis = axis_named(axes, *name);
+        if (!axis.link.rotates) continue;
+        add_axis(goniometer, {lower_case(name->substr(name->rfind('_') + 1)), checked_unit(axis.link.direction),
+                              axis.link.value, axis.increment_deg});
+    }
+    return goniometer;
+}
+
+}  // namespace
+
+void read_imgcif_axes(std::string_view text, SeriesHeader& header) {
+    if (text.find("_axis.vector") == std::string_view::npos) return;
+    try {
+        gemmi::cif::Document document =
+            gemmi::cif::read_string(std::string{text.substr(0, text.rfind("_array_data.data"))});
+        Axes axes = read_axes(document.sole_block());
+        Geometry geometry = header.geometry;
+        read_pose(document.sole_block(), axes, geometry);
+        if (auto goniometer = read_goniometer(axes); !goniometer.empty()) header.goniometer = std::move(goniometer);
+        header.geometry = geometry;
+    } catch (const std::exception& error) {
+        header.warnings.push_back(fmt::format("the imgCIF axes are ignored: {}", printable(error.what(), 200)));
+    }
+}
+
+}  // namespace beambroker

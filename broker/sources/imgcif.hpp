@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// If the text before a CBF's pixels has imgCIF's description of the axes, takes the detector's pose and the
+/// goniometer from it: the "# Key value" lines cannot describe a detector that is turned or swung out. If the
+/// description cannot be used, the header gets a warning and keeps what it had.
+void read_imgcif_axes(std::string_view text, SeriesHeader& header);
+
+}  // namespace beambroker

@@ -1,0 +1,112 @@
+#include "broker/sources/nexus.hpp"
+
+#include <algorithm>
+
+#include "broker/sources/hdf5_stack.hpp"
+#include "broker/sources/nexus_header.hpp"
+#include "core/error.hpp"
+#include "core/range_set.hpp"
+
+namespace beambroker {
+namespace {
+
+class NexusFile final : public FrameSource {
+public:
+    explicit NexusFile(const Path& path) : file_{path}, groups_{file_} {
+        find_frames(path.parent_path());
+        const FrameStack& first = stacks_.front();
+        header_.frame_count = first.frame_count();
+        header_.width = first.width();
+        header_.height = first.height();
+        header_.pixel_type = first.type();
+        read_nexus_header(file_, groups_, header_);
+
+        // A master of ours says which of its rows only stand in for lost frames.
+        if (const std::string missing = groups_.entry + "/beambroker/missing"; file_.exists(missing)) {
+            const auto ends = file_.values<uint64_t>(missing);
+            for (size_t i = 0; i + 1 < ends.size(); i += 2) missing_.push_back({ends[i], ends[i + 1]});
+        }
+        start_time_s_ = file_.values<double>(groups_.entry + "/frames/start_time");
+        real_time_s_ = file_.values<double>(groups_.entry + "/frames/real_time");
+        user_data_ = file_.texts(groups_.entry + "/frames/user_data");
+    }
+
+    const SeriesHeader& header() const override { return header_; }
+
+    Frame read(uint64_t id) override {
+        const auto range = std::ranges::lower_bound(missing_, id, {}, &Range::last);
+        if (range != missing_.end() && range->first <= id) fail("it was lost when the series was recorded");
+        Frame frame;
+        for (FrameStack& stack : stacks_) frame.images.push_back(stack.read(id));
+        if (id < start_time_s_.size() && std::isfinite(start_time_s_[id])) frame.start_time_s = start_time_s_[id];
+        if (id < real_time_s_.size() && std::isfinite(real_time_s_[id])) frame.real_time_s = real_time_s_[id];
+        if (id < user_data_.size()) frame.user_data_json = user_data_[id];
+        return frame;
+    }
+
+private:
+    void add_channel(std::string name, FrameStack stack) {
+        if (stacks_.size() == max_channels) fail("it has more than {} channels", max_channels);
+        header_.channels.push_back({std::move(name)});
+        stacks_.push_back(std::move(stack));
+    }
+
+    /// Linked data files are preferred to a virtual dataset over them, since their chunks can be read unchanged.
+    void find_frames(const Path& directory) {
+        std::vector<std::string> datasets;
+        for (const std::string& name : file_.list(groups_.data)) {
+            if (name.starts_with("data_") && name.size() > 5 &&
+                name.find_first_not_of("0123456789", 5) == std::string::npos) {
+                datasets.push_back(groups_.data + '/' + name);
+            }
+        }
+        const std::string signal = file_.text_attribute(groups_.data, "signal");
+        const std::string whole = groups_.data + '/' + (signal.empty() ? "data" : signal);
+        if (datasets.empty() || (file_.exists(whole) && !numbered_without_gaps(datasets))) datasets = {whole};
+        if (datasets.front() == whole && !file_.exists(whole)) fail("it has no frames at {}", whole);
+
+        const std::string specific = groups_.detector + "/detectorSpecific/";
+        const double announced =
+            file_.number(specific + "nimages").value_or(0) * file_.number(specific + "ntrigger").value_or(1);
+        const auto stack = [&](const std::vector<std::string>& paths, size_t channel) {
+            return FrameStack{file_, directory, paths, channel,
+                              static_cast<uint64_t>(std::clamp(announced, 0.0, 1e15))};
+        };
+        const std::vector<std::string> names = file_.texts(groups_.data + "/channel");
+        const std::string own_name = file_.text_attribute(whole, "channel");
+        for (size_t i = 0; i == 0 || i < stacks_.front().channel_count(); ++i) {
+            const std::string usual = i == 0 && !own_name.empty() ? own_name : fmt::format("threshold_{}", i + 1);
+            add_channel(i < names.size() ? names[i] : usual, stack(datasets, i));
+        }
+        for (const std::string& name : file_.list(groups_.entry + "/channels")) {
+            add_channel(name, stack({fmt::format("{}/channels/{}", groups_.entry, name)}, 0));
+        }
+    }
+
+    static bool numbered_without_gaps(const std::vector<std::string>& datasets) {
+        return datasets.back().ends_with(fmt::format("{:06}", datasets.size()));
+    }
+
+    h5::Reader file_;
+    NexusGroups groups_;
+    SeriesHeader header_;
+    std::vector<FrameStack> stacks_;
+    std::vector<Range> missing_;
+    std::vector<double> start_time_s_;
+    std::vector<double> real_time_s_;
+    std::vector<std::string> user_data_;
+};
+
+}  // namespace
+
+bool is_hdf5(const Path& path) {
+    const h5::Lock lock;
+    return H5Fis_hdf5(path.c_str()) > 0;
+}
+
+std::unique_ptr<FrameSource> open_nexus(const Path& path) {
+    const h5::Lock lock;
+    return std::make_unique<NexusFile>(path);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,295 @@
+#include "broker/sources/nexus_header.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "broker/sources/axis_chain.hpp"
+#include "broker/stream/goniometer.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+std::string find_group(const h5::Reader& file, const std::string& parent, const char* nx_class, const char* usual) {
+    const std::vector<std::string> found = file.groups_of_class(parent, nx_class);
+    std::string usual_path = fmt::format("{}/{}", parent == "/" ? "" : parent, usual);
+    return found.empty() || std::ranges::count(found, usual_path) > 0 ? usual_path : found.front();
+}
+
+/// The factor to metres, degrees, seconds or electronvolts.
+double scale_of(const std::string& unit) {
+    struct Unit {
+        std::string_view names;
+        double scale;
+    };
+    constexpr std::array<Unit, 8> units{{
+        {" m meter meters metre metres deg degree degrees s sec second seconds ev pixel pixels ", 1},
+        {" mm millimeter millimeters millimetre millimetres ms ", 1e-3},
+        {" cm ", 1e-2},
+        {" um µm μm micron microns micrometer micrometre us ", 1e-6},
+        {" nm ns ", 1e-9},
+        {" a Å Å angstrom angstroms ", 1e-10},
+        {" rad radian radians ", degrees(1)},
+        {" kev ", 1e3},
+    }};
+    for (const auto& [names, scale] : units) {
+        if (names.find(' ' + lower_case(unit) + ' ') != std::string_view::npos) return scale;
+    }
+    fail("the unit \"{}\" is not known", printable(unit));
+}
+
+class HeaderReader {
+public:
+    HeaderReader(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header)
+        : file_{file}, groups_{groups}, header_{header} {}
+
+    void read() {
+        tolerate("names and dates", [&] { read_names(); });
+        tolerate("detector's description", [&] { read_detector(); });
+        tolerate("range of valid pixels", [&] { read_limits(); });
+        tolerate("wavelength", [&] { read_wavelength(); });
+        tolerate("detector's position", [&] { read_pose(); });
+        tolerate("goniometer", [&] { read_goniometer(); });
+        for (Channel& channel : header_.channels) read_channel(channel);
+    }
+
+private:
+    void tolerate(const char* what, const std::function<void()>& read) {
+        try {
+            read();
+        } catch (const Error& error) {
+            header_.warnings.push_back(fmt::format("the master's {} is ignored: {}", what, error.what()));
+        }
+    }
+
+    double scale(const std::string& path, const char* usual_unit) const {
+        const std::string unit = file_.text_attribute(path, "units");
+        return with_context(path, [&] { return scale_of(unit.empty() ? usual_unit : unit); });
+    }
+
+    std::optional<double> quantity(const std::string& path, const char* usual_unit) const {
+        const auto value = file_.number(path);
+        return value ? std::optional{*value * scale(path, usual_unit)} : std::nullopt;
+    }
+
+    /// The path of a detector's field, which DECTRIS files may keep a level down.
+    std::string field(const char* name) const {
+        const std::string direct = groups_.detector + '/' + name;
+        return file_.exists(direct) ? direct : groups_.detector + "/detectorSpecific/" + name;
+    }
+
+    std::optional<bool> flag(const char* name) const {
+        const auto value = file_.number(field(name));
+        return value ? std::optional{*value != 0} : std::nullopt;
+    }
+
+    std::optional<int64_t> integer(const std::string& path) const {
+        const auto value = file_.number(path);
+        return value && std::abs(*value) < 0x1p62 ? std::optional{static_cast<int64_t>(*value)} : std::nullopt;
+    }
+
+    void read_names() {
+        header_.start_date = std::chrono::system_clock::now();
+        header_.key.id = 1;
+        for (const std::string& path : {field("data_collection_date"), groups_.entry + "/start_time"}) {
+            header_.start_date = parse_date(file_.text(path)).value_or(header_.start_date);
+        }
+        header_.sample_name = file_.text(groups_.sample + "/name");
+        header_.instrument_name = file_.text(groups_.instrument + "/name");
+        header_.source_name = file_.text(groups_.source + "/name");
+        const std::string own = groups_.entry + "/beambroker/";
+        if (const auto id = file_.values<uint64_t>(own + "series_id"); !id.empty()) header_.key.id = id.front();
+        header_.user_data_json = file_.text(own + "user_data");
+    }
+
+    void read_detector() {
+        header_.detector_description = file_.text(field("description"));
+        header_.detector_serial_number = file_.text(field("serial_number"));
+        if (header_.detector_serial_number.empty())
+            header_.detector_serial_number = file_.text(field("detector_number"));
+        header_.sensor_material = file_.text(field("sensor_material"));
+        header_.sensor_thickness_m = quantity(field("sensor_thickness"), "m");
+        header_.count_time_s = quantity(field("count_time"), "s");
+        header_.frame_time_s = quantity(field("frame_time"), "s");
+        header_.pixel_mask_applied = flag("pixel_mask_applied");
+        header_.flatfield_applied = flag("flatfield_applied");
+        header_.countrate_correction_applied = flag("countrate_correction_applied");
+        header_.virtual_pixel_interpolation_applied = flag("virtual_pixel_interpolation_applied");
+        if (auto table = file_.values<uint32_t>(field("countrate_correction_lookup_table")); !table.empty()) {
+            header_.countrate_table = share(std::move(table));
+        }
+    }
+
+    void read_limits() {
+        header_.limits.underload = integer(field("underload_value"));
+        header_.limits.no_data = integer(field("error_value"));
+        for (const char* name : {"countrate_correction_count_cutoff", "saturation_value"}) {
+            if (const auto value = integer(field(name)); value > 0) header_.limits.saturation = value;
+        }
+        // A PILATUS marks gaps and bad pixels with negative values, whatever file they are in.
+        if (!header_.limits.underload &&
+            lower_case(header_.detector_description).find("pilatus") != std::string::npos) {
+            header_.limits.underload = 0;
+        }
+    }
+
+    void read_wavelength() {
+        const std::string path = groups_.beam + "/incident_wavelength";
+        if (const auto value = file_.number(path))
+            header_.geometry.wavelength_A = *value * (scale(path, "angstrom") / 1e-10);
+    }
+
+    Vec3 vector_attribute(const std::string& path, const char* name) const {
+        const std::vector<double> parts = file_.numbers_attribute(path, name);
+        if (parts.empty()) return {};
+        if (parts.size() != 3) fail("{}@{} does not have three values", path, name);
+        return {parts[0], parts[1], parts[2]};
+    }
+
+    ChainLink link_at(const std::string& path) const {
+        if (!file_.exists(path)) fail("the axis {} does not exist", path);
+        const bool rotates = file_.text_attribute(path, "transformation_type") == "rotation";
+        const std::string offset_unit = file_.text_attribute(path, "offset_units");
+        const double own_scale = rotates ? 1 : scale(path, "m");
+        return {rotates, vector_attribute(path, "vector"),
+                (offset_unit.empty() ? own_scale : scale_of(offset_unit)) * vector_attribute(path, "offset"),
+                quantity(path, rotates ? "deg" : "m").value_or(0)};
+    }
+
+    /// The paths from the axis that `depends_on` names, as seen from `group`, out to the floor.
+    std::vector<std::string> chain_from(std::string group, std::string depends_on) const {
+        constexpr size_t longest = 64;
+        std::vector<std::string> chain;
+        while (!depends_on.empty() && depends_on != ".") {
+            if (chain.size() == longest) fail("its axes depend on each other in a circle");
+            chain.push_back((Path{group} / depends_on).lexically_normal());
+            group = Path{chain.back()}.parent_path();
+            depends_on = file_.text_attribute(chain.back(), "depends_on");
+        }
+        return chain;
+    }
+
+    void read_pose() {
+        Geometry& geometry = header_.geometry;
+        const std::vector<std::string> modules = file_.groups_of_class(groups_.detector, "NXdetector_module");
+        geometry.pixel_x_m = quantity(field("x_pixel_size"), "m").value_or(0);
+        geometry.pixel_y_m = quantity(field("y_pixel_size"), "m").value_or(0);
+        if (modules.size() > 1)
+            fail("it has {} separately placed modules; only flat detectors are supported", modules.size());
+
+        // The axes in files from EIGER firmware are unreliable; their plain fields are what the beamline set.
+        const bool from_firmware = file_.exists(field("eiger_fw_version")) && file_.exists(field("beam_center_x"));
+        if (modules.empty() || from_firmware) {
+            const auto distance_m =
+                quantity(field(file_.exists(field("detector_distance")) ? "detector_distance" : "distance"), "m");
+            geometry.place(
+                {center_px("beam_center_x", geometry.pixel_x_m), center_px("beam_center_y", geometry.pixel_y_m)},
+                distance_m.value_or(0));
+            geometry.unplaced_swing_deg = quantity(groups_.detector + "/goniometer/two_theta", "deg").value_or(0);
+            return;
+        }
+
+        const std::string fast_path = modules.front() + "/fast_pixel_direction";
+        const ChainLink fast = link_at(fast_path);
+        const ChainLink slow = link_at(modules.front() + "/slow_pixel_direction");
+        std::vector<ChainLink> chain{{.offset_m = fast.offset_m}};
+        for (const std::string& path : chain_from(modules.front(), file_.text_attribute(fast_path, "depends_on"))) {
+            chain.push_back(link_at(path));
+        }
+        set_pose(geometry, chain, fast.direction, slow.direction);
+        geometry.pixel_x_m = fast.value;
+        geometry.pixel_y_m = slow.value;
+        if (geometry.upright()) geometry.unplaced_swing_deg = quantity(field("two_theta"), "deg").value_or(0);
+    }
+
+    double center_px(const char* name, double pixel_m) const {
+        const double value = quantity(field(name), "pixel").value_or(0);
+        const std::string unit = file_.text_attribute(field(name), "units");
+        return unit.empty() || unit.starts_with("pixel") || pixel_m == 0 ? value : value / pixel_m;
+    }
+
+    GoniometerAxis axis_at(const std::string& path) const {
+        GoniometerAxis axis = usual_axis(Path{path}.filename());
+        const std::vector<double> angles = file_.values<double>(path);
+        if (angles.empty() || !std::isfinite(angles.front() + angles.back())) fail("{} has no angles", path);
+        const double to_deg = scale(path, "deg");
+        axis.start_deg = angles.front() * to_deg;
+        if (angles.size() > 1) {
+            axis.increment_deg = (angles.back() - angles.front()) / static_cast<double>(angles.size() - 1) * to_deg;
+        } else if (const auto end = file_.number(path + "_end")) {
+            axis.increment_deg = (*end - angles.front()) * to_deg;
+        }
+        for (size_t i = 0; i < angles.size(); ++i) {
+            if (std::abs(angles[i] * to_deg - axis.angle_deg(i)) <= std::max(0.01, 0.1 * std::abs(axis.increment_deg)))
+                continue;
+            header_.warnings.push_back(
+                fmt::format("{} does not move in even steps, but is recorded as if it did", path));
+            break;
+        }
+        return axis;
+    }
+
+    void read_goniometer() {
+        std::vector<GoniometerAxis> axes;
+        const std::vector<std::string> chain = chain_from(groups_.sample, file_.text(groups_.sample + "/depends_on"));
+        for (auto path = chain.rbegin(); path != chain.rend(); ++path) {
+            if (file_.text_attribute(*path, "transformation_type") != "rotation") continue;
+            GoniometerAxis axis = axis_at(*path);
+            if (const Vec3 stated = vector_attribute(*path, "vector"); length(stated) > 0)
+                axis.direction = checked_unit(stated);
+            add_axis(axes, std::move(axis));
+        }
+        if (axes.empty()) {
+            for (const char* name : {"omega", "kappa", "chi", "phi"}) {
+                const std::string path = groups_.sample + "/goniometer/" + name;
+                if (file_.exists(path)) add_axis(axes, axis_at(path));
+            }
+            mount_as_usual(axes, header_.warnings);
+        }
+        header_.goniometer = std::move(axes);
+    }
+
+    template <class T>
+    SharedArray<T> per_pixel(const std::string& path) const {
+        if (!file_.exists(path)) return nullptr;
+        if (file_.dims(path) != h5::Dims{header_.height, header_.width})
+            fail("{} has another shape than the frames", path);
+        return share(file_.values<T>(path));
+    }
+
+    void read_channel(Channel& channel) {
+        const auto path = [&](const char* name) {
+            const std::string own = fmt::format("{}/{}_channel/{}", groups_.detector, safe_name(channel.name), name);
+            return file_.exists(own) || &channel != header_.channels.data() ? own : field(name);
+        };
+        tolerate("threshold", [&] { channel.threshold_eV = quantity(path("threshold_energy"), "eV"); });
+        tolerate("pixel mask", [&] { channel.mask = per_pixel<uint32_t>(path("pixel_mask")); });
+        tolerate("flat field", [&] { channel.flatfield = per_pixel<float>(path("flatfield")); });
+    }
+
+    const h5::Reader& file_;
+    const NexusGroups& groups_;
+    SeriesHeader& header_;
+};
+
+}  // namespace
+
+NexusGroups::NexusGroups(const h5::Reader& file)
+    : entry{find_group(file, "/", "NXentry", "entry")},
+      data{find_group(file, entry, "NXdata", "data")},
+      sample{find_group(file, entry, "NXsample", "sample")},
+      instrument{find_group(file, entry, "NXinstrument", "instrument")},
+      detector{find_group(file, instrument, "NXdetector", "detector")},
+      beam{find_group(file, instrument, "NXbeam", "beam")},
+      source{find_group(file, entry, "NXsource", "source")} {
+    if (!file.exists(beam)) beam = find_group(file, sample, "NXbeam", "beam");
+    if (!file.exists(source)) source = find_group(file, instrument, "NXsource", "source");
+}
+
+void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header) {
+    HeaderReader{file, groups, header}.read();
+}
+
+}  // namespace beambroker

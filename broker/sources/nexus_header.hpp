@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "broker/sources/hdf5_reader.hpp"
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// The paths of a master's groups: found by their NeXus class, or else taken to have the usual names.
+struct NexusGroups {
+    explicit NexusGroups(const h5::Reader& file);
+
+    std::string entry, data, sample, instrument, detector, beam, source;
+};
+
+/// Fills in a header whose size and channel names are set. What cannot be read costs a warning.
+void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header);
+
+}  // namespace beambroker

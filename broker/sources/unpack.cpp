@@ -1,0 +1,76 @@
+#include "broker/sources/unpack.hpp"
+
+#include <memory>
+
+#include <bzlib.h>
+#include <zlib.h>
+
+#include "core/error.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr size_t largest_bytes = size_t{1} << 31;
+constexpr size_t step_bytes = size_t{4} << 20;
+
+enum class Step { more, done, damaged };
+
+/// zlib and libbz2 have streams with the same fields. Returns how many of `packed` were used.
+template <class Stream, class Decompress>
+size_t drain(Stream& stream, std::span<uint8_t> packed, Bytes& out, const char* format, const Decompress& decompress) {
+    stream.next_in = reinterpret_cast<decltype(stream.next_in)>(packed.data());
+    stream.avail_in = static_cast<unsigned>(packed.size());
+    for (Step step = Step::more; step != Step::done;) {
+        if (out.size() > largest_bytes) fail("it unpacks to more than 2 GiB");
+        out.resize(out.size() + step_bytes);
+        stream.next_out = reinterpret_cast<decltype(stream.next_out)>(out.data() + out.size() - step_bytes);
+        stream.avail_out = step_bytes;
+        step = decompress();
+        out.resize(out.size() - stream.avail_out);
+        if (step == Step::damaged) fail("the {} data is damaged", format);
+        if (step == Step::more && stream.avail_out > 0) fail("the {} data is cut off", format);
+    }
+    return packed.size() - stream.avail_in;
+}
+
+size_t gunzip(std::span<uint8_t> packed, Bytes& out) {
+    z_stream stream{};
+    constexpr int gzip_window = 16 + MAX_WBITS;
+    if (inflateInit2(&stream, gzip_window) != Z_OK) fail("cannot start zlib");
+    const std::unique_ptr<z_stream, decltype(&inflateEnd)> end{&stream, inflateEnd};
+    return drain(stream, packed, out, "gzip", [&] {
+        const int status = inflate(&stream, Z_NO_FLUSH);
+        if (status == Z_STREAM_END) return Step::done;
+        return status == Z_OK || status == Z_BUF_ERROR ? Step::more : Step::damaged;
+    });
+}
+
+size_t bunzip(std::span<uint8_t> packed, Bytes& out) {
+    bz_stream stream{};
+    if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK) fail("cannot start libbz2");
+    const std::unique_ptr<bz_stream, decltype(&BZ2_bzDecompressEnd)> end{&stream, BZ2_bzDecompressEnd};
+    return drain(stream, packed, out, "bzip2", [&] {
+        const int status = BZ2_bzDecompress(&stream);
+        if (status == BZ_STREAM_END) return Step::done;
+        return status == BZ_OK ? Step::more : Step::damaged;
+    });
+}
+
+}  // namespace
+
+Bytes unpack(Bytes bytes) {
+    if (bytes.size() > largest_bytes) fail("it is larger than 2 GiB");
+    Bytes out;
+    // Parallel compressors write several streams, one after another.
+    for (std::span<uint8_t> rest{bytes};;) {
+        if (text_of(rest).starts_with("\x1F\x8B")) {
+            rest = rest.subspan(gunzip(rest, out));
+        } else if (text_of(rest).starts_with("BZh")) {
+            rest = rest.subspan(bunzip(rest, out));
+        } else {
+            return rest.size() == bytes.size() ? std::move(bytes) : std::move(out);
+        }
+    }
+}
+
+}  // namespace beambroker

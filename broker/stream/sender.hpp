@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "broker/sources/frame_source.hpp"
+
+namespace beambroker {
+
+/// Acts as a detector: a PUSH socket that speaks Stream V2. Unlike a detector, it waits for its consumer.
+class Sender {
+public:
+    explicit Sender(const std::string& endpoint);
+    /// Waits until all that was sent has left, unless the sending was given up.
+    ~Sender();
+    Sender(const Sender&) = delete;
+    Sender& operator=(const Sender&) = delete;
+
+    const std::string& endpoint() const { return endpoint_; }
+
+    /// Told, several times a second, how many frames are done and whether the consumer is being waited for. It
+    /// returns false to give up.
+    using Progress = std::function<bool(uint64_t frames_done, bool waiting)>;
+
+    /// Sends one series, at `rate_Hz` or, for 0, as fast as it is taken. A frame that cannot be read is logged and
+    /// left out. Returns the number of frames sent.
+    uint64_t send(FrameSource& source, uint64_t series_id, double rate_Hz, const Progress& progress);
+
+private:
+    struct Socket;
+
+    std::unique_ptr<Socket> socket_;
+    std::string endpoint_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "analysis/plan.hpp"
+#include "core/bounded_queue.hpp"
+#include "gpu/fallback.hpp"
+
+namespace beambroker {
+
+/// What the `compute` settings come to on this machine.
+struct Compute {
+    bool use_gpu = false;
+    std::string device;  ///< the card's name, or why the CPU is used
+    size_t workers = 1;
+
+    /// Throws if the settings demand a GPU and there is none.
+    static Compute choose(const ComputeSettings& settings);
+};
+
+/// Threads that each own a Pipeline, and take frames from one queue. Frames go in and plain values come out.
+class WorkerPool {
+public:
+    using Done = std::function<void(FrameResult)>;
+
+    WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks);
+    /// Finishes what is queued.
+    ~WorkerPool();
+    WorkerPool(const WorkerPool&) = delete;
+    WorkerPool& operator=(const WorkerPool&) = delete;
+
+    /// False if the queue is full. Otherwise `done` is called once, on a worker's thread.
+    bool try_submit(PlanPtr plan, const FramePtr& frame, Done done);
+    /// From now on, frames get the outcome `skipped` at once.
+    void skip_the_rest() { skipping_ = true; }
+
+    /// Whether the queue is so full that optional work should give way.
+    bool behind() const;
+    QueueFill fill() const { return queue_.fill(); }
+    const Compute& compute() const { return compute_; }
+    uint64_t frames_analysed() const { return frames_analysed_; }
+
+private:
+    struct Job {
+        PlanPtr plan;
+        FramePtr frame;
+        Done done;
+    };
+
+    void work(gpu::Fallbacks& fallbacks);
+
+    Compute compute_;
+    BoundedQueue<Job> queue_;
+    std::atomic<bool> skipping_ = false;
+    std::atomic<uint64_t> frames_analysed_ = 0;
+    std::vector<std::jthread> threads_;
+};
+
+}  // namespace beambroker

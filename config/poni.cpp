@@ -1,0 +1,114 @@
+#include "config/poni.hpp"
+
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/file.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+/// By lower-case key. Older versions of pyFAI append each new fit, so the last value of a key counts.
+using Fields = std::map<std::string, std::string>;
+
+Fields read_fields(std::string_view text) {
+    Fields fields;
+    for (std::string_view line : split_lines(text)) {
+        line = trim(line);
+        const size_t colon = line.find(':');
+        if (line.starts_with('#') || colon == std::string_view::npos) continue;
+        fields[lower_case(trim(line.substr(0, colon)))] = trim(line.substr(colon + 1));
+    }
+    return fields;
+}
+
+std::optional<double> number(const Fields& fields, const char* key) {
+    const auto field = fields.find(lower_case(key));
+    if (field == fields.end() || field->second == "None") return std::nullopt;
+    const auto value = parse_number(std::string_view{field->second}.substr(0, field->second.find('#')));
+    if (!value) fail("{}: \"{}\" is not a number (such as 0.25 or 1e-10)", key, printable(field->second));
+    return value;
+}
+
+double required(const Fields& fields, const char* key) {
+    const auto value = number(fields, key);
+    if (!value) fail("there is no \"{}:\" line", key);
+    return *value;
+}
+
+[[noreturn]] void refuse_distortion() {
+    fail("distortion splines are not supported; results would be misplaced");
+}
+
+void read_detector_config(const std::string& text, Poni& poni) {
+    const auto config = nlohmann::json::parse(lower_case(text), nullptr, false);
+    if (!config.is_object()) fail("Detector_config is not a JSON object");
+    const auto size = [&](const char* key) -> std::optional<double> {
+        if (!config.contains(key) || config[key].is_null()) return std::nullopt;
+        if (!config[key].is_number()) fail("Detector_config: {} is not a number", key);
+        return config[key].get<double>();
+    };
+    if (const auto pixel1 = size("pixel1")) poni.pixel1_m = pixel1;
+    if (const auto pixel2 = size("pixel2")) poni.pixel2_m = pixel2;
+    const double orientation = size("orientation").value_or(3);
+    if (orientation < 0 || orientation > 4) fail("Detector_config: orientation must be 1, 2, 3 or 4");
+    poni.orientation = static_cast<int>(orientation);
+    if (config.contains("splinefile") && !config["splinefile"].is_null()) refuse_distortion();
+}
+
+Poni parse_poni(std::string_view text) {
+    const Fields fields = read_fields(text);
+    Poni poni{.distance_m = required(fields, "Distance"),
+              .poni1_m = required(fields, "Poni1"),
+              .poni2_m = required(fields, "Poni2"),
+              .rot1_rad = required(fields, "Rot1"),
+              .rot2_rad = required(fields, "Rot2"),
+              .rot3_rad = required(fields, "Rot3"),
+              .wavelength_m = number(fields, "Wavelength"),
+              .pixel1_m = number(fields, "PixelSize1"),
+              .pixel2_m = number(fields, "PixelSize2")};
+    if (fields.contains("detector_config")) read_detector_config(fields.at("detector_config"), poni);
+    if (fields.contains("splinefile") && lower_case(fields.at("splinefile")) != "none") refuse_distortion();
+    if (fields.contains("parallax") && lower_case(fields.at("parallax")) == "true") {
+        fail("Parallax: the parallax correction is not supported; calibrate without it");
+    }
+    if (poni.distance_m <= 0) fail("Distance must be above 0");
+    if (poni.pixel1_m.value_or(1) <= 0 || poni.pixel2_m.value_or(1) <= 0) fail("the pixel size must be above 0");
+    if (poni.wavelength_m && (*poni.wavelength_m <= 0 || *poni.wavelength_m > 1e-6)) {
+        fail("Wavelength: {} is not an X-ray wavelength in metres", *poni.wavelength_m);
+    }
+    return poni;
+}
+
+}  // namespace
+
+void Poni::place(Geometry& geometry, uint32_t width, uint32_t height) const {
+    const bool rows_reversed = orientation == 1 || orientation == 2;
+    const bool columns_reversed = orientation == 1 || orientation == 4;
+    const double row_sense = rows_reversed ? -1 : 1;
+    const double column_sense = columns_reversed ? -1 : 1;
+
+    // From pyFAI's detector axes (1, 2, beam) through its three rotations into the NeXus frame, in which the stored
+    // image of an unrotated detector is upright whichever way pyFAI counts its rows and columns.
+    const auto to_nexus = [&](Vec3 along) {
+        along = rotate(along, {1, 0, 0}, -rot1_rad);
+        along = rotate(along, {0, 1, 0}, -rot2_rad);
+        along = rotate(along, {0, 0, 1}, rot3_rad);
+        return Vec3{-column_sense * along.y, -row_sense * along.x, along.z};
+    };
+    geometry.corner_m = to_nexus({(rows_reversed ? height * geometry.pixel_y_m : 0) - poni1_m,
+                                  (columns_reversed ? width * geometry.pixel_x_m : 0) - poni2_m, distance_m});
+    geometry.unplaced_swing_deg = 0;
+    geometry.slow = to_nexus({row_sense, 0, 0});
+    geometry.fast = to_nexus({0, column_sense, 0});
+}
+
+Poni read_poni(const std::string& path) {
+    const std::string text = read_text_file(path);
+    return with_context(path, [&] { return parse_poni(text); });
+}
+
+}  // namespace beambroker

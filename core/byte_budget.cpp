@@ -1,0 +1,50 @@
+#include "core/byte_budget.hpp"
+
+namespace beambroker {
+
+class ByteBudget::Charge {
+public:
+    Charge(std::shared_ptr<Account> account, std::shared_ptr<const void> owner, size_t bytes)
+        : account_{std::move(account)}, owner_{std::move(owner)}, bytes_{bytes} {
+        const std::lock_guard lock{account_->mutex};
+        account_->fill.items += 1;
+        account_->fill.bytes += bytes_;
+    }
+
+    ~Charge() {
+        owner_.reset();
+        const std::lock_guard lock{account_->mutex};
+        account_->fill.items -= 1;
+        account_->fill.bytes -= bytes_;
+        account_->released.notify_all();
+    }
+
+    Charge(const Charge&) = delete;
+    Charge& operator=(const Charge&) = delete;
+
+private:
+    std::shared_ptr<Account> account_;
+    std::shared_ptr<const void> owner_;
+    size_t bytes_;
+};
+
+ByteBudget::ByteBudget(size_t capacity_bytes) : account_{std::make_shared<Account>()} {
+    account_->fill.capacity_bytes = capacity_bytes;
+}
+
+SharedBytes ByteBudget::charge(SharedBytes message, size_t bytes) {
+    return {message.view, std::make_shared<const Charge>(account_, std::move(message.owner), bytes)};
+}
+
+bool ByteBudget::wait_for_room(std::chrono::milliseconds limit) const {
+    std::unique_lock lock{account_->mutex};
+    return account_->released.wait_for(lock, limit,
+                                       [&] { return account_->fill.bytes < account_->fill.capacity_bytes; });
+}
+
+QueueFill ByteBudget::fill() const {
+    const std::lock_guard lock{account_->mutex};
+    return account_->fill;
+}
+
+}  // namespace beambroker

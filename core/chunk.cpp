@@ -1,0 +1,165 @@
+#include "core/chunk.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include "core/bitshuffle.hpp"
+#include "core/error.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr std::array names{"raw", "lz4", "bslz4", "bszstd"};
+constexpr size_t header_bytes = 12;
+constexpr size_t length_bytes = 4;
+
+size_t tail_bytes_of(Encoding encoding, size_t element_bytes, size_t decoded_bytes) {
+    return encoding == Encoding::lz4 ? 0 : decoded_bytes % (8 * element_bytes);
+}
+
+bool lz4_decodes(ByteSpan block, std::span<uint8_t> out) {
+    const int size = static_cast<int>(out.size());
+    return LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(out.data()),
+                               static_cast<int>(block.size()), size) == size;
+}
+
+bool zstd_decodes(std::shared_ptr<void>& context, ByteSpan block, std::span<uint8_t> out) {
+    if (!context) context = std::shared_ptr<ZSTD_DCtx>{ZSTD_createDCtx(), ZSTD_freeDCtx};
+    return ZSTD_decompressDCtx(static_cast<ZSTD_DCtx*>(context.get()), out.data(), out.size(), block.data(),
+                               block.size()) == out.size();
+}
+
+ByteSpan lz4_encode(ByteSpan plain, Bytes& room) {
+    room.resize(static_cast<size_t>(LZ4_compressBound(static_cast<int>(plain.size()))));
+    const int size =
+        LZ4_compress_default(reinterpret_cast<const char*>(plain.data()), reinterpret_cast<char*>(room.data()),
+                             static_cast<int>(plain.size()), static_cast<int>(room.size()));
+    if (size <= 0) fail("LZ4 cannot compress a block of {} bytes", plain.size());
+    return {room.data(), static_cast<size_t>(size)};
+}
+
+ByteSpan zstd_encode(ZSTD_CCtx* context, ByteSpan plain, Bytes& room) {
+    room.resize(ZSTD_compressBound(plain.size()));
+    const size_t size = ZSTD_compressCCtx(context, room.data(), room.size(), plain.data(), plain.size(), 1);
+    if (ZSTD_isError(size) != 0) fail("zstd cannot compress a block: {}", ZSTD_getErrorName(size));
+    return {room.data(), size};
+}
+
+}  // namespace
+
+const char* name_of(Encoding encoding) {
+    return names.at(static_cast<size_t>(encoding));
+}
+
+std::optional<Encoding> encoding_named(std::string_view name) {
+    const auto* found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) return std::nullopt;
+    return static_cast<Encoding>(found - names.begin());
+}
+
+void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout) {
+    layout.blocks.clear();
+    constexpr size_t largest = std::numeric_limits<int32_t>::max();
+    if (chunk.size() > largest || format.decoded_bytes > largest) fail<CorruptChunk>("the chunk is larger than 2 GiB");
+    if (format.encoding == Encoding::raw) {
+        if (chunk.size() == format.decoded_bytes) return;
+        fail<CorruptChunk>("the array has {} bytes, but its shape and type need {}", chunk.size(),
+                           format.decoded_bytes);
+    }
+    if (chunk.size() < header_bytes) fail<CorruptChunk>("the chunk has {} bytes, too few for its header", chunk.size());
+    if (const auto total = load_big_endian<uint64_t>(chunk.data()); total != format.decoded_bytes) {
+        fail<CorruptChunk>("the chunk decodes to {} bytes, but its shape and type need {}", total,
+                           format.decoded_bytes);
+    }
+    layout.block_bytes = load_big_endian<uint32_t>(chunk.data() + 8);
+    const size_t unit = format.encoding == Encoding::lz4 ? 1 : 8 * format.element_bytes;
+    if (layout.block_bytes == 0 || layout.block_bytes % unit != 0) {
+        fail<CorruptChunk>("the chunk's block size, {}, is not a positive multiple of {}", layout.block_bytes, unit);
+    }
+    layout.tail_bytes = tail_bytes_of(format.encoding, format.element_bytes, format.decoded_bytes);
+    layout.blocked_bytes = format.decoded_bytes - layout.tail_bytes;
+
+    size_t at = header_bytes;
+    for (size_t done = 0; done < layout.blocked_bytes; done += layout.block_bytes) {
+        const size_t index = layout.blocks.size();
+        if (chunk.size() - at < length_bytes) fail<CorruptChunk>("the chunk is cut off before block {}", index);
+        const auto size = load_big_endian<uint32_t>(chunk.data() + at);
+        at += length_bytes;
+        if (size == 0 || size > chunk.size() - at) {
+            fail<CorruptChunk>("block {} claims {} bytes, and the chunk has {} left", index, size, chunk.size() - at);
+        }
+        layout.blocks.push_back({static_cast<uint32_t>(at), size});
+        at += size;
+    }
+    if (chunk.size() - at != layout.tail_bytes) {
+        fail<CorruptChunk>("{} bytes follow the chunk's last block, not {}", chunk.size() - at, layout.tail_bytes);
+    }
+}
+
+void ChunkDecoder::decode(ByteSpan chunk, const ChunkFormat& format, uint8_t* out) {
+    locate_blocks(chunk, format, layout_);
+    if (format.encoding == Encoding::raw) {
+        std::ranges::copy(chunk, out);
+        return;
+    }
+    const bool shuffled = format.encoding != Encoding::lz4;
+    if (shuffled) planes_.resize(std::min(layout_.block_bytes, layout_.blocked_bytes));
+    for (size_t i = 0; i < layout_.blocks.size(); ++i) {
+        const size_t start = i * layout_.block_bytes;
+        const ByteSpan block = chunk.subspan(layout_.blocks[i].offset, layout_.blocks[i].size);
+        const std::span<uint8_t> target{shuffled ? planes_.data() : out + start,
+                                        std::min(layout_.block_bytes, layout_.blocked_bytes - start)};
+        if (!shuffled && block.size() == target.size()) {
+            std::ranges::copy(block, target.begin());  // plain lz4 stores a block that would not shrink
+        } else if (format.encoding == Encoding::bszstd ? !zstd_decodes(zstd_, block, target)
+                                                       : !lz4_decodes(block, target)) {
+            fail<CorruptChunk>("block {} of the {} chunk does not decode", i, name_of(format.encoding));
+        }
+        if (shuffled) {
+            bit_unshuffle(planes_.data(), out + start, target.size() / format.element_bytes, format.element_bytes);
+        }
+    }
+    std::ranges::copy(chunk.last(layout_.tail_bytes), out + layout_.blocked_bytes);
+}
+
+Bytes decode_chunk(ByteSpan chunk, const ChunkFormat& format) {
+    ChunkLayout layout;
+    locate_blocks(chunk, format, layout);  // before memory is taken on the chunk's word
+    Bytes elements(format.decoded_bytes);
+    ChunkDecoder{}.decode(chunk, format, elements.data());
+    return elements;
+}
+
+Bytes encode_chunk(ByteSpan elements, Encoding encoding, size_t element_bytes, size_t block_bytes) {
+    if (encoding == Encoding::raw) return {elements.begin(), elements.end()};
+    const size_t tail_bytes = tail_bytes_of(encoding, element_bytes, elements.size());
+    const ByteSpan blocked = elements.first(elements.size() - tail_bytes);
+    const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd{
+        encoding == Encoding::bszstd ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx};
+
+    Bytes chunk;
+    append_big_endian<uint64_t>(chunk, elements.size());
+    append_big_endian(chunk, static_cast<uint32_t>(block_bytes));
+    Bytes planes(std::min(block_bytes, blocked.size()));
+    Bytes room;
+    for (size_t start = 0; start < blocked.size(); start += block_bytes) {
+        ByteSpan plain = blocked.subspan(start, std::min(block_bytes, blocked.size() - start));
+        if (encoding != Encoding::lz4) {
+            bit_shuffle(plain.data(), planes.data(), plain.size() / element_bytes, element_bytes);
+            plain = {planes.data(), plain.size()};
+        }
+        ByteSpan block = zstd ? zstd_encode(zstd.get(), plain, room) : lz4_encode(plain, room);
+        if (encoding == Encoding::lz4 && block.size() >= plain.size()) block = plain;
+        append_big_endian(chunk, static_cast<uint32_t>(block.size()));
+        append(chunk, block);
+    }
+    append(chunk, elements.last(tail_bytes));
+    chunk.shrink_to_fit();
+    return chunk;
+}
+
+}  // namespace beambroker

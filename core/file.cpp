@@ -1,0 +1,137 @@
+#include "core/file.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+[[noreturn]] void fail_on(const Path& path, const char* action, int code = errno) {
+    fail("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
+}
+
+}  // namespace
+
+File::File(int descriptor, Path path) : descriptor_{descriptor}, path_{std::move(path)} {}
+
+File::File(File&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)}, path_{std::move(other.path_)} {}
+
+File& File::operator=(File&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    std::swap(path_, other.path_);
+    return *this;
+}
+
+File::~File() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+File File::open_for_reading(const Path& path) {
+    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) fail_on(path, "open");
+    return {descriptor, path};
+}
+
+File File::open_for_update(const Path& path) {
+    const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (descriptor < 0) fail_on(path, "open");
+    return {descriptor, path};
+}
+
+std::optional<File> File::try_create(const Path& path) {
+    const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    if (descriptor >= 0) return File{descriptor, path};
+    if (errno != EEXIST) fail_on(path, "create");
+    return std::nullopt;
+}
+
+File File::create(const Path& path) {
+    auto file = try_create(path);
+    if (!file) fail_on(path, "create", EEXIST);
+    return std::move(*file);
+}
+
+Bytes File::read_to_end() const {
+    Bytes bytes(size() + 4096);  // a pipe has no size, so the end is found by reading
+    for (size_t filled = 0;;) {
+        if (filled == bytes.size()) bytes.resize(2 * filled);
+        const ssize_t count = ::read(descriptor_, bytes.data() + filled, bytes.size() - filled);
+        if (count < 0 && errno != EINTR) fail_on(path_, "read");
+        if (count > 0) filled += static_cast<size_t>(count);
+        if (count == 0) {
+            bytes.resize(filled);
+            return bytes;
+        }
+    }
+}
+
+void File::write_at(uint64_t offset, ByteSpan bytes) const {
+    while (!bytes.empty()) {
+        const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+        if (count < 0 && errno == EINTR) continue;
+        if (count <= 0) fail_on(path_, "write", count == 0 ? ENOSPC : errno);
+        offset += static_cast<uint64_t>(count);
+        bytes = bytes.subspan(static_cast<size_t>(count));
+    }
+}
+
+uint64_t File::size() const {
+    struct stat status{};
+    if (::fstat(descriptor_, &status) != 0) fail_on(path_, "examine");
+    return static_cast<uint64_t>(status.st_size);
+}
+
+void File::sync() const {
+    // EINVAL: the file system has nothing to synchronise for this kind of file.
+    if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_on(path_, "flush");
+}
+
+bool File::try_lock() const {
+    // Some cluster file systems have no locks; nobody else can hold one there.
+    return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+Bytes read_file(const Path& path) {
+    return File::open_for_reading(path).read_to_end();
+}
+
+std::string read_text_file(const Path& path) {
+    const Bytes bytes = read_file(path);
+    return with_context(path.string(), [&] { return decode_text(text_of(bytes)); });
+}
+
+void replace_file(const Path& path, ByteSpan contents) {
+    const Path draft = Path{path} += ".tmp";
+    ::unlink(draft.c_str());
+    try {
+        const File file = File::create(draft);
+        file.write_at(0, contents);
+        file.sync();
+        if (::rename(draft.c_str(), path.c_str()) != 0) fail_on(path, "replace");
+    } catch (const Error&) {
+        ::unlink(draft.c_str());
+        throw;
+    }
+    File::open_for_reading(path.has_parent_path() ? path.parent_path() : ".").sync();
+}
+
+void make_directory(const Path& path) {
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    if (error) fail_on(path, "create the directory", error.value());
+}
+
+bool name_taken(const Path& path) {
+    struct stat status{};
+    return ::lstat(path.c_str(), &status) == 0;
+}
+
+}  // namespace beambroker

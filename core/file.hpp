@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "core/bytes.hpp"
+
+namespace beambroker {
+
+using Path = std::filesystem::path;
+
+/// An open file. Every failure is an Error with the path and the system's reason.
+class File {
+public:
+    static File open_for_reading(const Path& path);
+    static File open_for_update(const Path& path);
+    /// Fails if anything has that name, a link included.
+    static File create(const Path& path);
+    /// As `create`, but gives nothing where the name is taken.
+    static std::optional<File> try_create(const Path& path);
+
+    File(File&& other) noexcept;
+    File& operator=(File&& other) noexcept;
+    ~File();
+
+    Bytes read_to_end() const;
+    void write_at(uint64_t offset, ByteSpan bytes) const;
+    uint64_t size() const;
+    /// Returns when the storage device holds what was written.
+    void sync() const;
+    /// Takes an advisory lock that ends with this object or its process. False if another holds it.
+    bool try_lock() const;
+    const Path& path() const { return path_; }
+
+private:
+    File(int descriptor, Path path);
+
+    int descriptor_;
+    Path path_;
+};
+
+Bytes read_file(const Path& path);
+
+/// A file that a person typed or saved, as UTF-8.
+std::string read_text_file(const Path& path);
+
+/// Readers see either the old file or the whole new one.
+void replace_file(const Path& path, ByteSpan contents);
+
+/// Creates the directory and its parents, where they are missing.
+void make_directory(const Path& path);
+
+/// Whether anything has that name, even a link to nothing.
+bool name_taken(const Path& path);
+
+}  // namespace beambroker

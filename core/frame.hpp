@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/bytes.hpp"
+#include "core/chunk.hpp"
+#include "core/pixels.hpp"
+
+namespace beambroker {
+
+/// Detectors reuse series numbers, so both parts identify a series.
+struct SeriesKey {
+    uint64_t id = 0;
+    std::string unique_id;
+
+    bool operator==(const SeriesKey&) const = default;
+};
+
+/// One channel of one exposure, as it was sent.
+struct EncodedImage {
+    std::string channel;
+    uint32_t width = 0;
+    uint32_t height = 0;
+    PixelType type = PixelType::uint16;
+    Encoding encoding = Encoding::raw;
+    SharedBytes chunk;
+
+    size_t pixel_count() const { return size_t{width} * height; }
+    ChunkFormat format() const { return {encoding, bytes_per_pixel(type), pixel_count() * bytes_per_pixel(type)}; }
+};
+
+/// One exposure. Once it is admitted to a series it is immutable, and writer, worker and preview share it.
+struct Frame {
+    SeriesKey series;
+    uint64_t id = 0;
+    std::vector<EncodedImage> images;  ///< one per channel; the first is analysed
+    std::optional<double> start_time_s;
+    std::optional<double> real_time_s;
+    std::string user_data_json;
+    std::string defect;   ///< why its pixels cannot be used; empty if they can
+    std::string remark;   ///< something odd about a usable frame, for the series' warnings
+    SharedBytes message;  ///< all that arrived, which is kept aside if the frame has no place in a series
+
+    /// The memory that this frame holds.
+    size_t footprint() const { return message.size() + bookkeeping_bytes; }
+    static constexpr size_t bookkeeping_bytes = 1024;
+};
+
+using FramePtr = std::shared_ptr<const Frame>;
+
+}  // namespace beambroker

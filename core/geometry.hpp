@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cmath>
+#include <numbers>
+#include <optional>
+#include <string>
+
+/// All directions are in the NeXus frame: the sample at the origin, z along the beam, y up, x to the left looking
+/// downstream. Pixel positions count from the outer corner of the first pixel.
+namespace beambroker {
+
+struct Vec3 {
+    double x = 0;
+    double y = 0;
+    double z = 0;
+
+    bool operator==(const Vec3&) const = default;
+};
+
+inline Vec3 operator+(Vec3 a, Vec3 b) {
+    return {a.x + b.x, a.y + b.y, a.z + b.z};
+}
+inline Vec3 operator-(Vec3 a, Vec3 b) {
+    return {a.x - b.x, a.y - b.y, a.z - b.z};
+}
+inline Vec3 operator*(double factor, Vec3 a) {
+    return {factor * a.x, factor * a.y, factor * a.z};
+}
+inline double dot(Vec3 a, Vec3 b) {
+    return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+inline Vec3 cross(Vec3 a, Vec3 b) {
+    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+inline double length(Vec3 a) {
+    return std::sqrt(dot(a, a));
+}
+inline Vec3 unit(Vec3 a) {
+    return (1 / length(a)) * a;
+}
+
+/// A right-handed turn about `axis`, which need not have unit length.
+Vec3 rotate(Vec3 vector, Vec3 axis, double angle_rad);
+
+constexpr double radians(double angle_deg) {
+    return angle_deg * std::numbers::pi / 180;
+}
+constexpr double degrees(double angle_rad) {
+    return angle_rad * 180 / std::numbers::pi;
+}
+
+/// Photon energy in eV times wavelength in Å.
+constexpr double hc_eV_A = 12398.419843320026;
+
+struct PixelPosition {
+    double x = 0;
+    double y = 0;
+};
+
+/// A flat detector and the beam. A length of 0 means that nobody stated it.
+struct Geometry {
+    double wavelength_A = 0;
+    double pixel_x_m = 0;
+    double pixel_y_m = 0;
+    Vec3 corner_m;
+    Vec3 fast{-1, 0, 0};
+    Vec3 slow{0, -1, 0};
+    double unplaced_swing_deg = 0;  ///< a two-theta angle that the pose leaves out, because its axis is not known
+
+    Vec3 position_m(double x_px, double y_px) const {
+        return corner_m + (x_px * pixel_x_m) * fast + (y_px * pixel_y_m) * slow;
+    }
+
+    /// From the sample to the detector's plane, along its normal.
+    double distance_m() const { return std::abs(dot(corner_m, cross(fast, slow))); }
+
+    /// Where the line of the beam meets the detector's plane; (0, 0) if it does not.
+    PixelPosition beam_center() const;
+
+    /// Moves the detector, without turning it, to this beam centre and distance.
+    void place(PixelPosition center, double distance_m);
+
+    /// Whether the detector faces the beam squarely, with its first pixel at the top left seen from the sample.
+    bool upright() const { return fast == Geometry{}.fast && slow == Geometry{}.slow; }
+
+    /// Why scattering angles cannot be worked out, and which setting would mend that.
+    std::optional<std::string> defect() const;
+
+    bool operator==(const Geometry&) const = default;
+};
+
+}  // namespace beambroker

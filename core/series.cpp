@@ -1,0 +1,15 @@
+#include "core/series.hpp"
+
+#include "core/error.hpp"
+
+namespace beambroker {
+
+void check_image_size(uint64_t width, uint64_t height) {
+    if (width == 0 || height == 0 || width > max_image_side || height > max_image_side ||
+        width * height > max_image_pixels) {
+        fail("an image of {} x {} pixels is outside the limits (1 to {} a side, {} in all)", width, height,
+             max_image_side, max_image_pixels);
+    }
+}
+
+}  // namespace beambroker

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/frame.hpp"
+#include "core/geometry.hpp"
+#include "core/pixels.hpp"
+#include "core/time.hpp"
+
+namespace beambroker {
+
+constexpr uint32_t max_image_side = 65535;
+constexpr size_t max_image_pixels = size_t{1} << 28;
+constexpr uint64_t max_frames_per_series = 100'000'000;
+constexpr size_t max_channels = 16;
+
+/// Throws unless an image of this size is within the limits above.
+void check_image_size(uint64_t width, uint64_t height);
+
+template <class T>
+using SharedArray = std::shared_ptr<const std::vector<T>>;
+
+template <class T>
+SharedArray<T> share(std::vector<T> values) {
+    return std::make_shared<const std::vector<T>>(std::move(values));
+}
+
+struct Channel {
+    std::string name;
+    std::optional<double> threshold_eV;
+    SharedArray<uint32_t> mask;  ///< [y, x], or null
+    SharedArray<float> flatfield;
+};
+
+/// As in NeXus, the upper half of a mask value only informs.
+constexpr bool is_masked(uint32_t mask_value) {
+    return (mask_value & 0xFFFF) != 0;
+}
+
+struct GoniometerAxis {
+    std::string name;
+    Vec3 direction{-1, 0, 0};
+    double start_deg = 0;
+    double increment_deg = 0;
+
+    double angle_deg(uint64_t frame) const { return start_deg + increment_deg * static_cast<double>(frame); }
+};
+
+/// All that is known of a series at its start.
+struct SeriesHeader {
+    SeriesKey key;
+    std::string name;  ///< what its files should be called; empty to name them by its id
+    Date start_date;
+    std::optional<uint64_t> frame_count;
+
+    uint32_t width = 0;
+    uint32_t height = 0;
+    std::optional<PixelType> pixel_type;  ///< older detectors tell it only with the first image
+    PixelLimits limits;
+    std::vector<Channel> channels;  ///< at least one
+    SharedArray<uint32_t> countrate_table;
+
+    Geometry geometry;
+    std::vector<GoniometerAxis> goniometer;  ///< from the floor to the sample
+    std::optional<double> count_time_s;
+    std::optional<double> frame_time_s;
+
+    std::string detector_description;
+    std::string detector_serial_number;
+    std::string sensor_material;
+    std::optional<double> sensor_thickness_m;
+    std::optional<bool> pixel_mask_applied;
+    std::optional<bool> flatfield_applied;
+    std::optional<bool> countrate_correction_applied;
+    std::optional<bool> virtual_pixel_interpolation_applied;
+
+    std::string sample_name;
+    std::string instrument_name;
+    std::string source_name;
+    std::string user_data_json;
+    std::string other_fields_json;  ///< fields of the start message that have no place above
+
+    std::vector<std::string> warnings;
+
+    size_t pixel_count() const { return size_t{width} * height; }
+};
+
+using HeaderPtr = std::shared_ptr<const SeriesHeader>;
+
+}  // namespace beambroker

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace beambroker {
+
+const char* program_version();
+
+}  // namespace beambroker

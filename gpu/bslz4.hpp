@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/chunk.hpp"
+#include "gpu/stream.hpp"
+
+namespace beambroker::gpu {
+
+/// A block is decoded in shared memory, of which every device gives this much without being asked.
+constexpr size_t max_device_block_bytes = size_t{48} * 1024;
+
+/// A bitshuffle-LZ4 chunk in device memory, whose framing `locate_blocks` has checked.
+struct DeviceChunk {
+    const uint8_t* bytes;
+    uint32_t size;
+    const Block* blocks;
+    uint32_t block_count;
+    uint32_t block_bytes;  ///< at most max_device_block_bytes
+    uint32_t blocked_bytes;
+    uint32_t tail_bytes;
+};
+
+/// Queues the decoding of `chunk` into `image`. A block that is not valid LZ4 sets `*refused` to 1; whatever its
+/// bytes are, nothing outside that block is read or written.
+void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
+                  uint32_t* refused);
+
+}  // namespace beambroker::gpu

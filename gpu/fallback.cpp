@@ -1,0 +1,44 @@
+#include "gpu/fallback.hpp"
+
+#include <fmt/core.h>
+
+namespace beambroker::gpu {
+namespace {
+
+struct Description {
+    const char* name;
+    const char* consequence;
+};
+
+constexpr std::array<Description, all_fallbacks.size()> descriptions{{
+    {"decode", "a frame was left to the host decoder"},
+    {"allocation", "memory was taken outside the pool"},
+    {"stream", "a worker uses the CPU for this series"},
+    {"analysis", "a frame was analysed on the CPU"},
+}};
+
+}  // namespace
+
+const char* name_of(Fallback fallback) {
+    return descriptions.at(static_cast<size_t>(fallback)).name;
+}
+
+void Fallbacks::fail_if_forced(Fallback fallback) {
+    std::atomic<int>& forced = forced_.at(static_cast<size_t>(fallback));
+    if (forced > 0 && forced-- > 0) provoke_error();
+}
+
+void Fallbacks::recover_from(Fallback fallback, const Error& error) {
+    const auto index = static_cast<size_t>(fallback);
+    ++counts_.at(index);
+    if (discharge_error()) {
+        problems_.warn(fmt::format("gpu {}", name_of(fallback)),
+                       fmt::format("GPU: {}; {}", error.what(), descriptions.at(index).consequence));
+    } else if (!device_lost_.exchange(true)) {
+        problems_.raise("gpu lost", fmt::format("the GPU is lost ({}); analysis goes on with the CPU until the "
+                                                "program is restarted",
+                                                error.what()));
+    }
+}
+
+}  // namespace beambroker::gpu

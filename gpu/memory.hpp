@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "gpu/stream.hpp"
+
+namespace beambroker::gpu {
+
+struct FreeDevice {
+    void operator()(void* memory) const;
+};
+
+struct FreePinned {
+    void operator()(void* memory) const;
+};
+
+/// From the device's pool, or else from cudaMalloc. The memory is ready for any stream, and may outlive this one.
+void* allocate_device(const Stream& stream, size_t bytes);
+
+/// Page-locked host memory, which copies at full speed and which kernels can write to.
+void* allocate_pinned(size_t bytes);
+
+/// Every array has room after its end, so that a kernel's last vector load may run past it.
+constexpr size_t padding_bytes = 32;
+
+template <class T>
+class DeviceArray {
+public:
+    DeviceArray() = default;
+
+    /// Filled with zeros.
+    DeviceArray(const Stream& stream, size_t size)
+        : data_{static_cast<T*>(allocate_device(stream, size * sizeof(T) + padding_bytes))}, size_{size} {
+        stream.zero(data(), bytes() + padding_bytes);
+    }
+
+    /// A copy that is complete on return, so that other streams can share it.
+    DeviceArray(const Stream& stream, std::span<const T> values) : DeviceArray{stream, values.size()} {
+        stream.copy(data(), values.data(), bytes());
+        stream.wait();
+    }
+
+    T* data() const { return data_.get(); }
+    size_t size() const { return size_; }
+    size_t bytes() const { return size_ * sizeof(T); }
+
+private:
+    std::unique_ptr<T, FreeDevice> data_;
+    size_t size_ = 0;
+};
+
+template <class T>
+class PinnedArray {
+public:
+    PinnedArray() = default;
+    explicit PinnedArray(size_t size) : data_{static_cast<T*>(allocate_pinned(size * sizeof(T)))}, size_{size} {}
+
+    T* data() const { return data_.get(); }
+    size_t size() const { return size_; }
+    std::span<T> span() const { return {data(), size_}; }
+
+private:
+    std::unique_ptr<T, FreePinned> data_;
+    size_t size_ = 0;
+};
+
+}  // namespace beambroker::gpu

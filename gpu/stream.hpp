@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+
+#include <cuda_runtime_api.h>
+
+namespace beambroker::gpu {
+
+class Fallbacks;
+
+/// A worker's queue of device work.
+class Stream {
+public:
+    explicit Stream(Fallbacks& fallbacks);
+    ~Stream();
+    Stream(const Stream&) = delete;
+    Stream& operator=(const Stream&) = delete;
+
+    cudaStream_t get() const { return stream_; }
+    Fallbacks& fallbacks() const { return fallbacks_; }
+    unsigned multiprocessors() const { return multiprocessors_; }
+
+    /// Queues a copy in either direction.
+    void copy(void* to, const void* from, size_t bytes) const;
+    void zero(void* device, size_t bytes) const;
+    void wait() const;
+
+private:
+    Fallbacks& fallbacks_;
+    cudaStream_t stream_ = nullptr;
+    unsigned multiprocessors_ = 0;
+};
+
+/// A point in a stream's work, for timing it.
+class Event {
+public:
+    Event();
+    ~Event();
+    Event(const Event&) = delete;
+    Event& operator=(const Event&) = delete;
+
+    void record(const Stream& stream) const;
+    /// Both events must have happened.
+    double seconds_since(const Event& earlier) const;
+
+private:
+    cudaEvent_t event_ = nullptr;
+};
+
+}  // namespace beambroker::gpu

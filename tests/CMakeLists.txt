@@ -1,0 +1,33 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+# Catch2's macros are slow to optimise, and the code under test is in the libraries.
+add_compile_options(-O0)
+
+add_library(test_support STATIC support/frames.cpp support/session.cpp)
+target_link_libraries(test_support PUBLIC bb_analysis Catch2::Catch2)
+
+# The engines' tests are written once, and linked both to the CPU and to the GPU.
+add_library(engine_tests OBJECT analysis/azint_test.cpp analysis/pixels_test.cpp analysis/spots_test.cpp)
+target_link_libraries(engine_tests PUBLIC test_support)
+
+add_executable(unit_tests
+    support/cpu_main.cpp
+    analysis/plan_test.cpp
+    broker/broker_test.cpp broker/stream_test.cpp broker/tracker_test.cpp
+    config/settings_test.cpp
+    core/chunk_test.cpp core/threads_test.cpp core/values_test.cpp
+    gpu/fallback_test.cpp
+    writer/series_files_test.cpp)
+target_link_libraries(unit_tests PRIVATE engine_tests bb_broker)
+target_compile_definitions(unit_tests PRIVATE SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
+catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
+
+if(WITH_CUDA)
+    add_executable(gpu_tests support/gpu_main.cpp gpu/decoder_test.cpp gpu/failure_test.cpp)
+    target_link_libraries(gpu_tests PRIVATE engine_tests)
+    catch_discover_tests(gpu_tests TEST_PREFIX "GPU: " PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+else()
+    add_test(NAME "GPU: all, which this build has no CUDA for" COMMAND sh -c "exit 77")
+    set_tests_properties("GPU: all, which this build has no CUDA for" PROPERTIES SKIP_RETURN_CODE 77)
+endif()

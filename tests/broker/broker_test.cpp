@@ -1,0 +1,97 @@
+#include "broker/broker.hpp"
+
+#include <future>
+
+#include "broker/sources/hdf5_reader.hpp"
+#include "config/load.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+
+namespace beambroker::test {
+namespace {
+
+SettingsPtr quiet_settings(const Scratch& scratch, std::vector<std::string> assignments) {
+    assignments.insert(assignments.end(), {assignment("writer.directory", scratch.path()), "publish.results=null",
+                                           "publish.preview=null", "compute.device=cpu"});
+    return settings_with(assignments);
+}
+
+SeriesReport verdict_of(Broker& broker) {
+    REQUIRE(broker.wait_until_idle(std::chrono::seconds{120}));
+    return broker.status().last.value_or(SeriesStatus{}).report;
+}
+
+template <class T>
+std::vector<T> read_from(const SeriesReport& report, const std::string& path) {
+    const h5::Lock lock;
+    return h5::Reader{report.master_file}.values<T>(path);
+}
+
+TEST_CASE("frames from several threads, through several workers and lanes, land in their own rows", "[threads]") {
+    const Scratch scratch;
+    Broker broker{quiet_settings(scratch, {"compute.workers=3", "writer.frames_per_file=7"}), Broker::Mode::live};
+    SeriesHeader header = Picture{20, 10, PixelType::uint16}.header();
+    header.frame_count = 300;
+    broker.start_series(header);
+    const auto send_every_third = [&](int64_t first) {
+        for (int64_t id = first; id < 300; id += 3) {
+            broker.add_frame(Picture{20, 10, PixelType::uint16, id}.frame(static_cast<uint64_t>(id)));
+            broker.status();
+        }
+    };
+    {
+        const std::array<std::jthread, 3> senders{std::jthread{send_every_third, 0}, std::jthread{send_every_third, 1},
+                                                  std::jthread{send_every_third, 2}};
+    }
+    const SeriesReport report = verdict_of(broker);
+    REQUIRE(report.verdict == Verdict::complete);
+    const auto pixels = read_from<int64_t>(report, "/entry/data/data");
+    const auto sums = read_from<int64_t>(report, "/entry/image/pixel_sum");
+    for (int64_t id = 0; id < 300; ++id) {
+        REQUIRE(pixels.at(200 * id + 199) == id);
+        REQUIRE(sums.at(id) == 200 * id);
+    }
+}
+
+TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped are not blanks", "[threads]") {
+    const Scratch scratch;
+    const SettingsPtr settings = quiet_settings(scratch, {"compute.workers=1", "input.buffer_MB=1"});
+    Broker broker{settings, Broker::Mode::live};
+    const Picture picture{500, 250, PixelType::uint16, 3};
+    SeriesHeader header = picture.header();
+    header.frame_count = 10;
+
+    std::promise<void> holding;
+    std::promise<void> release;
+    broker.workers().try_submit(make_plan(settings, header), std::make_shared<const Frame>(picture.frame()),
+                                [&, released = release.get_future().share()](const FrameResult&) {
+                                    holding.set_value();
+                                    released.wait();
+                                });
+    holding.get_future().wait();
+    broker.start_series(header);
+    for (uint64_t id = 0; id < 10; ++id) broker.add_frame(picture.frame(id, Encoding::raw));
+
+    // The frames can be read through the master while there is no verdict yet.
+    const auto stored = [&] {
+        const SeriesReport running = broker.status().unfinished.at(0).report;
+        return !running.master_file.empty() &&
+               read_from<int64_t>(running, "/entry/instrument/detector/detectorSpecific/nimages")[0] == 10;
+    };
+    for (int tries = 0; tries < 3000 && !stored(); ++tries) broker.wait_until_idle(std::chrono::milliseconds{20});
+    CHECK(stored());
+    CHECK_FALSE(broker.status().last);
+    release.set_value();
+
+    // Three quarters of 1 MB hold two frames of 250 kB and their bookkeeping.
+    const SeriesReport report = verdict_of(broker);
+    CHECK(report.verdict == Verdict::complete);
+    CHECK(report.written == 10);
+    CHECK(report.analysed == 2);
+    CHECK(report.skipped == 8);
+    CHECK(read_from<int32_t>(report, "/entry/MX/nPeaks") == std::vector{0, 0, -1, -1, -1, -1, -1, -1, -1, -1});
+    CHECK(read_from<int32_t>(report, "/entry/image/outcome") == std::vector{0, 0, 1, 1, 1, 1, 1, 1, 1, 1});
+}
+
+}  // namespace
+}  // namespace beambroker::test

@@ -1,0 +1,103 @@
+#include "config/load.hpp"
+#include "config/overrides.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+
+namespace beambroker::test {
+namespace {
+
+SettingsPtr load_text(std::string_view text) {
+    const Scratch scratch;
+    SettingsSources sources;
+    sources.files = {scratch.write("beamline.json", text)};
+    return load_settings(sources);
+}
+
+std::string error_in(std::string_view text) {
+    return error_of([&] { load_text(text); });
+}
+
+TEST_CASE("an empty object gives the documented defaults") {
+    const SettingsPtr settings = load_text("{}");
+    CHECK(settings->input.endpoints == std::vector<std::string>{"tcp://127.0.0.1:31001"});
+    CHECK(settings->input.end_grace_s == 1.0);
+    CHECK(settings->writer.directory == "data");
+    CHECK(settings->writer.frames_per_file == 1000);
+    CHECK(settings->publish.results == "tcp://127.0.0.1:5601");
+    CHECK(settings->publish.preview == "tcp://127.0.0.1:5602");
+    CHECK(settings->status_endpoint == "tcp://127.0.0.1:5600");
+    CHECK(settings->analysis.azint.bins == 1000);
+    CHECK(settings->analysis.azint.polarization_factor == 0.99);
+    CHECK(settings->analysis.spots.min_pixels == 3);
+    CHECK(load_text(settings->json)->json == settings->json);
+}
+
+TEST_CASE("later files and assignments override earlier ones, key by key") {
+    const Scratch scratch;
+    SettingsSources sources;
+    sources.files = {scratch.write("a.json", R"({"writer": {"directory": "a", "frames_per_file": 5, "lanes": 2}})"),
+                     scratch.write("b.json", R"({"writer": {"frames_per_file": 1e2}, "publish": {"preview": null}})")};
+    sources.assignments = {"writer.directory=/bare/word", R"(input.endpoints=["ipc://x"])"};
+    const SettingsPtr settings = load_settings(sources);
+    CHECK(settings->writer.directory == "/bare/word");
+    CHECK(settings->writer.frames_per_file == 100);
+    CHECK(settings->writer.lanes == 2);
+    CHECK_FALSE(settings->publish.preview);
+    CHECK(settings->input.endpoints == std::vector<std::string>{"ipc://x"});
+}
+
+TEST_CASE("a wrong setting is named with its file, its key and the remedy") {
+    CHECK_MENTIONS(error_in(R"({"analysis": {"spots": {"min_pixles": 2}}})"),
+                   R"(beamline.json: analysis.spots.min_pixles: unknown key (did you mean "min_pixels"?))");
+    CHECK_MENTIONS(error_in(R"({"bins": 2})"), "analysis.azint.bins");
+    CHECK_MENTIONS(error_in(R"({"writer": {"frames_per_file": 0}})"),
+                   "writer.frames_per_file: must be a whole number (at least 1");
+    CHECK_MENTIONS(error_in(R"({"compute": {"device": "cuda"}})"), R"("auto" or "gpu" or "cpu")");
+    CHECK_MENTIONS(error_in(R"({"geometry": {"distance_mm": 0}})"), "above 0");
+    CHECK_MENTIONS(error_in(R"({"writer": 3})"), "writer: must be an object");
+    CHECK_MENTIONS(error_in("{\n\"writer\": {,}}"), "line 2");
+    CHECK_MENTIONS(error_in(R"({"writer": {}, "writer": {}})"), "appears twice");
+    CHECK_MENTIONS(error_in(R"({"status": {"endpoint": "localhost:5600"}})"), "tcp://HOST:PORT");
+    CHECK_MENTIONS(error_in(R"({"analysis": {"azint": {"q_min_inv_A": 2, "q_max_inv_A": 1}}})"), "must be below");
+    CHECK_MENTIONS(error_of([] { settings_with({"writer.directory"}); }), "KEY=VALUE");
+}
+
+TEST_CASE("settings are read as editors save them") {
+    CHECK(load_text("\xEF\xBB\xBF{\r\n// a note\r\n\"writer\": {\"lanes\": 7} /* another */\r\n}\r\n")->writer.lanes ==
+          7);
+    std::string utf16 = "\xFF\xFE";
+    for (const char letter : std::string_view{R"({"writer": {"lanes": 7}})"}) utf16 += {letter, '\0'};
+    CHECK(load_text(utf16)->writer.lanes == 7);
+}
+
+TEST_CASE("the example settings are valid") {
+    size_t count = 0;
+    for (const auto& entry : std::filesystem::directory_iterator{SOURCE_DIRECTORY "/config/examples"}) {
+        CHECK(error_in(read_text_file(entry.path())).empty());
+        ++count;
+    }
+    CHECK(count >= 2);
+}
+
+TEST_CASE("a distance in the settings replaces the stream's and leaves its beam centre") {
+    SeriesHeader header = Picture{100, 80, PixelType::uint16}.header();
+    apply_overrides(*settings_with({"geometry.distance_mm=321"}), header);
+    CHECK(header.geometry.distance_m() == Approx(0.321));
+    CHECK(header.geometry.beam_center().x == Approx(40.3));
+    CHECK(header.geometry.beam_center().y == Approx(44.1));
+}
+
+TEST_CASE("a PONI file that cannot be used is refused with the cause") {
+    const Scratch scratch;
+    const auto error = [&](std::string_view text) {
+        return error_of([&] { read_poni(scratch.write("a.poni", text)); });
+    };
+    const std::string rest = "poni1: 0.1\r\nPONI2: 0.1\r\nRot1: 0\r\nRot2: 0\r\nRot3: 0\r\n";
+    CHECK(error(rest + "Distance: 0.2").empty());
+    CHECK_MENTIONS(error(rest), "Distance");
+    CHECK_MENTIONS(error(rest + "Distance: 0,2"), "\"0,2\" is not a number");
+    CHECK_MENTIONS(error(rest + "Distance: 0.2\nSplineFile: /a/b.spline"), "spline");
+}
+
+}  // namespace
+}  // namespace beambroker::test

@@ -1,0 +1,75 @@
+import os
+import subprocess
+from pathlib import Path
+
+import hdf5plugin  # noqa: F401 (registers the filters that the data files use)
+import pytest
+from harness import BINARY, Daemon, free_endpoint
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """Each daemon must still be alive at the end of its test, unless the test ended it, and must stop cleanly."""
+    daemons = []
+
+    def start(settings=None, **options):
+        daemons.append(Daemon(tmp_path, settings, **options))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        try:
+            if daemon.process.returncode is None:
+                daemon.stop()
+        finally:
+            daemon.kill()
+            daemon.push.close()
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture
+def serve_from(start_daemon):
+    """Runs `replay` or `simulate` over TCP into a new daemon, and returns the daemon."""
+
+    def serve(*arguments, settings=None):
+        endpoint = free_endpoint()
+        with subprocess.Popen([BINARY, *map(str, arguments), "--endpoint", endpoint]) as sender:
+            try:
+                daemon = start_daemon(settings, source=endpoint)
+                assert sender.wait(600) == 0
+            finally:
+                sender.kill()
+        return daemon
+
+    return serve
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("BEAMBROKER_TEST_DATA")
+    if not folder:
+        pytest.skip("BEAMBROKER_TEST_DATA is not set")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def thaumatin(real_data):
+    files = sorted((real_data / "thaumatin-stills").glob("*.cbf.bz2"))
+    assert len(files) == 7
+    return files
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that skips, unless it needs a GPU")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.config.getoption("--no-skips") and "there is no GPU" not in report.longrepr[2]:
+        report.outcome = "failed"
+        report.longrepr = f"--no-skips: {report.longrepr[2]}"

@@ -1,0 +1,131 @@
+"""Runs the real program and talks to it over its sockets. It shares no code with the product."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import cbor2
+import zmq
+
+BINARY = Path(os.environ.get("BEAMBROKER_BINARY", Path(__file__).parents[2] / "build" / "beambroker")).absolute()
+PATIENCE_S = 120
+
+
+def run(*arguments, code=0, **options):
+    """Runs a subcommand to its end, and checks its exit code."""
+    done = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def as_arguments(settings):
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
+
+
+def until(condition):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def open_socket(kind):
+    socket = zmq.Context.instance().socket(kind)
+    socket.linger = 0
+    socket.rcvtimeo = socket.sndtimeo = PATIENCE_S * 1000
+    return socket
+
+
+def free_endpoint():
+    with open_socket(zmq.PULL) as socket:
+        socket.bind("tcp://127.0.0.1:*")
+        return socket.last_endpoint.decode()
+
+
+class Subscriber:
+    def __init__(self, endpoint):
+        self.socket = open_socket(zmq.SUB)
+        self.socket.subscribe(b"")
+        with self.socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
+            self.socket.connect(endpoint)
+            assert monitor.poll(PATIENCE_S * 1000)
+            self.socket.disable_monitor()
+        # The subscription follows the handshake, and a publisher does not acknowledge it.
+        self.socket.poll(300)
+
+    def next(self):
+        (part,) = self.socket.recv_multipart()
+        return cbor2.loads(part)
+
+    def until_end(self):
+        messages = [self.next()]
+        while messages[-1]["type"] != "end":
+            messages.append(self.next())
+        return messages
+
+
+class Daemon:
+    """`beambroker serve`, with a PUSH socket of ours as its detector unless `source` names another."""
+
+    def __init__(self, folder, settings=None, source=None, **options):
+        self.data = folder / "data"
+        self.log = folder / "serve.log"
+        self.endpoint = free_endpoint()
+        self.push = open_socket(zmq.PUSH)
+        if source is None:
+            self.push.bind("tcp://127.0.0.1:*")
+        self.settings = {
+            "input.endpoints": [source or self.push.last_endpoint.decode()],
+            "input.end_grace_s": 0.3,
+            "status.endpoint": self.endpoint,
+            "publish.results": "tcp://127.0.0.1:*",
+            "publish.preview": "tcp://127.0.0.1:*",
+            "writer.directory": str(self.data),
+        } | (settings or {})
+        self.verdicts_seen = 0
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen([BINARY, "serve", *as_arguments(self.settings)], stderr=log, **options)
+        if source is None:
+            until(lambda: all(link["connected"] for link in self.status()["input"]))
+
+    def ask(self, request):
+        with open_socket(zmq.REQ) as socket:
+            socket.reconnect_ivl = 10
+            socket.connect(self.endpoint)
+            socket.send(request if isinstance(request, bytes) else json.dumps(request).encode())
+            until(lambda: socket.poll(200) or self.process.poll() is not None)
+            assert self.process.poll() is None, self.log.read_text()
+            return json.loads(socket.recv())
+
+    def status(self):
+        return self.ask({"command": "status"})
+
+    def send(self, *messages):
+        for message in messages:
+            self.push.send(message)
+
+    def verdict(self):
+        """Waits for the next series to finish."""
+        self.verdicts_seen += 1
+        until(lambda: self.status()["totals"]["series"] >= self.verdicts_seen)
+        return self.status()["last_series"]
+
+    def record(self, series):
+        self.send(*series.messages())
+        return self.verdict()
+
+    def subscribe(self, name):
+        return Subscriber(self.status()["publish"][name])
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(PATIENCE_S) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,112 @@
+#include "gpu/bslz4.hpp"
+#include "gpu/memory.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+
+namespace beambroker::test {
+namespace {
+
+using gpu::Fallback;
+
+/// A series whose every result is compared with the CPU's.
+struct Worker {
+    Picture picture = noisy_picture(1100, 900, PixelType::uint16, 0.5, 1);
+    Analyser analyser{picture.header()};
+    FrameResult expected = Pipeline{false, analyser.fallbacks}.analyse(analyser.plan, picture.frame());
+
+    /// Whether the GPU analysed it.
+    bool analyse_whole_frame(uint64_t series = 1) {
+        Frame frame = picture.frame();
+        frame.series.id = series;
+        analyser.result = analyser.pipeline.analyse(analyser.plan, frame);
+        REQUIRE(analyser.result.outcome == Outcome::analysed);
+        CHECK(same_findings(*analyser.plan, analyser.result, expected));
+        CHECK(analyser.number("spot_count") > 100);
+        CHECK(cudaPeekAtLastError() == cudaSuccess);
+        return analyser.number("on_gpu") == 1;
+    }
+
+    uint64_t fallbacks() const {
+        uint64_t total = 0;
+        for (const Fallback fallback : gpu::all_fallbacks) total += analyser.fallbacks.count(fallback);
+        return total;
+    }
+};
+
+TEST_CASE("a refused allocation leaves an error that outlives successful calls until it is discharged", "[refusal]") {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    const gpu::Stream stream{fallbacks};
+    const gpu::DeviceArray<uint8_t> image{stream, 64};
+    const auto launch = [&] { return error_of([&] { gpu::decode_bslz4(stream, {}, 1, image.data(), nullptr); }); };
+    REQUIRE(launch().empty());
+
+    void* memory = nullptr;
+    REQUIRE(cudaMalloc(&memory, size_t{1} << 50) == cudaErrorMemoryAllocation);
+    REQUIRE(cudaMalloc(&memory, 1024) == cudaSuccess);
+    REQUIRE(cudaFree(memory) == cudaSuccess);
+    REQUIRE(cudaDeviceSynchronize() == cudaSuccess);
+    CHECK(cudaPeekAtLastError() == cudaErrorMemoryAllocation);
+    CHECK_MENTIONS(launch(), "out of memory");
+
+    CHECK(gpu::discharge_error());
+    CHECK(cudaPeekAtLastError() == cudaSuccess);
+    CHECK(launch().empty());
+    stream.wait();
+}
+
+TEST_CASE("after a forced failure of decode or pooled allocation the frame is whole and the next is clean",
+          "[refusal]") {
+    const Fallback where = GENERATE(Fallback::decode, Fallback::allocation);
+    Worker worker;
+    worker.analyser.fallbacks.force(where);
+    CHECK(worker.analyse_whole_frame());
+    CHECK(worker.analyser.fallbacks.count(where) == 1);
+    CHECK(worker.analyse_whole_frame());
+    CHECK(worker.fallbacks() == 1);
+    CHECK(worker.analyser.problems.summary().health == Health::warning);
+}
+
+TEST_CASE("after a forced failure of stream creation the frame is whole and the next is clean", "[refusal]") {
+    Worker worker;
+    worker.analyser.fallbacks.force(Fallback::stream);
+    CHECK_FALSE(worker.analyse_whole_frame(1));
+    CHECK_FALSE(worker.analyse_whole_frame(1));
+    CHECK(worker.analyse_whole_frame(2));
+    CHECK(worker.analyser.fallbacks.count(Fallback::stream) == 1);
+    CHECK(worker.fallbacks() == 1);
+}
+
+TEST_CASE("after a forced failure of the whole analysis the frame is whole and the next is on the GPU", "[refusal]") {
+    Worker worker;
+    worker.analyser.fallbacks.force(Fallback::analysis);
+    CHECK_FALSE(worker.analyse_whole_frame());
+    CHECK(worker.analyse_whole_frame());
+    CHECK(worker.fallbacks() == 1);
+}
+
+TEST_CASE("a worker that gets no memory works on the CPU until there is some", "[refusal][whole-card]") {
+    Worker worker;
+    const Picture tiny{8, 8, PixelType::uint16};
+    worker.analyser.pipeline.analyse(make_plan(settings_with({"analysis.spots.enabled=false"}), tiny.header()),
+                                     tiny.frame());
+
+    // The pool's reserve first, then all that is left outside it.
+    std::vector<std::unique_ptr<void, gpu::FreeDevice>> taken;
+    for (size_t bytes = size_t{1} << 36; bytes >= size_t{1} << 20; bytes /= 2) {
+        for (void* memory = nullptr; cudaMalloc(&memory, bytes) == cudaSuccess;) taken.emplace_back(memory);
+    }
+    for (void* memory = nullptr; cudaMallocAsync(&memory, size_t{1} << 20, nullptr) == cudaSuccess;)
+        taken.emplace_back(memory);
+    REQUIRE(gpu::discharge_error());
+
+    CHECK_FALSE(worker.analyse_whole_frame());
+    CHECK(worker.analyser.fallbacks.count(Fallback::allocation) >= 1);
+    CHECK(worker.analyser.fallbacks.count(Fallback::analysis) == 1);
+    taken.clear();
+    CHECK(worker.analyse_whole_frame());
+    CHECK_FALSE(worker.analyser.fallbacks.device_lost());
+}
+
+}  // namespace
+}  // namespace beambroker::test

@@ -1,0 +1,94 @@
+#include "tests/support/frames.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "config/load.hpp"
+#include "core/error.hpp"
+#include "tests/support/session.hpp"
+
+namespace beambroker::test {
+
+Bytes Picture::bytes() const {
+    Bytes out;
+    for (const int64_t value : values) {
+        for (size_t byte = 0; byte < bytes_per_pixel(type); ++byte)
+            out.push_back(static_cast<uint8_t>(value >> (8 * byte)));
+    }
+    return out;
+}
+
+Frame Picture::frame(uint64_t id, Encoding encoding) const {
+    Frame made;
+    made.series = header().key;
+    made.id = id;
+    made.message = SharedBytes::from(encode_chunk(bytes(), encoding, bytes_per_pixel(type)));
+    made.images.push_back({"threshold_1", width, height, type, encoding, made.message});
+    return made;
+}
+
+SeriesHeader Picture::header() const {
+    SeriesHeader made;
+    made.key = {7, "test"};
+    made.width = width;
+    made.height = height;
+    made.channels.push_back({"threshold_1"});
+    made.geometry.wavelength_A = 1;
+    made.geometry.pixel_x_m = made.geometry.pixel_y_m = 172e-6;
+    made.geometry.place({0.4 * width + 0.3, 0.55 * height + 0.1}, 0.05);
+    return made;
+}
+
+Picture noisy_picture(uint32_t width, uint32_t height, PixelType type, double background, unsigned seed) {
+    std::mt19937 random{seed};
+    std::poisson_distribution<int64_t> noise{background};
+    Picture picture{width, height, type};
+    for (int64_t& value : picture.values) value = noise(random);
+    for (size_t blob = 0; blob <= picture.values.size() / 400; ++blob) {
+        const size_t x = random() % width;
+        const size_t y = random() % height;
+        const auto strength = static_cast<uint64_t>(3 + 12 * std::sqrt(background + 1)) << (random() % 8 == 0 ? 9 : 0);
+        for (size_t i = 0; i < 9; ++i) {
+            if (x + i % 3 < width && y + i / 3 < height)
+                picture.at(x + i % 3, y + i / 3) += static_cast<int64_t>(random() % strength);
+        }
+    }
+    const int64_t high = PixelRange::of(type, {}).high;
+    for (int64_t& value : picture.values) value = std::min(value, high);
+    return picture;
+}
+
+SettingsPtr settings_with(const std::vector<std::string>& assignments) {
+    SettingsSources sources;
+    sources.assignments = assignments;
+    return load_settings(sources);
+}
+
+Analyser::Analyser(const SeriesHeader& header, const std::vector<std::string>& assignments)
+    : plan{make_plan(settings_with(assignments), header)}, pipeline{engines_on_gpu(), fallbacks} {}
+
+void Analyser::analyse(const Frame& frame) {
+    result = pipeline.analyse(plan, frame);
+    if (result.outcome != Outcome::analysed) fail("not analysed: {}", result.error);
+    if (!engines_on_gpu()) return;
+    if (number("on_gpu") != 1 || !problems.summary().lines.empty()) fail("the GPU fell back");
+    if (!same_findings(*plan, result, Pipeline{false, fallbacks}.analyse(plan, frame))) fail("GPU and CPU differ");
+}
+
+Scratch::Scratch() {
+    std::string name = std::filesystem::temp_directory_path() / "beambroker-test-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) fail("cannot create {}", name);
+    path_ = name;
+}
+
+Scratch::~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+}
+
+std::string Scratch::write(const std::string& name, std::string_view contents) const {
+    replace_file(path_ / name, bytes_of(contents));
+    return path_ / name;
+}
+
+}  // namespace beambroker::test

@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <numeric>
+
+#include "broker/sources/hdf5_reader.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+#include "writer/data_file.hpp"
+#include "writer/recover.hpp"
+
+namespace beambroker::test {
+namespace {
+
+/// Every pixel is the frame's number.
+Frame numbered(uint64_t id, Encoding encoding = Encoding::bslz4) {
+    return Picture{5, 3, PixelType::uint16, static_cast<int64_t>(id)}.frame(id, encoding);
+}
+
+SeriesRecord record_of(uint64_t frames, uint64_t frames_per_file) {
+    SeriesHeader header = Picture{5, 3, PixelType::uint16}.header();
+    header.frame_count = frames;
+    return {std::make_shared<const SeriesHeader>(header), frames_per_file, "{}"};
+}
+
+/// The first pixel of each row, as the HDF5 library reads it.
+std::vector<uint16_t> rows_of(const Path& path) {
+    const h5::Lock lock;
+    const auto pixels = h5::Reader{path}.values<uint16_t>("/entry/data/data");
+    std::vector<uint16_t> rows;
+    for (size_t i = 0; i < pixels.size(); i += 15) rows.push_back(pixels[i]);
+    return rows;
+}
+
+TEST_CASE("HDF5 finds every chunk through an index of one, two or three levels") {
+    const uint64_t rows = GENERATE(1U, 64U, 65U, 4096U, 4097U);
+    const Scratch scratch;
+    const SeriesPaths paths{scratch.path(), "s"};
+    std::vector<uint16_t> expected(rows);
+    std::iota(expected.begin(), expected.end(), 0);
+    std::vector<uint16_t> arrival = expected;
+    std::shuffle(arrival.begin(), arrival.end(), std::mt19937{rows});
+
+    DataFile file{paths, 0, 1};
+    for (const uint16_t id : arrival) {
+        if (id % 10 == 7) {
+            expected[id] = 65535;
+        } else {
+            file.append(numbered(id));
+        }
+    }
+    seal_data_file(record_of(rows, rows), paths, 0, rows, {PixelType::uint16, Encoding::bslz4});
+    CHECK(rows_of(paths.data(0)) == expected);
+}
+
+TEST_CASE("a journal that is cut off anywhere gives back every frame before the cut") {
+    const Scratch scratch;
+    const SeriesPaths paths{scratch.path(), "s"};
+    DataFile file{paths, 0, 1};
+    std::vector<uintmax_t> ends;
+    for (uint64_t id = 0; id < 3; ++id) {
+        file.append(numbered(id));
+        ends.push_back(std::filesystem::file_size(paths.journal(0)));
+    }
+    for (uintmax_t size = ends.back() + 1; size-- > 0;) {
+        std::filesystem::resize_file(paths.journal(0), size);
+        const auto whole_entries = std::ranges::count_if(ends, [&](uintmax_t end) { return end <= size; });
+        REQUIRE(std::ssize(read_journal(paths.journal(0)).frames) == whole_entries);
+    }
+}
+
+TEST_CASE("a series is rebuilt from its record and journals alone, once its writer is gone") {
+    const Scratch scratch;
+    std::optional<Claim> claim = claim_name(scratch.path(), "s", 4);
+    const SeriesPaths paths = claim->paths;
+    claim->record.write_at(0, encode_record(record_of(8, 2)));
+    DataFile{paths, 0, 1}.append(numbered(1, Encoding::lz4));
+    DataFile{paths, 2, 1}.append(numbered(4, Encoding::lz4));
+    CHECK(find_unfinished_series(scratch.path()).empty());
+
+    claim.reset();
+    REQUIRE(find_unfinished_series(scratch.path()).size() == 1);
+    const SeriesReport report = recover_series(paths);
+    CHECK(report.verdict == Verdict::incomplete);
+    CHECK(report.missing == std::vector<Range>{{0, 0}, {2, 3}, {5, 7}});
+    CHECK(rows_of(paths.master()) == std::vector<uint16_t>{65535, 1, 65535, 65535, 4});
+    CHECK(find_unfinished_series(scratch.path()).empty());
+}
+
+TEST_CASE("a name is not given twice, nor where any of its files exists") {
+    const Scratch scratch;
+    const Claim first = claim_name(scratch.path(), "s", 3);
+    scratch.write("s_2_data_000003.h5", "someone else's");
+    CHECK(first.paths.name == "s");
+    CHECK(claim_name(scratch.path(), "s", 3).paths.name == "s_3");
+    CHECK(claim_name(scratch.path(), "../up", 1).paths.master().parent_path() == scratch.path());
+}
+
+TEST_CASE("sealing never writes over a file that is not the series'") {
+    const Scratch scratch;
+    const SeriesPaths paths{scratch.path(), "s"};
+    scratch.write("s_data_000001.h5", "someone else's");
+    CHECK_THROWS(DataFile{paths, 0, 1}.append(numbered(0)));
+    CHECK_THROWS(seal_data_file(record_of(1, 1), paths, 0, 1, {}));
+    CHECK(read_text_file(paths.data(0)) == "someone else's");
+}
+
+}  // namespace
+}  // namespace beambroker::test

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/file.hpp"
+
+namespace beambroker {
+
+/// Keeps messages that have no row in any data file. It is a CBOR sequence with one map for each:
+/// {"time": text, "reason": text, "message": the bytes as they arrived}.
+class AsideFile {
+public:
+    explicit AsideFile(File file) : file_{std::move(file)} {}
+
+    void append(ByteSpan message, const std::string& reason);
+    void sync() const { file_.sync(); }
+    const Path& path() const { return file_.path(); }
+    uint64_t size() const { return end_; }
+
+private:
+    File file_;
+    uint64_t end_ = 0;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,63 @@
+#include "writer/assemble.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "core/error.hpp"
+#include "writer/data_file.hpp"
+
+namespace beambroker {
+namespace {
+
+void note_time(std::vector<double>& times_s, uint64_t rows, uint64_t row, double time_s) {
+    if (std::isnan(time_s)) return;
+    times_s.resize(rows, std::numeric_limits<double>::quiet_NaN());
+    times_s.at(row) = time_s;
+}
+
+void note_frame(StoredSeries& stored, JournalFrame& frame) {
+    stored.frames.insert(frame.id);
+    note_time(stored.start_time_s, stored.rows, frame.id, frame.start_time_s);
+    note_time(stored.real_time_s, stored.rows, frame.id, frame.real_time_s);
+    if (frame.user_data_json.empty()) return;
+    stored.user_data_json.resize(stored.rows);
+    stored.user_data_json.at(frame.id) = std::move(frame.user_data_json);
+}
+
+}  // namespace
+
+StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count,
+                             uint64_t least_rows) {
+    StoredSeries stored{.rows = least_rows};
+    stored.format.type = record.header->pixel_type.value_or(stored.format.type);
+    for (uint64_t index = file_count; index-- > 0;) {
+        const Journal last = read_journal(paths.journal(index));
+        if (!last.format) continue;
+        stored.format = *last.format;
+        if (last.sealed_rows) stored.rows = std::max(stored.rows, record.first_row(index) + *last.sealed_rows);
+        for (const JournalFrame& frame : last.frames) stored.rows = std::max(stored.rows, frame.id + 1);
+        if (!last.frames.empty()) break;
+    }
+
+    stored.file_sealed.resize(record.files_for(stored.rows));
+    for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
+        try {
+            seal_data_file(record, paths, index, record.rows_in(index, stored.rows), stored.format);
+            for (JournalFrame& frame : read_journal(paths.journal(index)).frames) note_frame(stored, frame);
+            stored.file_sealed[index] = true;
+        } catch (const Error& error) {
+            if (stored.error.empty()) stored.error = error.what();
+        }
+    }
+    return stored;
+}
+
+void remove_journals(const SeriesPaths& paths, uint64_t file_count) {
+    // The record goes first: recovery with only some of the journals would take the other files for lost.
+    std::error_code error;
+    std::filesystem::remove(paths.record(), error);
+    if (error) return;
+    for (uint64_t index = 0; index < file_count; ++index) std::filesystem::remove(paths.journal(index), error);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/range_set.hpp"
+#include "writer/journal.hpp"
+#include "writer/series_paths.hpp"
+#include "writer/series_record.hpp"
+
+namespace beambroker {
+
+/// What a series' data files hold, by their journals.
+struct StoredSeries {
+    StoredFormat format;
+    uint64_t rows = 0;
+    std::vector<bool> file_sealed;
+    RangeSet frames;                   ///< those in sealed files
+    std::vector<double> start_time_s;  ///< per row; each of these three is empty if no frame had a value
+    std::vector<double> real_time_s;
+    std::vector<std::string> user_data_json;
+    std::string error;  ///< why the first file that could not be sealed was not
+};
+
+/// Seals all data files of a series, from its record and the journals of its first `file_count` files. The series
+/// ends at the last frame that they list, but has `least_rows` at least. Closing and recovery both come through here.
+StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count,
+                             uint64_t least_rows);
+
+/// Once the master is written, removes the journals and the record.
+void remove_journals(const SeriesPaths& paths, uint64_t file_count);
+
+}  // namespace beambroker

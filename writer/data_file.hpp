@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "core/frame.hpp"
+#include "writer/journal.hpp"
+#include "writer/series_paths.hpp"
+#include "writer/series_record.hpp"
+
+/// A data file is: room for HDF5's metadata, chunks in the order that they arrived, and their index. Chunks are
+/// appended with plain writes. Sealing adds the index and the metadata, from the journal alone.
+namespace beambroker {
+
+/// Where a channel's frames are, in data files and in the master.
+std::string frames_path(const SeriesHeader& header, size_t channel);
+
+/// One data file and its journal, while frames are being added. One thread owns it.
+class DataFile {
+public:
+    DataFile(const SeriesPaths& paths, uint64_t index, size_t channels);
+
+    /// When this returns, the frame outlives the process. After a failure, later frames can still be added.
+    void append(const Frame& frame);
+    uint64_t frame_count() const { return frame_count_; }
+    /// Gives back the file descriptors; `append` opens them again.
+    void release();
+
+private:
+    void open();
+
+    Path data_path_;
+    Path journal_path_;
+    std::optional<File> data_;
+    std::optional<File> journal_;
+    bool data_exists_ = false;
+    bool journal_exists_ = false;
+    uint64_t data_end_;
+    uint64_t journal_end_ = 0;
+    uint64_t frame_count_ = 0;
+};
+
+/// Makes a data file valid HDF5 with `rows` rows, and waits until the disk holds it. Rows without a frame get a
+/// chunk of no-data pixels. It creates the file if no frame did, overwrites no chunk, and can be repeated.
+void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, uint64_t rows,
+                    const StoredFormat& format);
+
+}  // namespace beambroker

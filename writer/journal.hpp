@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/chunk.hpp"
+#include "core/file.hpp"
+#include "core/pixels.hpp"
+
+/// A data file's journal says where each frame's chunks lie. An entry is appended after the chunks are written, and
+/// carries a checksum, so a journal that was cut off anywhere is still true as far as it goes.
+namespace beambroker {
+
+struct StoredFormat {
+    PixelType type = PixelType::uint32;
+    Encoding encoding = Encoding::bslz4;
+};
+
+struct Extent {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+};
+
+struct JournalFrame {
+    uint64_t id = 0;
+    std::vector<Extent> chunks;  ///< one per channel
+    double start_time_s = 0;     ///< NaN if not known
+    double real_time_s = 0;
+    std::string user_data_json;
+};
+
+struct Journal {
+    std::optional<StoredFormat> format;
+    std::vector<JournalFrame> frames;
+    std::optional<uint64_t> sealed_rows;  ///< the file is valid HDF5 with this many rows
+    uint64_t valid_bytes = 0;             ///< where the next entry goes
+};
+
+Bytes format_entry(const StoredFormat& format);
+Bytes frame_entry(const JournalFrame& frame);
+Bytes sealed_entry(uint64_t rows);
+
+/// A journal that does not exist is empty.
+Journal read_journal(const Path& path);
+
+}  // namespace beambroker

@@ -1,0 +1,123 @@
+#include "writer/master.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "core/version.hpp"
+#include "writer/data_file.hpp"
+#include "writer/hdf5.hpp"
+#include "writer/master_instrument.hpp"
+
+namespace beambroker {
+namespace {
+
+/// All rows of one channel as one virtual dataset. Its sources are named relative to the master, so that the files
+/// can be moved together.
+void write_virtual_frames(const h5::Node& file, const SeriesRecord& record, const SeriesPaths& paths,
+                          const StoredSeries& stored, size_t channel) {
+    const SeriesHeader& header = *record.header;
+    const std::string path = frames_path(header, channel);
+    const h5::Dims dims{stored.rows, header.height, header.width};
+    const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
+    const int64_t no_data = PixelRange::of(stored.format.type, header.limits).no_data;
+    h5::check(H5Pset_fill_value(properties, H5T_NATIVE_INT64, &no_data), "set the fill value");
+    h5::check(H5Pset_layout(properties, stored.rows == 0 ? H5D_CONTIGUOUS : H5D_VIRTUAL), "set the layout");
+    for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
+        if (!stored.file_sealed[index]) continue;
+        const h5::Dims part{record.rows_in(index, stored.rows), header.height, header.width};
+        h5::check(H5Pset_virtual(properties, h5::select(h5::make_space(dims), {record.first_row(index), 0, 0}, part),
+                                 paths.data(index).filename().c_str(), path.c_str(), h5::make_space(part)),
+                  "map a data file");
+    }
+    file.dataset(path, h5::type_of(stored.format.type), h5::make_space(dims), properties)
+        .attribute("channel", valid_utf8(header.channels[channel].name));
+}
+
+void write_frames(const h5::Node& entry, const SeriesRecord& record, const SeriesPaths& paths,
+                  const StoredSeries& stored) {
+    const h5::Node data = entry.group("data", "NXdata");
+    data.attribute("signal", "data");
+    if (record.header->channels.size() > 1) entry.group("channels", "NXcollection");
+    for (size_t channel = 0; channel < record.header->channels.size(); ++channel) {
+        write_virtual_frames(entry, record, paths, stored, channel);
+    }
+    // For readers that cannot follow a virtual dataset, or that decode chunks themselves.
+    for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
+        if (!stored.file_sealed[index]) continue;
+        data.link_to_file(SeriesPaths::data_link(index), paths.data(index).filename(), "/entry/data/data");
+    }
+
+    const h5::Node frames = entry.group("frames", "NXcollection");
+    if (!stored.start_time_s.empty()) frames.array("start_time", stored.start_time_s).attribute("units", "s");
+    if (!stored.real_time_s.empty()) frames.array("real_time", stored.real_time_s).attribute("units", "s");
+    if (!stored.user_data_json.empty()) frames.texts("user_data", stored.user_data_json);
+}
+
+void write_ranges(const h5::Node& group, const char* name, const std::vector<Range>& ranges) {
+    std::vector<uint64_t> ends;
+    for (const Range& range : ranges) ends.insert(ends.end(), {range.first, range.last});
+    group.array(name, ends, {ranges.size(), 2});
+}
+
+void write_account(const h5::Node& entry, const SeriesRecord& record, const SeriesReport& report) {
+    const SeriesHeader& header = *record.header;
+    const h5::Node group = entry.group("beambroker", "NXcollection");
+    group.text("version", program_version());
+    group.scalar("layout_version", layout_version);
+    group.text("settings", record.settings_json);
+    group.scalar("series_id", header.key.id);
+    group.text("series_unique_id", header.key.unique_id);
+    if (!header.user_data_json.empty()) group.text("user_data", header.user_data_json);
+    if (!header.other_fields_json.empty()) group.text("other_start_fields", header.other_fields_json);
+    if (report.expected) group.scalar("expected", *report.expected);
+    std::vector<std::string> warnings(report.warnings.size());
+    std::ranges::transform(report.warnings, warnings.begin(), valid_utf8);
+    group.texts("warnings", warnings);
+    write_ranges(group, "missing", report.missing);
+    write_ranges(group, "unusable", report.unusable);
+    if (!report.verdict) return;
+    group.text("verdict", name_of(*report.verdict));
+    group.scalar("received", report.received);
+    group.scalar("written", report.written);
+    group.scalar("analysed", report.analysed);
+    group.scalar("duplicates", report.duplicates);
+    if (!report.error.empty()) group.text("error", report.error);
+}
+
+void write_times(const h5::Node& entry, const SeriesHeader& header, uint64_t rows) {
+    constexpr double longest_s = 1e9;
+    const auto after = [&](uint64_t frames) {
+        const double seconds = std::min(header.frame_time_s.value_or(0) * static_cast<double>(frames), longest_s);
+        return format_date(header.start_date + std::chrono::duration_cast<Date::duration>(from_seconds(seconds)));
+    };
+    entry.text("start_time", after(0));
+    entry.text("end_time_estimated", after(rows > 0 ? rows : header.frame_count.value_or(0)));
+}
+
+Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
+                   const std::vector<std::string>& result_groups, const SeriesReport& report) {
+    const h5::Lock lock;
+    const h5::Node file = h5::create_in_memory();
+    file.attribute("default", "entry").attribute("creator", "beambroker");
+    const h5::Node entry = file.group("entry", "NXentry");
+    entry.attribute("default", "data");
+    entry.text("definition", "NXmx");
+    entry.text("program_name", "beambroker").attribute("version", program_version());
+    write_times(entry, *record.header, stored.rows);
+    write_frames(entry, record, paths, stored);
+    write_experiment(entry, *record.header, stored);
+    write_account(entry, record, report);
+    for (const std::string& group : result_groups) {
+        entry.link_to_file(group, paths.results().filename(), "/entry/" + group);
+    }
+    return h5::image_of(file);
+}
+
+}  // namespace
+
+void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
+                  const std::vector<std::string>& result_groups, const SeriesReport& report) {
+    replace_file(paths.master(), build_master(record, paths, stored, result_groups, report));
+}
+
+}  // namespace beambroker

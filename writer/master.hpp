@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/report.hpp"
+#include "writer/assemble.hpp"
+
+namespace beambroker {
+
+/// Puts an NXmx master in place of the series' last one. `result_groups` name the groups under /entry of a closed
+/// results file. The report need not have a verdict yet.
+void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
+                  const std::vector<std::string>& result_groups, const SeriesReport& report);
+
+}  // namespace beambroker

@@ -1,0 +1,139 @@
+#include "writer/master_instrument.hpp"
+
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr const char* detector_path = "/entry/instrument/detector";
+
+std::string or_unknown(const std::string& text) {
+    return text.empty() ? "unknown" : text;
+}
+
+void describe_axis(const h5::Node& axis, const char* kind, const char* unit, Vec3 direction,
+                   const std::string& depends_on) {
+    axis.attribute("transformation_type", kind)
+        .attribute("units", unit)
+        .attribute("vector", std::vector{direction.x, direction.y, direction.z})
+        .attribute("offset", std::vector{0.0, 0.0, 0.0})
+        .attribute("offset_units", "m")
+        .attribute("depends_on", depends_on);
+}
+
+/// The chain is one translation from the sample to the first pixel's outer corner, and the module starts there.
+void write_pose(const h5::Node& detector, const SeriesHeader& header) {
+    const Geometry& geometry = header.geometry;
+    const std::string corner = std::string{detector_path} + "/transformations/translation";
+    const std::string module_offset = std::string{detector_path} + "/module/module_offset";
+    const double reach_m = length(geometry.corner_m);
+    describe_axis(detector.group("transformations", "NXtransformations").array("translation", std::vector{reach_m}),
+                  "translation", "m", reach_m > 0 ? unit(geometry.corner_m) : Vec3{0, 0, 1}, ".");
+    detector.text("depends_on", corner);
+
+    const h5::Node module = detector.group("module", "NXdetector_module");
+    module.array("data_origin", std::vector<int32_t>{0, 0});
+    module.array("data_size", std::vector{static_cast<int32_t>(header.height), static_cast<int32_t>(header.width)});
+    describe_axis(module.scalar("module_offset", 0.0), "translation", "m", {1, 0, 0}, corner);
+    describe_axis(module.scalar("fast_pixel_direction", geometry.pixel_x_m), "translation", "m", geometry.fast,
+                  module_offset);
+    describe_axis(module.scalar("slow_pixel_direction", geometry.pixel_y_m), "translation", "m", geometry.slow,
+                  module_offset);
+
+    detector.quantity("x_pixel_size", geometry.pixel_x_m, "m");
+    detector.quantity("y_pixel_size", geometry.pixel_y_m, "m");
+    detector.quantity("distance", geometry.distance_m(), "m");
+    detector.quantity("detector_distance", geometry.distance_m(), "m");
+    detector.quantity("beam_center_x", geometry.beam_center().x, "pixel");
+    detector.quantity("beam_center_y", geometry.beam_center().y, "pixel");
+    if (geometry.unplaced_swing_deg != 0) detector.quantity("two_theta", geometry.unplaced_swing_deg, "deg");
+}
+
+void write_channel(const h5::Node& group, const Channel& channel, const SeriesHeader& header, bool with_arrays) {
+    group.quantity("threshold_energy", channel.threshold_eV, "eV");
+    if (!with_arrays) return;
+    if (channel.mask) group.array("pixel_mask", *channel.mask, {header.height, header.width});
+    if (channel.flatfield) group.array("flatfield", *channel.flatfield, {header.height, header.width});
+}
+
+void write_flag(const h5::Node& group, const char* name, std::optional<bool> flag) {
+    if (flag) group.scalar(name, static_cast<int8_t>(*flag));
+}
+
+void write_detector(const h5::Node& detector, const SeriesHeader& header, const StoredSeries& stored) {
+    detector.text("description", or_unknown(header.detector_description));
+    if (!header.detector_serial_number.empty()) detector.text("serial_number", header.detector_serial_number);
+    // NXmx requires both. A series that states neither has a warning that says so.
+    detector.text("sensor_material", header.sensor_material.empty() ? "Si" : header.sensor_material);
+    detector.quantity("sensor_thickness", header.sensor_thickness_m.value_or(0), "m");
+    detector.quantity("count_time", header.count_time_s, "s");
+    detector.quantity("frame_time", header.frame_time_s, "s");
+    write_flag(detector, "pixel_mask_applied", header.pixel_mask_applied);
+    write_flag(detector, "flatfield_applied", header.flatfield_applied);
+    write_flag(detector, "countrate_correction_applied", header.countrate_correction_applied);
+    write_flag(detector, "virtual_pixel_interpolation_applied", header.virtual_pixel_interpolation_applied);
+    write_pose(detector, header);
+
+    // DIALS takes this for the depth that is stored, and trusts every value unless both limits are there.
+    const PixelRange range = PixelRange::of(stored.format.type, header.limits);
+    const auto bits = static_cast<int32_t>(8 * bytes_per_pixel(stored.format.type));
+    detector.scalar("bit_depth_readout", bits);
+    detector.scalar("bit_depth_image", bits);
+    detector.scalar("underload_value", range.low);
+    detector.scalar("saturation_value", range.high);
+    detector.scalar("error_value", range.no_data);
+
+    // Masks and flat fields are large, and a master without frames is about to be replaced.
+    const bool with_arrays = stored.rows > 0;
+    write_channel(detector, header.channels.front(), header, with_arrays);
+    for (size_t i = 1; i < header.channels.size(); ++i) {
+        const Channel& channel = header.channels[i];
+        write_channel(detector.group(safe_name(channel.name) + "_channel", "NXdetector_channel"), channel, header,
+                      with_arrays);
+    }
+    if (header.countrate_table) detector.array("countrate_correction_lookup_table", *header.countrate_table);
+
+    // Where the XDS plugins look.
+    const h5::Node specific = detector.group("detectorSpecific", "NXcollection");
+    specific.scalar("nimages", stored.rows);
+    specific.scalar("ntrigger", uint64_t{1});
+    specific.scalar("x_pixels_in_detector", header.width);
+    specific.scalar("y_pixels_in_detector", header.height);
+    if (with_arrays && header.channels.front().mask) {
+        specific.hard_link("pixel_mask", std::string{detector_path} + "/pixel_mask");
+    }
+}
+
+/// Every axis has a value for every row, even one that stands still: DIALS counts the images by it.
+void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t rows) {
+    sample.text("name", or_unknown(header.sample_name));
+    std::string depends_on = ".";
+    if (!header.goniometer.empty()) {
+        const h5::Node axes = sample.group("transformations", "NXtransformations");
+        for (const GoniometerAxis& axis : header.goniometer) {
+            const std::string name = safe_name(axis.name);
+            std::vector<double> angles_deg(std::max<uint64_t>(rows, 1));
+            for (uint64_t row = 0; row < angles_deg.size(); ++row) angles_deg[row] = axis.angle_deg(row);
+            describe_axis(axes.array(name, angles_deg), "rotation", "deg", axis.direction, depends_on);
+            depends_on = "/entry/sample/transformations/" + name;
+            if (axis.increment_deg == 0) continue;
+            for (double& angle_deg : angles_deg) angle_deg += axis.increment_deg;
+            axes.array(name + "_end", angles_deg).attribute("units", "deg");
+            axes.quantity(name + "_increment_set", axis.increment_deg, "deg");
+        }
+    }
+    sample.text("depends_on", depends_on);
+}
+
+}  // namespace
+
+void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored) {
+    entry.group("source", "NXsource").text("name", or_unknown(header.source_name));
+    const h5::Node instrument = entry.group("instrument", "NXinstrument");
+    instrument.text("name", or_unknown(header.instrument_name));
+    instrument.group("beam", "NXbeam").quantity("incident_wavelength", header.geometry.wavelength_A, "angstrom");
+    write_detector(instrument.group("detector", "NXdetector"), header, stored);
+    write_sample(entry.group("sample", "NXsample"), header, stored.rows);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/series.hpp"
+#include "writer/assemble.hpp"
+#include "writer/hdf5.hpp"
+
+namespace beambroker {
+
+/// The parts of an NXmx entry that describe the experiment: source, instrument (beam and detector) and sample.
+void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored);
+
+}  // namespace beambroker

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/file.hpp"
+#include "core/report.hpp"
+#include "core/results.hpp"
+#include "writer/hdf5.hpp"
+
+namespace beambroker {
+
+/// NAME_results.h5: a dataset for each column, row i for frame i. Results may come in any order; they are written
+/// in batches, so memory does not grow with the series. One thread at a time uses it.
+class ResultsFile {
+public:
+    ResultsFile(const Path& path, LayoutPtr layout, uint64_t expected_rows);
+
+    void add(ResultPtr result);
+
+    /// Gives every dataset `rows` rows, marks the frames that `report` has no pixels for, and waits until the disk
+    /// holds the file. Returns the names of its groups under /entry.
+    std::vector<std::string> close(uint64_t rows, const SeriesReport& report);
+
+private:
+    struct Dataset {
+        h5::Node node;
+        h5::Dims dims;
+
+        void grow_to(hsize_t rows, hsize_t width = 0);
+        void write(hsize_t first_row, hsize_t rows, hsize_t width, hid_t type, const void* values);
+    };
+
+    Dataset create(const std::string& path, hid_t type, const void* absent, const Column* column);
+    void make_group_for(const std::string& path);
+    void flush();
+    template <class T>
+    void write_column(ColumnId id, std::span<const ResultPtr> run);
+    void mark(const std::vector<Range>& ranges, uint64_t rows, Outcome outcome);
+
+    Path path_;
+    LayoutPtr layout_;
+    uint64_t expected_rows_;
+    std::optional<h5::Node> file_;
+    std::vector<std::string> groups_;
+    std::vector<Dataset> datasets_;  // by ColumnId, then the outcomes
+    std::vector<ResultPtr> batch_;
+    size_t batch_bytes_ = 0;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,190 @@
+#include "writer/series_record.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+
+namespace beambroker {
+namespace {
+
+using nlohmann::json;
+
+// Each list of fields serves both directions, so that what is saved and what is loaded cannot drift apart.
+
+template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, Vec3>
+void fields(Archive& field, T& vector) {
+    field("x", vector.x);
+    field("y", vector.y);
+    field("z", vector.z);
+}
+
+template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, Channel>
+void fields(Archive& field, T& channel) {
+    field("name", channel.name);
+    field("threshold_eV", channel.threshold_eV);
+    field("mask", channel.mask);
+    field("flatfield", channel.flatfield);
+}
+
+template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, GoniometerAxis>
+void fields(Archive& field, T& axis) {
+    field("name", axis.name);
+    field("direction", axis.direction);
+    field("start_deg", axis.start_deg);
+    field("increment_deg", axis.increment_deg);
+}
+
+template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, SeriesHeader>
+void fields(Archive& field, T& header) {
+    field("series_id", header.key.id);
+    field("series_unique_id", header.key.unique_id);
+    field("name", header.name);
+    field("start_date", header.start_date);
+    field("frame_count", header.frame_count);
+    field("width", header.width);
+    field("height", header.height);
+    field("pixel_type", header.pixel_type);
+    field("underload", header.limits.underload);
+    field("saturation", header.limits.saturation);
+    field("no_data", header.limits.no_data);
+    field("channels", header.channels);
+    field("countrate_table", header.countrate_table);
+    field("wavelength_A", header.geometry.wavelength_A);
+    field("pixel_x_m", header.geometry.pixel_x_m);
+    field("pixel_y_m", header.geometry.pixel_y_m);
+    field("corner_m", header.geometry.corner_m);
+    field("fast", header.geometry.fast);
+    field("slow", header.geometry.slow);
+    field("unplaced_swing_deg", header.geometry.unplaced_swing_deg);
+    field("goniometer", header.goniometer);
+    field("count_time_s", header.count_time_s);
+    field("frame_time_s", header.frame_time_s);
+    field("detector_description", header.detector_description);
+    field("detector_serial_number", header.detector_serial_number);
+    field("sensor_material", header.sensor_material);
+    field("sensor_thickness_m", header.sensor_thickness_m);
+    field("pixel_mask_applied", header.pixel_mask_applied);
+    field("flatfield_applied", header.flatfield_applied);
+    field("countrate_correction_applied", header.countrate_correction_applied);
+    field("virtual_pixel_interpolation_applied", header.virtual_pixel_interpolation_applied);
+    field("sample_name", header.sample_name);
+    field("instrument_name", header.instrument_name);
+    field("source_name", header.source_name);
+    field("user_data", header.user_data_json);
+    field("other_fields", header.other_fields_json);
+    field("warnings", header.warnings);
+}
+
+struct Saver {
+    json object = json::object();
+
+    template <class T>
+    void operator()(const char* key, const T& value) {
+        object[key] = save(value);
+    }
+
+    template <class T>
+    static json save(const T& value) {
+        if constexpr (requires(Saver saver) { fields(saver, value); }) {
+            Saver saver;
+            fields(saver, value);
+            return std::move(saver.object);
+        } else {
+            return value;
+        }
+    }
+    static json save(const Date& date) { return format_date(date); }
+    template <class T>
+    static json save(const std::optional<T>& value) {
+        return value ? save(*value) : json{};
+    }
+    template <class T>
+    static json save(const std::vector<T>& values) {
+        json list = json::array();
+        for (const T& value : values) list.push_back(save(value));
+        return list;
+    }
+    template <class T>
+    static json save(const SharedArray<T>& values) {
+        return values ? json::binary(encode_chunk(bytes_of(*values), Encoding::bslz4, sizeof(T))) : json{};
+    }
+};
+
+struct Loader {
+    const json& object;
+
+    template <class T>
+    void operator()(const char* key, T& value) {
+        if (object.contains(key) && !object[key].is_null()) load(object[key], value);
+    }
+
+    template <class T>
+    static void load(const json& saved, T& value) {
+        if constexpr (requires(Loader loader) { fields(loader, value); }) {
+            Loader loader{saved};
+            fields(loader, value);
+        } else {
+            saved.get_to(value);
+        }
+    }
+    static void load(const json& saved, Date& date) { date = parse_date(saved.get<std::string>()).value_or(Date{}); }
+    template <class T>
+    static void load(const json& saved, std::optional<T>& value) {
+        load(saved, value.emplace());
+    }
+    template <class T>
+    static void load(const json& saved, std::vector<T>& values) {
+        for (const json& item : saved) load(item, values.emplace_back());
+    }
+    template <class T>
+    static void load(const json& saved, SharedArray<T>& values) {
+        const Bytes& chunk = saved.get_binary();
+        const uint64_t size = chunk.size() < sizeof(uint64_t) ? 0 : load_big_endian<uint64_t>(chunk.data());
+        const Bytes decoded = decode_chunk(chunk, {Encoding::bslz4, sizeof(T), size - size % sizeof(T)});
+        std::vector<T> array(decoded.size() / sizeof(T));
+        std::ranges::copy(decoded, writable_bytes_of(array).begin());
+        values = share(std::move(array));
+    }
+};
+
+}  // namespace
+
+Bytes encode_record(const SeriesRecord& record) {
+    Saver saver;
+    saver("layout_version", layout_version);
+    saver("frames_per_file", record.frames_per_file);
+    saver("settings", record.settings_json);
+    saver("header", *record.header);
+    return json::to_cbor(saver.object);
+}
+
+SeriesRecord decode_record(ByteSpan bytes) {
+    SeriesRecord record;
+    SeriesHeader header;
+    int64_t version = 0;
+    try {
+        const json saved = json::from_cbor(bytes.begin(), bytes.end());
+        Loader loader{saved};
+        loader("layout_version", version);
+        loader("frames_per_file", record.frames_per_file);
+        loader("settings", record.settings_json);
+        loader("header", header);
+    } catch (const std::exception& error) {
+        fail("the series' record is damaged: {}", error.what());
+    }
+    if (version != layout_version) fail("the series' record has layout {}, which this version cannot read", version);
+    check_image_size(header.width, header.height);
+    const auto fits = [&](const auto& array) { return !array || array->size() == header.pixel_count(); };
+    const auto whole = [&](const Channel& channel) { return fits(channel.mask) && fits(channel.flatfield); };
+    if (record.frames_per_file == 0 || header.channels.empty() || !std::ranges::all_of(header.channels, whole)) {
+        fail("the series' record is damaged");
+    }
+    record.header = std::make_shared<const SeriesHeader>(std::move(header));
+    return record;
+}
+
+}  // namespace beambroker

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// Recorded in every file. It changes only when a reader of the old layout would misread the new one.
+constexpr int64_t layout_version = 1;
+
+/// With the journals, all that is needed to finish a series' files. It is on disk until they are finished.
+struct SeriesRecord {
+    HeaderPtr header;
+    uint64_t frames_per_file = 1;
+    std::string settings_json;
+
+    uint64_t files_for(uint64_t rows) const { return (rows + frames_per_file - 1) / frames_per_file; }
+    uint64_t first_row(uint64_t file) const { return file * frames_per_file; }
+    /// The rows of one data file, in a series of `rows`.
+    uint64_t rows_in(uint64_t file, uint64_t rows) const { return std::min(frames_per_file, rows - first_row(file)); }
+};
+
+Bytes encode_record(const SeriesRecord& record);
+SeriesRecord decode_record(ByteSpan bytes);
+
+}  // namespace beambroker

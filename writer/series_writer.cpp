@@ -1,0 +1,166 @@
+#include "writer/series_writer.hpp"
+
+#include "core/error.hpp"
+#include "writer/master.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr size_t open_files_per_lane = 4;
+
+}  // namespace
+
+SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout)
+    : writer_{writer},
+      record_{std::move(header), writer.frames_per_file(), settings.json},
+      layout_{std::move(layout)},
+      first_lane_{writer.series_count_++},
+      lanes_(writer.lanes_.size()) {
+    // A failure here is not yet the series': whatever needs the files next tries again, and reports it.
+    writer_.lanes_[lane_of(0)]->post([this, ticket = frame_tasks_.add()] { paths(); });
+}
+
+SeriesWriter::~SeriesWriter() {
+    frame_tasks_.wait();
+    result_tasks_.wait();
+}
+
+const SeriesPaths& SeriesWriter::paths() {
+    return claim_.get([&] { return claim(); }).paths;
+}
+
+Claim SeriesWriter::claim() {
+    const SeriesHeader& header = *record_.header;
+    Claim claim =
+        claim_name(writer_.directory(), header.name.empty() ? fmt::format("series_{}", header.key.id) : header.name,
+                   record_.files_for(header.frame_count.value_or(max_frames_per_series)));
+    try {
+        claim.record.write_at(0, encode_record(record_));
+        claim.record.sync();
+        StoredSeries nothing_yet;
+        nothing_yet.format.type = header.pixel_type.value_or(nothing_yet.format.type);
+        SeriesReport report;
+        report.expected = header.frame_count;
+        report.warnings = header.warnings;
+        write_master(record_, claim.paths, nothing_yet, {}, report);
+    } catch (const Error&) {
+        remove_journals(claim.paths, 0);
+        throw;
+    }
+    const std::lock_guard lock{mutex_};
+    master_file_ = claim.paths.master();
+    return claim;
+}
+
+void SeriesWriter::attempt(const std::function<void()>& work) {
+    try {
+        work();
+    } catch (const std::exception& error) {
+        note_failure(error.what());
+    }
+}
+
+void SeriesWriter::note_failure(const std::string& error) {
+    const std::lock_guard lock{mutex_};
+    if (!error_.empty()) return;
+    error_ = error;
+    writer_.problems_.raise("storage", fmt::format("series {}: {}", record_.header->key.id, error));
+}
+
+void SeriesWriter::write(const FramePtr& frame) {
+    writer_.lanes_[lane_of(frame->id / record_.frames_per_file)]->post(
+        [this, frame, ticket = frame_tasks_.add()] { attempt([&] { append(*frame); }); }, frame->footprint());
+}
+
+void SeriesWriter::append(const Frame& frame) {
+    const uint64_t index = frame.id / record_.frames_per_file;
+    LaneFiles& lane = lanes_[lane_of(index)];
+    DataFile& file = lane.unsealed.try_emplace(index, paths(), index, frame.images.size()).first->second;
+    std::erase(lane.open, index);
+    if (lane.open.size() == open_files_per_lane) {
+        lane.unsealed.at(lane.open.front()).release();
+        lane.open.erase(lane.open.begin());
+    }
+    lane.open.push_back(index);
+
+    file.append(frame);
+    ++written_;
+    ++writer_.frames_written_;
+    for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
+
+    const uint64_t rows = record_.rows_in(index, record_.header->frame_count.value_or(max_frames_per_series));
+    if (file.frame_count() < rows) return;
+    lane.open.pop_back();
+    lane.unsealed.erase(index);
+    seal_data_file(record_, paths(), index, rows, {frame.images.front().type, frame.images.front().encoding});
+}
+
+void SeriesWriter::keep_aside(const SharedBytes& message, const std::string& reason) {
+    const auto save = [this, message, reason] {
+        if (!rejected_) rejected_.emplace(File::create(paths().rejected()));
+        rejected_->append(message.view, reason);
+    };
+    writer_.lanes_[lane_of(0)]->post([this, save, ticket = frame_tasks_.add()] { attempt(save); }, message.size());
+}
+
+ResultsFile& SeriesWriter::results_file() {
+    if (results_) return *results_;
+    return results_.emplace(paths().results(), layout_, record_.header->frame_count.value_or(max_frames_per_series));
+}
+
+void SeriesWriter::write(const ResultPtr& result) {
+    const auto add = [this, result, ticket = result_tasks_.add()] {
+        // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
+        if (std::exchange(results_failed_, true)) return;
+        attempt([&] {
+            results_file().add(result);
+            results_failed_ = false;
+        });
+    };
+    writer_.results_thread_.post(add, result->footprint());
+}
+
+void SeriesWriter::store(uint64_t rows) {
+    frame_tasks_.wait();
+    lanes_.clear();
+    attempt([&] {
+        stored_ = assemble_series(record_, paths(), record_.files_for(rows), rows);
+        written_ = stored_.frames.size();
+        if (!stored_.error.empty()) note_failure(stored_.error);
+        if (rejected_) rejected_->sync();
+    });
+}
+
+void SeriesWriter::write_interim_master(const SeriesReport& report) {
+    attempt([&] { write_master(record_, paths(), stored_, {}, report); });
+}
+
+void SeriesWriter::close(SeriesReport& report) {
+    result_tasks_.wait();
+    std::vector<std::string> result_groups;
+    if (!results_failed_) attempt([&] { result_groups = results_file().close(stored_.rows, report); });
+    results_.reset();
+
+    report.missing = unite(report.missing, stored_.frames.gaps(stored_.rows));
+    const auto settle = [&] {
+        describe(report);
+        if (!report.error.empty()) report.verdict = Verdict::failed;
+    };
+    settle();
+    attempt([&] {
+        write_master(record_, paths(), stored_, result_groups, report);
+        // The journals of a failed series stay, so that its files can be finished once the fault is mended.
+        if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size());
+    });
+    settle();
+    if (report.error.empty()) writer_.problems_.clear("storage");
+}
+
+void SeriesWriter::describe(SeriesReport& report) const {
+    report.written = written_;
+    const std::lock_guard lock{mutex_};
+    report.master_file = master_file_;
+    report.error = error_;
+}
+
+}  // namespace beambroker

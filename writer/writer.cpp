@@ -1,0 +1,73 @@
+#include "writer/writer.hpp"
+
+#include <cerrno>
+
+#include <unistd.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr size_t results_queue_bytes = 128'000'000;
+constexpr uint64_t recovery_file_bytes = 10'000'000'000;
+
+File create_recovery_file(const Path& directory) {
+    make_directory(directory);
+    std::string stamp = format_date(std::chrono::system_clock::now()).substr(0, 19);
+    std::erase_if(stamp, [](char letter) { return letter == '-' || letter == ':'; });
+    for (int attempt = 1;; ++attempt) {
+        const std::string suffix = attempt == 1 ? "" : fmt::format("_{}", attempt);
+        if (auto file = File::try_create(directory / fmt::format("recovery_{}Z{}.cbor", stamp, suffix))) {
+            return std::move(*file);
+        }
+    }
+}
+
+}  // namespace
+
+Writer::Writer(const WriterSettings& settings, Problems& problems)
+    : directory_{std::filesystem::absolute(settings.directory).lexically_normal()},
+      frames_per_file_{settings.frames_per_file},
+      problems_{problems},
+      results_thread_{"write-results", results_queue_bytes} {
+    with_context("writer.directory", [&] {
+        make_directory(directory_);
+        if (::access(directory_.c_str(), W_OK | X_OK) == 0) return;
+        const std::string reason = std::generic_category().message(errno);
+        fail("cannot write in {}: {}", directory_.string(), reason);
+    });
+    for (int lane = 0; lane < settings.lanes; ++lane) {
+        lanes_.push_back(std::make_unique<TaskThread>(fmt::format("write-{}", lane), bounded_elsewhere));
+    }
+}
+
+void Writer::keep_stray(const SharedBytes& message, const std::string& reason) {
+    lanes_.front()->post([this, message, reason] { write_stray(message.view, reason); }, message.size());
+}
+
+void Writer::write_stray(ByteSpan message, const std::string& reason) {
+    try {
+        if (!recovery_file_ || recovery_file_->size() > recovery_file_bytes || !name_taken(recovery_file_->path())) {
+            recovery_file_.emplace(create_recovery_file(directory_));
+        }
+        recovery_file_->append(message, reason);
+        problems_.warn("stray", fmt::format("{}; the message is kept in {}", reason, recovery_file_->path().string()));
+    } catch (const Error& error) {
+        recovery_file_.reset();  // it may now end in part of an entry
+        problems_.warn("stray lost", fmt::format("{}; the message is LOST: {}", reason, error.what()));
+    }
+}
+
+QueueFill Writer::lane_fill() const {
+    QueueFill total;
+    for (const auto& lane : lanes_) {
+        const QueueFill fill = lane->fill();
+        total.items += fill.items;
+        total.bytes += fill.bytes;
+    }
+    return total;
+}
+
+}  // namespace beambroker
