@@ -21,6 +21,16 @@ size_t tail_bytes_of(Encoding encoding, size_t element_bytes, size_t decoded_byt
     return encoding == Encoding::lz4 ? 0 : decoded_bytes % (8 * element_bytes);
 }
 
+/// Each length says where the next is, so the walk would wait for memory at every block. Neighbouring blocks are
+/// much alike in size, which tells roughly where a later one starts.
+constexpr size_t blocks_ahead = 7;
+
+void prefetch_round(ByteSpan chunk, size_t at) {
+    constexpr size_t line = 64;
+    if (at < 2 * line || at + 2 * line >= chunk.size()) return;
+    for (size_t near = at - 2 * line; near <= at + 2 * line; near += line) __builtin_prefetch(&chunk[near]);
+}
+
 bool lz4_decodes(ByteSpan block, std::span<uint8_t> out) {
     const int size = static_cast<int>(out.size());
     return LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(out.data()),
@@ -94,6 +104,7 @@ void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layou
         }
         layout.blocks.push_back({static_cast<uint32_t>(at), size});
         at += size;
+        prefetch_round(chunk, at + blocks_ahead * (size + length_bytes));
     }
     if (chunk.size() - at != layout.tail_bytes) {
         fail<CorruptChunk>("{} bytes follow the chunk's last block, not {}", chunk.size() - at, layout.tail_bytes);

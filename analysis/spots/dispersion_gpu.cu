@@ -46,13 +46,49 @@ __device__ gpu::Eight<Bits> load(const Image& image, int x, int y) {
     return pixels;
 }
 
-/// Out of line, because it is rare and would crowd the sliding loop's registers.
-template <class Bits>
-__device__ __noinline__ void confirm(const Job& job, WindowSums window, int x, int y) {
-    const Image& image = job.test.image();
-    if (x >= static_cast<int>(image.width) || !job.test.is_strong<Bits>(window, x, y)) return;
-    job.strong.add(x, y, image.range.value(image.as<Bits>()[y * image.width + x]));
-}
+/// The pixels that passed a warp's screening. Confirming one is slow and they come in clusters, so the warp collects
+/// them until every lane has one. All lanes call each function together.
+class Candidates {
+public:
+    struct Entry {
+        WindowSums window;
+        uint16_t x;
+        uint16_t y;
+    };
+    static constexpr int capacity = gpu::warp_size + strip_columns;
+
+    __device__ explicit Candidates(Entry* shared) : entries_{shared} {}
+
+    __device__ void add_if(bool passed, WindowSums window, int x, int y) {
+        const unsigned lanes = __ballot_sync(gpu::whole_warp, passed);
+        if (lanes == 0) return;
+        const unsigned before = __popc(lanes & ((1U << threadIdx.x) - 1));
+        if (passed) entries_[count_ + before] = {window, static_cast<uint16_t>(x), static_cast<uint16_t>(y)};
+        count_ += __popc(lanes);
+    }
+
+    /// Leaves fewer than `batch` waiting.
+    template <class Bits>
+    __device__ void confirm(const Job& job, unsigned batch) {
+        const Image& image = job.test.image();
+        while (count_ >= batch) {
+            __syncwarp();
+            const unsigned taken = min(count_, gpu::warp_size);
+            count_ -= taken;
+            if (threadIdx.x < taken) {
+                const auto [window, x, y] = entries_[count_ + threadIdx.x];
+                if (job.test.is_strong<Bits>(window, x, y)) {
+                    job.strong.add(x, y, image.range.value(image.as<Bits>()[y * image.width + x]));
+                }
+            }
+            __syncwarp();
+        }
+    }
+
+private:
+    Entry* entries_;
+    unsigned count_ = 0;
+};
 
 /// The sums of the column `offset` places from this lane's first, which may be a neighbouring lane's.
 __device__ __forceinline__ WindowSums column_at(const WindowSums (&columns)[columns_per_lane], int offset) {
@@ -74,9 +110,12 @@ __global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_ke
     const int x = static_cast<int>(blockIdx.x) * strip_columns + (lane - 1) * columns_per_lane;
     const int top = static_cast<int>(blockIdx.y * warps_per_block + threadIdx.y) * job.strip_rows;
     const int bottom = min(top + job.strip_rows, static_cast<int>(image.height));
-    const bool reports = lane > 0 && lane < static_cast<int>(gpu::warp_size) - 1;
+    const bool in_strip = lane > 0 && lane < static_cast<int>(gpu::warp_size) - 1;
+    const int own_columns = in_strip ? static_cast<int>(image.width) - x : 0;
     if (top >= bottom) return;
 
+    __shared__ Candidates::Entry queues[warps_per_block][Candidates::capacity];
+    Candidates candidates{queues[threadIdx.y]};
     WindowSums columns[columns_per_lane] = {};
     gpu::Eight<Bits> next = load<Bits>(image, x, top - Half);
 #pragma unroll 1
@@ -97,11 +136,12 @@ __global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_ke
 #pragma unroll
         for (int i = 0; i < columns_per_lane; ++i) {
             window = window + row[i + 2 * Half];
-            if (reports && test.may_be_strong(window)) confirm<Bits>(job, window, x + i, y);
+            candidates.add_if(test.may_be_strong(window) && i < own_columns, window, x + i, y);
             window = window - row[i];
         }
 #pragma unroll
         for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] - test.sums_of(leaving.at[i]);
+        candidates.confirm<Bits>(job, y + 1 == bottom ? 1 : gpu::warp_size);
     }
 }
 
