@@ -9,7 +9,7 @@ namespace {
 
 bool same(const StageInputs& a, const StageInputs& b) {
     return a.settings == b.settings && a.width == b.width && a.height == b.height && a.geometry == b.geometry &&
-           a.limits == b.limits && (a.mask && b.mask ? *a.mask == *b.mask : a.mask == b.mask);
+           a.limits == b.limits && same_values(a.mask, b.mask);
 }
 
 ColumnId add_time_column(ResultLayout& layout, std::string_view step) {

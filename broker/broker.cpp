@@ -10,6 +10,9 @@ namespace {
 /// Files can be read again, so there is no burst to absorb; this is enough to keep every worker busy.
 constexpr size_t offline_buffer_bytes = 500'000'000;
 
+/// Each holds a few file descriptors.
+constexpr size_t most_closing_series = 128;
+
 size_t buffer_bytes(const Settings& settings, Broker::Mode mode) {
     const size_t configured = settings.input.buffer_bytes;
     return mode == Broker::Mode::live ? configured : std::min(configured, offline_buffer_bytes);
@@ -43,8 +46,16 @@ Broker::~Broker() {
     unfinished_work_.wait();
 }
 
+bool Broker::wait_for_room(std::chrono::milliseconds limit) const {
+    return unfinished_work_.wait_for(limit, most_closing_series - 1) && budget_.wait_for_room(limit);
+}
+
 void Broker::start_series(SeriesHeader header) {
     apply_overrides(*settings_, header);
+    // Where the profile is wanted, its own warning says the same.
+    if (const auto defect = header.geometry.defect(); defect && !settings_->analysis.azint.enabled) {
+        header.warnings.push_back("the recorded geometry is not usable: " + *defect);
+    }
     if (header.sensor_material.empty())
         header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
     if (!header.sensor_thickness_m) header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
@@ -75,8 +86,16 @@ void Broker::add_stray(const SharedBytes& message, const std::string& reason) {
 }
 
 void Broker::tick(bool input_stalled) {
+    input_stalled_ = input_stalled;
     const std::lock_guard lock{tracker_mutex_};
-    tracker_.tick(Clock::now(), input_stalled);
+    // Early frames that fill the buffer by themselves must give way, or their start could never be read.
+    if (input_stalled && tracker_.early_bytes() < budget_.fill().capacity_bytes) {
+        tracker_.extend_grace(Clock::now());
+    } else if (input_stalled) {
+        tracker_.give_up_early_frames(Clock::time_point::max());
+    } else {
+        tracker_.tick(Clock::now());
+    }
 }
 
 void Broker::close_all() {
@@ -87,15 +106,17 @@ void Broker::close_all() {
 std::shared_ptr<SeriesSink> Broker::open(const HeaderPtr& header) {
     last_plan_ = make_plan(settings_, *header, last_plan_);
     SeriesRun::Parts parts{writer_.get(), workers_, publisher_, problems_, [this](const auto& run) { wind_up(run); }};
-    auto run = std::make_shared<SeriesRun>(std::move(parts), header, last_plan_);
+    auto run = std::make_shared<SeriesRun>(std::move(parts), header, last_plan_, ++series_opened_);
     const std::lock_guard lock{runs_mutex_};
     unfinished_.push_back(run);
     return run;
 }
 
 void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
-    const auto finish = [this, run, ticket = unfinished_work_.add()] {
-        run->finish();
+    // Its mask and flat field count only from now: an open series needs more input, which a full buffer would stop.
+    const SharedBytes charge = budget_.charge({}, run->header().footprint());
+    const auto finish = [this, run, charge, ticket = unfinished_work_.add()] {
+        run->finish(input_stalled_);
         {
             const std::lock_guard lock{runs_mutex_};
             last_ = run->status();

@@ -37,8 +37,8 @@ struct Totals {
 ///     tracker ─> series ─┬─> writer
 ///                        └─> workers ─> results ─> writer, publisher, status
 ///
-/// Any thread may call any function, and none but `wait_until_idle` waits for the disk or the analysis. Whoever
-/// brings frames charges them to `budget()`, and waits for room in it first.
+/// Any thread may call any function, and only those named `wait…` wait for the disk or the analysis. Whoever
+/// brings frames calls `wait_for_room` first, and charges them to `budget()`.
 class Broker {
 public:
     /// Live, the analysis is skipped when it falls behind. Offline it never is, and nothing is published.
@@ -49,6 +49,9 @@ public:
     ~Broker();
     Broker(const Broker&) = delete;
     Broker& operator=(const Broker&) = delete;
+
+    /// False if, after `limit`, the buffer is still full or too many series still await their verdict.
+    bool wait_for_room(std::chrono::milliseconds limit) const;
 
     void start_series(SeriesHeader header);
     void add_frame(Frame frame);
@@ -84,6 +87,7 @@ private:
     std::atomic<uint64_t> bytes_received_ = 0;
     std::atomic<uint64_t> strays_ = 0;
     std::atomic<uint64_t> series_finished_ = 0;
+    std::atomic<bool> input_stalled_ = false;
     Publisher publisher_;
     std::unique_ptr<Writer> writer_;
     WorkerPool workers_;
@@ -98,6 +102,7 @@ private:
 
     std::mutex tracker_mutex_;
     PlanPtr last_plan_;
+    uint64_t series_opened_ = 0;
     SeriesTracker tracker_;
 };
 

@@ -41,8 +41,9 @@ void Daemon::watch_buffer(bool stalled) {
     if (stalled) {
         last_stall_ = Clock::now();
         broker_.problems().raise(
-            "buffer", fmt::format("the buffer of {} is full, so the input is not being read and the detector may drop "
-                                  "frames; the storage is too slow, or input.buffer_MB too small",
+            "buffer", fmt::format("the buffer ({}) or the queue of closing series is full, so the input is not being "
+                                  "read and the detector may drop frames; the storage is too slow, or input.buffer_MB "
+                                  "too small",
                                   format_bytes(static_cast<double>(broker_.settings().input.buffer_bytes))));
     } else if (last_stall_ && seconds_since(*last_stall_) > 1) {
         last_stall_.reset();

@@ -43,8 +43,8 @@ WorkerPool::~WorkerPool() {
     queue_.close();
 }
 
-bool WorkerPool::try_submit(PlanPtr plan, const FramePtr& frame, Done done) {
-    return queue_.try_push({std::move(plan), frame, std::move(done)}, frame->footprint());
+bool WorkerPool::try_submit(PlanPtr plan, const FramePtr& frame, Done done, const std::atomic<bool>& given_up) {
+    return queue_.try_push({std::move(plan), frame, std::move(done), &given_up}, frame->footprint());
 }
 
 bool WorkerPool::behind() const {
@@ -55,8 +55,8 @@ bool WorkerPool::behind() const {
 void WorkerPool::work(gpu::Fallbacks& fallbacks) {
     Pipeline pipeline{compute_.use_gpu, fallbacks};
     while (const auto job = queue_.pop()) {
-        FrameResult result =
-            skipping_ ? FrameResult{job->frame->id, Outcome::skipped} : pipeline.analyse(job->plan, *job->frame);
+        FrameResult result = skipping_ || *job->given_up ? FrameResult{job->frame->id, Outcome::skipped}
+                                                         : pipeline.analyse(job->plan, *job->frame);
         if (result.outcome == Outcome::analysed) ++frames_analysed_;
         try {
             job->done(std::move(result));

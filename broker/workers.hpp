@@ -33,8 +33,9 @@ public:
     WorkerPool(const WorkerPool&) = delete;
     WorkerPool& operator=(const WorkerPool&) = delete;
 
-    /// False if the queue is full. Otherwise `done` is called once, on a worker's thread.
-    bool try_submit(PlanPtr plan, const FramePtr& frame, Done done);
+    /// False if the queue is full. Otherwise `done` is called once, on a worker's thread. If `given_up` is set by the
+    /// frame's turn, the outcome is `skipped`.
+    bool try_submit(PlanPtr plan, const FramePtr& frame, Done done, const std::atomic<bool>& given_up);
     /// From now on, frames get the outcome `skipped` at once.
     void skip_the_rest() { skipping_ = true; }
 
@@ -49,6 +50,7 @@ private:
         PlanPtr plan;
         FramePtr frame;
         Done done;
+        const std::atomic<bool>* given_up;
     };
 
     void work(gpu::Fallbacks& fallbacks);

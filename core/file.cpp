@@ -89,6 +89,10 @@ uint64_t File::size() const {
     return static_cast<uint64_t>(status.st_size);
 }
 
+void File::truncate(uint64_t size) const {
+    if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_on(path_, "truncate");
+}
+
 void File::sync() const {
     // EINVAL: the file system has nothing to synchronise for this kind of file.
     if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_on(path_, "flush");

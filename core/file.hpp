@@ -28,6 +28,7 @@ public:
     Bytes read_to_end() const;
     void write_at(uint64_t offset, ByteSpan bytes) const;
     uint64_t size() const;
+    void truncate(uint64_t size) const;
     /// Returns when the storage device holds what was written.
     void sync() const;
     /// Takes an advisory lock that ends with this object or its process. False if another holds it.

@@ -22,12 +22,14 @@ Vec3 rotate(Vec3 vector, Vec3 axis, double angle_rad) {
 
 PixelPosition Geometry::beam_center() const {
     const Vec3 normal = cross(fast, slow);
-    if (std::abs(normal.z) < edge_on || pixel_x_m <= 0 || pixel_y_m <= 0) return {};
+    if (pixel_x_m <= 0 || pixel_y_m <= 0) return unplaced_center;
+    if (std::abs(normal.z) < edge_on) return {};
     const Vec3 in_plane = Vec3{0, 0, dot(corner_m, normal) / normal.z} - corner_m;
     return {dot(in_plane, fast) / pixel_x_m, dot(in_plane, slow) / pixel_y_m};
 }
 
 void Geometry::place(PixelPosition center, double distance_m) {
+    unplaced_center = pixel_x_m > 0 && pixel_y_m > 0 ? PixelPosition{} : center;
     const double slant = std::max(std::abs(cross(fast, slow).z), edge_on);
     corner_m = Vec3{0, 0, distance_m / slant} - (center.x * pixel_x_m) * fast - (center.y * pixel_y_m) * slow;
 }
@@ -44,10 +46,11 @@ std::optional<std::string> Geometry::defect() const {
         unset.push_back(fmt::format("the {} is 0", what));
         keys.emplace_back(key);
     };
-    note(!(pixel_x_m > 0 && pixel_y_m > 0), "pixel size", "geometry.pixel_size_mm");
+    note(pixel_x_m <= 0 || pixel_y_m <= 0, "pixel size", "geometry.pixel_size_mm");
     note(!(wavelength_A > 0), "wavelength", "geometry.wavelength_A");
     note(!(distance_m() > 0), "detector distance", "geometry.distance_mm");
-    note(corner_m.x == 0 && corner_m.y == 0, "beam centre", "geometry.beam_center_px");
+    note(corner_m.x == 0 && corner_m.y == 0 && unplaced_center == PixelPosition{}, "beam centre",
+         "geometry.beam_center_px");
     if (unset.empty()) return std::nullopt;
     return fmt::format("{}; set {} on the detector or as {}", join(unset, ", "), unset.size() == 1 ? "it" : "them",
                        join(keys, ", "));

@@ -55,6 +55,8 @@ constexpr double hc_eV_A = 12398.419843320026;
 struct PixelPosition {
     double x = 0;
     double y = 0;
+
+    bool operator==(const PixelPosition&) const = default;
 };
 
 /// A flat detector and the beam. A length of 0 means that nobody stated it.
@@ -65,6 +67,7 @@ struct Geometry {
     Vec3 corner_m;
     Vec3 fast{-1, 0, 0};
     Vec3 slow{0, -1, 0};
+    PixelPosition unplaced_center;  ///< the beam centre, while there is no pixel size to place the detector by it
     double unplaced_swing_deg = 0;  ///< a two-theta angle that the pose leaves out, because its axis is not known
 
     Vec3 position_m(double x_px, double y_px) const {

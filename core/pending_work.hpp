@@ -18,30 +18,26 @@ public:
         ++state_->count;
         return {state_.get(), [state = state_](const void*) {
                     const std::lock_guard inner{state->mutex};
-                    if (--state->count == 0) state->idle.notify_all();
+                    --state->count;
+                    state->changed.notify_all();
                 }};
-    }
-
-    size_t count() const {
-        const std::lock_guard lock{state_->mutex};
-        return state_->count;
     }
 
     void wait() const {
         std::unique_lock lock{state_->mutex};
-        state_->idle.wait(lock, [&] { return state_->count == 0; });
+        state_->changed.wait(lock, [&] { return state_->count == 0; });
     }
 
-    /// False if work is still pending after `limit`.
-    bool wait_for(std::chrono::milliseconds limit) const {
+    /// False if more than `at_most` pieces are still pending after `limit`.
+    bool wait_for(std::chrono::milliseconds limit, size_t at_most = 0) const {
         std::unique_lock lock{state_->mutex};
-        return state_->idle.wait_for(lock, limit, [&] { return state_->count == 0; });
+        return state_->changed.wait_for(lock, limit, [&] { return state_->count <= at_most; });
     }
 
 private:
     struct State {
         std::mutex mutex;
-        std::condition_variable idle;
+        std::condition_variable changed;
         size_t count = 0;
     };
     std::shared_ptr<State> state_ = std::make_shared<State>();

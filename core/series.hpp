@@ -29,6 +29,11 @@ SharedArray<T> share(std::vector<T> values) {
     return std::make_shared<const std::vector<T>>(std::move(values));
 }
 
+template <class T>
+bool same_values(const SharedArray<T>& a, const SharedArray<T>& b) {
+    return a == b || (a && b && *a == *b);
+}
+
 struct Channel {
     std::string name;
     std::optional<double> threshold_eV;
@@ -87,6 +92,8 @@ struct SeriesHeader {
     std::vector<std::string> warnings;
 
     size_t pixel_count() const { return size_t{width} * height; }
+    /// The memory that its arrays and texts hold.
+    size_t footprint() const;
 };
 
 using HeaderPtr = std::shared_ptr<const SeriesHeader>;

@@ -25,7 +25,7 @@ const char* name_of(Fallback fallback) {
 
 void Fallbacks::fail_if_forced(Fallback fallback) {
     std::atomic<int>& forced = forced_.at(static_cast<size_t>(fallback));
-    if (forced > 0 && forced-- > 0) provoke_error();
+    if (forced > 0 && forced.fetch_sub(1) > 0) provoke_error();
 }
 
 void Fallbacks::recover_from(Fallback fallback, const Error& error) {

@@ -149,6 +149,8 @@ void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64
         set_index_address(head.image, head.index_slots[channel], chunk_index.root_address);
     }
     set_file_size(head.image, end);
+    // A file that looks sealed must never have less in its journal, from which recovery would seal it again.
+    journal_file.sync();
     data.write_at(0, head.image);
     data.sync();
     journal_file.write_at(journal.valid_bytes, sealed_entry(rows));

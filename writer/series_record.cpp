@@ -59,6 +59,8 @@ void fields(Archive& field, T& header) {
     field("corner_m", header.geometry.corner_m);
     field("fast", header.geometry.fast);
     field("slow", header.geometry.slow);
+    field("unplaced_center_x", header.geometry.unplaced_center.x);
+    field("unplaced_center_y", header.geometry.unplaced_center.y);
     field("unplaced_swing_deg", header.geometry.unplaced_swing_deg);
     field("goniometer", header.goniometer);
     field("count_time_s", header.count_time_s);
@@ -77,6 +79,23 @@ void fields(Archive& field, T& header) {
     field("user_data", header.user_data_json);
     field("other_fields", header.other_fields_json);
     field("warnings", header.warnings);
+}
+
+template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, Range>
+void fields(Archive& field, T& range) {
+    field("first", range.first);
+    field("last", range.last);
+}
+
+template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, SeriesRecord>
+void fields(Archive& field, T& record) {
+    field("frames_per_file", record.frames_per_file);
+    field("settings", record.settings_json);
+    field("unusable", record.unusable);
+    field("result_groups", record.result_groups);
+    field("analysed", record.analysed);
 }
 
 struct Saver {
@@ -156,8 +175,7 @@ struct Loader {
 Bytes encode_record(const SeriesRecord& record) {
     Saver saver;
     saver("layout_version", layout_version);
-    saver("frames_per_file", record.frames_per_file);
-    saver("settings", record.settings_json);
+    fields(saver, record);
     saver("header", *record.header);
     return json::to_cbor(saver.object);
 }
@@ -170,8 +188,7 @@ SeriesRecord decode_record(ByteSpan bytes) {
         const json saved = json::from_cbor(bytes.begin(), bytes.end());
         Loader loader{saved};
         loader("layout_version", version);
-        loader("frames_per_file", record.frames_per_file);
-        loader("settings", record.settings_json);
+        fields(loader, record);
         loader("header", header);
     } catch (const std::exception& error) {
         fail("the series' record is damaged: {}", error.what());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/range_set.hpp"
 #include "core/series.hpp"
 
 namespace beambroker {
@@ -14,6 +15,11 @@ struct SeriesRecord {
     HeaderPtr header;
     uint64_t frames_per_file = 1;
     std::string settings_json;
+
+    // Known only of a series that was closed with a storage failure.
+    std::vector<Range> unusable;
+    std::vector<std::string> result_groups;  ///< empty unless the results file is whole
+    uint64_t analysed = 0;
 
     uint64_t files_for(uint64_t rows) const { return (rows + frames_per_file - 1) / frames_per_file; }
     uint64_t first_row(uint64_t file) const { return file * frames_per_file; }

@@ -17,15 +17,17 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
       first_lane_{writer.series_count_++},
       lanes_(writer.lanes_.size()) {
     // A failure here is not yet the series': whatever needs the files next tries again, and reports it.
-    writer_.lanes_[lane_of(0)]->post([this, ticket = frame_tasks_.add()] { paths(); });
+    writer_.naming_thread_.post([this, ticket = naming_.add()] { claim_.get([&] { return claim(); }); });
 }
 
 SeriesWriter::~SeriesWriter() {
+    naming_.wait();
     frame_tasks_.wait();
     result_tasks_.wait();
 }
 
 const SeriesPaths& SeriesWriter::paths() {
+    naming_.wait();
     return claim_.get([&] { return claim(); }).paths;
 }
 
@@ -69,38 +71,49 @@ void SeriesWriter::note_failure(const std::string& error) {
 
 void SeriesWriter::write(const FramePtr& frame) {
     writer_.lanes_[lane_of(frame->id / record_.frames_per_file)]->post(
-        [this, frame, ticket = frame_tasks_.add()] { attempt([&] { append(*frame); }); }, frame->footprint());
+        [this, frame, ticket = frame_tasks_.add()] { attempt([&] { save(*frame); }); }, frame->footprint());
 }
 
-void SeriesWriter::append(const Frame& frame) {
-    const uint64_t index = frame.id / record_.frames_per_file;
+DataFile& SeriesWriter::data_file(uint64_t index) {
     LaneFiles& lane = lanes_[lane_of(index)];
-    DataFile& file = lane.unsealed.try_emplace(index, paths(), index, frame.images.size()).first->second;
+    DataFile& file = lane.unsealed.try_emplace(index, paths(), index, record_.header->channels.size()).first->second;
     std::erase(lane.open, index);
     if (lane.open.size() == open_files_per_lane) {
         lane.unsealed.at(lane.open.front()).release();
         lane.open.erase(lane.open.begin());
     }
     lane.open.push_back(index);
+    return file;
+}
 
-    file.append(frame);
+void SeriesWriter::save(const Frame& frame) {
+    const uint64_t index = frame.id / record_.frames_per_file;
+    try {
+        data_file(index).append(frame);
+    } catch (const Error& error) {
+        // The fault may be that file's alone.
+        const std::string reason = fmt::format("frame {} of series {}: {}", frame.id, frame.series.id, error.what());
+        if (frame.message.size() > 0) writer_.keep_stray(frame.message, reason);
+        throw;
+    }
     ++written_;
     ++writer_.frames_written_;
     for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
 
+    LaneFiles& lane = lanes_[lane_of(index)];
     const uint64_t rows = record_.rows_in(index, record_.header->frame_count.value_or(max_frames_per_series));
-    if (file.frame_count() < rows) return;
+    if (lane.unsealed.at(index).frame_count() < rows) return;
     lane.open.pop_back();
     lane.unsealed.erase(index);
     seal_data_file(record_, paths(), index, rows, {frame.images.front().type, frame.images.front().encoding});
 }
 
 void SeriesWriter::keep_aside(const SharedBytes& message, const std::string& reason) {
-    const auto save = [this, message, reason] {
+    const auto keep = [this, message, reason] {
         if (!rejected_) rejected_.emplace(File::create(paths().rejected()));
         rejected_->append(message.view, reason);
     };
-    writer_.lanes_[lane_of(0)]->post([this, save, ticket = frame_tasks_.add()] { attempt(save); }, message.size());
+    writer_.lanes_[lane_of(0)]->post([this, keep, ticket = frame_tasks_.add()] { attempt(keep); }, message.size());
 }
 
 ResultsFile& SeriesWriter::results_file() {
@@ -153,7 +166,16 @@ void SeriesWriter::close(SeriesReport& report) {
         if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size());
     });
     settle();
-    if (report.error.empty()) writer_.problems_.clear("storage");
+    if (report.error.empty()) {
+        writer_.problems_.clear("storage");
+        return;
+    }
+    // If there is room for it, recovery is told what the journals cannot know.
+    SeriesRecord closed = record_;
+    closed.unusable = report.unusable;
+    closed.result_groups = result_groups;
+    closed.analysed = result_groups.empty() ? 0 : report.analysed;
+    attempt([&] { replace_file(paths().record(), encode_record(closed)); });
 }
 
 void SeriesWriter::describe(SeriesReport& report) const {

@@ -51,7 +51,8 @@ private:
     const SeriesPaths& paths();
     Claim claim();
     size_t lane_of(uint64_t file) const { return (first_lane_ + file) % lanes_.size(); }
-    void append(const Frame& frame);
+    DataFile& data_file(uint64_t index);
+    void save(const Frame& frame);
     ResultsFile& results_file();
     void attempt(const std::function<void()>& work);
     void note_failure(const std::string& error);
@@ -66,6 +67,7 @@ private:
     std::optional<ResultsFile> results_;
     bool results_failed_ = false;
     StoredSeries stored_;
+    PendingWork naming_;
     PendingWork frame_tasks_;
     PendingWork result_tasks_;
     std::atomic<uint64_t> written_ = 0;

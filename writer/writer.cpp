@@ -55,7 +55,6 @@ void Writer::write_stray(ByteSpan message, const std::string& reason) {
         recovery_file_->append(message, reason);
         problems_.warn("stray", fmt::format("{}; the message is kept in {}", reason, recovery_file_->path().string()));
     } catch (const Error& error) {
-        recovery_file_.reset();  // it may now end in part of an entry
         problems_.warn("stray lost", fmt::format("{}; the message is LOST: {}", reason, error.what()));
     }
 }

@@ -41,6 +41,7 @@ private:
     std::atomic<size_t> series_count_ = 0;
     std::optional<AsideFile> recovery_file_;  // the first lane's
 
+    TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
     TaskThread results_thread_;
     std::vector<std::unique_ptr<TaskThread>> lanes_;
 };

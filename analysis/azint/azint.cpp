@@ -109,7 +109,8 @@ azint::Tables AzintStage::build_tables() const {
             const size_t pixel = size_t{y} * inputs_.width + x;
             if (inputs_.mask && is_masked((*inputs_.mask)[pixel])) continue;
             const Ray ray = ray_to_pixel(inputs_.geometry, x, y);
-            if (!(ray.q_inv_A >= q_min_inv_A_ && ray.q_inv_A <= q_max_inv_A_)) continue;
+            const bool in_range = ray.q_inv_A >= q_min_inv_A_ && ray.q_inv_A <= q_max_inv_A_;
+            if (!in_range) continue;
             const uint32_t bin = std::min(static_cast<uint32_t>((ray.q_inv_A - q_min_inv_A_) * bins_per_q), bins() - 1);
             const auto weight = static_cast<uint32_t>(weight_of(ray, distance_m, settings_) * unit_weight);
             built.bin[pixel] = static_cast<uint16_t>(bin);

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include "broker/cli/commands.hpp"
 #include "core/text.hpp"
@@ -190,6 +191,11 @@ private:
 int main(int count, char** words) {
     // A limit on file size must be a failed write, not the end of the program.
     std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+    // The usual soft limit of 1024 descriptors is there only for programs that use select().
+    if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
     try {
         return beambroker::cli::Program{}.run(count, words);
     } catch (const std::exception& error) {

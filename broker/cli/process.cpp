@@ -39,7 +39,7 @@ SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals
 
     broker.start_series(source.header());
     for (uint64_t id = 0; id < source.frame_count() && !interrupted; attend()) {
-        if (!broker.budget().wait_for_room(poll_interval)) continue;
+        if (!broker.wait_for_room(poll_interval)) continue;
         Frame frame = source.read_or_flag(id++);
         charge(broker.budget(), frame);
         broker.add_frame(std::move(frame));

@@ -14,7 +14,8 @@ int recover(const SettingsSources& sources, const std::optional<std::string>& di
     for (const SeriesPaths& paths : unfinished) {
         try {
             // A series that was cut short is what this command is for, so only a failure to finish one is an error.
-            if (show_report(recover_series(paths)) == exit_error) code = exit_error;
+            const auto report = recover_series(paths);
+            if (report && show_report(*report) == exit_error) code = exit_error;
         } catch (const Error& error) {
             show(stderr, fmt::format("beambroker: {}\n", error.what()));
             code = exit_error;

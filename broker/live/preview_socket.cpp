@@ -24,7 +24,7 @@ PreviewSocket::PreviewSocket(const std::string& endpoint, double rate_Hz)
 void PreviewSocket::start(const LiveSeriesPtr& series) {
     next_image_ = Clock::time_point{};  // even the shortest series is seen
     thread_.post([this, series] {
-        if (has_subscribers()) announce(series);
+        if (has_subscribers() && !announced_) announce(series);
     });
 }
 
@@ -33,8 +33,7 @@ void PreviewSocket::offer(const LiveSeriesPtr& series, const FramePtr& frame, co
     auto due = next_image_.load();
     if (now < due || !next_image_.compare_exchange_strong(due, now + interval_)) return;
     const auto show = [this, series, frame, result] {
-        if (!has_subscribers()) return;
-        announce(series);
+        if (!has_subscribers() || !announce(series)) return;
         cbor::Writer out;
         cbor::Map map = v2::write_frame(out, *series->header, *frame);
         live::add_result(map, *series->layout, *result);
@@ -45,7 +44,7 @@ void PreviewSocket::offer(const LiveSeriesPtr& series, const FramePtr& frame, co
 
 void PreviewSocket::end(const LiveSeriesPtr& series, const SeriesReport& report) {
     thread_.post([this, series, report] {
-        if (has_subscribers()) send(live::end_message(report));
+        if (has_subscribers() && (announced_ == series || announce(series))) send(live::end_message(report));
         if (announced_ == series) announced_ = nullptr;
     });
 }
@@ -60,12 +59,23 @@ bool PreviewSocket::has_subscribers() {
     return subscribers_ > 0;
 }
 
-void PreviewSocket::announce(const LiveSeriesPtr& series) {
-    if (series == announced_ && Clock::now() < next_start_) return;
-    if (series != announced_) start_message_ = live::start_message(*series, v2::Arrays::mask);
-    announced_ = series;
+bool PreviewSocket::announce(const LiveSeriesPtr& series) {
+    if (series != announced_) {
+        if (series->ordinal <= last_ordinal_) return false;
+        if (announced_) {
+            cbor::Writer out;
+            v2::write_end(out, announced_->header->key);  // without its verdict, which is not known yet
+            send(out.take());
+        }
+        announced_ = series;
+        last_ordinal_ = series->ordinal;
+        start_message_ = live::start_message(*series, v2::Arrays::mask);
+    } else if (Clock::now() < next_start_) {
+        return true;
+    }
     next_start_ = Clock::now() + start_interval;
     send(start_message_);
+    return true;
 }
 
 void PreviewSocket::send(Bytes message) {

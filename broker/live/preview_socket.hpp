@@ -10,8 +10,8 @@
 
 namespace beambroker {
 
-/// Publishes some frames as Stream V2, with their results. The start is sent again before an image whenever a
-/// subscriber may lack it: one has joined, the series has changed, or some seconds have passed.
+/// Publishes some frames as Stream V2, with their results. Series can overlap in the broker, but here one ends before
+/// the next starts. The start is sent again before an image when a subscriber has joined, or some seconds have passed.
 class PreviewSocket {
 public:
     PreviewSocket(const std::string& endpoint, double rate_Hz);
@@ -23,16 +23,18 @@ public:
 
 private:
     bool has_subscribers();
-    void announce(const LiveSeriesPtr& series);
+    /// False if a later series has been announced already.
+    bool announce(const LiveSeriesPtr& series);
     void send(Bytes message);
 
     zmq::context_t context_;
     zmq::socket_t socket_{context_, zmq::socket_type::xpub};
     std::string endpoint_;
     Clock::duration interval_;
-    std::atomic<Clock::time_point> next_image_{};
+    std::atomic<Clock::time_point> next_image_;
     int subscribers_ = 0;
-    LiveSeriesPtr announced_;
+    LiveSeriesPtr announced_;  ///< null once it has ended
+    uint64_t last_ordinal_ = 0;
     Bytes start_message_;
     Clock::time_point next_start_;
     TaskThread thread_;

@@ -14,6 +14,7 @@ namespace beambroker {
 struct LiveSeries {
     HeaderPtr header;
     LayoutPtr layout;
+    uint64_t ordinal;  ///< 1 for the first series since the program started
 };
 
 using LiveSeriesPtr = std::shared_ptr<const LiveSeries>;

@@ -10,10 +10,10 @@ constexpr size_t most_frame_warnings = 20;
 
 }  // namespace
 
-SeriesRun::SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan)
+SeriesRun::SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan, uint64_t ordinal)
     : parts_{std::move(parts)},
       plan_{std::move(plan)},
-      live_{std::make_shared<const LiveSeries>(LiveSeries{header, plan_->layout})},
+      live_{std::make_shared<const LiveSeries>(LiveSeries{header, plan_->layout, ordinal})},
       stage_time_s_(plan_->time_columns.size()) {
     report_.key = header->key;
     report_.expected = header->frame_count;
@@ -41,7 +41,7 @@ void SeriesRun::accept(const FramePtr& frame) {
     }
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
     const auto done = [this, frame, ticket = analyses_.add()](FrameResult result) { take(frame, std::move(result)); };
-    if (parts_.workers.try_submit(plan_, frame, done)) return;
+    if (parts_.workers.try_submit(plan_, frame, done, analysis_given_up_)) return;
 
     parts_.problems.warn(
         "analysis behind",
@@ -119,8 +119,10 @@ void SeriesRun::store() {
     if (!analyses_.wait_for(std::chrono::milliseconds{100})) files_->write_interim_master(report());
 }
 
-void SeriesRun::finish() {
-    analyses_.wait();
+void SeriesRun::finish(const std::atomic<bool>& input_stalled) {
+    while (!analyses_.wait_for(std::chrono::milliseconds{500})) {
+        if (input_stalled) analysis_given_up_ = true;
+    }
     SeriesReport last = report();
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
     if (files_) files_->close(last);

@@ -40,7 +40,7 @@ public:
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
 
-    SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan);
+    SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan, uint64_t ordinal);
     ~SeriesRun() override;
 
     void accept(const FramePtr& frame) override;
@@ -49,11 +49,13 @@ public:
 
     /// Waits until the frames are in closed files. It does not wait for the analysis.
     void store();
-    /// Waits for the analysis, closes the rest, and gives the verdict.
-    void finish();
+    /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
+    /// of its analysis is given up if raw frames are kept waiting meanwhile.
+    void finish(const std::atomic<bool>& input_stalled);
     void publish_end() const;
 
     SeriesStatus status() const;
+    const SeriesHeader& header() const { return *live_->header; }
 
 private:
     void take(const FramePtr& frame, FrameResult result);
@@ -66,6 +68,7 @@ private:
     LiveSeriesPtr live_;
     std::unique_ptr<SeriesWriter> files_;
     PendingWork analyses_;
+    std::atomic<bool> analysis_given_up_ = false;
     uint64_t rows_ = 0;
 
     mutable std::mutex mutex_;

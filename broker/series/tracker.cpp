@@ -9,7 +9,8 @@ namespace beambroker {
 namespace {
 
 constexpr size_t remembered_series = 256;
-/// In a series of unstated length, an id that is this far ahead is taken for a damaged one.
+constexpr size_t most_open_series = 32;
+/// An id that is this far ahead is taken for a damaged one, rather than have files made for all the rows between.
 constexpr uint64_t longest_jump = 1'000'000;
 
 /// Puts the frame's channels in the header's order.
@@ -45,19 +46,28 @@ void conform(const SeriesHeader& header, const std::optional<EncodedImage>& firs
     }
 }
 
+/// Senders with several outputs, and previews, repeat a start.
+bool repeats(const SeriesHeader& start, const SeriesHeader& open) {
+    return !start.key.unique_id.empty() && start.frame_count == open.frame_count && start.width == open.width &&
+           start.height == open.height && start.pixel_type == open.pixel_type && start.geometry == open.geometry;
+}
+
 }  // namespace
 
 SeriesTracker::SeriesList::iterator SeriesTracker::find(const SeriesKey& key) {
     return std::ranges::find_if(open_, [&](const Series& series) { return series.header->key == key; });
 }
 
-SeriesTracker::Closed* SeriesTracker::find_closed(const SeriesKey& key) {
-    const auto found = std::ranges::find(closed_, key, &Closed::key);
-    return found == closed_.end() ? nullptr : &*found;
+bool SeriesTracker::was_closed(const SeriesKey& key) const {
+    return std::ranges::count(closed_, key) > 0;
 }
 
 void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
-    if (const auto namesake = find(header->key); namesake != open_.end()) close(namesake);
+    if (const auto namesake = find(header->key); namesake != open_.end()) {
+        if (!namesake->tally.ended && repeats(*header, *namesake->header)) return;
+        close(namesake);
+    }
+    if (open_.size() == most_open_series) close(open_.begin());
     for (Series& earlier : open_) earlier.deadline = earlier.deadline.value_or(now + grace_);
     open_.push_back({header, open_sink_(header)});
 
@@ -76,8 +86,8 @@ void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
 void SeriesTracker::add(Frame frame, Clock::time_point now) {
     const auto series = find(frame.series);
     if (series == open_.end()) {
-        // After a series' end, its key may be used again by a sender that has no unique ids.
-        if (const Closed* closed = find_closed(frame.series); closed != nullptr && !closed->ended) {
+        // If the key is about to be used again, there is no telling which series the frame is of.
+        if (was_closed(frame.series)) {
             stray_(frame, "its series had closed");
         } else {
             early_frames_.push_back({std::move(frame), now + grace_});
@@ -93,7 +103,7 @@ void SeriesTracker::admit(Series& series, Frame frame) {
     using enum SeriesSink::Refusal;
     Tally& tally = series.tally;
     const uint64_t limit =
-        series.header->frame_count.value_or(std::min(tally.arrived.end() + longest_jump, max_frames_per_series));
+        std::min(series.header->frame_count.value_or(max_frames_per_series), tally.arrived.end() + longest_jump);
     if (frame.id >= limit) {
         series.sink->refuse(frame, out_of_range, fmt::format("its id is not below {}", limit));
         return;
@@ -102,6 +112,10 @@ void SeriesTracker::admit(Series& series, Frame frame) {
     if (!tally.arrived.insert(frame.id)) {
         series.sink->refuse(frame, duplicate, "it came twice");
         return;
+    }
+    if (series.header->channels.front().name.empty() && frame.images.size() > 1) {
+        series.sink->refuse(frame, extra_channels, "the start lists no channels, so only the first has a row");
+        frame.images.resize(1);
     }
     try {
         conform(*series.header, series.first, frame);
@@ -118,15 +132,13 @@ void SeriesTracker::end(const SeriesKey& key, Clock::time_point now) {
     if (const auto series = find(key); series != open_.end()) {
         series->tally.ended = true;
         series->deadline = now + grace_;
-    } else if (Closed* closed = find_closed(key)) {
-        closed->ended = true;
-    } else {
+    } else if (!was_closed(key)) {
         early_ends_.push_back({key, now + grace_});
     }
 }
 
 SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator series) {
-    closed_.push_front({series->header->key, series->tally.ended});
+    closed_.push_front(series->header->key);
     if (closed_.size() > remembered_series) closed_.pop_back();
     series->sink->close(std::move(series->tally));
     return open_.erase(series);
@@ -134,16 +146,27 @@ SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator se
 
 void SeriesTracker::give_up_early_frames(Clock::time_point now) {
     for (; !early_frames_.empty() && early_frames_.front().deadline <= now; early_frames_.pop_front()) {
-        const Frame& frame = early_frames_.front().message;
-        stray_(frame, find_closed(frame.series) != nullptr ? "its series had closed" : "its series' start never came");
+        stray_(early_frames_.front().message, "its series' start never came");
     }
 }
 
-void SeriesTracker::tick(Clock::time_point now, bool input_stalled) {
+size_t SeriesTracker::early_bytes() const {
+    size_t bytes = 0;
+    for (const auto& early : early_frames_) bytes += early.message.footprint();
+    return bytes;
+}
+
+void SeriesTracker::extend_grace(Clock::time_point now) {
+    for (Series& series : open_) {
+        if (series.deadline) series.deadline = now + grace_;
+    }
+    for (auto& early : early_frames_) early.deadline = now + grace_;
+    for (auto& early : early_ends_) early.deadline = now + grace_;
+}
+
+void SeriesTracker::tick(Clock::time_point now) {
     for (auto series = open_.begin(); series != open_.end();) {
-        if (series->deadline && input_stalled) series->deadline = now + grace_;
-        const bool over = !input_stalled && series->deadline && *series->deadline <= now;
-        series = over ? close(series) : std::next(series);
+        series = series->deadline && *series->deadline <= now ? close(series) : std::next(series);
     }
     give_up_early_frames(now);
     std::erase_if(early_ends_, [&](const auto& early) { return early.deadline <= now; });

@@ -27,7 +27,7 @@ public:
     SeriesSink(const SeriesSink&) = delete;
     SeriesSink& operator=(const SeriesSink&) = delete;
 
-    enum class Refusal { unusable, duplicate, out_of_range };
+    enum class Refusal { unusable, duplicate, out_of_range, extra_channels };
 
     /// The frame fits the series, and its id is new.
     virtual void accept(const FramePtr& frame) = 0;
@@ -50,9 +50,13 @@ public:
     void add(Frame frame, Clock::time_point now);
     void end(const SeriesKey& key, Clock::time_point now);
 
-    /// Acts on what has waited long enough. While the input is not being read, late frames may be queued in the
-    /// network, so the grace time of series starts anew.
-    void tick(Clock::time_point now, bool input_stalled = false);
+    /// Acts on what has waited long enough.
+    void tick(Clock::time_point now);
+    /// Instead of `tick` while the input is not being read: what is awaited may be queued in the network.
+    void extend_grace(Clock::time_point now);
+    /// Frames that came before their start become strays if their time is up at `now`.
+    void give_up_early_frames(Clock::time_point now);
+    size_t early_bytes() const;
     void close_all();
 
 private:
@@ -63,10 +67,6 @@ private:
         std::optional<EncodedImage> first;  ///< the type and encoding of its first usable frame, without the pixels
         std::optional<Clock::time_point> deadline;
     };
-    struct Closed {
-        SeriesKey key;
-        bool ended;
-    };
     template <class T>
     struct Early {
         T message;
@@ -75,16 +75,15 @@ private:
     using SeriesList = std::list<Series>;
 
     SeriesList::iterator find(const SeriesKey& key);
-    Closed* find_closed(const SeriesKey& key);
+    bool was_closed(const SeriesKey& key) const;
     static void admit(Series& series, Frame frame);
     SeriesList::iterator close(SeriesList::iterator series);
-    void give_up_early_frames(Clock::time_point now);
 
     Clock::duration grace_;
     Open open_sink_;
     Stray stray_;
     SeriesList open_;
-    std::deque<Closed> closed_;  // the most recent first
+    std::deque<SeriesKey> closed_;  // the most recent first
     std::deque<Early<Frame>> early_frames_;
     std::deque<Early<SeriesKey>> early_ends_;
 };

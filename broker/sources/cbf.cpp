@@ -1,7 +1,10 @@
 #include "broker/sources/cbf.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+
+#include <md5.h>
 
 #include "broker/sources/cbf_header.hpp"
 #include "broker/sources/imgcif.hpp"
@@ -22,12 +25,12 @@ std::string mime_field(std::string_view mime, std::string_view name) {
             return std::string{trim(line.substr(colon + 1))};
         }
     }
-    fail("the binary section has no {}", name);
+    return {};
 }
 
 uint64_t mime_count(std::string_view mime, std::string_view name) {
     const auto number = parse_number(mime_field(mime, name));
-    if (!number || *number < 0 || *number > 1e15) fail("{} is not a count", name);
+    if (!number || *number < 0 || *number > 1e15) fail("the binary section has no valid {}", name);
     return static_cast<uint64_t>(*number);
 }
 
@@ -38,6 +41,22 @@ PixelType element_type(std::string_view mime) {
         if (type && name.find(fmt::format("signed {}-bit integer", 8 * bytes)) != std::string::npos) return *type;
     }
     fail("its elements are {}; only integers of 8, 16 and 32 bits are supported", printable(name));
+}
+
+/// Pixels are stored as differences, so one damaged byte shifts all that follow, and only the digest can tell.
+void check_digest(ByteSpan data, const std::string& stated_base64) {
+    if (stated_base64.empty()) return;
+    MD5_CTX context;
+    std::array<uint8_t, MD5_DIGEST_LENGTH + 1> digest{};
+    MD5Init(&context);
+    MD5Update(&context, data.data(), data.size());
+    MD5Final(digest.data(), &context);
+    constexpr std::string_view letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    std::string found;
+    for (size_t bit = 0; bit < size_t{8} * MD5_DIGEST_LENGTH; bit += 6) {
+        found += letters[load_big_endian<uint16_t>(&digest.at(bit / 8)) >> (10 - bit % 8) & 63];
+    }
+    if (!stated_base64.starts_with(found)) fail("its pixels are damaged: they do not match its Content-MD5");
 }
 
 /// Each pixel is the last one plus a difference of 8, 16, 32 or 64 bits; a width's least value says "the next width".
@@ -84,6 +103,7 @@ public:
     const SeriesHeader& header() const override { return header_; }
 
     Frame read(uint64_t /*id*/) override {
+        check_digest(data_, digest_);
         Frame frame;
         frame.images.push_back(with_pixel_bits(type_, [&]<class Bits>(Bits) {
             return encode_image(bytes_of(decode_byte_offset<Bits>(data_, header_.pixel_count())), header_.width,
@@ -103,6 +123,7 @@ private:
         const uint64_t size = mime_count(mime, "X-Binary-Size");
         if (size > rest.size()) fail("the file is cut off: it has {} of its {} bytes of pixels", rest.size(), size);
         data_ = rest.first(size);
+        digest_ = mime_field(mime, "Content-MD5");
         type_ = element_type(mime);
 
         header_.key.id = 1;
@@ -117,6 +138,7 @@ private:
 
     Bytes bytes_;
     ByteSpan data_;
+    std::string digest_;
     PixelType type_ = PixelType::int32;
     SeriesHeader header_;
 };

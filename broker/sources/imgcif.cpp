@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include <gemmi/cif.hpp>
-
 #include "broker/sources/axis_chain.hpp"
+#include "broker/sources/cif_columns.hpp"
 #include "broker/stream/goniometer.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -22,15 +21,29 @@ struct Axis {
 
 using Axes = std::map<std::string, Axis>;
 
+using Row = std::vector<std::string>;
+
+/// None, unless the category has all these tags.
+std::vector<Row> rows_of(const CifColumns& block, const std::string& category, const std::vector<std::string>& tags) {
+    std::vector<Row> rows;
+    for (const std::string& tag : tags) {
+        const auto column = block.find(category + tag);
+        if (column == block.end() || (!rows.empty() && rows.size() != column->second.size())) return {};
+        rows.resize(column->second.size());
+        for (size_t i = 0; i < rows.size(); ++i) rows[i].push_back(column->second[i]);
+    }
+    return rows;
+}
+
 double number(const std::string& value) {
-    if (gemmi::cif::is_null(value)) return 0;
-    const auto parsed = parse_number(gemmi::cif::as_string(value));
+    if (value.empty()) return 0;
+    const auto parsed = parse_number(value);
     if (!parsed) fail("\"{}\" is not a number", printable(value));
     return *parsed;
 }
 
 /// imgCIF has z towards the source; NeXus has it along the beam.
-Vec3 to_nexus(gemmi::cif::Table::Row& row, int first) {
+Vec3 to_nexus(const Row& row, size_t first) {
     return {0 - number(row.at(first)), number(row.at(first + 1)), 0 - number(row.at(first + 2))};
 }
 
@@ -40,19 +53,20 @@ Axis& axis_named(Axes& axes, const std::string& name) {
     return found->second;
 }
 
-Axes read_axes(gemmi::cif::Block& block) {
+Axes read_axes(const CifColumns& block) {
     Axes axes;
-    for (auto row : block.find("_axis.", {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]",
-                                          "vector[3]", "offset[1]", "offset[2]", "offset[3]"})) {
-        const ChainLink link{row.str(1) == "rotation", to_nexus(row, 4), 1e-3 * to_nexus(row, 7)};
-        axes[row.str(0)] = {link, row.str(2), row.str(3)};
+    for (const Row& row : rows_of(block, "_axis.",
+                                  {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]", "vector[3]",
+                                   "offset[1]", "offset[2]", "offset[3]"})) {
+        const ChainLink link{row[1] == "rotation", to_nexus(row, 4), 1e-3 * to_nexus(row, 7)};
+        axes[row[0]] = {link, row[2], row[3]};
     }
-    for (auto row : block.find("_diffrn_scan_frame_axis.", {"axis_id", "angle", "displacement"})) {
-        ChainLink& link = axis_named(axes, row.str(0)).link;
+    for (const Row& row : rows_of(block, "_diffrn_scan_frame_axis.", {"axis_id", "angle", "displacement"})) {
+        ChainLink& link = axis_named(axes, row[0]).link;
         link.value = link.rotates ? number(row[1]) : 1e-3 * number(row[2]);
     }
-    for (auto row : block.find("_diffrn_scan_axis.", {"axis_id", "angle_increment"})) {
-        axis_named(axes, row.str(0)).increment_deg = number(row[1]);
+    for (const Row& row : rows_of(block, "_diffrn_scan_axis.", {"axis_id", "angle_increment"})) {
+        axis_named(axes, row[0]).increment_deg = number(row[1]);
     }
     // The conversion to NeXus holds for the usual layout, with the beam along -z and gravity along -y.
     for (const auto& [name, axis] : axes) {
@@ -73,14 +87,14 @@ std::vector<std::string> chain_from(Axes& axes, std::string name) {
     return chain;
 }
 
-void read_pose(gemmi::cif::Block& block, Axes& axes, Geometry& geometry) {
+void read_pose(const CifColumns& block, Axes& axes, Geometry& geometry) {
     std::map<std::string, std::string> axis_of_set;
-    for (auto row : block.find("_array_structure_list_axis.", {"axis_set_id", "axis_id"}))
-        axis_of_set[row.str(0)] = row.str(1);
+    for (const Row& row : rows_of(block, "_array_structure_list_axis.", {"axis_set_id", "axis_id"}))
+        axis_of_set[row[0]] = row[1];
     std::map<std::string, std::string> by_precedence;
-    for (auto row : block.find("_array_structure_list.", {"precedence", "axis_set_id", "direction"})) {
-        if (row.str(2) != "increasing") fail("pixels are stored in decreasing order");
-        by_precedence[row.str(0)] = axis_of_set[row.str(1)];
+    for (const Row& row : rows_of(block, "_array_structure_list.", {"precedence", "axis_set_id", "direction"})) {
+        if (row[2] != "increasing") fail("pixels are stored in decreasing order");
+        by_precedence[row[0]] = axis_of_set[row[1]];
     }
     const std::string fast = by_precedence["1"];
     const std::string slow = by_precedence["2"];
@@ -114,11 +128,10 @@ std::vector<GoniometerAxis> read_goniometer(Axes& axes) {
 void read_imgcif_axes(std::string_view text, SeriesHeader& header) {
     if (text.find("_axis.vector") == std::string_view::npos) return;
     try {
-        gemmi::cif::Document document =
-            gemmi::cif::read_string(std::string{text.substr(0, text.rfind("_array_data.data"))});
-        Axes axes = read_axes(document.sole_block());
+        const CifColumns block = read_cif_columns(std::string{text.substr(0, text.rfind("_array_data.data"))});
+        Axes axes = read_axes(block);
         Geometry geometry = header.geometry;
-        read_pose(document.sole_block(), axes, geometry);
+        read_pose(block, axes, geometry);
         if (auto goniometer = read_goniometer(axes); !goniometer.empty()) header.goniometer = std::move(goniometer);
         header.geometry = geometry;
     } catch (const std::exception& error) {

@@ -62,10 +62,16 @@ void require_same_setup(const SeriesHeader& series, const SeriesHeader& part) {
             a.beam_center().y);
     }
     if (series.channels.size() != part.channels.size()) fail("it has other channels than the series");
+    if (std::abs(a.pixel_x_m - b.pixel_x_m) + std::abs(a.pixel_y_m - b.pixel_y_m) > 1e-4 * a.pixel_x_m) {
+        fail("its pixels have another size than the series'");
+    }
+    if (!same_values(series.channels.front().mask, part.channels.front().mask))
+        fail("it has another pixel mask than the series");
 }
 
-/// Wrong angles spoil no result here, but the file records them, so that is a remark.
-std::string compare_angles(const SeriesHeader& series, uint64_t first_id, const SeriesHeader& part) {
+/// Smaller differences, with which a frame is still worth having.
+std::string remark_on(const SeriesHeader& series, uint64_t first_id, const SeriesHeader& part) {
+    if (series.limits != part.limits) return "it has another range of valid pixels, but is analysed with the series'";
     for (size_t i = 0; i < std::min(series.goniometer.size(), part.goniometer.size()); ++i) {
         const GoniometerAxis& axis = series.goniometer[i];
         const double off_deg = std::remainder(part.goniometer[i].start_deg - axis.angle_deg(first_id), 360);
@@ -107,9 +113,10 @@ public:
         const Part& part = parts_[index];
         FrameSource& source = open(index);
         return with_context(part.path.string(), [&] {
-            require_same_setup(header_, source.header());
+            if (checked_index_ != index) require_same_setup(header_, source.header());
+            checked_index_ = index;
             Frame frame = source.read(id - part.first_id);
-            if (id == part.first_id) frame.remark = compare_angles(header_, id, source.header());
+            if (id == part.first_id) frame.remark = remark_on(header_, id, source.header());
             return frame;
         });
     }
@@ -144,6 +151,7 @@ private:
     SeriesHeader header_;
     std::unique_ptr<FrameSource> open_;
     size_t open_index_ = 0;
+    std::optional<size_t> checked_index_;
 };
 
 }  // namespace

@@ -16,9 +16,9 @@ public:
         find_frames(path.parent_path());
         const FrameStack& first = stacks_.front();
         header_.frame_count = first.frame_count();
-        header_.width = first.width();
-        header_.height = first.height();
-        header_.pixel_type = first.type();
+        header_.width = first.shape().width;
+        header_.height = first.shape().height;
+        header_.pixel_type = first.shape().type;
         read_nexus_header(file_, groups_, header_);
 
         // A master of ours says which of its rows only stand in for lost frames.
@@ -37,7 +37,10 @@ public:
         const auto range = std::ranges::lower_bound(missing_, id, {}, &Range::last);
         if (range != missing_.end() && range->first <= id) fail("it was lost when the series was recorded");
         Frame frame;
-        for (FrameStack& stack : stacks_) frame.images.push_back(stack.read(id));
+        const h5::Lock lock;
+        for (FrameStack& stack : stacks_) {
+            for (size_t i = 0; i < stack.shape().channels; ++i) frame.images.push_back(stack.read(id, i));
+        }
         if (id < start_time_s_.size() && std::isfinite(start_time_s_[id])) frame.start_time_s = start_time_s_[id];
         if (id < real_time_s_.size() && std::isfinite(real_time_s_[id])) frame.real_time_s = real_time_s_[id];
         if (id < user_data_.size()) frame.user_data_json = user_data_[id];
@@ -45,13 +48,18 @@ public:
     }
 
 private:
-    void add_channel(std::string name, FrameStack stack) {
-        if (stacks_.size() == max_channels) fail("it has more than {} channels", max_channels);
-        header_.channels.push_back({std::move(name)});
+    /// Channels that `names` does not reach are numbered.
+    void add_stack(FrameStack stack, const std::vector<std::string>& names) {
+        if (header_.channels.size() + stack.shape().channels > max_channels)
+            fail("it has more than {} channels", max_channels);
+        for (size_t i = 0; i < stack.shape().channels; ++i) {
+            const bool named = i < names.size() && !names[i].empty();
+            header_.channels.push_back({named ? names[i] : fmt::format("threshold_{}", header_.channels.size() + 1)});
+        }
         stacks_.push_back(std::move(stack));
     }
 
-    /// Linked data files are preferred to a virtual dataset over them, since their chunks can be read unchanged.
+    /// Linked data files come first: older masters have nothing else.
     void find_frames(const Path& directory) {
         std::vector<std::string> datasets;
         for (const std::string& name : file_.list(groups_.data)) {
@@ -68,18 +76,11 @@ private:
         const std::string specific = groups_.detector + "/detectorSpecific/";
         const double announced =
             file_.number(specific + "nimages").value_or(0) * file_.number(specific + "ntrigger").value_or(1);
-        const auto stack = [&](const std::vector<std::string>& paths, size_t channel) {
-            return FrameStack{file_, directory, paths, channel,
-                              static_cast<uint64_t>(std::clamp(announced, 0.0, 1e15))};
-        };
-        const std::vector<std::string> names = file_.texts(groups_.data + "/channel");
-        const std::string own_name = file_.text_attribute(whole, "channel");
-        for (size_t i = 0; i == 0 || i < stacks_.front().channel_count(); ++i) {
-            const std::string usual = i == 0 && !own_name.empty() ? own_name : fmt::format("threshold_{}", i + 1);
-            add_channel(i < names.size() ? names[i] : usual, stack(datasets, i));
-        }
+        std::vector<std::string> names = file_.texts(groups_.data + "/channel");
+        if (names.empty()) names = {file_.text_attribute(whole, "channel")};
+        add_stack({file_, directory, datasets, static_cast<uint64_t>(std::clamp(announced, 0.0, 1e15))}, names);
         for (const std::string& name : file_.list(groups_.entry + "/channels")) {
-            add_channel(name, stack({fmt::format("{}/channels/{}", groups_.entry, name)}, 0));
+            add_stack({file_, directory, {fmt::format("{}/channels/{}", groups_.entry, name)}, 0}, {name});
         }
     }
 

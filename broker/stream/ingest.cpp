@@ -96,8 +96,12 @@ Ingest::~Ingest() {
 
 void Ingest::run(Connection& connection) {
     for (Clock::duration draining{}; draining < drain_limit;) {
-        connection.stalled = !broker_.budget().wait_for_room({});
-        if (connection.stalled && !broker_.budget().wait_for_room(poll_interval)) continue;
+        if (!broker_.wait_for_room({})) {
+            connection.stalled = (connection.socket.get(zmq::sockopt::events) & ZMQ_POLLIN) != 0;
+            if (!broker_.wait_for_room(poll_interval)) continue;
+        } else {
+            connection.stalled = false;
+        }
         const bool stopping = stopping_;
         const auto began = Clock::now();
         try {

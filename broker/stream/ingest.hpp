@@ -9,7 +9,7 @@
 #include "config/settings.hpp"
 
 namespace zmq {
-class context_t;
+class context_t;  // NOLINT(readability-identifier-naming)
 }
 
 namespace beambroker {
@@ -27,7 +27,7 @@ public:
     /// Asks the threads to take in what has already reached this machine, and then to end.
     void request_stop() { stopping_ = true; }
     bool stopped() const { return running_ == 0; }
-    /// Whether a connection is not reading because the buffer is full.
+    /// Whether a connection has a message waiting, for which the broker has no room.
     bool stalled() const;
 
     struct Link {

@@ -2,6 +2,10 @@
 
 #include <cerrno>
 
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
 #include "core/error.hpp"
 
 namespace beambroker {
@@ -11,9 +15,22 @@ void allow_ipv6_if_named(zmq::socket_t& socket, const std::string& endpoint) {
     if (endpoint.starts_with("tcp://[")) socket.set(zmq::sockopt::ipv6, true);
 }
 
+/// ZeroMQ would take such a path over, where a TCP port that is in use is refused.
+bool is_ipc_path_in_use(const std::string& endpoint) {
+    constexpr std::string_view scheme = "ipc://";
+    if (!endpoint.starts_with(scheme)) return false;
+    sockaddr_un address{.sun_family = AF_UNIX};
+    endpoint.copy(address.sun_path, sizeof address.sun_path - 1, scheme.size());
+    const int probe = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const bool answered = ::connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+    ::close(probe);
+    return answered;
+}
+
 }  // namespace
 
 std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint, const std::string& setting) {
+    if (is_ipc_path_in_use(endpoint)) fail("{}: cannot listen on {}: Address already in use", setting, endpoint);
     try {
         allow_ipv6_if_named(socket, endpoint);
         socket.bind(endpoint);

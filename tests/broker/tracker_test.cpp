@@ -51,7 +51,7 @@ struct Scene {
     void send(const SeriesKey& key, const Ids& ids) {
         for (const uint64_t id : ids) add(key, picture.frame(id));
     }
-    void pass(Clock::duration time, bool stalled = false) { tracker.tick(now += time, stalled); }
+    void pass(Clock::duration time) { tracker.tick(now += time); }
 };
 
 SeriesKey first() {
@@ -80,7 +80,7 @@ TEST_CASE("a series waits without limit for frames, and for the grace time after
     scene.start(first(), 5);
     scene.pass(10h);
     scene.tracker.end(first(), scene.now);
-    scene.pass(10s, true);
+    scene.tracker.extend_grace(scene.now += 10s);
     scene.pass(900ms);
     CHECK_FALSE(scene.series[0]->closed);
     scene.pass(200ms);
@@ -109,6 +109,37 @@ TEST_CASE("a new start ends the old series, and a reused number does not mix the
     CHECK_FALSE(scene.series[1]->closed);
     CHECK(scene.series[1]->accepted == Ids{0});
     CHECK(scene.strays == Ids{3});
+}
+
+TEST_CASE("a late frame is never given to the next series with the same key") {
+    Scene scene;
+    const SeriesKey no_unique_id{9, ""};
+    scene.start(no_unique_id, 1);
+    scene.send(no_unique_id, {0});
+    scene.tracker.end(no_unique_id, scene.now);
+    scene.send(no_unique_id, {0});
+    scene.start(no_unique_id, 1);
+    CHECK(scene.strays == Ids{0});
+    CHECK(scene.series.at(1)->accepted.empty());
+}
+
+TEST_CASE("a repeated start does not split its series") {
+    Scene scene;
+    scene.start(first(), 2);
+    scene.send(first(), {0});
+    scene.start(first(), 2);
+    scene.send(first(), {1});
+    REQUIRE(scene.series.size() == 1);
+    CHECK(scene.series[0]->accepted == Ids{0, 1});
+}
+
+TEST_CASE("an early frame waits for its start while the input is not being read") {
+    Scene scene;
+    scene.send(first(), {0});
+    scene.tracker.extend_grace(scene.now += 10s);
+    scene.pass(900ms);
+    scene.start(first(), 2);
+    CHECK(scene.series[0]->accepted == Ids{0});
 }
 
 TEST_CASE("frames whose start never comes are strays, not part of another series") {

@@ -1,7 +1,9 @@
 """`process`, `replay`, `simulate`, `demo`, `bench` and `check-config`, on files made here."""
 
+import base64
 import bz2
 import gzip
+import hashlib
 import json
 
 import h5py
@@ -30,6 +32,7 @@ def write_cbf(path, pixels, start_deg=0.0, distance_m=0.1, more=""):
 --CIF-BINARY-FORMAT-SECTION--
 Content-Type: application/octet-stream; conversions="x-CBF_BYTE_OFFSET"
 X-Binary-Size: {len(data)}
+Content-MD5: {base64.b64encode(hashlib.md5(data).digest()).decode()}
 X-Binary-Element-Type: "signed 32-bit integer"
 X-Binary-Size-Fastest-Dimension: {pixels.shape[1]}
 X-Binary-Size-Second-Dimension: {pixels.shape[0]}
@@ -90,6 +93,47 @@ def test_a_file_that_cannot_be_used_costs_only_its_own_frame(tmp_path):
         assert (master["entry/data/data"][2] == -1).all()
         assert master["entry/sample/transformations/omega"][1] == 0.5
     assert "nowhere.cbf: no such file" in run("process", tmp_path / "nowhere.cbf", "-o", tmp_path, code=1).stderr
+
+
+def test_one_flipped_bit_in_a_cbf_is_noticed(tmp_path):
+    file = write_cbf(tmp_path / "x.cbf", numbered_frames(1, "int32")[0])
+    damaged = bytearray(file.read_bytes())
+    damaged[-1000] ^= 2
+    file.write_bytes(damaged)
+    assert "Content-MD5" in run("process", file, "-o", tmp_path, code=3).stdout
+
+
+@pytest.mark.parametrize("mapping", ["blocks", "interleaved"])
+def test_frames_that_a_virtual_datasets_sources_lack_are_missing_and_not_blank(tmp_path, mapping):
+    frames = numbered_frames(6)
+    layout = h5py.VirtualLayout((7, *frames.shape[1:]), frames.dtype)
+    rows = {"blocks": [np.s_[0:3], np.s_[3:6]], "interleaved": [np.s_[0:6:2], np.s_[1:6:2]]}[mapping]
+    for number, part in enumerate(rows):
+        with h5py.File(tmp_path / f"{number}.h5", "w") as file:
+            stored = file.create_dataset("data", (4, 67, 101), "uint16", chunks=(1, 67, 101), **FILTERS["bslz4"])
+            written = 2 if (mapping, number) == ("blocks", 1) else 3
+            stored[1 : 1 + written] = frames[part][:written]
+        layout[part] = h5py.VirtualSource(f"{number}.h5", "data", (4, 67, 101))[1:]
+    with h5py.File(tmp_path / "v_master.h5", "w") as master:
+        master.create_virtual_dataset("entry/data/data", layout)
+    run("process", tmp_path / "v_master.h5", "-o", tmp_path / "out", code=3)
+    whole = 5 if mapping == "blocks" else 6
+    with h5py.File(tmp_path / "out/v_master.h5") as master:
+        np.testing.assert_array_equal(master["entry/data/data"][:whole], frames[:whole])
+        assert master["entry/beambroker/missing"][()].tolist() == [[whole, 6]]
+
+
+def test_masters_are_joined_unless_their_masks_differ(tmp_path):
+    frames = numbered_frames(2)
+    masters = []
+    for name in "abc":
+        (tmp_path / name).mkdir()
+        masters.append(write_dectris_master(tmp_path / name, frames, per_file=2))
+    with h5py.File(masters[2], "r+") as master:
+        master["entry/instrument/detector/detectorSpecific/pixel_mask"][0, 5] = 1
+    report = run("process", *masters, "-o", tmp_path / "out", code=3).stdout
+    assert "4 written" in report
+    assert "another pixel mask" in report
 
 
 def test_a_detector_swung_about_an_unknown_axis_gets_no_profile(tmp_path):

@@ -144,9 +144,55 @@ def test_a_failed_write_fails_that_series_only(daemon):
 
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert daemon.record(Series(numbered_frames(2), series_id=8))["verdict"] == "complete"
-    assert daemon.status()["health"] == "ok"
+    assert daemon.status()["health"] == "warning"  # for a minute, of the frames that went to a recovery file
     run("recover", daemon.data)
     assert_rows(verdict, series.frames[:20])
+
+
+def test_a_frame_that_its_data_file_cannot_take_is_kept_and_recovery_keeps_the_account(start_daemon):
+    daemon = start_daemon({"writer.frames_per_file": 2})
+    series = Series(numbered_frames(4))
+    chunk = compress(series.frames[1], "bslz4")
+    corrupt = array2d(series.frames[1], "bslz4", chunk[:16] + b"\x0f" * 40 + chunk[56:])
+    daemon.send(series.start())
+    until(lambda: (daemon.status()["series"] or {}).get("master_file"))
+    obstacle = daemon.data / "series_7_data_000002.h5"
+    obstacle.mkdir()
+    daemon.send(series.image(0), series.image(1, data={"threshold_1": corrupt}), *series.images([2, 3]))
+    verdict = daemon.verdict()
+    assert (verdict["verdict"], verdict["written"], verdict["missing"]) == ("failed", 2, [[1, 3]])
+    daemon.stop()
+    assert [entry["message"] for entry in kept_messages(next(daemon.data.glob("recovery_*")))] == series.images([2, 3])
+
+    obstacle.rmdir()
+    assert "missing 1-3 (arrived but unusable: 1)" in run("recover", daemon.data).stdout
+    with h5py.File(verdict["master_file"]) as master:
+        assert master["entry/MX/nPeaks"][0] > 0
+
+
+def test_a_burst_of_short_series_is_saved_with_few_descriptors(daemon):
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (500, 500))
+    frames = numbered_frames(1)
+    daemon.send(*(message for number in range(400) for message in Series(frames, number, "raw").messages()))
+    totals = until(lambda: (now := daemon.status()["totals"])["series"] == 400 and now)
+    assert totals["written"] == 400
+    assert not list(daemon.data.glob("*.journal"))
+
+
+def test_channels_that_the_start_does_not_list_are_kept_aside_and_the_first_is_saved(daemon):
+    series = Series(numbered_frames(1), channels=None)
+    image = series.image(0, data={"a": array2d(series.frames[0]), "b": array2d(series.frames[0] // 2)})
+    daemon.send(series.start(), image)
+    assert_rows(daemon.verdict(), series.frames)
+    assert kept_messages(daemon.data / "series_7_rejected.cbor")[0]["message"] == image
+
+
+def test_a_pixel_size_from_the_settings_completes_the_streams_geometry(start_daemon):
+    daemon = start_daemon({"geometry.pixel_size_mm": 0.075})
+    verdict = daemon.record(Series(numbered_frames(1), pixel_size_x=None, pixel_size_y=None))
+    assert verdict["warnings"] == []
+    with h5py.File(verdict["master_file"]) as master:
+        assert master["entry/instrument/detector/beam_center_x"][()] == pytest.approx(40.25)
 
 
 def test_sigterm_writes_out_what_has_arrived(daemon):
@@ -160,7 +206,8 @@ def test_sigterm_writes_out_what_has_arrived(daemon):
     assert_rows(end, series.frames)
 
 
-def test_frames_reported_as_written_outlive_sigkill(start_daemon):
+@pytest.mark.parametrize("cut_off", [False, True])
+def test_frames_reported_as_written_outlive_sigkill(start_daemon, cut_off):
     daemon = start_daemon({"writer.frames_per_file": 4})
     series = Series(numbered_frames(7), number_of_images=100)
     daemon.send(series.start(), *series.images(range(7)))
@@ -171,6 +218,10 @@ def test_frames_reported_as_written_outlive_sigkill(start_daemon):
     daemon.process.send_signal(signal.SIGKILL)
     daemon.process.wait()
 
-    assert "7 written" in run("recover", daemon.data).stdout
-    assert_rows(running, series.frames)
+    if cut_off:  # as a power cut can leave an open file
+        last = daemon.data / "series_7_data_000002.h5"
+        last.write_bytes(last.read_bytes()[:-100])
+    (daemon.data / "barely_begun_series.journal").touch()
+    assert f"{7 - cut_off} written" in run("recover", daemon.data).stdout
+    assert_rows(running, series.frames[: 7 - cut_off])
     assert not list(daemon.data.glob("*.journal"))

@@ -113,6 +113,24 @@ def test_a_second_daemon_with_the_same_settings_names_the_clash(daemon):
     assert f"status.endpoint: cannot listen on {daemon.endpoint}" in error
 
 
+def test_an_ipc_path_is_not_taken_from_a_running_daemon(start_daemon, tmp_path_factory):
+    endpoint = f"ipc://{tmp_path_factory.mktemp('ipc')}/results"
+    first = start_daemon({"publish.results": endpoint})
+    second = first.settings | {"status.endpoint": free_endpoint()}
+    assert "publish.results: cannot listen" in run("serve", *as_arguments(second), code=1).stderr
+
+
+def test_on_the_preview_one_series_ends_before_the_next_starts(start_daemon):
+    daemon = start_daemon({"publish.preview_rate_Hz": 10000, "input.end_grace_s": 2})
+    preview = daemon.subscribe("preview")
+    old, new = Series(numbered_frames(3), 1), Series(numbered_frames(1), 2)
+    daemon.send(old.start(), old.image(0))
+    assert [preview.next()["type"] for _ in range(2)] == ["start", "image"]
+    daemon.send(*new.messages())
+    heard = [(message["type"], message["series_id"]) for _ in range(2) for message in preview.until_end()]
+    assert heard == [("end", 1), ("start", 2), ("image", 2), ("end", 2)]
+
+
 def test_systemd_hears_of_readiness_life_and_stopping(start_daemon):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         name = f"beambroker-test-{os.getpid()}"

@@ -78,7 +78,7 @@ TEST_CASE("a series is rebuilt from its record and journals alone, once its writ
 
     claim.reset();
     REQUIRE(find_unfinished_series(scratch.path()).size() == 1);
-    const SeriesReport report = recover_series(paths);
+    const SeriesReport report = recover_series(paths).value();
     CHECK(report.verdict == Verdict::incomplete);
     CHECK(report.missing == std::vector<Range>{{0, 0}, {2, 3}, {5, 7}});
     CHECK(rows_of(paths.master()) == std::vector<uint16_t>{65535, 1, 65535, 65535, 4});

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/sources/hdf5_reader.hpp"
+#include "core/frame.hpp"
+
+namespace beambroker {
+
+struct FrameShape {
+    size_t channels = 0;
+    uint32_t width = 0;
+    uint32_t height = 0;
+    PixelType type = PixelType::uint32;
+
+    bool operator==(const FrameShape&) const = default;
+};
+
+/// A dataset of shape [n, y, x] or [n, channel, y, x]. HDF5 reads a frame that was never written, or whose source file
+/// is absent, as the fill value and without a word; here that is an error. The caller holds the h5::Lock.
+class FrameDataset {
+public:
+    /// `directory` is where the sources of a virtual dataset are looked for.
+    FrameDataset(const h5::Reader& file, const std::string& path, Path directory, int depth = 0);
+    ~FrameDataset();
+    FrameDataset(const FrameDataset&) = delete;
+    FrameDataset& operator=(const FrameDataset&) = delete;
+
+    uint64_t rows() const { return dims_.front(); }
+    const FrameShape& shape() const { return shape_; }
+    EncodedImage read(uint64_t row, size_t channel);
+
+private:
+    /// The part of a virtual dataset that one source fills.
+    struct Mapping {
+        std::string file;
+        std::string dataset;
+        h5::Dims first;
+        h5::Dims last;
+        bool whole_frames = false;  ///< a block of whole frames, from a block of the source
+        h5::Dims source_first;      ///< empty if it is all of the source
+    };
+    struct Source;
+
+    void list_mappings(const h5::Id& properties);
+    Source& open_source(const Mapping& mapping);
+    EncodedImage read_virtual(const h5::Dims& start);
+    EncodedImage read_chunk(const h5::Dims& start, size_t size, Encoding encoding) const;
+    EncodedImage read_pixels(const h5::Dims& start) const;
+
+    const h5::Reader& file_;
+    Path directory_;
+    int depth_;
+    h5::Id dataset_;
+    h5::Dims dims_;
+    FrameShape shape_;
+    H5D_layout_t layout_ = H5D_CONTIGUOUS;
+    h5::Dims chunk_;
+    std::optional<Encoding> chunk_encoding_;  ///< set if each chunk is one frame, in an encoding of ours
+    std::vector<Mapping> mappings_;
+    std::unique_ptr<Source> source_;  ///< the one last used
+};
+
+}  // namespace beambroker
