@@ -85,6 +85,12 @@ std::optional<SeriesReport> recover_series(const SeriesPaths& paths) {
     report.verdict = whole ? Verdict::complete : Verdict::incomplete;
     if (!report.error.empty()) report.verdict = Verdict::failed;
     write_master(record, paths, stored, record.result_groups, report);
+    for (uint64_t index = stored.file_sealed.size(); index < file_count; ++index) {
+        // A full disk lets files be created that it has no room for a byte of.
+        std::error_code ignored;
+        if (std::filesystem::file_size(paths.data(index), ignored) == 0)
+            std::filesystem::remove(paths.data(index), ignored);
+    }
     if (report.error.empty()) remove_journals(paths, std::max<uint64_t>(file_count, stored.file_sealed.size()));
     return report;
 }

@@ -136,6 +136,7 @@ void SeriesWriter::write(const ResultPtr& result) {
 void SeriesWriter::store(uint64_t rows) {
     frame_tasks_.wait();
     lanes_.clear();
+    stored_.rows = rows;  // all missing, unless what follows finds otherwise
     attempt([&] {
         stored_ = assemble_series(record_, paths(), record_.files_for(rows), rows);
         written_ = stored_.frames.size();

@@ -6,7 +6,7 @@ namespace beambroker {
 
 CifColumns read_cif_columns(const std::string& text) {
     namespace cif = gemmi::cif;
-    cif::Document document = cif::read_string(text);
+    cif::Document document = cif::read_memory(text.data(), text.size(), "header");
     CifColumns columns;
     for (const cif::Item& item : document.sole_block().items) {
         if (item.type == cif::ItemType::Pair) columns[gemmi::to_lower(item.pair[0])] = {cif::as_string(item.pair[1])};

@@ -6,6 +6,7 @@
 
 #include <cbor.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/error.hpp"
 #include "core/text.hpp"

@@ -170,6 +170,15 @@ def test_a_frame_that_its_data_file_cannot_take_is_kept_and_recovery_keeps_the_a
         assert master["entry/MX/nPeaks"][0] > 0
 
 
+def test_a_series_whose_directory_is_gone_lists_all_its_frames_as_missing(daemon):
+    daemon.data.rmdir()
+    daemon.data.touch()
+    verdict = daemon.record(Series(numbered_frames(3)))
+    assert (verdict["verdict"], verdict["written"], verdict["missing"]) == ("failed", 0, [[0, 2]])
+    daemon.data.unlink()
+    assert daemon.record(Series(numbered_frames(3)))["verdict"] == "complete"
+
+
 def test_a_burst_of_short_series_is_saved_with_few_descriptors(daemon):
     resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (500, 500))
     frames = numbered_frames(1)
