@@ -121,9 +121,11 @@ std::optional<double> Reader::number(const std::string& path) const {
 }
 
 std::optional<Id> Reader::open_attribute(const std::string& path, const char* name) const {
-    if (!exists(path) || H5Aexists_by_name(file_, path.c_str(), name, H5P_DEFAULT) <= 0) return std::nullopt;
-    return Id{H5Aopen_by_name(file_, path.c_str(), name, H5P_DEFAULT, H5P_DEFAULT),
-              fmt::format("open {}@{}", path, name)};
+    if (!exists(path)) return std::nullopt;
+    // Not opened by name: across an external link, HDF5 1.14 then looks for an attribute's text in the wrong file.
+    const Id object{H5Oopen(file_, path.c_str(), H5P_DEFAULT), "open " + path};
+    if (H5Aexists(object, name) <= 0) return std::nullopt;
+    return Id{H5Aopen(object, name, H5P_DEFAULT), fmt::format("open {}@{}", path, name)};
 }
 
 std::string Reader::text_attribute(const std::string& path, const char* name) const {
