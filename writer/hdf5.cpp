@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "writer/hdf5_filters.hpp"
@@ -147,6 +150,16 @@ const Node& Node::attribute(const std::string& name, int64_t value) const {
 
 const Node& Node::attribute(const std::string& name, const std::vector<double>& values) const {
     return write_attribute(name, H5T_NATIVE_DOUBLE, {values.size()}, values.data());
+}
+
+void discard_further_writes(const Node& file) {
+    const Lock lock;
+    void* descriptor = nullptr;
+    if (H5Fget_vfd_handle(file, H5P_DEFAULT, &descriptor) < 0) return;
+    const int nowhere = ::open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (nowhere < 0) return;
+    ::dup2(nowhere, *static_cast<int*>(descriptor));
+    ::close(nowhere);
 }
 
 Node create_in_memory() {

@@ -111,6 +111,9 @@ private:
     Id id_;
 };
 
+/// HDF5 leaks the memory of whatever it cannot write out on closing. After this, a file on a full disk closes cleanly.
+void discard_further_writes(const Node& file);
+
 /// A file in memory, in the oldest format that holds its contents. Building files there keeps HDF5, and so its lock,
 /// away from the disk: a stalled or full disk then costs an ordinary write, with an ordinary error.
 Node create_in_memory();

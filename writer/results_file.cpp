@@ -72,6 +72,10 @@ ResultsFile::ResultsFile(const Path& path, LayoutPtr layout, uint64_t expected_r
     });
 }
 
+ResultsFile::~ResultsFile() {
+    if (file_ && *file_ >= 0) h5::discard_further_writes(*file_);
+}
+
 void ResultsFile::make_group_for(const std::string& path) {
     const size_t under_entry = std::string_view{"/entry/"}.size();
     for (size_t end = path.find('/', under_entry); end != std::string::npos; end = path.find('/', end + 1)) {

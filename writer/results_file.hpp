@@ -16,6 +16,10 @@ namespace beambroker {
 class ResultsFile {
 public:
     ResultsFile(const Path& path, LayoutPtr layout, uint64_t expected_rows);
+    /// A file that was not closed is given up as it is.
+    ~ResultsFile();
+    ResultsFile(const ResultsFile&) = delete;
+    ResultsFile& operator=(const ResultsFile&) = delete;
 
     void add(ResultPtr result);
 
