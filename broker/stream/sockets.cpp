@@ -1,5 +1,6 @@
 #include "broker/stream/sockets.hpp"
 
+#include <atomic>
 #include <cerrno>
 
 #include <sys/socket.h>
@@ -51,12 +52,19 @@ void connect_socket(zmq::socket_t& socket, const std::string& endpoint, const st
 }
 
 zmq::message_t to_message(Bytes bytes) {
-    auto held = std::make_unique<Bytes>(std::move(bytes));
-    const auto release = [](void* /*data*/, void* owner) {
-        std::unique_ptr<Bytes>{static_cast<Bytes*>(owner)}.reset();
+    // ZeroMQ frees it on a thread of its own. The flag states the ordering that libzmq provides out of TSan's sight.
+    struct Held {
+        Bytes bytes;
+        std::atomic<bool> handed_over = false;
     };
-    zmq::message_t message{held->data(), held->size(), release, held.get()};
-    std::ignore = held.release();
+    const auto release = [](void* /*data*/, void* owner) {
+        const std::unique_ptr<Held> held{static_cast<Held*>(owner)};
+        std::ignore = held->handed_over.load();
+    };
+    auto held = std::make_unique<Held>();
+    held->bytes = std::move(bytes);
+    zmq::message_t message{held->bytes.data(), held->bytes.size(), release, held.get()};
+    held.release()->handed_over = true;
     return message;
 }
 
