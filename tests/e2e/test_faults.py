@@ -183,8 +183,9 @@ def test_a_burst_of_short_series_is_saved_with_few_descriptors(daemon):
     resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (500, 500))
     frames = numbered_frames(1)
     daemon.send(*(message for number in range(400) for message in Series(frames, number, "raw").messages()))
-    totals = until(lambda: (now := daemon.status()["totals"])["series"] == 400 and now)
-    assert totals["written"] == 400
+    for _ in range(400):
+        daemon.verdict()
+    assert daemon.status()["totals"]["written"] == 400
     assert not list(daemon.data.glob("*.journal"))
 
 
