@@ -15,6 +15,8 @@ constexpr std::array<Description, all_fallbacks.size()> descriptions{{
     {"allocation", "memory was taken outside the pool"},
     {"stream", "a worker uses the CPU for this series"},
     {"analysis", "a frame was analysed on the CPU"},
+    {"beam_stop", "frames were added up on the host"},
+    {"beam_center", "the beam centre was looked for on the host"},
 }};
 
 }  // namespace

@@ -11,8 +11,9 @@
 namespace beambroker::gpu {
 
 /// The places where the device can fail, each of which has another route.
-enum class Fallback { decode, allocation, stream, analysis };
-constexpr std::array all_fallbacks{Fallback::decode, Fallback::allocation, Fallback::stream, Fallback::analysis};
+enum class Fallback { decode, allocation, stream, analysis, beam_stop, beam_center };
+constexpr std::array all_fallbacks{Fallback::decode,   Fallback::allocation, Fallback::stream,
+                                   Fallback::analysis, Fallback::beam_stop,  Fallback::beam_center};
 
 const char* name_of(Fallback fallback);
 

@@ -8,18 +8,13 @@ add_library(test_support STATIC support/frames.cpp support/session.cpp)
 target_link_libraries(test_support PUBLIC bb_analysis Catch2::Catch2)
 
 # The engines' tests are written once, and linked both to the CPU and to the GPU.
-add_library(engine_tests OBJECT analysis/azint_test.cpp analysis/pixels_test.cpp analysis/spots_test.cpp)
-target_link_libraries(engine_tests PUBLIC test_support)
+file(GLOB engine_test_sources CONFIGURE_DEPENDS analysis/*.cpp)
+add_library(engine_tests OBJECT ${engine_test_sources})
+target_link_libraries(engine_tests PUBLIC test_support bb_broker)
 
-add_executable(unit_tests
-    support/cpu_main.cpp
-    analysis/plan_test.cpp
-    broker/broker_test.cpp broker/stream_test.cpp broker/tracker_test.cpp
-    config/settings_test.cpp
-    core/chunk_test.cpp core/threads_test.cpp core/values_test.cpp
-    gpu/fallback_test.cpp
-    writer/series_files_test.cpp)
-target_link_libraries(unit_tests PRIVATE engine_tests bb_broker)
+file(GLOB host_test_sources CONFIGURE_DEPENDS broker/*.cpp config/*.cpp core/*.cpp writer/*.cpp)
+add_executable(unit_tests support/cpu_main.cpp gpu/fallback_test.cpp ${host_test_sources})
+target_link_libraries(unit_tests PRIVATE engine_tests)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
 
