@@ -7,3 +7,5 @@ if(WITH_CUDA)
 else()
     target_sources(bb_gpu PRIVATE device_none.cpp)
 endif()
+
+add_subdirectory(fft)
