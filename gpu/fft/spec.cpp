@@ -12,7 +12,6 @@ namespace beambroker::fft {
 namespace {
 
 constexpr size_t max_transformed_axes = 3;
-constexpr size_t max_axes = 16;
 /// Beyond any memory, and far enough from 2^63 that no count of bytes overflows.
 constexpr size_t max_elements = size_t{1} << 44;
 

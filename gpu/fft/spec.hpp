@@ -9,6 +9,8 @@
 
 namespace beambroker::fft {
 
+constexpr size_t max_axes = 16;
+
 enum class Element { float32, float64, complex64, complex128 };
 
 const char* name_of(Element element);
