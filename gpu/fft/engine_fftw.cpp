@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <mutex>
+#include <new>
 
 #include <fftw3.h>
 
@@ -20,10 +22,7 @@ struct Fftw<float> {
     static constexpr auto plan_c2c = fftwf_plan_guru64_dft;
     static constexpr auto plan_r2c = fftwf_plan_guru64_dft_r2c;
     static constexpr auto plan_c2r = fftwf_plan_guru64_dft_c2r;
-    static constexpr auto run_c2c = fftwf_execute_dft;
-    static constexpr auto run_r2c = fftwf_execute_dft_r2c;
-    static constexpr auto run_c2r = fftwf_execute_dft_c2r;
-    static constexpr auto alignment_of = fftwf_alignment_of;
+    static constexpr auto execute = fftwf_execute;
     static constexpr auto destroy = fftwf_destroy_plan;
 };
 
@@ -34,10 +33,7 @@ struct Fftw<double> {
     static constexpr auto plan_c2c = fftw_plan_guru64_dft;
     static constexpr auto plan_r2c = fftw_plan_guru64_dft_r2c;
     static constexpr auto plan_c2r = fftw_plan_guru64_dft_c2r;
-    static constexpr auto run_c2c = fftw_execute_dft;
-    static constexpr auto run_r2c = fftw_execute_dft_r2c;
-    static constexpr auto run_c2r = fftw_execute_dft_c2r;
-    static constexpr auto alignment_of = fftw_alignment_of;
+    static constexpr auto execute = fftw_execute;
     static constexpr auto destroy = fftw_destroy_plan;
 };
 
@@ -47,135 +43,173 @@ std::unique_lock<std::mutex> lock_planner() {
     return std::unique_lock{mutex};
 }
 
-struct Loops {
-    std::vector<fftw_iodim64> transformed;
-    std::vector<fftw_iodim64> batched;
-};
-
-Loops loops_of(const Layout& layout, int sign) {
-    std::vector<size_t> in = strides_of(layout.shape);
-    std::vector<size_t> out = strides_of(layout.spectrum_shape);
-    if (sign == FFTW_BACKWARD) std::swap(in, out);
-    const auto loop = [&](size_t axis) {
-        return fftw_iodim64{static_cast<ptrdiff_t>(layout.shape[axis]), static_cast<ptrdiff_t>(in[axis]),
-                            static_cast<ptrdiff_t>(out[axis])};
-    };
-    Loops loops;
-    for (const size_t axis : layout.axes) loops.transformed.push_back(loop(axis));
-    for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
-        if (!layout.transforms(axis)) loops.batched.push_back(loop(axis));
+template <class To, class From>
+To converted(From value) {
+    if constexpr (std::is_floating_point_v<To>) {
+        return std::real(value);
+    } else {
+        return value;
     }
-    return loops;
 }
 
-/// One direction, unscaled. Only the inverse of a half spectrum overwrites its input.
-template <class Real>
-class Transform {
+/// The transforms along one axis, from `In` to `Out`, a few lines at a time in buffers that stay in the cache. On
+/// large arrays this is several times faster than the plans that FFTW makes without timing them; and timing takes
+/// seconds, and rounds differently from run to run.
+template <class Real, class In, class Out>
+class Pass {
 public:
-    Transform(const Layout& layout, int sign)
-        : half_{layout.half},
-          sign_{sign},
-          aligned_{make(loops_of(layout, sign), FFTW_ESTIMATE)},
-          unaligned_{make(loops_of(layout, sign), FFTW_ESTIMATE | FFTW_UNALIGNED)} {}
+    /// `shape` is the array's, but along `axis` it is the length of the transform.
+    Pass(const std::vector<size_t>& shape, size_t axis, int sign)
+        : in_length_{std::is_same_v<Out, Real> ? shape[axis] / 2 + 1 : shape[axis]},
+          out_length_{std::is_same_v<In, Real> ? shape[axis] / 2 + 1 : shape[axis]},
+          stride_{strides_of(shape)[axis]},
+          lines_{shape[0] * strides_of(shape)[0] / shape[axis]},
+          at_once_{std::min(lines_, stride_ == 1 && shape[axis] > 256 ? 1 : max_at_once)},
+          in_(at_once_ * pitch_of(in_length_)),
+          out_(at_once_ * pitch_of(out_length_)),
+          plan_{make_plan(shape[axis], sign)} {}
 
-    void run(const void* input, void* output) const {
-        auto* in = static_cast<Real*>(const_cast<void*>(input));
-        auto* out = static_cast<Real*>(output);
-        const bool aligned = Api::alignment_of(in) == 0 && Api::alignment_of(out) == 0;
-        Handle* plan = aligned ? aligned_.get() : unaligned_.get();
-        if (!half_) {
-            Api::run_c2c(plan, as_complex(in), as_complex(out));
-        } else if (sign_ == FFTW_FORWARD) {
-            Api::run_r2c(plan, in, as_complex(out));
-        } else {
-            Api::run_c2r(plan, as_complex(in), out);
+    /// The two arrays may be the same.
+    template <class From, class To>
+    void run(const From* from, To* to, Real factor) {
+        for (size_t first = 0; first < lines_; first += at_once_) {
+            for_each_element(first, in_length_,
+                             [&](size_t in_array, size_t in_buffer) { in_[in_buffer] = from[in_array]; });
+            Api::execute(plan_.get());
+            for_each_element(first, out_length_, [&, factor](size_t in_array, size_t in_buffer) {
+                to[in_array] = converted<To>(out_[in_buffer]) * factor;
+            });
         }
     }
 
 private:
     using Api = Fftw<Real>;
-    using Handle = typename Api::Handle;
+    static constexpr size_t max_at_once = 16;
 
     struct Destroy {
-        void operator()(Handle* plan) const {
+        void operator()(typename Api::Handle* plan) const {
             const auto lock = lock_planner();
             Api::destroy(plan);
         }
     };
+    using Handle = std::unique_ptr<typename Api::Handle, Destroy>;
 
-    static auto* as_complex(Real* values) { return reinterpret_cast<typename Api::Complex*>(values); }
+    /// Keeps the lines aligned, and not a power of two apart, at which they would compete for one place in the cache.
+    static size_t pitch_of(size_t length) { return (length + 7) / 8 * 8 + 8; }
 
-    std::unique_ptr<Handle, Destroy> make(const Loops& loops, unsigned flags) const {
-        // A planner that estimates looks only at the arrays' addresses. It also gives the same plan in every run.
-        alignas(64) Real in[2]{};
-        alignas(64) Real out[2]{};
-        const auto plan_with = [&](auto planner, auto... rest) {
-            const auto lock = lock_planner();
-            Handle* plan = planner(static_cast<int>(loops.transformed.size()), loops.transformed.data(),
-                                   static_cast<int>(loops.batched.size()), loops.batched.data(), rest..., flags);
-            if (plan == nullptr) fail("FFTW has no plan for this transform");
-            return std::unique_ptr<Handle, Destroy>{plan};
-        };
-        if (!half_) return plan_with(Api::plan_c2c, as_complex(in), as_complex(out), sign_);
-        if (sign_ == FFTW_FORWARD) return plan_with(Api::plan_r2c, in, as_complex(out));
-        return plan_with(Api::plan_c2r, as_complex(in), out);
+    template <class T>
+    static auto* complex(std::vector<T>& values) {
+        return reinterpret_cast<typename Api::Complex*>(values.data());
     }
 
-    bool half_;
-    int sign_;
-    std::unique_ptr<Handle, Destroy> aligned_;
-    std::unique_ptr<Handle, Destroy> unaligned_;
+    Handle make_plan(size_t length, int sign) {
+        const fftw_iodim64 line{static_cast<ptrdiff_t>(length), 1, 1};
+        const fftw_iodim64 batch{static_cast<ptrdiff_t>(at_once_), static_cast<ptrdiff_t>(pitch_of(in_length_)),
+                                 static_cast<ptrdiff_t>(pitch_of(out_length_))};
+        const auto lock = lock_planner();
+        typename Api::Handle* plan = nullptr;
+        if constexpr (std::is_same_v<In, Real>) {
+            plan = Api::plan_r2c(1, &line, 1, &batch, in_.data(), complex(out_), FFTW_ESTIMATE);
+        } else if constexpr (std::is_same_v<Out, Real>) {
+            plan = Api::plan_c2r(1, &line, 1, &batch, complex(in_), out_.data(), FFTW_ESTIMATE);
+        } else {
+            plan = Api::plan_c2c(1, &line, 1, &batch, complex(in_), complex(out_), sign, FFTW_ESTIMATE);
+        }
+        if (plan == nullptr) fail("FFTW has no plan for a length of {}", length);
+        return Handle{plan};
+    }
+
+    /// Visits the lines from `first` on that fit in a buffer, in the order in which the array holds them.
+    template <class Visit>
+    void for_each_element(size_t first, size_t length, const Visit& visit) const {
+        const size_t count = std::min(at_once_, lines_ - first);
+        const size_t pitch = pitch_of(length);
+        if (stride_ == 1) {
+            for (size_t line = 0; line < count; ++line) {
+                for (size_t at = 0; at < length; ++at) visit((first + line) * length + at, line * pitch + at);
+            }
+            return;
+        }
+        std::array<size_t, max_at_once> starts{};
+        for (size_t line = 0; line < count; ++line) {
+            starts[line] = (first + line) / stride_ * stride_ * length + (first + line) % stride_;
+        }
+        for (size_t at = 0; at < length; ++at) {
+            for (size_t line = 0; line < count; ++line) visit(starts[line] + at * stride_, line * pitch + at);
+        }
+    }
+
+    size_t in_length_;
+    size_t out_length_;
+    size_t stride_;
+    size_t lines_;
+    size_t at_once_;
+    std::vector<In> in_;
+    std::vector<Out> out_;
+    Handle plan_;
 };
 
-template <class Real>
+/// The last listed axis comes first on the way to the spectrum and last on the way back, so that only its pass meets
+/// the signal's elements. `Line` is what FFTW takes them as.
+template <class Real, class Signal, class Line>
 class FftwEngine final : public Engine {
 public:
     explicit FftwEngine(const Layout& layout)
-        : layout_{layout},
-          scratch_(layout.real ? layout.spectrum_size : 0),
-          forward_{layout, FFTW_FORWARD},
-          inverse_{layout, FFTW_BACKWARD} {}
+        : forward_scale_{static_cast<Real>(layout.forward_scale)},
+          inverse_scale_{static_cast<Real>(layout.inverse_scale)},
+          from_signal_{layout.shape, layout.axes.back(), FFTW_FORWARD},
+          to_signal_{layout.shape, layout.axes.back(), FFTW_BACKWARD},
+          scratch_(layout.real && layout.axes.size() > 1 ? layout.spectrum_size : 0) {
+        for (size_t listed = 0; listed + 1 < layout.axes.size(); ++listed) {
+            forward_.emplace_back(layout.spectrum_shape, layout.axes[listed], FFTW_FORWARD);
+            inverse_.emplace_back(layout.spectrum_shape, layout.axes[listed], FFTW_BACKWARD);
+        }
+    }
 
     void forward(const void* signal, void* spectrum) override {
-        if (layout_.real && !layout_.half) {
-            std::copy_n(static_cast<const Real*>(signal), scratch_.size(), scratch_.begin());
-            signal = scratch_.data();
-        }
-        forward_.run(signal, spectrum);
-        scale(spectrum, layout_.spectrum_bytes(), layout_.forward_scale);
+        auto* values = static_cast<Complex*>(spectrum);
+        from_signal_.run(static_cast<const Signal*>(signal), values, forward_scale_);
+        for (auto& pass : forward_) pass.run(values, values, 1);
     }
 
     void inverse(const void* spectrum, void* signal) override {
-        if (layout_.half) {
-            std::copy_n(static_cast<const std::complex<Real>*>(spectrum), scratch_.size(), scratch_.begin());
-            inverse_.run(scratch_.data(), signal);
-        } else if (layout_.real) {
-            inverse_.run(spectrum, scratch_.data());
-            std::ranges::transform(scratch_, static_cast<Real*>(signal), [](auto value) { return value.real(); });
-        } else {
-            inverse_.run(spectrum, signal);
+        const auto* values = static_cast<const Complex*>(spectrum);
+        Complex* between = scratch_.empty() ? static_cast<Complex*>(signal) : scratch_.data();
+        for (auto& pass : inverse_) {
+            pass.run(values, between, 1);
+            values = between;
         }
-        scale(signal, layout_.signal_bytes(), layout_.inverse_scale);
+        to_signal_.run(values, static_cast<Signal*>(signal), inverse_scale_);
     }
 
 private:
-    static void scale(void* array, size_t bytes, double factor) {
-        if (factor == 1) return;
-        auto* values = static_cast<Real*>(array);
-        for (size_t index = 0; index < bytes / sizeof(Real); ++index) values[index] *= static_cast<Real>(factor);
-    }
+    using Complex = std::complex<Real>;
 
-    Layout layout_;
-    std::vector<std::complex<Real>> scratch_;
-    Transform<Real> forward_;
-    Transform<Real> inverse_;
+    Real forward_scale_;
+    Real inverse_scale_;
+    Pass<Real, Line, Complex> from_signal_;
+    Pass<Real, Complex, Line> to_signal_;
+    std::vector<Pass<Real, Complex, Complex>> forward_;
+    std::vector<Pass<Real, Complex, Complex>> inverse_;
+    std::vector<Complex> scratch_;
 };
+
+template <class Real>
+std::unique_ptr<Engine> make_in_precision(const Layout& layout) {
+    using Complex = std::complex<Real>;
+    if (layout.half) return std::make_unique<FftwEngine<Real, Real, Real>>(layout);
+    if (layout.real) return std::make_unique<FftwEngine<Real, Real, Complex>>(layout);
+    return std::make_unique<FftwEngine<Real, Complex, Complex>>(layout);
+}
 
 }  // namespace
 
 std::unique_ptr<Engine> make_fftw_engine(const Layout& layout) {
-    if (layout.is_double()) return std::make_unique<FftwEngine<double>>(layout);
-    return std::make_unique<FftwEngine<float>>(layout);
+    try {
+        return layout.is_double() ? make_in_precision<double>(layout) : make_in_precision<float>(layout);
+    } catch (const std::bad_alloc&) {
+        fail("there is not enough memory for an FFT of {} elements", layout.signal_size);
+    }
 }
 
 }  // namespace beambroker::fft

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <functional>
 #include <string>
 
 #include "gpu/check.hpp"
@@ -15,6 +17,20 @@ void check(VkFFTResult result, const char* action) {
     if (result == VKFFT_ERROR_FAILED_TO_LOAD_MODULE) cause = "the driver refused a kernel; is it older than NVRTC?";
     if (result == VKFFT_ERROR_FAILED_TO_LAUNCH_KERNEL) cause = "a kernel failed";
     throw gpu::Error{std::string{action} + " with VkFFT: " + cause};
+}
+
+struct Sizes {
+    uint64_t signal_bytes = 0;
+    uint64_t spectrum_bytes = 0;
+};
+
+Sizes sizes_of(const Packed& packed) {
+    const size_t row = packed.lengths[packed.rank - 1];
+    size_t rows = packed.batch;
+    for (size_t axis = 0; axis + 1 < packed.rank; ++axis) rows *= packed.lengths[axis];
+    const size_t number_bytes = packed.is_double ? sizeof(double) : sizeof(float);
+    return {rows * row * (packed.real ? 1 : 2) * number_bytes,
+            rows * (packed.real ? row / 2 + 1 : row) * 2 * number_bytes};
 }
 
 /// VkFFT keeps pointers to the members, and reads the arrays' addresses through them at each launch.
@@ -66,25 +82,17 @@ private:
         settings.stream = &packed_.stream;
         settings.num_streams = 1;
         settings.FFTdim = packed_.rank;
-        for (size_t axis = 0; axis < packed_.rank; ++axis)
-            settings.size[axis] = packed_.lengths[packed_.rank - 1 - axis];
+        std::reverse_copy(packed_.lengths.data(), packed_.lengths.data() + packed_.rank, settings.size);
         settings.numberBatches = packed_.batch;
         settings.doublePrecision = packed_.is_double;
         settings.useLUT = 1;  // else single precision takes the hardware's rough sines
 
-        const uint64_t row = settings.size[0];
-        uint64_t rows = packed_.batch;
-        for (size_t axis = 1; axis < packed_.rank; ++axis) rows *= settings.size[axis];
-        const uint64_t real_bytes = packed_.is_double ? sizeof(double) : sizeof(float);
-        input_bytes_ = rows * row * (packed_.real ? 1 : 2) * real_bytes;
-        buffer_bytes_ = rows * (packed_.real ? row / 2 + 1 : row) * 2 * real_bytes;
-
         settings.isInputFormatted = 1;
-        settings.inputBufferStride[0] = row;
+        settings.inputBufferStride[0] = settings.size[0];
         settings.inputBuffer = &input_;
-        settings.inputBufferSize = &input_bytes_;
+        settings.inputBufferSize = &sizes_.signal_bytes;
         settings.buffer = &buffer_;
-        settings.bufferSize = &buffer_bytes_;
+        settings.bufferSize = &sizes_.spectrum_bytes;
         settings.performR2C = packed_.real;
         settings.inverseReturnToInputBuffer = packed_.real;
         // Two rows transformed as one complex row would share their rounding errors, and a NaN.
@@ -101,18 +109,69 @@ private:
     }
 
     Packed packed_;
+    Sizes sizes_ = sizes_of(packed_);
     CUdevice device_ = 0;
     void* input_ = nullptr;   ///< a real signal in both directions, or else what is read
     void* buffer_ = nullptr;  ///< the other array
-    uint64_t input_bytes_ = 0;
-    uint64_t buffer_bytes_ = 0;
     VkFFTApplication application_{};
     bool planned_ = false;
 };
 
-std::unique_ptr<PackedTransform> plan(const Packed& packed) {
+std::unique_ptr<PackedTransform> plan_whole(const Packed& packed) {
     auto transform = std::make_unique<Vkfft>(packed);
     if (!transform->plan()) return nullptr;
+    return transform;
+}
+
+/// A batch done in parts of one size, and then what is left.
+class InParts final : public PackedTransform {
+public:
+    InParts(Packed packed, size_t part_batch) : parts_{packed.batch / part_batch} {
+        const size_t left = packed.batch % part_batch;
+        packed.batch = part_batch;
+        sizes_ = sizes_of(packed);
+        part_ = plan_whole(packed);
+        packed.batch = left;
+        if (part_ && left > 0) rest_ = plan_whole(packed);
+        planned_ = part_ && (left == 0 || rest_);
+    }
+
+    bool planned() const { return planned_; }
+
+    void forward(const void* signal, void* spectrum, void*) override {
+        run(&PackedTransform::forward, signal, sizes_.signal_bytes, spectrum, sizes_.spectrum_bytes);
+    }
+
+    void inverse(const void* spectrum, void* signal, void*) override {
+        run(&PackedTransform::inverse, spectrum, sizes_.spectrum_bytes, signal, sizes_.signal_bytes);
+    }
+
+private:
+    using Direction = void (PackedTransform::*)(const void*, void*, void*);
+
+    void run(Direction direction, const void* from, size_t from_step, void* to, size_t to_step) {
+        for (size_t part = 0; part < parts_ + (rest_ ? 1 : 0); ++part) {
+            std::invoke(direction, part < parts_ ? part_ : rest_, static_cast<const char*>(from) + part * from_step,
+                        static_cast<char*>(to) + part * to_step, nullptr);
+        }
+    }
+
+    size_t parts_;
+    Sizes sizes_;
+    std::unique_ptr<PackedTransform> part_;
+    std::unique_ptr<PackedTransform> rest_;
+    bool planned_ = false;
+};
+
+/// VkFFT 1.2 lays the batch, times one of the outer lengths of a volume, along the grid's z. Where that takes several
+/// launches, each starts again at the first member of the batch.
+std::unique_ptr<PackedTransform> plan(const Packed& packed) {
+    constexpr size_t max_grid_z = 65535;
+    const size_t planes = packed.rank == 3 ? std::max(packed.lengths[0], packed.lengths[1]) : 1;
+    const size_t max_batch = std::max<size_t>(max_grid_z / planes, 1);
+    if (packed.batch <= max_batch) return plan_whole(packed);
+    auto transform = std::make_unique<InParts>(packed, max_batch);
+    if (!transform->planned()) return nullptr;
     return transform;
 }
 

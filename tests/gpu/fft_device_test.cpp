@@ -67,6 +67,7 @@ void check_all(const std::vector<fft::Spec>& specs, FftBackend backend, Referenc
 
 TEST_CASE("cuFFT and VkFFT match a direct DFT for every size, choice of axes, type and scaling", "[fft]") {
     const FftBackend backend = GENERATE(FftBackend::cufft, FftBackend::vkfft);
+    // All of them would keep VkFFT compiling for over a minute.
     const bool everything = std::getenv("BEAMBROKER_TEST_EVERY_FFT") != nullptr;
     check_all(small_ffts(everything ? fft_variants : 3), backend, Reference::direct_dft);
 }
@@ -85,6 +86,10 @@ TEST_CASE("cuFFT and VkFFT match FFTW on long axes and in large batches", "[fft]
         {{2, 100003}, complex64, true, {1}, rescale},
         {{140000, 3, 4}, complex64, true, {1, 2}, rescale},  // more planes than a grid has
         {{140000, 2, 6}, float32, true, {1, 2}, none},
+        {{131071, 5}, float32, true, {1}, none},
+        {{9000, 2, 8, 3}, float32, true, {1, 2, 3}, ortho},
+        {{2, 70000, 2, 2}, complex64, true, {1, 2, 3}, none},  // an axis longer than a grid
+        {{70000, 4}, float32, true, {0, 1}, none},
     };
     check_all(specs, backend, Reference::fftw);
 }

@@ -34,6 +34,11 @@ TEST_CASE("FFTW matches a direct DFT for every size, choice of axes, type and sc
     }
 }
 
+TEST_CASE("FFTW matches a direct DFT on long rows and columns", "[fft]") {
+    CHECK(judge_fftw({{3, 521}, Element::float32, true, {0, 1}}).fault.empty());
+    CHECK(judge_fftw({{300, 19}, Element::float64, true, {1, 0}}).fault.empty());
+}
+
 TEST_CASE("FFTW takes arrays that are aligned only for their numbers", "[fft]") {
     CHECK(judge_fftw({{8, 64}, Element::float32, true, {0, 1}}, 4).fault.empty());
     CHECK(judge_fftw({{8, 64}, Element::complex64, true, {0, 1}}, 4).fault.empty());
