@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/beam/sums.hpp"
+#include "core/geometry.hpp"
+#include "gpu/fallback.hpp"
+
+namespace beambroker::gpu::fft {
+enum class Backend;
+}
+
+namespace beambroker::beam {
+
+/// The values in a proposed mask; other pixels are 0.
+constexpr uint8_t shadow_pixel = 1;
+constexpr uint8_t hot_pixel = 2;
+
+struct ProposalOptions {
+    double shadow_level = 0.5;    ///< a shadow has less than this share of its ring's level
+    double hot_share = 0.5;       ///< a hot pixel stands out on more than this share of the frames
+    uint32_t hot_min_frames = 5;  ///< fewer cannot tell a hot pixel from a spot
+};
+
+/// Where the beam meets the detector, in pixels from the outer corner of the first pixel.
+struct Center {
+    PixelPosition position;
+    double uncertainty_px = 0;  ///< the standard uncertainty, as a distance
+    PixelPosition unrefined;    ///< from the correlation alone
+    std::string refinement;     ///< in a few words, such as "sharp rings"
+};
+
+/// Each of the three results is there, or has a reason in plain words why not. A reason is otherwise empty.
+struct Proposal {
+    uint64_t frames = 0;
+    uint32_t width = 0;
+    uint32_t height = 0;
+
+    std::optional<Center> center;
+    std::string why_no_center;
+
+    std::vector<uint8_t> mask;  ///< [y, x], always of the full size
+    uint64_t shadow_pixels = 0;
+    std::string why_no_shadow;
+    uint64_t hot_pixels = 0;
+    std::string why_no_hot_pixels;
+};
+
+/// Finds the beam centre, the beam stop's shadow and the hot pixels. The geometry's own centre is not used, and any
+/// of it may be unset; its tilt is allowed for if it has a distance and a pixel size. It works on the calling thread,
+/// for a few seconds at most, and makes its own stream for a `backend` on the GPU.
+Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptions& options, gpu::fft::Backend backend,
+                 gpu::Fallbacks& fallbacks);
+
+}  // namespace beambroker::beam
