@@ -3,7 +3,7 @@ beambroker_library(bb_broker
     control/commands.cpp control/report_json.cpp control/status_socket.cpp
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
     series/series_run.cpp series/tracker.cpp
-    simulator/crystal.cpp simulator/detector.cpp simulator/standard_frames.cpp
+    simulator/crystal.cpp simulator/detector.cpp simulator/flaws.cpp simulator/standard_frames.cpp
     sources/axis_chain.cpp sources/cbf.cpp sources/cbf_header.cpp sources/cif_columns.cpp sources/frame_source.cpp
     sources/hdf5_dataset.cpp sources/hdf5_reader.cpp sources/hdf5_stack.cpp sources/imgcif.cpp sources/inputs.cpp
     sources/nexus.cpp sources/nexus_header.cpp sources/unpack.cpp

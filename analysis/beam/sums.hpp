@@ -11,6 +11,11 @@ struct PixelSums {
     uint32_t valid = 0;      ///< frames
     uint32_t stood_out = 0;  ///< frames in which it was saturated, or far above its neighbours
 
+    void operator+=(const PixelSums& other) {
+        counts += other.counts;
+        valid += other.valid;
+        stood_out += other.stood_out;
+    }
     bool operator==(const PixelSums&) const = default;
 };
 

@@ -78,6 +78,10 @@ private:
             ->check(CLI::IsMember(simulator::detector_names()))
             ->capture_default_str();
         command.add_flag("--stills", crystal_.stills, "A new orientation for every frame, instead of a rotation");
+        command.add_option("--ice", crystal_.ice, "Add ice rings; at 1 the strongest is as high as the water ring")
+            ->check(CLI::Range(0.0, 1000.0));
+        command.add_flag("--beam-stop", crystal_.beam_stop, "Add the shadow of a beam stop and its arm");
+        command.add_option("--hot-pixels", crystal_.hot_pixels, "Add this many unmasked hot pixels");
         return command;
     }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "broker/simulator/flaws.hpp"
+
 namespace beambroker::simulator {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr double size_sigma_inv_A = 1.5e-4;
 constexpr double spot_sigma_px = 0.8;
 constexpr double faintest_counts = 1;
 
-enum class Purpose : uint32_t { orientation, intensity, noise };
+enum class Purpose : uint32_t { orientation, intensity, noise, hot_pixels };
 
 Random random_for(uint64_t seed, Purpose purpose, uint64_t index) {
     std::seed_seq sequence{seed, seed >> 32, static_cast<uint64_t>(purpose), index};
@@ -32,8 +34,8 @@ SeriesHeader describe(const CrystalOptions& options) {
     return header;
 }
 
-/// Air scatter, and the broad ring of liquid water at q = 2 1/Å, in a horizontally polarised beam.
-std::vector<float> water_background(const SeriesHeader& header) {
+/// Air scatter, the broad ring of liquid water at q = 2 1/Å and the rings of ice, in a horizontally polarised beam.
+std::vector<float> water_background(const SeriesHeader& header, double ice) {
     const Geometry& geometry = header.geometry;
     std::vector<float> background(header.pixel_count());
     for (uint32_t y = 0; y < header.height; ++y) {
@@ -41,13 +43,19 @@ std::vector<float> water_background(const SeriesHeader& header) {
             const Vec3 ray = unit(geometry.position_m(x + 0.5, y + 0.5));
             const double q = 2 * std::numbers::pi / geometry.wavelength_A * length(ray - Vec3{0, 0, 1});
             const double from_ring = (q - 2.0) / 0.3;
-            const double counts = 0.3 + 0.5 * std::exp(-2 * q) + 1.2 * std::exp(-0.5 * from_ring * from_ring);
+            const double rings = std::exp(-0.5 * from_ring * from_ring) + (ice > 0 ? ice * ice_rings(q) : 0);
+            const double counts = 0.3 + 0.5 * std::exp(-2 * q) + 1.2 * rings;
             const double polarisation = 1 - ray.x * ray.x;
             background[size_t{y} * header.width + x] =
                 static_cast<float>(counts * polarisation * ray.z * ray.z * ray.z);
         }
     }
     return background;
+}
+
+Flaws plant_flaws(const SeriesHeader& header, const CrystalOptions& options) {
+    return {options.beam_stop ? beam_stop_shadow(header) : std::vector<uint8_t>{},
+            random_hot_pixels(header, options.hot_pixels, random_for(options.seed, Purpose::hot_pixels, 0))};
 }
 
 bool is_absent(int h, int k, int l) {
@@ -71,7 +79,9 @@ Vec3 reciprocal(const std::array<Vec3, 3>& axes, const std::array<int, 3>& hkl) 
 }  // namespace
 
 CrystalExperiment::CrystalExperiment(const CrystalOptions& options)
-    : options_{options}, header_{describe(options)}, exposer_{header_, water_background(header_), spot_sigma_px} {
+    : options_{options},
+      header_{describe(options)},
+      exposer_{header_, water_background(header_, options.ice), spot_sigma_px, plant_flaws(header_, options)} {
     constexpr int most_h = static_cast<int>(cell_a_A / resolution_A);
     constexpr int most_l = static_cast<int>(cell_c_A / resolution_A);
     // One draw for each set of reflections that 4/mmm makes equal.
@@ -100,7 +110,10 @@ std::optional<PixelPosition> CrystalExperiment::project(Vec3 ray) const {
     const PixelPosition at{dot(in_plane, geometry.fast) / geometry.pixel_x_m,
                            dot(in_plane, geometry.slow) / geometry.pixel_y_m};
     const bool hits = ray.z > 0 && at.x >= 0 && at.x < header_.width && at.y >= 0 && at.y < header_.height;
-    return hits ? std::optional{at} : std::nullopt;
+    if (!hits) return std::nullopt;
+    const std::vector<uint8_t>& shadow = flaws().shadow;
+    const size_t index = static_cast<size_t>(at.y) * header_.width + static_cast<size_t>(at.x);
+    return shadow.empty() || shadow[index] == 0 ? std::optional{at} : std::nullopt;
 }
 
 std::vector<Reflection> CrystalExperiment::reflections(uint64_t id) const {

@@ -19,6 +19,9 @@ struct CrystalOptions {
     double increment_deg = 0.2;
     double frame_time_s = 0.05;
     uint64_t seed = 1;
+    double ice = 0;  ///< the height of the strongest ice ring, as a share of the water ring's
+    bool beam_stop = false;
+    uint32_t hot_pixels = 0;
 };
 
 struct Reflection {
@@ -38,6 +41,8 @@ public:
 
     /// The truth: what was planted in a frame.
     std::vector<Reflection> reflections(uint64_t id) const;
+    /// The truth: the beam stop's shadow and the hot pixels.
+    const Flaws& flaws() const { return exposer_.flaws(); }
 
 private:
     struct LatticePoint {

@@ -21,6 +21,7 @@ constexpr uint32_t module_width = 1028;
 constexpr uint32_t module_height = 512;
 constexpr uint32_t gap_width = 12;
 constexpr uint32_t gap_height = 38;
+constexpr float share_in_shadow = 0.03F;  // scattered by the air behind the beam stop
 
 /// Small means are drawn by inversion, which with exp(-mean) at hand is several times faster than the library.
 uint32_t draw_poisson(double mean, double chance_of_none, Random& random) {
@@ -77,11 +78,15 @@ SeriesHeader describe_detector(const std::string& name, PixelType type) {
     return header;
 }
 
-Exposer::Exposer(const SeriesHeader& header, std::vector<float> background, double spot_sigma_px)
+Exposer::Exposer(const SeriesHeader& header, std::vector<float> background, double spot_sigma_px, Flaws flaws)
     : header_{header},
       background_{std::move(background)},
       chance_of_none_(background_.size()),
-      spot_sigma_px_{spot_sigma_px} {
+      spot_sigma_px_{spot_sigma_px},
+      flaws_{std::move(flaws)} {
+    for (size_t i = 0; i < flaws_.shadow.size(); ++i) {
+        if (flaws_.shadow[i] != 0) background_[i] *= share_in_shadow;
+    }
     std::ranges::transform(background_, chance_of_none_.begin(), [](float mean) { return std::exp(-mean); });
 }
 
@@ -96,8 +101,10 @@ void Exposer::add_spot(const PlantedSpot& spot, Random& random, std::vector<uint
     for (int64_t y = std::max<int64_t>(center_y - reach, 0); y <= center_y + reach && y < header_.height; ++y) {
         const double in_row = spot.counts * share_in(static_cast<double>(y) - spot.y_px);
         for (int64_t x = std::max<int64_t>(center_x - reach, 0); x <= center_x + reach && x < header_.width; ++x) {
+            const auto index = static_cast<size_t>(y * header_.width + x);
+            if (!flaws_.shadow.empty() && flaws_.shadow[index] != 0) continue;
             const double mean = in_row * share_in(static_cast<double>(x) - spot.x_px);
-            counts[static_cast<size_t>(y * header_.width + x)] += draw_poisson(mean, std::exp(-mean), random);
+            counts[index] += draw_poisson(mean, std::exp(-mean), random);
         }
     }
 }
@@ -106,6 +113,9 @@ EncodedImage Exposer::expose(const std::vector<PlantedSpot>& spots, Random& rand
     std::vector<uint32_t> counts(background_.size());
     for (size_t i = 0; i < counts.size(); ++i) counts[i] = draw_poisson(background_[i], chance_of_none_[i], random);
     for (const PlantedSpot& spot : spots) add_spot(spot, random, counts);
+    for (const auto& [index, extra] : flaws_.hot_pixels) {
+        counts[index] = extra ? counts[index] + draw_poisson(*extra, std::exp(-*extra), random) : UINT32_MAX;
+    }
 
     const PixelType type = header_.pixel_type.value_or(PixelType::uint16);
     const PixelRange range = PixelRange::of(type, header_.limits);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -25,11 +26,24 @@ struct PlantedSpot {
     double counts;  ///< expected, in all
 };
 
+struct HotPixel {
+    size_t index;                  ///< y * width + x
+    std::optional<double> counts;  ///< expected on every frame, besides the photons; none if it is always saturated
+};
+
+/// What is wrong with every frame.
+struct Flaws {
+    std::vector<uint8_t> shadow;  ///< [y, x]: 1 where little background and no spot arrives; or empty
+    std::vector<HotPixel> hot_pixels;
+};
+
 /// Draws frames from a background that all of them share, and spots that each has for itself.
 class Exposer {
 public:
     /// `background` is the expected count of each pixel.
-    Exposer(const SeriesHeader& header, std::vector<float> background, double spot_sigma_px);
+    Exposer(const SeriesHeader& header, std::vector<float> background, double spot_sigma_px, Flaws flaws = {});
+
+    const Flaws& flaws() const { return flaws_; }
 
     /// Every pixel is an independent Poisson draw. Gaps read as no data, and counts too large for the type as
     /// saturated.
@@ -42,6 +56,7 @@ private:
     std::vector<float> background_;
     std::vector<float> chance_of_none_;
     double spot_sigma_px_;
+    Flaws flaws_;
 };
 
 }  // namespace beambroker::simulator

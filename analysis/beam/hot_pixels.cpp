@@ -1,0 +1,108 @@
+#include "analysis/beam/hot_pixels.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "analysis/beam/grid.hpp"
+
+namespace beambroker::beam {
+namespace {
+
+using Cluster = std::vector<uint32_t>;
+
+constexpr size_t largest_cluster = 25;
+constexpr size_t background_reach = 4;
+constexpr double wing_sigmas = 3;
+constexpr size_t spots_of_a_still_pattern = 5;
+
+/// Whether it is one picture over and over: no pixel's sum shows any noise.
+bool frames_are_identical(const Sums& sums) {
+    bool any_counts = false;
+    for (const PixelSums& pixel : sums.pixels) {
+        if (pixel.stood_out != 0 && pixel.stood_out != sums.frames) return false;
+        if (pixel.valid != 0 && pixel.counts % pixel.valid != 0) return false;
+        any_counts = any_counts || pixel.counts != 0;
+    }
+    return any_counts;
+}
+
+/// A spot or a ring fades into the pixels beside it, and a hot pixel does not.
+bool has_wings(const Sums& sums, const Flags& suspect, const Cluster& cluster) {
+    const auto steps_to_cluster = [&](size_t index) {
+        int64_t fewest = INT64_MAX;
+        for (const uint32_t member : cluster) {
+            const auto dx = static_cast<int64_t>(index % sums.width) - member % sums.width;
+            const auto dy = static_cast<int64_t>(index / sums.width) - member / sums.width;
+            fewest = std::min(fewest, std::abs(dx) + std::abs(dy));
+        }
+        return fewest;
+    };
+    std::vector<size_t> around;
+    for (const uint32_t member : cluster) {
+        for_square(member, background_reach, sums.width, sums.height, [&](size_t index) {
+            if (suspect[index] == 0 && sums.pixels[index].valid > 0) around.push_back(index);
+        });
+    }
+    std::ranges::sort(around);
+    around.erase(std::unique(around.begin(), around.end()), around.end());
+
+    double beside_counts = 0;
+    double beside_frames = 0;
+    std::vector<double> further;
+    for (const size_t index : around) {
+        const PixelSums& pixel = sums.pixels[index];
+        const int64_t steps = steps_to_cluster(index);
+        if (steps == 1) {
+            beside_counts += static_cast<double>(pixel.counts);
+            beside_frames += pixel.valid;
+        } else if (steps > 2) {
+            further.push_back(static_cast<double>(pixel.counts) / pixel.valid);
+        }
+    }
+    if (beside_frames == 0 || further.empty()) return false;
+    const auto middle = further.begin() + std::ssize(further) / 2;
+    std::ranges::nth_element(further, middle);
+    const double background = std::max(*middle, 0.0);
+
+    // The second limit is for a spot that passed by on a frame or two.
+    const double excess = beside_counts / beside_frames - *middle;
+    return excess > wing_sigmas * std::sqrt(background / beside_frames) && excess > 0.15 * (background + 5);
+}
+
+}  // namespace
+
+void find_hot_pixels(const Sums& sums, const ProposalOptions& options, Proposal& proposal) {
+    if (sums.frames < options.hot_min_frames) {
+        proposal.why_no_hot_pixels = fmt::format("it takes {} frames to tell a hot pixel from a spot, not {}",
+                                                 options.hot_min_frames, sums.frames);
+        return;
+    }
+    const double most_frames = options.hot_share * static_cast<double>(sums.frames);
+    Flags suspect(sums.pixels.size());
+    for (size_t i = 0; i < suspect.size(); ++i) suspect[i] = sums.pixels[i].stood_out > most_frames ? 1 : 0;
+
+    std::vector<Cluster> clusters = regions_of(suspect, sums.width);
+    const size_t spots = std::erase_if(clusters, [&](const Cluster& cluster) {
+        return cluster.size() > largest_cluster || has_wings(sums, suspect, cluster);
+    });
+    // Where spots stay put, some are sharp enough to pass for hot pixels. But none of those saturates.
+    const bool still =
+        (spots >= spots_of_a_still_pattern && 4 * spots > clusters.size()) || frames_are_identical(sums);
+    const auto saturates = [&](uint32_t index) {
+        const PixelSums& pixel = sums.pixels[index];
+        return static_cast<double>(pixel.stood_out) - pixel.valid > most_frames;
+    };
+    for (const Cluster& cluster : clusters) {
+        if (still && !std::ranges::all_of(cluster, saturates)) continue;
+        for (const uint32_t index : cluster) proposal.mask[index] = hot_pixel;
+        proposal.hot_pixels += cluster.size();
+    }
+    if (proposal.hot_pixels > 0) return;
+    proposal.why_no_hot_pixels = still ? "the pattern hardly changes from frame to frame, so hot pixels cannot be told "
+                                         "from spots; turn the sample or take it out"
+                                       : "no pixel stands out alone on most frames";
+}
+
+}  // namespace beambroker::beam
