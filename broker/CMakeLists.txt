@@ -4,9 +4,10 @@ beambroker_library(bb_broker
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
     series/series_run.cpp series/tracker.cpp
     simulator/crystal.cpp simulator/detector.cpp simulator/standard_frames.cpp
-    sources/axis_chain.cpp sources/cbf.cpp sources/cbf_header.cpp sources/cif_columns.cpp sources/frame_source.cpp
-    sources/hdf5_dataset.cpp sources/hdf5_reader.cpp sources/hdf5_stack.cpp sources/imgcif.cpp sources/inputs.cpp
-    sources/nexus.cpp sources/nexus_header.cpp sources/unpack.cpp
+    sources/axis_chain.cpp sources/cbf.cpp sources/cbf_header.cpp sources/cif_columns.cpp sources/edf.cpp
+    sources/frame_source.cpp sources/hdf5_dataset.cpp sources/hdf5_images.cpp sources/hdf5_reader.cpp
+    sources/hdf5_stack.cpp sources/imgcif.cpp sources/inputs.cpp sources/nexus.cpp sources/nexus_header.cpp
+    sources/npy.cpp sources/number_array.cpp sources/pixel_map_file.cpp sources/tiff_reader.cpp sources/unpack.cpp
     stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/sender.cpp
     stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp stream/v2_writer.cpp)
 # Clang cannot read gemmi 0.5's headers as C++20.
@@ -14,7 +15,7 @@ set_source_files_properties(sources/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -
 target_include_directories(bb_broker SYSTEM PRIVATE ${CPPZMQ_INCLUDE} ${GEMMI_INCLUDE})
 target_link_libraries(bb_broker
     PUBLIC bb_core bb_config bb_gpu bb_analysis bb_writer nlohmann_json::nlohmann_json
-    PRIVATE PkgConfig::zmq PkgConfig::cbor PkgConfig::md ZLIB::ZLIB BZip2::BZip2)
+    PRIVATE PkgConfig::zmq PkgConfig::cbor PkgConfig::md PkgConfig::tiff ZLIB::ZLIB BZip2::BZip2)
 
 add_executable(beambroker
     cli/bench.cpp cli/check_config.cpp cli/client.cpp cli/demo.cpp cli/main.cpp cli/process.cpp cli/recover.cpp

@@ -55,6 +55,10 @@ bool Reader::exists(const std::string& path) const {
     return found;
 }
 
+bool Reader::is_dataset(const std::string& path) const {
+    return exists(path) && H5Iget_type(Id{H5Oopen(file_, path.c_str(), H5P_DEFAULT), "open " + path}) == H5I_DATASET;
+}
+
 Id Reader::open_dataset(const std::string& path) const {
     H5L_info_t link{};
     std::string what = path;
@@ -78,6 +82,18 @@ std::vector<std::string> Reader::list(const std::string& group) const {
     check(H5Literate_by_name(file_, group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names, H5P_DEFAULT),
           "list " + group);
     return names;
+}
+
+std::vector<std::string> Reader::datasets() const {
+    std::vector<std::string> paths;
+    const auto add = [](hid_t, const char* name, const auto* object, void* list) -> herr_t {
+        if (object->type == H5O_TYPE_DATASET) {
+            static_cast<std::vector<std::string>*>(list)->push_back(std::string{"/"} + name);
+        }
+        return 0;
+    };
+    check(H5Ovisit2(file_, H5_INDEX_NAME, H5_ITER_INC, add, &paths, H5O_INFO_BASIC), "list its datasets");
+    return paths;
 }
 
 std::vector<std::string> Reader::groups_of_class(const std::string& group, const std::string& nx_class) const {

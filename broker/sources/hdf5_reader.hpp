@@ -16,9 +16,12 @@ public:
     explicit Reader(const Path& path);
 
     bool exists(const std::string& path) const;
+    bool is_dataset(const std::string& path) const;
     Id open_dataset(const std::string& path) const;
     /// The names in a group, in alphabetical order.
     std::vector<std::string> list(const std::string& group) const;
+    /// The path of every dataset in the file itself, once each.
+    std::vector<std::string> datasets() const;
     /// The paths of the groups of a NeXus class that are directly in `group`.
     std::vector<std::string> groups_of_class(const std::string& group, const std::string& nx_class) const;
 

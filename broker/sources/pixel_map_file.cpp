@@ -1,0 +1,62 @@
+#include "broker/sources/pixel_map_file.hpp"
+
+#include "broker/sources/edf.hpp"
+#include "broker/sources/hdf5_images.hpp"
+#include "broker/sources/nexus.hpp"
+#include "broker/sources/nexus_header.hpp"
+#include "broker/sources/npy.hpp"
+#include "broker/sources/tiff_reader.hpp"
+#include "broker/sources/unpack.hpp"
+#include "core/error.hpp"
+
+namespace beambroker {
+namespace {
+
+std::string find_map(const h5::Reader& file) {
+    const NexusGroups groups{file};
+    for (const char* name : {"/pixel_mask", "/detectorSpecific/pixel_mask"}) {
+        if (file.exists(groups.detector + name)) return groups.detector + name;
+    }
+    return only_image(list_images(file));
+}
+
+NumberArray read_hdf5(const Location& location) {
+    const h5::Lock lock;
+    const h5::Reader file{location.file};
+    const std::string path = location.dataset.empty() ? find_map(file) : named_image(file, location.dataset);
+    const h5::Dims dims = file.dims(path);
+    if (dims.size() == 3 && dims.front() != 1) fail("{} has 3 dimensions: it holds {} images, not one", path, dims[0]);
+    if (dims.size() != 2 && dims.size() != 3) fail("{} has {} dimensions, but an image has 2", path, dims.size());
+    return with_context(path, [&] { return read_numbers(file.open_dataset(path), h5::Dims(dims.size())); });
+}
+
+NumberArray read_tiff(const Path& path) {
+    TiffReader file{path};
+    if (file.page_count() > 1) fail("it holds {} images, not one", file.page_count());
+    return file.read(0);
+}
+
+NumberArray read_image(const Location& location) {
+    // Reading a pipe or a device might never end.
+    if (std::error_code error; !std::filesystem::is_regular_file(location.file, error)) {
+        fail("{}", error ? error.message() : "it is not a file");
+    }
+    if (is_hdf5(location.file)) return read_hdf5(location);
+    if (!location.dataset.empty()) fail("it is not HDF5, so it has no datasets");
+    if (is_tiff(location.file)) return read_tiff(location.file);
+    const Bytes bytes = unpack(read_file(location.file));
+    if (bytes.empty()) fail("the file is empty");
+    if (is_npy(bytes)) return read_npy(bytes);
+    if (is_edf(bytes)) return read_edf(bytes);
+    fail("it is not a TIFF, HDF5, EDF or .npy file (of which only the last two may be gzipped)");
+}
+
+}  // namespace
+
+PixelMap read_pixel_map(const std::string& source) {
+    const Location location{source};
+    const NumberArray array = with_context(location.file.string(), [&] { return read_image(location); });
+    return {source, array.width, array.height, array.floats()};
+}
+
+}  // namespace beambroker

@@ -1,0 +1,205 @@
+#include "broker/sources/tiff_reader.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <fstream>
+
+#include <tiffio.h>
+
+#include "core/error.hpp"
+#include "core/series.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+using Kind = NumberType::Kind;
+
+/// Keeps the message in `kept`, if that is given and empty. Returning 1 stops libtiff from printing it.
+[[gnu::format(printf, 4, 0)]] int keep_message(TIFF*, void* kept, const char*, const char* format, va_list arguments) {
+    if (auto* message = static_cast<std::string*>(kept); message != nullptr && message->empty()) {
+        std::array<char, 512> text{};
+        std::vsnprintf(text.data(), text.size(), format, arguments);
+        *message = printable(text.data(), text.size());
+    }
+    return 1;
+}
+
+TIFF* open_quietly(const Path& path, std::string& error) {
+    const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options{TIFFOpenOptionsAlloc(),
+                                                                                   TIFFOpenOptionsFree};
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
+    // Not mapped into memory, where a file that shrinks would end the process.
+    TIFF* file = TIFFOpenExt(path.c_str(), "rm", options.get());
+    if (file == nullptr) fail("the TIFF is cut off or damaged: {}", error);
+    return file;
+}
+
+template <class T>
+T field(TIFF* file, uint32_t tag) {
+    T value{};
+    TIFFGetFieldDefaulted(file, tag, &value);
+    return value;
+}
+
+NumberType type_of(uint16_t format, size_t bits) {
+    const bool is_unsigned = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
+    if (is_unsigned && bits < 16) return {Kind::unsigned_integer, bits <= 8 ? 1U : 2U};
+    if (bits % 8 != 0) fail("its pixels of {} bits are not supported", bits);
+    if (is_unsigned) return NumberType::of(Kind::unsigned_integer, bits / 8);
+    if (format == SAMPLEFORMAT_INT) return NumberType::of(Kind::signed_integer, bits / 8);
+    if (format == SAMPLEFORMAT_IEEEFP) return NumberType::of(Kind::floating, bits / 8);
+    fail("its pixels are not integers or real numbers");
+}
+
+/// Pixels that do not fill whole bytes are packed, highest bit first.
+void copy_row(const uint8_t* from, size_t bits, size_t count, size_t bytes, uint8_t* to) {
+    if (bits == 8 * bytes) {
+        std::memcpy(to, from, count * bytes);
+        return;
+    }
+    for (size_t i = 0; i < count; ++i) {
+        unsigned value = 0;
+        for (size_t bit = i * bits; bit < (i + 1) * bits; ++bit) {
+            value = value << 1 | (unsigned{from[bit / 8]} >> (7 - bit % 8) & 1);
+        }
+        std::memcpy(to + i * bytes, &value, bytes);
+    }
+}
+
+/// How many pages ImageJ says there are. In a file above 4 GiB it describes only the first.
+size_t announced_pages(std::string_view description) {
+    constexpr std::string_view key = "\nimages=";
+    const size_t at = description.find(key);
+    size_t count = 0;
+    if (description.starts_with("ImageJ=") && at != std::string_view::npos) {
+        std::from_chars(description.data() + at + key.size(), description.data() + description.size(), count);
+    }
+    return count;
+}
+
+}  // namespace
+
+/// A page is stored in blocks: tiles, or strips as wide as itself.
+struct TiffReader::Layout {
+    uint32_t width = 0;
+    uint32_t height = 0;
+    size_t bits = 0;
+    NumberType type;
+    bool tiled = false;
+    uint32_t block_width = 0;
+    uint32_t block_height = 0;
+
+    size_t block_row_bytes() const { return (block_width * bits + 7) / 8; }
+};
+
+bool is_tiff(const Path& path) {
+    using namespace std::string_view_literals;
+    std::string start(4, ' ');
+    if (std::error_code error; std::filesystem::is_regular_file(path, error)) std::ifstream{path}.read(start.data(), 4);
+    return start == "II*\0"sv || start == "MM\0*"sv || start == "II+\0"sv || start == "MM\0+"sv;
+}
+
+TiffReader::TiffReader(const Path& path)
+    : tiff_{open_quietly(path, error_), TIFFClose}, file_bytes_{File::open_for_reading(path).size()} {
+    if (const char* text = nullptr; TIFFGetField(tiff_.get(), TIFFTAG_IMAGEDESCRIPTION, &text) == 1) {
+        description_ = valid_utf8(text);
+    }
+    list_pages();
+}
+
+TiffReader::~TiffReader() = default;
+
+void TiffReader::list_pages() {
+    TIFF* file = tiff_.get();
+    for (;;) {
+        if ((field<uint32_t>(file, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0) {
+            offsets_.push_back(TIFFCurrentDirOffset(file));
+        }
+        if (TIFFLastDirectory(file) != 0) break;
+        if (TIFFReadDirectory(file) == 0) {
+            why_unreachable_ = "the TIFF is cut off or damaged here, and any later pages are lost too";
+            break;
+        }
+    }
+    page_count_ = offsets_.size() + (why_unreachable_.empty() ? 0 : 1);
+    if (page_count_ == 0) fail("it holds only thumbnails");
+    if (const size_t announced = announced_pages(description_); announced > page_count_) {
+        if (why_unreachable_.empty()) {
+            fail("it describes only {} of its {} ImageJ images; save them as BigTIFF or as single files", page_count_,
+                 announced);
+        }
+        if (announced < file_bytes_) page_count_ = announced;
+    }
+}
+
+TiffReader::Layout TiffReader::layout() const {
+    TIFF* file = tiff_.get();
+    if (const auto samples = field<uint16_t>(file, TIFFTAG_SAMPLESPERPIXEL); samples != 1) {
+        fail("it has {} values a pixel, as an RGB image does; save it in greyscale", samples);
+    }
+    if (field<uint32_t>(file, TIFFTAG_IMAGEDEPTH) > 1) fail("its array has 3 dimensions, but an image has 2");
+    Layout page{field<uint32_t>(file, TIFFTAG_IMAGEWIDTH), field<uint32_t>(file, TIFFTAG_IMAGELENGTH),
+                field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE)};
+    check_image_size(page.width, page.height);
+    page.type = type_of(field<uint16_t>(file, TIFFTAG_SAMPLEFORMAT), page.bits);
+    page.tiled = TIFFIsTiled(file) != 0;
+    page.block_width = page.tiled ? field<uint32_t>(file, TIFFTAG_TILEWIDTH) : page.width;
+    page.block_height = page.tiled ? field<uint32_t>(file, TIFFTAG_TILELENGTH)
+                                   : std::min(field<uint32_t>(file, TIFFTAG_ROWSPERSTRIP), page.height);
+    with_context("its tiles or strips", [&] { check_image_size(page.block_width, page.block_height); });
+    return page;
+}
+
+void TiffReader::check_stored_size(const Layout& layout) const {
+    TIFF* file = tiff_.get();
+    const bool compressed = field<uint16_t>(file, TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
+    uint64_t needed = compressed ? 0 : uint64_t{layout.width} * layout.height * layout.bits / 8;
+    const uint32_t blocks = layout.tiled ? TIFFNumberOfTiles(file) : TIFFNumberOfStrips(file);
+    for (uint32_t block = 0; block < blocks; ++block) {
+        const uint64_t offset = TIFFGetStrileOffset(file, block);
+        const uint64_t bytes = TIFFGetStrileByteCount(file, block);
+        if (offset == 0 || bytes == 0) fail("the file is cut off or damaged: part of its pixels was never written");
+        needed = std::max({needed, offset, bytes, offset + bytes});
+    }
+    if (needed > file_bytes_) fail("the file is cut off: it has {} bytes, but its pixels need {}", file_bytes_, needed);
+}
+
+NumberArray TiffReader::read(size_t page) {
+    if (page >= offsets_.size()) throw Error{why_unreachable_};
+    TIFF* file = tiff_.get();
+    error_.clear();
+    if (TIFFSetSubDirectory(file, offsets_[page]) == 0) fail("the TIFF is damaged: {}", error_);
+    const Layout stored = layout();
+    check_stored_size(stored);
+
+    // Compressed pixels may claim any size, so memory is touched only as they turn out to be there.
+    const size_t row_bytes = stored.block_row_bytes();
+    const auto block = std::make_unique_for_overwrite<uint8_t[]>(row_bytes * stored.block_height);
+    const auto decode = stored.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+    NumberArray array{stored.width, stored.height, stored.type};
+    const size_t bytes = stored.type.bytes;
+    uint32_t index = 0;
+    error_.clear();
+    for (size_t top = 0; top < stored.height; top += stored.block_height) {
+        const size_t rows = std::min<size_t>(stored.block_height, stored.height - top);
+        const auto wanted = static_cast<tmsize_t>(row_bytes * (stored.tiled ? stored.block_height : rows));
+        for (size_t left = 0; left < stored.width; left += stored.block_width) {
+            if (decode(file, index++, block.get(), wanted) != wanted || !error_.empty()) {
+                fail("its pixels cannot be decoded: {}", error_.empty() ? "there are too few" : error_);
+            }
+            array.values.resize((top + rows) * stored.width * bytes);
+            const size_t columns = std::min<size_t>(stored.block_width, stored.width - left);
+            for (size_t y = 0; y < rows; ++y) {
+                copy_row(&block[y * row_bytes], stored.bits, columns, bytes,
+                         &array.values[((top + y) * stored.width + left) * bytes]);
+            }
+        }
+    }
+    return array;
+}
+
+}  // namespace beambroker
