@@ -5,9 +5,10 @@ beambroker_library(bb_broker
     series/series_run.cpp series/tracker.cpp
     simulator/crystal.cpp simulator/detector.cpp simulator/standard_frames.cpp
     sources/axis_chain.cpp sources/cbf.cpp sources/cbf_header.cpp sources/cif_columns.cpp sources/edf.cpp
-    sources/frame_source.cpp sources/hdf5_dataset.cpp sources/hdf5_images.cpp sources/hdf5_reader.cpp
-    sources/hdf5_stack.cpp sources/imgcif.cpp sources/inputs.cpp sources/nexus.cpp sources/nexus_header.cpp
-    sources/npy.cpp sources/number_array.cpp sources/pixel_map_file.cpp sources/tiff_reader.cpp sources/unpack.cpp
+    sources/frame_source.cpp sources/hdf5_dataset.cpp sources/hdf5_images.cpp sources/hdf5_plain.cpp
+    sources/hdf5_reader.cpp sources/hdf5_stack.cpp sources/imgcif.cpp sources/input_file.cpp sources/inputs.cpp
+    sources/nexus.cpp sources/nexus_header.cpp sources/npy.cpp sources/number_array.cpp sources/pixel_map_file.cpp
+    sources/tiff.cpp sources/tiff_reader.cpp sources/unpack.cpp
     stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/sender.cpp
     stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp stream/v2_writer.cpp)
 # Clang cannot read gemmi 0.5's headers as C++20.

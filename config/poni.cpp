@@ -1,5 +1,7 @@
 #include "config/poni.hpp"
 
+#include <array>
+#include <cmath>
 #include <map>
 
 #include <nlohmann/json.hpp>
@@ -43,6 +45,47 @@ double required(const Fields& fields, const char* key) {
     fail("distortion splines are not supported; results would be misplaced");
 }
 
+/// The pixel size of a detector that pyFAI knows by this name. Those that are read out in several modes, as CCDs are,
+/// are left out: the name does not fix theirs.
+std::optional<double> pixel_size_of(std::string_view detector) {
+    struct Family {
+        std::string_view prefix;
+        double pixel_m;
+    };
+    // The first that fits counts.
+    constexpr std::array<Family, 10> families{{
+        {"pilatus4", 150e-6},
+        {"pilatus", 172e-6},
+        {"eiger", 75e-6},
+        {"jungfrau", 75e-6},
+        {"lambda", 55e-6},
+        {"maxipix", 55e-6},
+        {"hf", 150e-6},
+        {"imxpad", 130e-6},
+        {"dexela2923", 75e-6},
+        {"mar555", 139e-6},
+    }};
+    std::string name = lower_case(detector);
+    if (name.find('/') != std::string::npos || name.ends_with(".h5") || name.ends_with(".nxs")) return std::nullopt;
+    std::erase_if(name, [](char letter) { return letter == ' ' || letter == '_'; });
+    for (const auto& [prefix, pixel_m] : families) {
+        if (name.starts_with(prefix)) return pixel_m;
+    }
+    return std::nullopt;
+}
+
+/// One factor for both axes, or one for each.
+std::array<double, 2> binning_of(const nlohmann::json& config) {
+    if (!config.contains("binning") || config["binning"].is_null()) return {1, 1};
+    const nlohmann::json& stated = config["binning"];
+    const auto factor = [&](size_t axis) {
+        const nlohmann::json& value = stated.is_array() && stated.size() == 2 ? stated[axis] : stated;
+        if (!value.is_number() || value.get<double>() < 1) fail("Detector_config: binning must be like 2 or [2, 2]");
+        return std::round(value.get<double>());
+    };
+    return {factor(0), factor(1)};
+}
+
 void read_detector_config(const std::string& text, Poni& poni) {
     const auto config = nlohmann::json::parse(lower_case(text), nullptr, false);
     if (!config.is_object()) fail("Detector_config is not a JSON object");
@@ -53,6 +96,9 @@ void read_detector_config(const std::string& text, Poni& poni) {
     };
     if (const auto pixel1 = size("pixel1")) poni.pixel1_m = pixel1;
     if (const auto pixel2 = size("pixel2")) poni.pixel2_m = pixel2;
+    const auto [binning1, binning2] = binning_of(config);
+    if (poni.pixel1_m) *poni.pixel1_m *= binning1;
+    if (poni.pixel2_m) *poni.pixel2_m *= binning2;
     const double orientation = size("orientation").value_or(3);
     if (orientation < 0 || orientation > 4) fail("Detector_config: orientation must be 1, 2, 3 or 4");
     poni.orientation = static_cast<int>(orientation);
@@ -70,6 +116,10 @@ Poni parse_poni(std::string_view text) {
               .wavelength_m = number(fields, "Wavelength"),
               .pixel1_m = number(fields, "PixelSize1"),
               .pixel2_m = number(fields, "PixelSize2")};
+    if (const auto usual_m = fields.contains("detector") ? pixel_size_of(fields.at("detector")) : std::nullopt) {
+        poni.pixel1_m = poni.pixel1_m.value_or(*usual_m);
+        poni.pixel2_m = poni.pixel2_m.value_or(*usual_m);
+    }
     if (fields.contains("detector_config")) read_detector_config(fields.at("detector_config"), poni);
     if (fields.contains("splinefile") && lower_case(fields.at("splinefile")) != "none") refuse_distortion();
     if (fields.contains("parallax") && lower_case(fields.at("parallax")) == "true") {

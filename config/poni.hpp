@@ -17,7 +17,7 @@ struct Poni {
     double rot2_rad = 0;
     double rot3_rad = 0;
     std::optional<double> wavelength_m;
-    std::optional<double> pixel1_m;
+    std::optional<double> pixel1_m;  ///< as the file states it, or else as the detector that it names has it
     std::optional<double> pixel2_m;
     int orientation = 3;
 

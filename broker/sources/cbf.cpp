@@ -92,7 +92,8 @@ public:
         const size_t section = whole.find(binary_section);
         const size_t start = whole.find(binary_start, section);
         if (start == std::string_view::npos) {
-            fail("{}", whole.starts_with("###CBF") ? "the CBF has no binary section" : "it is neither CBF nor HDF5");
+            fail("{}",
+                 whole.starts_with("###CBF") ? "the CBF has no binary section" : "it is neither CBF, TIFF nor HDF5");
         }
         read_binary_section(whole.substr(section, start - section),
                             ByteSpan{bytes_}.subspan(start + binary_start.size()));
@@ -126,14 +127,8 @@ private:
         digest_ = mime_field(mime, "Content-MD5");
         type_ = element_type(mime);
 
-        header_.key.id = 1;
-        header_.frame_count = 1;
-        header_.width = static_cast<uint32_t>(width);
-        header_.height = static_cast<uint32_t>(height);
-        header_.pixel_type = type_;
-        header_.channels.push_back({"threshold_1"});
-        header_.limits.underload = 0;  // -1 marks gaps and -2 bad pixels
-        if (is_signed(type_)) header_.limits.no_data = -1;
+        header_ = plain_header(1, static_cast<uint32_t>(width), static_cast<uint32_t>(height), type_);
+        if (is_signed(type_)) header_.limits.no_data = -1;  // -1 marks gaps and -2 bad pixels
     }
 
     Bytes bytes_;

@@ -22,7 +22,8 @@ public:
         for (;; ++end) {
             end = text.find('}', end);
             if (end == std::string_view::npos) fail("its EDF header has no end: the file is cut off, or is not EDF");
-            if (text.substr(end).starts_with("}\n") || text.substr(end).starts_with("}\r\n")) break;
+            const size_t next = text.find_first_not_of(" \t\r", end + 1);
+            if (next != std::string_view::npos && text[next] == '\n') break;
         }
         rest = rest.subspan(text.find('\n', end) + 1);
 

@@ -20,4 +20,22 @@ EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, Pixe
             type, encoding, SharedBytes::from(encode_chunk(pixels, encoding, bytes_per_pixel(type)))};
 }
 
+EncodedImage encode_image(const NumberArray& array, PixelType convert_to) {
+    if (const auto type = array.type.as_pixels()) return encode_image(array.values, array.width, array.height, *type);
+    return encode_image(array.pixels(convert_to), array.width, array.height, convert_to);
+}
+
+SeriesHeader plain_header(uint64_t frame_count, uint32_t width, uint32_t height, PixelType type) {
+    SeriesHeader header;
+    header.key.id = 1;
+    header.start_date = std::chrono::system_clock::now();
+    header.frame_count = frame_count;
+    header.width = width;
+    header.height = height;
+    header.pixel_type = type;
+    header.channels.push_back({"threshold_1"});
+    header.limits.underload = 0;
+    return header;
+}
+
 }  // namespace beambroker

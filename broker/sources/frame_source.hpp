@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/sources/number_array.hpp"
 #include "core/series.hpp"
 
 namespace beambroker {
@@ -19,6 +20,8 @@ public:
     /// It always has a frame count.
     virtual const SeriesHeader& header() const = 0;
     uint64_t frame_count() const { return header().frame_count.value_or(0); }
+    /// Whether its file holds floats or 64-bit integers, which become pixels of the header's type as they are read.
+    virtual bool converts() const { return false; }
 
     /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
     virtual Frame read(uint64_t id) = 0;
@@ -29,5 +32,11 @@ public:
 /// Compresses pixels as a detector would.
 EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type,
                           Encoding encoding = Encoding::bslz4);
+/// The same for an image from a file. Floats and 64-bit integers become `convert_to`, or throw if that would change
+/// one.
+EncodedImage encode_image(const NumberArray& array, PixelType convert_to);
+
+/// The header of frames that come with no description. They have one channel, and their negative pixels are invalid.
+SeriesHeader plain_header(uint64_t frame_count, uint32_t width, uint32_t height, PixelType type);
 
 }  // namespace beambroker

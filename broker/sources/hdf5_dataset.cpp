@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/sources/frame_source.hpp"
+#include "broker/sources/hdf5_images.hpp"
 #include "core/error.hpp"
 #include "writer/hdf5_filters.hpp"
 
@@ -40,21 +41,23 @@ struct FrameDataset::Source {
     std::optional<FrameDataset> frames;
 };
 
-FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path directory, int depth)
+FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path directory, PixelType convert_to,
+                           int depth)
     : file_{file},
       directory_{std::move(directory)},
       depth_{depth},
       dataset_{file.open_dataset(path)},
       dims_{h5::dims_of({H5Dget_space(dataset_), "measure " + path})} {
     if (depth > deepest_virtual) fail("its virtual datasets refer to each other in a circle");
-    if (dims_.size() != 3 && dims_.size() != 4) fail("{} has {} dimensions; frames have 3 or 4", path, dims_.size());
-    const h5::Id stored{H5Dget_type(dataset_), "examine " + path};
-    const auto type = pixel_type_with(H5Tget_size(stored), H5Tget_sign(stored) == H5T_SGN_2);
-    if (H5Tget_class(stored) != H5T_INTEGER || !type) fail("{} does not hold integers of 8, 16 or 32 bits", path);
+    if (dims_.size() < 2 || dims_.size() > 4) fail("{} has {} dimensions; frames have 2 to 4", path, dims_.size());
+    const auto numbers = number_type_of(dataset_);
+    if (!numbers) fail("{} does not hold integers or floats", path);
+    converts_ = !numbers->as_pixels();
+    const PixelType type = numbers->as_pixels().value_or(convert_to);
     const hsize_t width = dims_.back();
     const hsize_t height = dims_[dims_.size() - 2];
     check_image_size(width, height);
-    shape_ = {dims_.size() == 4 ? dims_[1] : 1, static_cast<uint32_t>(width), static_cast<uint32_t>(height), *type};
+    shape_ = {dims_.size() == 4 ? dims_[1] : 1, static_cast<uint32_t>(width), static_cast<uint32_t>(height), type};
     if (rows() > max_frames_per_series || shape_.channels == 0) fail("{} has an impossible shape", path);
 
     const h5::Id properties{H5Dget_create_plist(dataset_), "examine " + path};
@@ -63,8 +66,23 @@ FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path
     if (layout_ != H5D_CHUNKED) return;
     chunk_.resize(dims_.size());
     h5::check(H5Pget_chunk(properties, static_cast<int>(chunk_.size()), chunk_.data()), "examine " + path);
-    if (chunk_ == one_frame(dims_) && H5Tget_order(stored) != H5T_ORDER_BE)
-        chunk_encoding_ = h5::encoding_of(properties);
+    const h5::Id stored{H5Dget_type(dataset_), "examine " + path};
+    const bool as_in_memory =
+        !converts_ && H5Tget_order(stored) != H5T_ORDER_BE && H5Tget_precision(stored) == 8 * numbers->bytes;
+    if (chunk_ == one_frame(dims_) && as_in_memory) chunk_encoding_ = h5::encoding_of(properties);
+    if (dims_.size() > 2 && chunk_.front() > 1) cache_a_layer_of_chunks(path, numbers->bytes);
+}
+
+/// Chunks that span several frames would otherwise be decoded again for each.
+void FrameDataset::cache_a_layer_of_chunks(const std::string& path, size_t value_bytes) {
+    constexpr double most_bytes = 1 << 30;
+    constexpr size_t slots = 100'003;  // a prime, well above the chunks in a layer
+    auto bytes = static_cast<double>(chunk_.front() * value_bytes);
+    for (size_t i = 1; i < dims_.size(); ++i) bytes *= static_cast<double>(dims_[i] + chunk_[i]);
+    const h5::Id access = h5::make_properties(H5P_DATASET_ACCESS);
+    h5::check(H5Pset_chunk_cache(access, slots, static_cast<size_t>(std::min(bytes, most_bytes)), 1), "open " + path);
+    dataset_.close("open " + path);  // the cache is sized by the first to open it
+    dataset_ = file_.open_dataset(path, access);
 }
 
 FrameDataset::~FrameDataset() = default;
@@ -84,7 +102,7 @@ void FrameDataset::list_mappings(const h5::Id& properties) {
         mapping.first = bounds.first;
         mapping.last = bounds.last;
         const size_t y = dims_.size() - 2;
-        mapping.whole_frames = bounds.is_block && bounds.last[y] - bounds.first[y] + 1 == shape_.height &&
+        mapping.whole_frames = y > 0 && bounds.is_block && bounds.last[y] - bounds.first[y] + 1 == shape_.height &&
                                bounds.last.back() - bounds.first.back() + 1 == shape_.width;
         if (const h5::Id source{H5Pget_virtual_srcspace(properties, i), action};
             H5Sget_select_type(source) != H5S_SEL_ALL) {
@@ -108,7 +126,7 @@ FrameDataset::Source& FrameDataset::open_source(const Mapping& mapping) {
     with_context(mapping.file, [&] {
         const h5::Reader& file = mapping.file == "." ? file_ : source->file.emplace(path);
         if (file.dims(mapping.dataset).size() >= 3)
-            source->frames.emplace(file, mapping.dataset, directory_, depth_ + 1);
+            source->frames.emplace(file, mapping.dataset, directory_, shape_.type, depth_ + 1);
     });
     source_ = std::move(source);
     return *source_;
@@ -140,7 +158,7 @@ EncodedImage FrameDataset::read_virtual(const h5::Dims& start) {
         const auto covers = [&](size_t axis) {
             return start[axis] >= mapping.first[axis] && start[axis] <= mapping.last[axis];
         };
-        if (!covers(0) || (has_channels && !covers(1))) continue;
+        if ((start.size() > 2 && !covers(0)) || (has_channels && !covers(1))) continue;
         mapped = true;
         if (mapping.file.find('%') != std::string::npos) continue;  // a pattern, which only HDF5 expands
         std::optional<FrameDataset>& source = open_source(mapping).frames;
@@ -181,12 +199,7 @@ EncodedImage FrameDataset::read_chunk(const h5::Dims& start, size_t size, Encodi
 }
 
 EncodedImage FrameDataset::read_pixels(const h5::Dims& start) const {
-    const h5::Dims count = one_frame(dims_);
-    Bytes pixels(size_t{shape_.width} * shape_.height * bytes_per_pixel(shape_.type));
-    h5::check(H5Dread(dataset_, h5::type_of(shape_.type), h5::make_space(count),
-                      h5::select(h5::make_space(dims_), start, count), H5P_DEFAULT, pixels.data()),
-              "read the frame");
-    return encode_image(pixels, shape_.width, shape_.height, shape_.type);
+    return encode_image(read_numbers(dataset_, start), shape_.type);
 }
 
 }  // namespace beambroker

@@ -19,17 +19,19 @@ struct FrameShape {
     bool operator==(const FrameShape&) const = default;
 };
 
-/// A dataset of shape [n, y, x] or [n, channel, y, x]. HDF5 reads a frame that was never written, or whose source file
-/// is absent, as the fill value and without a word; here that is an error. The caller holds the h5::Lock.
+/// A dataset of shape [y, x], [n, y, x] or [n, channel, y, x]. HDF5 reads a frame that was never written, or whose
+/// source file is absent, as the fill value and without a word; here that is an error. The caller holds the h5::Lock.
 class FrameDataset {
 public:
-    /// `directory` is where the sources of a virtual dataset are looked for.
-    FrameDataset(const h5::Reader& file, const std::string& path, Path directory, int depth = 0);
+    /// `directory` is where the sources of a virtual dataset are looked for. Floats and 64-bit integers become
+    /// pixels of `convert_to`.
+    FrameDataset(const h5::Reader& file, const std::string& path, Path directory, PixelType convert_to, int depth = 0);
     ~FrameDataset();
     FrameDataset(const FrameDataset&) = delete;
     FrameDataset& operator=(const FrameDataset&) = delete;
 
-    uint64_t rows() const { return dims_.front(); }
+    uint64_t rows() const { return dims_.size() == 2 ? 1 : dims_.front(); }
+    bool converts() const { return converts_; }
     const FrameShape& shape() const { return shape_; }
     EncodedImage read(uint64_t row, size_t channel);
 
@@ -45,6 +47,7 @@ private:
     };
     struct Source;
 
+    void cache_a_layer_of_chunks(const std::string& path, size_t value_bytes);
     void list_mappings(const h5::Id& properties);
     Source& open_source(const Mapping& mapping);
     EncodedImage read_virtual(const h5::Dims& start);
@@ -57,6 +60,7 @@ private:
     h5::Id dataset_;
     h5::Dims dims_;
     FrameShape shape_;
+    bool converts_ = false;
     H5D_layout_t layout_ = H5D_CONTIGUOUS;
     h5::Dims chunk_;
     std::optional<Encoding> chunk_encoding_;  ///< set if each chunk is one frame, in an encoding of ours

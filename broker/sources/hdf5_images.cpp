@@ -1,6 +1,7 @@
 #include "broker/sources/hdf5_images.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/error.hpp"
 #include "core/series.hpp"
@@ -19,6 +20,20 @@ std::string describe(const std::vector<ImageDataset>& images) {
     }
     if (images.size() > most_listed) listed.push_back(fmt::format("and {} more", images.size() - most_listed));
     return join(listed, ", ");
+}
+
+/// For a filter that is missing, HDF5 names only the directory in which it looked.
+void require_filters(const h5::Id& dataset) {
+    const h5::Id properties{H5Dget_create_plist(dataset), "examine a dataset"};
+    for (unsigned i = 0; std::cmp_less(i, H5Pget_nfilters(properties)); ++i) {
+        std::array<char, 64> name{};
+        const H5Z_filter_t filter =
+            H5Pget_filter2(properties, i, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr);
+        if (H5Zfilter_avail(filter) > 0) continue;
+        const std::string_view words = name.data();
+        fail("its HDF5 filter, {} ({}), is not installed; set HDF5_PLUGIN_PATH to the plugin's directory", filter,
+             printable(words.substr(0, words.find(';'))));
+    }
 }
 
 }  // namespace
@@ -86,9 +101,14 @@ NumberArray read_numbers(const h5::Id& dataset, const h5::Dims& start) {
     if (H5Tget_size(in_memory) != type->bytes) fail("its integers have padding, which is not supported");
     NumberArray array{static_cast<uint32_t>(width), static_cast<uint32_t>(height), *type,
                       Bytes(width * height * type->bytes)};
-    h5::check(H5Dread(dataset, in_memory, h5::make_space(count), h5::select(h5::make_space(dims), start, count),
-                      H5P_DEFAULT, array.values.data()),
-              action);
+    try {
+        h5::check(H5Dread(dataset, in_memory, h5::make_space(count), h5::select(h5::make_space(dims), start, count),
+                          H5P_DEFAULT, array.values.data()),
+                  action);
+    } catch (const Error&) {
+        require_filters(dataset);
+        throw;
+    }
     return array;
 }
 

@@ -59,7 +59,7 @@ bool Reader::is_dataset(const std::string& path) const {
     return exists(path) && H5Iget_type(Id{H5Oopen(file_, path.c_str(), H5P_DEFAULT), "open " + path}) == H5I_DATASET;
 }
 
-Id Reader::open_dataset(const std::string& path) const {
+Id Reader::open_dataset(const std::string& path, hid_t access) const {
     H5L_info_t link{};
     std::string what = path;
     if (H5Lget_info(file_, path.c_str(), &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_EXTERNAL) {
@@ -69,12 +69,12 @@ Id Reader::open_dataset(const std::string& path) const {
         check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, nullptr), "follow " + path);
         what = file;
     }
-    return {H5Dopen2(file_, path.c_str(), H5P_DEFAULT), "open " + what};
+    return {H5Dopen2(file_, path.c_str(), access), "open " + what};
 }
 
 std::vector<std::string> Reader::list(const std::string& group) const {
     std::vector<std::string> names;
-    if (!exists(group)) return names;
+    if (!exists(group) || is_dataset(group)) return names;
     const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
         static_cast<std::vector<std::string>*>(list)->emplace_back(name);
         return 0;

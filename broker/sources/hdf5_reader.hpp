@@ -17,7 +17,7 @@ public:
 
     bool exists(const std::string& path) const;
     bool is_dataset(const std::string& path) const;
-    Id open_dataset(const std::string& path) const;
+    Id open_dataset(const std::string& path, hid_t access = H5P_DEFAULT) const;
     /// The names in a group, in alphabetical order.
     std::vector<std::string> list(const std::string& group) const;
     /// The path of every dataset in the file itself, once each.

@@ -7,8 +7,8 @@
 namespace beambroker {
 
 FrameStack::FrameStack(const h5::Reader& file, Path directory, const std::vector<std::string>& datasets,
-                       uint64_t announced_frames)
-    : file_{&file}, directory_{std::move(directory)} {
+                       uint64_t announced_frames, PixelType convert_to)
+    : file_{&file}, directory_{std::move(directory)}, convert_to_{convert_to} {
     for (const std::string& path : datasets) examine(parts_.emplace_back(Part{path}));
     if (shape_.channels == 0) throw Error{parts_.front().error};
 
@@ -29,10 +29,11 @@ FrameStack::FrameStack(const h5::Reader& file, Path directory, const std::vector
 
 void FrameStack::examine(Part& part) {
     try {
-        const FrameDataset dataset{*file_, part.path, directory_};
+        const FrameDataset dataset{*file_, part.path, directory_, convert_to_};
         if (shape_.channels == 0) shape_ = dataset.shape();
         if (dataset.shape() != shape_) fail("the frames of {} differ in shape or type from those before", part.path);
         part.rows = dataset.rows();
+        converts_ = converts_ || dataset.converts();
     } catch (const Error& error) {
         part.error = error.what();
     }
@@ -42,7 +43,7 @@ EncodedImage FrameStack::read(uint64_t id, size_t channel) {
     const Part& part = *std::prev(std::ranges::upper_bound(parts_, id, {}, &Part::first_id));
     if (!part.error.empty()) throw Error{part.error};
     if (!open_ || open_first_id_ != part.first_id)
-        open_ = std::make_unique<FrameDataset>(*file_, part.path, directory_);
+        open_ = std::make_unique<FrameDataset>(*file_, part.path, directory_, convert_to_);
     open_first_id_ = part.first_id;
     return open_->read(id - part.first_id, channel);
 }

@@ -14,10 +14,11 @@ public:
     /// A dataset that cannot be opened is taken to be as long as the others, but not to reach past `announced_frames`
     /// (0 if unknown); its frames then fail when they are read.
     FrameStack(const h5::Reader& file, Path directory, const std::vector<std::string>& datasets,
-               uint64_t announced_frames);
+               uint64_t announced_frames, PixelType convert_to);
 
     uint64_t frame_count() const { return frame_count_; }
     const FrameShape& shape() const { return shape_; }
+    bool converts() const { return converts_; }
     EncodedImage read(uint64_t id, size_t channel);
 
 private:
@@ -32,6 +33,8 @@ private:
 
     const h5::Reader* file_;
     Path directory_;
+    PixelType convert_to_;
+    bool converts_ = false;
     FrameShape shape_;
     uint64_t frame_count_ = 0;
     std::vector<Part> parts_;

@@ -1,50 +1,12 @@
 #include "broker/sources/inputs.hpp"
 
 #include <algorithm>
-#include <cstring>
 
-#include "broker/sources/cbf.hpp"
-#include "broker/sources/nexus.hpp"
+#include "broker/sources/input_file.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace beambroker {
 namespace {
-
-bool named_as_cbf(const Path& path) {
-    const std::string name = lower_case(path.filename().string());
-    return name.ends_with(".cbf") || name.ends_with(".cbf.gz") || name.ends_with(".cbf.bz2");
-}
-
-std::vector<Path> expand(const std::vector<std::string>& paths) {
-    std::vector<Path> files;
-    for (const std::string& path : paths) {
-        std::error_code error;
-        if (!std::filesystem::exists(path, error)) fail("{}: {}", path, error ? error.message() : "no such file");
-        if (!std::filesystem::is_directory(path)) {
-            files.emplace_back(path);
-            continue;
-        }
-        std::vector<Path> inside;
-        for (const auto& entry : std::filesystem::directory_iterator{path}) {
-            if (named_as_cbf(entry.path())) inside.push_back(entry.path());
-        }
-        if (inside.empty()) fail("{}: the directory has no CBF files; for HDF5, name the master file", path);
-        std::ranges::sort(inside, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
-        files.insert(files.end(), inside.begin(), inside.end());
-    }
-    return files;
-}
-
-/// "thau_3_2" for thau_3_2_0001.cbf.bz2 and for thau_3_2_master.h5.
-std::string series_name(const Path& path) {
-    std::string name = path.filename().string();
-    name = name.substr(0, name.find('.'));
-    if (name.ends_with("_master")) return name.substr(0, name.rfind('_'));
-    const size_t last_letter = name.find_last_not_of("0123456789");
-    const bool numbered = named_as_cbf(path) && last_letter != std::string::npos && name[last_letter] == '_';
-    return numbered ? name.substr(0, last_letter) : name;
-}
 
 /// Results of a frame from another set-up would be wrong, so that is an error.
 void require_same_setup(const SeriesHeader& series, const SeriesHeader& part) {
@@ -69,6 +31,16 @@ void require_same_setup(const SeriesHeader& series, const SeriesHeader& part) {
         fail("it has another pixel mask than the series");
 }
 
+void require_same_shape(const SeriesHeader& series, const EncodedImage& image) {
+    if (image.width != series.width || image.height != series.height) {
+        fail("it has {} x {} pixels, but its series has {} x {}", image.width, image.height, series.width,
+             series.height);
+    }
+    if (image.type != series.pixel_type) {
+        fail("its pixels are {}, but its series' are {}", name_of(image.type), name_of(*series.pixel_type));
+    }
+}
+
 /// Smaller differences, with which a frame is still worth having.
 std::string remark_on(const SeriesHeader& series, uint64_t first_id, const SeriesHeader& part) {
     if (series.limits != part.limits) return "it has another range of valid pixels, but is analysed with the series'";
@@ -84,16 +56,12 @@ std::string remark_on(const SeriesHeader& series, uint64_t first_id, const Serie
 
 class Inputs final : public FrameSource {
 public:
-    explicit Inputs(const std::vector<Path>& files) {
+    explicit Inputs(const std::vector<InputFile>& files) {
         uint64_t count = 0;
         std::string first_error;
-        for (const Path& path : files) {
-            parts_.push_back({path, count, !named_as_cbf(path) && is_hdf5(path)});
-            if (parts_.back().is_master) {
-                count += open(parts_.size() - 1).frame_count();
-            } else {
-                count += 1;
-            }
+        for (const InputFile& file : files) {
+            parts_.push_back({file, count});
+            count += file.count_frames();
             try {
                 if (header_.channels.empty()) take_header(parts_.size() - 1);
             } catch (const Error& error) {
@@ -112,10 +80,11 @@ public:
             static_cast<size_t>(std::ranges::upper_bound(parts_, id, {}, &Part::first_id) - parts_.begin() - 1);
         const Part& part = parts_[index];
         FrameSource& source = open(index);
-        return with_context(part.path.string(), [&] {
+        return with_context(part.file.name(), [&] {
             if (checked_index_ != index) require_same_setup(header_, source.header());
             checked_index_ = index;
             Frame frame = source.read(id - part.first_id);
+            require_same_shape(header_, frame.images.front());
             if (id == part.first_id) frame.remark = remark_on(header_, id, source.header());
             return frame;
         });
@@ -123,25 +92,24 @@ public:
 
 private:
     struct Part {
-        Path path;
+        InputFile file;
         uint64_t first_id;
-        bool is_master;
     };
 
     /// One file is open at a time.
     FrameSource& open(size_t index) {
         if (open_ && open_index_ == index) return *open_;
         open_.reset();
-        const Part& part = parts_[index];
-        open_ = with_context(part.path.string(),
-                             [&] { return part.is_master ? open_nexus(part.path) : open_cbf(part.path); });
+        open_ = parts_[index].file.open(*header_.pixel_type);
         open_index_ = index;
         return *open_;
     }
 
     void take_header(size_t index) {
-        header_ = open(index).header();
-        header_.name = series_name(parts_[index].path);
+        open_ = parts_[index].file.open_as_first();
+        open_index_ = index;
+        header_ = open_->header();
+        header_.name = parts_[index].file.series_name();
         for (GoniometerAxis& axis : header_.goniometer) {
             axis.start_deg -= axis.increment_deg * static_cast<double>(parts_[index].first_id);
         }
@@ -157,7 +125,7 @@ private:
 }  // namespace
 
 std::unique_ptr<FrameSource> open_inputs(const std::vector<std::string>& paths) {
-    return std::make_unique<Inputs>(expand(paths));
+    return std::make_unique<Inputs>(list_input_files(paths));
 }
 
 }  // namespace beambroker

@@ -10,10 +10,22 @@
 namespace beambroker {
 namespace {
 
+/// data_000001 and those that follow it.
+std::vector<std::string> numbered_datasets(const h5::Reader& file, const NexusGroups& groups) {
+    std::vector<std::string> datasets;
+    for (const std::string& name : file.list(groups.data)) {
+        if (name.starts_with("data_") && name.size() > 5 &&
+            name.find_first_not_of("0123456789", 5) == std::string::npos) {
+            datasets.push_back(groups.data + '/' + name);
+        }
+    }
+    return datasets;
+}
+
 class NexusFile final : public FrameSource {
 public:
-    explicit NexusFile(const Path& path) : file_{path}, groups_{file_} {
-        find_frames(path.parent_path());
+    NexusFile(const Path& path, PixelType convert_to) : file_{path}, groups_{file_} {
+        find_frames(path.parent_path(), convert_to);
         const FrameStack& first = stacks_.front();
         header_.frame_count = first.frame_count();
         header_.width = first.shape().width;
@@ -32,6 +44,7 @@ public:
     }
 
     const SeriesHeader& header() const override { return header_; }
+    bool converts() const override { return stacks_.front().converts(); }
 
     Frame read(uint64_t id) override {
         const auto range = std::ranges::lower_bound(missing_, id, {}, &Range::last);
@@ -60,16 +73,9 @@ private:
     }
 
     /// Linked data files come first: older masters have nothing else.
-    void find_frames(const Path& directory) {
-        std::vector<std::string> datasets;
-        for (const std::string& name : file_.list(groups_.data)) {
-            if (name.starts_with("data_") && name.size() > 5 &&
-                name.find_first_not_of("0123456789", 5) == std::string::npos) {
-                datasets.push_back(groups_.data + '/' + name);
-            }
-        }
-        const std::string signal = file_.text_attribute(groups_.data, "signal");
-        const std::string whole = groups_.data + '/' + (signal.empty() ? "data" : signal);
+    void find_frames(const Path& directory, PixelType convert_to) {
+        std::vector<std::string> datasets = numbered_datasets(file_, groups_);
+        const std::string& whole = groups_.signal;
         if (datasets.empty() || (file_.exists(whole) && !numbered_without_gaps(datasets))) datasets = {whole};
         if (datasets.front() == whole && !file_.exists(whole)) fail("it has no frames at {}", whole);
 
@@ -78,9 +84,10 @@ private:
             file_.number(specific + "nimages").value_or(0) * file_.number(specific + "ntrigger").value_or(1);
         std::vector<std::string> names = file_.texts(groups_.data + "/channel");
         if (names.empty()) names = {file_.text_attribute(whole, "channel")};
-        add_stack({file_, directory, datasets, static_cast<uint64_t>(std::clamp(announced, 0.0, 1e15))}, names);
+        add_stack({file_, directory, datasets, static_cast<uint64_t>(std::clamp(announced, 0.0, 1e15)), convert_to},
+                  names);
         for (const std::string& name : file_.list(groups_.entry + "/channels")) {
-            add_stack({file_, directory, {fmt::format("{}/channels/{}", groups_.entry, name)}, 0}, {name});
+            add_stack({file_, directory, {fmt::format("{}/channels/{}", groups_.entry, name)}, 0, convert_to}, {name});
         }
     }
 
@@ -105,9 +112,23 @@ bool is_hdf5(const Path& path) {
     return H5Fis_hdf5(path.c_str()) > 0;
 }
 
-std::unique_ptr<FrameSource> open_nexus(const Path& path) {
+bool is_master(const Path& path) {
     const h5::Lock lock;
-    return std::make_unique<NexusFile>(path);
+    const h5::Reader file{path};
+    const NexusGroups groups{file};
+    if (!numbered_datasets(file, groups).empty()) return true;
+    if (file.is_dataset(groups.signal)) {
+        const bool described = file.list(groups.entry).size() > 1 || file.exists(groups.data + "/channel");
+        return described && file.dims(groups.signal).size() > 2;
+    }
+    // Its frames are gone, and its mask must not be taken for one.
+    return file.text(groups.entry + "/definition") == "NXmx" || file.exists(groups.detector + "/pixel_mask") ||
+           file.exists(groups.detector + "/detectorSpecific");
+}
+
+std::unique_ptr<FrameSource> open_nexus(const Path& path, PixelType convert_to) {
+    const h5::Lock lock;
+    return std::make_unique<NexusFile>(path, convert_to);
 }
 
 }  // namespace beambroker

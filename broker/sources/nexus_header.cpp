@@ -286,6 +286,8 @@ NexusGroups::NexusGroups(const h5::Reader& file)
       source{find_group(file, entry, "NXsource", "source")} {
     if (!file.exists(beam)) beam = find_group(file, sample, "NXbeam", "beam");
     if (!file.exists(source)) source = find_group(file, instrument, "NXsource", "source");
+    const std::string signal_name = file.text_attribute(data, "signal");
+    signal = data + '/' + (signal_name.empty() ? "data" : signal_name);
 }
 
 void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header) {

@@ -12,6 +12,7 @@ struct NexusGroups {
     explicit NexusGroups(const h5::Reader& file);
 
     std::string entry, data, sample, instrument, detector, beam, source;
+    std::string signal;  ///< the dataset that `data` is for
 };
 
 /// Fills in a header whose size and channel names are set. What cannot be read costs a warning.

@@ -34,8 +34,10 @@ TIFF* open_quietly(const Path& path, std::string& error) {
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
     // Not mapped into memory, where a file that shrinks would end the process.
     TIFF* file = TIFFOpenExt(path.c_str(), "rm", options.get());
-    if (file == nullptr) fail("the TIFF is cut off or damaged: {}", error);
-    return file;
+    if (file != nullptr) return file;
+    if (File::open_for_reading(path).size() == 0) fail("the file is empty");
+    if (error.starts_with(path.string() + ": ")) error.erase(0, path.string().size() + 2);
+    fail("the TIFF is cut off or damaged: {}", error);
 }
 
 template <class T>
@@ -115,20 +117,21 @@ TiffReader::~TiffReader() = default;
 
 void TiffReader::list_pages() {
     TIFF* file = tiff_.get();
-    for (;;) {
+    bool broken = false;
+    while (!broken) {
         if ((field<uint32_t>(file, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0) {
             offsets_.push_back(TIFFCurrentDirOffset(file));
         }
         if (TIFFLastDirectory(file) != 0) break;
-        if (TIFFReadDirectory(file) == 0) {
-            why_unreachable_ = "the TIFF is cut off or damaged here, and any later pages are lost too";
-            break;
-        }
+        broken = TIFFReadDirectory(file) == 0;
     }
-    page_count_ = offsets_.size() + (why_unreachable_.empty() ? 0 : 1);
+    page_count_ = offsets_.size() + (broken ? 1 : 0);
     if (page_count_ == 0) fail("it holds only thumbnails");
+    if (page_count_ == 1 && description_.find(R"("truncated": true)") != std::string::npos) {
+        fail("it describes only the first of its images; save them without tifffile's `truncate`");
+    }
     if (const size_t announced = announced_pages(description_); announced > page_count_) {
-        if (why_unreachable_.empty()) {
+        if (!broken) {
             fail("it describes only {} of its {} ImageJ images; save them as BigTIFF or as single files", page_count_,
                  announced);
         }
@@ -169,7 +172,8 @@ void TiffReader::check_stored_size(const Layout& layout) const {
 }
 
 NumberArray TiffReader::read(size_t page) {
-    if (page >= offsets_.size()) throw Error{why_unreachable_};
+    if (page >= offsets_.size())
+        fail("the TIFF is cut off or damaged before page {}, and all later pages are lost too", offsets_.size() + 1);
     TIFF* file = tiff_.get();
     error_.clear();
     if (TIFFSetSubDirectory(file, offsets_[page]) == 0) fail("the TIFF is damaged: {}", error_);

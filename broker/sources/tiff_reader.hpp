@@ -41,7 +41,6 @@ private:
     uint64_t file_bytes_;
     std::vector<uint64_t> offsets_;  ///< of the pages that can be reached
     size_t page_count_ = 0;
-    std::string why_unreachable_;
     std::string description_;
 };
 
