@@ -55,7 +55,11 @@ bool Reader::exists(const std::string& path) const {
     return found;
 }
 
-Id Reader::open_dataset(const std::string& path) const {
+bool Reader::is_dataset(const std::string& path) const {
+    return exists(path) && H5Iget_type(Id{H5Oopen(file_, path.c_str(), H5P_DEFAULT), "open " + path}) == H5I_DATASET;
+}
+
+Id Reader::open_dataset(const std::string& path, hid_t access) const {
     H5L_info_t link{};
     std::string what = path;
     if (H5Lget_info(file_, path.c_str(), &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_EXTERNAL) {
@@ -65,12 +69,12 @@ Id Reader::open_dataset(const std::string& path) const {
         check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, nullptr), "follow " + path);
         what = file;
     }
-    return {H5Dopen2(file_, path.c_str(), H5P_DEFAULT), "open " + what};
+    return {H5Dopen2(file_, path.c_str(), access), "open " + what};
 }
 
 std::vector<std::string> Reader::list(const std::string& group) const {
     std::vector<std::string> names;
-    if (!exists(group)) return names;
+    if (!exists(group) || is_dataset(group)) return names;
     const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
         static_cast<std::vector<std::string>*>(list)->emplace_back(name);
         return 0;
@@ -78,6 +82,18 @@ std::vector<std::string> Reader::list(const std::string& group) const {
     check(H5Literate_by_name(file_, group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names, H5P_DEFAULT),
           "list " + group);
     return names;
+}
+
+std::vector<std::string> Reader::datasets() const {
+    std::vector<std::string> paths;
+    const auto add = [](hid_t, const char* name, const auto* object, void* list) -> herr_t {
+        if (object->type == H5O_TYPE_DATASET) {
+            static_cast<std::vector<std::string>*>(list)->push_back(std::string{"/"} + name);
+        }
+        return 0;
+    };
+    check(H5Ovisit2(file_, H5_INDEX_NAME, H5_ITER_INC, add, &paths, H5O_INFO_BASIC), "list its datasets");
+    return paths;
 }
 
 std::vector<std::string> Reader::groups_of_class(const std::string& group, const std::string& nx_class) const {
