@@ -1,30 +1,36 @@
 #include "analysis/backend.hpp"
 
+#include "core/time.hpp"
+
 namespace beambroker {
 
-FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame) {
+FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator) {
     use(plan);
     const EncodedImage& encoded = frame.images.front();
     size_t marks = 0;
 
     mark(marks++);
-    const Image image{decode(encoded), encoded.type, encoded.width, encoded.height,
-                      PixelRange::of(encoded.type, plan->inputs.limits)};
+    FrameWork work{.image = {decode(encoded), encoded.type, encoded.width, encoded.height,
+                             PixelRange::of(encoded.type, plan->inputs.limits)},
+                   .accumulator = accumulator};
     mark(marks++);
     for (const auto& engine : engines_) {
-        engine->run(image);
+        engine->run(work);
         mark(marks++);
     }
     wait();
 
-    FrameResult result{.frame_id = frame.id, .values = std::vector<Value>(plan->layout->columns.size())};
-    for (const auto& engine : engines_) engine->collect(result);
+    FrameResult& result = work.result;
+    result = {.frame_id = frame.id, .layout = plan->layout, .values = std::vector<Value>(plan->layout->columns.size())};
     for (size_t step = 0; step < plan->time_columns.size(); ++step) {
-        result.values[plan->time_columns[step]] = static_cast<float>(seconds_after(step));
+        const auto began = Clock::now();
+        if (step > 0) engines_[step - 1]->collect(work);
+        const double on_host_s = seconds_since(began);
+        result.values[plan->time_columns[step]] = static_cast<float>(seconds_after(step) + on_host_s);
     }
     result.values[plan->settings_version_column] = plan->inputs.settings->version;
     result.values[plan->on_gpu_column] = int64_t{on_gpu() ? 1 : 0};
-    return result;
+    return std::move(result);
 }
 
 void Backend::use(const PlanPtr& plan) {

@@ -18,7 +18,7 @@ public:
     Backend& operator=(const Backend&) = delete;
 
     /// Throws CorruptChunk, or gpu::Error.
-    FrameResult analyse(const PlanPtr& plan, const Frame& frame);
+    FrameResult analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator);
 
 private:
     virtual bool on_gpu() const = 0;

@@ -8,10 +8,12 @@
 
 namespace beambroker {
 
-/// The analysis of one series: its stages and the columns that they give. Immutable, and shared by all workers.
+/// The analysis of one series under one snapshot of the settings: its stages and the columns that they give. Immutable,
+/// and shared by all workers.
 struct Plan {
     StageInputs inputs;
     std::vector<AnyStage> stages;
+    SharedTables tables;
     LayoutPtr layout;
     std::vector<std::string> warnings;  ///< stages that are wanted but withheld, and why
 
@@ -25,8 +27,12 @@ struct Plan {
 
 using PlanPtr = std::shared_ptr<const Plan>;
 
-/// Gives `previous` itself if nothing that it depends on has changed, so that tables and engines are kept.
+/// Gives `previous` itself if nothing that it depends on has changed, so that engines are kept; otherwise it
+/// takes over the tables that still hold.
 PlanPtr make_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous = nullptr);
+
+/// For the rest of a series that has begun. The profile keeps its axis, unless the settings of that axis have changed.
+PlanPtr continue_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous);
 
 /// Whether two results are equal bit for bit, apart from how long they took and on which processor.
 bool same_findings(const Plan& plan, const FrameResult& a, const FrameResult& b);

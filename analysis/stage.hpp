@@ -4,6 +4,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "analysis/shared_tables.hpp"
 #include "config/settings.hpp"
 #include "core/pixels.hpp"
 #include "core/results.hpp"
@@ -14,16 +15,34 @@
 ///     static constexpr const char* name;                  // in column names
 ///     static constexpr const char* title;                 // in messages
 ///     static bool wanted(const AnalysisSettings&);
-///     Stage(const StageInputs&, ResultLayout&);           // quick; declares its columns, or throws Withheld
+///     explicit Stage(const StageSetup&);                  // quick; declares its columns, or throws Withheld
 ///     std::unique_ptr<Engine> cpu_engine() const;         // in x_cpu.cpp
 ///     std::unique_ptr<Engine> gpu_engine(const gpu::Stream&) const;  // in x_gpu.cu
 ///
-/// Large tables are Lazy members, built by the first engine. stages.hpp lists the stages.
+/// Large tables are Lazy, built by the first engine, and shared through StageSetup. stages.hpp lists the stages.
 namespace beambroker {
 
 namespace gpu {
 class Stream;
 }
+
+namespace beam {
+class Accumulator;
+}
+
+/// The series lacks something without which the stage's results would be wrong. The message says what.
+class Withheld : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// The ends of the profile's axis, in its unit.
+struct RadialRange {
+    double from = 0;
+    double to = 0;
+
+    bool operator==(const RadialRange&) const = default;
+};
 
 /// All that the analysis of a series depends on.
 struct StageInputs {
@@ -32,15 +51,29 @@ struct StageInputs {
     uint32_t height = 0;
     Geometry geometry;
     PixelLimits limits;
-    SharedArray<uint32_t> mask;  ///< or null
+    SharedArray<uint32_t> mask;             ///< or null
+    std::optional<RadialRange> kept_range;  ///< from earlier in the series, for the ends that the settings leave open
 
     size_t pixel_count() const { return size_t{width} * height; }
+    void require_geometry() const {
+        if (const auto defect = geometry.defect()) throw Withheld{*defect};
+    }
+
+    bool operator==(const StageInputs&) const = default;
 };
 
-/// The series lacks something without which the stage's results would be wrong. The message says what.
-class Withheld : public std::runtime_error {
-public:
-    using std::runtime_error::runtime_error;
+/// What a stage is built from. The layout and the tables hold those of the stages before it.
+struct StageSetup {
+    const StageInputs& inputs;
+    ResultLayout& layout;
+    SharedTables& tables;
+    const SharedTables* previous_tables;
+    std::vector<std::string>& warnings;  ///< for a stage that withholds only a part
+
+    template <class Table>
+    std::shared_ptr<const Table> share(const typename Table::Key& key) const {
+        return tables.add<Table>(key, previous_tables);
+    }
 };
 
 /// A decoded frame, in host memory for CPU engines and in device memory for GPU engines. After the first stage, a
@@ -60,6 +93,30 @@ struct Image {
     }
 };
 
+/// A pixel is strong if its value is above that of its cell. They are in the same memory as the image.
+struct RingThresholds {
+    const uint16_t* cell = nullptr;  ///< per pixel
+    const uint32_t* of_cell = nullptr;
+    const uint32_t* lowest_inverted = nullptr;
+};
+
+/// The mean corrected intensity of one bin.
+struct RingLevel {
+    double mean = 0;
+    double error = 0;
+    uint64_t pixels = 0;
+};
+
+/// One frame on its way through the stages, with what they hand on to later ones.
+struct FrameWork {
+    Image image;
+    beam::Accumulator* accumulator = nullptr;  ///< if the frame is to be added up
+    RingThresholds thresholds;                 ///< set when the profile's engine runs
+    std::vector<RingLevel> profile;            ///< set when it collects
+    std::vector<RingLevel> background;         ///< likewise, if it has clipped the spots away
+    FrameResult result;
+};
+
 /// One stage's working memory and code, for one worker and one kind of processor.
 class Engine {
 public:
@@ -69,9 +126,9 @@ public:
     Engine& operator=(const Engine&) = delete;
 
     /// Does the work, or on the GPU queues it.
-    virtual void run(const Image& image) = 0;
-    /// Fills in the stage's columns. It is called once the work of all stages is done.
-    virtual void collect(FrameResult& result) = 0;
+    virtual void run(FrameWork& work) = 0;
+    /// Fills in the stage's columns. It is called, in the stages' order, once the work of all is done.
+    virtual void collect(FrameWork& work) = 0;
 };
 
 }  // namespace beambroker

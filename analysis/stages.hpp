@@ -4,7 +4,10 @@
 #include <variant>
 
 #include "analysis/azint/azint.hpp"
+#include "analysis/beam/beam_stage.hpp"
+#include "analysis/figures/figures.hpp"
 #include "analysis/pixels/pixels.hpp"
+#include "analysis/roi/roi.hpp"
 #include "analysis/spots/spots.hpp"
 
 namespace beambroker {
@@ -13,6 +16,6 @@ template <class... Stage>
 using OneOf = std::variant<std::shared_ptr<const Stage>...>;
 
 /// Every stage, in the order that they run.
-using AnyStage = OneOf<PixelStage, AzintStage, SpotStage>;
+using AnyStage = OneOf<PixelStage, AzintStage, SpotStage, RoiStage, FigureStage, BeamStage>;
 
 }  // namespace beambroker

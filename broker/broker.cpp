@@ -1,6 +1,7 @@
 #include "broker/broker.hpp"
 
 #include "config/overrides.hpp"
+#include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/writer.hpp"
 
@@ -23,6 +24,36 @@ size_t analysis_bytes(const Settings& settings, Broker::Mode mode) {
     return mode == Broker::Mode::live ? settings.input.buffer_bytes / 4 * 3 : bounded_elsewhere;
 }
 
+/// A probe costs a second on the GPU, which a run over files should spend only if it needs an FFT.
+bool probes_fft(const Settings& settings, Broker::Mode mode) {
+    return mode == Broker::Mode::live || settings.analysis.beam.enabled;
+}
+
+HeaderPtr with_overrides(const Settings& settings, SeriesHeader header) {
+    apply_overrides(settings, header);
+    // Where the profile is wanted, its own warning says the same.
+    if (const auto defect = header.geometry.defect(); defect && !AzintStage::wanted(settings.analysis)) {
+        header.warnings.push_back("the recorded geometry is not usable: " + *defect);
+    }
+    if (header.sensor_material.empty())
+        header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
+    if (!header.sensor_thickness_m) header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
+    return std::make_shared<const SeriesHeader>(std::move(header));
+}
+
+SeriesSetup continue_series(const SettingsPtr& settings, const SeriesRun& run) {
+    const HeaderPtr header = with_overrides(*settings, *run.announced());
+    const PlanPtr before = run.plan();
+    const PlanPtr after = continue_plan(settings, *header, before);
+    // What was off before may stay off, for whatever reason.
+    const auto subject_of = [](const std::string& warning) { return warning.substr(0, warning.find(':')); };
+    for (const std::string& warning : after->warnings) {
+        if (std::ranges::count(before->warnings, subject_of(warning), subject_of) > 0) continue;
+        fail("series {} is open, and with this change {}", header->key.id, warning);
+    }
+    return {header, after};
+}
+
 }  // namespace
 
 Broker::Broker(SettingsPtr settings, Mode mode)
@@ -31,6 +62,8 @@ Broker::Broker(SettingsPtr settings, Mode mode)
       publisher_{mode == Mode::live ? settings_->publish : PublishSettings{}},
       writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_) : nullptr},
       workers_{Compute::choose(settings_->compute), analysis_bytes(*settings_, mode), fallbacks_},
+      fft_{probes_fft(*settings_, mode) ? settings_->compute.fft_backend : FftBackend::fftw,
+           probes_fft(*settings_, mode) && workers_.compute().use_gpu, problems_},
       tracker_{from_seconds(settings_->input.end_grace_s), [this](const HeaderPtr& header) { return open(header); },
                [this](const Frame& frame, const std::string& reason) {
                    add_stray(frame.message,
@@ -51,14 +84,6 @@ bool Broker::wait_for_room(std::chrono::milliseconds limit) const {
 }
 
 void Broker::start_series(SeriesHeader header) {
-    apply_overrides(*settings_, header);
-    // Where the profile is wanted, its own warning says the same.
-    if (const auto defect = header.geometry.defect(); defect && !settings_->analysis.azint.enabled) {
-        header.warnings.push_back("the recorded geometry is not usable: " + *defect);
-    }
-    if (header.sensor_material.empty())
-        header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
-    if (!header.sensor_thickness_m) header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
     const auto shared = std::make_shared<const SeriesHeader>(std::move(header));
     const std::lock_guard lock{tracker_mutex_};
     tracker_.start(shared, Clock::now());
@@ -103,23 +128,74 @@ void Broker::close_all() {
     tracker_.close_all();
 }
 
-std::shared_ptr<SeriesSink> Broker::open(const HeaderPtr& header) {
+std::shared_ptr<SeriesSink> Broker::open(const HeaderPtr& announced) {
+    const HeaderPtr header = with_overrides(*settings_, *announced);
     last_plan_ = make_plan(settings_, *header, last_plan_);
-    SeriesRun::Parts parts{writer_.get(), workers_, publisher_, problems_, [this](const auto& run) { wind_up(run); }};
-    auto run = std::make_shared<SeriesRun>(std::move(parts), header, last_plan_, ++series_opened_);
+    SeriesRun::Parts parts{
+        writer_.get(), workers_, publisher_, problems_, fallbacks_, fft_, [this](const auto& run) { wind_up(run); }};
+    auto run =
+        std::make_shared<SeriesRun>(std::move(parts), announced, SeriesSetup{header, last_plan_}, ++series_opened_);
     const std::lock_guard lock{runs_mutex_};
     unfinished_.push_back(run);
+    last_announced_ = announced;
     return run;
+}
+
+std::vector<std::shared_ptr<SeriesRun>> Broker::unfinished() const {
+    const std::lock_guard lock{runs_mutex_};
+    return {unfinished_.begin(), unfinished_.end()};
+}
+
+SettingsPtr Broker::settings() const {
+    const std::lock_guard lock{runs_mutex_};
+    return settings_;
+}
+
+std::vector<std::string> Broker::change(const SettingsPtr& settings) {
+    std::map<std::shared_ptr<SeriesRun>, SeriesSetup> setups;
+    const auto prepare = [&] {
+        for (const auto& run : unfinished()) {
+            if (run->receiving() && !setups.contains(run)) setups.emplace(run, continue_series(settings, *run));
+        }
+    };
+    // Masks take a while, so frames are held up only for a series that opens meanwhile.
+    prepare();
+    HeaderPtr last;
+    {
+        const std::lock_guard frames_wait{tracker_mutex_};
+        prepare();
+        for (const auto& [run, setup] : setups) {
+            if (!run->receiving()) continue;
+            run->change(setup);
+            last_plan_ = setup.plan;
+        }
+        const std::lock_guard lock{runs_mutex_};
+        settings_ = settings;
+        last = last_announced_;
+    }
+    log::info("the settings are now version {}", settings->version);
+    if (!setups.empty()) return setups.begin()->second.plan->warnings;
+    return last ? make_plan(settings, *with_overrides(*settings, *last))->warnings : std::vector<std::string>{};
+}
+
+ProposalPtr Broker::wait_for_proposal() {
+    const std::vector<std::shared_ptr<SeriesRun>> runs = unfinished();
+    for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+        if (ProposalPtr proposal = (*run)->propose()) return proposal;
+    }
+    const std::lock_guard lock{runs_mutex_};
+    return last_proposal_;
 }
 
 void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
     // Its mask and flat field count only from now: an open series needs more input, which a full buffer would stop.
-    const SharedBytes charge = budget_.charge({}, run->header().footprint());
+    const SharedBytes charge = budget_.charge({}, run->announced()->footprint());
     const auto finish = [this, run, charge, ticket = unfinished_work_.add()] {
-        run->finish(input_stalled_);
+        const ProposalPtr proposal = run->finish(input_stalled_);
         {
             const std::lock_guard lock{runs_mutex_};
             last_ = run->status();
+            if (proposal) last_proposal_ = proposal;
             unfinished_.remove(run);
             ++series_finished_;
         }

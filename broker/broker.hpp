@@ -9,6 +9,7 @@
 #include "broker/series/series_run.hpp"
 #include "core/byte_budget.hpp"
 #include "core/task_thread.hpp"
+#include "gpu/fft/selector.hpp"
 
 namespace beambroker {
 
@@ -65,9 +66,16 @@ public:
     /// False if a series still lacks its verdict after `limit`.
     bool wait_until_idle(std::chrono::milliseconds limit) const { return unfinished_work_.wait_for(limit); }
 
+    /// Takes up new settings, for the frames that arrive from now on. It throws, and changes nothing, if an open series
+    /// would lose results by them. Otherwise it gives what a series like the last one would lose. One caller at a time.
+    std::vector<std::string> change(const SettingsPtr& settings);
+    /// Of the latest series whose frames were added up, or null. It waits for the work, which can take seconds.
+    ProposalPtr wait_for_proposal();
+
     BrokerStatus status() const;
     Totals totals() const;
-    const Settings& settings() const { return *settings_; }
+    SettingsPtr settings() const;
+    const fft::Selector& fft() const { return fft_; }
     ByteBudget& budget() { return budget_; }
     Problems& problems() { return problems_; }
     gpu::Fallbacks& fallbacks() { return fallbacks_; }
@@ -75,11 +83,12 @@ public:
     const Publisher& publisher() const { return publisher_; }
 
 private:
-    std::shared_ptr<SeriesSink> open(const HeaderPtr& header);
+    std::shared_ptr<SeriesSink> open(const HeaderPtr& announced);
+    std::vector<std::shared_ptr<SeriesRun>> unfinished() const;
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 
     // Each member uses only those above it, so they are destroyed in a safe order.
-    SettingsPtr settings_;
+    SettingsPtr settings_;  // changed under both mutexes below, so either allows reading it
     Problems problems_;
     gpu::Fallbacks fallbacks_{problems_};
     ByteBudget budget_;
@@ -91,10 +100,13 @@ private:
     Publisher publisher_;
     std::unique_ptr<Writer> writer_;
     WorkerPool workers_;
+    fft::Selector fft_;
 
     mutable std::mutex runs_mutex_;
     std::list<std::shared_ptr<SeriesRun>> unfinished_;
     std::optional<SeriesStatus> last_;
+    ProposalPtr last_proposal_;
+    HeaderPtr last_announced_;
     PendingWork unfinished_work_;
     // Two threads, so that one series' frames are never kept from the disk by another's analysis.
     TaskThread verdict_thread_{"verdict", bounded_elsewhere};

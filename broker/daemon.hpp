@@ -7,6 +7,7 @@
 #include "broker/control/rates.hpp"
 #include "broker/control/status_socket.hpp"
 #include "broker/stream/ingest.hpp"
+#include "config/load.hpp"
 
 namespace beambroker {
 
@@ -14,7 +15,8 @@ namespace beambroker {
 /// constructed. Its owner calls `tick` many times a second, until that returns false.
 class Daemon {
 public:
-    explicit Daemon(const SettingsPtr& settings);
+    /// `settings` are those of `sources`, which a reload reads again.
+    Daemon(const SettingsPtr& settings, SettingsSources sources);
     ~Daemon();
     Daemon(const Daemon&) = delete;
     Daemon& operator=(const Daemon&) = delete;
@@ -23,6 +25,19 @@ public:
     bool tick();
     /// Stops reading, and writes out what was read. A second request gives up the analysis that is still queued.
     void request_stop();
+    /// Reloads the settings soon. A refusal is logged, and shown as a problem.
+    void request_reload();
+
+    /// Runs `task` on the control thread, which takes slow commands in turn. False if too many are waiting.
+    bool try_control(TaskThread::Task task) { return control_thread_.try_post(std::move(task), 1); }
+
+    struct Change {
+        int64_t settings_version;
+        std::vector<std::string> warnings;
+    };
+    // Only on the control thread. They throw, with nothing changed, or change all.
+    Change change_settings(const std::string& changes_json);
+    Change reload_settings();
 
     bool stopping() const { return stopping_; }
     double uptime_s() const { return seconds_since(started_); }
@@ -32,8 +47,11 @@ public:
     const std::string& status_endpoint() const { return status_socket_.endpoint(); }
 
 private:
+    static constexpr size_t most_waiting_commands = 64;
+
     void watch_buffer(bool stalled);
 
+    SettingsSources sources_;
     Clock::time_point started_ = Clock::now();
     std::atomic<bool> stopping_ = false;
     std::optional<Clock::time_point> analysis_deadline_;
@@ -44,6 +62,7 @@ private:
     StatusSocket status_socket_;
     Broker broker_;
     Ingest ingest_;
+    TaskThread control_thread_{"control", most_waiting_commands};
 };
 
 }  // namespace beambroker

@@ -43,8 +43,9 @@ WorkerPool::~WorkerPool() {
     queue_.close();
 }
 
-bool WorkerPool::try_submit(PlanPtr plan, const FramePtr& frame, Done done, const std::atomic<bool>& given_up) {
-    return queue_.try_push({std::move(plan), frame, std::move(done), &given_up}, frame->footprint());
+bool WorkerPool::try_submit(Job job) {
+    const size_t bytes = job.frame->footprint();
+    return queue_.try_push(std::move(job), bytes);
 }
 
 bool WorkerPool::behind() const {
@@ -56,7 +57,7 @@ void WorkerPool::work(gpu::Fallbacks& fallbacks) {
     Pipeline pipeline{compute_.use_gpu, fallbacks};
     while (const auto job = queue_.pop()) {
         FrameResult result = skipping_ || *job->given_up ? FrameResult{job->frame->id, Outcome::skipped}
-                                                         : pipeline.analyse(job->plan, *job->frame);
+                                                         : pipeline.analyse(job->plan, *job->frame, job->accumulator);
         if (result.outcome == Outcome::analysed) ++frames_analysed_;
         try {
             job->done(std::move(result));

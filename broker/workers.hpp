@@ -25,7 +25,14 @@ struct Compute {
 /// Threads that each own a Pipeline, and take frames from one queue. Frames go in and plain values come out.
 class WorkerPool {
 public:
-    using Done = std::function<void(FrameResult)>;
+    /// What the pointers name must live until `done` has been called.
+    struct Job {
+        PlanPtr plan;
+        FramePtr frame;
+        beam::Accumulator* accumulator;  ///< or null
+        std::function<void(FrameResult)> done;
+        const std::atomic<bool>* given_up;
+    };
 
     WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks);
     /// Finishes what is queued.
@@ -35,7 +42,7 @@ public:
 
     /// False if the queue is full. Otherwise `done` is called once, on a worker's thread. If `given_up` is set by the
     /// frame's turn, the outcome is `skipped`.
-    bool try_submit(PlanPtr plan, const FramePtr& frame, Done done, const std::atomic<bool>& given_up);
+    bool try_submit(Job job);
     /// From now on, frames get the outcome `skipped` at once.
     void skip_the_rest() { skipping_ = true; }
 
@@ -46,13 +53,6 @@ public:
     uint64_t frames_analysed() const { return frames_analysed_; }
 
 private:
-    struct Job {
-        PlanPtr plan;
-        FramePtr frame;
-        Done done;
-        const std::atomic<bool>* given_up;
-    };
-
     void work(gpu::Fallbacks& fallbacks);
 
     Compute compute_;

@@ -1,9 +1,11 @@
 #include "config/load.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <nlohmann/json.hpp>
 
+#include "config/from_json.hpp"
 #include "config/schema.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -13,6 +15,8 @@ namespace beambroker {
 namespace {
 
 using nlohmann::json;
+
+constexpr std::array live_groups{"analysis", "detector", "geometry", "mask", "site"};
 
 /// JSON as people write it, with comments. A key given twice is refused, since one of the two would be lost.
 json parse_typed_json(const std::string& text) {
@@ -66,140 +70,71 @@ void make_whole_numbers_integers(json& value) {
     }
 }
 
-void merge(json& settings, const json& changes) {
-    for (const auto& [key, value] : changes.items()) {
-        if (value.is_object()) {
-            merge(settings[key], value);
-        } else {
-            settings[key] = value;
-        }
-    }
-}
-
 void add_layer(json& settings, json layer) {
     make_whole_numbers_integers(layer);
     check_against_schema(layer);
     layer.erase("$schema");
-    merge(settings, layer);
+    merge_settings(settings, layer);
 }
 
-template <class T>
-void read(const json& group, const char* key, T& value) {
-    group.at(key).get_to(value);
-}
-
-template <class T>
-void read(const json& group, const char* key, std::optional<T>& value) {
-    if (!group.at(key).is_null()) value = group.at(key).get<T>();
-}
-
-void check_endpoint(const std::string& key, const std::string& endpoint) {
-    const bool has_port = endpoint.starts_with("tcp://") && endpoint.rfind(':') > 6 && !endpoint.ends_with(':');
-    if (has_port || (endpoint.starts_with("ipc://") && endpoint.size() > 6)) return;
-    fail("{}: \"{}\" is not an endpoint; write tcp://HOST:PORT or ipc://PATH", key, printable(endpoint));
-}
-
-void read_sockets(const json& all, Settings& settings) {
-    const json& input = all.at("input");
-    read(input, "endpoints", settings.input.endpoints);
-    read(input, "connections", settings.input.connections);
-    read(input, "end_grace_s", settings.input.end_grace_s);
-    settings.input.buffer_bytes = input.at("buffer_MB").get<size_t>() * 1'000'000;
-    read(all.at("publish"), "results", settings.publish.results);
-    read(all.at("publish"), "preview", settings.publish.preview);
-    read(all.at("publish"), "preview_rate_Hz", settings.publish.preview_rate_Hz);
-    read(all.at("status"), "endpoint", settings.status_endpoint);
-
-    for (const std::string& endpoint : settings.input.endpoints) check_endpoint("input.endpoints", endpoint);
-    if (settings.publish.results) check_endpoint("publish.results", *settings.publish.results);
-    if (settings.publish.preview) check_endpoint("publish.preview", *settings.publish.preview);
-    check_endpoint("status.endpoint", settings.status_endpoint);
-}
-
-GeometrySettings read_geometry(const json& group) {
-    GeometrySettings geometry;
-    if (const json& file = group.at("poni_file"); !file.is_null()) {
-        geometry.poni = with_context("geometry.poni_file", [&] { return read_poni(file.get<std::string>()); });
+json merge_sources(const SettingsSources& sources) {
+    json all = default_settings();
+    make_whole_numbers_integers(all);
+    for (const std::string& own_default : sources.defaults) add_layer(all, parse_assignment(own_default));
+    for (const std::string& file : sources.files) {
+        const std::string text = read_text_file(file);
+        with_context(file, [&] { add_layer(all, parse_typed_json(text)); });
     }
-    read(group, "distance_mm", geometry.distance_mm);
-    read(group, "wavelength_A", geometry.wavelength_A);
-    read(group, "pixel_size_mm", geometry.pixel_size_mm);
-    if (const json& center = group.at("beam_center_px"); !center.is_null()) {
-        geometry.beam_center_px = PixelPosition{center[0].get<double>(), center[1].get<double>()};
+    for (const std::string& assignment : sources.assignments) {
+        with_context("--set " + printable(assignment), [&] { add_layer(all, parse_assignment(assignment)); });
     }
-    if (const json& axis = group.at("rotation_axis"); !axis.is_null()) {
-        const Vec3 direction{axis[0].get<double>(), axis[1].get<double>(), axis[2].get<double>()};
-        if (!(length(direction) > 0)) fail("geometry.rotation_axis: [0, 0, 0] is not a direction");
-        geometry.rotation_axis = unit(direction);
-    }
-    return geometry;
+    return all;
 }
 
-AzintSettings read_azint(const json& group) {
-    AzintSettings azint;
-    read(group, "enabled", azint.enabled);
-    read(group, "bins", azint.bins);
-    read(group, "q_min_inv_A", azint.q_min_inv_A);
-    read(group, "q_max_inv_A", azint.q_max_inv_A);
-    read(group, "polarization_factor", azint.polarization_factor);
-    read(group, "solid_angle", azint.solid_angle);
-    if (azint.q_min_inv_A && azint.q_max_inv_A && *azint.q_min_inv_A >= *azint.q_max_inv_A) {
-        fail("analysis.azint.q_min_inv_A ({}) must be below q_max_inv_A ({})", *azint.q_min_inv_A, *azint.q_max_inv_A);
+NamedFiles read_afresh(const SettingsSources& sources) {
+    const auto map = [&sources](const std::string& source) {
+        if (!sources.read_map) fail("{} cannot be read here", printable(source));
+        return std::make_shared<const PixelMap>(sources.read_map(source));
+    };
+    return {map, read_poni};
+}
+
+bool mentions(const json& value, const std::string& text) {
+    if (!value.is_structured()) return value == text;
+    return std::any_of(value.begin(), value.end(), [&](const json& child) { return mentions(child, text); });
+}
+
+/// A file that the changes do not name stays as it was read, even if it has been edited or removed since.
+NamedFiles read_if_named(const SettingsSources& sources, const Settings& now, const json& changes) {
+    const auto map = [&](const std::string& source) {
+        std::vector<PixelMapPtr> known = now.mask.files;
+        known.insert(known.end(), {now.analysis.azint.binning.dark, now.analysis.azint.binning.flat});
+        for (const PixelMapPtr& held : known) {
+            if (held && held->source == source && !mentions(changes, source)) return held;
+        }
+        return read_afresh(sources).map(source);
+    };
+    const auto poni = [&](const std::string& path) {
+        return now.geometry.poni && !mentions(changes, path) ? *now.geometry.poni : read_poni(path);
+    };
+    return {map, poni};
+}
+
+SettingsPtr succeed(const Settings& now, const json& before, const json& all, const NamedFiles& files) {
+    std::vector<std::string> fixed;
+    for (const auto& [name, group] : all.items()) {
+        if (std::ranges::count(live_groups, name) > 0) continue;
+        for (const auto& [key, value] : group.items()) {
+            if (value != before.at(name).at(key)) fixed.push_back(fmt::format("{}.{}", name, key));
+        }
     }
-    return azint;
-}
-
-SpotSettings read_spots(const json& group) {
-    SpotSettings spots;
-    read(group, "enabled", spots.enabled);
-    read(group, "min_pixels", spots.min_pixels);
-    read(group, "max_pixels", spots.max_pixels);
-    read(group, "window_px", spots.window_px);
-    read(group, "sigma_background", spots.sigma_background);
-    read(group, "sigma_strong", spots.sigma_strong);
-    read(group, "count_threshold", spots.count_threshold);
-    read(group, "gain", spots.gain);
-    read(group, "max_strong_pixels", spots.max_strong_pixels);
-    if (spots.min_pixels > spots.max_pixels) {
-        fail("analysis.spots.min_pixels ({}) must not exceed max_pixels ({})", spots.min_pixels, spots.max_pixels);
+    if (!fixed.empty()) {
+        fail("{}: only a restart changes this; the groups that change live are {}", join(fixed, ", "),
+             join({live_groups.begin(), live_groups.end()}, ", "));
     }
-    return spots;
-}
-
-PixelLimits read_limits(const json& group) {
-    PixelLimits limits;
-    read(group, "saturation_value", limits.saturation);
-    read(group, "underload_value", limits.underload);
-    if (limits.saturation && limits.underload && *limits.underload > *limits.saturation) {
-        fail("detector.underload_value ({}) must not exceed saturation_value ({})", *limits.underload,
-             *limits.saturation);
-    }
-    return limits;
-}
-
-DeviceChoice read_device(const json& name) {
-    if (name == "gpu") return DeviceChoice::gpu;
-    return name == "cpu" ? DeviceChoice::cpu : DeviceChoice::automatic;
-}
-
-Settings from_json(const json& all) {
-    Settings settings;
-    settings.json = all.dump(2, ' ', false, json::error_handler_t::replace);
-    read_sockets(all, settings);
-    settings.compute.device = read_device(all.at("compute").at("device"));
-    read(all.at("compute"), "workers", settings.compute.workers);
-    read(all.at("writer"), "enabled", settings.writer.enabled);
-    read(all.at("writer"), "directory", settings.writer.directory);
-    read(all.at("writer"), "frames_per_file", settings.writer.frames_per_file);
-    read(all.at("writer"), "lanes", settings.writer.lanes);
-    read(all.at("log"), "level", settings.log_level);
-    read(all.at("shutdown"), "analysis_limit_s", settings.shutdown_analysis_limit_s);
-    read(all.at("site"), "instrument", settings.instrument_name);
-    read(all.at("site"), "source", settings.source_name);
-    settings.pixel_limits = read_limits(all.at("detector"));
-    settings.geometry = read_geometry(all.at("geometry"));
-    settings.analysis = {read_azint(all.at("analysis").at("azint")), read_spots(all.at("analysis").at("spots"))};
-    return settings;
+    Settings next = from_json(all, files);
+    next.version = now.version + 1;
+    return std::make_shared<const Settings>(std::move(next));
 }
 
 }  // namespace
@@ -210,17 +145,31 @@ std::string assignment(const std::string& key, const std::string& text) {
 }
 
 SettingsPtr load_settings(const SettingsSources& sources) {
-    json all = json::object();
-    add_layer(all, default_settings());
-    for (const std::string& own_default : sources.defaults) add_layer(all, parse_assignment(own_default));
-    for (const std::string& file : sources.files) {
-        const std::string text = read_text_file(file);
-        with_context(file, [&] { add_layer(all, parse_typed_json(text)); });
+    return std::make_shared<const Settings>(from_json(merge_sources(sources), read_afresh(sources)));
+}
+
+std::string status_endpoint_in(const SettingsSources& sources) {
+    return merge_sources(sources).at("status").at("endpoint").get<std::string>();
+}
+
+SettingsPtr reload_settings(const SettingsSources& sources, const Settings& now) {
+    return succeed(now, json::parse(now.json), merge_sources(sources), read_afresh(sources));
+}
+
+SettingsPtr change_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json) {
+    const json changes = parse_typed_json(changes_json);
+    const json before = json::parse(now.json);
+    json all = before;
+    add_layer(all, changes);
+    return succeed(now, before, all, read_if_named(sources, now, changes));
+}
+
+std::string changes_in(const std::vector<std::string>& assignments) {
+    json changes = json::object();
+    for (const std::string& assignment : assignments) {
+        with_context(printable(assignment), [&] { changes.update(parse_assignment(assignment), true); });
     }
-    for (const std::string& assignment : sources.assignments) {
-        with_context("--set " + printable(assignment), [&] { add_layer(all, parse_assignment(assignment)); });
-    }
-    return std::make_shared<const Settings>(from_json(all));
+    return changes.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 }  // namespace beambroker

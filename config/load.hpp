@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ struct SettingsSources {
     std::vector<std::string> files;
     std::vector<std::string> assignments;
     std::vector<std::string> defaults;  ///< assignments that come before the files: a command's own defaults
+    std::function<PixelMap(const std::string& source)> read_map;  ///< for the masks, darks and flats that they name
 };
 
 /// The assignment of any text to a key.
@@ -19,5 +21,18 @@ std::string assignment(const std::string& key, const std::string& text);
 
 /// Throws an Error that names the file, the key and what is wrong with it.
 SettingsPtr load_settings(const SettingsSources& sources);
+
+/// All that a client needs. The files that the settings name are not opened.
+std::string status_endpoint_in(const SettingsSources& sources);
+
+// These two give the snapshot after `now`. They also throw if a setting would change that needs a restart.
+
+/// The sources, read again.
+SettingsPtr reload_settings(const SettingsSources& sources, const Settings& now);
+/// `now` with an object of changes laid over it, as a further file would be.
+SettingsPtr change_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json);
+
+/// Assignments as one JSON object.
+std::string changes_in(const std::vector<std::string>& assignments);
 
 }  // namespace beambroker

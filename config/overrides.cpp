@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 namespace beambroker {
 namespace {
 
@@ -14,13 +16,24 @@ void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
         geometry.pixel_x_m = poni->pixel2_m.value_or(geometry.pixel_x_m);
     }
     if (settings.wavelength_A) geometry.wavelength_A = *settings.wavelength_A;
-    if (settings.pixel_size_mm) geometry.pixel_x_m = geometry.pixel_y_m = *settings.pixel_size_mm * 1e-3;
+    if (settings.pixel_size_mm) {
+        geometry.pixel_x_m = (*settings.pixel_size_mm)[0] * 1e-3;
+        geometry.pixel_y_m = (*settings.pixel_size_mm)[1] * 1e-3;
+    }
 
     if (settings.poni) {
         settings.poni->place(geometry, header.width, header.height);
     } else if (settings.pixel_size_mm) {
         geometry.place(before.beam_center(), before.distance_m());
     }
+    if (settings.fast_axis) {
+        const Geometry unturned = geometry;
+        geometry.fast = *settings.fast_axis;
+        geometry.slow = *settings.slow_axis;
+        geometry.unplaced_swing_deg = 0;
+        geometry.place(unturned.beam_center(), unturned.distance_m());
+    }
+    if (settings.corner_mm) geometry.corner_m = 1e-3 * *settings.corner_mm;
     if (settings.beam_center_px || settings.distance_mm) {
         geometry.place(settings.beam_center_px.value_or(geometry.beam_center()),
                        settings.distance_mm ? *settings.distance_mm * 1e-3 : geometry.distance_m());
@@ -34,7 +47,49 @@ void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
     }
 }
 
+void add_user_mask(const MaskSettings& settings, SeriesHeader& header) {
+    constexpr uint32_t user_bit = 1U << 8;  // as NXmx defines it
+    if (settings.files.empty() && settings.shapes.empty() && settings.runs.empty()) return;
+    if (mask_misfit(settings, header.width, header.height)) return;
+    SharedArray<uint32_t>& own = header.channels.front().mask;
+    std::vector<uint32_t> mask = own ? *own : std::vector<uint32_t>(header.pixel_count());
+    const auto cover = [&](const std::vector<Run>& runs) {
+        for (const Run& run : runs) {
+            for (uint32_t i = 0; i < run.length; ++i) mask[size_t{run.y} * header.width + run.x + i] |= user_bit;
+        }
+    };
+    for (const PixelMapPtr& file : settings.files) {
+        for (size_t i = 0; i < mask.size(); ++i) mask[i] |= file->values[i] != 0 ? user_bit : 0;
+    }
+    for (const auto& [name, shape] : settings.shapes) cover(shape.runs(header.width, header.height));
+    cover(settings.runs);
+    own = share(std::move(mask));
+}
+
+std::optional<std::string> misfit(const char* key, const PixelMapPtr& map, uint32_t width, uint32_t height) {
+    if (!map || (map->width == width && map->height == height)) return std::nullopt;
+    return fmt::format("{}: {} has {} x {} pixels, but the frames have {} x {}", key, map->source, map->width,
+                       map->height, width, height);
+}
+
 }  // namespace
+
+std::optional<std::string> correction_misfit(const BinSettings& settings, uint32_t width, uint32_t height) {
+    const auto reason = misfit("analysis.azint.dark_file", settings.dark, width, height);
+    return reason ? reason : misfit("analysis.azint.flat_file", settings.flat, width, height);
+}
+
+std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t width, uint32_t height) {
+    for (const PixelMapPtr& file : settings.files) {
+        if (auto reason = misfit("mask.files", file, width, height)) return reason;
+    }
+    for (const Run& run : settings.runs) {
+        if (run.y < height && run.x + run.length <= width) continue;
+        return fmt::format("mask.runs: [{}, {}, {}] lies outside frames of {} x {} pixels", run.y, run.x,
+                           run.x + run.length - 1, width, height);
+    }
+    return std::nullopt;
+}
 
 void apply_overrides(const Settings& settings, SeriesHeader& header) {
     header.instrument_name = settings.instrument_name.value_or(header.instrument_name);
@@ -42,6 +97,7 @@ void apply_overrides(const Settings& settings, SeriesHeader& header) {
     if (settings.pixel_limits.saturation) header.limits.saturation = settings.pixel_limits.saturation;
     if (settings.pixel_limits.underload) header.limits.underload = settings.pixel_limits.underload;
     override_geometry(settings.geometry, header);
+    add_user_mask(settings.mask, header);
 }
 
 }  // namespace beambroker

@@ -19,6 +19,11 @@ const json& root_schema() {
     return schema;
 }
 
+/// Whether its keys are names that the user chooses.
+bool holds_named_items(const json& schema) {
+    return schema.contains("additionalProperties") && schema["additionalProperties"].is_object();
+}
+
 json defaults_of(const json& schema) {
     if (!schema.contains("properties")) return schema.at("default");
     json defaults = json::object();
@@ -89,6 +94,14 @@ void find_key(const json& schema, const std::string& path, const std::string& ke
 
 void check(const json& value, const json& schema, const std::string& path) {
     const auto shown = [&] { return printable(value.dump(-1, ' ', false, json::error_handler_t::replace)); };
+    if (holds_named_items(schema)) {
+        if (value.is_null()) return;
+        if (!value.is_object()) fail("{}: must be an object, {{\"NAME\": {{...}}}}, not {}", path, shown());
+        for (const auto& [name, item] : value.items()) {
+            if (!item.is_null()) check(item, schema["additionalProperties"], joined(path, printable(name)));
+        }
+        return;
+    }
     if (!schema.contains("properties")) {
         if (conforms(value, schema)) return;
         fail("{}: must be {}, not {}. {}", path, describe(schema), shown(), schema.value("description", ""));
@@ -98,6 +111,21 @@ void check(const json& value, const json& schema, const std::string& path) {
     for (const auto& [key, child] : value.items()) {
         if (!properties.contains(key)) refuse_key(properties, path, key);
         check(child, properties[key], joined(path, key));
+    }
+}
+
+void merge(json& settings, const json& changes, const json& schema) {
+    if (schema.contains("properties")) {
+        for (const auto& [key, value] : changes.items()) merge(settings[key], value, schema["properties"][key]);
+    } else if (!holds_named_items(schema)) {
+        settings = changes;
+    } else if (changes.is_null()) {
+        settings.clear();
+    } else {
+        for (const auto& [name, item] : changes.items()) {
+            settings.erase(name);
+            if (!item.is_null()) settings[name] = item;
+        }
     }
 }
 
@@ -115,6 +143,10 @@ json default_settings() {
 
 void check_against_schema(const json& settings) {
     check(settings, root_schema(), "");
+}
+
+void merge_settings(json& settings, const json& changes) {
+    merge(settings, changes, root_schema());
 }
 
 }  // namespace beambroker

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "config/analysis_settings.hpp"
 #include "config/poni.hpp"
+#include "core/fft_backend.hpp"
 #include "core/geometry.hpp"
 #include "core/pixels.hpp"
 
@@ -25,6 +28,7 @@ enum class DeviceChoice { automatic, gpu, cpu };
 struct ComputeSettings {
     DeviceChoice device{};
     int workers{};
+    FftBackend fft_backend{};
 };
 
 struct WriterSettings {
@@ -42,37 +46,14 @@ struct PublishSettings {
 
 struct GeometrySettings {
     std::optional<Poni> poni;
+    std::optional<Vec3> corner_mm;
+    std::optional<Vec3> fast_axis;
+    std::optional<Vec3> slow_axis;
     std::optional<double> distance_mm;
     std::optional<PixelPosition> beam_center_px;
     std::optional<double> wavelength_A;
-    std::optional<double> pixel_size_mm;
+    std::optional<std::array<double, 2>> pixel_size_mm;
     std::optional<Vec3> rotation_axis;
-};
-
-struct AzintSettings {
-    bool enabled{};
-    uint32_t bins{};
-    std::optional<double> q_min_inv_A;
-    std::optional<double> q_max_inv_A;
-    std::optional<double> polarization_factor;
-    bool solid_angle{};
-};
-
-struct SpotSettings {
-    bool enabled{};
-    uint32_t min_pixels{};
-    uint32_t max_pixels{};
-    int window_px{};
-    double sigma_background{};
-    double sigma_strong{};
-    int64_t count_threshold{};
-    double gain{};
-    uint32_t max_strong_pixels{};
-};
-
-struct AnalysisSettings {
-    AzintSettings azint;
-    SpotSettings spots;
 };
 
 /// One immutable snapshot of all settings.
@@ -91,6 +72,7 @@ struct Settings {
     std::optional<std::string> source_name;
     PixelLimits pixel_limits;
     GeometrySettings geometry;
+    MaskSettings mask;
     AnalysisSettings analysis;
 };
 

@@ -62,6 +62,7 @@ void bit_unshuffle(const uint8_t* planes, uint8_t* elements, size_t count, size_
     if (element_bytes == 1) unshuffle<1>(planes, elements, count / 8);
     if (element_bytes == 2) unshuffle<2>(planes, elements, count / 8);
     if (element_bytes == 4) unshuffle<4>(planes, elements, count / 8);
+    if (element_bytes == 8) unshuffle<8>(planes, elements, count / 8);
 }
 
 }  // namespace beambroker

@@ -36,8 +36,10 @@ void Geometry::place(PixelPosition center, double distance_m) {
 
 std::optional<std::string> Geometry::defect() const {
     if (unplaced_swing_deg != 0) {
-        return fmt::format("the detector is swung out by {} degrees about an unknown axis; set geometry.poni_file",
-                           unplaced_swing_deg);
+        return fmt::format(
+            "the detector is swung out by {} degrees about an unknown axis; set geometry.poni_file, "
+            "or geometry.corner_mm, fast_axis and slow_axis",
+            unplaced_swing_deg);
     }
     std::vector<std::string> unset;
     std::vector<std::string> keys;

@@ -59,6 +59,22 @@ struct PixelPosition {
     bool operator==(const PixelPosition&) const = default;
 };
 
+/// From the sample to a point on the detector.
+struct Ray {
+    Vec3 direction;
+    double path_m;
+    double q_inv_A;
+
+    double two_theta_rad() const { return std::atan2(std::hypot(direction.x, direction.y), direction.z); }
+    /// pyFAI's χ. On an upright detector it turns from the image's +x towards its +y.
+    double azimuth_rad() const { return std::atan2(-direction.y, -direction.x); }
+};
+
+/// Turns a resolution in Å into q in 1/Å, and back.
+constexpr double reciprocal_of(double d_A) {
+    return 2 * std::numbers::pi / d_A;
+}
+
 /// A flat detector and the beam. A length of 0 means that nobody stated it.
 struct Geometry {
     double wavelength_A = 0;
@@ -72,6 +88,13 @@ struct Geometry {
 
     Vec3 position_m(double x_px, double y_px) const {
         return corner_m + (x_px * pixel_x_m) * fast + (y_px * pixel_y_m) * slow;
+    }
+
+    Ray ray_to(double x_px, double y_px) const {
+        const Vec3 position = position_m(x_px, y_px);
+        const double path_m = length(position);
+        const Vec3 direction = (1 / path_m) * position;
+        return {direction, path_m, reciprocal_of(wavelength_A) * length(direction - Vec3{0, 0, 1})};
     }
 
     /// From the sample to the detector's plane, along its normal.

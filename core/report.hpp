@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/frame.hpp"
+#include "core/geometry.hpp"
 #include "core/range_set.hpp"
 
 namespace beambroker {
@@ -13,6 +15,18 @@ namespace beambroker {
 enum class Verdict { complete, incomplete, failed };
 
 const char* name_of(Verdict verdict);
+
+/// The proposals for the beam centre and the mask.
+struct BeamReport {
+    uint64_t frames = 0;
+    std::optional<PixelPosition> center_px;
+    PixelPosition unrefined_center_px;
+    double uncertainty_px = 0;
+    std::string refinement;
+    uint64_t shadow_pixels = 0;
+    uint64_t hot_pixels = 0;
+    std::map<std::string, std::string> absent;  ///< why, for each of "center", "shadow" and "hot_pixels" that is
+};
 
 /// The account of a series: so far while it runs, and final once it has a verdict.
 struct SeriesReport {
@@ -30,6 +44,8 @@ struct SeriesReport {
     std::string master_file;
     std::string error;  ///< the first storage failure
     std::vector<std::string> warnings;
+    std::map<std::string, uint64_t> flagged;  ///< frames, by the name of the flag
+    std::optional<BeamReport> beam;
 };
 
 /// "complete: 10 of 10 frames received, 10 written, 10 analysed"

@@ -12,10 +12,16 @@ ColumnId ResultLayout::add(Column column) {
     return columns.size() - 1;
 }
 
-ColumnId ResultLayout::find(std::string_view name) const {
+std::optional<ColumnId> ResultLayout::find_if_any(std::string_view name) const {
     const auto found = std::ranges::find(columns, name, &Column::name);
-    if (found == columns.end()) fail("there is no result named {}", name);
+    if (found == columns.end()) return std::nullopt;
     return static_cast<ColumnId>(found - columns.begin());
+}
+
+ColumnId ResultLayout::find(std::string_view name) const {
+    const std::optional<ColumnId> id = find_if_any(name);
+    if (!id) fail("there is no result named {}", name);
+    return *id;
 }
 
 const char* name_of(Outcome outcome) {

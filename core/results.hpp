@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -10,7 +11,7 @@
 /// Results describe themselves: stages declare columns, and writer, publisher and status carry any column.
 namespace beambroker {
 
-enum class ValueType { int32, int64, float32 };
+enum class ValueType { int32, int64, float32, float64 };
 
 enum class Shape {
     scalar,
@@ -26,15 +27,26 @@ struct Column {
     std::string description;
     Shape shape = Shape::scalar;
     size_t length = 1;
+    size_t planes = 1;    ///< above 1, a fixed column is [planes, length / planes] for every frame
     int64_t absent = -1;  ///< what an integer column holds for a frame without this result; floats hold NaN
 };
 
-/// Values that hold for a whole series, such as the axis of a profile.
+/// Values that hold for all frames of a layout, such as the axis of a profile.
 struct Constant {
     std::string name;
     std::string path;
     std::string unit;
     std::vector<double> values;
+
+    bool operator==(const Constant&) const = default;
+};
+
+/// A result of a whole series, which is written once, at its end.
+struct SeriesResult {
+    std::string path;
+    std::string unit;
+    std::vector<size_t> shape;
+    std::variant<std::vector<double>, std::vector<uint8_t>, std::string> values;
 };
 
 using ColumnId = size_t;
@@ -42,20 +54,24 @@ using ColumnId = size_t;
 /// Columns under this path are times in seconds, one per stage.
 constexpr std::string_view profiling_group = "/entry/profiling/";
 
+/// What the results of one snapshot of the settings hold. A series has a new layout after each change.
 struct ResultLayout {
+    int64_t settings_version = 1;
+    std::string settings_json;
     std::vector<Column> columns;
     std::vector<Constant> constants;
 
     ColumnId add(Column column);
+    std::optional<ColumnId> find_if_any(std::string_view name) const;
     /// Throws if no column has that name.
     ColumnId find(std::string_view name) const;
 };
 
 using LayoutPtr = std::shared_ptr<const ResultLayout>;
 
-/// A scalar is an int64_t or a float; other shapes are vectors of the column's type. Empty means absent.
-using Value =
-    std::variant<std::monostate, int64_t, float, std::vector<int32_t>, std::vector<int64_t>, std::vector<float>>;
+/// A scalar is an int64_t, a float or a double; other shapes are vectors of the column's type. Empty means absent.
+using Value = std::variant<std::monostate, int64_t, float, double, std::vector<int32_t>, std::vector<int64_t>,
+                           std::vector<float>, std::vector<double>>;
 
 /// Why a frame has results, or has none. The numbers are stored in files.
 enum class Outcome : int8_t {
@@ -72,7 +88,15 @@ struct FrameResult {
     uint64_t frame_id = 0;
     Outcome outcome = Outcome::analysed;
     std::string error;
-    std::vector<Value> values;  ///< by ColumnId; empty unless the frame was analysed
+    LayoutPtr layout;           ///< null unless the frame was analysed
+    std::vector<Value> values;  ///< by ColumnId
+
+    /// Null if the frame has no such value.
+    template <class T>
+    const T* find(std::string_view column) const {
+        const std::optional<ColumnId> id = layout ? layout->find_if_any(column) : std::nullopt;
+        return id ? std::get_if<T>(&values[*id]) : nullptr;
+    }
 
     size_t footprint() const;
 };

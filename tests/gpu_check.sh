@@ -3,7 +3,7 @@
 #
 #   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|e2e|bench]...]
 #
-# The directory needs only the two programs, beambroker and gpu_tests. BEAMBROKER_TEST_DATA and
+# The directory needs only beambroker, beambroker-fft-* and gpu_tests. BEAMBROKER_TEST_DATA and
 # BEAMBROKER_TEST_PYTHON are read as by `./run test`.
 set -uo pipefail
 
@@ -13,6 +13,11 @@ steps=("${@:2}")
 ((${#steps[@]} > 0)) || steps=(tests sanitizer e2e bench)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+
+four_rois='"rois": {"box": {"box_px": [500, 500, 1000, 1000]}, "disc": {"circle_px": [1500, 1500, 250]},
+    "ring": {"q_inv_A": [1.0, 1.1]}, "fan": {"q_inv_A": [0.2, 0.8], "azimuth_deg": [-15, 15]}}'
+every_stage='{"spots": {"method": "adaptive", "d_min_A": 2}, "azint": {"sectors": 4, "clip": {"enabled": true, "passes": 1}},
+    "beam": {"enabled": true}, '$four_rois'}'
 
 step_tests() { "$build/gpu_tests"; }
 
@@ -24,12 +29,14 @@ sanitize() {
 
 step_sanitizer() {
     local tool status=0
+    # Making hundreds of FFT plans, or following a library's kernels for races, would take hours.
+    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]')
     for tool in memcheck racecheck; do
         echo "-- $tool"
-        sanitize "$tool" "$build/gpu_tests" '~[refusal]' || status=1
+        sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]${left_out[$tool]}" || status=1
         if [[ -n ${BEAMBROKER_TEST_DATA:-} ]]; then
             sanitize "$tool" "$build/beambroker" process "$BEAMBROKER_TEST_DATA/thaumatin-stills" -o "$scratch" \
-                --set compute.device=gpu --set compute.workers=2 || status=1
+                --set compute.device=gpu --set compute.workers=2 --set "analysis=$every_stage" || status=1
         fi
     done
     # These tests have CUDA refuse calls on purpose, which the sanitizer would report as errors.
@@ -43,9 +50,13 @@ step_e2e() {
 }
 
 step_bench() {
-    local frame
+    local frame method
     for frame in typical light heavy; do
-        "$build/beambroker" bench --frame "$frame" --set compute.device=gpu || return 1
+        for method in dispersion adaptive; do
+            echo "-- $method"
+            "$build/beambroker" bench --frame "$frame" --set compute.device=gpu --set "analysis={$four_rois}" \
+                --set analysis.spots.method="$method" || return 1
+        done
     done
 }
 

@@ -28,7 +28,8 @@ std::optional<Encoding> bitshuffle_encoding(std::span<const unsigned> parameters
 size_t decode_buffer(Encoding encoding, size_t element_bytes, unsigned flags, size_t size, size_t* capacity,
                      void** buffer) {
     const ByteSpan chunk{static_cast<const uint8_t*>(*buffer), size};
-    if ((flags & H5Z_FLAG_REVERSE) == 0 || size < sizeof(uint64_t) || !pixel_type_with(element_bytes, false)) return 0;
+    if ((flags & H5Z_FLAG_REVERSE) == 0 || size < sizeof(uint64_t)) return 0;
+    if (!std::has_single_bit(element_bytes) || element_bytes > 8) return 0;
     try {
         const Bytes decoded = decode_chunk(chunk, {encoding, element_bytes, load_big_endian<uint64_t>(chunk.data())});
         void* const replacement = H5allocate_memory(decoded.size(), false);

@@ -13,12 +13,15 @@ constexpr size_t max_batch_rows = 256;
 constexpr size_t max_batch_bytes = 4'000'000;
 constexpr hsize_t chunk_values = 16384;
 constexpr hsize_t ragged_chunk_width = 256;
+constexpr std::string_view entry = "/entry/";
+constexpr const char* outcome_path = "/entry/image/outcome";
 
 template <class Work>
 void with_value_type(ValueType type, Work&& work) {
     if (type == ValueType::int32) work(int32_t{});
     if (type == ValueType::int64) work(int64_t{});
     if (type == ValueType::float32) work(float{});
+    if (type == ValueType::float64) work(double{});
 }
 
 /// What a dataset holds where a frame has no value. Ragged rows are padded with zeros, as CXI readers expect.
@@ -28,12 +31,22 @@ T absent_value(const Column& column) {
     return std::is_floating_point_v<T> ? std::numeric_limits<T>::quiet_NaN() : static_cast<T>(column.absent);
 }
 
+/// "/entry/azint" for "/entry/azint/clipped/I".
+std::string top_group_of(const std::string& path) {
+    return path.substr(0, path.find('/', entry.size()));
+}
+
+/// Of one frame's values in a fixed column.
+h5::Dims row_shape(const Column& column) {
+    return column.planes > 1 ? h5::Dims{column.planes, column.length / column.planes} : h5::Dims{column.length};
+}
+
 }  // namespace
 
 void ResultsFile::Dataset::grow_to(hsize_t rows, hsize_t width) {
     h5::Dims grown = dims;
     grown[0] = std::max(grown[0], rows);
-    if (grown.size() > 1) grown[1] = std::max(grown[1], width);
+    if (grown.size() == 2) grown[1] = std::max(grown[1], width);
     if (grown != dims) h5::check(H5Dset_extent(node, grown.data()), "extend a dataset");
     dims = grown;
 }
@@ -41,34 +54,45 @@ void ResultsFile::Dataset::grow_to(hsize_t rows, hsize_t width) {
 void ResultsFile::Dataset::write(hsize_t first_row, hsize_t rows, hsize_t width, hid_t type, const void* values) {
     grow_to(first_row + rows, width);
     if (width == 0) return;
-    const h5::Dims count = dims.size() == 1 ? h5::Dims{rows} : h5::Dims{rows, width};
-    h5::check(H5Dwrite(node, type, h5::make_space(count), h5::select(h5::make_space(dims), {first_row, 0}, count),
-                       H5P_DEFAULT, values),
+    h5::Dims start(dims.size());
+    h5::Dims count = dims;
+    start[0] = first_row;
+    count[0] = rows;
+    if (dims.size() == 2) count[1] = width;
+    h5::check(H5Dwrite(node, type, h5::make_space(count), h5::select(h5::make_space(dims), start, count), H5P_DEFAULT,
+                       values),
               "write results");
 }
 
-ResultsFile::ResultsFile(const Path& path, LayoutPtr layout, uint64_t expected_rows)
-    : path_{path}, layout_{std::move(layout)}, expected_rows_{std::max<uint64_t>(expected_rows, 1)} {
+template <class T>
+void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> run) {
+    const Column& column = run.front()->layout->columns[id];
+    size_t width = column.shape == Shape::ragged ? 0 : column.length;
+    for (const ResultPtr& result : run) {
+        if (const auto* list = std::get_if<std::vector<T>>(&result->values[id])) width = std::max(width, list->size());
+    }
+
+    using Scalar = std::conditional_t<std::is_floating_point_v<T>, T, int64_t>;
+    std::vector<T> block(run.size() * width, absent_value<T>(column));
+    for (size_t row = 0; row < run.size(); ++row) {
+        const Value* value = &run[row]->values[id];
+        if (const auto* number = std::get_if<Scalar>(value)) block[row] = static_cast<T>(*number);
+        if (const auto* list = std::get_if<std::vector<T>>(value)) std::ranges::copy(*list, block.data() + row * width);
+    }
+    write(run.front()->frame_id, run.size(), width, h5::type_of<T>(), block.data());
+}
+
+ResultsFile::ResultsFile(const Path& path, const ResultLayout& first_layout, uint64_t expected_rows)
+    : path_{path}, expected_rows_{std::max<uint64_t>(expected_rows, 1)} {
     const h5::Lock lock;
     with_context(path_.string(), [&] {
         file_.emplace(h5::Id{H5Fcreate(path_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), "create the file"});
         file_->attribute("layout_version", layout_version);
         file_->group("entry", "NXentry");
-        for (const Column& column : layout_->columns) {
-            with_value_type(column.type, [&]<class T>(T) {
-                const T absent = absent_value<T>(column);
-                datasets_.push_back(create(column.path, h5::type_of<T>(), &absent, &column));
-            });
-            datasets_.back().node.attribute("description", column.description);
-            if (!column.unit.empty()) datasets_.back().node.attribute("units", column.unit);
-        }
         const Outcome unless_written = Outcome::skipped;
-        datasets_.push_back(create("/entry/image/outcome", H5T_NATIVE_INT8, &unless_written, nullptr));
-        datasets_.back().node.attribute("description", "0 analysed, 1 skipped, 2 missing, 3 corrupt, 4 failed");
-        for (const Constant& constant : layout_->constants) {
-            make_group_for(constant.path);
-            file_->array(constant.path, constant.values).attribute("units", constant.unit);
-        }
+        datasets_.emplace(outcome_path, create(outcome_path, H5T_NATIVE_INT8, &unless_written, nullptr))
+            .first->second.node.attribute("description", "0 analysed, 1 skipped, 2 missing, 3 corrupt, 4 failed");
+        datasets_for(first_layout);
     });
 }
 
@@ -76,8 +100,64 @@ ResultsFile::~ResultsFile() {
     if (file_ && *file_ >= 0) h5::discard_further_writes(*file_);
 }
 
+std::string ResultsFile::place_of(const ResultLayout& layout, const std::string& group) const {
+    for (int number = 1;; ++number) {
+        std::string place = number == 1 ? group : fmt::format("{}_{}", group, number);
+        const auto there = [&](const auto& written, const std::string& path) {
+            return top_group_of(path) == group ? written.find(place + path.substr(group.size())) : written.end();
+        };
+        const auto other_values = [&](const Constant& constant) {
+            const auto found = there(constants_, constant.path);
+            return found != constants_.end() && found->second != constant.values;
+        };
+        const auto other_shape = [&](const Column& column) {
+            const auto found = column.shape == Shape::fixed ? there(datasets_, column.path) : datasets_.end();
+            return found != datasets_.end() &&
+                   !std::ranges::equal(std::span{found->second.dims}.subspan(1), row_shape(column));
+        };
+        if (std::ranges::none_of(layout.constants, other_values) && std::ranges::none_of(layout.columns, other_shape)) {
+            return place;
+        }
+    }
+}
+
+const std::vector<ResultsFile::Dataset*>& ResultsFile::datasets_for(const ResultLayout& layout) {
+    const auto [known, is_new] = layouts_.try_emplace(layout.settings_version);
+    if (!is_new) return known->second;
+
+    std::map<std::string, std::string> places;
+    const auto placed = [&](const std::string& path) {
+        const std::string group = top_group_of(path);
+        if (!places.contains(group)) places[group] = place_of(layout, group);
+        return places[group] + path.substr(group.size());
+    };
+    for (const Column& column : layout.columns) known->second.push_back(&dataset_for(column, placed(column.path)));
+    for (const Constant& constant : layout.constants) {
+        const std::string path = placed(constant.path);
+        if (!constants_.emplace(path, constant.values).second) continue;
+        make_group_for(path);
+        file_->array(path, constant.values).attribute("units", constant.unit);
+    }
+    const std::string settings_path = fmt::format("/entry/settings/version_{}", layout.settings_version);
+    make_group_for(settings_path);
+    file_->text(settings_path, layout.settings_json);
+    return known->second;
+}
+
+ResultsFile::Dataset& ResultsFile::dataset_for(const Column& column, const std::string& path) {
+    if (datasets_.contains(path)) return datasets_.at(path);
+    with_value_type(column.type, [&]<class T>(T) {
+        const T absent = absent_value<T>(column);
+        datasets_.emplace(path, create(path, h5::type_of<T>(), &absent, &column));
+    });
+    Dataset& dataset = datasets_.at(path);
+    dataset.node.attribute("description", column.description);
+    if (!column.unit.empty()) dataset.node.attribute("units", column.unit);
+    return dataset;
+}
+
 void ResultsFile::make_group_for(const std::string& path) {
-    const size_t under_entry = std::string_view{"/entry/"}.size();
+    const size_t under_entry = entry.size();
     for (size_t end = path.find('/', under_entry); end != std::string::npos; end = path.find('/', end + 1)) {
         const std::string group = path.substr(0, end);
         if (H5Lexists(*file_, group.c_str(), H5P_DEFAULT) > 0) continue;
@@ -93,10 +173,12 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
     h5::Dims chunk{std::min<hsize_t>(expected_rows_, 1024)};
     if (column != nullptr && column->shape != Shape::scalar) {
         const bool ragged = column->shape == Shape::ragged;
-        dims.push_back(ragged ? 1 : column->length);
-        max_dims.push_back(ragged ? H5S_UNLIMITED : column->length);
-        chunk.push_back(ragged ? ragged_chunk_width : column->length);
-        chunk[0] = std::clamp<hsize_t>(chunk_values / chunk[1], 1, chunk[0]);
+        for (const hsize_t length : row_shape(*column)) {
+            dims.push_back(ragged ? 1 : length);
+            max_dims.push_back(ragged ? H5S_UNLIMITED : length);
+            chunk.push_back(ragged ? ragged_chunk_width : length);
+        }
+        chunk[0] = std::clamp<hsize_t>(chunk_values / (ragged ? ragged_chunk_width : column->length), 1, chunk[0]);
     }
     const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
     h5::check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), chunk.data()), "set the chunk shape");
@@ -111,25 +193,41 @@ void ResultsFile::add(ResultPtr result) {
     if (batch_.size() >= max_batch_rows || batch_bytes_ >= max_batch_bytes) flush();
 }
 
-template <class T>
-void ResultsFile::write_column(ColumnId id, std::span<const ResultPtr> run) {
-    const Column& column = layout_->columns[id];
-    const auto value_of = [&](const ResultPtr& result) {
-        return id < result->values.size() ? &result->values[id] : nullptr;
+void ResultsFile::add(const SeriesResult& result) {
+    const h5::Lock lock;
+    const h5::Dims dims{result.shape.begin(), result.shape.end()};
+    const auto write = [&]<class Values>(const Values& values) {
+        if constexpr (std::is_same_v<Values, std::string>) {
+            file_->text(result.path, values);
+        } else {
+            const hid_t type = h5::type_of<typename Values::value_type>();
+            const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
+            if (dims.size() > 1) {
+                h5::check(H5Pset_chunk(properties, static_cast<int>(dims.size()), dims.data()), "set the chunk shape");
+                h5::check(H5Pset_deflate(properties, 1), "set the compression");
+            }
+            const h5::Node dataset = file_->dataset(result.path, type, h5::make_space(dims), properties);
+            h5::check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()), "write results");
+            if (!result.unit.empty()) dataset.attribute("units", result.unit);
+        }
     };
-    size_t width = column.shape == Shape::ragged ? 0 : column.length;
-    for (const ResultPtr& result : run) {
-        if (const auto* list = std::get_if<std::vector<T>>(value_of(result))) width = std::max(width, list->size());
-    }
+    with_context(path_.string(), [&] {
+        make_group_for(result.path);
+        std::visit(write, result.values);
+    });
+}
 
-    using Scalar = std::conditional_t<std::is_floating_point_v<T>, float, int64_t>;
-    std::vector<T> block(run.size() * width, absent_value<T>(column));
-    for (size_t row = 0; row < run.size(); ++row) {
-        const Value* value = value_of(run[row]);
-        if (const auto* number = std::get_if<Scalar>(value)) block[row] = static_cast<T>(*number);
-        if (const auto* list = std::get_if<std::vector<T>>(value)) std::ranges::copy(*list, block.data() + row * width);
+/// The frames follow each other, and have one layout or none.
+void ResultsFile::write_run(std::span<const ResultPtr> run) {
+    if (const LayoutPtr& layout = run.front()->layout) {
+        const std::vector<Dataset*>& datasets = datasets_for(*layout);
+        for (ColumnId id = 0; id < datasets.size(); ++id) {
+            with_value_type(layout->columns[id].type, [&]<class T>(T) { datasets[id]->write_column<T>(id, run); });
+        }
     }
-    datasets_[id].write(run.front()->frame_id, run.size(), width, h5::type_of<T>(), block.data());
+    std::vector<Outcome> outcomes(run.size());
+    std::ranges::transform(run, outcomes.begin(), &FrameResult::outcome);
+    datasets_.at(outcome_path).write(run.front()->frame_id, run.size(), 1, H5T_NATIVE_INT8, outcomes.data());
 }
 
 void ResultsFile::flush() {
@@ -139,17 +237,13 @@ void ResultsFile::flush() {
     const h5::Lock lock;
     with_context(path_.string(), [&] {
         for (std::span<const ResultPtr> rest{batch}; !rest.empty();) {
-            std::vector<Outcome> outcomes;
-            while (outcomes.size() < rest.size() &&
-                   rest[outcomes.size()]->frame_id == rest[0]->frame_id + outcomes.size()) {
-                outcomes.push_back(rest[outcomes.size()]->outcome);
+            size_t length = 1;
+            while (length < rest.size() && rest[length]->frame_id == rest[0]->frame_id + length &&
+                   rest[length]->layout == rest[0]->layout) {
+                ++length;
             }
-            const std::span<const ResultPtr> run = rest.first(outcomes.size());
-            for (ColumnId id = 0; id < layout_->columns.size(); ++id) {
-                with_value_type(layout_->columns[id].type, [&]<class T>(T) { write_column<T>(id, run); });
-            }
-            datasets_.back().write(run.front()->frame_id, run.size(), 1, H5T_NATIVE_INT8, outcomes.data());
-            rest = rest.subspan(run.size());
+            write_run(rest.first(length));
+            rest = rest.subspan(length);
         }
     });
 }
@@ -158,7 +252,7 @@ void ResultsFile::mark(const std::vector<Range>& ranges, uint64_t rows, Outcome 
     for (const Range& range : ranges) {
         if (range.first >= rows) break;
         const std::vector<Outcome> outcomes(std::min(range.last + 1, rows) - range.first, outcome);
-        datasets_.back().write(range.first, outcomes.size(), 1, H5T_NATIVE_INT8, outcomes.data());
+        datasets_.at(outcome_path).write(range.first, outcomes.size(), 1, H5T_NATIVE_INT8, outcomes.data());
     }
 }
 
@@ -168,8 +262,9 @@ std::vector<std::string> ResultsFile::close(uint64_t rows, const SeriesReport& r
         const h5::Lock lock;
         mark(report.missing, rows, Outcome::missing);
         mark(report.unusable, rows, Outcome::corrupt);
-        for (Dataset& dataset : datasets_) dataset.grow_to(rows);
+        for (auto& [path, dataset] : datasets_) dataset.grow_to(rows);
         h5::check(H5Fflush(*file_, H5F_SCOPE_LOCAL), "write results");
+        layouts_.clear();
         datasets_.clear();
         file_->id().close("close the file");
     });

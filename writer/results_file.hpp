@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,15 +14,19 @@ namespace beambroker {
 
 /// NAME_results.h5: a dataset for each column, row i for frame i. Results may come in any order; they are written
 /// in batches, so memory does not grow with the series. One thread at a time uses it.
+///
+/// Each result brings its layout. A column that is new gets its dataset then. If a layout's axes or lengths disagree
+/// with those in a group, its columns go to the first of GROUP_2, GROUP_3, ... that they fit.
 class ResultsFile {
 public:
-    ResultsFile(const Path& path, LayoutPtr layout, uint64_t expected_rows);
+    ResultsFile(const Path& path, const ResultLayout& first_layout, uint64_t expected_rows);
     /// A file that was not closed is given up as it is.
     ~ResultsFile();
     ResultsFile(const ResultsFile&) = delete;
     ResultsFile& operator=(const ResultsFile&) = delete;
 
     void add(ResultPtr result);
+    void add(const SeriesResult& result);
 
     /// Gives every dataset `rows` rows, marks the frames that `report` has no pixels for, and waits until the disk
     /// holds the file. Returns the names of its groups under /entry.
@@ -34,21 +39,26 @@ private:
 
         void grow_to(hsize_t rows, hsize_t width = 0);
         void write(hsize_t first_row, hsize_t rows, hsize_t width, hid_t type, const void* values);
+        template <class T>
+        void write_column(ColumnId id, std::span<const ResultPtr> run);
     };
 
+    const std::vector<Dataset*>& datasets_for(const ResultLayout& layout);
+    std::string place_of(const ResultLayout& layout, const std::string& group) const;
+    Dataset& dataset_for(const Column& column, const std::string& path);
     Dataset create(const std::string& path, hid_t type, const void* absent, const Column* column);
     void make_group_for(const std::string& path);
     void flush();
-    template <class T>
-    void write_column(ColumnId id, std::span<const ResultPtr> run);
+    void write_run(std::span<const ResultPtr> run);
     void mark(const std::vector<Range>& ranges, uint64_t rows, Outcome outcome);
 
     Path path_;
-    LayoutPtr layout_;
     uint64_t expected_rows_;
     std::optional<h5::Node> file_;
     std::vector<std::string> groups_;
-    std::vector<Dataset> datasets_;  // by ColumnId, then the outcomes
+    std::map<std::string, Dataset> datasets_;               // by path
+    std::map<std::string, std::vector<double>> constants_;  // by path
+    std::map<int64_t, std::vector<Dataset*>> layouts_;      // by settings version, then by ColumnId
     std::vector<ResultPtr> batch_;
     size_t batch_bytes_ = 0;
 };

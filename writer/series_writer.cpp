@@ -118,7 +118,7 @@ void SeriesWriter::keep_aside(const SharedBytes& message, const std::string& rea
 
 ResultsFile& SeriesWriter::results_file() {
     if (results_) return *results_;
-    return results_.emplace(paths().results(), layout_, record_.header->frame_count.value_or(max_frames_per_series));
+    return results_.emplace(paths().results(), *layout_, record_.header->frame_count.value_or(max_frames_per_series));
 }
 
 void SeriesWriter::write(const ResultPtr& result) {
@@ -149,10 +149,15 @@ void SeriesWriter::write_interim_master(const SeriesReport& report) {
     attempt([&] { write_master(record_, paths(), stored_, {}, report); });
 }
 
-void SeriesWriter::close(SeriesReport& report) {
+void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
     result_tasks_.wait();
     std::vector<std::string> result_groups;
-    if (!results_failed_) attempt([&] { result_groups = results_file().close(stored_.rows, report); });
+    if (!results_failed_) {
+        attempt([&] {
+            for (const SeriesResult& result : of_series) results_file().add(result);
+            result_groups = results_file().close(stored_.rows, report);
+        });
+    }
     results_.reset();
 
     report.missing = unite(report.missing, stored_.frames.gaps(stored_.rows));

@@ -36,7 +36,7 @@ public:
     /// After `store`: a master with the frames but no results, for when those will take a while.
     void write_interim_master(const SeriesReport& report);
     /// After `store` and the last result: closes the results, writes the last master, and completes `report`.
-    void close(SeriesReport& report);
+    void close(SeriesReport& report, const std::vector<SeriesResult>& of_series = {});
 
     /// Fills in what the writer knows so far.
     void describe(SeriesReport& report) const;

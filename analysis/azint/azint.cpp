@@ -1,151 +1,122 @@
 #include "analysis/azint/azint.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <limits>
-
-#include "core/error.hpp"
 
 namespace beambroker {
 namespace {
 
-constexpr double unit_weight = 1 << azint::weight_bits;
+constexpr float absent = std::numeric_limits<float>::quiet_NaN();
 
-struct Ray {
-    Vec3 direction;
-    double path_m;
-    double q_inv_A;
-};
-
-Ray ray_to_pixel(const Geometry& geometry, uint32_t x, uint32_t y) {
-    const Vec3 position = geometry.position_m(x + 0.5, y + 0.5);
-    const double path_m = length(position);
-    const Vec3 direction = (1 / path_m) * position;
-    return {direction, path_m, 2 * std::numbers::pi / geometry.wavelength_A * length(direction - Vec3{0, 0, 1})};
+template <class MomentsOf>
+void report_profile(const AzintStage::Profile& profile, const MomentsOf& moments_of, FrameResult& result) {
+    std::vector<float> intensity(profile.groups, absent);
+    std::vector<float> error = intensity;
+    std::vector<float> spread = intensity;
+    std::vector<int32_t> count(profile.groups);
+    for (uint32_t group = 0; group < profile.groups; ++group) {
+        const azint::Moments& moments = moments_of(group);
+        count[group] = static_cast<int32_t>(moments.pixels);
+        if (moments.empty()) continue;
+        intensity[group] = static_cast<float>(moments.mean());
+        error[group] = static_cast<float>(moments.error());
+        spread[group] = static_cast<float>(moments.spread());
+    }
+    result.values[profile.columns[0]] = std::move(intensity);
+    result.values[profile.columns[1]] = std::move(error);
+    result.values[profile.columns[2]] = std::move(spread);
+    result.values[profile.columns[3]] = std::move(count);
 }
 
-/// On a plane, q is extreme only at the edges and where the line of the beam meets it.
-std::pair<double, double> q_range_on_detector(const StageInputs& inputs) {
-    std::pair range{std::numeric_limits<double>::max(), 0.0};
-    const auto include = [&](double x, double y) {
-        const double q = ray_to_pixel(inputs.geometry, static_cast<uint32_t>(std::clamp(x, 0.0, inputs.width - 1.0)),
-                                      static_cast<uint32_t>(std::clamp(y, 0.0, inputs.height - 1.0)))
-                             .q_inv_A;
-        range = {std::min(range.first, q), std::max(range.second, q)};
-    };
-    for (uint32_t i = 0; i < std::max(inputs.width, inputs.height); ++i) {
-        include(i, 0);
-        include(i, inputs.height);
-        include(0, i);
-        include(inputs.width, i);
-    }
-    const PixelPosition center = inputs.geometry.beam_center();
-    for (int dy = -2; dy <= 2; ++dy) {
-        for (int dx = -2; dx <= 2; ++dx) include(center.x + dx, center.y + dy);
-    }
-    return range;
+RingLevel level_of(const azint::Moments& all) {
+    return all.empty() ? RingLevel{} : RingLevel{all.mean(), all.error(), all.pixels};
 }
 
-/// At most 1: the solid angle is relative to a pixel at the foot of the detector's normal.
-double weight_of(const Ray& ray, double distance_m, const AzintSettings& settings) {
-    double weight = 1;
-    if (settings.solid_angle) {
-        const double cosine = distance_m / ray.path_m;
-        weight = cosine * cosine * cosine;
-    }
-    if (settings.polarization_factor) {
-        const auto [x, y, z] = ray.direction;
-        weight *= 0.5 * (1 + z * z - *settings.polarization_factor * (x * x - y * y));
-    }
-    return std::clamp(weight, 0.0, 1.0);
+/// The clipped pixels are few, so those that stay are taken to have the ring's mean dark and weight.
+RingLevel level_of(const azint::Moments& all, const azint::RingBackground& ring) {
+    if (all.empty() || ring.pixels == 0) return {};
+    const auto pixels = static_cast<double>(all.pixels);
+    return {(ring.mean * pixels - all.dark) / all.weight, ring.deviation / std::sqrt(ring.pixels) * pixels / all.weight,
+            ring.pixels};
 }
 
 }  // namespace
 
-AzintStage::AzintStage(const StageInputs& inputs, ResultLayout& layout)
-    : inputs_{inputs}, settings_{inputs.settings->analysis.azint} {
-    if (const auto defect = inputs.geometry.defect()) throw Withheld{*defect};
-    const auto [least, greatest] = q_range_on_detector(inputs);
-    q_min_inv_A_ = settings_.q_min_inv_A.value_or(least);
-    q_max_inv_A_ = settings_.q_max_inv_A.value_or(greatest);
-    if (!(q_min_inv_A_ < q_max_inv_A_) || !std::isfinite(q_max_inv_A_)) {
-        fail<Withheld>(
-            "the detector covers q from {:.4g} to {:.4g} 1/A, which leaves no range to bin; see "
-            "analysis.azint.q_min_inv_A and q_max_inv_A",
-            least, greatest);
+AzintStage::AzintStage(const StageSetup& setup)
+    : spots_{setup.inputs.settings->analysis.spots},
+      map_{setup.share<azint::BinMap>(azint::BinMap::key_for(setup.inputs))},
+      clips_rings_{setup.inputs.settings->analysis.clips_rings()} {
+    const AzintSettings& settings = setup.inputs.settings->analysis.azint;
+    if (!settings.enabled) return;
+    ResultLayout& layout = setup.layout;
+    layout.constants.push_back({"az_int_bin_to_q", "/entry/azint/q", "1/angstrom", map_->q_inv_A()});
+    if (settings.binning.unit == RadialUnit::two_theta) {
+        layout.constants.push_back({"az_int_bin_to_two_theta", "/entry/azint/two_theta", "deg", map_->two_theta_deg()});
     }
 
-    std::vector<double> centers(bins());
-    const double step = (q_max_inv_A_ - q_min_inv_A_) / bins();
-    for (uint32_t bin = 0; bin < bins(); ++bin) centers[bin] = q_min_inv_A_ + (bin + 0.5) * step;
-    layout.constants.push_back({"az_int_bin_to_q", "/entry/azint/q", "1/angstrom", std::move(centers)});
+    const ClipSettings unclipped{.error_model = settings.error_model};
+    add_profile(layout, "", 1, unclipped);
+    if (settings.clip.enabled) add_profile(layout, "clipped", 1, settings.clip);
+    if (map_->sectors() > 1) {
+        layout.constants.push_back(
+            {"az_int_sector_to_azimuth", "/entry/azint/sectors/azimuth", "deg", map_->azimuth_deg()});
+        add_profile(layout, "sectors", map_->sectors(), unclipped);
+    }
+    if (!spots_.adaptive()) return;
+    background_ = layout.add({.name = "az_int_background",
+                              .path = "/entry/azint/background",
+                              .unit = "counts",
+                              .description = "mean corrected intensity of the pixels that are not strong",
+                              .shape = Shape::fixed,
+                              .length = map_->bins()});
+}
 
+void AzintStage::add_profile(ResultLayout& layout, const std::string& kind, uint32_t sectors,
+                             const ClipSettings& clip) {
     const auto add = [&](const char* key, const char* dataset, ValueType type, const char* description) {
-        return layout.add({.name = key,
-                           .path = std::string{"/entry/azint/"} + dataset,
+        return layout.add({.name = "az_int_" + (kind.empty() ? "" : kind + '_') + key,
+                           .path = "/entry/azint/" + (kind.empty() ? "" : kind + '/') + dataset,
                            .type = type,
                            .unit = type == ValueType::float32 ? "counts" : "",
                            .description = description,
                            .shape = Shape::fixed,
-                           .length = bins()});
+                           .length = size_t{sectors} * map_->bins(),
+                           .planes = sectors});
     };
-    intensity_ = add("az_int_profile", "I", ValueType::float32, "mean corrected intensity of a pixel");
-    error_ = add("az_int_errors", "I_errors", ValueType::float32, "Poisson standard error of the mean");
-    spread_ = add("az_int_std", "I_std", ValueType::float32, "Poisson standard deviation of a pixel");
-    count_ = add("az_int_count", "count", ValueType::int32, "valid pixels in the bin");
+    const bool refined = clip.passes > 0 || clip.error_model != ErrorModel::poisson;
+    profiles_.push_back({sectors * map_->bins(),
+                         refined ? std::optional{clip} : std::nullopt,
+                         {add("profile", "I", ValueType::float32, "mean corrected intensity of a pixel"),
+                          add("errors", "I_errors", ValueType::float32, "standard error of the mean"),
+                          add("std", "I_std", ValueType::float32, "standard deviation of a pixel"),
+                          add("count", "count", ValueType::int32, "pixels that were used")}});
 }
 
-const azint::Tables& AzintStage::tables() const {
-    return tables_.get([&] { return build_tables(); });
+const azint::RingClipper* AzintStage::clipper() const {
+    return clips_rings_ ? &clipper_.get([&] { return azint::RingClipper{spots_}; }) : nullptr;
 }
 
-azint::Tables AzintStage::build_tables() const {
-    azint::Tables built{std::vector<uint16_t>(inputs_.pixel_count(), azint::no_bin),
-                        std::vector<uint32_t>(inputs_.pixel_count()), std::vector<azint::Tables::Totals>(bins())};
-    const double bins_per_q = bins() / (q_max_inv_A_ - q_min_inv_A_);
-    const double distance_m = inputs_.geometry.distance_m();
-    for (uint32_t y = 0; y < inputs_.height; ++y) {
-        for (uint32_t x = 0; x < inputs_.width; ++x) {
-            const size_t pixel = size_t{y} * inputs_.width + x;
-            if (inputs_.mask && is_masked((*inputs_.mask)[pixel])) continue;
-            const Ray ray = ray_to_pixel(inputs_.geometry, x, y);
-            const bool in_range = ray.q_inv_A >= q_min_inv_A_ && ray.q_inv_A <= q_max_inv_A_;
-            if (!in_range) continue;
-            const uint32_t bin = std::min(static_cast<uint32_t>((ray.q_inv_A - q_min_inv_A_) * bins_per_q), bins() - 1);
-            const auto weight = static_cast<uint32_t>(weight_of(ray, distance_m, settings_) * unit_weight);
-            built.bin[pixel] = static_cast<uint16_t>(bin);
-            built.weight[pixel] = weight;
-            built.totals[bin].pixels += 1;
-            built.totals[bin].weight += weight;
-            built.totals[bin].weight_squared += azint::squared(weight);
-        }
+void AzintStage::report(const Findings& findings, FrameWork& work) const {
+    const azint::TableView tables = map_->on_host();
+    std::vector<azint::Moments> bins(tables.bins);
+    for (uint32_t bin = 0; bin < tables.bins; ++bin) {
+        bins[bin] = azint::moments_of(tables, findings.sums.data(), bin, tables.bins);
+        work.profile.push_back(level_of(bins[bin]));
+        if (clips_rings_) work.background.push_back(level_of(bins[bin], findings.backgrounds[bin]));
     }
-    return built;
-}
-
-void AzintStage::report(std::span<const uint64_t> sums, FrameResult& result) const {
-    const auto& totals = tables().totals;
-    std::vector<float> intensity(bins(), std::numeric_limits<float>::quiet_NaN());
-    std::vector<float> error = intensity;
-    std::vector<float> spread = intensity;
-    std::vector<int32_t> count(bins());
-    for (size_t bin = 0; bin < bins(); ++bin) {
-        const auto sum = [&](azint::Sum which) { return sums[static_cast<size_t>(which) * bins() + bin]; };
-        count[bin] = static_cast<int32_t>(totals[bin].pixels - sum(azint::lost_pixels));
-        const double weight = static_cast<double>(totals[bin].weight - sum(azint::lost_weight)) / unit_weight;
-        const double weight_squared =
-            static_cast<double>(totals[bin].weight_squared - sum(azint::lost_weight_squared)) / unit_weight;
-        if (weight_squared == 0) continue;
-        // A pixel's variance is its count, with no floor of 1, which would inflate the errors of weak frames.
-        const auto variance = static_cast<double>(sum(azint::positive_counts));
-        intensity[bin] = static_cast<float>((variance - static_cast<double>(sum(azint::negative_counts))) / weight);
-        error[bin] = static_cast<float>(std::sqrt(variance) / weight);
-        spread[bin] = static_cast<float>(std::sqrt(variance / weight_squared));
+    for (size_t i = 0; i < profiles_.size(); ++i) {
+        const auto moments_of = [&](uint32_t group) {
+            if (profiles_[i].refinement) return findings.states[i][group].moments;
+            if (profiles_[i].groups == tables.bins) return bins[group];
+            return azint::moments_of(tables, findings.sums.data(), group, tables.cells);
+        };
+        report_profile(profiles_[i], moments_of, work.result);
     }
-    result.values[intensity_] = std::move(intensity);
-    result.values[error_] = std::move(error);
-    result.values[spread_] = std::move(spread);
-    result.values[count_] = std::move(count);
+    if (!background_) return;
+    std::vector<float> background(tables.bins, absent);
+    for (uint32_t bin = 0; bin < tables.bins; ++bin) {
+        if (work.background[bin].pixels > 0) background[bin] = static_cast<float>(work.background[bin].mean);
+    }
+    work.result.values[*background_] = std::move(background);
 }
 
 }  // namespace beambroker

@@ -1,119 +1,189 @@
+#include <cub/warp/warp_reduce.cuh>
+
 #include "analysis/azint/azint.hpp"
+#include "analysis/azint/device_map.cuh"
+#include "analysis/azint/scatter_gpu.cuh"
 #include "gpu/check.hpp"
-#include "gpu/kernel.cuh"
-#include "gpu/memory.hpp"
 
 namespace beambroker {
-
-struct azint::DeviceTables {
-    gpu::DeviceArray<uint16_t> bin;
-    gpu::DeviceArray<uint32_t> weight;
-};
-
 namespace {
 
-constexpr unsigned threads = 512;
-constexpr size_t max_shared_bytes = 48 * 1024;
+using namespace azint;
 
 struct Job {
     Image image;
-    const uint16_t* bin;
-    const uint32_t* weight;
-    uint32_t bins;
-    uint32_t shared_sums;  ///< how many of the sums, from the first, a block keeps in shared memory
+    TableView tables;
+    const Window* windows;
     uint64_t* sums;
-};
+    Histogram histogram;
+    uint64_t* histograms;  ///< or null
 
-/// A block's view of the sums. Shared memory has no native 64-bit addition, so there a sum is two words and a carry.
-struct BlockSums {
-    const Job& job;
-    uint32_t* low;
-    uint32_t* high;
-
-    __device__ void add(azint::Sum which, uint32_t bin, uint32_t value) const {
-        const uint32_t slot = which * job.bins + bin;
-        if (slot >= job.shared_sums) {
-            atomicAdd(reinterpret_cast<gpu::Atomic64*>(job.sums + slot), value);
-        } else if (atomicAdd(low + slot, value) > ~value) {
-            atomicAdd(high + slot, 1);
-        }
+    __device__ uint64_t* ring_of(uint32_t cell) const {
+        return histograms + (cell < tables.bins ? cell : cell % tables.bins) * histogram.words();
     }
 };
 
-/// A thread takes eight neighbouring pixels at a time. A block owns a band of the image, which it adds up in shared
-/// memory, and then adds to the frame's sums.
-template <class Bits>
-__global__ void __launch_bounds__(threads) profile_kernel(const __grid_constant__ Job job) {
-    extern __shared__ uint32_t words[];
-    const BlockSums sums{job, words, words + job.shared_sums};
-    for (uint32_t i = threadIdx.x; i < 2 * job.shared_sums; i += threads) words[i] = 0;
-    __syncthreads();
+using ProfileSums = TileSums<sum_count, Histogram::exact_levels>;
+static_assert(Histogram::exact_levels == gpu::warp_size);
 
+/// For a pixel that is invalid, or not small, or in a cell that the tile does not keep.
+template <class Bits>
+__device__ void add_slowly(const Job& job, const ProfileSums& sums, uint32_t pixel) {
+    const uint32_t cell = job.tables.cell[pixel];
+    const Bits bits = job.image.as<Bits>()[pixel];
+    if (!job.image.range.contains(bits)) {
+        return job.tables.lose(pixel, [&](Sum which, uint32_t part) { sums.add(which, cell, part); });
+    }
+    const int64_t value = job.image.range.value(bits);
+    if (value == 0) return;
+    sums.add(value > 0 ? positive_counts : negative_counts, cell, static_cast<uint32_t>(value > 0 ? value : -value));
+    if (job.histograms == nullptr) return;
+    Histogram::count(value, [ring = job.ring_of(cell)](uint32_t word, uint32_t part) { add_to(ring + word, part); });
+}
+
+/// A block owns a tile. A small value costs one increment in its cell's histogram in shared memory, from which both the
+/// profile and the rings' histograms are brought up to date at the end.
+template <class Bits>
+__global__ void __launch_bounds__(tile_threads) profile_kernel(const __grid_constant__ Job job) {
+    __shared__ uint32_t words[ProfileSums::words];
+    const ProfileSums sums{words, job.windows, job.sums, job.tables.cells};
     const PixelRange& range = job.image.range;
-    const uint32_t count = job.image.pixel_count();
-    const uint32_t groups = gpu::divide_up(count, 8);
-    const uint32_t band = gpu::divide_up(groups, gridDim.x);
-    const uint32_t end = min(groups, (blockIdx.x + 1) * band);
-    for (uint32_t group = blockIdx.x * band + threadIdx.x; group < end; group += threads) {
-        const gpu::Eight<Bits> pixels = job.image.as<gpu::Eight<Bits>>()[group];
-        const gpu::Eight<uint16_t> bins = reinterpret_cast<const gpu::Eight<uint16_t>*>(job.bin)[group];
+    const auto small_end =
+        static_cast<uint32_t>(range.low > 0 ? 0 : std::clamp<int64_t>(range.high + 1, 0, gpu::warp_size));
+
+    for_tile_pixels<Bits>(job.image, job.tables.cell, [&](uint32_t first, const auto& cells, const auto& pixels) {
+        uint32_t slow = 0;
 #pragma unroll
         for (uint32_t i = 0; i < 8; ++i) {
-            const uint32_t bin = bins.at[i];
-            if (bin == azint::no_bin || 8 * group + i >= count) continue;
-            const int64_t value = range.value(pixels.at[i]);
-            if (!range.contains(pixels.at[i])) {
-                const uint32_t weight = job.weight[8 * group + i];
-                sums.add(azint::lost_pixels, bin, 1);
-                sums.add(azint::lost_weight, bin, weight);
-                sums.add(azint::lost_weight_squared, bin, static_cast<uint32_t>(azint::squared(weight)));
-            } else if (value != 0) {
-                sums.add(value > 0 ? azint::positive_counts : azint::negative_counts, bin,
-                         static_cast<uint32_t>(value > 0 ? value : -value));
-            }
+            const uint32_t cell = cells.at[i];
+            const uint32_t bits = pixels.at[i];
+            const bool quick = bits < small_end && sums.holds(cell);
+            if (quick && bits != 0) atomicAdd(sums.extra(cell) + bits, 1);
+            slow |= static_cast<uint32_t>(!quick && cell != no_cell) << i;
         }
-    }
+        for (; slow != 0; slow &= slow - 1) add_slowly<Bits>(job, sums, first + __ffs(slow) - 1);
+    });
 
-    __syncthreads();
-    for (uint32_t slot = threadIdx.x; slot < job.shared_sums; slot += threads) {
-        const uint64_t sum = uint64_t{sums.high[slot]} << 32 | sums.low[slot];
-        if (sum != 0) atomicAdd(reinterpret_cast<gpu::Atomic64*>(job.sums + slot), sum);
-    }
+    sums.flush([&](uint32_t cell) {
+        const uint32_t value = threadIdx.x % gpu::warp_size;
+        const uint32_t pixels = sums.extra(cell)[value];
+        if (pixels != 0 && job.histograms != nullptr) add_to(job.ring_of(cell) + value, pixels);
+        return __reduce_add_sync(gpu::whole_warp, pixels * value);
+    });
+}
+
+constexpr unsigned rings_per_block = 4;
+
+struct RingOutput {
+    RingBackground* backgrounds;
+    uint32_t* thresholds;
+    uint32_t* lowest_inverted;
+};
+
+/// A warp owns a ring, and a lane every 32nd level of its histogram.
+__global__ void __launch_bounds__(gpu::warp_size* rings_per_block)
+    ring_kernel(const __grid_constant__ Job job, const __grid_constant__ RingClipper clipper, RingOutput out) {
+    using Reduce = cub::WarpReduce<RawSums>;
+    __shared__ typename Reduce::TempStorage storage[rings_per_block];
+    __shared__ RawSums totals[rings_per_block];
+    const uint32_t bin = blockIdx.x * rings_per_block + threadIdx.y;
+    if (bin >= job.tables.bins) return;
+
+    const uint64_t pixels = moments_of(job.tables, job.sums, bin, job.tables.bins).pixels;
+    const RingBackground ring = clipper.clip(pixels, [&](uint32_t cut) {
+        RawSums split{};
+        for (uint32_t level = threadIdx.x; level < job.histogram.levels(); level += gpu::warp_size) {
+            split = split + Histogram::sums_of(job.ring_of(bin), level).split_at(cut);
+        }
+        __syncwarp();
+        split = Reduce{storage[threadIdx.y]}.Reduce(split, [](const RawSums& a, const RawSums& b) { return a + b; });
+        if (threadIdx.x == 0) totals[threadIdx.y] = split;
+        __syncwarp();
+        return totals[threadIdx.y];
+    });
+    if (threadIdx.x != 0) return;
+    out.backgrounds[bin] = ring;
+    for (uint32_t cell = bin; cell < job.tables.cells; cell += job.tables.bins) out.thresholds[cell] = ring.threshold;
+    atomicMax(out.lowest_inverted, ~ring.threshold);
 }
 
 class GpuEngine final : public Engine {
 public:
-    GpuEngine(const AzintStage& stage, const azint::DeviceTables& tables, const gpu::Stream& stream)
-        : stage_{stage}, tables_{tables}, stream_{stream} {}
-
-    void run(const Image& image) override {
-        const auto shared_sums = static_cast<uint32_t>(std::min(sums_.size(), max_shared_bytes / sizeof(uint64_t)));
-        const Job job{image, tables_.bin.data(), tables_.weight.data(), stage_.bins(), shared_sums, sums_.data()};
-        // A block pays to clear and flush its sums, so a small image gets few blocks, of several rounds each.
-        const unsigned blocks = gpu::blocks_for(stream_, image.pixel_count() / 16, threads, 4);
-        auto* kernel = with_pixel_bits(image.type, []<class Bits>(Bits) { return profile_kernel<Bits>; });
-        stream_.zero(sums_.data(), sums_.bytes());
-        kernel<<<blocks, threads, shared_sums * sizeof(uint64_t), stream_.get()>>>(job);
-        gpu::check_launch("the profile kernel");
-        stream_.copy(host_sums_.data(), sums_.data(), sums_.bytes());
+    GpuEngine(const AzintStage& stage, const gpu::Stream& stream)
+        : stage_{stage}, stream_{stream}, map_{stage.map().on_device(stream)}, clipper_{stage.clipper()} {
+        size_t most_groups = 0;
+        for (const AzintStage::Profile& profile : stage.profiles()) {
+            host_states_.emplace_back();
+            if (!profile.refinement) continue;
+            host_states_.back() = gpu::PinnedArray<ClipState>{profile.groups};
+            most_groups = std::max<size_t>(most_groups, profile.groups);
+        }
+        if (most_groups == 0) return;
+        states_ = {stream, most_groups};
+        kept_sums_ = {stream, sum_words_};
+        scatter_ = {stream, size_t{scatter_words} * map_.tables.cells};
     }
 
-    void collect(FrameResult& result) override { stage_.report(host_sums_.span(), result); }
+    void run(FrameWork& work) override {
+        const Histogram histogram{work.image.range};
+        uint64_t* const lowest = sums_.data() + sum_words_;
+        const Job job{work.image,   map_.tables, map_.windows.data(),
+                      sums_.data(), histogram,   clipper_ != nullptr ? lowest + 1 : nullptr};
+        stream_.zero(sums_.data(), sizeof(uint64_t) * words_with(histogram.words()));
+        auto* kernel = with_pixel_bits(work.image.type, []<class Bits>(Bits) { return profile_kernel<Bits>; });
+        kernel<<<map_.tiles, tile_threads, 0, stream_.get()>>>(job);
+        if (clipper_ != nullptr) {
+            const RingOutput out{backgrounds_.data(), thresholds_.data(), reinterpret_cast<uint32_t*>(lowest)};
+            ring_kernel<<<gpu::divide_up(map_.tables.bins, rings_per_block), dim3{gpu::warp_size, rings_per_block}, 0,
+                          stream_.get()>>>(job, *clipper_, out);
+            work.thresholds = {map_.tables.cell, out.thresholds, out.lowest_inverted};
+        }
+        gpu::check_launch("the profile kernels");
+        stream_.copy(host_sums_.data(), sums_.data(), sizeof(uint64_t) * sum_words_);
+        for (size_t i = 0; i < host_states_.size(); ++i) refine_profile(i, work.image);
+    }
+
+    void collect(FrameWork& work) override {
+        AzintStage::Findings findings{host_sums_.span(), {}, backgrounds_.span()};
+        for (const auto& states : host_states_) findings.states.emplace_back(states.span());
+        stage_.report(findings, work);
+    }
 
 private:
+    size_t words_with(size_t ring_words) const {
+        return sum_words_ + 1 + (clipper_ != nullptr ? ring_words * map_.tables.bins : 0);
+    }
+
+    void refine_profile(size_t index, const Image& image) {
+        const AzintStage::Profile& profile = stage_.profiles()[index];
+        if (!profile.refinement) return;
+        stream_.copy(kept_sums_.data(), sums_.data(), kept_sums_.bytes());
+        refine_on_device(*profile.refinement,
+                         {map_.tables, profile.groups, kept_sums_.data(), scatter_.data(), states_.data()}, map_, image,
+                         stream_);
+        stream_.copy(host_states_[index].data(), states_.data(), sizeof(ClipState) * profile.groups);
+    }
+
     const AzintStage& stage_;
-    const azint::DeviceTables& tables_;
     const gpu::Stream& stream_;
-    gpu::DeviceArray<uint64_t> sums_{stream_, size_t{azint::sum_count} * stage_.bins()};
-    gpu::PinnedArray<uint64_t> host_sums_{sums_.size()};
+    const DeviceMap& map_;
+    const RingClipper* clipper_;
+    size_t sum_words_ = size_t{sum_count} * map_.tables.cells;
+    /// The sums, the lowest threshold and the histograms, so that one call clears them.
+    gpu::DeviceArray<uint64_t> sums_{stream_, words_with(Histogram::first_word(Histogram::most_levels))};
+    gpu::DeviceArray<uint32_t> thresholds_{stream_, map_.tables.cells};
+    gpu::DeviceArray<uint64_t> kept_sums_;
+    gpu::DeviceArray<uint64_t> scatter_;
+    gpu::DeviceArray<ClipState> states_;
+    gpu::PinnedArray<uint64_t> host_sums_{sum_words_};
+    gpu::PinnedArray<RingBackground> backgrounds_{map_.tables.bins};
+    std::vector<gpu::PinnedArray<ClipState>> host_states_;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> AzintStage::gpu_engine(const gpu::Stream& stream) const {
-    const azint::DeviceTables& device_tables =
-        device_tables_.get([&] { return azint::DeviceTables{{stream, tables().bin}, {stream, tables().weight}}; });
-    return std::make_unique<GpuEngine>(*this, device_tables, stream);
+    return std::make_unique<GpuEngine>(*this, stream);
 }
 
 }  // namespace beambroker

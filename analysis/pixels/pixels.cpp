@@ -21,15 +21,16 @@ ColumnId add_value(ResultLayout& layout, const std::string& name, const char* de
 
 }  // namespace
 
-PixelStage::PixelStage(const StageInputs& inputs, ResultLayout& layout)
-    : inputs_{inputs},
-      valid_{add_count(layout, "valid_pixels", "pixels that are none of masked, error and saturated")},
-      masked_{add_count(layout, "masked_pixels", "pixels under the mask")},
-      error_{add_count(layout, "error_pixels", "unmasked pixels with the no-data value, or below the valid range")},
-      saturated_{add_count(layout, "saturated_pixels", "unmasked pixels above the valid range")},
-      min_{add_value(layout, "min_value", "least valid pixel")},
-      max_{add_value(layout, "max_value", "greatest valid pixel")},
-      sum_{add_value(layout, "pixel_sum", "sum of the valid pixels")} {}
+PixelStage::PixelStage(const StageSetup& setup)
+    : inputs_{setup.inputs},
+      valid_{add_count(setup.layout, "valid_pixels", "pixels that are none of masked, error and saturated")},
+      masked_{add_count(setup.layout, "masked_pixels", "pixels under the mask")},
+      error_{
+          add_count(setup.layout, "error_pixels", "unmasked pixels with the no-data value, or below the valid range")},
+      saturated_{add_count(setup.layout, "saturated_pixels", "unmasked pixels above the valid range")},
+      min_{add_value(setup.layout, "min_value", "least valid pixel")},
+      max_{add_value(setup.layout, "max_value", "greatest valid pixel")},
+      sum_{add_value(setup.layout, "pixel_sum", "sum of the valid pixels")} {}
 
 const PixelStage::Mask& PixelStage::mask() const {
     return mask_.get([&] {

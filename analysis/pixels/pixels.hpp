@@ -42,9 +42,12 @@ class PixelStage {
 public:
     static constexpr const char* name = "pixels";
     static constexpr const char* title = "pixel statistics";
-    static bool wanted(const AnalysisSettings& /*settings*/) { return true; }
+    static bool wanted(const AnalysisSettings& settings) {
+        return settings.statistics.value_or(settings.rois.empty()) || settings.azint.enabled ||
+               settings.spots.enabled || settings.beam.enabled;
+    }
 
-    PixelStage(const StageInputs& inputs, ResultLayout& layout);
+    explicit PixelStage(const StageSetup& setup);
 
     std::unique_ptr<Engine> cpu_engine() const;
     std::unique_ptr<Engine> gpu_engine(const gpu::Stream& stream) const;

@@ -26,14 +26,15 @@ class CpuEngine final : public Engine {
 public:
     explicit CpuEngine(const PixelStage& stage) : stage_{stage}, mask_{stage.mask()} {}
 
-    void run(const Image& image) override {
+    void run(FrameWork& work) override {
+        const Image& image = work.image;
         range_ = image.range;
         tally_ = with_pixel_bits(image.type, [&]<class Bits>(Bits) {
             return classify(std::span{image.as<Bits>(), image.pixel_count()}, mask_, image.range);
         });
     }
 
-    void collect(FrameResult& result) override { stage_.report(tally_, range_, result); }
+    void collect(FrameWork& work) override { stage_.report(tally_, range_, work.result); }
 
 private:
     const PixelStage& stage_;

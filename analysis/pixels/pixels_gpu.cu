@@ -67,7 +67,8 @@ public:
     GpuEngine(const PixelStage& stage, const PixelStage::DeviceMask& mask, const gpu::Stream& stream)
         : stage_{stage}, mask_{mask}, stream_{stream} {}
 
-    void run(const Image& image) override {
+    void run(FrameWork& work) override {
+        const Image& image = work.image;
         range_ = image.range;
         stream_.zero(tally_.data(), tally_.bytes());
         auto* kernel = with_pixel_bits(image.type, []<class Bits>(Bits) { return classify_kernel<Bits>; });
@@ -77,7 +78,7 @@ public:
         stream_.copy(host_tally_.data(), tally_.data(), tally_.bytes());
     }
 
-    void collect(FrameResult& result) override { stage_.report(*host_tally_.data(), range_, result); }
+    void collect(FrameWork& work) override { stage_.report(*host_tally_.data(), range_, work.result); }
 
 private:
     const PixelStage& stage_;

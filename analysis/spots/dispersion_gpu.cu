@@ -155,7 +155,7 @@ auto* kernel_for(int window_px) {
 
 }  // namespace
 
-void find_strong_pixels(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
+void find_by_dispersion(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
                         const StrongPixels& strong) {
     // Tall strips waste less on the rows that they share, but there must be enough of them to fill the device.
     const unsigned strips_across = gpu::divide_up(image.width, strip_columns);

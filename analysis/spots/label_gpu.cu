@@ -57,6 +57,7 @@ __global__ void sum_kernel(StrongPixels strong) {
         atomicAdd(reinterpret_cast<gpu::Atomic64*>(&spot.counts_times_x), own.counts_times_x);
         atomicAdd(reinterpret_cast<gpu::Atomic64*>(&spot.counts_times_y), own.counts_times_y);
         atomicAdd(&spot.pixels, 1);
+        atomicMax(&spot.brightest, own.brightest);
         atomicMin(&spot.first_pixel, own.first_pixel);
     }
 }

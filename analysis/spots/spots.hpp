@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "analysis/spots/resolution_mask.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {
@@ -14,20 +15,21 @@ struct SpotSums {
     uint64_t counts_times_y;
     uint32_t pixels;
     uint32_t first_pixel;  ///< the lowest index in the image, by which spots are ordered
+    uint32_t brightest;
 
     BB_HOST_DEVICE static SpotSums of_pixel(uint32_t x, uint32_t y, uint32_t width, uint64_t value) {
-        return {value, value * x, value * y, 1, y * width + x};
+        return {value, value * x, value * y, 1, y * width + x, static_cast<uint32_t>(value)};
     }
 };
 
-/// Finds spots: 4-connected groups of pixels that stand out from the window round them.
+/// Finds spots: 4-connected groups of pixels that stand out from the window round them, or from their ring.
 class SpotStage {
 public:
     static constexpr const char* name = "spots";
     static constexpr const char* title = "spot finding";
     static bool wanted(const AnalysisSettings& settings) { return settings.spots.enabled; }
 
-    SpotStage(const StageInputs& inputs, ResultLayout& layout);
+    explicit SpotStage(const StageSetup& setup);
 
     std::unique_ptr<Engine> cpu_engine() const;
     std::unique_ptr<Engine> gpu_engine(const gpu::Stream& stream) const;
@@ -40,7 +42,8 @@ private:
     SpotSettings settings_;
     uint32_t width_;
     uint32_t height_;
-    ColumnId count_ = 0, x_ = 0, y_ = 0, intensity_ = 0, size_ = 0, strong_ = 0, overflow_ = 0;
+    std::shared_ptr<const ResolutionMask> limits_;  // null if there are none
+    ColumnId count_ = 0, x_ = 0, y_ = 0, intensity_ = 0, brightest_ = 0, size_ = 0, strong_ = 0, overflow_ = 0;
 };
 
 }  // namespace beambroker

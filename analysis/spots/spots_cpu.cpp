@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "analysis/spots/dispersion.hpp"
+#include "analysis/spots/ring_test.hpp"
 #include "analysis/spots/spots.hpp"
 
 namespace beambroker {
@@ -10,26 +11,34 @@ namespace {
 
 class CpuEngine final : public Engine {
 public:
-    CpuEngine(const SpotStage& stage, uint32_t width)
+    CpuEngine(const SpotStage& stage, uint32_t width, const uint32_t* limits)
         : stage_{stage},
           settings_{stage.settings()},
           width_{width},
+          limits_{limits},
           packed_(width + static_cast<size_t>(settings_.window_px)),
           squares_(packed_.size()) {
         strong_.reserve(settings_.max_strong_pixels);
         parent_.reserve(settings_.max_strong_pixels);
     }
 
-    void run(const Image& image) override {
+    void run(FrameWork& work) override {
+        const Image& image = work.image;
         strong_.clear();
         strong_count_ = 0;
-        with_pixel_bits(image.type, [&]<class Bits>(Bits) { find_strong_pixels<Bits>({settings_, image}); });
+        with_pixel_bits(image.type, [&]<class Bits>(Bits) {
+            if (settings_.adaptive()) {
+                find_above_rings<Bits>(image, work.thresholds);
+            } else {
+                find_by_dispersion<Bits>({settings_, image});
+            }
+        });
         if (strong_count_ > settings_.max_strong_pixels) strong_.clear();
         join_neighbours();
         sum_spots();
     }
 
-    void collect(FrameResult& result) override { stage_.report(strong_, strong_count_, result); }
+    void collect(FrameWork& work) override { stage_.report(strong_, strong_count_, work.result); }
 
 private:
     /// Adds a row to the sums of the columns (`Sign` 1), or takes it out (`Sign` -1).
@@ -48,7 +57,7 @@ private:
     }
 
     template <class Bits>
-    void find_strong_pixels(const Dispersion test) {
+    void find_by_dispersion(const Dispersion test) {
         std::ranges::fill(packed_, 0);
         std::ranges::fill(squares_, 0);
         const Image& image = test.image();
@@ -73,7 +82,20 @@ private:
     }
 
     template <class Bits>
+    void find_above_rings(const Image image, const RingThresholds thresholds) {
+        const RingTest test{image.range, thresholds};
+        const Bits* pixels = image.as<Bits>();
+        for (uint32_t pixel = 0, count = image.pixel_count(); pixel < count; ++pixel) {
+            if (test.may_be_strong(pixels[pixel]) && test.is_strong(pixels[pixel], thresholds.cell[pixel]))
+                [[unlikely]] {
+                keep<Bits>(image, pixel % width_, pixel / width_);
+            }
+        }
+    }
+
+    template <class Bits>
     void keep(const Image& image, uint32_t x, uint32_t y) {
+        if (!ResolutionMask::admits(limits_, y * width_ + x)) return;
         if (++strong_count_ > settings_.max_strong_pixels) return;
         const int64_t value = image.range.value(image.as<Bits>()[size_t{y} * width_ + x]);
         strong_.push_back(SpotSums::of_pixel(x, y, width_, static_cast<uint64_t>(value)));
@@ -111,6 +133,7 @@ private:
             spot.counts += strong_[i].counts;
             spot.counts_times_x += strong_[i].counts_times_x;
             spot.counts_times_y += strong_[i].counts_times_y;
+            spot.brightest = std::max(spot.brightest, strong_[i].brightest);
             spot.pixels += std::exchange(strong_[i].pixels, 0);
         }
         std::erase_if(strong_, [&](const SpotSums& spot) {
@@ -121,6 +144,7 @@ private:
     const SpotStage& stage_;
     const SpotSettings& settings_;
     uint32_t width_;
+    const uint32_t* limits_;
     std::vector<uint32_t> packed_;  // each column's sums over the window's rows, between margins of zeros
     std::vector<uint32_t> squares_;
     std::vector<SpotSums> strong_;
@@ -131,7 +155,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> SpotStage::cpu_engine() const {
-    return std::make_unique<CpuEngine>(*this, width_);
+    return std::make_unique<CpuEngine>(*this, width_, limits_ ? limits_->on_host().data() : nullptr);
 }
 
 }  // namespace beambroker

@@ -3,31 +3,51 @@
 #include "gpu/memory.hpp"
 
 namespace beambroker {
+
+struct ResolutionMask::DeviceBits {
+    gpu::DeviceArray<uint32_t> words;
+};
+
+const uint32_t* ResolutionMask::on_device(const gpu::Stream& stream) const {
+    return device_.get([&] { return DeviceBits{{stream, on_host()}}; }).words.data();
+}
+
 namespace {
 
 class GpuEngine final : public Engine {
 public:
-    GpuEngine(const SpotStage& stage, size_t pixel_count, const gpu::Stream& stream)
-        : stage_{stage}, settings_{stage.settings()}, stream_{stream}, place_{stream, pixel_count} {}
+    GpuEngine(const SpotStage& stage, size_t pixel_count, const uint32_t* limits, const gpu::Stream& stream)
+        : stage_{stage}, settings_{stage.settings()}, stream_{stream}, limits_{limits}, place_{stream, pixel_count} {}
 
-    void run(const Image& image) override {
-        const StrongPixels strong{
-            settings_.max_strong_pixels, image.width, counts_.data(), sums_.data(), parent_.data(), place_.data()};
+    void run(FrameWork& work) override {
+        const Image& image = work.image;
+        const StrongPixels strong{settings_.max_strong_pixels,
+                                  image.width,
+                                  limits_,
+                                  counts_.data(),
+                                  sums_.data(),
+                                  parent_.data(),
+                                  place_.data()};
         stream_.zero(counts_.data(), counts_.bytes());
-        find_strong_pixels(stream_, settings_, image, strong);
+        if (settings_.adaptive()) {
+            find_above_rings(stream_, image, work.thresholds, strong);
+        } else {
+            find_by_dispersion(stream_, settings_, image, strong);
+        }
         label_spots(stream_, settings_, strong, spots_.data());
         stream_.copy(host_counts_.data(), counts_.data(), counts_.bytes());
     }
 
-    void collect(FrameResult& result) override {
+    void collect(FrameWork& work) override {
         const SpotCounts counts = *host_counts_.data();
-        stage_.report(spots_.span().first(counts.spots), counts.strong_pixels, result);
+        stage_.report(spots_.span().first(counts.spots), counts.strong_pixels, work.result);
     }
 
 private:
     const SpotStage& stage_;
     const SpotSettings& settings_;
     const gpu::Stream& stream_;
+    const uint32_t* limits_;
     gpu::DeviceArray<uint32_t> place_;
     gpu::DeviceArray<SpotSums> sums_{stream_, settings_.max_strong_pixels};
     gpu::DeviceArray<uint32_t> parent_{stream_, settings_.max_strong_pixels};
@@ -40,7 +60,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> SpotStage::gpu_engine(const gpu::Stream& stream) const {
-    return std::make_unique<GpuEngine>(*this, size_t{width_} * height_, stream);
+    return std::make_unique<GpuEngine>(*this, size_t{width_} * height_, limits_ ? limits_->on_device(stream) : nullptr,
+                                       stream);
 }
 
 }  // namespace beambroker

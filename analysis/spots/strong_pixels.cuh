@@ -15,6 +15,7 @@ struct SpotCounts {
 struct StrongPixels {
     uint32_t capacity;
     uint32_t width;
+    const uint32_t* limits;  ///< the bits of a ResolutionMask, or null
     SpotCounts* counts;
     SpotSums* sums;
     uint32_t* parent;
@@ -22,6 +23,7 @@ struct StrongPixels {
     uint32_t* place;
 
     __device__ void add(uint32_t x, uint32_t y, uint64_t value) const {
+        if (!ResolutionMask::admits(limits, y * width + x)) return;
         const uint32_t slot = atomicAdd(&counts->strong_pixels, 1);
         if (slot >= capacity) return;
         sums[slot] = SpotSums::of_pixel(x, y, width, value);
@@ -31,8 +33,12 @@ struct StrongPixels {
 };
 
 /// Queues the dispersion threshold.
-void find_strong_pixels(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
+void find_by_dispersion(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
                         const StrongPixels& strong);
+
+/// Queues the adaptive threshold.
+void find_above_rings(const gpu::Stream& stream, const Image& image, const RingThresholds& thresholds,
+                      const StrongPixels& strong);
 
 /// Queues the labelling, which writes the spots within the size limits to `spots` and counts them.
 void label_spots(const gpu::Stream& stream, const SpotSettings& settings, const StrongPixels& strong, SpotSums* spots);

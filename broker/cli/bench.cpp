@@ -10,6 +10,7 @@
 #include "broker/control/report_json.hpp"
 #include "broker/simulator/standard_frames.hpp"
 #include "broker/workers.hpp"
+#include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -40,7 +41,9 @@ struct Workload {
 
 Workload prepare(const SettingsPtr& settings, const BenchOptions& options, gpu::Fallbacks& fallbacks) {
     simulator::StandardFrames source{background_of(options.frame), options.distinct_frames};
-    Workload workload{make_plan(settings, source.header()), std::vector<Frame>(options.distinct_frames),
+    SeriesHeader header = source.header();
+    apply_overrides(*settings, header);
+    Workload workload{make_plan(settings, header), std::vector<Frame>(options.distinct_frames),
                       std::vector<FrameResult>(options.distinct_frames)};
     if (!workload.plan->warnings.empty()) fail("{}", workload.plan->warnings.front());
     std::atomic<size_t> next = 0;

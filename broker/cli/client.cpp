@@ -15,9 +15,11 @@ namespace {
 
 class Client {
 public:
-    Client(const SettingsSources& sources, const ClientOptions& options)
-        : endpoint_{options.endpoint ? *options.endpoint : load_settings(sources)->status_endpoint},
-          timeout_{std::chrono::ceil<std::chrono::milliseconds>(from_seconds(options.timeout_s))} {}
+    Client(const SettingsSources& sources, const ClientOptions& options, double usual_timeout_s = 3)
+        : endpoint_{options.endpoint ? *options.endpoint : status_endpoint_in(sources)},
+          timeout_{
+              std::chrono::ceil<std::chrono::milliseconds>(from_seconds(options.timeout_s.value_or(usual_timeout_s)))} {
+    }
 
     Json send(const std::string& request) const {
         Json reply = Json::parse(ask(endpoint_, request, timeout_), nullptr, false);
@@ -53,6 +55,19 @@ private:
     }
 }
 
+std::string request_for(const std::string& command, const std::vector<std::string>& arguments) {
+    Json request{{"command", command}};
+    if (command == "set") {
+        if (arguments.empty()) fail("set takes changes, such as analysis.spots.min_pixels=2");
+        request["settings"] = Json::parse(changes_in(arguments));
+    } else if (command == "apply_proposals") {
+        request["parts"] = arguments;
+    } else if (!arguments.empty()) {
+        fail("only set and apply_proposals take further words");
+    }
+    return trim(command).starts_with('{') ? command : dump(request);
+}
+
 }  // namespace
 
 int status(const SettingsSources& sources, const ClientOptions& options) {
@@ -63,9 +78,10 @@ int status(const SettingsSources& sources, const ClientOptions& options) {
     return exit_ok;
 }
 
-int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command) {
-    const Json reply =
-        Client{sources, options}.send(trim(command).starts_with('{') ? command : dump({{"command", command}}));
+int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
+        const std::vector<std::string>& arguments) {
+    const bool quick = command == "status" || command == "settings";
+    const Json reply = Client{sources, options, quick ? 3.0 : 60.0}.send(request_for(command, arguments));
     show(stdout, dump(reply, 2) + '\n');
     return reply["ok"] == true ? exit_ok : exit_error;
 }

@@ -24,7 +24,7 @@ struct SendOptions {
 
 struct ClientOptions {
     std::optional<std::string> endpoint;
-    double timeout_s = 3;
+    std::optional<double> timeout_s;
     bool json = false;
     bool watch = false;
 };
@@ -42,7 +42,8 @@ int replay(const std::vector<std::string>& inputs, const SendOptions& options);
 int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
              const std::optional<std::string>& truth_file);
 int status(const SettingsSources& sources, const ClientOptions& options);
-int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command);
+int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
+        const std::vector<std::string>& arguments);
 int check_config(const SettingsSources& sources, bool print, bool schema);
 int recover(const SettingsSources& sources, const std::optional<std::string>& directory);
 int bench(const SettingsSources& sources, const BenchOptions& options);

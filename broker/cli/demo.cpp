@@ -61,7 +61,7 @@ int demo(SettingsSources sources, simulator::CrystalOptions crystal, double rate
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level == "debug" ? "debug" : "off"};
 
-    Daemon daemon{settings};
+    Daemon daemon{settings, sources};
     introduce(daemon, crystal);
     std::atomic<bool> stop = false;
     auto sending = std::async(std::launch::async, [&] {

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "broker/cli/commands.hpp"
+#include "broker/sources/pixel_map_file.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 
@@ -58,7 +59,8 @@ private:
     CLI::App& with_inputs(CLI::App& command) {
         command
             .add_option("input", inputs_,
-                        "NXmx or DECTRIS masters, miniCBF files (plain, .gz, .bz2) or their directory")
+                        "NXmx or DECTRIS masters, HDF5 stacks (FILE or FILE::/DATASET), miniCBF or TIFF files, or "
+                        "their directory")
             ->required();
         return command;
     }
@@ -88,9 +90,8 @@ private:
     CLI::App& with_client(CLI::App& command) {
         with_settings(command).add_option("--endpoint", client_.endpoint,
                                           "The status socket, instead of the settings'");
-        command.add_option("--timeout", client_.timeout_s, "Seconds to wait for the answer")
-            ->check(CLI::Range(0.001, 1e5))
-            ->capture_default_str();
+        command.add_option("--timeout", client_.timeout_s, "Seconds to wait for the answer [3; 60 for a slow command]")
+            ->check(CLI::Range(0.001, 1e5));
         return command;
     }
 
@@ -145,9 +146,13 @@ private:
             command("status", "Show what the daemon is doing", [this] { return status(sources_, client_); }));
         watcher.add_flag("--json", client_.json, "Print the daemon's answer as JSON");
         watcher.add_flag("--watch", client_.watch, "Keep showing it, twice a second");
-        with_client(command("ctl", "Send a command to the daemon", [this] { return ctl(sources_, client_, request_); }))
-            .add_option("command", request_, "status, settings, or a whole request in JSON")
+        auto& control = with_client(command("ctl", "Send a command to the daemon",
+                                            [this] { return ctl(sources_, client_, request_, inputs_); }));
+        control
+            .add_option("command", request_,
+                        "status, settings, set, reload, proposals, apply_proposals, or a whole request in JSON")
             ->required();
+        control.add_option("argument", inputs_, "For set, a.b=JSON; for apply_proposals, center, shadow or hot_pixels");
     }
 
     void declare_trials() {
@@ -174,7 +179,7 @@ private:
 
     CLI::App app_{"Saves, analyses and publishes the frames of an X-ray detector.", "beambroker"};
     std::function<int()> chosen_;
-    SettingsSources sources_;
+    SettingsSources sources_{.read_map = read_pixel_map};
     std::vector<std::string> inputs_;
     std::optional<std::string> directory_;
     std::optional<std::string> truth_file_;

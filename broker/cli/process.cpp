@@ -3,6 +3,7 @@
 #include "broker/cli/signals.hpp"
 #include "broker/cli/terminal.hpp"
 #include "broker/sources/inputs.hpp"
+#include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 
@@ -26,7 +27,16 @@ uint64_t frames_done(const BrokerStatus& status) {
     return done;
 }
 
+/// The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
+void check_fit(const Settings& settings, const SeriesHeader& header) {
+    for (const auto& reason : {mask_misfit(settings.mask, header.width, header.height),
+                               correction_misfit(settings.analysis.azint.binning, header.width, header.height)}) {
+        if (reason) throw Error{*reason};
+    }
+}
+
 SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals& signals) {
+    check_fit(*settings, source.header());
     Broker broker{settings, Broker::Mode::offline};
     ProgressBar progress{"processed", source.frame_count()};
     bool interrupted = false;

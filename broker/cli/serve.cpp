@@ -46,15 +46,14 @@ int serve(const SettingsSources& sources) {
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level};
     {
-        Daemon daemon{settings};
+        Daemon daemon{settings, sources};
         log::info("beambroker {} is ready: input from {}, status on {}, {}", program_version(),
                   join(settings->input.endpoints, ", "), daemon.status_endpoint(),
                   settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
         for (ServiceNotifier notifier; daemon.tick(); notifier.tick(daemon)) {
             const Signals::Received received = signals.wait(std::chrono::milliseconds{20});
             if (received == Signals::Received::stop) daemon.request_stop();
-            if (received == Signals::Received::hangup)
-                log::warning("SIGHUP is ignored; settings are read only at the start");
+            if (received == Signals::Received::hangup) daemon.request_reload();
         }
     }
     log::info("stopped");

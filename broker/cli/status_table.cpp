@@ -38,6 +38,19 @@ void add_details(Table& table, const Json& series) {
     for (const Json& range : series.at("missing"))
         missing.push_back({range.at(0).get<uint64_t>(), range.at(1).get<uint64_t>()});
     if (!missing.empty()) table.row("", "missing " + format_ranges(missing));
+    std::vector<std::string> flagged;
+    for (const auto& [flag, frames] : series.at("flagged").items()) {
+        if (frames > 0) flagged.push_back(flag + ' ' + plain(frames));
+    }
+    if (!flagged.empty()) table.row("", "frames flagged: " + join(flagged, ", "));
+    if (const Json& beam = series.at("beam"); !beam.is_null()) {
+        const Json& center = beam.at("center_px");
+        const std::string place =
+            center.is_null() ? "no centre"
+                             : fmt::format("centre {:.2f}, {:.2f}", center[0].get<double>(), center[1].get<double>());
+        table.row("", fmt::format("proposed: {}; {} pixels of shadow; {} hot pixels", place,
+                                  plain(beam.at("shadow_pixels")), plain(beam.at("hot_pixels"))));
+    }
     if (!series.at("error").is_null()) table.row("", "error: " + plain(series.at("error")));
     constexpr size_t most_shown = 4;
     const Json& warnings = series.at("warnings");
@@ -45,6 +58,35 @@ void add_details(Table& table, const Json& series) {
     if (warnings.size() > most_shown)
         table.row("", fmt::format("and {} more warnings (see --json)", warnings.size() - most_shown));
     if (!series.at("master_file").is_null()) table.row("", plain(series.at("master_file")));
+}
+
+void add_latest(Table& table, const Json& latest) {
+    const auto figures = [&](std::initializer_list<std::array<const char*, 3>> wanted) {
+        std::vector<std::string> parts;
+        for (const auto& [before, key, after] : wanted) {
+            const Json value = latest.value(key, Json{});
+            if (!value.is_number()) continue;
+            const std::string number =
+                value.is_number_float() ? fmt::format("{:.3g}", value.get<double>()) : plain(value);
+            parts.push_back(before + number + after);
+        }
+        return join(parts, ", ");
+    };
+    const std::string counts = figures(
+        {{"", "spot_count", " spots"}, {"brightest pixel ", "max_value", ""}, {"", "saturated_pixels", " saturated"}});
+    const std::string rating = figures(
+        {{"resolution ", "resolution_A", " A"}, {"background ", "background", ""}, {"ice score ", "ice_score", ""}});
+    table.row("latest frame", plain(latest.at("image_id")) + (counts.empty() ? "" : ": ") + counts);
+    if (!rating.empty()) table.row("", rating);
+
+    std::vector<std::string> sums;
+    constexpr std::string_view prefix = "roi_";
+    constexpr std::string_view suffix = "_sum";
+    for (const auto& [key, value] : latest.items()) {
+        if (!key.starts_with(prefix) || !key.ends_with(suffix)) continue;
+        sums.push_back(key.substr(prefix.size(), key.size() - prefix.size() - suffix.size()) + ' ' + plain(value));
+    }
+    if (!sums.empty()) table.row("ROI sums", join(sums, ", "));
 }
 
 void add_series(Table& table, const Json& status) {
@@ -59,12 +101,7 @@ void add_series(Table& table, const Json& status) {
                   fmt::format("{} {}: {}", plain(last.at("series_id")), plain(last.at("verdict")), counts_of(last)));
         add_details(table, last);
     }
-    if (const Json& latest = status.at("latest_frame"); !latest.is_null()) {
-        std::string text = plain(latest.at("image_id")) + ':';
-        if (latest.contains("spot_count")) text += fmt::format(" {} spots,", plain(latest["spot_count"]));
-        if (latest.contains("max_value")) text += fmt::format(" brightest pixel {},", plain(latest["max_value"]));
-        table.row("latest frame", fmt::format("{} {} saturated", text, plain(latest.at("saturated_pixels"))));
-    }
+    if (const Json& latest = status.at("latest_frame"); !latest.is_null()) add_latest(table, latest);
 }
 
 void add_flow(Table& table, const Json& status) {
@@ -101,6 +138,10 @@ std::string status_table(const std::string& reply) {
     const Json& compute = status.at("compute");
     table.row("compute", fmt::format("{} ({}), workers: {}", plain(compute.at("device")),
                                      plain(compute.at("description")), plain(compute.at("workers"))));
+    const Json& fft = status.at("fft");
+    table.row("FFT",
+              fmt::format("{} (available: {})", fft.at("backend").is_null() ? "being probed" : plain(fft.at("backend")),
+                          join(fft.at("available").get<std::vector<std::string>>(), ", ")));
     std::string_view label = "input";
     for (const Json& link : status.at("input")) {
         table.row(std::exchange(label, ""), fmt::format("{} {}", plain(link.at("endpoint")),

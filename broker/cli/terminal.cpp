@@ -33,6 +33,24 @@ void show_files(const Path& master) {
     show_file(paths.rejected());
 }
 
+void show_findings(const SeriesReport& report) {
+    std::vector<std::string> flagged;
+    for (const auto& [flag, frames] : report.flagged) {
+        if (frames > 0) flagged.push_back(fmt::format("{} {}", flag, frames));
+    }
+    if (!flagged.empty()) show(stdout, fmt::format("  frames flagged: {}\n", join(flagged, ", ")));
+    if (!report.beam) return;
+    const BeamReport& beam = *report.beam;
+    if (beam.center_px) {
+        show(stdout, fmt::format("  proposed beam centre: [{:.2f}, {:.2f}] +- {:.2g} pixels, from {}\n",
+                                 beam.center_px->x, beam.center_px->y, beam.uncertainty_px, beam.refinement));
+    }
+    show(stdout,
+         fmt::format("  proposed mask: {} pixels of shadow, {} hot pixels\n", beam.shadow_pixels, beam.hot_pixels));
+    for (const auto& [part, reason] : beam.absent)
+        show(stdout, fmt::format("  no proposal for {}: {}\n", part, reason));
+}
+
 }  // namespace
 
 void show(std::FILE* stream, const std::string& text) {
@@ -80,6 +98,7 @@ int show_report(const SeriesReport& report) {
     show(stdout, fmt::format("series {} is {}\n", report.key.id, printable(summarise(report), 2000)));
     for (const std::string& warning : report.warnings)
         show(stdout, fmt::format("  warning: {}\n", printable(warning, 2000)));
+    show_findings(report);
     if (!report.master_file.empty()) show_files(report.master_file);
     if (report.verdict == Verdict::complete) return exit_ok;
     return report.verdict == Verdict::incomplete ? exit_incomplete : exit_error;

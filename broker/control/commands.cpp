@@ -4,136 +4,137 @@
 
 #include <nlohmann/json.hpp>
 
-#include "broker/control/report_json.hpp"
+#include "broker/control/status_json.hpp"
 #include "broker/daemon.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 
 namespace beambroker {
 namespace {
 
-Json fill_json(const QueueFill& fill) {
-    return {{"items", fill.items}, {"bytes", fill.bytes}, {"capacity_bytes", fill.capacity_bytes}};
+using Request = nlohmann::json;
+
+void answer_status(Daemon& daemon, const Request& /*request*/, Json& reply) {
+    add_status(daemon, reply);
 }
 
-Json latest_json(const SeriesStatus* series) {
-    if (series == nullptr || !series->latest) return {};
-    Json latest{{"image_id", series->latest->frame_id}};
-    for (size_t id = 0; id < series->latest->values.size(); ++id) {
-        const Column& column = series->layout->columns[id];
-        if (column.path.starts_with(profiling_group)) continue;
-        if (const auto* whole = std::get_if<int64_t>(&series->latest->values[id])) latest[column.name] = *whole;
-        if (const auto* real = std::get_if<float>(&series->latest->values[id])) latest[column.name] = *real;
+void answer_settings(Daemon& daemon, const Request& /*request*/, Json& reply) {
+    const SettingsPtr settings = daemon.broker().settings();
+    reply["settings_version"] = settings->version;
+    reply["settings"] = Json::parse(settings->json);
+}
+
+void add_change(const Daemon::Change& change, Json& reply) {
+    reply["settings_version"] = change.settings_version;
+    reply["warnings"] = change.warnings;
+}
+
+void answer_set(Daemon& daemon, const Request& request, Json& reply) {
+    if (!request.contains("settings") || !request["settings"].is_object()) {
+        fail(R"(set takes the changes, such as "settings": {{"analysis": {{"spots": {{"min_pixels": 2}}}}}})");
     }
-    return latest;
+    add_change(daemon.change_settings(request["settings"].dump()), reply);
 }
 
-const char* state_of(const Daemon& daemon, const BrokerStatus& status) {
-    if (daemon.stopping()) return "stopping";
-    if (status.unfinished.empty()) return "idle";
-    return std::ranges::any_of(status.unfinished, &SeriesStatus::receiving) ? "receiving" : "closing";
+void answer_reload(Daemon& daemon, const Request& /*request*/, Json& reply) {
+    add_change(daemon.reload_settings(), reply);
 }
 
-void add_series(Json& reply, const BrokerStatus& status) {
-    reply["series"] = status.unfinished.empty() ? Json{} : to_json(status.unfinished.back().report);
-    reply["last_series"] = status.last ? to_json(status.last->report) : Json{};
-    reply["unfinished_series"] = status.unfinished.size();
-
-    const SeriesStatus* analysed = status.last ? &*status.last : nullptr;
-    for (const SeriesStatus& series : status.unfinished) analysed = series.latest ? &series : analysed;
-    reply["latest_frame"] = latest_json(analysed);
-    reply["stage_time_ms"] = Json::object();
-    if (analysed == nullptr) return;
-    for (const auto& [stage, seconds] : analysed->mean_stage_time_s) reply["stage_time_ms"][stage] = seconds * 1e3;
+ProposalPtr add_proposal(Daemon& daemon, Json& reply) {
+    ProposalPtr found = daemon.broker().wait_for_proposal();
+    if (!found) fail("no frames have been added up; set analysis.beam.enabled to true, and record some");
+    reply["series_id"] = found->series_id;
+    reply["beam"] = to_json(report_of(found->proposal));
+    return found;
 }
 
-void add_flow(Json& reply, Daemon& daemon, const BrokerStatus& status) {
-    const Rates& rates = daemon.rates();
-    reply["rates"] = {{"received_Hz", rates.per_second(&Totals::frames_received)},
-                      {"written_Hz", rates.per_second(&Totals::frames_written)},
-                      {"analysed_Hz", rates.per_second(&Totals::frames_analysed)},
-                      {"received_MB_per_s", rates.per_second(&Totals::bytes_received) / 1e6},
-                      {"written_MB_per_s", rates.per_second(&Totals::bytes_written) / 1e6}};
-    reply["queues"] = {{"buffer", fill_json(status.buffer)},
-                       {"writer", fill_json(status.writer_queue)},
-                       {"analysis", fill_json(status.analysis_queue)},
-                       {"results", fill_json(status.results_queue)}};
-    const Totals totals = daemon.broker().totals();
-    reply["totals"] = {{"series", totals.series_finished},
-                       {"received", totals.frames_received},
-                       {"written", totals.frames_written},
-                       {"analysed", totals.frames_analysed},
-                       {"stray_messages", totals.strays}};
+void answer_proposals(Daemon& daemon, const Request& /*request*/, Json& reply) {
+    add_proposal(daemon, reply);
 }
 
-void add_machine(Json& reply, Daemon& daemon) {
-    Broker& broker = daemon.broker();
-    const Compute& compute = broker.workers().compute();
-    reply["compute"] = {{"device", compute.use_gpu && !broker.fallbacks().device_lost() ? "gpu" : "cpu"},
-                        {"description", broker.fallbacks().device_lost() ? "the GPU is lost" : compute.device},
-                        {"workers", compute.workers}};
-    for (const gpu::Fallback fallback : gpu::all_fallbacks) {
-        reply["fallbacks"][gpu::name_of(fallback)] = broker.fallbacks().count(fallback);
+void answer_apply_proposals(Daemon& daemon, const Request& request, Json& reply) {
+    const Request named = request.value("parts", Request::array());
+    if (!named.is_array() ||
+        !std::all_of(named.begin(), named.end(), [](const auto& part) { return part.is_string(); })) {
+        fail(R"(parts is a list, such as ["shadow", "hot_pixels"])");
     }
-    for (const Ingest::Link& link : daemon.ingest().links()) {
-        reply["input"].push_back({{"endpoint", link.endpoint}, {"connected", link.connected}});
-    }
-    const auto or_null = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json{}; };
-    reply["publish"] = {{"results", or_null(broker.publisher().results_endpoint())},
-                        {"preview", or_null(broker.publisher().preview_endpoint())}};
-    reply["version"] = program_version();
-    reply["uptime_s"] = daemon.uptime_s();
-}
-
-void answer_status(Daemon& daemon, Json& reply) {
-    const BrokerStatus status = daemon.broker().status();
-    const Problems::Summary problems = daemon.broker().problems().summary();
-    reply["state"] = state_of(daemon, status);
-    reply["health"] = name_of(problems.health);
-    reply["problems"] = problems.lines;
-    add_series(reply, status);
-    add_flow(reply, daemon, status);
-    add_machine(reply, daemon);
-}
-
-void answer_settings(Daemon& daemon, Json& reply) {
-    reply["settings_version"] = daemon.broker().settings().version;
-    reply["settings"] = Json::parse(daemon.broker().settings().json);
+    auto parts = named.get<std::vector<std::string>>();
+    const ProposalPtr found = add_proposal(daemon, reply);
+    add_change(daemon.change_settings(changes_for(found->proposal, *daemon.broker().settings(), parts)), reply);
+    reply["applied"] = parts;
 }
 
 struct Command {
     const char* name;
-    void (*answer)(Daemon&, Json& reply);
+    void (*answer)(Daemon&, const Request&, Json& reply);
+    bool slow;             ///< it may read files or work for seconds, so it is answered from the control thread
+    const char* argument;  ///< the one other key that its request may have
 };
 
-constexpr std::array<Command, 2> commands{{{"status", answer_status}, {"settings", answer_settings}}};
+constexpr std::array<Command, 6> commands{{{"status", answer_status, false, ""},
+                                           {"settings", answer_settings, false, ""},
+                                           {"set", answer_set, true, "settings"},
+                                           {"reload", answer_reload, true, ""},
+                                           {"proposals", answer_proposals, true, ""},
+                                           {"apply_proposals", answer_apply_proposals, true, "parts"}}};
 
-const Command& find_command(std::string_view request) {
+Request parse_request(std::string_view text) {
     constexpr size_t longest_bytes = 1'000'000;
-    if (request.size() > longest_bytes) fail("a request may have at most {} bytes", longest_bytes);
-    const auto parsed = nlohmann::json::parse(request, nullptr, false);
-    if (!parsed.is_object() || !parsed.contains("command") || !parsed["command"].is_string()) {
+    if (text.size() > longest_bytes) fail("a request may have at most {} bytes", longest_bytes);
+    const auto limit_depth = [](int depth, Request::parse_event_t /*event*/, const Request& /*parsed*/) {
+        constexpr int deepest = 32;
+        if (depth > deepest) fail("the request's values are nested more than {} deep", deepest);
+        return true;
+    };
+    Request request = Request::parse(text, limit_depth, false);
+    if (!request.is_object() || !request.contains("command") || !request["command"].is_string()) {
         fail(R"(a request is a JSON object with a command, such as {{"command": "status"}})");
     }
-    const auto& name = parsed["command"].get_ref<const std::string&>();
-    std::vector<std::string> names;
-    for (const Command& command : commands) {
-        if (name == command.name) return command;
-        names.emplace_back(command.name);
+    return request;
+}
+
+const Command& find_command(const Request& request) {
+    const auto& name = request["command"].get_ref<const std::string&>();
+    const auto* command = std::ranges::find(commands, name, &Command::name);
+    if (command == commands.end()) {
+        std::vector<std::string> names(commands.size());
+        std::ranges::transform(commands, names.begin(), &Command::name);
+        fail("unknown command \"{}\"; the commands are {}", printable(name), join(names, ", "));
     }
-    fail("unknown command \"{}\"; the commands are {}", printable(name), join(names, ", "));
+    // A misspelt argument must not turn into a change that nobody asked for.
+    for (const auto& item : request.items()) {
+        if (!command->slow || item.key() == "command" || item.key() == command->argument) continue;
+        fail("{} does not take \"{}\"{}{}", name, printable(item.key()), *command->argument != 0 ? ", only " : "",
+             command->argument);
+    }
+    return *command;
+}
+
+std::string refusal(const std::exception& error) {
+    return dump({{"ok", false}, {"error", error.what()}});
+}
+
+std::string answer(Daemon& daemon, const Command& command, const Request& request) {
+    try {
+        Json reply{{"ok", true}};
+        command.answer(daemon, request, reply);
+        return dump(reply);
+    } catch (const std::exception& error) {
+        return refusal(error);
+    }
 }
 
 }  // namespace
 
-std::string answer_command(Daemon& daemon, std::string_view request) {
+void answer_command(Daemon& daemon, std::string_view text, const StatusSocket::Reply& reply) {
     try {
-        Json reply{{"ok", true}};
-        find_command(request).answer(daemon, reply);
-        return dump(reply);
+        const auto request = std::make_shared<const Request>(parse_request(text));
+        const Command& command = find_command(*request);
+        const auto work = [&daemon, &command, request, reply] { reply(answer(daemon, command, *request)); };
+        if (!command.slow) return work();
+        if (!daemon.try_control(work)) fail("too many commands are waiting; try again");
     } catch (const std::exception& error) {
-        return dump({{"ok", false}, {"error", error.what()}});
+        reply(refusal(error));
     }
 }
 

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <string>
 #include <string_view>
+
+#include "broker/control/status_socket.hpp"
 
 namespace beambroker {
 
 class Daemon;
 
-/// JSON in, JSON out. It never waits for the disk, the analysis or the detector.
-std::string answer_command(Daemon& daemon, std::string_view request);
+/// JSON in, JSON out. It never waits for the disk, the analysis or the detector: a command that must is answered later.
+void answer_command(Daemon& daemon, std::string_view text, const StatusSocket::Reply& reply);
 
 }  // namespace beambroker

@@ -34,10 +34,25 @@ Json to_json(const SeriesReport& report) {
     fields["kept_aside"] = report.kept_aside;
     fields["missing"] = list_of(report.missing);
     fields["unusable"] = list_of(report.unusable);
+    fields["flagged"] = report.flagged;
+    fields["beam"] = report.beam ? to_json(*report.beam) : Json{};
     fields["error"] = text_or_null(report.error);
     fields["warnings"] = Json::array();
     for (const std::string& warning : report.warnings) fields["warnings"].push_back(valid_utf8(warning));
     return fields;
+}
+
+Json to_json(const BeamReport& beam) {
+    const auto if_found = [&](const Json& value) { return beam.center_px ? value : Json{}; };
+    const auto pair_of = [&](PixelPosition position) { return if_found(Json::array({position.x, position.y})); };
+    return {{"frames", beam.frames},
+            {"center_px", pair_of(beam.center_px.value_or(PixelPosition{}))},
+            {"uncertainty_px", if_found(beam.uncertainty_px)},
+            {"unrefined_center_px", pair_of(beam.unrefined_center_px)},
+            {"refinement", if_found(beam.refinement)},
+            {"shadow_pixels", beam.shadow_pixels},
+            {"hot_pixels", beam.hot_pixels},
+            {"absent", beam.absent}};
 }
 
 std::string dump(const Json& value, int indent) {

@@ -12,6 +12,7 @@ using Json = nlohmann::ordered_json;
 
 /// As the status socket and the live sockets' end message give it.
 Json to_json(const SeriesReport& report);
+Json to_json(const BeamReport& beam);
 
 /// JSON text, whatever bytes its strings hold.
 std::string dump(const Json& value, int indent = -1);

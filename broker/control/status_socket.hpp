@@ -10,10 +10,12 @@
 
 namespace beambroker {
 
-/// A ROUTER socket that answers each request with what `answer` makes of it, on a thread of its own.
+/// A ROUTER socket that hands each request to `answer`, on a thread of its own.
 class StatusSocket {
 public:
-    using Answer = std::function<std::string(std::string_view request)>;
+    /// To be called once, from any thread and at any time, even after the socket is gone.
+    using Reply = std::function<void(std::string)>;
+    using Answer = std::function<void(std::string_view request, const Reply& reply)>;
 
     /// Binds. Requests wait until `serve` is called.
     explicit StatusSocket(const std::string& endpoint);

@@ -7,23 +7,39 @@
 #include "broker/control/report_json.hpp"
 
 namespace beambroker::live {
+namespace {
 
-Bytes start_message(const LiveSeries& series, v2::Arrays arrays) {
-    constexpr std::array type_names{"int32", "int64", "float32"};
+void add_layout(cbor::Writer& out, cbor::Map& map, const ResultLayout& layout) {
+    constexpr std::array type_names{"int32", "int64", "float32", "float64"};
     constexpr std::array shape_names{"scalar", "fixed", "ragged"};
-    cbor::Writer out;
-    cbor::Map map = v2::write_start(out, *series.header, arrays);
-    for (const Constant& constant : series.layout->constants) map.add(constant.name, constant.values);
-    map.key("columns").array(series.layout->columns.size());
-    for (const Column& column : series.layout->columns) {
+    map.add("settings_version", layout.settings_version);
+    for (const Constant& constant : layout.constants) map.add(constant.name, constant.values);
+    map.key("columns").array(layout.columns.size());
+    for (const Column& column : layout.columns) {
         cbor::Map{out}
             .add("name", column.name)
             .add("path", column.path)
             .add("type", type_names.at(static_cast<size_t>(column.type)))
             .add("shape", shape_names.at(static_cast<size_t>(column.shape)))
+            .add("planes", column.planes > 1 ? std::optional{column.planes} : std::nullopt)
             .add("unit", column.unit)
             .add("description", column.description);
     }
+}
+
+}  // namespace
+
+Bytes start_message(const LiveSeries& series, v2::Arrays arrays) {
+    cbor::Writer out;
+    cbor::Map map = v2::write_start(out, *series.header, arrays);
+    add_layout(out, map, *series.layout);
+    return out.take();
+}
+
+Bytes settings_message(const LiveSeries& series) {
+    cbor::Writer out;
+    cbor::Map map = v2::write_head(out, "settings", series.header->key);
+    add_layout(out, map, *series.layout);
     return out.take();
 }
 
@@ -37,12 +53,12 @@ Bytes end_message(const SeriesReport& report) {
     return out.take();
 }
 
-void add_result(cbor::Map& map, const ResultLayout& layout, const FrameResult& result) {
+void add_result(cbor::Map& map, const FrameResult& result) {
     map.add("outcome", name_of(result.outcome));
     if (!result.error.empty()) map.add("error", result.error);
     for (size_t id = 0; id < result.values.size(); ++id) {
         const auto add = [&]<class T>(const T& value) {
-            if constexpr (!std::is_same_v<T, std::monostate>) map.add(layout.columns[id].name, value);
+            if constexpr (!std::is_same_v<T, std::monostate>) map.add(result.layout->columns[id].name, value);
         };
         std::visit(add, result.values[id]);
     }

@@ -9,9 +9,11 @@ namespace beambroker::live {
 
 /// Stream V2's start, with the description of the results to come.
 Bytes start_message(const LiveSeries& series, v2::Arrays arrays);
+/// The description of the results after a change of the settings.
+Bytes settings_message(const LiveSeries& series);
 /// Stream V2's end, with the verdict and the counts.
 Bytes end_message(const SeriesReport& report);
 /// The frame's outcome, and a key for each value that it has.
-void add_result(cbor::Map& map, const ResultLayout& layout, const FrameResult& result);
+void add_result(cbor::Map& map, const FrameResult& result);
 
 }  // namespace beambroker::live

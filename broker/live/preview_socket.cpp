@@ -36,7 +36,7 @@ void PreviewSocket::offer(const LiveSeriesPtr& series, const FramePtr& frame, co
         if (!has_subscribers() || !announce(series)) return;
         cbor::Writer out;
         cbor::Map map = v2::write_frame(out, *series->header, *frame);
-        live::add_result(map, *series->layout, *result);
+        live::add_result(map, *result);
         send(out.take());
     };
     thread_.try_post(show, frame->footprint());
@@ -44,8 +44,9 @@ void PreviewSocket::offer(const LiveSeriesPtr& series, const FramePtr& frame, co
 
 void PreviewSocket::end(const LiveSeriesPtr& series, const SeriesReport& report) {
     thread_.post([this, series, report] {
-        if (has_subscribers() && (announced_ == series || announce(series))) send(live::end_message(report));
-        if (announced_ == series) announced_ = nullptr;
+        const auto announced = [&] { return announced_ && announced_->ordinal == series->ordinal; };
+        if (has_subscribers() && (announced() || announce(series))) send(live::end_message(report));
+        if (announced()) announced_ = nullptr;
     });
 }
 
@@ -61,8 +62,12 @@ bool PreviewSocket::has_subscribers() {
 
 bool PreviewSocket::announce(const LiveSeriesPtr& series) {
     if (series != announced_) {
-        if (series->ordinal <= last_ordinal_) return false;
-        if (announced_) {
+        const bool goes_on = announced_ && series->ordinal == last_ordinal_;
+        if (goes_on ? series->layout->settings_version < announced_->layout->settings_version
+                    : series->ordinal <= last_ordinal_) {
+            return false;
+        }
+        if (announced_ && !goes_on) {
             cbor::Writer out;
             v2::write_end(out, announced_->header->key);  // without its verdict, which is not known yet
             send(out.take());

@@ -11,7 +11,8 @@
 namespace beambroker {
 
 /// Publishes some frames as Stream V2, with their results. Series can overlap in the broker, but here one ends before
-/// the next starts. The start is sent again before an image when a subscriber has joined, or some seconds have passed.
+/// the next starts. The start is sent again before an image when a subscriber has joined, the settings have changed, or
+/// some seconds have passed.
 class PreviewSocket {
 public:
     PreviewSocket(const std::string& endpoint, double rate_Hz);
@@ -23,7 +24,7 @@ public:
 
 private:
     bool has_subscribers();
-    /// False if a later series has been announced already.
+    /// False if a later series, or later settings, have been announced already.
     bool announce(const LiveSeriesPtr& series);
     void send(Bytes message);
 

@@ -17,6 +17,10 @@ void Publisher::start(const LiveSeriesPtr& series) {
     if (preview_) preview_->start(series);
 }
 
+void Publisher::change(const LiveSeriesPtr& series) {
+    if (results_) results_->change(series);
+}
+
 void Publisher::result(const LiveSeriesPtr& series, const ResultPtr& result) {
     if (results_) results_->result(series, result);
 }

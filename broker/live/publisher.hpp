@@ -11,6 +11,7 @@
 
 namespace beambroker {
 
+/// A series under one snapshot of the settings.
 struct LiveSeries {
     HeaderPtr header;
     LayoutPtr layout;
@@ -31,6 +32,8 @@ public:
     Publisher& operator=(const Publisher&) = delete;
 
     void start(const LiveSeriesPtr& series);
+    /// Before the first result with the new layout.
+    void change(const LiveSeriesPtr& series);
     void result(const LiveSeriesPtr& series, const ResultPtr& result);
     /// The frame is shown if one is due.
     void offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);

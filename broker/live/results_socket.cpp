@@ -26,6 +26,13 @@ void ResultsSocket::start(const LiveSeriesPtr& series) {
     });
 }
 
+void ResultsSocket::change(const LiveSeriesPtr& series) {
+    thread_.post([this, series] {
+        send_bundle();
+        send(live::settings_message(*series));
+    });
+}
+
 void ResultsSocket::result(const LiveSeriesPtr& series, const ResultPtr& result) {
     // A frame without values is reported from the ingest thread, which must not wait, so it is counted as no size.
     thread_.post([this, series, result] { bundle(series, *result); }, result->values.empty() ? 0 : result->footprint());
@@ -51,7 +58,7 @@ void ResultsSocket::bundle(const LiveSeriesPtr& series, const FrameResult& resul
     if (bundled_frames_ == 0 && !has_subscribers()) return;
     bundled_series_ = series;
     cbor::Map map{bundled_};
-    live::add_result(map.add("image_id", result.frame_id), *series->layout, result);
+    live::add_result(map.add("image_id", result.frame_id), result);
     ++bundled_frames_;
     if (bundled_.size() >= bundle_bytes || thread_.fill().items == 0) send_bundle();
 }

@@ -17,6 +17,7 @@ public:
     explicit ResultsSocket(const std::string& endpoint);
 
     void start(const LiveSeriesPtr& series);
+    void change(const LiveSeriesPtr& series);
     void result(const LiveSeriesPtr& series, const ResultPtr& result);
     void end(const SeriesReport& report);
     const std::string& endpoint() const { return endpoint_; }

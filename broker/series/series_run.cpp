@@ -1,6 +1,7 @@
 #include "broker/series/series_run.hpp"
 
 #include "core/log.hpp"
+#include "gpu/fft/selector.hpp"
 #include "writer/series_writer.hpp"
 
 namespace beambroker {
@@ -10,11 +11,13 @@ constexpr size_t most_frame_warnings = 20;
 
 }  // namespace
 
-SeriesRun::SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan, uint64_t ordinal)
+SeriesRun::SeriesRun(Parts parts, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal)
     : parts_{std::move(parts)},
-      plan_{std::move(plan)},
-      live_{std::make_shared<const LiveSeries>(LiveSeries{header, plan_->layout, ordinal})},
-      stage_time_s_(plan_->time_columns.size()) {
+      announced_{std::move(announced)},
+      accumulator_{announced_->width, announced_->height},
+      plan_{setup.plan},
+      live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, plan_->layout, ordinal})} {
+    const HeaderPtr& header = setup.header;
     report_.key = header->key;
     report_.expected = header->frame_count;
     report_.warnings = header->warnings;
@@ -40,8 +43,15 @@ void SeriesRun::accept(const FramePtr& frame) {
         ++report_.received;
     }
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
-    const auto done = [this, frame, ticket = analyses_.add()](FrameResult result) { take(frame, std::move(result)); };
-    if (parts_.workers.try_submit(plan_, frame, done, analysis_given_up_)) return;
+    const auto done = [this, live = live_, frame, ticket = analyses_.add()](FrameResult result) {
+        take(live, frame, std::move(result));
+    };
+    const BeamSettings& beam = plan_->inputs.settings->analysis.beam;
+    const bool add_up = beam.enabled && frames_to_add_up_ < beam.frames;
+    if (parts_.workers.try_submit({plan_, frame, add_up ? &accumulator_ : nullptr, done, &analysis_given_up_})) {
+        frames_to_add_up_ += add_up ? 1 : 0;
+        return;
+    }
 
     parts_.problems.warn(
         "analysis behind",
@@ -67,12 +77,32 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
     unusable_.insert(frame.id);
 }
 
-void SeriesRun::take(const FramePtr& frame, FrameResult result) {
+void SeriesRun::change(const SeriesSetup& setup) {
+    const auto live = std::make_shared<const LiveSeries>(LiveSeries{setup.header, setup.plan->layout, live_->ordinal});
+    parts_.publisher.change(live);
+    const std::lock_guard lock{mutex_};
+    plan_ = setup.plan;
+    live_ = live;
+    ++changes_;
+}
+
+ProposalPtr SeriesRun::propose() {
+    const std::lock_guard lock{proposal_mutex_};
+    if (frames_to_add_up_ == 0) return nullptr;
+    if (!proposal_ || proposal_->proposal.frames != accumulator_.frames()) {
+        proposal_ = std::make_shared<const SeriesProposal>(SeriesProposal{
+            announced_->key.id,
+            beam::propose(accumulator_.snapshot(), plan()->inputs.geometry, {}, parts_.fft.wait(), parts_.fallbacks)});
+    }
+    return proposal_;
+}
+
+void SeriesRun::take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result) {
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
     note(*shared);
-    parts_.publisher.result(live_, shared);
+    parts_.publisher.result(live, shared);
     if (shared->outcome == Outcome::analysed) {
-        if (!parts_.workers.behind()) parts_.publisher.offer_preview(live_, frame, shared);
+        if (!parts_.workers.behind()) parts_.publisher.offer_preview(live, frame, shared);
         const std::lock_guard lock{mutex_};
         latest_ = shared;
     }
@@ -84,9 +114,7 @@ void SeriesRun::note(const FrameResult& result) {
     const std::lock_guard lock{mutex_};
     if (result.outcome == Outcome::analysed) {
         ++report_.analysed;
-        for (size_t i = 0; i < stage_time_s_.size(); ++i) {
-            stage_time_s_[i] += std::get<float>(result.values[plan_->time_columns[i]]);
-        }
+        summary_.add(result);
     } else if (result.outcome == Outcome::corrupt) {
         unusable_.insert(result.frame_id);
     } else {
@@ -119,18 +147,26 @@ void SeriesRun::store() {
     if (!analyses_.wait_for(std::chrono::milliseconds{100})) files_->write_interim_master(report());
 }
 
-void SeriesRun::finish(const std::atomic<bool>& input_stalled) {
+ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     while (!analyses_.wait_for(std::chrono::milliseconds{500})) {
         if (input_stalled) analysis_given_up_ = true;
     }
     SeriesReport last = report();
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
-    if (files_) files_->close(last);
+    ProposalPtr found;
+    try {
+        found = propose();
+    } catch (const std::exception& error) {
+        last.warnings.push_back(fmt::format("there are no proposals for the beam: {}", error.what()));
+    }
+    if (found) last.beam = report_of(found->proposal);
+    if (files_) files_->close(last, found ? results_of(found->proposal) : std::vector<SeriesResult>{});
     log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
                fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
                            last.master_file));
     const std::lock_guard lock{mutex_};
     report_ = std::move(last);
+    return found;
 }
 
 void SeriesRun::publish_end() const {
@@ -146,20 +182,31 @@ SeriesReport SeriesRun::report() const {
     if (frame_warnings_ > most_frame_warnings) {
         now.warnings.push_back(fmt::format("and {} more about single frames", frame_warnings_ - most_frame_warnings));
     }
+    if (changes_ > 0) {
+        now.warnings.push_back(
+            fmt::format("the settings changed {} time{} during it; the master records the geometry and the mask of its "
+                        "start, and /entry/image/settings_version the settings of each frame",
+                        changes_, changes_ == 1 ? "" : "s"));
+    }
+    summary_.describe(now);
     if (files_) files_->describe(now);
     return now;
 }
 
 SeriesStatus SeriesRun::status() const {
-    SeriesStatus status{.report = report(), .layout = plan_->layout};
+    SeriesReport now = report();
     const std::lock_guard lock{mutex_};
-    status.receiving = receiving_;
-    status.latest = latest_;
-    for (size_t i = 0; report_.analysed > 0 && i < stage_time_s_.size(); ++i) {
-        status.mean_stage_time_s.emplace_back(plan_->step_name(i),
-                                              stage_time_s_[i] / static_cast<double>(report_.analysed));
-    }
-    return status;
+    return {std::move(now), receiving_, latest_, summary_.mean_stage_time_s()};
+}
+
+bool SeriesRun::receiving() const {
+    const std::lock_guard lock{mutex_};
+    return receiving_;
+}
+
+PlanPtr SeriesRun::plan() const {
+    const std::lock_guard lock{mutex_};
+    return plan_;
 }
 
 }  // namespace beambroker

@@ -9,6 +9,8 @@
 
 #include "analysis/plan.hpp"
 #include "broker/live/publisher.hpp"
+#include "broker/series/proposals.hpp"
+#include "broker/series/summary.hpp"
 #include "broker/series/tracker.hpp"
 #include "broker/workers.hpp"
 #include "core/pending_work.hpp"
@@ -19,11 +21,20 @@ namespace beambroker {
 class SeriesWriter;
 class Writer;
 
+namespace fft {
+class Selector;
+}
+
+/// A series under one snapshot of the settings.
+struct SeriesSetup {
+    HeaderPtr header;  ///< with the settings' overrides
+    PlanPtr plan;
+};
+
 /// A series as the status shows it.
 struct SeriesStatus {
     SeriesReport report;
     bool receiving = true;
-    LayoutPtr layout;
     ResultPtr latest;  ///< of the frame last analysed, or null
     std::vector<std::pair<std::string, double>> mean_stage_time_s;
 };
@@ -37,48 +48,65 @@ public:
         WorkerPool& workers;
         Publisher& publisher;
         Problems& problems;
+        gpu::Fallbacks& fallbacks;
+        const fft::Selector& fft;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
 
-    SeriesRun(Parts parts, const HeaderPtr& header, PlanPtr plan, uint64_t ordinal);
+    /// `announced` is the header as the stream gave it.
+    SeriesRun(Parts parts, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal);
     ~SeriesRun() override;
 
     void accept(const FramePtr& frame) override;
     void refuse(const Frame& frame, Refusal refusal, const std::string& reason) override;
     void close(Tally tally) override;
+    /// For the frames that arrive from now on. Never called at the same time as the three above.
+    void change(const SeriesSetup& setup);
+
+    /// From the frames that have been added up so far; null if none were to be. It can take seconds.
+    ProposalPtr propose();
 
     /// Waits until the frames are in closed files. It does not wait for the analysis.
     void store();
     /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
-    /// of its analysis is given up if raw frames are kept waiting meanwhile.
-    void finish(const std::atomic<bool>& input_stalled);
+    /// of its analysis is given up if raw frames are kept waiting meanwhile. Gives the proposals, if there are any.
+    ProposalPtr finish(const std::atomic<bool>& input_stalled);
     void publish_end() const;
 
     SeriesStatus status() const;
-    const SeriesHeader& header() const { return *live_->header; }
+    bool receiving() const;
+    const HeaderPtr& announced() const { return announced_; }
+    PlanPtr plan() const;
 
 private:
-    void take(const FramePtr& frame, FrameResult result);
+    void take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result);
     void note(const FrameResult& result);
     void warn(uint64_t frame_id, const std::string& text);
     SeriesReport report() const;
 
     Parts parts_;
-    PlanPtr plan_;
-    LiveSeriesPtr live_;
+    HeaderPtr announced_;
     std::unique_ptr<SeriesWriter> files_;
     PendingWork analyses_;
     std::atomic<bool> analysis_given_up_ = false;
     uint64_t rows_ = 0;
 
+    beam::Accumulator accumulator_;
+    std::atomic<uint64_t> frames_to_add_up_ = 0;
+    std::mutex proposal_mutex_;
+    ProposalPtr proposal_;
+
     mutable std::mutex mutex_;
+    PlanPtr plan_;
+    LiveSeriesPtr live_;
+    size_t changes_ = 0;
     SeriesReport report_;
     bool receiving_ = true;
     bool end_is_known_ = false;
     RangeSet unusable_;
     size_t frame_warnings_ = 0;
     ResultPtr latest_;
-    std::vector<double> stage_time_s_;
+    ResultSummary summary_;
 };
 
 }  // namespace beambroker

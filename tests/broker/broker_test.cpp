@@ -64,13 +64,12 @@ TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped
     const std::atomic<bool> given_up = false;
     std::promise<void> holding;
     std::promise<void> release;
-    broker.workers().try_submit(
-        make_plan(settings, header), std::make_shared<const Frame>(picture.frame()),
-        [&, released = release.get_future().share()](const FrameResult&) {
-            holding.set_value();
-            released.wait();
-        },
-        given_up);
+    broker.workers().try_submit({make_plan(settings, header), std::make_shared<const Frame>(picture.frame()), nullptr,
+                                 [&, released = release.get_future().share()](const FrameResult&) {
+                                     holding.set_value();
+                                     released.wait();
+                                 },
+                                 &given_up});
     holding.get_future().wait();
     broker.start_series(header);
     for (uint64_t id = 0; id < 10; ++id) broker.add_frame(picture.frame(id, Encoding::raw));

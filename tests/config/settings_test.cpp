@@ -87,6 +87,50 @@ TEST_CASE("a distance in the settings replaces the stream's and leaves its beam 
     CHECK(header.geometry.beam_center().y == Approx(44.1));
 }
 
+TEST_CASE("a pose in the settings places the detector, and directions that are not at right angles are refused") {
+    SeriesHeader header = Picture{100, 80, PixelType::uint16}.header();
+    apply_overrides(
+        *settings_with({"geometry.corner_mm=[148.78, -28.738, 201.344]", "geometry.fast_axis=[0, 0.866, -0.5]",
+                        "geometry.slow_axis=[-2, 0, 0]", "geometry.pixel_size_mm=[0.1, 0.2]"}),
+        header);
+    const Vec3 position = header.geometry.position_m(1000, 100);
+    CHECK(position.x == Approx(0.14878 - 0.02));
+    CHECK(position.y == Approx(-0.028738 + 0.1 * std::cos(radians(30))).epsilon(1e-4));
+    CHECK(position.z == Approx(0.201344 - 0.05).epsilon(1e-4));
+    CHECK_MENTIONS(error_in(R"({"geometry": {"fast_axis": [1, 0, 0], "slow_axis": [1, 1, 0]}})"),
+                   "not at 45.00 degrees");
+    CHECK_MENTIONS(error_in(R"({"geometry": {"fast_axis": [1, 0, 0]}})"), "together");
+}
+
+TEST_CASE("a region that cannot be meant is refused with its name") {
+    const auto error = [](const std::string& rois) { return error_in(R"({"analysis": {"rois": )" + rois + "}}"); };
+    CHECK_MENTIONS(error(R"({"a": {"box_px": [5, 0, 5, 9]}})"), "analysis.rois.a: box_px is [x_from");
+    CHECK_MENTIONS(error(R"({"a": {"circle": [1, 2, 3]}})"),
+                   R"(analysis.rois.a.circle: unknown key (did you mean "circle_px")");
+    CHECK_MENTIONS(error(R"({"a": {}})"), "give it a shape");
+    CHECK_MENTIONS(error(R"({"a/b": {"q_inv_A": [1, 2]}})"), R"("a/b" is not a name)");
+    CHECK_MENTIONS(error(R"([{"box_px": [0, 0, 5, 9]}])"), R"(must be an object, {"NAME")");
+}
+
+TEST_CASE("a change replaces or removes regions whole, and reads only the files that it names") {
+    int reads = 0;
+    const SettingsSources sources{
+        .assignments = {R"(mask.files=["m"])",
+                        R"(analysis.rois={"a": {"box_px": [0, 0, 5, 9]}, "b": {"q_inv_A": [1, 2]}})"},
+        .read_map = [&](const std::string& source) { return PixelMap{source, 1, 1, {static_cast<float>(++reads)}}; }};
+    const SettingsPtr first = load_settings(sources);
+    const SettingsPtr second =
+        change_settings(sources, *first, changes_in({"analysis.rois.a.circle_px=[1,2,3]", "analysis.rois.b=null"}));
+    CHECK(second->version == 2);
+    CHECK(second->analysis.rois == std::map<std::string, Region>{{"a", {.circle_px = {{1, 2, 3}}}}});
+    CHECK(second->mask.files == first->mask.files);
+    CHECK(change_settings(sources, *second, R"({"mask": {"files": ["m"]}})")->mask.files[0]->values[0] == 2);
+    CHECK(change_settings(sources, *second, R"({"analysis": {"rois": null}})")->analysis.rois.empty());
+    CHECK(reload_settings(sources, *second)->analysis.rois == first->analysis.rois);
+    CHECK_MENTIONS(error_of([&] { change_settings(sources, *first, R"({"writer": {"lanes": 9}})"); }),
+                   "writer.lanes: only a restart");
+}
+
 TEST_CASE("a PONI file that cannot be used is refused with the cause") {
     const Scratch scratch;
     const auto error = [&](std::string_view text) {

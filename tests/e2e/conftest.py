@@ -2,9 +2,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import h5py
 import hdf5plugin  # noqa: F401 (registers the filters that the data files use)
+import numpy as np
 import pytest
-from harness import BINARY, Daemon, free_endpoint
+from harness import BINARY, Daemon, free_endpoint, process
 
 
 @pytest.fixture
@@ -61,6 +63,15 @@ def thaumatin(real_data):
     files = sorted((real_data / "thaumatin-stills").glob("*.cbf.bz2"))
     assert len(files) == 7
     return files
+
+
+@pytest.fixture(scope="session")
+def gpu(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probe")
+    with h5py.File(folder / "probe.h5", "w") as file:
+        file["data"] = np.ones((1, 8, 8), "uint16")
+    if not process(folder / "out", folder / "probe.h5")["entry/image/on_gpu"][0]:
+        pytest.skip("there is no GPU")
 
 
 def pytest_addoption(parser):

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import cbor2
+import h5py
 import zmq
 
 BINARY = Path(os.environ.get("BEAMBROKER_BINARY", Path(__file__).parents[2] / "build" / "beambroker")).absolute()
@@ -23,6 +24,13 @@ def run(*arguments, code=0, **options):
 
 def as_arguments(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
+
+
+def process(folder, *inputs, settings=None):
+    """Runs `process` into a new folder, and opens the master."""
+    run("process", *inputs, "-o", folder, *as_arguments(settings or {}))
+    (master,) = folder.glob("*_master.h5")
+    return h5py.File(master)
 
 
 def until(condition):
@@ -72,7 +80,7 @@ class Subscriber:
 class Daemon:
     """`beambroker serve`, with a PUSH socket of ours as its detector unless `source` names another."""
 
-    def __init__(self, folder, settings=None, source=None, **options):
+    def __init__(self, folder, settings=None, source=None, arguments=(), **options):
         self.data = folder / "data"
         self.log = folder / "serve.log"
         self.endpoint = free_endpoint()
@@ -89,7 +97,7 @@ class Daemon:
         } | (settings or {})
         self.verdicts_seen = 0
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([BINARY, "serve", *as_arguments(self.settings)], stderr=log, **options)
+            self.process = subprocess.Popen([BINARY, "serve", *arguments, *as_arguments(self.settings)], stderr=log, **options)
         if source is None:
             until(lambda: all(link["connected"] for link in self.status()["input"]))
 

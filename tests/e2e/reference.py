@@ -4,6 +4,7 @@ import bz2
 import gzip
 import re
 
+import h5py
 import numpy as np
 
 
@@ -26,6 +27,13 @@ def read_cbf(path):
     return np.cumsum(steps[is_step]).astype(np.int32).reshape(height, width)
 
 
+def dials_spots(path):
+    """DIALS's spots on a thaumatin file, as [n, 2] with the first pixel's centre at 0, and their counts."""
+    table = np.genfromtxt(path.with_name("dials_spots.csv"), delimiter=",", names=True)
+    listed = table[table["file_number"] == int(path.name.split(".")[0].split("_")[-1])]
+    return np.column_stack([listed["x_px"], listed["y_px"]]) - 0.5, listed["counts"]
+
+
 def spots_of(master, row):
     """[n, 2], with the first pixel's centre at 0."""
     group = master["entry/MX"]
@@ -42,12 +50,16 @@ def have_partner(spots, others, within_px):
 
 def findings(master):
     """All results that do not depend on when or where they were worked out."""
-    return {
-        f"{group}/{name}": dataset[()]
-        for group in ("MX", "azint", "image")
-        for name, dataset in master["entry"][group].items()
-        if name != "on_gpu"
-    }
+    found = {}
+
+    def take(name, item):
+        if isinstance(item, h5py.Dataset) and name != "on_gpu":
+            found[item.name] = item[()]
+
+    for group in ("MX", "azint", "image", "roi"):
+        if group in master["entry"]:
+            master["entry"][group].visititems(take)
+    return found
 
 
 def assert_same_findings(master, other):

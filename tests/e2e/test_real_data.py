@@ -1,4 +1,4 @@
-"""Real frames, judged by DIALS and pyFAI."""
+"""Real frames and their files, judged by DIALS."""
 
 import json
 import subprocess
@@ -9,8 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import run
-from reference import assert_same_findings, have_partner, read_cbf, spots_of
-from stream import Series
+from reference import assert_same_findings, dials_spots, have_partner, read_cbf, spots_of
 
 pytestmark = pytest.mark.slow
 
@@ -23,11 +22,9 @@ def thaumatin_on_cpu(thaumatin, tmp_path_factory):
 
 
 def check_against_dials_spots(master, thaumatin):
-    table = np.genfromtxt(thaumatin[0].with_name("dials_spots.csv"), delimiter=",", names=True)
     ours_matched, theirs_matched = [], []
     for row, path in enumerate(thaumatin):
-        listed = table[table["file_number"] == int(path.name.split(".")[0].split("_")[-1])]
-        theirs = np.column_stack([listed["x_px"], listed["y_px"]]) - 0.5
+        theirs, _ = dials_spots(path)
         ours_matched.extend(have_partner(spots_of(master, row), theirs, 0.3))
         theirs_matched.extend(have_partner(theirs, spots_of(master, row), 0.3))
     print(f"ours in DIALS's: {sum(ours_matched)}/{len(ours_matched)}")
@@ -38,14 +35,10 @@ def check_against_dials_spots(master, thaumatin):
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_thaumatin_goes_from_replay_through_serve_into_a_master(
-    serve_from, thaumatin, thaumatin_on_cpu, tmp_path, device
+    serve_from, thaumatin, thaumatin_on_cpu, request, device
 ):
     if device == "gpu":
-        probe = run("process", thaumatin[0], "-o", tmp_path / "probe")
-        with h5py.File(tmp_path / "probe/thau_3_2_master.h5") as master:
-            if not master["entry/image/on_gpu"][0]:
-                pytest.skip("there is no GPU")
-        assert "complete" in probe.stdout
+        request.getfixturevalue("gpu")
     daemon = serve_from("replay", *thaumatin, settings={"compute.device": device})
     verdict = daemon.verdict()
     assert (verdict["verdict"], verdict["analysed"], verdict["warnings"]) == ("complete", 7, [])
@@ -127,33 +120,3 @@ def test_dials_finds_spots_in_a_simulated_series(dials, serve_from, tmp_path, mo
     assert len(imported(dials, tmp_path, master)["experiment"]) == (3 if mode else 1)
     dials("dials.find_spots", "imported.expt")
     assert len(strong_spots(tmp_path)) > 100
-
-
-@pytest.mark.parametrize("orientation", [1, 2, 3, 4])
-def test_the_profile_of_ceria_is_pyfais(start_daemon, real_data, tmp_path, orientation):
-    pyfai = pytest.importorskip("pyFAI")
-    with h5py.File(real_data / "ceria-powder/ceria.hdf5") as file:
-        image = file["imageseries/images"][0].astype("int32")
-    image = np.flip(image, {1: (0, 1), 2: (0,), 3: (), 4: (1,)}[orientation]).copy()  # as such a detector stores it
-    poni = tmp_path / "ceria.poni"
-    text = (real_data / "ceria-powder/ceria.poni").read_text().replace("Rot3: 0", "Rot3: 0.3")
-    poni.write_text(text.replace('"orientation": 3', f'"orientation": {orientation}'))
-
-    limits = {"analysis.azint.q_min_inv_A": 0.5, "analysis.azint.q_max_inv_A": 7}
-    daemon = start_daemon({"geometry.poni_file": str(poni), "detector.underload_value": 1} | limits)
-    verdict = daemon.record(Series(image[None]))
-    theirs = pyfai.load(str(poni)).integrate1d(
-        image,
-        1000,
-        unit="q_A^-1",
-        radial_range=(0.5, 7),
-        method=("no", "histogram", "cython"),
-        mask=image < 1,
-        error_model="poisson",
-        polarization_factor=0.99,
-    )
-    with h5py.File(verdict["master_file"]) as master:
-        ours = master["entry/azint"]
-        np.testing.assert_allclose(ours["q"], theirs.radial, rtol=1e-5)
-        for name, values in {"I": theirs.intensity, "I_errors": theirs.sigma, "I_std": theirs.std}.items():
-            assert np.isclose(ours[name][0], values, rtol=2e-3).mean() >= 0.99, name

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "config/load.hpp"
+#include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "tests/support/session.hpp"
 
@@ -39,6 +40,18 @@ SeriesHeader Picture::header() const {
     return made;
 }
 
+Picture::Place Picture::place_of(size_t pixel) const {
+    const size_t row = pixel / width;
+    const double across = (static_cast<double>(pixel % width) + 0.5 - (0.4 * width + 0.3)) * 172e-6;
+    const double down = (static_cast<double>(row) + 0.5 - (0.55 * height + 0.1)) * 172e-6;
+    const double two_theta = std::atan2(std::hypot(across, down), 0.05);
+    const double azimuth = std::atan2(down, across);
+    const double polarisation =
+        0.5 * (1 + std::pow(std::cos(two_theta), 2) - 0.99 * std::cos(2 * azimuth) * std::pow(std::sin(two_theta), 2));
+    return {two_theta, azimuth, 4 * std::numbers::pi * std::sin(two_theta / 2),
+            std::pow(std::cos(two_theta), 3) * polarisation};
+}
+
 Picture noisy_picture(uint32_t width, uint32_t height, PixelType type, double background, unsigned seed) {
     std::mt19937 random{seed};
     std::poisson_distribution<int64_t> noise{background};
@@ -58,14 +71,22 @@ Picture noisy_picture(uint32_t width, uint32_t height, PixelType type, double ba
     return picture;
 }
 
-SettingsPtr settings_with(const std::vector<std::string>& assignments) {
-    SettingsSources sources;
-    sources.assignments = assignments;
-    return load_settings(sources);
+SettingsPtr settings_with(const std::vector<std::string>& assignments, const std::vector<PixelMap>& maps) {
+    const auto read_map = [&](const std::string& source) {
+        const auto found = std::ranges::find(maps, source, &PixelMap::source);
+        if (found == maps.end()) fail("there is no {}", source);
+        return *found;
+    };
+    return load_settings({.assignments = assignments, .read_map = read_map});
 }
 
 Analyser::Analyser(const SeriesHeader& header, const std::vector<std::string>& assignments)
-    : plan{make_plan(settings_with(assignments), header)}, pipeline{engines_on_gpu(), fallbacks} {}
+    : Analyser{header, settings_with(assignments)} {}
+
+Analyser::Analyser(SeriesHeader header, const SettingsPtr& settings) : pipeline{engines_on_gpu(), fallbacks} {
+    apply_overrides(*settings, header);
+    plan = make_plan(settings, header);
+}
 
 void Analyser::analyse(const Frame& frame) {
     result = pipeline.analyse(plan, frame);

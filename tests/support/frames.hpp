@@ -28,17 +28,28 @@ struct Picture {
     Frame frame(uint64_t id = 0, Encoding encoding = Encoding::bslz4) const;
     /// An upright detector of this size, with the beam off its middle.
     SeriesHeader header() const;
+
+    /// Where a pixel's centre is on that detector, by the textbook formulas.
+    struct Place {
+        double two_theta_rad;
+        double azimuth_rad;
+        double q_inv_A;
+        double weight;  ///< solid angle times polarisation, for a factor of 0.99
+    };
+    Place place_of(size_t pixel) const;
 };
 
 /// Poisson noise with bright 3 x 3 blobs, held within the type's valid range.
 Picture noisy_picture(uint32_t width, uint32_t height, PixelType type, double background, unsigned seed);
 
-SettingsPtr settings_with(const std::vector<std::string>& assignments);
+/// `maps` stand for the files that the settings name.
+SettingsPtr settings_with(const std::vector<std::string>& assignments, const std::vector<PixelMap>& maps = {});
 
 /// A pipeline for one series, on the engines that this test program is for.
 class Analyser {
 public:
     explicit Analyser(const SeriesHeader& header, const std::vector<std::string>& assignments = {});
+    Analyser(SeriesHeader header, const SettingsPtr& settings);
 
     /// Throws unless those engines analysed the frame. On the GPU, the CPU's result must also be the same.
     void analyse(const Frame& frame);

@@ -1,0 +1,173 @@
+#include "analysis/azint/bin_map.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "config/overrides.hpp"
+#include "core/error.hpp"
+
+namespace beambroker::azint {
+namespace {
+
+double q_of(double two_theta_deg, const Geometry& geometry) {
+    return 2 * reciprocal_of(geometry.wavelength_A) * std::sin(radians(two_theta_deg) / 2);
+}
+
+double two_theta_of(double q_inv_A, const Geometry& geometry) {
+    return degrees(2 * std::asin(std::min(q_inv_A / (2 * reciprocal_of(geometry.wavelength_A)), 1.0)));
+}
+
+double radial_position(const Ray& ray, RadialUnit unit) {
+    return unit == RadialUnit::q ? ray.q_inv_A : degrees(ray.two_theta_rad());
+}
+
+/// On a plane, the angle is extreme only at the edges and where the line of the beam meets it.
+RadialRange range_on_detector(const StageInputs& inputs, RadialUnit unit) {
+    RadialRange range{std::numeric_limits<double>::max(), 0.0};
+    const auto include = [&](double x, double y) {
+        const Ray ray = inputs.geometry.ray_to(std::floor(std::clamp(x, 0.0, inputs.width - 1.0)) + 0.5,
+                                               std::floor(std::clamp(y, 0.0, inputs.height - 1.0)) + 0.5);
+        const double position = radial_position(ray, unit);
+        range = {std::min(range.from, position), std::max(range.to, position)};
+    };
+    for (uint32_t i = 0; i < std::max(inputs.width, inputs.height); ++i) {
+        include(i, 0);
+        include(i, inputs.height);
+        include(0, i);
+        include(inputs.width, i);
+    }
+    const PixelPosition center = inputs.geometry.beam_center();
+    for (int dy = -2; dy <= 2; ++dy) {
+        for (int dx = -2; dx <= 2; ++dx) include(center.x + dx, center.y + dy);
+    }
+    return range;
+}
+
+/// At most 1: the solid angle is relative to a pixel at the foot of the detector's normal.
+double geometric_weight(const Ray& ray, double distance_m, const BinSettings& settings) {
+    double weight = 1;
+    if (settings.solid_angle) {
+        const double cosine = distance_m / ray.path_m;
+        weight = cosine * cosine * cosine;
+    }
+    if (settings.polarization_factor) {
+        const auto [x, y, z] = ray.direction;
+        weight *= 0.5 * (1 + z * z - *settings.polarization_factor * (x * x - y * y));
+    }
+    return std::clamp(weight, 0.0, 1.0);
+}
+
+}  // namespace
+
+BinMap::Key BinMap::key_for(const StageInputs& inputs) {
+    inputs.require_geometry();
+    const BinSettings& settings = inputs.settings->analysis.azint.binning;
+    if (const auto reason = correction_misfit(settings, inputs.width, inputs.height)) throw Withheld{*reason};
+
+    const bool in_q = settings.unit == RadialUnit::q;
+    const auto limit = [&](std::optional<double> q, std::optional<double> two_theta, double otherwise) {
+        if (q) return in_q ? *q : two_theta_of(*q, inputs.geometry);
+        if (two_theta) return in_q ? q_of(*two_theta, inputs.geometry) : *two_theta;
+        return otherwise;
+    };
+    const RadialRange covered = range_on_detector(inputs, settings.unit);
+    const RadialRange automatic = inputs.kept_range.value_or(covered);
+    const RadialRange range{limit(settings.q_min_inv_A, settings.two_theta_min_deg, automatic.from),
+                            limit(settings.q_max_inv_A, settings.two_theta_max_deg, automatic.to)};
+    if (!(range.from < range.to) || !std::isfinite(range.to)) {
+        fail<Withheld>(
+            "the detector covers {} from {:.4g} to {:.4g} {}, which leaves no range to bin; see "
+            "analysis.azint.q_min_inv_A and q_max_inv_A",
+            in_q ? "q" : "two-theta", covered.from, covered.to, in_q ? "1/A" : "degrees");
+    }
+    return {inputs.width, inputs.height, inputs.geometry, inputs.mask, settings, range};
+}
+
+std::vector<double> BinMap::middles() const {
+    std::vector<double> middles(bins());
+    const double step = (key_.range.to - key_.range.from) / bins();
+    for (uint32_t bin = 0; bin < bins(); ++bin) middles[bin] = key_.range.from + (bin + 0.5) * step;
+    return middles;
+}
+
+std::vector<double> BinMap::q_inv_A() const {
+    std::vector<double> values = middles();
+    if (key_.settings.unit == RadialUnit::q) return values;
+    for (double& value : values) value = q_of(value, key_.geometry);
+    return values;
+}
+
+std::vector<double> BinMap::two_theta_deg() const {
+    std::vector<double> values = middles();
+    if (key_.settings.unit == RadialUnit::two_theta) return values;
+    for (double& value : values) value = two_theta_of(value, key_.geometry);
+    return values;
+}
+
+std::vector<double> BinMap::azimuth_deg() const {
+    std::vector<double> values(sectors());
+    for (uint32_t sector = 0; sector < sectors(); ++sector) values[sector] = -180 + (sector + 0.5) * 360 / sectors();
+    return values;
+}
+
+bool BinMap::usable(size_t pixel) const {
+    const BinSettings& settings = key_.settings;
+    if (key_.mask && is_masked((*key_.mask)[pixel])) return false;
+    if (settings.dark && !(std::abs(settings.dark->values[pixel]) <= TableView::largest_dark)) return false;
+    return !settings.flat || (settings.flat->values[pixel] > 0 && std::isfinite(settings.flat->values[pixel]));
+}
+
+uint16_t BinMap::cell_of(const Ray& ray) const {
+    const double position = radial_position(ray, key_.settings.unit);
+    if (!(position >= key_.range.from && position <= key_.range.to)) return no_cell;
+    const double share = (position - key_.range.from) / (key_.range.to - key_.range.from);
+    const uint32_t bin = std::min(static_cast<uint32_t>(share * bins()), bins() - 1);
+    if (sectors() == 1) return static_cast<uint16_t>(bin);
+    const double turn = ray.azimuth_rad() / (2 * std::numbers::pi) + 0.5;
+    return static_cast<uint16_t>(std::min(static_cast<uint32_t>(turn * sectors()), sectors() - 1) * bins() + bin);
+}
+
+TableView BinMap::view_of(const Tables& tables) const {
+    return {.bins = bins(),
+            .cells = cells(),
+            .cell = tables.cell.data(),
+            .weight = tables.weight.data(),
+            .dark = key_.settings.dark ? key_.settings.dark->values.data() : nullptr,
+            .totals = tables.totals.data(),
+            .weight_unit = tables.weight_unit,
+            .has_flat = key_.settings.flat != nullptr};
+}
+
+BinMap::Tables BinMap::build() const {
+    const size_t pixels = size_t{key_.width} * key_.height;
+    const PixelMapPtr& flat = key_.settings.flat;
+    double greatest = flat ? std::numeric_limits<float>::min() : 1;
+    for (size_t pixel = 0; flat && pixel < pixels; ++pixel) {
+        if (usable(pixel)) greatest = std::max<double>(greatest, flat->values[pixel]);
+    }
+
+    Tables built{std::vector<uint16_t>(pixels, no_cell), std::vector<uint32_t>(pixels),
+                 std::vector<uint64_t>(size_t{sum_count} * cells()), greatest / (1 << weight_bits)};
+    const TableView view = view_of(built);
+    const double distance_m = key_.geometry.distance_m();
+    for (uint32_t y = 0; y < key_.height; ++y) {
+        for (uint32_t x = 0; x < key_.width; ++x) {
+            const uint32_t pixel = y * key_.width + x;
+            if (!usable(pixel)) continue;
+            const Ray ray = key_.geometry.ray_to(x + 0.5, y + 0.5);
+            const uint16_t cell = cell_of(ray);
+            if (cell == no_cell) continue;
+            const double weight = geometric_weight(ray, distance_m, key_.settings) * (flat ? flat->values[pixel] : 1);
+            built.cell[pixel] = cell;
+            built.weight[pixel] = static_cast<uint32_t>(weight / built.weight_unit);
+            view.lose(pixel, [&](Sum which, uint32_t value) { built.totals[which * view.cells + cell] += value; });
+        }
+    }
+    return built;
+}
+
+TableView BinMap::on_host() const {
+    return view_of(tables_.get([&] { return build(); }));
+}
+
+}  // namespace beambroker::azint

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/azint/sums.hpp"
+#include "analysis/stage.hpp"
+#include "core/lazy.hpp"
+
+namespace beambroker::azint {
+
+struct DeviceMap;
+
+/// Which cell each pixel belongs to, and with what weight. Pixels are not split.
+class BinMap {
+public:
+    struct Key {
+        uint32_t width;
+        uint32_t height;
+        Geometry geometry;
+        SharedArray<uint32_t> mask;
+        BinSettings settings;
+        RadialRange range;
+
+        bool operator==(const Key&) const = default;
+    };
+
+    /// Throws Withheld.
+    static Key key_for(const StageInputs& inputs);
+
+    explicit BinMap(Key key) : key_{std::move(key)} {}
+
+    const Key& key() const { return key_; }
+    uint32_t bins() const { return key_.settings.bins; }
+    uint32_t sectors() const { return key_.settings.sectors; }
+    uint32_t cells() const { return bins() * sectors(); }
+
+    // Of the bins' and the sectors' middles.
+    std::vector<double> q_inv_A() const;
+    std::vector<double> two_theta_deg() const;
+    std::vector<double> azimuth_deg() const;
+
+    TableView on_host() const;
+    const DeviceMap& on_device(const gpu::Stream& stream) const;
+
+private:
+    struct Tables {
+        std::vector<uint16_t> cell;
+        std::vector<uint32_t> weight;
+        std::vector<uint64_t> totals;
+        double weight_unit = 0;
+    };
+
+    std::vector<double> middles() const;
+    bool usable(size_t pixel) const;
+    uint16_t cell_of(const Ray& ray) const;
+    TableView view_of(const Tables& tables) const;
+    Tables build() const;
+
+    Key key_;
+    Lazy<Tables> tables_;
+    Lazy<DeviceMap> device_;
+};
+
+}  // namespace beambroker::azint

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "analysis/stage.hpp"
+#include "core/lazy.hpp"
+
+namespace beambroker {
+
+/// Exact sums over some valid pixels. All zeros is empty.
+struct RoiSums {
+    unsigned __int128 squares;
+    __int128 sum_times_x;
+    __int128 sum_times_y;
+    int64_t sum;
+    uint32_t pixels;
+    uint32_t highest;  ///< counted from the least valid value
+
+    BB_HOST_DEVICE RoiSums operator+(const RoiSums& other) const {
+        return {squares + other.squares, sum_times_x + other.sum_times_x, sum_times_y + other.sum_times_y,
+                sum + other.sum,         pixels + other.pixels,           std::max(highest, other.highest)};
+    }
+
+    /// Adds every `step`th pixel of a run, from its `first`. It does not rely on the pixel stage, which may be off.
+    template <class Bits>
+    BB_HOST_DEVICE void add(const Image& image, const Run& run, uint32_t first, uint32_t step) {
+        const Bits* row = image.as<Bits>() + size_t{run.y} * image.width;
+        int64_t in_run = 0;
+        int64_t times_x = 0;
+        for (uint32_t x = run.x + first; x < run.x + run.length; x += step) {
+            const Bits bits = row[x];
+            if (!image.range.contains(bits) || bits == static_cast<Bits>(image.range.no_data)) continue;
+            const int64_t value = image.range.value(bits);
+            const uint64_t square = static_cast<uint64_t>(value) * static_cast<uint64_t>(value);
+            in_run += value;
+            times_x += value * x;
+            squares += square;
+            pixels += 1;
+            highest = std::max(highest, static_cast<uint32_t>(value - image.range.low));
+        }
+        sum += in_run;
+        sum_times_x += times_x;
+        sum_times_y += static_cast<__int128>(in_run) * run.y;
+    }
+};
+
+/// The unmasked pixels of all regions, as runs, in batches of about equal work. Only these pixels are ever read.
+class RoiRuns {
+public:
+    struct Key {
+        uint32_t width;
+        uint32_t height;
+        Geometry geometry;
+        SharedArray<uint32_t> mask;
+        std::map<std::string, Region> regions;
+
+        bool operator==(const Key&) const = default;
+    };
+
+    struct Batch {
+        uint32_t region;
+        uint32_t first_run;
+        uint32_t end_run;
+    };
+
+    struct Lists {
+        std::vector<Run> runs;
+        std::vector<Batch> batches;
+    };
+    struct DeviceLists;
+
+    explicit RoiRuns(Key key) : key_{std::move(key)} {}
+
+    const Key& key() const { return key_; }
+    const Lists& on_host() const;
+    const DeviceLists& on_device(const gpu::Stream& stream) const;
+
+private:
+    void add_unmasked(const Run& run, std::vector<Run>& runs) const;
+
+    Key key_;
+    Lazy<Lists> lists_;
+    Lazy<DeviceLists> device_;
+};
+
+/// Sums over named regions, which may overlap.
+class RoiStage {
+public:
+    static constexpr const char* name = "roi";
+    static constexpr const char* title = "summing of regions of interest";
+    static bool wanted(const AnalysisSettings& settings) { return !settings.rois.empty(); }
+
+    explicit RoiStage(const StageSetup& setup);
+
+    std::unique_ptr<Engine> cpu_engine() const;
+    std::unique_ptr<Engine> gpu_engine(const gpu::Stream& stream) const;
+
+    /// `sums` has an entry for each batch.
+    void report(std::span<const RoiSums> sums, FrameWork& work) const;
+
+private:
+    struct Columns {
+        ColumnId sum, squares, max, pixels, x, y;
+    };
+
+    std::shared_ptr<const RoiRuns> runs_;
+    std::vector<Columns> columns_;
+};
+
+}  // namespace beambroker

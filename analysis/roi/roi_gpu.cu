@@ -1,0 +1,68 @@
+#include <cub/block/block_reduce.cuh>
+
+#include "analysis/roi/roi.hpp"
+#include "gpu/check.hpp"
+#include "gpu/kernel.cuh"
+#include "gpu/memory.hpp"
+
+namespace beambroker {
+
+struct RoiRuns::DeviceLists {
+    gpu::DeviceArray<Run> runs;
+    gpu::DeviceArray<Batch> batches;
+};
+
+const RoiRuns::DeviceLists& RoiRuns::on_device(const gpu::Stream& stream) const {
+    return device_.get([&] { return DeviceLists{{stream, on_host().runs}, {stream, on_host().batches}}; });
+}
+
+namespace {
+
+constexpr unsigned threads = 512;
+
+/// A block owns a batch, and writes its sums straight to the host. A warp takes a run at a time.
+template <class Bits>
+__global__ void __launch_bounds__(threads)
+    roi_kernel(const Image image, const Run* runs, const RoiRuns::Batch* batches, RoiSums* out) {
+    const RoiRuns::Batch batch = batches[blockIdx.x];
+    RoiSums sums{};
+    for (uint32_t run = batch.first_run + threadIdx.x / gpu::warp_size; run < batch.end_run;
+         run += threads / gpu::warp_size) {
+        sums.add<Bits>(image, Run{runs[run]}, threadIdx.x % gpu::warp_size, gpu::warp_size);
+    }
+    using Reduce = cub::BlockReduce<RoiSums, threads>;
+    __shared__ typename Reduce::TempStorage storage;
+    sums = Reduce{storage}.Reduce(sums, [](const RoiSums& a, const RoiSums& b) { return a + b; });
+    if (threadIdx.x == 0) out[blockIdx.x] = sums;
+}
+
+class GpuEngine final : public Engine {
+public:
+    GpuEngine(const RoiStage& stage, const RoiRuns::DeviceLists& lists, const gpu::Stream& stream)
+        : stage_{stage}, lists_{lists}, stream_{stream} {}
+
+    void run(FrameWork& work) override {
+        const auto blocks = static_cast<unsigned>(lists_.batches.size());
+        if (blocks == 0) return;
+        auto* kernel = with_pixel_bits(work.image.type, []<class Bits>(Bits) { return roi_kernel<Bits>; });
+        kernel<<<blocks, threads, 0, stream_.get()>>>(work.image, lists_.runs.data(), lists_.batches.data(),
+                                                      sums_.data());
+        gpu::check_launch("the ROI kernel");
+    }
+
+    void collect(FrameWork& work) override { stage_.report(sums_.span(), work); }
+
+private:
+    const RoiStage& stage_;
+    const RoiRuns::DeviceLists& lists_;
+    const gpu::Stream& stream_;
+    gpu::PinnedArray<RoiSums> sums_{lists_.batches.size() + 1};
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> RoiStage::gpu_engine(const gpu::Stream& stream) const {
+    return std::make_unique<GpuEngine>(*this, runs_->on_device(stream), stream);
+}
+
+}  // namespace beambroker

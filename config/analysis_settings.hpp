@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/region.hpp"
+#include "core/pixel_map.hpp"
+
+/// The `analysis` and `mask` groups of the settings.
+namespace beambroker {
+
+enum class RadialUnit { q, two_theta };
+enum class ErrorModel { poisson, azimuthal, hybrid };
+
+/// The bins of the profile, and the corrections of its pixels.
+struct BinSettings {
+    uint32_t bins{};
+    RadialUnit unit{};
+    std::optional<double> q_min_inv_A;
+    std::optional<double> q_max_inv_A;
+    std::optional<double> two_theta_min_deg;
+    std::optional<double> two_theta_max_deg;
+    uint32_t sectors{};
+    std::optional<double> polarization_factor;
+    bool solid_angle{};
+    PixelMapPtr dark;
+    PixelMapPtr flat;
+
+    bool operator==(const BinSettings&) const = default;
+};
+
+struct ClipSettings {
+    bool enabled{};
+    double sigma{};
+    int passes{};
+    ErrorModel error_model{};
+};
+
+struct AzintSettings {
+    bool enabled{};
+    BinSettings binning;
+    ErrorModel error_model{};
+    ClipSettings clip;
+};
+
+enum class SpotMethod { dispersion, adaptive };
+
+struct SpotSettings {
+    bool enabled{};
+    SpotMethod method{};
+    uint32_t min_pixels{};
+    uint32_t max_pixels{};
+    std::optional<double> d_min_A;
+    std::optional<double> d_max_A;
+    int window_px{};
+    double sigma_background{};
+    double sigma_strong{};
+    double ring_sigma{};
+    double false_pixel_rate{};
+    int64_t count_threshold{};
+    double gain{};
+    uint32_t max_strong_pixels{};
+
+    bool adaptive() const { return enabled && method == SpotMethod::adaptive; }
+};
+
+struct IceSettings {
+    std::vector<double> rings_d_A;
+    double half_width_inv_A{};
+    double threshold{};
+};
+
+struct FigureSettings {
+    double background_d_min_A{};
+    double background_d_max_A{};
+    IceSettings ice;
+    int64_t hit_min_spots{};
+    double saturation_share{};
+};
+
+struct BeamSettings {
+    bool enabled{};
+    uint64_t frames{};
+};
+
+struct AnalysisSettings {
+    std::optional<bool> statistics;
+    AzintSettings azint;
+    SpotSettings spots;
+    std::map<std::string, Region> rois;
+    FigureSettings figures;
+    BeamSettings beam;
+
+    /// Each has a histogram of some kilobytes on every worker.
+    static constexpr uint32_t most_rings = 10000;
+    /// Whether the profile's pass also finds the background under the spots.
+    bool clips_rings() const { return spots.enabled && azint.binning.bins <= most_rings; }
+};
+
+struct MaskSettings {
+    std::vector<PixelMapPtr> files;
+    std::map<std::string, Region> shapes;
+    std::vector<Run> runs;
+};
+
+}  // namespace beambroker

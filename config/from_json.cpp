@@ -1,0 +1,269 @@
+#include "config/from_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+using nlohmann::json;
+
+template <class T>
+void read(const json& group, const char* key, T& value) {
+    group.at(key).get_to(value);
+}
+
+template <class T>
+void read(const json& group, const char* key, std::optional<T>& value) {
+    if (group.contains(key) && !group[key].is_null()) value = group[key].get<T>();
+}
+
+template <class Low, class High>
+void check_below(const char* group, const char* low_key, Low low, const char* high_key, High high) {
+    const std::optional<double> from{low};
+    const std::optional<double> to{high};
+    if (from && to && *from >= *to) fail("{}.{} ({}) must be below {} ({})", group, low_key, *from, high_key, *to);
+}
+
+void check_endpoint(const std::string& key, const std::string& endpoint) {
+    const bool has_port = endpoint.starts_with("tcp://") && endpoint.rfind(':') > 6 && !endpoint.ends_with(':');
+    if (has_port || (endpoint.starts_with("ipc://") && endpoint.size() > 6)) return;
+    fail("{}: \"{}\" is not an endpoint; write tcp://HOST:PORT or ipc://PATH", key, printable(endpoint));
+}
+
+void read_sockets(const json& all, Settings& settings) {
+    const json& input = all.at("input");
+    read(input, "endpoints", settings.input.endpoints);
+    read(input, "connections", settings.input.connections);
+    read(input, "end_grace_s", settings.input.end_grace_s);
+    settings.input.buffer_bytes = input.at("buffer_MB").get<size_t>() * 1'000'000;
+    read(all.at("publish"), "results", settings.publish.results);
+    read(all.at("publish"), "preview", settings.publish.preview);
+    read(all.at("publish"), "preview_rate_Hz", settings.publish.preview_rate_Hz);
+    read(all.at("status"), "endpoint", settings.status_endpoint);
+
+    for (const std::string& endpoint : settings.input.endpoints) check_endpoint("input.endpoints", endpoint);
+    if (settings.publish.results) check_endpoint("publish.results", *settings.publish.results);
+    if (settings.publish.preview) check_endpoint("publish.preview", *settings.publish.preview);
+    check_endpoint("status.endpoint", settings.status_endpoint);
+}
+
+std::optional<Vec3> read_vector(const json& value) {
+    if (value.is_null()) return std::nullopt;
+    return Vec3{value[0].get<double>(), value[1].get<double>(), value[2].get<double>()};
+}
+
+std::optional<Vec3> read_direction(const json& group, const char* key) {
+    const std::optional<Vec3> direction = read_vector(group.at(key));
+    if (direction && !(length(*direction) > 0)) fail("geometry.{}: [0, 0, 0] is not a direction", key);
+    return direction ? std::optional{unit(*direction)} : std::nullopt;
+}
+
+void read_pose(const json& group, GeometrySettings& geometry) {
+    geometry.corner_mm = read_vector(group.at("corner_mm"));
+    geometry.fast_axis = read_direction(group, "fast_axis");
+    geometry.slow_axis = read_direction(group, "slow_axis");
+    if (geometry.fast_axis.has_value() != geometry.slow_axis.has_value()) {
+        fail("geometry.fast_axis and slow_axis must be given together");
+    }
+    if (!geometry.fast_axis) return;
+    // Typed directions are rounded, so a small error is mended and a large one refused.
+    const double cosine = dot(*geometry.fast_axis, *geometry.slow_axis);
+    if (std::abs(cosine) > 2e-3) {
+        fail("geometry.fast_axis and slow_axis must be at right angles, not at {:.2f} degrees",
+             degrees(std::acos(std::clamp(cosine, -1.0, 1.0))));
+    }
+    geometry.slow_axis = unit(*geometry.slow_axis - cosine * *geometry.fast_axis);
+}
+
+GeometrySettings read_geometry(const json& group, const NamedFiles& files) {
+    GeometrySettings geometry;
+    if (const json& file = group.at("poni_file"); !file.is_null()) {
+        geometry.poni = with_context("geometry.poni_file", [&] { return files.poni(file.get<std::string>()); });
+    }
+    read_pose(group, geometry);
+    read(group, "distance_mm", geometry.distance_mm);
+    read(group, "wavelength_A", geometry.wavelength_A);
+    if (const json& size = group.at("pixel_size_mm"); !size.is_null()) {
+        geometry.pixel_size_mm = {size.front().get<double>(), size.back().get<double>()};
+    }
+    if (const json& center = group.at("beam_center_px"); !center.is_null()) {
+        geometry.beam_center_px = PixelPosition{center[0].get<double>(), center[1].get<double>()};
+    }
+    geometry.rotation_axis = read_direction(group, "rotation_axis");
+    return geometry;
+}
+
+PixelMapPtr read_map(const std::string& key, const json& source, const NamedFiles& files) {
+    return source.is_null() ? nullptr : with_context(key, [&] { return files.map(source.get<std::string>()); });
+}
+
+std::map<std::string, Region> read_regions(const std::string& key, const json& named) {
+    constexpr size_t most_regions = 256;
+    constexpr size_t longest_name = 64;
+    if (named.size() > most_regions) fail("{}: there may be at most {}, not {}", key, most_regions, named.size());
+    std::map<std::string, Region> regions;
+    for (const auto& [name, group] : named.items()) {
+        if (name != safe_name(name) || name.size() > longest_name) {
+            fail("{}: \"{}\" is not a name of 1 to {} letters, digits, '-' and '_'", key, printable(name),
+                 longest_name);
+        }
+        Region& region = regions[name];
+        read(group, "box_px", region.box_px);
+        read(group, "circle_px", region.circle_px);
+        read(group, "polygon_px", region.polygon_px);
+        read(group, "q_inv_A", region.q_inv_A);
+        read(group, "azimuth_deg", region.azimuth_deg);
+        with_context(fmt::format("{}.{}", key, name), [&] { region.check(); });
+    }
+    return regions;
+}
+
+MaskSettings read_mask(const json& group, const NamedFiles& files) {
+    MaskSettings mask{.shapes = read_regions("mask.shapes", group.at("shapes"))};
+    for (const json& source : group.at("files")) mask.files.push_back(read_map("mask.files", source, files));
+    for (const json& run : group.at("runs")) {
+        const auto [y, first, last] = run.get<std::array<uint32_t, 3>>();
+        if (last < first) fail("mask.runs: {} is not [y, first x, last x]", run.dump());
+        mask.runs.push_back({y, first, last - first + 1});
+    }
+    return mask;
+}
+
+BinSettings read_binning(const json& group, const NamedFiles& files) {
+    constexpr uint32_t most_cells = 65000;
+    BinSettings bins;
+    read(group, "bins", bins.bins);
+    bins.unit = group.at("unit") == "q" ? RadialUnit::q : RadialUnit::two_theta;
+    read(group, "q_min_inv_A", bins.q_min_inv_A);
+    read(group, "q_max_inv_A", bins.q_max_inv_A);
+    read(group, "two_theta_min_deg", bins.two_theta_min_deg);
+    read(group, "two_theta_max_deg", bins.two_theta_max_deg);
+    read(group, "sectors", bins.sectors);
+    read(group, "polarization_factor", bins.polarization_factor);
+    read(group, "solid_angle", bins.solid_angle);
+    check_below("analysis.azint", "q_min_inv_A", bins.q_min_inv_A, "q_max_inv_A", bins.q_max_inv_A);
+    check_below("analysis.azint", "two_theta_min_deg", bins.two_theta_min_deg, "two_theta_max_deg",
+                bins.two_theta_max_deg);
+    if ((bins.q_min_inv_A && bins.two_theta_min_deg) || (bins.q_max_inv_A && bins.two_theta_max_deg)) {
+        fail("analysis.azint: give each end of the range either in q or in two-theta, not in both");
+    }
+    if (bins.bins * bins.sectors > most_cells) {
+        fail("analysis.azint: {} sectors times {} bins is more than {}", bins.sectors, bins.bins, most_cells);
+    }
+    bins.dark = read_map("analysis.azint.dark_file", group.at("dark_file"), files);
+    bins.flat = read_map("analysis.azint.flat_file", group.at("flat_file"), files);
+    return bins;
+}
+
+ErrorModel read_error_model(const json& name) {
+    if (name == "poisson") return ErrorModel::poisson;
+    return name == "azimuthal" ? ErrorModel::azimuthal : ErrorModel::hybrid;
+}
+
+AzintSettings read_azint(const json& group, const NamedFiles& files) {
+    AzintSettings azint{.binning = read_binning(group, files),
+                        .error_model = read_error_model(group.at("error_model"))};
+    read(group, "enabled", azint.enabled);
+    const json& clip = group.at("clip");
+    read(clip, "enabled", azint.clip.enabled);
+    read(clip, "sigma", azint.clip.sigma);
+    read(clip, "passes", azint.clip.passes);
+    azint.clip.error_model = read_error_model(clip.at("error_model"));
+    return azint;
+}
+
+SpotSettings read_spots(const json& group) {
+    SpotSettings spots;
+    read(group, "enabled", spots.enabled);
+    spots.method = group.at("method") == "adaptive" ? SpotMethod::adaptive : SpotMethod::dispersion;
+    read(group, "min_pixels", spots.min_pixels);
+    read(group, "max_pixels", spots.max_pixels);
+    read(group, "d_min_A", spots.d_min_A);
+    read(group, "d_max_A", spots.d_max_A);
+    read(group, "window_px", spots.window_px);
+    read(group, "sigma_background", spots.sigma_background);
+    read(group, "sigma_strong", spots.sigma_strong);
+    read(group, "ring_sigma", spots.ring_sigma);
+    read(group, "false_pixel_rate", spots.false_pixel_rate);
+    read(group, "count_threshold", spots.count_threshold);
+    read(group, "gain", spots.gain);
+    read(group, "max_strong_pixels", spots.max_strong_pixels);
+    if (spots.min_pixels > spots.max_pixels) {
+        fail("analysis.spots.min_pixels ({}) must not exceed max_pixels ({})", spots.min_pixels, spots.max_pixels);
+    }
+    check_below("analysis.spots", "d_min_A", spots.d_min_A, "d_max_A", spots.d_max_A);
+    return spots;
+}
+
+FigureSettings read_figures(const json& analysis) {
+    FigureSettings figures;
+    read(analysis.at("background"), "d_min_A", figures.background_d_min_A);
+    read(analysis.at("background"), "d_max_A", figures.background_d_max_A);
+    check_below("analysis.background", "d_min_A", figures.background_d_min_A, "d_max_A", figures.background_d_max_A);
+    read(analysis.at("ice"), "rings_d_A", figures.ice.rings_d_A);
+    read(analysis.at("ice"), "half_width_inv_A", figures.ice.half_width_inv_A);
+    read(analysis.at("ice"), "threshold", figures.ice.threshold);
+    read(analysis.at("hit"), "min_spots", figures.hit_min_spots);
+    read(analysis.at("overload"), "saturation_share", figures.saturation_share);
+    return figures;
+}
+
+AnalysisSettings read_analysis(const json& group, const NamedFiles& files) {
+    AnalysisSettings analysis{.azint = read_azint(group.at("azint"), files),
+                              .spots = read_spots(group.at("spots")),
+                              .rois = read_regions("analysis.rois", group.at("rois")),
+                              .figures = read_figures(group)};
+    read(group.at("statistics"), "enabled", analysis.statistics);
+    read(group.at("beam"), "enabled", analysis.beam.enabled);
+    read(group.at("beam"), "frames", analysis.beam.frames);
+    if (analysis.spots.adaptive() && !analysis.clips_rings()) {
+        fail("analysis.azint.bins ({}) may be at most {} with the adaptive spot finder, whose rings they are",
+             analysis.azint.binning.bins, AnalysisSettings::most_rings);
+    }
+    return analysis;
+}
+
+PixelLimits read_limits(const json& group) {
+    PixelLimits limits;
+    read(group, "saturation_value", limits.saturation);
+    read(group, "underload_value", limits.underload);
+    if (limits.saturation && limits.underload && *limits.underload > *limits.saturation) {
+        fail("detector.underload_value ({}) must not exceed saturation_value ({})", *limits.underload,
+             *limits.saturation);
+    }
+    return limits;
+}
+
+DeviceChoice read_device(const json& name) {
+    if (name == "gpu") return DeviceChoice::gpu;
+    return name == "cpu" ? DeviceChoice::cpu : DeviceChoice::automatic;
+}
+
+}  // namespace
+
+Settings from_json(const json& all, const NamedFiles& files) {
+    Settings settings;
+    settings.json = all.dump(2, ' ', false, json::error_handler_t::replace);
+    read_sockets(all, settings);
+    settings.compute.device = read_device(all.at("compute").at("device"));
+    read(all.at("compute"), "workers", settings.compute.workers);
+    settings.compute.fft_backend = wanted_fft_backend(all.at("compute").at("fft_backend").get<std::string>());
+    read(all.at("writer"), "enabled", settings.writer.enabled);
+    read(all.at("writer"), "directory", settings.writer.directory);
+    read(all.at("writer"), "frames_per_file", settings.writer.frames_per_file);
+    read(all.at("writer"), "lanes", settings.writer.lanes);
+    read(all.at("log"), "level", settings.log_level);
+    read(all.at("shutdown"), "analysis_limit_s", settings.shutdown_analysis_limit_s);
+    read(all.at("site"), "instrument", settings.instrument_name);
+    read(all.at("site"), "source", settings.source_name);
+    settings.pixel_limits = read_limits(all.at("detector"));
+    settings.geometry = read_geometry(all.at("geometry"), files);
+    settings.mask = read_mask(all.at("mask"), files);
+    settings.analysis = read_analysis(all.at("analysis"), files);
+    return settings;
+}
+
+}  // namespace beambroker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/geometry.hpp"
+
+namespace beambroker {
+
+/// Neighbouring pixels of one row.
+struct Run {
+    uint32_t y;
+    uint32_t x;
+    uint32_t length;
+
+    bool operator==(const Run&) const = default;
+};
+
+/// The pixels whose centres lie in all the shapes and ranges that are set.
+struct Region {
+    std::optional<std::array<double, 4>> box_px;
+    std::optional<std::array<double, 3>> circle_px;
+    std::optional<std::vector<std::array<double, 2>>> polygon_px;
+    std::optional<std::array<double, 2>> q_inv_A;
+    std::optional<std::array<double, 2>> azimuth_deg;
+
+    bool needs_geometry() const { return q_inv_A || azimuth_deg; }
+    /// Throws if it can hold no pixel on any detector.
+    void check() const;
+    /// In image order.
+    std::vector<Run> runs(uint32_t width, uint32_t height, const Geometry& geometry = {}) const;
+
+    bool operator==(const Region&) const = default;
+};
+
+}  // namespace beambroker
