@@ -65,14 +65,14 @@ void check_all(const std::vector<fft::Spec>& specs, FftBackend backend, Referenc
               << " in single and " << worst_double << " in double precision\n";
 }
 
-TEST_CASE("cuFFT and VkFFT match a direct DFT for every size, choice of axes, type and scaling", "[fft]") {
+TEST_CASE("cuFFT and VkFFT match a direct DFT for every size, choice of axes, type and scaling", "[fft][many-plans]") {
     const FftBackend backend = GENERATE(FftBackend::cufft, FftBackend::vkfft);
     // All of them would keep VkFFT compiling for over a minute.
     const bool everything = std::getenv("BEAMBROKER_TEST_EVERY_FFT") != nullptr;
     check_all(small_ffts(everything ? fft_variants : 3), backend, Reference::direct_dft);
 }
 
-TEST_CASE("cuFFT and VkFFT match FFTW on long axes and in large batches", "[fft]") {
+TEST_CASE("cuFFT and VkFFT match FFTW on long axes and in large batches", "[fft][many-plans]") {
     const FftBackend backend = GENERATE(FftBackend::cufft, FftBackend::vkfft);
     const std::vector<fft::Spec> specs{
         {{1043, 981}, float32, true, {0, 1}, rescale},      // a detector
@@ -92,6 +92,22 @@ TEST_CASE("cuFFT and VkFFT match FFTW on long axes and in large batches", "[fft]
         {{70000, 4}, float32, true, {0, 1}, none},
     };
     check_all(specs, backend, Reference::fftw);
+}
+
+// Few enough for compute-sanitizer, under which those tagged [many-plans] take minutes.
+TEST_CASE("each way of copying an array for cuFFT and VkFFT gives the direct DFT", "[fft]") {
+    const FftBackend backend = GENERATE(FftBackend::cufft, FftBackend::vkfft);
+    const std::vector<fft::Spec> specs{
+        {{6, 5}, float32, true, {0, 1}, ortho},        // as it is
+        {{34, 37}, float64, true, {0}, rescale},       // transposed
+        {{4, 5, 6}, float32, false, {1}, none},        // made complex
+        {{2, 3, 4, 5}, complex64, true, {0, 3}, none}  // reordered, but for the last axis
+    };
+    for (const fft::Spec& spec : specs) {
+        const std::string fault = judge_on_device(spec, backend, Reference::direct_dft).fault;
+        INFO(name_of(backend) << ", " << describe(spec) << ": " << fault);
+        CHECK(fault.empty());
+    }
 }
 
 TEST_CASE("a host plan works from another thread, call after call, and keeps a NaN to its own row", "[fft]") {
@@ -136,11 +152,13 @@ TEST_CASE("a plan too large for the device takes the other route, and leaves no 
     CHECK(judge_on_device({{6, 5}, float32, true, {0}}, backend, Reference::direct_dft).fault.empty());
 }
 
-TEST_CASE("both device back ends pass their probes", "[fft][probe]") {
+TEST_CASE("both device back ends pass their probes", "[fft]") {
     const FftBackend backend = GENERATE(FftBackend::cufft, FftBackend::vkfft);
     Problems problems;
     CHECK(fft::Selector{backend, true, problems}.wait() == backend);
-    CHECK(problems.summary().lines == std::vector<std::string>{});
+    const std::vector<std::string> warnings = problems.summary().lines;
+    CAPTURE(warnings);
+    CHECK(warnings.empty());
 }
 
 }  // namespace

@@ -109,7 +109,7 @@ TEST_CASE("a back end that fails its probe gives way to the next, with a warning
     CHECK(selector.status().chosen == test.chosen);
     const std::vector<std::string> lines = problems.summary().lines;
     REQUIRE(lines.size() == (*test.warning == '\0' ? 0 : 1));
-    if (!lines.empty()) CHECK_MENTIONS(lines[0], test.warning);
+    if (!lines.empty()) CHECK(lines[0].ends_with(test.warning));
 }
 
 TEST_CASE("the status lists the back ends that work, and why the others do not", "[fft][threads]") {
