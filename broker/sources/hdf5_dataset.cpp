@@ -80,7 +80,7 @@ void FrameDataset::cache_a_layer_of_chunks(const std::string& path, size_t value
     auto bytes = static_cast<double>(chunk_.front() * value_bytes);
     for (size_t i = 1; i < dims_.size(); ++i) bytes *= static_cast<double>(dims_[i] + chunk_[i]);
     const h5::Id access = h5::make_properties(H5P_DATASET_ACCESS);
-    h5::check(H5Pset_chunk_cache(access, slots, static_cast<size_t>(std::min(bytes, most_bytes)), 1), "open " + path);
+    h5::check(H5Pset_chunk_cache(access, slots, static_cast<size_t>(std::min(bytes, most_bytes)), 1.0), "open " + path);
     dataset_.close("open " + path);  // the cache is sized by the first to open it
     dataset_ = file_.open_dataset(path, access);
 }

@@ -50,9 +50,9 @@ void check_six(const PixelMap& map) {
 }
 
 void check_refused(std::string_view contents, const char* cause, const std::string& dataset = "") {
-    const std::string message = error_of([&] { map_of(contents, dataset); });
-    CHECK_MENTIONS(message, "map.dat: ");
-    CHECK_MENTIONS(message, cause);
+    const auto read = [&] { map_of(contents, dataset); };
+    CHECK_MENTIONS(error_of(read), "map.dat: ");
+    CHECK_MENTIONS(error_of(read), cause);
 }
 
 template <class Fill>
