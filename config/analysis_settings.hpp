@@ -79,6 +79,7 @@ struct FigureSettings {
     IceSettings ice;
     int64_t hit_min_spots{};
     double saturation_share{};
+    int64_t stray_pixels{};
 };
 
 struct BeamSettings {

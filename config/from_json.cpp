@@ -208,6 +208,7 @@ FigureSettings read_figures(const json& analysis) {
     read(analysis.at("ice"), "threshold", figures.ice.threshold);
     read(analysis.at("hit"), "min_spots", figures.hit_min_spots);
     read(analysis.at("overload"), "saturation_share", figures.saturation_share);
+    read(analysis.at("overload"), "stray_pixels", figures.stray_pixels);
     return figures;
 }
 

@@ -88,8 +88,7 @@ void find_hot_pixels(const Sums& sums, const ProposalOptions& options, Proposal&
         return cluster.size() > largest_cluster || has_wings(sums, suspect, cluster);
     });
     // Where spots stay put, some are sharp enough to pass for hot pixels. But none of those saturates.
-    const bool still =
-        (spots >= spots_of_a_still_pattern && 4 * spots > clusters.size()) || frames_are_identical(sums);
+    const bool still = (spots >= spots_of_a_still_pattern && 4 * spots > clusters.size()) || frames_are_identical(sums);
     const auto saturates = [&](uint32_t index) {
         const PixelSums& pixel = sums.pixels[index];
         return static_cast<double>(pixel.stood_out) - pixel.valid > most_frames;

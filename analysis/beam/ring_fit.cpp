@@ -94,7 +94,8 @@ std::vector<Knot> profile_of(std::vector<Sample>& samples, size_t knot_count) {
     }
     for (Knot& knot : knots) knot.level = knot.exposure > 0 ? knot.level / knot.exposure : 0;
     for (Sample& sample : samples) {
-        sample.residual = sample.value - std::lerp(knots[sample.ring].level, knots[sample.ring + 1].level, sample.along);
+        sample.residual =
+            sample.value - std::lerp(knots[sample.ring].level, knots[sample.ring + 1].level, sample.along);
         share_out(&Knot::variance, sample, sample.exposure * sample.residual * sample.residual);
     }
     for (Knot& knot : knots) {

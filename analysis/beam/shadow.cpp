@@ -6,10 +6,10 @@
 namespace beambroker::beam {
 namespace {
 
-constexpr size_t sharp_ring_reach = 3;    // cells
-constexpr double largest_stop = 0.3;      // its radius, in halves of the detector's longer side
-constexpr double counts_in_level = 200;   // that a ring's level rests on, where its neighbours can supply them
-constexpr double window_sigmas = 3;       // from a lit window's counts down to the limit
+constexpr size_t sharp_ring_reach = 3;   // cells
+constexpr double largest_stop = 0.3;     // its radius, in halves of the detector's longer side
+constexpr double counts_in_level = 200;  // that a ring's level rests on, where its neighbours can supply them
+constexpr double window_sigmas = 3;      // from a lit window's counts down to the limit
 constexpr double region_sigmas = 10;
 constexpr size_t largest_window_reach = 8;
 constexpr size_t fewest_cells = 25;
@@ -66,7 +66,9 @@ double dispersion_of(const Grid& grid) {
 }
 
 std::span<const double> stretch_of(const std::vector<double>& levels, double from, double to) {
-    const auto index = [&](double ring) { return std::min(static_cast<size_t>(std::max(ring, 0.0)), levels.size() - 1); };
+    const auto index = [&](double ring) {
+        return std::min(static_cast<size_t>(std::max(ring, 0.0)), levels.size() - 1);
+    };
     return std::span{levels}.subspan(index(from), index(to) - index(from) + 1);
 }
 
@@ -106,7 +108,8 @@ std::vector<double> ring_levels(const Grid& grid, const std::vector<Place>& plac
 /// Rings that lie wholly behind the stop have no level of their own, and get the one just outside it. The stop's edge
 /// differs from the foot of a broad ring in that it is near the beam, steep, and not followed by a fall.
 void look_behind_stop(std::vector<double>& levels, double level, double last_ring) {
-    for (auto ring = static_cast<size_t>(std::min(last_ring, static_cast<double>(levels.size() - 1))); ring > 0; --ring) {
+    for (auto ring = static_cast<size_t>(std::min(last_ring, static_cast<double>(levels.size() - 1))); ring > 0;
+         --ring) {
         const auto edge = static_cast<double>(ring);
         const double inside = std::ranges::max(stretch_of(levels, 0.8 * edge, edge));
         const double outside = std::ranges::max(stretch_of(levels, edge, 1.3 * edge + 2));
@@ -171,7 +174,8 @@ Flags find_shadow(const Grid& grid, const Rings& rings, double level) {
         std::vector<double> levels = ring_levels(grid, places, shadow);
         look_behind_stop(levels, level, largest_stop * rings.half_size_px() / grid.bin);
         std::vector<double> expected(places.size());
-        for (size_t i = 0; i < places.size(); ++i) expected[i] = levels[places[i].ring] * places[i].exposure / dispersion;
+        for (size_t i = 0; i < places.size(); ++i)
+            expected[i] = levels[places[i].ring] * places[i].exposure / dispersion;
 
         Flags found(places.size());
         for (const std::vector<uint32_t>& region : regions_of(dark_cells(grid, seen, expected, level), grid.width)) {

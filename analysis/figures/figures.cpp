@@ -48,7 +48,7 @@ FigureStage::FigureStage(const StageSetup& setup)
                    add("resolution_A", "image/resolution", float32, "angstrom", "estimated from the other spots")};
     }
     if (has_spots) hit_ = add("hit", "image/hit", int32, "", "1 if enough spots lie outside the ice rings");
-    overload_ = add("overload", "image/overload", int32, "", "1 if pixels are saturated, or spots are nearly so");
+    overload_ = add("overload", "image/overload", int32, "", "1 if spots are saturated, or nearly so");
     transmission_ = add("suggested_transmission", "image/suggested_transmission", float32, "",
                         "factor on the present transmission; only an upper bound if pixels are saturated");
 }
@@ -116,9 +116,10 @@ void FigureStage::report_overload(FrameWork& work) const {
     const auto* spots = result.find<std::vector<float>>("spot_max_value");
     const auto* max_value = result.find<int64_t>("max_value");
     double brightest = 0;
-    if (*result.find<int64_t>("saturated_pixels") > 0) {
+    const bool has_spot_list = spots != nullptr && *result.find<int64_t>("spot_overflow") == 0;
+    if (*result.find<int64_t>("saturated_pixels") > (has_spot_list ? settings_.stray_pixels : 0)) {
         brightest = saturation + 1;
-    } else if (spots == nullptr || *result.find<int64_t>("spot_overflow") != 0) {
+    } else if (!has_spot_list) {
         brightest = max_value != nullptr ? static_cast<double>(*max_value) : 0;
     } else if (!spots->empty()) {
         brightest = *std::ranges::max_element(*spots);

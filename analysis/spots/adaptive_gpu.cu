@@ -23,9 +23,11 @@ __global__ void __launch_bounds__(threads)
         const gpu::Eight<uint16_t> cells = reinterpret_cast<const gpu::Eight<uint16_t>*>(thresholds.cell)[group];
 #pragma unroll
         for (uint32_t i = 0; i < 8; ++i) {
-            if ((passed >> i & 1) == 0 || !test.is_strong(pixels.at[i], cells.at[i])) continue;
-            const uint32_t pixel = 8 * group + i;
-            strong.add(pixel % image.width, pixel / image.width, pixels.at[i]);
+            if ((passed >> i & 1) != 0 && !test.is_strong(pixels.at[i], cells.at[i])) passed ^= 1U << i;
+        }
+        for (; passed != 0; passed &= passed - 1) {
+            const uint32_t pixel = 8 * group + __ffs(passed) - 1;
+            strong.add<Bits>(image, pixel % image.width, pixel / image.width);
         }
     }
 }

@@ -77,9 +77,7 @@ public:
             count_ -= taken;
             if (threadIdx.x < taken) {
                 const auto [window, x, y] = entries_[count_ + threadIdx.x];
-                if (job.test.is_strong<Bits>(window, x, y)) {
-                    job.strong.add(x, y, image.range.value(image.as<Bits>()[y * image.width + x]));
-                }
+                if (job.test.is_strong<Bits>(window, x, y)) job.strong.add<Bits>(image, x, y);
             }
             __syncwarp();
         }

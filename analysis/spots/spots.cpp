@@ -27,7 +27,8 @@ SpotStage::SpotStage(const StageSetup& setup)
     x_ = add("spot_x_px", "peakXPosRaw", float32, ragged, "pixel", "centroid; the first pixel's centre is 0");
     y_ = add("spot_y_px", "peakYPosRaw", float32, ragged, "pixel", "centroid; the first pixel's centre is 0");
     intensity_ = add("spot_intensity", "peakTotalIntensity", float32, ragged, "counts", "sum of the spot's pixels");
-    brightest_ = add("spot_max_value", "peakMaximumValue", float32, ragged, "counts", "the spot's brightest pixel");
+    brightest_ = add("spot_max_value", "peakMaximumValue", float32, ragged, "counts",
+                     "the spot's brightest pixel; saturation + 1 if it borders a saturated one");
     size_ = add("spot_pixels", "peakNPix", int32, ragged, "", "pixels in the spot");
     strong_ = add("strong_pixels", "strongPixels", int32, scalar, "", "pixels that passed the threshold");
     overflow_ = add("spot_overflow", "spotOverflow", int32, scalar, "", "1 if there were too many to look for spots");

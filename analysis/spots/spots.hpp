@@ -15,10 +15,20 @@ struct SpotSums {
     uint64_t counts_times_y;
     uint32_t pixels;
     uint32_t first_pixel;  ///< the lowest index in the image, by which spots are ordered
-    uint32_t brightest;
+    uint32_t brightest;    ///< just above the valid range if one of them borders a saturated pixel
 
-    BB_HOST_DEVICE static SpotSums of_pixel(uint32_t x, uint32_t y, uint32_t width, uint64_t value) {
-        return {value, value * x, value * y, 1, y * width + x, static_cast<uint32_t>(value)};
+    template <class Bits>
+    BB_HOST_DEVICE static SpotSums of_pixel(const Image& image, uint32_t x, uint32_t y) {
+        const uint32_t pixel = y * image.width + x;
+        const Bits* own = image.as<Bits>() + pixel;
+        const auto saturated = [&](Bits bits) {
+            return image.range.value(bits) > image.range.high && bits != static_cast<Bits>(image.range.blank);
+        };
+        const bool borders = (x > 0 && saturated(*(own - 1))) || (x + 1 < image.width && saturated(own[1])) ||
+                             (y > 0 && saturated(*(own - image.width))) ||
+                             (y + 1 < image.height && saturated(own[image.width]));
+        const uint64_t value = *own;
+        return {value, value * x, value * y, 1, pixel, static_cast<uint32_t>(borders ? image.range.high + 1 : *own)};
     }
 };
 

@@ -97,8 +97,7 @@ private:
     void keep(const Image& image, uint32_t x, uint32_t y) {
         if (!ResolutionMask::admits(limits_, y * width_ + x)) return;
         if (++strong_count_ > settings_.max_strong_pixels) return;
-        const int64_t value = image.range.value(image.as<Bits>()[size_t{y} * width_ + x]);
-        strong_.push_back(SpotSums::of_pixel(x, y, width_, static_cast<uint64_t>(value)));
+        strong_.push_back(SpotSums::of_pixel<Bits>(image, x, y));
     }
 
     size_t root_of(size_t node) {

@@ -22,11 +22,12 @@ struct StrongPixels {
     /// Per pixel, its place in the list. It is never cleared: an entry counts only if that place names the pixel.
     uint32_t* place;
 
-    __device__ void add(uint32_t x, uint32_t y, uint64_t value) const {
+    template <class Bits>
+    __device__ void add(const Image& image, uint32_t x, uint32_t y) const {
         if (!ResolutionMask::admits(limits, y * width + x)) return;
         const uint32_t slot = atomicAdd(&counts->strong_pixels, 1);
         if (slot >= capacity) return;
-        sums[slot] = SpotSums::of_pixel(x, y, width, value);
+        sums[slot] = SpotSums::of_pixel<Bits>(image, x, y);
         parent[slot] = slot;
         place[y * width + x] = slot;
     }

@@ -83,7 +83,7 @@ Request parse_request(std::string_view text) {
     if (text.size() > longest_bytes) fail("a request may have at most {} bytes", longest_bytes);
     const auto limit_depth = [](int depth, Request::parse_event_t /*event*/, const Request& /*parsed*/) {
         constexpr int deepest = 32;
-        if (depth > deepest) fail("the request's values are nested more than {} deep", deepest);
+        if (depth > deepest) fail("a command may be nested at most {} deep", deepest);
         return true;
     };
     Request request = Request::parse(text, limit_depth, false);

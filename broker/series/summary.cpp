@@ -22,7 +22,7 @@ void ResultSummary::add(const FrameResult& result) {
     }
     if (const auto* factor = result.find<float>("suggested_transmission")) {
         least_transmission_ = std::min(least_transmission_, *factor);
-        saturated_ = saturated_ || *result.find<int64_t>("saturated_pixels") > 0;
+        saturated_ = saturated_ || (*factor < 1 && *result.find<int64_t>("saturated_pixels") > 0);
     }
 }
 

@@ -64,9 +64,12 @@ std::vector<Bin> sort_into_bins(const Picture& picture, size_t count, const BinO
     return bins;
 }
 
+/// By which pyFAI moves the last edge out.
+constexpr double widened = 1 + 0x1p-23;
+
 auto by_q(size_t bins) {
     return [bins](const Picture::Place& place) {
-        return static_cast<size_t>(place.q_inv_A / 2.5 * static_cast<double>(bins));
+        return static_cast<size_t>(place.q_inv_A / (2.5 * widened) * static_cast<double>(bins));
     };
 }
 
@@ -147,7 +150,8 @@ TEST_CASE("sectors and bins of two-theta divide the pixels by their angles, with
     analyser.analyse(picture.frame());
     const auto bin_of = [](const Picture::Place& place) {
         const double angle_deg = degrees(place.two_theta_rad);
-        return angle_deg < 2 || angle_deg >= 22 ? size_t{1000} : static_cast<size_t>((angle_deg - 2) * 2);
+        return angle_deg < 2 || angle_deg >= 22 ? size_t{1000}
+                                                : static_cast<size_t>((angle_deg - 2) / (22 * widened - 2) * 40);
     };
     const auto cell_of = [&](const Picture::Place& place) {
         return static_cast<size_t>((degrees(place.azimuth_rad) + 180) / 360 * 7) * 40 + bin_of(place);

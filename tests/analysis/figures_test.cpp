@@ -105,11 +105,21 @@ TEST_CASE("an overload comes with the transmission that brings the brightest spo
             analysed(picture, {"detector.saturation_value=10000", "analysis.overload.saturation_share=0.5"});
         return std::pair{analyser->number("overload"), analyser->get<float>("suggested_transmission")};
     };
-    picture.at(5, 5) = 9999;  // not a spot
+    // Faulty pixels, which are no spots.
+    picture.at(5, 5) = 9999;
+    picture.at(25, 5) = 20000;
     CHECK(verdict(5000) == std::pair{int64_t{0}, 1.0F});
     CHECK(verdict(8000) == std::pair{int64_t{1}, 0.625F});
-    CHECK(verdict(20000).first == 1);
-    CHECK(verdict(20000).second < 0.5);
+
+    // A spot with faint wings and a saturated middle.
+    for (size_t i = 0; i < 9; ++i) picture.at(40 + i % 3, 40 + i / 3) = i == 4 ? 20000 : 100;
+    CHECK(verdict(100).first == 1);
+    CHECK(verdict(100).second == Approx(0.5).epsilon(1e-3));
+
+    picture.at(41, 41) = 100;
+    CHECK(verdict(100).first == 0);
+    for (size_t i = 0; i < 5; ++i) picture.at(100 + 20 * i, 5) = 20000;
+    CHECK(verdict(100).first == 1);
 }
 
 TEST_CASE("every step reports a time, also when the host decodes for the device") {

@@ -26,8 +26,8 @@ TEST_CASE("an empty object gives the documented defaults") {
     CHECK(settings->publish.results == "tcp://127.0.0.1:5601");
     CHECK(settings->publish.preview == "tcp://127.0.0.1:5602");
     CHECK(settings->status_endpoint == "tcp://127.0.0.1:5600");
-    CHECK(settings->analysis.azint.bins == 1000);
-    CHECK(settings->analysis.azint.polarization_factor == 0.99);
+    CHECK(settings->analysis.azint.binning.bins == 1000);
+    CHECK(settings->analysis.azint.binning.polarization_factor == 0.99);
     CHECK(settings->analysis.spots.min_pixels == 3);
     CHECK(load_text(settings->json)->json == settings->json);
 }

@@ -97,7 +97,9 @@ class Daemon:
         } | (settings or {})
         self.verdicts_seen = 0
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([BINARY, "serve", *arguments, *as_arguments(self.settings)], stderr=log, **options)
+            self.process = subprocess.Popen(
+                [BINARY, "serve", *arguments, *as_arguments(self.settings)], stderr=log, **options
+            )
         if source is None:
             until(lambda: all(link["connected"] for link in self.status()["input"]))
 

@@ -193,7 +193,11 @@ def test_the_environment_chooses_the_fft_and_one_that_cannot_run_falls_back(star
     settings = {"compute": {"device": "cpu", "fft_backend": "FFTW"}}
     daemon = start_daemon(settings, env=os.environ | {"BEAMBROKER_FFT_BACKEND": "VkFFT"})
     status = daemon.status()
-    assert (status["fft"]["wanted"], status["fft"]["backend"], status["fft"]["available"]) == ("vkfft", "fftw", ["fftw"])
+    assert (status["fft"]["wanted"], status["fft"]["backend"], status["fft"]["available"]) == (
+        "vkfft",
+        "fftw",
+        ["fftw"],
+    )
     assert "vkfft" in status["problems"][0].lower()
     assert "cufft" in run("check-config", "--set", "compute.fft_backend=mkl", code=1).stderr
 

@@ -47,7 +47,9 @@ def test_faint_ice_is_seen_on_thaumatin_and_strong_spots_are_not_taken_for_it(ad
     geometry = geometry_of(adaptive)
     clean = np.array([read_cbf(path) for path in thaumatin])
     y, x = np.indices(clean.shape[1:]) + 0.5
-    radius_mm = np.hypot(x - geometry["beam_center_px"][0], y - geometry["beam_center_px"][1]) * geometry["pixel_size_mm"]
+    radius_mm = (
+        np.hypot(x - geometry["beam_center_px"][0], y - geometry["beam_center_px"][1]) * geometry["pixel_size_mm"]
+    )
     q = 4 * np.pi / geometry["wavelength_A"] * np.sin(np.arctan(radius_mm / geometry["distance_mm"]) / 2)
     random = np.random.default_rng(1)
 

@@ -30,7 +30,8 @@ def test_results_cover_every_frame_and_equal_the_file(daemon):
         np.testing.assert_array_equal(master["entry/azint/q"], start["az_int_bin_to_q"])
         assert {"spot_count", "az_int_profile"} < {column["name"] for column in start["columns"]}
         for column in start["columns"]:
-            live = np.atleast_1d(images[20][column["name"]])
+            absent = np.nan if column["type"] == "float32" else -1
+            live = np.atleast_1d(images[20].get(column["name"], absent))
             np.testing.assert_array_equal(np.atleast_1d(master[column["path"]][20])[: len(live)], live)
 
 
@@ -69,7 +70,7 @@ def test_status_before_during_and_after_a_series(daemon):
     daemon.send(series.start(), *series.images([0, 1]))
     status = until(lambda: (now := daemon.status())["rates"]["analysed_Hz"] > 0 and now["latest_frame"] and now)
     assert (status["state"], status["series"]["verdict"], status["series"]["expected"]) == ("receiving", None, 4)
-    assert list(status["stage_time_ms"]) == ["decode", "pixels", "azint", "spots"]
+    assert list(status["stage_time_ms"]) == ["decode", "pixels", "azint", "spots", "figures"]
     assert status["queues"]["buffer"]["capacity_bytes"] == 3_000_000_000
 
     daemon.send(*series.images([2, 3]))
