@@ -72,9 +72,17 @@ std::vector<std::vector<uint32_t>> regions_of(Flags flags, uint32_t width) {
 }
 
 Flags widened(const Flags& flags, uint32_t width, uint32_t reach) {
+    const size_t height = flags.size() / width;
+    Flags along_rows(flags.size());
     Flags wide(flags.size());
     for (size_t i = 0; i < flags.size(); ++i) {
-        if (flags[i] != 0) for_square(i, reach, width, flags.size() / width, [&](size_t near) { wide[near] = 1; });
+        if (flags[i] == 0) continue;
+        const size_t x = i % width;
+        for_square(x, reach, width, 1, [&](size_t column) { along_rows[i - x + column] = 1; });
+    }
+    for (size_t i = 0; i < flags.size(); ++i) {
+        if (along_rows[i] == 0) continue;
+        for_square(i / width, reach, 1, height, [&](size_t row) { wide[row * width + i % width] = 1; });
     }
     return wide;
 }

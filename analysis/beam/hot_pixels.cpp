@@ -16,6 +16,8 @@ constexpr size_t largest_cluster = 25;
 constexpr size_t background_reach = 4;
 constexpr double wing_sigmas = 3;
 constexpr size_t spots_of_a_still_pattern = 5;
+constexpr double nearly_all = 0.9;
+constexpr double lasting_to_passing = 0.2;
 
 /// Whether it is one picture over and over: no pixel's sum shows any noise.
 bool frames_are_identical(const Sums& sums) {
@@ -81,21 +83,34 @@ void find_hot_pixels(const Sums& sums, const ProposalOptions& options, Proposal&
     }
     const double most_frames = options.hot_share * static_cast<double>(sums.frames);
     Flags suspect(sums.pixels.size());
-    for (size_t i = 0; i < suspect.size(); ++i) suspect[i] = sums.pixels[i].stood_out > most_frames ? 1 : 0;
+    double in_passing_spots = 0;  // how often their pixels stood out
+    for (size_t i = 0; i < suspect.size(); ++i) {
+        suspect[i] = sums.pixels[i].stood_out > most_frames ? 1 : 0;
+        if (suspect[i] == 0) in_passing_spots += sums.pixels[i].stood_out;
+    }
 
     std::vector<Cluster> clusters = regions_of(suspect, sums.width);
+    double in_lasting_spots = 0;
     const size_t spots = std::erase_if(clusters, [&](const Cluster& cluster) {
-        return cluster.size() > largest_cluster || has_wings(sums, suspect, cluster);
+        if (cluster.size() <= largest_cluster && !has_wings(sums, suspect, cluster)) return false;
+        for (const uint32_t index : cluster) in_lasting_spots += sums.pixels[index].stood_out;
+        return true;
     });
     // Where spots stay put, some are sharp enough to pass for hot pixels. But none of those saturates.
     const bool still =
-        (spots >= spots_of_a_still_pattern && 4 * spots > clusters.size()) || frames_are_identical(sums);
+        (spots >= spots_of_a_still_pattern && in_lasting_spots > lasting_to_passing * in_passing_spots) ||
+        frames_are_identical(sums);
     const auto saturates = [&](uint32_t index) {
         const PixelSums& pixel = sums.pixels[index];
         return static_cast<double>(pixel.stood_out) - pixel.valid > most_frames;
     };
+    // Where only a few spots last for most frames, a hot pixel has to outlast them.
+    const auto never_rests = [&](uint32_t index) {
+        return sums.pixels[index].stood_out >= nearly_all * static_cast<double>(sums.frames);
+    };
     for (const Cluster& cluster : clusters) {
-        if (still && !std::ranges::all_of(cluster, saturates)) continue;
+        const bool convincing = !still && (spots == 0 || std::ranges::any_of(cluster, never_rests));
+        if (!convincing && !std::ranges::any_of(cluster, saturates)) continue;
         for (const uint32_t index : cluster) proposal.mask[index] = hot_pixel;
         proposal.hot_pixels += cluster.size();
     }

@@ -6,12 +6,9 @@
 #include <vector>
 
 #include "analysis/beam/sums.hpp"
+#include "core/fft_backend.hpp"
 #include "core/geometry.hpp"
 #include "gpu/fallback.hpp"
-
-namespace beambroker::gpu::fft {
-enum class Backend;
-}
 
 namespace beambroker::beam {
 
@@ -51,8 +48,8 @@ struct Proposal {
 
 /// Finds the beam centre, the beam stop's shadow and the hot pixels. The geometry's own centre is not used, and any
 /// of it may be unset; its tilt is allowed for if it has a distance and a pixel size. It works on the calling thread,
-/// for a few seconds at most, and makes its own stream for a `backend` on the GPU.
-Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptions& options, gpu::fft::Backend backend,
+/// for a few seconds at most, and makes its own stream for a `backend` on the GPU. That is never `automatic`.
+Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptions& options, FftBackend backend,
                  gpu::Fallbacks& fallbacks);
 
 }  // namespace beambroker::beam

@@ -8,7 +8,8 @@ namespace beambroker::beam {
 namespace {
 
 /// The centre, the tilt, and the gain's terms.
-constexpr int unknowns = 4 + Rings::gain_terms;
+constexpr int first_gain = 4;
+constexpr int unknowns = first_gain + Rings::gain_terms;
 using Vector = Eigen::Matrix<double, unknowns, 1>;
 using Matrix = Eigen::Matrix<double, unknowns, unknowns>;
 using Row = std::array<double, unknowns>;
@@ -16,11 +17,13 @@ using Row = std::array<double, unknowns>;
 constexpr double knots_per_cell = 2;
 constexpr double fewest_cells_in_ring = 4;
 constexpr double outlier_sigmas = 3;
-constexpr double slope_sigmas = 3;
+constexpr double slope_sigmas = 4;
 constexpr double usual_log_gain = 0.3;
+constexpr double lopsided_sigmas = 3;
 constexpr int most_rounds = 25;
 constexpr size_t sector_count = 8;
 constexpr size_t zone_count = 5;
+constexpr double bands_per_half_size = 16;
 
 /// A cell, with the gain divided out.
 struct Sample {
@@ -57,24 +60,27 @@ struct Equations {
         }
     }
     Vector solve() const { return left.ldlt().solve(right); }
+    Vector variances() const {
+        Vector diagonal;
+        for (int i = 0; i < unknowns; ++i) diagonal(i) = Equations{left, Vector::Unit(i)}.solve()(i);
+        return diagonal;
+    }
 };
 
 /// Returns the number of knots that the samples need.
 size_t locate(std::vector<Sample>& samples, const Rings& rings, double knot_px, Tilt tilt) {
-    // On a steeply tilted detector, pixels that look nearly backwards have radii without bound.
-    const double last_knot = 8 * rings.half_size_px() / knot_px;
     size_t last_ring = 0;
     for (Sample& sample : samples) {
         const Rings::Point point = rings.at(*sample.cell);
-        const double place = std::min(last_knot, point.radius / knot_px);
+        const double place = point.radius / knot_px;
         sample.ring = static_cast<size_t>(place);
         sample.along = place - static_cast<double>(sample.ring);
-        sample.sector = (point.u > 0 ? 4 : 0) + (point.v > 0 ? 2 : 0) + (point.terms[2] > 0 ? 1 : 0);
+        sample.sector = (point.u > 0 ? 4 : 0) + (point.v > 0 ? 2 : 0) + (std::abs(point.u) > std::abs(point.v) ? 1 : 0);
         sample.value = sample.cell->mean() / point.gain;
         sample.exposure = sample.cell->exposure * point.gain;
         const double lever = tilt == Tilt::free ? point.radius : 0;
         sample.row = {point.by_center.x, point.by_center.y, lever * point.u, lever * point.v};
-        std::ranges::copy(point.terms, sample.row.begin() + 4);
+        std::ranges::copy(point.terms, sample.row.begin() + first_gain);
         last_ring = std::max(last_ring, sample.ring);
     }
     return last_ring + 2;
@@ -94,7 +100,8 @@ std::vector<Knot> profile_of(std::vector<Sample>& samples, size_t knot_count) {
     }
     for (Knot& knot : knots) knot.level = knot.exposure > 0 ? knot.level / knot.exposure : 0;
     for (Sample& sample : samples) {
-        sample.residual = sample.value - std::lerp(knots[sample.ring].level, knots[sample.ring + 1].level, sample.along);
+        sample.residual =
+            sample.value - std::lerp(knots[sample.ring].level, knots[sample.ring + 1].level, sample.along);
         share_out(&Knot::variance, sample, sample.exposure * sample.residual * sample.residual);
     }
     for (Knot& knot : knots) {
@@ -119,8 +126,35 @@ void linearise(std::vector<Sample>& samples, const std::vector<Knot>& knots, dou
         const double noise = inner.variance / inner.exposure + outer.variance / outer.exposure;
         const double slope = 2 * rise * rise > slope_sigmas * slope_sigmas * noise ? rise / knot_px : 0;
         const double level = sample.value - sample.residual;
-        for (size_t i = 0; i < unknowns; ++i) sample.row[i] *= i < 4 ? slope : level;
+        for (size_t i = 0; i < unknowns; ++i) sample.row[i] *= i < first_gain ? slope : level;
     }
+}
+
+/// Errors that whole sectors share do not average out. So a band of rings counts for less by as much as its sectors
+/// differ beyond their noise.
+void discount_lopsided_bands(std::vector<Sample>& samples, size_t ring_count, size_t rings_per_band) {
+    struct Sector {
+        double weight = 0;
+        double residual = 0;
+    };
+    std::vector<std::array<Sector, sector_count>> bands(ring_count / rings_per_band + 1);
+    for (const Sample& sample : samples) {
+        Sector& sector = bands[sample.ring / rings_per_band][sample.sector];
+        sector.weight += sample.weight;
+        sector.residual += sample.weight * sample.residual;
+    }
+    std::vector<double> discounts;
+    for (const auto& band : bands) {
+        double chi_squared = 0;
+        double freedom = -1;
+        for (const auto& [weight, residual] : band) {
+            if (weight == 0) continue;
+            chi_squared += residual * residual / weight;
+            ++freedom;
+        }
+        discounts.push_back(freedom > 0 ? freedom / std::max(freedom, chi_squared) : 0);
+    }
+    for (Sample& sample : samples) sample.weight *= discounts[sample.ring / rings_per_band];
 }
 
 /// What all samples of a ring have in common is the profile's to explain, and says nothing of the unknowns.
@@ -144,10 +178,9 @@ Equations equations_of(const std::vector<Sample>& samples, const Rings& rings) {
     // Weak expectations keep the equations solvable: the centre is near, and tilt and gain are small.
     all.left(0, 0) += std::pow(rings.half_size_px(), -2);
     all.left(1, 1) += std::pow(rings.half_size_px(), -2);
-    for (int i = 2; i < unknowns; ++i) {
-        all.left(i, i) += std::pow(usual_log_gain, -2);
-        if (i >= 4) all.right(i) -= rings.log_gain.at(static_cast<size_t>(i - 4)) * std::pow(usual_log_gain, -2);
-    }
+    const double pull = std::pow(usual_log_gain, -2);
+    all.left.diagonal().tail<unknowns - 2>().array() += pull;
+    all.right.tail<Rings::gain_terms>() -= pull * Eigen::Matrix<double, Rings::gain_terms, 1>{rings.log_gain.data()};
     return all;
 }
 
@@ -176,9 +209,19 @@ Vector variances(const std::vector<Sample>& samples, const Equations& all, size_
         zones[std::min(static_cast<size_t>(share * zone_count), zone_count - 1)].add(sample);
         sectors[sample.sector].add(sample);
     }
-    Vector formal;
-    for (int i = 0; i < unknowns; ++i) formal(i) = Equations{all.left, Vector::Unit(i)}.solve()(i);
-    return formal.cwiseMax(jackknife(all, sectors)).cwiseMax(jackknife(all, zones));
+    return all.variances().cwiseMax(jackknife(all, sectors)).cwiseMax(jackknife(all, zones));
+}
+
+/// How the unknowns would change if the gain had to be the same on both sides of the beam.
+Vector change_if_even(const Equations& all, const Rings& rings) {
+    constexpr double stiff = 1e15;
+    Equations even = all;
+    for (size_t term = Rings::even_terms; term < Rings::gain_terms; ++term) {
+        const auto i = static_cast<int>(first_gain + term);
+        even.left(i, i) += stiff;
+        even.right(i) -= stiff * rings.log_gain.at(term);
+    }
+    return even.solve() - all.solve();
 }
 
 /// On the square roots of the counts, so that a few bright cells do not decide it.
@@ -200,9 +243,25 @@ double explained_share(const std::vector<Sample>& samples) {
     return total > 1e-10 * squares ? 1 - left / total : 0;
 }
 
+double gain_spread(const std::vector<Sample>& samples, const Rings& rings) {
+    Rings plain = rings;
+    plain.log_gain = {};
+    double squares = 0;
+    for (const Sample& sample : samples) {
+        squares += std::pow(std::log(sample.exposure / sample.cell->exposure / plain.at(*sample.cell).gain), 2);
+    }
+    return std::sqrt(squares / static_cast<double>(samples.size()));
+}
+
+void move(Rings& rings, const Vector& step) {
+    rings.center = {rings.center.x + step(0), rings.center.y + step(1)};
+    rings.tilt = {rings.tilt[0] + step(2), rings.tilt[1] + step(3)};
+    for (size_t i = 0; i < Rings::gain_terms; ++i) rings.log_gain.at(i) += step(static_cast<int>(first_gain + i));
+}
+
 }  // namespace
 
-std::optional<RingFit> fit_rings(const Grid& grid, Rings rings, Tilt tilt) {
+std::optional<RingFit> fit_rings(const Grid& grid, Rings rings, Tilt tilt, double precision_to_beat_px) {
     std::vector<Sample> samples;
     samples.reserve(grid.cells.size());
     for (const Cell& cell : grid.cells) {
@@ -210,34 +269,48 @@ std::optional<RingFit> fit_rings(const Grid& grid, Rings rings, Tilt tilt) {
     }
     if (samples.empty()) return std::nullopt;
     const double knot_px = grid.bin / knots_per_cell;
+    const auto rings_per_band = static_cast<size_t>(std::ceil(rings.half_size_px() / bands_per_half_size / knot_px));
 
     Vector last = Vector::Zero();
     double damping = 1;
     for (int round = 1;; ++round) {
         const size_t knot_count = locate(samples, rings, knot_px, tilt);
         linearise(samples, profile_of(samples, knot_count), knot_px);
+        discount_lopsided_bands(samples, knot_count, rings_per_band);
         remove_ring_means(samples, knot_count);
         const Equations all = equations_of(samples, rings);
         const Vector step = all.solve();
-        if (!step.allFinite()) return std::nullopt;
+        const double precision_px = std::sqrt(all.variances().head<2>().sum());
+        if (!step.allFinite() || (round > 1 && precision_px > precision_to_beat_px)) return std::nullopt;
 
         // The profile blurs a sharp ring, so steps can overshoot.
         if (step(0) * last(0) + step(1) * last(1) < 0) damping *= 0.7;
         last = step;
         const double move_px = std::hypot(step(0), step(1));
         const double share = damping * std::min(1.0, 4 * grid.bin / std::max(move_px, 1e-9));
-        rings.center = {rings.center.x + share * step(0), rings.center.y + share * step(1)};
-        rings.tilt = {rings.tilt[0] + share * step(2), rings.tilt[1] + share * step(3)};
-        for (size_t i = 0; i < Rings::gain_terms; ++i) rings.log_gain.at(i) += share * step(static_cast<int>(4 + i));
+        move(rings, share * step);
 
         // The first round has no outliers yet. A step of less than one standard deviation is not worth another.
         const bool settled = round > 1 && (step.dot(all.right) < 1 || move_px < 0.003 * grid.bin);
         if (!settled && round < most_rounds) continue;
-        const Vector variance = variances(samples, all, knot_count);
+
+        // A lopsided gain and a shift look much alike. So whatever the one has changed of the other is in doubt, and
+        // where that is no more than chance, the lopsided terms have only added noise.
+        const Vector change = change_if_even(all, rings);
+        const Vector scatter = variances(samples, all, knot_count);
+        const Vector variance = scatter.cwiseMax(change.cwiseAbs2());
+        if (change.head<2>().norm() < lopsided_sigmas * std::sqrt(scatter.head<2>().sum())) {
+            rings.center = {rings.center.x + change(0), rings.center.y + change(1)};
+            rings.tilt = {rings.tilt[0] + change(2), rings.tilt[1] + change(3)};
+        }
         const double to_go_px = settled ? move_px : most_rounds * move_px;
         const double tilt_sigmas = std::hypot(rings.tilt[0], rings.tilt[1]) / std::sqrt(variance(2) + variance(3));
-        return RingFit{rings, std::sqrt(variance(0) + variance(1) + to_go_px * to_go_px), explained_share(samples),
-                       tilt_sigmas > 4};
+        return RingFit{rings,
+                       precision_px,
+                       std::sqrt(variance(0) + variance(1) + to_go_px * to_go_px),
+                       explained_share(samples),
+                       gain_spread(samples, rings),
+                       tilt_sigmas};
     }
 }
 

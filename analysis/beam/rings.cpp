@@ -31,17 +31,34 @@ Rings::Point Rings::at(const Cell& cell) const {
     };
 
     const double oblong = u * u - v * v;
+    const double squared = u * u + v * v;
+    // Air scatter is most lopsided near the beam: these peak at 0.4 and 0.1 of the way to the detector's edge.
+    const double wide = 0.8 / (0.16 + squared);
+    const double close = 0.2 / (0.01 + squared);
     const double nearness = to_beam_px_ / path;
-    Point point{stretch * off_axis,
+    Point point{std::min(8 * half_size_px_, stretch * off_axis),  // it has no bound backwards
                 u,
                 v,
                 {-change_along(fast_), -change_along(slow_)},
-                {u, v, oblong, 2 * u * v, oblong * (u * u + v * v)},
+                {oblong, 2 * u * v, oblong * squared, wide * oblong, u, v, wide * u, wide * v, close * u, close * v},
                 nearness * nearness * nearness};  // a pixel's solid angle
     double exponent = 0;
     for (size_t i = 0; i < gain_terms; ++i) exponent += log_gain[i] * point.terms[i];
     point.gain *= std::exp(std::clamp(exponent, -3.0, 3.0));
     return point;
+}
+
+std::optional<PixelPosition> Rings::onto_facing_plane(PixelPosition place) const {
+    const Vec3 ray = Vec3{0, 0, to_beam_px_} + (place.x - center.x) * fast_ + (place.y - center.y) * slow_;
+    if (ray.z <= 0) return std::nullopt;
+    return PixelPosition{ray.x * to_beam_px_ / ray.z, ray.y * to_beam_px_ / ray.z};
+}
+
+PixelPosition Rings::from_facing_plane(PixelPosition place) const {
+    const Vec3 ray{place.x, place.y, to_beam_px_};
+    const Vec3 normal = cross(fast_, slow_);
+    const Vec3 in_plane = (to_beam_px_ * normal.z / dot(ray, normal)) * ray - Vec3{0, 0, to_beam_px_};
+    return {center.x + dot(in_plane, fast_), center.y + dot(in_plane, slow_) / dot(slow_, slow_)};
 }
 
 }  // namespace beambroker::beam

@@ -12,7 +12,8 @@ namespace beambroker::beam {
 /// up polarisation and absorption. This is all of it but the profile, which follows from the data.
 class Rings {
 public:
-    static constexpr size_t gain_terms = 5;
+    static constexpr size_t gain_terms = 10;
+    static constexpr size_t even_terms = 4;  ///< the first ones, which a turn by 180° leaves alone
 
     struct Point {
         double radius;            ///< grows with the scattering angle; in pixels near the beam
@@ -25,6 +26,12 @@ public:
     Rings(const Geometry& geometry, const Grid& grid, PixelPosition start);
 
     Point at(const Cell& cell) const;
+    /// Where the ray to a place on the detector meets the plane that faces the beam at the centre, in pixels from
+    /// there; absent if it runs backwards. And the reverse.
+    std::optional<PixelPosition> onto_facing_plane(PixelPosition place) const;
+    PixelPosition from_facing_plane(PixelPosition place) const;
+    /// Whether the geometry has the detector at an angle to the beam, or its pixels oblong.
+    bool distorted() const { return fast_.z != 0 || slow_.z != 0 || std::abs(length(slow_) - 1) > 1e-6; }
     double half_size_px() const { return half_size_px_; }
 
     PixelPosition center;
@@ -40,14 +47,17 @@ private:
 
 struct RingFit {
     Rings rings;
-    double uncertainty_px;
-    double explained;  ///< the share of the grid's variance that the rings account for
-    bool tilted;       ///< whether the tilt is too large to be chance
+    double precision_px;    ///< of the centre, if the picture were true and only noise stood in the way
+    double uncertainty_px;  ///< with what the parts of the image disagree by
+    double explained;       ///< the share of the grid's variance that the rings account for
+    double gain_spread;     ///< the root mean square of the fitted gain's logarithm
+    double tilt_sigmas;     ///< the tilt over its own uncertainty
 };
 
 enum class Tilt { fixed, free };
 
-/// Refines the centre and the gain by robust least squares. Absent if the grid has nothing to fix the centre by.
-std::optional<RingFit> fit_rings(const Grid& grid, Rings rings, Tilt tilt);
+/// Refines the centre and the gain by robust least squares. Absent if the grid is empty, or as soon as it is clear that
+/// the precision will be worse than `precision_to_beat_px`.
+std::optional<RingFit> fit_rings(const Grid& grid, Rings rings, Tilt tilt, double precision_to_beat_px = HUGE_VAL);
 
 }  // namespace beambroker::beam

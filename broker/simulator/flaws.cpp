@@ -43,6 +43,7 @@ double ice_rings(double q_inv_A) {
 std::vector<uint8_t> beam_stop_shadow(const SeriesHeader& header) {
     const PixelPosition beam = header.geometry.beam_center();
     const PixelPosition arm{std::cos(arm_angle_rad), std::sin(arm_angle_rad)};
+    const std::vector<uint32_t>& gaps = *header.channels.front().mask;
     std::vector<uint8_t> shadow(header.pixel_count());
     for (uint32_t y = 0; y < header.height; ++y) {
         for (uint32_t x = 0; x < header.width; ++x) {
@@ -51,7 +52,8 @@ std::vector<uint8_t> beam_stop_shadow(const SeriesHeader& header) {
             const bool behind_stop = dx * dx + dy * dy < stop_radius_px * stop_radius_px;
             const bool behind_arm =
                 dx * arm.x + dy * arm.y > 0 && std::abs(dy * arm.x - dx * arm.y) < arm_half_width_px;
-            shadow[size_t{y} * header.width + x] = behind_stop || behind_arm ? 1 : 0;
+            const size_t index = size_t{y} * header.width + x;
+            shadow[index] = gaps[index] == 0 && (behind_stop || behind_arm) ? 1 : 0;
         }
     }
     return shadow;

@@ -12,6 +12,7 @@ namespace beambroker::simulator {
 double ice_rings(double q_inv_A);
 
 /// 1 for each pixel behind a round stop, which sits a little off the beam, or behind the arm that holds it.
+/// The gaps have no pixels, and are 0.
 std::vector<uint8_t> beam_stop_shadow(const SeriesHeader& header);
 
 /// Different pixels outside the gaps. Most read 50 to 5000 counts too many, and every fifth is saturated. Throws if
