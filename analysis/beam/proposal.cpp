@@ -117,7 +117,9 @@ std::optional<Rings> find_center(Grid grid, const Geometry& geometry, const Prop
         proposal.why_no_center = "too little of the pattern lies on both sides of the beam, and it has no sharp rings";
         return std::nullopt;
     }
-    if (center.uncertainty_px <= std::max(sharp_px, largest_uncertainty * side)) {
+    if (geometry.unplaced_swing_deg != 0 && found->fit.tilt_sigmas <= plain_tilt_sigmas) {
+        proposal.why_no_center = geometry.defect().value();
+    } else if (center.uncertainty_px <= std::max(sharp_px, largest_uncertainty * side)) {
         proposal.center = center;
     } else {
         proposal.why_no_center =
@@ -153,7 +155,8 @@ void mark_shadow(const Sums& sums, const Grid& grid, const Flags& shadow, Propos
 
 Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptions& options, FftBackend backend,
                  gpu::Fallbacks& fallbacks) {
-    if (!(options.shadow_level > 0 && options.shadow_level < 1 && options.hot_share > 0 && options.hot_share < 1)) {
+    const auto is_share = [](double value) { return value > 0 && value < 1; };
+    if (!is_share(options.shadow_level) || !is_share(options.hot_share)) {
         fail("the shadow level ({}) and the hot share ({}) must lie between 0 and 1", options.shadow_level,
              options.hot_share);
     }

@@ -6,7 +6,7 @@ namespace beambroker::beam {
 
 Rings::Rings(const Geometry& geometry, const Grid& grid, PixelPosition start)
     : center{start}, half_size_px_{0.5 * grid.longer_side() * grid.bin} {
-    if (!(geometry.pixel_x_m > 0 && geometry.pixel_y_m > 0)) return;
+    if (geometry.pixel_x_m <= 0 || geometry.pixel_y_m <= 0) return;
     const double facing = std::abs(cross(geometry.fast, geometry.slow).z);
     if (geometry.distance_m() > 0 && facing > 0.01 && facing < 1 - 1e-12) {
         fast_ = geometry.fast;

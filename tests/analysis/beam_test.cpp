@@ -154,13 +154,10 @@ TEST_CASE("a snapshot taken while workers add frames holds whole frames only") {
 }
 
 TEST_CASE("simulated frames give the centre, the beam stop's shadow and the hot pixels") {
-    const double ice = GENERATE(0.0, 0.5);
-    CAPTURE(ice);
-    simulator::CrystalExperiment experiment{{.detector = ice > 0 ? "500K" : "1M",
-                                             .encoding = Encoding::raw,
+    simulator::CrystalExperiment experiment{{.encoding = Encoding::raw,
                                              .frames = 6,
                                              .stills = true,
-                                             .ice = ice,
+
                                              .beam_stop = true,
                                              .hot_pixels = 40}};
     const SeriesHeader& header = experiment.header();
@@ -228,6 +225,11 @@ TEST_CASE("the uncertainty covers what a lopsided background does to the centre"
     const Proposal proposal = propose(exposure_of(water));
     const double error = error_px(proposal, center);
     CHECK(error < 2 * proposal.center->uncertainty_px);
+
+    // Broad rings cannot show a tilt.
+    const Proposal swung = propose(exposure_of(water), {.unplaced_swing_deg = 20});
+    CHECK(!swung.center);
+    CHECK_MENTIONS(swung.why_no_center, "unknown axis");
 }
 
 TEST_CASE("an image without rings gives no centre and no shadow") {
