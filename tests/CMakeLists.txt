@@ -26,7 +26,7 @@ add_dependencies(unit_tests beambroker-fft-probe)
 catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
 
 if(WITH_CUDA)
-    add_executable(gpu_tests support/gpu_main.cpp gpu/decoder_test.cpp gpu/failure_test.cpp)
+    add_executable(gpu_tests support/gpu_main.cpp gpu/beam_device_test.cpp gpu/decoder_test.cpp gpu/failure_test.cpp)
     target_link_libraries(gpu_tests PRIVATE engine_tests)
     target_sources(gpu_tests PRIVATE gpu/fft_device_test.cpp)
     target_link_libraries(gpu_tests PRIVATE fft_reference)
