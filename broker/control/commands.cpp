@@ -60,7 +60,7 @@ void answer_apply_proposals(Daemon& daemon, const Request& request, Json& reply)
     }
     auto parts = named.get<std::vector<std::string>>();
     const ProposalPtr found = add_proposal(daemon, reply);
-    add_change(daemon.change_settings(changes_for(found->proposal, *daemon.broker().settings(), parts)), reply);
+    add_change(daemon.change_settings(changes_for(*found, *daemon.broker().settings(), parts)), reply);
     reply["applied"] = parts;
 }
 

@@ -28,6 +28,11 @@ std::string runs_json(const beam::Proposal& proposal, uint8_t kinds, const std::
     return join(runs, ",");
 }
 
+bool improves(const beam::Center& proposed, PixelPosition in_use) {
+    const double apart_px = std::hypot(proposed.position.x - in_use.x, proposed.position.y - in_use.y);
+    return proposed.uncertainty_px <= 1 || apart_px > 2 * proposed.uncertainty_px;
+}
+
 }  // namespace
 
 BeamReport report_of(const beam::Proposal& proposal) {
@@ -62,7 +67,8 @@ std::vector<SeriesResult> results_of(const beam::Proposal& proposal) {
     return results;
 }
 
-std::string changes_for(const beam::Proposal& proposal, const Settings& settings, std::vector<std::string>& parts) {
+std::string changes_for(const SeriesProposal& found, const Settings& settings, std::vector<std::string>& parts) {
+    const beam::Proposal& proposal = found.proposal;
     const std::vector<std::string> all_parts{"center", "shadow", "hot_pixels"};
     const std::map<std::string, std::string> absent = report_of(proposal).absent;
     for (const std::string& part : parts) {
@@ -72,10 +78,12 @@ std::string changes_for(const beam::Proposal& proposal, const Settings& settings
         if (absent.contains(part)) fail("there is no proposal for {}: {}", part, absent.at(part));
     }
     if (parts.empty()) {
-        std::ranges::copy_if(all_parts, std::back_inserter(parts),
-                             [&](const auto& part) { return !absent.contains(part); });
+        const auto worth_applying = [&](const std::string& part) {
+            return !absent.contains(part) && (part != "center" || improves(*proposal.center, found.center_in_use));
+        };
+        std::ranges::copy_if(all_parts, std::back_inserter(parts), worth_applying);
     }
-    if (parts.empty()) fail("nothing is proposed: {}", proposal.why_no_center);
+    if (parts.empty()) fail("there is nothing to apply; the command proposals says why");
 
     const auto wanted = [&](const char* part) { return std::ranges::count(parts, part) > 0; };
     std::vector<std::string> groups;

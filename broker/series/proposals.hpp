@@ -14,6 +14,7 @@ namespace beambroker {
 
 struct SeriesProposal {
     uint64_t series_id;
+    PixelPosition center_in_use;
     beam::Proposal proposal;
 };
 
@@ -23,7 +24,8 @@ BeamReport report_of(const beam::Proposal& proposal);
 std::vector<SeriesResult> results_of(const beam::Proposal& proposal);
 
 /// The changes to `settings`, as JSON, that take up these parts: "center", "shadow", "hot_pixels". Throws if one of
-/// them is absent. With no parts named it takes those that there are, and names them in `parts`.
-std::string changes_for(const beam::Proposal& proposal, const Settings& settings, std::vector<std::string>& parts);
+/// them is absent. With no parts named it takes those that there are, and names them in `parts`; but it does
+/// not put a rough centre in place of one that agrees with it.
+std::string changes_for(const SeriesProposal& found, const Settings& settings, std::vector<std::string>& parts);
 
 }  // namespace beambroker

@@ -90,9 +90,10 @@ ProposalPtr SeriesRun::propose() {
     const std::lock_guard lock{proposal_mutex_};
     if (frames_to_add_up_ == 0) return nullptr;
     if (!proposal_ || proposal_->proposal.frames != accumulator_.frames()) {
-        proposal_ = std::make_shared<const SeriesProposal>(SeriesProposal{
-            announced_->key.id,
-            beam::propose(accumulator_.snapshot(), plan()->inputs.geometry, {}, parts_.fft.wait(), parts_.fallbacks)});
+        const Geometry geometry = plan()->inputs.geometry;
+        proposal_ = std::make_shared<const SeriesProposal>(
+            SeriesProposal{announced_->key.id, geometry.beam_center(),
+                           beam::propose(accumulator_.snapshot(), geometry, {}, parts_.fft.wait(), parts_.fallbacks)});
     }
     return proposal_;
 }
