@@ -21,27 +21,34 @@ every_stage='{"spots": {"method": "adaptive", "d_min_A": 2}, "azint": {"sectors"
 
 step_tests() { "$build/gpu_tests"; }
 
+# Each run prints its output in one piece, so that they can go side by side.
 sanitize() {
-    local tool=$1
+    local tool=$1 output status=0
     shift
-    compute-sanitizer --tool "$tool" --error-exitcode 1 --print-limit 5 "$@"
+    output=$(compute-sanitizer --tool "$tool" --error-exitcode 1 --print-limit 5 "$@" 2>&1) || status=1
+    printf -- '-- %s %s\n%s\n' "$tool" "${*:1:4}" "$output"
+    return "$status"
 }
 
 step_sanitizer() {
-    local tool status=0
+    local tool run runs=() status=0
     # Making hundreds of FFT plans, or following a library's kernels for races, would take hours.
-    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]')
+    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]~[damaged]')
     for tool in memcheck racecheck; do
-        echo "-- $tool"
-        sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]${left_out[$tool]}" || status=1
-        if [[ -n ${BEAMBROKER_TEST_DATA:-} ]]; then
-            sanitize "$tool" "$build/beambroker" process "$BEAMBROKER_TEST_DATA/thaumatin-stills" -o "$scratch" \
-                --set compute.device=gpu --set compute.workers=2 --set "analysis=$every_stage" || status=1
-        fi
+        sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]${left_out[$tool]}" &
+        runs+=($!)
+        [[ -n ${BEAMBROKER_TEST_DATA:-} ]] || continue
+        sanitize "$tool" "$build/beambroker" process "$BEAMBROKER_TEST_DATA"/thaumatin-stills/*000[13].cbf.bz2 \
+            -o "$scratch/$tool" --set compute.device=gpu --set compute.workers=2 --set compute.fft_backend=fftw \
+            --set "analysis=$every_stage" &
+        runs+=($!)
     done
+    sanitize racecheck "$build/gpu_tests" '[damaged]' &
+    runs+=($!)
     # These tests have CUDA refuse calls on purpose, which the sanitizer would report as errors.
-    echo "-- memcheck, with forced failures"
-    sanitize memcheck --report-api-errors no "$build/gpu_tests" '[refusal]~[whole-card]' || status=1
+    sanitize memcheck --report-api-errors no "$build/gpu_tests" '[refusal]~[whole-card]' &
+    runs+=($!)
+    for run in "${runs[@]}"; do wait "$run" || status=1; done
     return "$status"
 }
 

@@ -290,7 +290,7 @@ TEST_CASE("spots that stay put are not hot pixels") {
     }
 }
 
-TEST_CASE("a failed FFT on the device gives FFTW's centre, and is counted once") {
+TEST_CASE("a failed FFT on the device gives FFTW's centre, and is counted once", "[refusal]") {
     const Sums sums = exposure_of(powder_on(tilted_by(0, {70.8, 80.1})));
     Problems problems;
     gpu::Fallbacks fallbacks{problems};

@@ -63,7 +63,7 @@ TEST_CASE("other encodings and very large blocks take the host decoder, which is
     CHECK(device.refusals() == 0);
 }
 
-TEST_CASE("on damaged chunks the device agrees with the host, and the next chunk is clean") {
+TEST_CASE("on damaged chunks the device agrees with the host, and the next chunk is clean", "[damaged]") {
     DeviceDecoder device;
     std::mt19937 random{GENERATE(2U)};
     size_t refused = 0;
