@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,12 @@ struct Plan {
     ColumnId settings_version_column = 0;
     ColumnId on_gpu_column = 0;
     std::vector<ColumnId> time_columns;  ///< decoding, then each stage
+
+    template <class Stage>
+    bool has() const {
+        return std::ranges::any_of(
+            stages, [](const AnyStage& stage) { return std::holds_alternative<std::shared_ptr<const Stage>>(stage); });
+    }
 
     /// The name of the step that `time_columns[index]` times.
     std::string step_name(size_t index) const;

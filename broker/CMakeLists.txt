@@ -2,7 +2,7 @@ beambroker_library(bb_broker
     broker.cpp daemon.cpp workers.cpp
     control/commands.cpp control/report_json.cpp control/status_json.cpp control/status_socket.cpp
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
-    series/proposals.cpp series/series_run.cpp series/summary.cpp series/tracker.cpp
+    series/beam_search.cpp series/proposals.cpp series/series_run.cpp series/summary.cpp series/tracker.cpp
     simulator/crystal.cpp simulator/detector.cpp simulator/flaws.cpp simulator/standard_frames.cpp
     sources/axis_chain.cpp sources/cbf.cpp sources/cbf_header.cpp sources/cif_columns.cpp sources/edf.cpp
     sources/frame_source.cpp sources/hdf5_dataset.cpp sources/hdf5_images.cpp sources/hdf5_plain.cpp

@@ -1,6 +1,5 @@
 #include "broker/broker.hpp"
 
-#include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/writer.hpp"
@@ -27,31 +26,6 @@ size_t analysis_bytes(const Settings& settings, Broker::Mode mode) {
 /// A probe costs a second on the GPU, which a run over files should spend only if it needs an FFT.
 bool probes_fft(const Settings& settings, Broker::Mode mode) {
     return mode == Broker::Mode::live || settings.analysis.beam.enabled;
-}
-
-HeaderPtr with_overrides(const Settings& settings, SeriesHeader header) {
-    apply_overrides(settings, header);
-    // Where the profile is wanted, its own warning says the same.
-    if (const auto defect = header.geometry.defect(); defect && !AzintStage::wanted(settings.analysis)) {
-        header.warnings.push_back("the recorded geometry is not usable: " + *defect);
-    }
-    if (header.sensor_material.empty())
-        header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
-    if (!header.sensor_thickness_m) header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
-    return std::make_shared<const SeriesHeader>(std::move(header));
-}
-
-SeriesSetup continue_series(const SettingsPtr& settings, const SeriesRun& run) {
-    const HeaderPtr header = with_overrides(*settings, *run.announced());
-    const PlanPtr before = run.plan();
-    const PlanPtr after = continue_plan(settings, *header, before);
-    // What was off before may stay off, for whatever reason.
-    const auto subject_of = [](const std::string& warning) { return warning.substr(0, warning.find(':')); };
-    for (const std::string& warning : after->warnings) {
-        if (std::ranges::count(before->warnings, subject_of(warning), subject_of) > 0) continue;
-        fail("series {} is open, and with this change {}", header->key.id, warning);
-    }
-    return {header, after};
 }
 
 }  // namespace
@@ -128,11 +102,48 @@ void Broker::close_all() {
     tracker_.close_all();
 }
 
+HeaderPtr Broker::with_overrides(const Settings& settings, SeriesHeader header) {
+    std::unique_lock lock{runs_mutex_};
+    MergedMaskPtr mask = last_mask_;
+    lock.unlock();
+    mask = apply_overrides(settings, header, mask);
+    lock.lock();
+    std::swap(last_mask_, mask);
+    lock.unlock();
+
+    // Where the profile is wanted, its own warning says the same.
+    if (const auto defect = header.geometry.defect(); defect && !AzintStage::wanted(settings.analysis)) {
+        header.warnings.push_back("the recorded geometry is not usable: " + *defect);
+    }
+    if (header.sensor_material.empty())
+        header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
+    if (!header.sensor_thickness_m) header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
+    return std::make_shared<const SeriesHeader>(std::move(header));
+}
+
+SeriesSetup Broker::continue_series(const SettingsPtr& settings, const SeriesRun& run) {
+    const HeaderPtr header = with_overrides(*settings, *run.announced());
+    const PlanPtr before = run.plan();
+    const PlanPtr after = continue_plan(settings, *header, before);
+    // What was off before may stay off, for whatever reason.
+    const auto subject_of = [](const std::string& warning) { return warning.substr(0, warning.find(':')); };
+    for (const std::string& warning : after->warnings) {
+        if (std::ranges::count(before->warnings, subject_of(warning), subject_of) > 0) continue;
+        fail("series {} is open, and with this change {}", header->key.id, warning);
+    }
+    return {header, after};
+}
+
 std::shared_ptr<SeriesSink> Broker::open(const HeaderPtr& announced) {
     const HeaderPtr header = with_overrides(*settings_, *announced);
     last_plan_ = make_plan(settings_, *header, last_plan_);
+    if (const auto reason = misfit(*settings_, header->width, header->height)) {
+        problems_.warn("misfit", fmt::format("series {} is not fully analysed: {}", header->key.id, *reason));
+    }
     SeriesRun::Parts parts{
-        writer_.get(), workers_, publisher_, problems_, fallbacks_, fft_, [this](const auto& run) { wind_up(run); }};
+        writer_.get(), workers_, publisher_, problems_, {beam_places_, fallbacks_, fft_}, [this](const auto& run) {
+            wind_up(run);
+        }};
     auto run =
         std::make_shared<SeriesRun>(std::move(parts), announced, SeriesSetup{header, last_plan_}, ++series_opened_);
     const std::lock_guard lock{runs_mutex_};
@@ -181,7 +192,7 @@ std::vector<std::string> Broker::change(const SettingsPtr& settings) {
 ProposalPtr Broker::wait_for_proposal() {
     const std::vector<std::shared_ptr<SeriesRun>> runs = unfinished();
     for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-        if (ProposalPtr proposal = (*run)->propose()) return proposal;
+        if (ProposalPtr proposal = (*run)->beam().propose()) return proposal;
     }
     const std::lock_guard lock{runs_mutex_};
     return last_proposal_;
@@ -194,7 +205,10 @@ void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
         const ProposalPtr proposal = run->finish(input_stalled_);
         {
             const std::lock_guard lock{runs_mutex_};
-            last_ = run->status();
+            if (run->ordinal() > last_ordinal_ || !proposal) {
+                last_ = run->status();
+                last_ordinal_ = run->ordinal();
+            }
             if (proposal) last_proposal_ = proposal;
             unfinished_.remove(run);
             ++series_finished_;
@@ -203,7 +217,7 @@ void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
     };
     store_thread_.post([this, run, finish] {
         run->store();
-        verdict_thread_.post(finish);
+        (run->beam().has_sums() ? proposal_thread_ : verdict_thread_).post(finish);
     });
 }
 

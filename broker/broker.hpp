@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "broker/series/series_run.hpp"
+#include "config/overrides.hpp"
 #include "core/byte_budget.hpp"
 #include "core/task_thread.hpp"
 #include "gpu/fft/selector.hpp"
@@ -83,6 +84,8 @@ public:
     const Publisher& publisher() const { return publisher_; }
 
 private:
+    HeaderPtr with_overrides(const Settings& settings, SeriesHeader header);
+    SeriesSetup continue_series(const SettingsPtr& settings, const SeriesRun& run);
     std::shared_ptr<SeriesSink> open(const HeaderPtr& announced);
     std::vector<std::shared_ptr<SeriesRun>> unfinished() const;
     void wind_up(const std::shared_ptr<SeriesRun>& run);
@@ -101,14 +104,18 @@ private:
     std::unique_ptr<Writer> writer_;
     WorkerPool workers_;
     fft::Selector fft_;
+    BeamSearch::Places beam_places_{BeamSearch::most_series};
 
     mutable std::mutex runs_mutex_;
     std::list<std::shared_ptr<SeriesRun>> unfinished_;
     std::optional<SeriesStatus> last_;
     ProposalPtr last_proposal_;
     HeaderPtr last_announced_;
+    uint64_t last_ordinal_ = 0;  // of `last_`
+    MergedMaskPtr last_mask_;
     PendingWork unfinished_work_;
-    // Two threads, so that one series' frames are never kept from the disk by another's analysis.
+    // Three threads, so that no series' frames wait for another's analysis, and no verdict for another's proposals.
+    TaskThread proposal_thread_{"proposals", bounded_elsewhere};
     TaskThread verdict_thread_{"verdict", bounded_elsewhere};
     TaskThread store_thread_{"store", bounded_elsewhere};
 

@@ -105,6 +105,9 @@ struct MaskSettings {
     std::vector<PixelMapPtr> files;
     std::map<std::string, Region> shapes;
     std::vector<Run> runs;
+    std::optional<std::array<uint32_t, 2>> runs_size_px;
+
+    bool operator==(const MaskSettings&) const = default;
 };
 
 }  // namespace beambroker

@@ -129,6 +129,7 @@ MaskSettings read_mask(const json& group, const NamedFiles& files) {
         if (last < first) fail("mask.runs: {} is not [y, first x, last x]", run.dump());
         mask.runs.push_back({y, first, last - first + 1});
     }
+    read(group, "runs_size_px", mask.runs_size_px);
     return mask;
 }
 

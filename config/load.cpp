@@ -77,6 +77,22 @@ void add_layer(json& settings, json layer) {
     merge_settings(settings, layer);
 }
 
+void lay_over(json& below, const json& above) {
+    if (!below.is_object() || !above.is_object()) {
+        below = above;
+        return;
+    }
+    for (const auto& [key, value] : above.items()) lay_over(below[key], value);
+}
+
+json combine(const std::vector<std::string>& assignments) {
+    json changes = json::object();
+    for (const std::string& assignment : assignments) {
+        with_context(printable(assignment), [&] { lay_over(changes, parse_assignment(assignment)); });
+    }
+    return changes;
+}
+
 json merge_sources(const SettingsSources& sources) {
     json all = default_settings();
     make_whole_numbers_integers(all);
@@ -88,6 +104,8 @@ json merge_sources(const SettingsSources& sources) {
     for (const std::string& assignment : sources.assignments) {
         with_context("--set " + printable(assignment), [&] { add_layer(all, parse_assignment(assignment)); });
     }
+    // Once more as one layer, so that two keys of a region do not replace each other.
+    add_layer(all, combine(sources.assignments));
     return all;
 }
 
@@ -165,11 +183,7 @@ SettingsPtr change_settings(const SettingsSources& sources, const Settings& now,
 }
 
 std::string changes_in(const std::vector<std::string>& assignments) {
-    json changes = json::object();
-    for (const std::string& assignment : assignments) {
-        with_context(printable(assignment), [&] { changes.update(parse_assignment(assignment), true); });
-    }
-    return changes.dump(-1, ' ', false, json::error_handler_t::replace);
+    return combine(assignments).dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 }  // namespace beambroker

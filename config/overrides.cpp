@@ -5,6 +5,15 @@
 #include <fmt/core.h>
 
 namespace beambroker {
+
+struct MergedMask {
+    MaskSettings settings;
+    uint32_t width;
+    uint32_t height;
+    SharedArray<uint32_t> own;
+    SharedArray<uint32_t> merged;
+};
+
 namespace {
 
 void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
@@ -47,11 +56,15 @@ void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
     }
 }
 
-void add_user_mask(const MaskSettings& settings, SeriesHeader& header) {
+MergedMaskPtr merge_masks(const MaskSettings& settings, const SeriesHeader& header, const MergedMaskPtr& previous) {
     constexpr uint32_t user_bit = 1U << 8;  // as NXmx defines it
-    if (settings.files.empty() && settings.shapes.empty() && settings.runs.empty()) return;
-    if (mask_misfit(settings, header.width, header.height)) return;
-    SharedArray<uint32_t>& own = header.channels.front().mask;
+    if (settings.files.empty() && settings.shapes.empty() && settings.runs.empty()) return nullptr;
+    if (mask_misfit(settings, header.width, header.height)) return nullptr;
+    const SharedArray<uint32_t>& own = header.channels.front().mask;
+    if (previous && previous->settings == settings && previous->width == header.width &&
+        previous->height == header.height && same_values(previous->own, own)) {
+        return previous;
+    }
     std::vector<uint32_t> mask = own ? *own : std::vector<uint32_t>(header.pixel_count());
     const auto cover = [&](const std::vector<Run>& runs) {
         for (const Run& run : runs) {
@@ -63,10 +76,11 @@ void add_user_mask(const MaskSettings& settings, SeriesHeader& header) {
     }
     for (const auto& [name, shape] : settings.shapes) cover(shape.runs(header.width, header.height));
     cover(settings.runs);
-    own = share(std::move(mask));
+    return std::make_shared<const MergedMask>(
+        MergedMask{settings, header.width, header.height, own, share(std::move(mask))});
 }
 
-std::optional<std::string> misfit(const char* key, const PixelMapPtr& map, uint32_t width, uint32_t height) {
+std::optional<std::string> file_misfit(const char* key, const PixelMapPtr& map, uint32_t width, uint32_t height) {
     if (!map || (map->width == width && map->height == height)) return std::nullopt;
     return fmt::format("{}: {} has {} x {} pixels, but the frames have {} x {}", key, map->source, map->width,
                        map->height, width, height);
@@ -75,13 +89,18 @@ std::optional<std::string> misfit(const char* key, const PixelMapPtr& map, uint3
 }  // namespace
 
 std::optional<std::string> correction_misfit(const BinSettings& settings, uint32_t width, uint32_t height) {
-    const auto reason = misfit("analysis.azint.dark_file", settings.dark, width, height);
-    return reason ? reason : misfit("analysis.azint.flat_file", settings.flat, width, height);
+    const auto reason = file_misfit("analysis.azint.dark_file", settings.dark, width, height);
+    return reason ? reason : file_misfit("analysis.azint.flat_file", settings.flat, width, height);
 }
 
 std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t width, uint32_t height) {
     for (const PixelMapPtr& file : settings.files) {
-        if (auto reason = misfit("mask.files", file, width, height)) return reason;
+        if (auto reason = file_misfit("mask.files", file, width, height)) return reason;
+    }
+    if (const auto& size = settings.runs_size_px;
+        size && !settings.runs.empty() && *size != std::array{width, height}) {
+        return fmt::format("mask.runs: they are for {} x {} pixels, but the frames have {} x {}", (*size)[0],
+                           (*size)[1], width, height);
     }
     for (const Run& run : settings.runs) {
         if (run.y < height && run.x + run.length <= width) continue;
@@ -91,13 +110,20 @@ std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t wi
     return std::nullopt;
 }
 
-void apply_overrides(const Settings& settings, SeriesHeader& header) {
+std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height) {
+    const auto reason = mask_misfit(settings.mask, width, height);
+    return reason ? reason : correction_misfit(settings.analysis.azint.binning, width, height);
+}
+
+MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous) {
     header.instrument_name = settings.instrument_name.value_or(header.instrument_name);
     header.source_name = settings.source_name.value_or(header.source_name);
     if (settings.pixel_limits.saturation) header.limits.saturation = settings.pixel_limits.saturation;
     if (settings.pixel_limits.underload) header.limits.underload = settings.pixel_limits.underload;
     override_geometry(settings.geometry, header);
-    add_user_mask(settings.mask, header);
+    MergedMaskPtr mask = merge_masks(settings.mask, header, previous);
+    if (mask) header.channels.front().mask = mask->merged;
+    return mask;
 }
 
 }  // namespace beambroker

@@ -5,12 +5,18 @@
 
 namespace beambroker {
 
-/// Puts what the settings say of site, detector and geometry in place of what the stream or the files said, and
-/// adds their mask to that of the analysed channel, if it fits.
-void apply_overrides(const Settings& settings, SeriesHeader& header);
+/// A detector's mask with that of the settings added, and what it was made from.
+struct MergedMask;
+using MergedMaskPtr = std::shared_ptr<const MergedMask>;
 
-// Why the dark and flat, or the mask, from the settings cannot be used for frames of this size, if it cannot.
+/// Puts what the settings say of site, detector and geometry in place of what the stream or the files said, and
+/// adds their mask to that of the analysed channel, if it fits. Given what the last call returned, it shares that mask
+/// where it can.
+MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous = nullptr);
+
+// Why the dark and flat, the mask, or either, from the settings cannot be used for frames of this size, if it cannot.
 std::optional<std::string> correction_misfit(const BinSettings& settings, uint32_t width, uint32_t height);
 std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t width, uint32_t height);
+std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height);
 
 }  // namespace beambroker

@@ -42,13 +42,47 @@ Crossings cross_shapes(const Region& region, double y, double width) {
     return crossings;
 }
 
-bool in_ranges(const Region& region, const Geometry& geometry, uint32_t x, uint32_t y) {
-    const Ray ray = geometry.ray_to(x + 0.5, y + 0.5);
-    if (const auto& q = region.q_inv_A; q && (ray.q_inv_A < (*q)[0] || ray.q_inv_A >= (*q)[1])) return false;
-    if (!region.azimuth_deg) return true;
-    const auto [from, to] = *region.azimuth_deg;
-    const auto turn = [](double angle_deg) { return angle_deg - 360 * std::floor(angle_deg / 360); };
-    return to - from >= 360 || turn(degrees(ray.azimuth_rad()) - from) < turn(to - from);
+/// The angles of one row's pixels, each worked out when it is first asked for.
+class RowAngles {
+public:
+    RowAngles(const Geometry& geometry, uint32_t y, uint32_t width) : geometry_{geometry}, y_{y + 0.5}, width_{width} {}
+
+    bool in_ranges(const Region& region, uint32_t x) {
+        if (q_inv_A_.empty()) {
+            for (uint32_t i = 0; i < width_; ++i) q_inv_A_.push_back(geometry_.ray_to(i + 0.5, y_).q_inv_A);
+            azimuth_deg_.resize(width_);
+        }
+        if (const auto& q = region.q_inv_A; q && (q_inv_A_[x] < (*q)[0] || q_inv_A_[x] >= (*q)[1])) return false;
+        if (!region.azimuth_deg) return true;
+        if (!azimuth_deg_[x]) azimuth_deg_[x] = degrees(geometry_.ray_to(x + 0.5, y_).azimuth_rad());
+        const auto [from, to] = *region.azimuth_deg;
+        const auto turn = [](double angle_deg) { return angle_deg - 360 * std::floor(angle_deg / 360); };
+        return to - from >= 360 || turn(*azimuth_deg_[x] - from) < turn(to - from);
+    }
+
+private:
+    const Geometry& geometry_;
+    double y_;
+    uint32_t width_;
+    std::vector<double> q_inv_A_;
+    std::vector<std::optional<double>> azimuth_deg_;
+};
+
+void add_row(const Region& region, uint32_t y, uint32_t width, RowAngles& angles, std::vector<Run>& found) {
+    const auto add = [&](const Run& run) {
+        const bool joins = !found.empty() && found.back().y == run.y && found.back().x + found.back().length == run.x;
+        if (joins) found.back().length += run.length;
+        if (!joins && run.length > 0) found.push_back(run);
+    };
+    const Crossings crossings = cross_shapes(region, y + 0.5, width);
+    for (size_t i = 0; i + 1 < crossings.size(); i += 2) {
+        const auto first = static_cast<uint32_t>(std::ceil(crossings[i] - 0.5));
+        const auto end = static_cast<uint32_t>(std::ceil(crossings[i + 1] - 0.5));
+        if (!region.needs_geometry()) add({y, first, end - first});
+        for (uint32_t x = first; region.needs_geometry() && x < end; ++x) {
+            if (angles.in_ranges(region, x)) add({y, x, 1});
+        }
+    }
 }
 
 }  // namespace
@@ -64,22 +98,15 @@ void Region::check() const {
 }
 
 std::vector<Run> Region::runs(uint32_t width, uint32_t height, const Geometry& geometry) const {
-    std::vector<Run> found;
-    const auto add = [&](const Run& run) {
-        const bool joins = !found.empty() && found.back().y == run.y && found.back().x + found.back().length == run.x;
-        if (joins) found.back().length += run.length;
-        if (!joins && run.length > 0) found.push_back(run);
-    };
+    return std::move(runs_of({*this}, width, height, geometry).front());
+}
+
+std::vector<std::vector<Run>> runs_of(const std::vector<Region>& regions, uint32_t width, uint32_t height,
+                                      const Geometry& geometry) {
+    std::vector<std::vector<Run>> found(regions.size());
     for (uint32_t y = 0; y < height; ++y) {
-        const Crossings crossings = cross_shapes(*this, y + 0.5, width);
-        for (size_t i = 0; i + 1 < crossings.size(); i += 2) {
-            const auto first = static_cast<uint32_t>(std::ceil(crossings[i] - 0.5));
-            const auto end = static_cast<uint32_t>(std::ceil(crossings[i + 1] - 0.5));
-            if (!needs_geometry()) add({y, first, end - first});
-            for (uint32_t x = first; needs_geometry() && x < end; ++x) {
-                if (in_ranges(*this, geometry, x, y)) add({y, x, 1});
-            }
-        }
+        RowAngles angles{geometry, y, width};
+        for (size_t i = 0; i < regions.size(); ++i) add_row(regions[i], y, width, angles, found[i]);
     }
     return found;
 }

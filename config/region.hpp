@@ -35,4 +35,8 @@ struct Region {
     bool operator==(const Region&) const = default;
 };
 
+/// The runs of each. Angles are worked out once for them all.
+std::vector<std::vector<Run>> runs_of(const std::vector<Region>& regions, uint32_t width, uint32_t height,
+                                      const Geometry& geometry);
+
 }  // namespace beambroker

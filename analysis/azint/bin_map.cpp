@@ -57,6 +57,17 @@ double geometric_weight(const Ray& ray, double distance_m, const BinSettings& se
     return std::clamp(weight, 0.0, 1.0);
 }
 
+/// Weights are counted from the greatest, so one wild value would leave no bits for the others.
+float highest_credible(const PixelMap& flat) {
+    std::vector<float> positive;
+    std::ranges::copy_if(flat.values, std::back_inserter(positive),
+                         [](float value) { return value > 0 && std::isfinite(value); });
+    if (positive.empty()) return 0;
+    const auto median = positive.begin() + std::ssize(positive) / 2;
+    std::ranges::nth_element(positive, median);
+    return std::min(1000 * *median, std::numeric_limits<float>::max());
+}
+
 }  // namespace
 
 BinMap::Key BinMap::key_for(const StageInputs& inputs) {
@@ -71,7 +82,11 @@ BinMap::Key BinMap::key_for(const StageInputs& inputs) {
         return otherwise;
     };
     const RadialRange covered = range_on_detector(inputs, settings.unit);
-    const RadialRange automatic = inputs.kept_range.value_or(covered);
+    RadialRange automatic = inputs.kept_range.value_or(covered);
+    // The adaptive finder sees nothing outside the rings, so for it they follow the detector.
+    const double slack = 0.01 * (automatic.to - automatic.from);
+    const bool outgrown = covered.from < automatic.from - slack || covered.to > automatic.to + slack;
+    if (outgrown && inputs.settings->analysis.spots.adaptive()) automatic = covered;
     const RadialRange range{limit(settings.q_min_inv_A, settings.two_theta_min_deg, automatic.from),
                             limit(settings.q_max_inv_A, settings.two_theta_max_deg, automatic.to)};
     if (!(range.from < range.to) || !std::isfinite(range.to)) {
@@ -110,11 +125,11 @@ std::vector<double> BinMap::azimuth_deg() const {
     return values;
 }
 
-bool BinMap::usable(size_t pixel) const {
+bool BinMap::usable(size_t pixel, float highest_flat) const {
     const BinSettings& settings = key_.settings;
     if (key_.mask && is_masked((*key_.mask)[pixel])) return false;
     if (settings.dark && !(std::abs(settings.dark->values[pixel]) <= TableView::largest_dark)) return false;
-    return !settings.flat || (settings.flat->values[pixel] > 0 && std::isfinite(settings.flat->values[pixel]));
+    return !settings.flat || (settings.flat->values[pixel] > 0 && settings.flat->values[pixel] <= highest_flat);
 }
 
 uint16_t BinMap::cell_of(const Ray& ray) const {
@@ -143,9 +158,10 @@ TableView BinMap::view_of(const Tables& tables) const {
 BinMap::Tables BinMap::build() const {
     const size_t pixels = size_t{key_.width} * key_.height;
     const PixelMapPtr& flat = key_.settings.flat;
+    const float highest_flat = flat ? highest_credible(*flat) : 0;
     double greatest = flat ? std::numeric_limits<float>::min() : 1;
     for (size_t pixel = 0; flat && pixel < pixels; ++pixel) {
-        if (usable(pixel)) greatest = std::max<double>(greatest, flat->values[pixel]);
+        if (usable(pixel, highest_flat)) greatest = std::max<double>(greatest, flat->values[pixel]);
     }
 
     Tables built{std::vector<uint16_t>(pixels, no_cell), std::vector<uint32_t>(pixels),
@@ -155,13 +171,13 @@ BinMap::Tables BinMap::build() const {
     for (uint32_t y = 0; y < key_.height; ++y) {
         for (uint32_t x = 0; x < key_.width; ++x) {
             const uint32_t pixel = y * key_.width + x;
-            if (!usable(pixel)) continue;
+            if (!usable(pixel, highest_flat)) continue;
             const Ray ray = key_.geometry.ray_to(x + 0.5, y + 0.5);
             const uint16_t cell = cell_of(ray);
             if (cell == no_cell) continue;
             const double weight = geometric_weight(ray, distance_m, key_.settings) * (flat ? flat->values[pixel] : 1);
             built.cell[pixel] = cell;
-            built.weight[pixel] = static_cast<uint32_t>(weight / built.weight_unit);
+            built.weight[pixel] = static_cast<uint32_t>(std::lround(weight / built.weight_unit));
             view.lose(pixel, [&](Sum which, uint32_t value) { built.totals[which * view.cells + cell] += value; });
         }
     }

@@ -51,7 +51,7 @@ private:
     };
 
     std::vector<double> middles() const;
-    bool usable(size_t pixel) const;
+    bool usable(size_t pixel, float highest_flat) const;
     uint16_t cell_of(const Ray& ray) const;
     TableView view_of(const Tables& tables) const;
     Tables build() const;

@@ -61,7 +61,10 @@ void FigureStage::report(FrameWork& work) const {
     FrameResult& result = work.result;
     if (rings_) report_rings(work);
     const int64_t in_ice = places_ ? report_places(result) : 0;
-    if (hit_) result.values[*hit_] = int64_t{*result.find<int64_t>("spot_count") - in_ice >= settings_.hit_min_spots};
+    if (*result.find<int64_t>("valid_pixels") + *result.find<int64_t>("saturated_pixels") == 0) return;
+    if (hit_ && *result.find<int64_t>("spot_overflow") == 0) {
+        result.values[*hit_] = int64_t{*result.find<int64_t>("spot_count") - in_ice >= settings_.hit_min_spots};
+    }
     report_overload(work);
 }
 

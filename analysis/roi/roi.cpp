@@ -27,9 +27,9 @@ void RoiRuns::add_unmasked(const Run& run, std::vector<Run>& runs) const {
 const RoiRuns::Lists& RoiRuns::on_host() const {
     return lists_.get([&] {
         Lists lists;
-        for (uint32_t index = 0; const auto& [name, region] : key_.regions) {
+        for (uint32_t index = 0; const auto& runs : runs_of(key_.regions, key_.width, key_.height, key_.geometry)) {
             auto next = static_cast<uint32_t>(lists.runs.size());
-            for (const Run& run : region.runs(key_.width, key_.height, key_.geometry)) add_unmasked(run, lists.runs);
+            for (const Run& run : runs) add_unmasked(run, lists.runs);
             while (next < lists.runs.size()) {
                 const uint32_t first = next;
                 for (uint32_t cost = 0; next < lists.runs.size() && cost < batch_pixels; ++next) {
@@ -52,7 +52,7 @@ RoiStage::RoiStage(const StageSetup& setup) {
             continue;
         }
         if (region.needs_geometry()) key.geometry = inputs.geometry;
-        key.regions.emplace(roi, region);
+        key.regions.push_back(region);
 
         const auto add = [&, &label = roi](const char* field, ValueType type, const char* unit,
                                            const char* description) {

@@ -54,7 +54,7 @@ public:
         uint32_t height;
         Geometry geometry;
         SharedArray<uint32_t> mask;
-        std::map<std::string, Region> regions;
+        std::vector<Region> regions;
 
         bool operator==(const Key&) const = default;
     };

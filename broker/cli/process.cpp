@@ -27,16 +27,9 @@ uint64_t frames_done(const BrokerStatus& status) {
     return done;
 }
 
-/// The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
-void check_fit(const Settings& settings, const SeriesHeader& header) {
-    for (const auto& reason : {mask_misfit(settings.mask, header.width, header.height),
-                               correction_misfit(settings.analysis.azint.binning, header.width, header.height)}) {
-        if (reason) throw Error{*reason};
-    }
-}
-
 SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals& signals) {
-    check_fit(*settings, source.header());
+    // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
+    if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
     Broker broker{settings, Broker::Mode::offline};
     ProgressBar progress{"processed", source.frame_count()};
     bool interrupted = false;

@@ -94,7 +94,11 @@ std::string changes_for(const SeriesProposal& found, const Settings& settings, s
     const auto kinds = static_cast<uint8_t>((wanted("shadow") ? beam::shadow_pixel : 0) |
                                             (wanted("hot_pixels") ? beam::hot_pixel : 0));
     if (kinds != 0) {
-        groups.push_back(fmt::format(R"("mask": {{"runs": [{}]}})", runs_json(proposal, kinds, settings.mask.runs)));
+        const std::array size{proposal.width, proposal.height};
+        const bool same_size = settings.mask.runs_size_px.value_or(size) == size;
+        groups.push_back(fmt::format(R"("mask": {{"runs": [{}], "runs_size_px": [{}, {}]}})",
+                                     runs_json(proposal, kinds, same_size ? settings.mask.runs : std::vector<Run>{}),
+                                     size[0], size[1]));
     }
     return '{' + join(groups, ", ") + '}';
 }

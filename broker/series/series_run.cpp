@@ -1,7 +1,7 @@
 #include "broker/series/series_run.hpp"
 
+#include "core/error.hpp"
 #include "core/log.hpp"
-#include "gpu/fft/selector.hpp"
 #include "writer/series_writer.hpp"
 
 namespace beambroker {
@@ -14,7 +14,7 @@ constexpr size_t most_frame_warnings = 20;
 SeriesRun::SeriesRun(Parts parts, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal)
     : parts_{std::move(parts)},
       announced_{std::move(announced)},
-      accumulator_{announced_->width, announced_->height},
+      beam_{parts_.beam, announced_->key.id},
       plan_{setup.plan},
       live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, plan_->layout, ordinal})} {
     const HeaderPtr& header = setup.header;
@@ -43,15 +43,12 @@ void SeriesRun::accept(const FramePtr& frame) {
         ++report_.received;
     }
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
-    const auto done = [this, live = live_, frame, ticket = analyses_.add()](FrameResult result) {
+    const std::shared_ptr<beam::Accumulator> sums = beam_.admit(*plan_);
+    const auto done = [this, live = live_, frame, sums, ticket = analyses_.add()](FrameResult result) {
         take(live, frame, std::move(result));
     };
-    const BeamSettings& beam = plan_->inputs.settings->analysis.beam;
-    const bool add_up = beam.enabled && frames_to_add_up_ < beam.frames;
-    if (parts_.workers.try_submit({plan_, frame, add_up ? &accumulator_ : nullptr, done, &analysis_given_up_})) {
-        frames_to_add_up_ += add_up ? 1 : 0;
-        return;
-    }
+    if (parts_.workers.try_submit({plan_, frame, sums.get(), done, &analysis_given_up_})) return;
+    if (sums) beam_.withdraw();
 
     parts_.problems.warn(
         "analysis behind",
@@ -80,22 +77,11 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
 void SeriesRun::change(const SeriesSetup& setup) {
     const auto live = std::make_shared<const LiveSeries>(LiveSeries{setup.header, setup.plan->layout, live_->ordinal});
     parts_.publisher.change(live);
+    beam_.change(setup.plan->inputs.geometry);
     const std::lock_guard lock{mutex_};
     plan_ = setup.plan;
     live_ = live;
     ++changes_;
-}
-
-ProposalPtr SeriesRun::propose() {
-    const std::lock_guard lock{proposal_mutex_};
-    if (frames_to_add_up_ == 0) return nullptr;
-    if (!proposal_ || proposal_->proposal.frames != accumulator_.frames()) {
-        const Geometry geometry = plan()->inputs.geometry;
-        proposal_ = std::make_shared<const SeriesProposal>(
-            SeriesProposal{announced_->key.id, geometry.beam_center(),
-                           beam::propose(accumulator_.snapshot(), geometry, {}, parts_.fft.wait(), parts_.fallbacks)});
-    }
-    return proposal_;
 }
 
 void SeriesRun::take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result) {
@@ -156,7 +142,8 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
     ProposalPtr found;
     try {
-        found = propose();
+        found = beam_.propose();
+        if (beam_.crowded_out()) fail("those of earlier series were still being worked out");
     } catch (const std::exception& error) {
         last.warnings.push_back(fmt::format("there are no proposals for the beam: {}", error.what()));
     }
@@ -203,6 +190,11 @@ SeriesStatus SeriesRun::status() const {
 bool SeriesRun::receiving() const {
     const std::lock_guard lock{mutex_};
     return receiving_;
+}
+
+uint64_t SeriesRun::ordinal() const {
+    const std::lock_guard lock{mutex_};
+    return live_->ordinal;
 }
 
 PlanPtr SeriesRun::plan() const {

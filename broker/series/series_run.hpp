@@ -9,7 +9,7 @@
 
 #include "analysis/plan.hpp"
 #include "broker/live/publisher.hpp"
-#include "broker/series/proposals.hpp"
+#include "broker/series/beam_search.hpp"
 #include "broker/series/summary.hpp"
 #include "broker/series/tracker.hpp"
 #include "broker/workers.hpp"
@@ -20,10 +20,6 @@ namespace beambroker {
 
 class SeriesWriter;
 class Writer;
-
-namespace fft {
-class Selector;
-}
 
 /// A series under one snapshot of the settings.
 struct SeriesSetup {
@@ -48,8 +44,7 @@ public:
         WorkerPool& workers;
         Publisher& publisher;
         Problems& problems;
-        gpu::Fallbacks& fallbacks;
-        const fft::Selector& fft;
+        BeamSearch::Parts beam;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
 
@@ -63,9 +58,6 @@ public:
     /// For the frames that arrive from now on. Never called at the same time as the three above.
     void change(const SeriesSetup& setup);
 
-    /// From the frames that have been added up so far; null if none were to be. It can take seconds.
-    ProposalPtr propose();
-
     /// Waits until the frames are in closed files. It does not wait for the analysis.
     void store();
     /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
@@ -77,6 +69,8 @@ public:
     bool receiving() const;
     const HeaderPtr& announced() const { return announced_; }
     PlanPtr plan() const;
+    uint64_t ordinal() const;
+    BeamSearch& beam() { return beam_; }
 
 private:
     void take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result);
@@ -90,11 +84,7 @@ private:
     PendingWork analyses_;
     std::atomic<bool> analysis_given_up_ = false;
     uint64_t rows_ = 0;
-
-    beam::Accumulator accumulator_;
-    std::atomic<uint64_t> frames_to_add_up_ = 0;
-    std::mutex proposal_mutex_;
-    ProposalPtr proposal_;
+    BeamSearch beam_;
 
     mutable std::mutex mutex_;
     PlanPtr plan_;

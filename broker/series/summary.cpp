@@ -1,7 +1,6 @@
 #include "broker/series/summary.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/core.h>
 
@@ -30,10 +29,10 @@ void ResultSummary::describe(SeriesReport& report) const {
     report.flagged = flagged_;
     const auto overloads = flagged_.find("overload");
     if (overloads == flagged_.end() || overloads->second == 0) return;
-    report.warnings.push_back(fmt::format("overload on {} frame{}: {}lower the transmission to {}{:.0f}% of what it is",
+    report.warnings.push_back(fmt::format("overload on {} frame{}: {}lower the transmission to {}{:.3g}% of what it is",
                                           overloads->second, overloads->second == 1 ? "" : "s",
                                           saturated_ ? "pixels are saturated; mask faulty ones, or " : "",
-                                          saturated_ ? "less than " : "", std::floor(100 * least_transmission_)));
+                                          saturated_ ? "less than " : "", 100 * least_transmission_));
 }
 
 std::vector<std::pair<std::string, double>> ResultSummary::mean_stage_time_s() const {

@@ -1,5 +1,7 @@
 #include "broker/sources/pixel_map_file.hpp"
 
+#include <fstream>
+
 #include "broker/sources/edf.hpp"
 #include "broker/sources/hdf5_images.hpp"
 #include "broker/sources/nexus.hpp"
@@ -20,7 +22,16 @@ std::string find_map(const h5::Reader& file) {
     return only_image(list_images(file));
 }
 
+/// The writer needs HDF5's lock too, so a slow disk is waited for before that is taken.
+void read_into_cache(const Path& path) {
+    constexpr size_t most_bytes = 500'000'000;
+    std::vector<char> piece(1'000'000);
+    std::ifstream file{path, std::ios::binary};
+    for (size_t done = 0; file && done < most_bytes; done += piece.size()) file.read(piece.data(), std::ssize(piece));
+}
+
 NumberArray read_hdf5(const Location& location) {
+    read_into_cache(location.file);
     const h5::Lock lock;
     const h5::Reader file{location.file};
     const std::string path = location.dataset.empty() ? find_map(file) : named_image(file, location.dataset);

@@ -125,7 +125,7 @@ TEST_CASE("both finders keep to the limits on resolution, size and strong pixels
     CHECK(overflowed->number("spot_overflow") == 1);
     CHECK(overflowed->number("spot_count") == 0);
     CHECK(overflowed->number("strong_pixels") >= 4 * planted_spots);
-    CHECK(overflowed->number("hit") == 0);
+    CHECK(overflowed->result.find<int64_t>("hit") == nullptr);
 }
 
 }  // namespace

@@ -133,10 +133,13 @@ TEST_CASE("dark and flat correct each pixel, and those that they cannot correct 
     flat.values[5] = -1;
     flat.values[6] = NAN;
     flat.values[7] = 300;
+    constexpr size_t wild = 291 * 70 + 101;
+    flat.values[wild] = 3e9;
     Analyser analyser{picture.header(),
                       settings_with(up_to_q_2_5(50, {"analysis.azint.dark_file=dark", "analysis.azint.flat_file=flat"}),
                                     {dark, flat})};
     analyser.analyse(picture.frame());
+    flat.values[wild] = 0;
     check_profile(analyser, "az_int_", sort_into_bins(picture, 50, by_q(50), &dark, &flat), false);
 }
 

@@ -97,6 +97,11 @@ TEST_CASE("hot pixels on a blank frame, and a frame that is bright all over, are
     CHECK(analysed(bright, {"analysis.spots.method=" + method})->number("spot_count") == 0);
 }
 
+TEST_CASE("a frame with no data is not rated as a blank") {
+    const auto analyser = analysed(Picture{60, 50, PixelType::uint16, 65535});
+    for (const char* flag : {"hit", "ice", "overload"}) CHECK(analyser->result.find<int64_t>(flag) == nullptr);
+}
+
 TEST_CASE("an overload comes with the transmission that brings the brightest spot pixel to the set share") {
     Picture picture = powder([](double /*q*/) { return 1; });
     const auto verdict = [&](int64_t brightest) {

@@ -112,6 +112,27 @@ TEST_CASE("a region that cannot be meant is refused with its name") {
     CHECK_MENTIONS(error(R"([{"box_px": [0, 0, 5, 9]}])"), R"(must be an object, {"NAME")");
 }
 
+TEST_CASE("assignments to two keys of a region add up") {
+    const SettingsPtr settings =
+        settings_with({"analysis.rois.a=null", "analysis.rois.a.q_inv_A=[1,2]", "analysis.rois.a.azimuth_deg=[0,9]"});
+    CHECK(settings->analysis.rois.at("a") == Region{.q_inv_A = {{1, 2}}, .azimuth_deg = {{0, 9}}});
+}
+
+TEST_CASE("series with the same masks share the merged one, and runs fit only the size that they are for") {
+    const SettingsPtr settings = settings_with({"mask.runs=[[1, 2, 3]]", "mask.runs_size_px=[10, 8]"});
+    const auto mask_after = [&](uint32_t own_value, MergedMaskPtr& last) {
+        SeriesHeader header = Picture{10, 8, PixelType::uint16}.header();
+        header.channels[0].mask = share(std::vector<uint32_t>(80, own_value));
+        last = apply_overrides(*settings, header, last);
+        return header.channels[0].mask;
+    };
+    MergedMaskPtr last;
+    const auto first = mask_after(0, last);
+    CHECK(mask_after(0, last) == first);
+    CHECK(mask_after(2, last)->at(12) == 258);
+    CHECK_MENTIONS(misfit(*settings, 10, 9).value_or(""), "they are for 10 x 8 pixels");
+}
+
 TEST_CASE("a change replaces or removes regions whole, and reads only the files that it names") {
     int reads = 0;
     const SettingsSources sources{

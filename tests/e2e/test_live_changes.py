@@ -185,6 +185,47 @@ def test_one_command_applies_the_proposed_centre_and_mask(serve_from):
     assert masked.sum() == verdict["beam"]["shadow_pixels"] + 20
 
 
+def rings_round(x, y, frames):
+    rows, columns = np.indices((200, 240)) + 0.5
+    radius = np.hypot(columns - x, rows - y)
+    level = 5 + 40 * sum(np.exp(-0.5 * ((radius - ring) / 2) ** 2) for ring in (30, 55, 75))
+    return np.random.default_rng(x).poisson(level, (frames, 200, 240)).astype("uint16")
+
+
+def test_frames_from_before_the_detector_moved_do_not_count_towards_the_proposals(start_daemon):
+    daemon = start_daemon({"analysis.beam.enabled": True})
+    series = Series(np.concatenate([rings_round(100, 90, 4), rings_round(130, 90, 2)]))
+    send_first(daemon, series, 4)
+    until(lambda: daemon.status()["series"]["analysed"] == 4)
+    assert daemon.ask({"command": "apply_proposals", "parts": ["center"]})["ok"]
+    assert daemon.ask({"command": "proposals"})["beam"]["frames"] == 4
+    assert change(daemon, {"geometry": {"beam_center_px": [128, 91]}})["ok"]
+    beam = send_rest(daemon, series, 4)["entry/beam"]
+    assert beam["frames"][()] == 2
+    np.testing.assert_allclose(beam["center"], [130, 90], atol=0.3)
+
+
+def test_a_burst_of_series_does_not_queue_up_for_proposals(start_daemon):
+    daemon = start_daemon({"analysis.beam.enabled": True, "writer.enabled": False})
+    results = daemon.subscribe("results")
+    frames = rings_round(100, 90, 1)
+    burst = [message for number in range(30) for message in Series(frames, number).messages()]
+    daemon.send(*burst)
+    ends = [results.until_end()[-1] for _ in range(30)]
+    assert {end["verdict"] for end in ends} == {"complete"}
+    without = [end for end in ends if end["beam"] is None]
+    assert 0 < len(without) <= 28
+    assert all("earlier series" in end["warnings"][-1] for end in without)
+
+
+def test_the_adaptive_finder_sees_the_whole_detector_after_it_has_moved_closer(start_daemon):
+    daemon = start_daemon({"analysis": {"spots": {"method": "adaptive"}, "azint": {"bins": 5}}})
+    series = Series(numbered_frames(2))
+    send_first(daemon, series, 1)
+    assert change(daemon, {"geometry": {"distance_mm": 10}})["ok"]
+    assert send_rest(daemon, series, 1)["entry/MX/nPeaks"][()].tolist() == [1, 1]
+
+
 def test_proposals_without_frames_say_what_to_do(daemon):
     assert "analysis.beam.enabled" in daemon.ask({"command": "proposals"})["error"]
 
