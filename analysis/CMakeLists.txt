@@ -1,5 +1,5 @@
 beambroker_library(bb_analysis backend.cpp backend_cpu.cpp pipeline.cpp plan.cpp)
-target_link_libraries(bb_analysis PUBLIC bb_core bb_config bb_gpu)
+target_link_libraries(bb_analysis PUBLIC bb_core bb_config bb_gpu PRIVATE PkgConfig::hwy)
 target_include_directories(bb_analysis SYSTEM PRIVATE ${EIGEN_INCLUDE})
 if(WITH_CUDA)
     target_sources(bb_analysis PRIVATE backend_gpu.cpp)

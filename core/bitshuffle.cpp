@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "core/bitshuffle_simd.hpp"
+
 namespace beambroker {
 namespace {
 
@@ -30,7 +32,7 @@ void shuffle(const uint8_t* __restrict elements, uint8_t* __restrict planes, siz
 
 template <size_t Width>
 void unshuffle(const uint8_t* __restrict planes, uint8_t* __restrict elements, size_t groups) {
-    for (size_t first = 0; first < groups; first += batch_groups) {
+    for (size_t first = unshuffle_vectors(planes, elements, groups, Width); first < groups; first += batch_groups) {
         const size_t count = std::min(batch_groups, groups - first);
         std::array<Batch, Width> words;
         for (size_t byte = 0; byte < Width; ++byte) {

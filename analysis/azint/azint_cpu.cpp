@@ -1,29 +1,12 @@
 #include <algorithm>
 
 #include "analysis/azint/azint.hpp"
+#include "analysis/azint/value_counts.hpp"
 
 namespace beambroker {
 namespace {
 
 using namespace azint;
-
-/// Calls `visit(pixel, cell, value)` for each valid pixel that has a cell, and `lose(pixel, cell)` for the invalid.
-template <class Visit, class Lose>
-void for_binned_pixels(const Image image, const uint16_t* cell_of, const Visit& visit, const Lose& lose) {
-    with_pixel_bits(image.type, [&]<class Bits>(Bits) {
-        const Bits* pixels = image.as<Bits>();
-        const PixelRange range = image.range;
-        for (uint32_t pixel = 0, count = image.pixel_count(); pixel < count; ++pixel) {
-            const uint32_t cell = cell_of[pixel];
-            if (cell == no_cell) continue;
-            if (range.contains(pixels[pixel])) [[likely]] {
-                visit(pixel, cell, range.value(pixels[pixel]));
-            } else {
-                lose(pixel, cell);
-            }
-        }
-    });
-}
 
 struct Steps {
     Refinement memory;
@@ -51,9 +34,18 @@ struct Steps {
         });
     }
 
+    /// Calls `visit(pixel, cell, value)` for each valid pixel that has a cell.
     template <class Visit>
     void for_valid_pixels(const Visit& visit) const {
-        for_binned_pixels(image, memory.tables.cell, visit, [](uint32_t /*pixel*/, uint32_t /*cell*/) {});
+        with_pixel_bits(image.type, [&]<class Bits>(Bits) {
+            const Bits* pixels = image.as<Bits>();
+            const uint16_t* cell_of = memory.tables.cell;
+            const PixelRange range = image.range;
+            for (uint32_t pixel = 0, count = image.pixel_count(); pixel < count; ++pixel) {
+                if (cell_of[pixel] == no_cell || !range.contains(pixels[pixel])) continue;
+                visit(pixel, cell_of[pixel], range.value(pixels[pixel]));
+            }
+        });
     }
 };
 
@@ -64,7 +56,7 @@ public:
           tables_{stage.map().on_host()},
           clipper_{stage.clipper()},
           sums_(size_t{sum_count} * tables_.cells),
-          small_(size_t{Histogram::exact_levels} * tables_.cells),
+          counts_{tables_},
           scatter_(size_t{scatter_words} * tables_.cells),
           backgrounds_(tables_.bins),
           thresholds_(tables_.cells) {
@@ -75,7 +67,7 @@ public:
 
     void run(FrameWork& work) override {
         const Histogram histogram{work.image.range};
-        add_up(work.image, histogram);
+        with_pixel_bits(work.image.type, [&]<class Bits>(Bits) { add_up<Bits>(work.image, histogram); });
         if (clipper_ != nullptr) work.thresholds = clip_rings(histogram);
         for (size_t i = 0; i < states_.size(); ++i) {
             const AzintStage::Profile& profile = stage_.profiles()[i];
@@ -91,39 +83,29 @@ public:
     }
 
 private:
-    /// Nearly all values are small, and cost one increment; their sums are worked out afterwards.
+    template <class Bits>
     void add_up(const Image& image, const Histogram& histogram) {
         std::ranges::fill(sums_, 0);
-        std::ranges::fill(small_, 0);
         histograms_.assign(clipper_ != nullptr ? size_t{histogram.words()} * tables_.bins : 0, 0);
-        const auto sum = [&](Sum which, uint32_t cell) -> uint64_t& { return sums_[which * tables_.cells + cell]; };
-        const auto ring_of = [&](uint32_t cell) {
-            return histograms_.data() + size_t{cell < tables_.bins ? cell : cell % tables_.bins} * histogram.words();
+        // Copies, which the compiler need not read again after every store to a sum.
+        const TableView tables = tables_;
+        const PixelRange range = image.range;
+        const auto add_value = [&, sums = sums_.data()](uint32_t cell, int64_t value, uint64_t pixels) {
+            const Sum which = value < 0 ? negative_counts : positive_counts;
+            sums[which * tables.cells + cell] += pixels * static_cast<uint64_t>(std::abs(value));
+            if (clipper_ == nullptr || value == 0) return;
+            uint64_t* ring = &histograms_[size_t{cell < tables.bins ? cell : cell % tables.bins} * histogram.words()];
+            Histogram::count(value, [&](uint32_t word, uint32_t part) { ring[word] += pixels * part; });
         };
-        const auto add_large = [&](uint32_t cell, int64_t value) {
-            sum(value < 0 ? negative_counts : positive_counts, cell) += static_cast<uint64_t>(std::abs(value));
-            if (clipper_ == nullptr) return;
-            Histogram::count(value, [ring = ring_of(cell)](uint32_t word, uint32_t part) { ring[word] += part; });
-        };
-        for_binned_pixels(
-            image, tables_.cell,
-            [&, small = small_.data()](uint32_t /*pixel*/, uint32_t cell, int64_t value) {
-                if (static_cast<uint64_t>(value) < Histogram::exact_levels) [[likely]] {
-                    ++small[int64_t{cell} * Histogram::exact_levels + value];
-                } else {
-                    add_large(cell, value);
-                }
-            },
-            [&](uint32_t pixel, uint32_t cell) {
-                tables_.lose(pixel, [&](Sum which, uint32_t part) { sum(which, cell) += part; });
-            });
-        for (uint32_t cell = 0; cell < tables_.cells; ++cell) {
-            for (uint32_t value = 1; value < Histogram::exact_levels; ++value) {
-                const uint64_t pixels = small_[cell * Histogram::exact_levels + value];
-                sum(positive_counts, cell) += pixels * value;
-                if (clipper_ != nullptr) ring_of(cell)[value] += pixels;
+        const auto add_pixel = [&, sums = sums_.data(), pixels = image.as<Bits>()](uint32_t pixel) {
+            const uint32_t cell = tables.cell[pixel];
+            if (range.contains(pixels[pixel])) {
+                add_value(cell, range.value(pixels[pixel]), 1);
+            } else {
+                tables.lose(pixel, [&](Sum which, uint32_t part) { sums[which * tables.cells + cell] += part; });
             }
-        }
+        };
+        counts_.count(image, add_pixel, add_value);
     }
 
     RingThresholds clip_rings(const Histogram& histogram) {
@@ -149,7 +131,7 @@ private:
     TableView tables_;
     const RingClipper* clipper_;
     std::vector<uint64_t> sums_;
-    std::vector<uint32_t> small_;  // [cell, value]
+    ValueCounts counts_;
     std::vector<uint64_t> histograms_;
     std::vector<uint64_t> kept_sums_;
     std::vector<uint64_t> scatter_;

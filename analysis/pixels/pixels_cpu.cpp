@@ -1,24 +1,48 @@
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <span>
 
-#include "analysis/pixels/pixels.hpp"
+#include "analysis/pixels/pixels_simd.hpp"
 
 namespace beambroker {
 namespace {
 
-template <class Bits>
-PixelTally classify(std::span<Bits> pixels, const PixelStage::Mask& mask, const PixelRange range) {
-    const auto blank = static_cast<Bits>(range.blank);
-    for (size_t group = 0; mask.count > 0 && group < mask.bits.size(); ++group) {
-        for (unsigned bits = mask.bits[group]; bits != 0; bits &= bits - 1) {
-            pixels[8 * group + static_cast<size_t>(std::countr_zero(bits))] = blank;
-        }
-    }
-    if (no_data_needs_blanking(range)) std::ranges::replace(pixels, static_cast<Bits>(range.no_data), blank);
+/// Stays in the cache from its blanking to its tally.
+constexpr uint32_t strip_pixels = 32768;
 
+template <class Bits>
+void blank_masked(std::span<Bits> pixels, const uint8_t* mask, Bits blank) {
+    static_assert(std::endian::native == std::endian::little);
+    for (size_t first = 0; first < pixels.size(); first += 64) {
+        uint64_t bits = 0;
+        if (first + 64 <= pixels.size()) {
+            std::memcpy(&bits, mask + first / 8, sizeof bits);
+        } else {
+            std::memcpy(&bits, mask + first / 8, (pixels.size() - first + 7) / 8);
+        }
+        if (bits == ~uint64_t{0}) {
+            std::fill_n(&pixels[first], 64, blank);
+            continue;
+        }
+        for (; bits != 0; bits &= bits - 1) pixels[first + static_cast<size_t>(std::countr_zero(bits))] = blank;
+    }
+}
+
+template <class Bits>
+PixelTally classify(const Image& image, const PixelStage::Mask& mask) {
+    const auto blank = static_cast<Bits>(image.range.blank);
+    const auto no_data = static_cast<Bits>(image.range.no_data);
     PixelTally tally;
-    for (const Bits bits : pixels) tally.add(bits, range);
+    for (uint32_t first = 0; first < image.pixel_count(); first += strip_pixels) {
+        const uint32_t end = std::min(first + strip_pixels, image.pixel_count());
+        const std::span strip{image.as<Bits>() + first, end - first};
+        if (mask.count > 0) blank_masked(strip, &mask.bits[first / 8], blank);
+        if (no_data_needs_blanking(image.range)) {
+            for (Bits& bits : strip) bits = bits == no_data ? blank : bits;
+        }
+        tally_pixels(image, first, end, tally);
+    }
     return tally;
 }
 
@@ -30,7 +54,7 @@ public:
         const Image& image = work.image;
         range_ = image.range;
         tally_ = with_pixel_bits(image.type, [&]<class Bits>(Bits) {
-            return classify(std::span{image.as<Bits>(), image.pixel_count()}, mask_, image.range);
+            return classify<Bits>(image, mask_);
         });
     }
 

@@ -1,4 +1,4 @@
-#include "analysis/roi/roi.hpp"
+#include "analysis/roi/roi_simd.hpp"
 
 namespace beambroker {
 namespace {
@@ -9,15 +9,10 @@ public:
         : stage_{stage}, lists_{lists}, sums_(lists.batches.size()) {}
 
     void run(FrameWork& work) override {
-        with_pixel_bits(work.image.type, [this, image = work.image]<class Bits>(Bits) {
-            for (size_t i = 0; i < sums_.size(); ++i) {
-                RoiSums sums{};
-                for (uint32_t run = lists_.batches[i].first_run; run < lists_.batches[i].end_run; ++run) {
-                    sums.add<Bits>(image, lists_.runs[run], 0, 1);
-                }
-                sums_[i] = sums;
-            }
-        });
+        for (size_t i = 0; i < sums_.size(); ++i) {
+            const RoiRuns::Batch& batch = lists_.batches[i];
+            sums_[i] = sum_runs(work.image, std::span{lists_.runs}.subspan(batch.first_run, batch.end_run - batch.first_run));
+        }
     }
 
     void collect(FrameWork& work) override { stage_.report(sums_, work); }

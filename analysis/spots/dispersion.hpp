@@ -53,6 +53,15 @@ public:
 
     BB_HOST_DEVICE const Image& image() const { return image_; }
 
+    /// The constants of `sums_of` and `may_be_strong`, for their vector forms.
+    struct Packing {
+        uint32_t sum_bits, one_large, largest, bias;
+        float slope;
+    };
+    Packing packing() const {
+        return {sum_bits_, one_large_, largest_, bias_, static_cast<float>(slope_) / (1 << slope_bits)};
+    }
+
     template <class Bits>
     BB_HOST_DEVICE WindowSums sums_of(Bits bits) const {
         const auto low = static_cast<uint32_t>(image_.range.low);

@@ -2,9 +2,10 @@
 #include <numeric>
 #include <vector>
 
-#include "analysis/spots/dispersion.hpp"
-#include "analysis/spots/ring_test.hpp"
+#include "analysis/spots/dispersion_simd.hpp"
+#include "analysis/spots/ring_test_simd.hpp"
 #include "analysis/spots/spots.hpp"
+#include "core/simd.hpp"
 
 namespace beambroker {
 namespace {
@@ -16,8 +17,8 @@ public:
           settings_{stage.settings()},
           width_{width},
           limits_{limits},
-          packed_(width + static_cast<size_t>(settings_.window_px)),
-          squares_(packed_.size()) {
+          windows_{width, settings_.window_px},
+          columns_(width + spare_lanes) {
         strong_.reserve(settings_.max_strong_pixels);
         parent_.reserve(settings_.max_strong_pixels);
     }
@@ -41,55 +42,20 @@ public:
     void collect(FrameWork& work) override { stage_.report(strong_, strong_count_, work.result); }
 
 private:
-    /// Adds a row to the sums of the columns (`Sign` 1), or takes it out (`Sign` -1).
-    template <class Bits, int Sign>
-    void slide(const Dispersion test, int y) {
-        if (y < 0 || y >= static_cast<int>(test.image().height)) return;
-        const size_t width = width_;
-        const Bits* __restrict row = test.image().as<Bits>() + static_cast<size_t>(y) * width;
-        uint32_t* __restrict packed = packed_.data() + settings_.window_px / 2;
-        uint32_t* __restrict squares = squares_.data() + settings_.window_px / 2;
-        for (size_t x = 0; x < width; ++x) {
-            const WindowSums pixel = test.sums_of(row[x]);
-            packed[x] += static_cast<uint32_t>(Sign) * pixel.packed;
-            squares[x] += static_cast<uint32_t>(Sign) * pixel.squares;
-        }
-    }
-
     template <class Bits>
     void find_by_dispersion(const Dispersion test) {
-        std::ranges::fill(packed_, 0);
-        std::ranges::fill(squares_, 0);
-        const Image& image = test.image();
-        const int half = settings_.window_px / 2;
-        const auto column = [packed = packed_.data(), squares = squares_.data()](int x) {
-            return WindowSums{packed[x], squares[x]};
-        };
-        for (int y = 0; y < half; ++y) slide<Bits, 1>(test, y);
-        for (int y = 0; y < static_cast<int>(image.height); ++y) {
-            slide<Bits, 1>(test, y + half);
-            WindowSums window{};
-            for (int x = 0; x < 2 * half; ++x) window = window + column(x);
-            for (int x = 0; x < static_cast<int>(image.width); ++x) {
-                window = window + column(x + 2 * half);
-                if (test.may_be_strong(window) && test.is_strong<Bits>(window, x, y)) [[unlikely]] {
-                    keep<Bits>(image, static_cast<uint32_t>(x), static_cast<uint32_t>(y));
-                }
-                window = window - column(x);
+        for (int y = 0; y < static_cast<int>(test.image().height); ++y) {
+            for (const auto& [x, window] : windows_.screen(test, y)) {
+                if (!test.is_strong<Bits>(window, static_cast<int>(x), y)) continue;
+                keep<Bits>(test.image(), x, static_cast<uint32_t>(y));
             }
-            slide<Bits, -1>(test, y - half);
         }
     }
 
     template <class Bits>
-    void find_above_rings(const Image image, const RingThresholds thresholds) {
-        const RingTest test{image.range, thresholds};
-        const Bits* pixels = image.as<Bits>();
-        for (uint32_t pixel = 0, count = image.pixel_count(); pixel < count; ++pixel) {
-            if (test.may_be_strong(pixels[pixel]) && test.is_strong(pixels[pixel], thresholds.cell[pixel]))
-                [[unlikely]] {
-                keep<Bits>(image, pixel % width_, pixel / width_);
-            }
+    void find_above_rings(const Image& image, const RingThresholds& thresholds) {
+        for (uint32_t y = 0; y < image.height; ++y) {
+            for (const uint32_t x : columns_above_rings(image, thresholds, y, columns_)) keep<Bits>(image, x, y);
         }
     }
 
@@ -144,8 +110,8 @@ private:
     const SpotSettings& settings_;
     uint32_t width_;
     const uint32_t* limits_;
-    std::vector<uint32_t> packed_;  // each column's sums over the window's rows, between margins of zeros
-    std::vector<uint32_t> squares_;
+    WindowRow windows_;
+    std::vector<uint32_t> columns_;
     std::vector<SpotSums> strong_;
     std::vector<uint32_t> parent_;
     uint32_t strong_count_ = 0;

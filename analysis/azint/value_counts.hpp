@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "analysis/azint/sums.hpp"
+#include "analysis/stage.hpp"
+
+namespace beambroker::azint {
+
+/// How often each of the usual values occurs in each cell. Such a pixel costs the CPU one increment, and a zero none.
+class ValueCounts {
+public:
+    /// The values that are counted, all of them valid, and where: at (value − first) · stride + cell.
+    struct Table {
+        int64_t first;
+        int64_t last;
+        uint32_t stride;
+    };
+
+    /// What a strip of pixels holds. Pixels without a cell are in neither list.
+    struct Strip {
+        std::span<uint32_t> places;  ///< in the table, of the usual values but 0
+        std::span<uint32_t> others;  ///< the indices of the pixels that are invalid or unusual
+        uint32_t rows = 0;           ///< of the table, which the places reach
+    };
+
+    explicit ValueCounts(const TableView& tables) : cell_{tables.cell}, cells_{tables.cells} {}
+
+    /// Calls `other(pixel)` for each pixel that has a cell and is invalid or unusual, and then `counted(cell, value,
+    /// pixels)` for the rest but the zeros.
+    template <class Other, class Counted>
+    void count(const Image& image, const Other& other, const Counted& counted) {
+        const Table table = prepare(image);
+        uint32_t rows = 0;
+        for (uint32_t first = 0; first < image.pixel_count(); first += strip_pixels) {
+            const Strip strip = count_strip(image, table, first);
+            rows = std::max(rows, strip.rows);
+            for (const uint32_t pixel : strip.others) other(pixel);
+        }
+        for (uint32_t row = 0; row < rows; ++row) {
+            uint32_t* counts = counts_.data() + size_t{row} * table.stride;
+            for (uint32_t cell = 0; cell < cells_; ++cell) {
+                if (counts[cell] != 0) counted(cell, table.first + row, std::exchange(counts[cell], 0));
+            }
+        }
+    }
+
+private:
+    static constexpr uint32_t strip_pixels = 1024;
+
+    Table prepare(const Image& image);
+    Strip count_strip(const Image& image, const Table& table, uint32_t first);
+
+    const uint16_t* cell_;
+    uint32_t cells_;
+    std::vector<uint32_t> counts_;  // all zeros between frames
+    std::vector<uint32_t> places_;
+    std::vector<uint32_t> others_;
+};
+
+}  // namespace beambroker::azint

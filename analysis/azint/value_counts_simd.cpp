@@ -1,0 +1,85 @@
+#include "analysis/azint/value_counts.hpp"
+#include "core/simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "analysis/azint/value_counts_simd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "analysis/pixel_lanes.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace beambroker::HWY_NAMESPACE {
+namespace {
+
+using azint::ValueCounts;
+
+/// Fills the strip's lists, and shortens them to what they then hold.
+template <class Bits>
+void sort_out(const Bits* pixels, const uint16_t* cell_of, size_t pixel, size_t end, const ValueCounts::Table table,
+              ValueCounts::Strip& strip) {
+    uint32_t* places = strip.places.data();
+    uint32_t* others = strip.others.data();
+    const Words usual_values = values_between(words, table.first, table.last);
+    const Words row_of_zero = hn::Set(words, static_cast<Bits>(-table.first));
+    Words last_row = hn::Zero(words);
+    for (; pixel + word_lanes <= end; pixel += word_lanes) {
+        const Words row = load_above(pixels + pixel, table.first);
+        const Words cell = load_above(cell_of + pixel, 0);
+        const auto binned = hn::Ne(cell, hn::Set(words, azint::no_cell));
+        const auto usual = hn::Lt(row, usual_values);
+        const auto counted = hn::AndNot(hn::Eq(row, row_of_zero), hn::And(usual, binned));
+        places = append_chosen(hn::Add(hn::Mul(row, hn::Set(words, table.stride)), cell), counted, places);
+        last_row = hn::Max(last_row, hn::IfThenElseZero(usual, row));
+        const auto other = hn::AndNot(usual, binned);
+        if (HWY_UNLIKELY(!hn::AllFalse(words, other))) {
+            others = append_chosen(hn::Add(hn::Iota(words, 0), hn::Set(words, pixel)), other, others);
+        }
+    }
+    for (; pixel < end; ++pixel) {
+        if (cell_of[pixel] != azint::no_cell) *others++ = static_cast<uint32_t>(pixel);
+    }
+    strip = {{strip.places.data(), places}, {strip.others.data(), others}, hn::GetLane(hn::MaxOfLanes(words, last_row)) + 1};
+}
+
+void sort_out_any(const Image& image, const uint16_t* cell_of, uint32_t first, uint32_t end,
+                  const ValueCounts::Table& table, ValueCounts::Strip& strip) {
+    with_pixel_bits(image.type, [&]<class Bits>(Bits) { sort_out(image.as<Bits>(), cell_of, first, end, table, strip); });
+}
+
+}  // namespace
+}  // namespace beambroker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace beambroker {
+
+HWY_EXPORT(sort_out_any);
+
+azint::ValueCounts::Table azint::ValueCounts::prepare(const Image& image) {
+    // The table is read once a frame, so it is kept much smaller than the image.
+    const int64_t rows = std::clamp(image.pixel_count() / cells_ / 16, 32U, 1024U);
+    const int64_t first = std::clamp(-rows / 4, image.range.low, image.range.high);
+    // An odd number of cache lines, so that a cell's counts do not compete for one set of the cache.
+    const uint32_t stride = ((cells_ + 15) / 16 | 1) * 16;
+    counts_.resize(static_cast<size_t>(rows) * stride);
+    places_.resize(strip_pixels + spare_lanes);
+    others_.resize(strip_pixels + spare_lanes);
+    return {first, std::min(first + rows - 1, image.range.high), stride};
+}
+
+azint::ValueCounts::Strip azint::ValueCounts::count_strip(const Image& image, const Table& table, uint32_t first) {
+    Strip strip{places_, others_};
+    const uint32_t end = std::min(first + strip_pixels, image.pixel_count());
+    HWY_DYNAMIC_DISPATCH(sort_out_any)(image, cell_, first, end, table, strip);
+    uint32_t* counts = counts_.data();
+    // Neighbours often share a count, and would wait for each other: four parts of the strip take turns.
+    const size_t part = strip.places.size() / 4;
+    for (size_t i = 0; i < part; ++i) {
+        for (size_t turn = 0; turn < 4; ++turn) ++counts[strip.places[turn * part + i]];
+    }
+    for (const uint32_t place : strip.places.subspan(4 * part)) ++counts[place];
+    return strip;
+}
+
+}  // namespace beambroker
+#endif

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "analysis/spots/dispersion.hpp"
+
+namespace beambroker {
+
+/// The windows round the pixels of one row, which move down the image on the CPU.
+class WindowRow {
+public:
+    /// A pixel that may be strong.
+    struct Candidate {
+        uint32_t x;
+        WindowSums window;
+    };
+
+    WindowRow(uint32_t width, int window_px);
+
+    /// Moves to row `y`, which is 0 or the next one, and returns at least all of its strong pixels, in order.
+    std::span<const Candidate> screen(const Dispersion& test, int y);
+
+private:
+    void slide(const Dispersion& test, int entering, int leaving);
+
+    int half_;
+    std::vector<uint32_t> packed_;  // each column's sums over the window's rows, between margins of zeros
+    std::vector<uint32_t> squares_;
+    std::vector<uint8_t> blank_row_;  // stands for those above and below the image
+    std::vector<Candidate> candidates_;
+};
+
+}  // namespace beambroker
