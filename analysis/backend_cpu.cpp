@@ -1,10 +1,34 @@
 #include <array>
+#include <cstdlib>
+#include <new>
+
+#include <sys/mman.h>
 
 #include "analysis/backend.hpp"
 #include "core/time.hpp"
 
 namespace beambroker {
 namespace {
+
+/// Every stage walks the whole frame, which is quicker in huge pages where the system grants them.
+class FrameMemory {
+public:
+    uint8_t* room_for(size_t bytes) {
+        constexpr size_t huge_page = size_t{2} << 20;
+        if (memory_ && bytes == bytes_) return memory_.get();
+        memory_.reset();
+        void* memory = nullptr;
+        if (posix_memalign(&memory, bytes < huge_page ? 64 : huge_page, bytes) != 0) throw std::bad_alloc{};
+        memory_.reset(static_cast<uint8_t*>(memory));
+        bytes_ = bytes;
+        if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+        return memory_.get();
+    }
+
+private:
+    std::unique_ptr<uint8_t, decltype(&std::free)> memory_{nullptr, std::free};
+    size_t bytes_ = 0;
+};
 
 class CpuBackend final : public Backend {
     bool on_gpu() const override { return false; }
@@ -14,9 +38,9 @@ class CpuBackend final : public Backend {
     }
 
     void* decode(const EncodedImage& image) override {
-        pixels_.resize(image.format().decoded_bytes);
-        decoder_.decode(image.chunk.view, image.format(), pixels_.data());
-        return pixels_.data();
+        uint8_t* pixels = pixels_.room_for(image.format().decoded_bytes);
+        decoder_.decode(image.chunk.view, image.format(), pixels);
+        return pixels;
     }
 
     void mark(size_t index) override { marks_.at(index) = Clock::now(); }
@@ -26,7 +50,7 @@ class CpuBackend final : public Backend {
     }
 
     ChunkDecoder decoder_;
-    Bytes pixels_;
+    FrameMemory pixels_;
     std::array<Clock::time_point, max_marks> marks_;
 };
 

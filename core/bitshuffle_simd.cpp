@@ -77,11 +77,15 @@ template <size_t Width>
 size_t unshuffle(const uint8_t* planes, uint8_t* elements, size_t groups) {
     size_t first = 0;
     for (; first + hn::Lanes(bytes) <= groups; first += hn::Lanes(bytes)) {
+        for (size_t line = 0; line < 8 * Width * hn::Lanes(bytes); line += 64) {
+            prefetch_ahead(elements + 8 * Width * first + line, 4096);
+        }
         std::array<Row, 8 * Width> group_bytes;
         for (size_t byte = 0; byte < Width; ++byte) {
             std::array<Row, 8> rows;
 #pragma GCC unroll 8
-            for (size_t bit = 0; bit < 8; ++bit) rows[bit] = hn::LoadU(bytes, planes + (8 * byte + bit) * groups + first);
+            for (size_t bit = 0; bit < 8; ++bit)
+                rows[bit] = hn::LoadU(bytes, planes + (8 * byte + bit) * groups + first);
             swap_bits<1>(rows, 0x55);
             swap_bits<2>(rows, 0x33);
             swap_bits<4>(rows, 0x0F);

@@ -5,10 +5,18 @@
 #define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_NEON))
 
 #include <cstddef>
+#include <cstdint>
 
 namespace beambroker {
 
 /// A list that vector code fills needs this many spare entries, since whole vectors are stored at its end.
 constexpr size_t spare_lanes = 16;
+
+/// A frame is larger than the cache, and the processor's own prefetching stops at every page. The place asked for may
+/// lie beyond the array, since a prefetch never faults.
+inline void prefetch_ahead(const void* place, size_t bytes = 2048) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + bytes));
+}
 
 }  // namespace beambroker

@@ -2,6 +2,7 @@
 
 #include "analysis/azint/azint.hpp"
 #include "analysis/azint/value_counts.hpp"
+#include "core/simd.hpp"
 
 namespace beambroker {
 namespace {
@@ -90,6 +91,7 @@ private:
         // Copies, which the compiler need not read again after every store to a sum.
         const TableView tables = tables_;
         const PixelRange range = image.range;
+        const size_t row_bytes = image.width * sizeof *tables.weight;
         const auto add_value = [&, sums = sums_.data()](uint32_t cell, int64_t value, uint64_t pixels) {
             const Sum which = value < 0 ? negative_counts : positive_counts;
             sums[which * tables.cells + cell] += pixels * static_cast<uint64_t>(std::abs(value));
@@ -102,6 +104,7 @@ private:
             if (range.contains(pixels[pixel])) {
                 add_value(cell, range.value(pixels[pixel]), 1);
             } else {
+                prefetch_ahead(tables.weight + pixel, row_bytes);  // a gap goes on in the next row
                 tables.lose(pixel, [&](Sum which, uint32_t part) { sums[which * tables.cells + cell] += part; });
             }
         };
@@ -112,11 +115,14 @@ private:
         lowest_inverted_ = 0;
         for (uint32_t bin = 0; bin < tables_.bins; ++bin) {
             const uint64_t* ring = histograms_.data() + size_t{bin} * histogram.words();
+            std::array<RawSums, Histogram::most_levels> levels;
+            size_t filled = 0;
+            for (uint32_t level = 1; level < histogram.levels(); ++level) {
+                if (ring[Histogram::first_word(level)] != 0) levels[filled++] = Histogram::sums_of(ring, level);
+            }
             const auto split = [&](uint32_t cut) {
                 RawSums total{};
-                for (uint32_t level = 1; level < histogram.levels(); ++level) {
-                    total = total + Histogram::sums_of(ring, level).split_at(cut);
-                }
+                for (const RawSums& level : std::span{levels}.first(filled)) total = total + level.split_at(cut);
                 return total;
             };
             backgrounds_[bin] = clipper_->clip(moments_of(tables_, sums_.data(), bin, tables_.bins).pixels, split);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -38,18 +40,32 @@ public:
         for (uint32_t first = 0; first < image.pixel_count(); first += strip_pixels) {
             const Strip strip = count_strip(image, table, first);
             rows = std::max(rows, strip.rows);
-            for (const uint32_t pixel : strip.others) other(pixel);
+            in_turns(strip.others, other);
         }
         for (uint32_t row = 0; row < rows; ++row) {
             uint32_t* counts = counts_.data() + size_t{row} * table.stride;
-            for (uint32_t cell = 0; cell < cells_; ++cell) {
-                if (counts[cell] != 0) counted(cell, table.first + row, std::exchange(counts[cell], 0));
+            for (uint32_t line = 0; line < cells_; line += line_counts) {
+                if (std::accumulate(counts + line, counts + line + line_counts, 0U, std::bit_or{}) == 0) continue;
+                for (uint32_t cell = line; cell < line + line_counts; ++cell) {
+                    if (counts[cell] != 0) counted(cell, table.first + row, std::exchange(counts[cell], 0));
+                }
             }
         }
     }
 
 private:
     static constexpr uint32_t strip_pixels = 1024;
+    static constexpr uint32_t line_counts = 16;  // in a cache line
+
+    /// Neighbours often add to the same sum, and would wait for each other, so four parts of a list take turns.
+    template <class Visit>
+    static void in_turns(std::span<const uint32_t> list, const Visit& visit) {
+        const size_t part = list.size() / 4;
+        for (size_t i = 0; i < part; ++i) {
+            for (size_t turn = 0; turn < 4; ++turn) visit(list[turn * part + i]);
+        }
+        for (const uint32_t entry : list.subspan(4 * part)) visit(entry);
+    }
 
     Table prepare(const Image& image);
     Strip count_strip(const Image& image, const Table& table, uint32_t first);

@@ -23,6 +23,8 @@ void sort_out(const Bits* pixels, const uint16_t* cell_of, size_t pixel, size_t 
     const Words row_of_zero = hn::Set(words, static_cast<Bits>(-table.first));
     Words last_row = hn::Zero(words);
     for (; pixel + word_lanes <= end; pixel += word_lanes) {
+        prefetch_ahead(pixels + pixel);
+        prefetch_ahead(cell_of + pixel);
         const Words row = load_above(pixels + pixel, table.first);
         const Words cell = load_above(cell_of + pixel, 0);
         const auto binned = hn::Ne(cell, hn::Set(words, azint::no_cell));
@@ -38,12 +40,14 @@ void sort_out(const Bits* pixels, const uint16_t* cell_of, size_t pixel, size_t 
     for (; pixel < end; ++pixel) {
         if (cell_of[pixel] != azint::no_cell) *others++ = static_cast<uint32_t>(pixel);
     }
-    strip = {{strip.places.data(), places}, {strip.others.data(), others}, hn::GetLane(hn::MaxOfLanes(words, last_row)) + 1};
+    strip = {
+        {strip.places.data(), places}, {strip.others.data(), others}, hn::GetLane(hn::MaxOfLanes(words, last_row)) + 1};
 }
 
 void sort_out_any(const Image& image, const uint16_t* cell_of, uint32_t first, uint32_t end,
                   const ValueCounts::Table& table, ValueCounts::Strip& strip) {
-    with_pixel_bits(image.type, [&]<class Bits>(Bits) { sort_out(image.as<Bits>(), cell_of, first, end, table, strip); });
+    with_pixel_bits(image.type,
+                    [&]<class Bits>(Bits) { sort_out(image.as<Bits>(), cell_of, first, end, table, strip); });
 }
 
 }  // namespace
@@ -60,7 +64,7 @@ azint::ValueCounts::Table azint::ValueCounts::prepare(const Image& image) {
     const int64_t rows = std::clamp(image.pixel_count() / cells_ / 16, 32U, 1024U);
     const int64_t first = std::clamp(-rows / 4, image.range.low, image.range.high);
     // An odd number of cache lines, so that a cell's counts do not compete for one set of the cache.
-    const uint32_t stride = ((cells_ + 15) / 16 | 1) * 16;
+    const uint32_t stride = ((cells_ + line_counts - 1) / line_counts | 1) * line_counts;
     counts_.resize(static_cast<size_t>(rows) * stride);
     places_.resize(strip_pixels + spare_lanes);
     others_.resize(strip_pixels + spare_lanes);
@@ -71,13 +75,7 @@ azint::ValueCounts::Strip azint::ValueCounts::count_strip(const Image& image, co
     Strip strip{places_, others_};
     const uint32_t end = std::min(first + strip_pixels, image.pixel_count());
     HWY_DYNAMIC_DISPATCH(sort_out_any)(image, cell_, first, end, table, strip);
-    uint32_t* counts = counts_.data();
-    // Neighbours often share a count, and would wait for each other: four parts of the strip take turns.
-    const size_t part = strip.places.size() / 4;
-    for (size_t i = 0; i < part; ++i) {
-        for (size_t turn = 0; turn < 4; ++turn) ++counts[strip.places[turn * part + i]];
-    }
-    for (const uint32_t place : strip.places.subspan(4 * part)) ++counts[place];
+    in_turns(strip.places, [counts = counts_.data()](uint32_t place) { ++counts[place]; });
     return strip;
 }
 

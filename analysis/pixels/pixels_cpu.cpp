@@ -53,9 +53,7 @@ public:
     void run(FrameWork& work) override {
         const Image& image = work.image;
         range_ = image.range;
-        tally_ = with_pixel_bits(image.type, [&]<class Bits>(Bits) {
-            return classify<Bits>(image, mask_);
-        });
+        tally_ = with_pixel_bits(image.type, [&]<class Bits>(Bits) { return classify<Bits>(image, mask_); });
     }
 
     void collect(FrameWork& work) override { stage_.report(tally_, range_, work.result); }

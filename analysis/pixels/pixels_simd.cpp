@@ -46,13 +46,15 @@ uint32_t add_vectors(const Bits* pixels, uint32_t count, const PixelRange& range
     auto highest = hn::Zero(tag);
     auto lowest = valid_values;
     for (uint32_t i = 0; i < count; i += lanes) {
+        prefetch_ahead(pixels + i);
         const auto above_low = hn::Sub(hn::LoadU(tag, pixels + i), low);
         const auto if_valid = hn::VecFromMask(tag, hn::Lt(above_low, valid_values));
         const auto up = hn::And(above_low, if_valid);
         const auto both = hn::BitCast(pairs, up);
         sum = hn::Add(sum, hn::Add(hn::And(both, first_of_pair), hn::ShiftRight<8 * sizeof(Bits)>(both)));
         valid = hn::Sub(valid, if_valid);
-        saturated = hn::Sub(saturated, hn::VecFromMask(tag, hn::Lt(hn::Sub(above_low, valid_values), saturated_values)));
+        saturated =
+            hn::Sub(saturated, hn::VecFromMask(tag, hn::Lt(hn::Sub(above_low, valid_values), saturated_values)));
         highest = hn::Max(highest, up);
         lowest = hn::Min(lowest, above_low);
     }
@@ -78,8 +80,9 @@ PixelTally add_all(const Bits* pixels, uint32_t count, const PixelRange range, P
 }
 
 void tally_any(const Image& image, uint32_t first, uint32_t end, PixelTally& tally) {
-    tally = with_pixel_bits(
-        image.type, [&]<class Bits>(Bits) { return add_all(image.as<Bits>() + first, end - first, image.range, tally); });
+    tally = with_pixel_bits(image.type, [&]<class Bits>(Bits) {
+        return add_all(image.as<Bits>() + first, end - first, image.range, tally);
+    });
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ public:
     void run(FrameWork& work) override {
         for (size_t i = 0; i < sums_.size(); ++i) {
             const RoiRuns::Batch& batch = lists_.batches[i];
-            sums_[i] = sum_runs(work.image, std::span{lists_.runs}.subspan(batch.first_run, batch.end_run - batch.first_run));
+            sums_[i] =
+                sum_runs(work.image, std::span{lists_.runs}.subspan(batch.first_run, batch.end_run - batch.first_run));
         }
     }
 

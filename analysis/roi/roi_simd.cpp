@@ -16,6 +16,8 @@ namespace {
 constexpr uint32_t most_vectors = 64;
 constexpr int64_t largest_value = 8191;
 
+constexpr size_t runs_ahead = 3;  // are prefetched
+
 /// Adds a run of whole vectors, unless it has a value that is too large.
 template <class Bits>
 bool add_vectors(const Image& image, const Run run, RoiSums& sums) {
@@ -54,18 +56,28 @@ bool add_vectors(const Image& image, const Run run, RoiSums& sums) {
     for (uint32_t lane = 0; lane < word_lanes; ++lane) {
         const int64_t in_lane = static_cast<int32_t>(sum_lanes[lane]);
         total += in_lane;
-        times_x += in_lane * (run.x + run.length + lane) - int64_t{word_lanes} * static_cast<int32_t>(sum_of_sums_lanes[lane]);
+        times_x +=
+            in_lane * (run.x + run.length + lane) - int64_t{word_lanes} * static_cast<int32_t>(sum_of_sums_lanes[lane]);
     }
     for (const uint32_t lane : lanes_of(words, squares)) total_squares += lane;
-    sums = sums + RoiSums{total_squares, times_x, static_cast<__int128>(total) * run.y, total,
-                          hn::GetLane(hn::SumOfLanes(words, count)), most};
+    sums = sums + RoiSums{total_squares,
+                          times_x,
+                          static_cast<__int128>(total) * run.y,
+                          total,
+                          hn::GetLane(hn::SumOfLanes(words, count)),
+                          most};
     return true;
 }
 
 template <class Bits>
 RoiSums add_runs(const Image& image, std::span<const Run> runs) {
     RoiSums sums{};
-    for (Run rest : runs) {
+    for (size_t i = 0; i < runs.size(); ++i) {
+        const Run& later = runs[std::min(i + runs_ahead, runs.size() - 1)];
+        const Bits* pixels = image.as<Bits>() + size_t{later.y} * image.width + later.x;
+        for (size_t line = 0; line < later.length * sizeof(Bits) + 63; line += 64) prefetch_ahead(pixels, line);
+
+        Run rest = runs[i];
         while (rest.length >= 2 * word_lanes) {
             Run piece = rest;
             piece.length = std::min(rest.length / word_lanes, most_vectors) * word_lanes;

@@ -20,7 +20,8 @@ void slide_columns(const Dispersion& test, const Bits* entering, const Bits* lea
     const PixelRange range = test.image().range;
     const size_t width = test.image().width;
     const int64_t first = std::max(range.low, -int64_t{packing.bias});
-    const Words summed_values = values_between(words, first, std::min<int64_t>(range.high, packing.largest - packing.bias));
+    const Words summed_values =
+        values_between(words, first, std::min<int64_t>(range.high, packing.largest - packing.bias));
     const Words valid_values = values_between(words, range.low, range.high);
     const Words offset = hn::Set(words, static_cast<uint32_t>(first + packing.bias));
     const Words one_valid = hn::Set(words, 1U << packing.sum_bits);
@@ -28,6 +29,7 @@ void slide_columns(const Dispersion& test, const Bits* entering, const Bits* lea
 
     size_t x = 0;
     for (; x + word_lanes <= width; x += word_lanes) {
+        prefetch_ahead(entering + x);
         const Words in_above = load_above(entering + x, first);
         const Words out_above = load_above(leaving + x, first);
         Words in = hn::Add(in_above, offset);
@@ -100,7 +102,8 @@ size_t screen_windows(const Dispersion& test, const uint32_t* packed, const uint
         const auto half_y = as_floats(hn::ShiftRight<1>(hn::Add(sums_of_squares, hn::Set(words, 1))));
         const auto unbiased = hn::NegMulAdd(m, bias, x);
         const auto factor = hn::Mul(hn::Sub(m, hn::Set(floats, 1)), slope);
-        const auto varies = hn::Gt(hn::Mul(hn::Mul(m, twice_and_more), half_y), hn::MulAdd(unbiased, factor, hn::Mul(x, x)));
+        const auto varies =
+            hn::Gt(hn::Mul(hn::Mul(m, twice_and_more), half_y), hn::MulAdd(unbiased, factor, hn::Mul(x, x)));
         const auto large = hn::Gt(m, area);
         if (HWY_LIKELY(hn::AllFalse(floats, hn::Or(varies, large)))) continue;
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "analysis/spots/dispersion_simd.hpp"
 #include "analysis/spots/ring_test_simd.hpp"
 #include "analysis/spots/spots.hpp"
-#include "core/simd.hpp"
 
 namespace beambroker {
 namespace {
@@ -17,8 +17,7 @@ public:
           settings_{stage.settings()},
           width_{width},
           limits_{limits},
-          windows_{width, settings_.window_px},
-          columns_(width + spare_lanes) {
+          windows_{width, settings_.window_px} {
         strong_.reserve(settings_.max_strong_pixels);
         parent_.reserve(settings_.max_strong_pixels);
     }
@@ -54,8 +53,10 @@ private:
 
     template <class Bits>
     void find_above_rings(const Image& image, const RingThresholds& thresholds) {
+        if (!rings_) rings_.emplace(image.width, image.height, thresholds.cell);
+        rings_->use(thresholds);
         for (uint32_t y = 0; y < image.height; ++y) {
-            for (const uint32_t x : columns_above_rings(image, thresholds, y, columns_)) keep<Bits>(image, x, y);
+            for (const uint32_t x : rings_->strong_columns(image, y)) keep<Bits>(image, x, y);
         }
     }
 
@@ -111,7 +112,7 @@ private:
     uint32_t width_;
     const uint32_t* limits_;
     WindowRow windows_;
-    std::vector<uint32_t> columns_;
+    std::optional<RingRows> rings_;
     std::vector<SpotSums> strong_;
     std::vector<uint32_t> parent_;
     uint32_t strong_count_ = 0;
