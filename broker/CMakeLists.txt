@@ -1,5 +1,7 @@
 beambroker_library(bb_broker
     broker.cpp daemon.cpp workers.cpp
+    bench/bench.cpp bench/engine.cpp bench/feed.cpp bench/limits.cpp bench/listener.cpp bench/report.cpp bench/rig.cpp
+    bench/serving.cpp bench/usage.cpp bench/workload.cpp
     control/commands.cpp control/report_json.cpp control/status_json.cpp control/status_socket.cpp
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
     series/proposals.cpp series/series_run.cpp series/summary.cpp series/tracker.cpp

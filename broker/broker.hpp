@@ -45,7 +45,10 @@ public:
     /// Live, the analysis is skipped when it falls behind. Offline it never is, and nothing is published.
     enum class Mode { live, offline };
 
-    Broker(SettingsPtr settings, Mode mode);
+    /// The probes are processes that use the GPU, which would disturb a measurement. Without them, FFTs use the CPU.
+    enum class FftProbe { as_needed, skip };
+
+    Broker(SettingsPtr settings, Mode mode, FftProbe probe = FftProbe::as_needed);
     /// Closes what is open, and waits for it.
     ~Broker();
     Broker(const Broker&) = delete;

@@ -6,10 +6,10 @@
 
 namespace beambroker {
 
-Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources)
+Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe)
     : sources_{std::move(sources)},
       status_socket_{settings->status_endpoint},
-      broker_{settings, Broker::Mode::live},
+      broker_{settings, Broker::Mode::live, probe},
       ingest_{settings->input, broker_} {
     status_socket_.serve(
         [this](std::string_view request, const auto& reply) { answer_command(*this, request, reply); });

@@ -16,7 +16,7 @@ namespace beambroker {
 class Daemon {
 public:
     /// `settings` are those of `sources`, which a reload reads again.
-    Daemon(const SettingsPtr& settings, SettingsSources sources);
+    Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe = Broker::FftProbe::as_needed);
     ~Daemon();
     Daemon(const Daemon&) = delete;
     Daemon& operator=(const Daemon&) = delete;

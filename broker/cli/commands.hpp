@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/bench/options.hpp"
 #include "broker/simulator/crystal.hpp"
 #include "config/load.hpp"
 
@@ -29,13 +30,6 @@ struct ClientOptions {
     bool watch = false;
 };
 
-struct BenchOptions {
-    std::string frame = "typical";
-    double seconds = 3;
-    uint64_t distinct_frames = 16;
-    bool json = false;
-};
-
 int serve(const SettingsSources& sources);
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory);
 int replay(const std::vector<std::string>& inputs, const SendOptions& options);
@@ -46,7 +40,7 @@ int ctl(const SettingsSources& sources, const ClientOptions& options, const std:
         const std::vector<std::string>& arguments);
 int check_config(const SettingsSources& sources, bool print, bool schema);
 int recover(const SettingsSources& sources, const std::optional<std::string>& directory);
-int bench(const SettingsSources& sources, const BenchOptions& options);
+int benchmark(const SettingsSources& sources, const bench::Options& options);
 int demo(SettingsSources sources, simulator::CrystalOptions crystal, double rate_Hz,
          const std::optional<std::string>& directory);
 

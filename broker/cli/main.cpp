@@ -24,7 +24,8 @@ public:
         declare_files();
         declare_senders();
         declare_clients();
-        declare_trials();
+        declare_bench();
+        declare_demo();
     }
 
     int run(int count, char** words) {
@@ -155,20 +156,35 @@ private:
         control.add_option("argument", inputs_, "For set, a.b=JSON; for apply_proposals, center, shadow or hot_pixels");
     }
 
-    void declare_trials() {
-        auto& benchmark = with_settings(
-            command("bench", "Measure the analysis on this machine", [this] { return bench(sources_, bench_); }));
-        benchmark.add_option("--frame", bench_.frame, "The background: 0.05, 0.5 or 5 counts a pixel")
-            ->check(CLI::IsMember({"light", "typical", "heavy"}))
+    void declare_bench() {
+        auto& sizing = with_settings(command("bench", "Measure this machine's limits, and the daemon against them",
+                                             [this] { return benchmark(sources_, bench_); }));
+        const auto add_list = [&](const char* name, auto& chosen, const char* help, std::vector<std::string> choices) {
+            sizing.add_option(name, chosen, help)->delimiter(',')->check(CLI::IsMember(std::move(choices)));
+        };
+        add_list("--only", bench_.parts, "The parts to measure [all]",
+                 {"engine", "serve", "writer", "latency", "small", "memory"});
+        add_list("--frame", bench_.frames, "Backgrounds of 0.05, 0.5 or 5 counts a pixel [typical]",
+                 {"light", "typical", "heavy"});
+        add_list("--finder", bench_.finders, "The spot finders [that of the settings]", {"dispersion", "adaptive"});
+        sizing.add_option("--input", bench_.inputs, "Files of real frames, as for process")->type_name("FILE");
+        sizing.add_option("--detector", bench_.detector, "The size of the simulated frames")
+            ->check(CLI::IsMember(simulator::detector_names()))
             ->capture_default_str();
-        benchmark.add_option("--seconds", bench_.seconds, "How long to measure")
+        sizing.add_option("--directory", bench_.directory, "Where to write [writer.directory if it exists, or here]");
+        sizing.add_option("--write-MB", bench_.write_MB, "The most to have on the disk at once")
+            ->check(CLI::Range(1.0, 1e8))
+            ->capture_default_str();
+        sizing.add_option("--seconds", bench_.seconds, "How long to measure each figure")
             ->check(CLI::Range(0.01, 3600.0))
             ->capture_default_str();
-        benchmark.add_option("--distinct", bench_.distinct_frames, "Different frames to rotate among")
+        sizing.add_option("--distinct", bench_.distinct_frames, "Different frames to rotate among")
             ->check(CLI::Range(1, 1000))
             ->capture_default_str();
-        benchmark.add_flag("--json", bench_.json, "Print JSON instead of a table");
+        sizing.add_flag("--json", bench_.json, "Print JSON, and the table on standard error");
+    }
 
+    void declare_demo() {
         auto& show =
             with_crystal(with_settings(command("demo", "Run a simulated detector and the daemon together", [this] {
                 return demo(sources_, crystal_, send_.rate_Hz.value_or(20), directory_);
@@ -190,7 +206,7 @@ private:
     bool schema_ = false;
     SendOptions send_;
     ClientOptions client_;
-    BenchOptions bench_;
+    bench::Options bench_;
     simulator::CrystalOptions crystal_;
 };
 

@@ -5,11 +5,12 @@
 
 namespace beambroker::simulator {
 
-/// The benchmark's frames: an EIGER2 16M in 16 bits, with a flat Poisson background and 1000 Gaussian spots
-/// (σ = 1 pixel, totals drawn exponentially with mean 300). The gaps read 65535, and no mask announces them.
+/// The benchmark's frames: an EIGER2 in 16 bits, with a flat Poisson background and Gaussian spots (σ = 1 pixel,
+/// totals drawn exponentially with mean 300), 1000 on a 16M and as dense on the others. The gaps read 65535, and no
+/// mask announces them.
 class StandardFrames final : public FrameSource {
 public:
-    StandardFrames(double background_counts, uint64_t frames);
+    StandardFrames(const std::string& detector, double background_counts, uint64_t frames);
 
     const SeriesHeader& header() const override { return header_; }
     /// Several threads may call it at once.

@@ -17,6 +17,7 @@ constexpr std::chrono::milliseconds poll_interval{100};
 constexpr std::chrono::seconds drain_limit{1};
 /// ZeroMQ's own queue counts messages, not bytes, so it is kept short; the ByteBudget does the buffering.
 constexpr int socket_queue_messages = 32;
+constexpr int most_io_threads = 64;
 
 void deliver(Broker& broker, const SharedBytes& message) {
     v2::Message parsed;
@@ -40,6 +41,8 @@ struct Ingest::Connection {
           socket{context, zmq::socket_type::pull},
           events{context, zmq::socket_type::pair} {
         socket.set(zmq::sockopt::linger, 0);
+        // Left to itself, ZeroMQ gives connections that are made at the same moment the same I/O thread.
+        socket.set(zmq::sockopt::affinity, uint64_t{1} << index % most_io_threads);
         socket.set(zmq::sockopt::rcvhwm, socket_queue_messages);
         // A peer that vanishes without closing is noticed in about half a minute, and the link is made again.
         socket.set(zmq::sockopt::tcp_keepalive, 1);
@@ -75,7 +78,8 @@ struct Ingest::Connection {
 
 Ingest::Ingest(const InputSettings& settings, Broker& broker) : broker_{broker} {
     const int count = static_cast<int>(settings.endpoints.size()) * settings.connections;
-    context_ = std::make_unique<zmq::context_t>(std::min(count, 64), 4 * count + 16);
+    context_ = std::make_unique<zmq::context_t>(std::min(count, most_io_threads), 4 * count + 16);
+    zmq_ctx_set(context_->handle(), ZMQ_THREAD_NAME_PREFIX, context_number);
     for (const std::string& endpoint : settings.endpoints) {
         for (int i = 0; i < settings.connections; ++i) {
             connections_.push_back(std::make_unique<Connection>(*context_, endpoint, connections_.size()));

@@ -19,6 +19,9 @@ class Broker;
 /// Pulls the detector's messages into the broker, with a thread for each connection.
 class Ingest {
 public:
+    /// ZeroMQ puts it before the names of the threads that receive.
+    static constexpr int context_number = 1;
+
     Ingest(const InputSettings& settings, Broker& broker);
     ~Ingest();
     Ingest(const Ingest&) = delete;

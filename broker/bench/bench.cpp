@@ -1,0 +1,134 @@
+#include "broker/bench/bench.hpp"
+
+#include <algorithm>
+
+#include <malloc.h>
+
+#include "broker/bench/engine.hpp"
+#include "broker/bench/serving.hpp"
+#include "broker/simulator/standard_frames.hpp"
+#include "broker/sources/inputs.hpp"
+#include "core/log.hpp"
+
+namespace beambroker::bench {
+namespace {
+
+/// Counts a pixel. "sparse" compresses so well that a long series fits on any disk.
+double background_of(const std::string& frame) {
+    const std::map<std::string, double> counts{{"sparse", 0.001}, {"light", 0.05}, {"typical", 0.5}, {"heavy", 5}};
+    return counts.at(frame);
+}
+
+class Run {
+public:
+    Run(const SettingsSources& sources, const Options& options, const Settings& settings)
+        : sources_{sources},
+          options_{options},
+          compute_{Compute::choose(settings.compute)},
+          directory_{options.directory.value_or(settings.writer.directory)},
+          kinds_{options.frames},
+          finders_{options.finders},
+          report_{compute_.use_gpu ? compute_.device : "CPU", compute_.workers} {
+        if (!options.directory && !name_taken(directory_)) directory_ = ".";
+        if (!options.inputs.empty()) kinds_.emplace_back("input");
+        if (kinds_.empty()) kinds_.emplace_back("typical");
+        if (finders_.empty()) finders_.emplace_back();
+    }
+
+    Report all() {
+        for (const std::string& kind : kinds_) {
+            const bool served = &kind == &kinds_.front() && (wanted("serve") || wanted("writer") || wanted("latency"));
+            if (wanted("engine") || served) attempt(kind, [&] { full_size(kind, served); });
+        }
+        plan_ = nullptr;
+        if (wanted("small")) attempt("small", [&] { small(); });
+        if (wanted("memory")) attempt("memory", [&] { memory(); });
+        std::ranges::stable_partition(report_.rows, [](const Row& row) { return row.part == "engine"; });
+        return report_;
+    }
+
+private:
+    bool wanted(const std::string& part) const {
+        return options_.parts.empty() || std::ranges::count(options_.parts, part) > 0;
+    }
+
+    void attempt(const std::string& what, const std::function<void()>& work) {
+        const auto began = Clock::now();
+        try {
+            work();
+        } catch (const std::exception& error) {
+            report_.failures.push_back(fmt::format("{}: {}", what, error.what()));
+            if (compute_.use_gpu) gpu::discharge_error();
+        }
+        malloc_trim(0);  // or the next measurement would count this one's memory
+        log::debug("{} took {:.1f} s", what, seconds_since(began));
+    }
+
+    FrameSet noted(FrameSet frames) {
+        report_.frames.push_back(frames.facts());
+        return frames;
+    }
+
+    FrameSet simulate(const std::string& name, const std::string& detector, const std::string& kind) {
+        simulator::StandardFrames source{detector, background_of(kind), options_.distinct_frames};
+        return noted(FrameSet::read(name, source, options_.distinct_frames, usable_cores()));
+    }
+
+    /// Every finder goes through the engine, and the first one through the daemon too.
+    void full_size(const std::string& kind, bool served) {
+        const FrameSet frames =
+            kind == "input" ? noted(FrameSet::read(kind, *open_inputs(options_.inputs), options_.distinct_frames, 1))
+                            : simulate(kind, options_.detector, kind);
+        for (const std::string& finder : finders_) {
+            const Workload workload = Workload::prepare(frames, sources_, finder, plan_);
+            plan_ = workload.plan;
+            if (wanted("engine"))
+                attempt("engine", [&] { measure_engine(workload, compute_, options_.seconds, report_); });
+            if (std::exchange(served, false)) serve(workload);
+            if (!wanted("engine")) return;
+        }
+    }
+
+    void serve(const Workload& workload) {
+        Serving serving{workload, options_, directory_, report_};
+        for (const size_t connections : {size_t{1}, Serving::many_connections}) {
+            if (wanted("serve")) attempt("serve", [&] { serving.without_writer("serve", connections); });
+        }
+        if (wanted("writer")) attempt("writer", [&] { serving.with_writer("writer"); });
+        if (wanted("latency")) attempt("latency", [&] { serving.latency(); });
+    }
+
+    Workload small_frames(const std::string& kind) {
+        return Workload::prepare(simulate("small " + kind, "1M", kind), sources_, finders_.front(), nullptr);
+    }
+
+    void small() {
+        const Workload workload = small_frames(options_.frames.empty() ? "typical" : options_.frames.front());
+        if (wanted("engine")) measure_engine(workload, compute_, options_.seconds / 2, report_);
+        Serving{workload, options_, directory_, report_}.with_writer("small");
+    }
+
+    void memory() {
+        const Workload workload = small_frames("sparse");
+        Serving{workload, options_, directory_, report_}.memory();
+    }
+
+    const SettingsSources& sources_;
+    const Options& options_;
+    Compute compute_;
+    Path directory_;
+    std::vector<std::string> kinds_;
+    std::vector<std::string> finders_;
+    Report report_;
+    PlanPtr plan_;
+};
+
+}  // namespace
+
+Report run(const SettingsSources& sources, const Options& options) {
+    const SettingsPtr settings = load_settings(sources);
+    const log::Session session{settings->log_level == "info" ? "warning" : settings->log_level};
+    return Run{sources, options, *settings}.all();
+}
+
+}  // namespace beambroker::bench

@@ -1,0 +1,99 @@
+#include "broker/bench/engine.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <barrier>
+
+#include "analysis/pipeline.hpp"
+#include "broker/bench/parallel.hpp"
+#include "gpu/limits.hpp"
+
+namespace beambroker::bench {
+namespace {
+
+constexpr double device_MB_allowed_per_worker = 300;
+
+struct Measurement {
+    uint64_t frames = 0;
+    uint64_t wrong = 0;
+    double seconds = 0;
+    std::vector<double> step_s;  ///< of all frames together
+    double device_MB = 0;
+
+    double rate() const { return static_cast<double>(frames) / seconds; }
+};
+
+Measurement measure(const Workload& workload, const std::vector<Frame>& frames, bool use_gpu, size_t workers,
+                    double seconds, gpu::Fallbacks& fallbacks) {
+    const Plan& plan = *workload.plan;
+    Measurement total{.step_s = std::vector<double>(plan.time_columns.size())};
+    std::mutex mutex;
+    std::barrier together{static_cast<std::ptrdiff_t>(workers)};
+    std::atomic<size_t> next = 0;
+    in_parallel(workers, [&](size_t worker) {
+        Pipeline pipeline{use_gpu, fallbacks};
+        for (size_t id = 0; id < (use_gpu ? frames.size() : 1); ++id) pipeline.analyse(workload.plan, frames[id]);
+        together.arrive_and_wait();
+        const auto began = Clock::now();
+        for (bool more = true; more; more = seconds_since(began) < seconds) {
+            const size_t id = next++ % frames.size();
+            const FrameResult result = pipeline.analyse(workload.plan, frames[id]);
+            const bool right =
+                result.outcome == Outcome::analysed && same_findings(plan, result, workload.expected[id]);
+            const std::lock_guard lock{mutex};
+            total.frames += 1;
+            total.wrong += right ? 0 : 1;
+            total.seconds = std::max(total.seconds, seconds_since(began));
+            for (size_t i = 0; right && i < total.step_s.size(); ++i) {
+                total.step_s[i] += std::get<float>(result.values[plan.time_columns[i]]);
+            }
+        }
+        together.arrive_and_wait();  // freeing device memory would hold up those still being timed
+        if (worker == 0 && use_gpu) total.device_MB = static_cast<double>(gpu::device_bytes_in_use()) / 1e6;
+        together.arrive_and_wait();
+    });
+    return total;
+}
+
+}  // namespace
+
+void measure_engine(const Workload& workload, const Compute& compute, double seconds, Report& report) {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    std::vector<Frame> frames = workload.frames;
+    std::vector<ByteSpan> chunks;
+    for (Frame& frame : frames) {
+        SharedBytes& chunk = frame.images.front().chunk;
+        if (compute.use_gpu) chunk = gpu::pinned_copy(chunk.view);
+        chunks.push_back(chunk.view);
+    }
+    const Measurement alone = measure(workload, frames, compute.use_gpu, 1, seconds / 4, fallbacks);
+    const Measurement all = measure(workload, frames, compute.use_gpu, compute.workers, seconds, fallbacks);
+    report.checked_results += alone.frames + all.frames;
+    report.wrong_results += alone.wrong + all.wrong;
+
+    Row row = workload.row("engine", "all workers", all.rate(), "frames/s");
+    row.details = {{"frames", all.frames}, {"one_worker_frames_per_s", alone.rate()}};
+    for (size_t i = 0; i < alone.step_s.size(); ++i) {
+        row.stage_time_ms.emplace_back(workload.plan->step_name(i),
+                                       1e3 * alone.step_s[i] / static_cast<double>(alone.frames));
+    }
+    if (compute.use_gpu) {
+        row.limit = gpu::uploads_per_second(chunks, compute.workers, seconds / 4, fallbacks);
+        row.limit_name = "the upload alone";
+    }
+    report.rows.push_back(std::move(row));
+
+    // By difference, which leaves out the context and the tables that the workers share.
+    if (compute.use_gpu && compute.workers > 1) {
+        const double each_MB = (all.device_MB - alone.device_MB) / static_cast<double>(compute.workers - 1);
+        Row memory = workload.row("engine", "GPU memory per worker", each_MB, "MB");
+        memory.limit = device_MB_allowed_per_worker;
+        memory.limit_name = "allowed";
+        memory.details = {{"whole_card_MB", all.device_MB}};
+        report.rows.push_back(std::move(memory));
+    }
+    for (const gpu::Fallback fallback : gpu::all_fallbacks) report.fallbacks += fallbacks.count(fallback);
+}
+
+}  // namespace beambroker::bench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "core/bytes.hpp"
+#include "gpu/fallback.hpp"
+
+/// What the benchmark needs of CUDA without its headers. limits_cuda.cpp or limits_none.cpp supplies it.
+namespace beambroker::gpu {
+
+SharedBytes pinned_copy(ByteSpan bytes);
+
+/// How many of these chunks, which take turns, reach the device in a second when nothing is done with them.
+double uploads_per_second(std::span<const ByteSpan> chunks, size_t streams, double seconds, Fallbacks& fallbacks);
+
+/// By all processes; 0 if the device does not say.
+size_t device_bytes_in_use();
+
+}  // namespace beambroker::gpu
