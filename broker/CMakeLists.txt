@@ -11,8 +11,9 @@ beambroker_library(bb_broker
     sources/hdf5_reader.cpp sources/hdf5_stack.cpp sources/imgcif.cpp sources/input_file.cpp sources/inputs.cpp
     sources/nexus.cpp sources/nexus_header.cpp sources/npy.cpp sources/number_array.cpp sources/pixel_map_file.cpp
     sources/tiff.cpp sources/tiff_reader.cpp sources/unpack.cpp
-    stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/sender.cpp
-    stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp stream/v2_writer.cpp)
+    stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/message_memory.cpp
+    stream/sender.cpp stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp
+    stream/v2_writer.cpp)
 # Clang cannot read gemmi 0.5's headers as C++20.
 set_source_files_properties(sources/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 target_include_directories(bb_broker SYSTEM PRIVATE ${CPPZMQ_INCLUDE} ${GEMMI_INCLUDE})

@@ -23,6 +23,7 @@ bool Daemon::tick() {
     const bool stalled = ingest_.stalled();
     watch_buffer(stalled);
     broker_.tick(stalled);
+    message_memory_.give_back_spare(broker_.budget().fill().bytes);
     rates_.sample(broker_.totals(), Clock::now());
     if (!analysis_deadline_) return true;
 

@@ -7,6 +7,7 @@
 #include "broker/control/rates.hpp"
 #include "broker/control/status_socket.hpp"
 #include "broker/stream/ingest.hpp"
+#include "broker/stream/message_memory.hpp"
 #include "config/load.hpp"
 
 namespace beambroker {
@@ -57,6 +58,7 @@ private:
     std::optional<Clock::time_point> analysis_deadline_;
     std::optional<Clock::time_point> last_stall_;
     Rates rates_;
+    MessageMemory message_memory_;
     // The detector deals frames to whoever connects, so the input comes last: a daemon that fails to start, as a
     // second one with the same settings does, must not have taken any.
     StatusSocket status_socket_;

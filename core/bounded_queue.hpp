@@ -30,13 +30,13 @@ public:
     bool push(T item, size_t bytes) {
         std::unique_lock lock{mutex_};
         has_room_.wait(lock, [&] { return closed_ || fits(bytes); });
-        return add(std::move(item), bytes);
+        return add(lock, std::move(item), bytes);
     }
 
     /// False if the queue is full or closed.
     bool try_push(T item, size_t bytes) {
-        const std::lock_guard lock{mutex_};
-        return fits(bytes) && add(std::move(item), bytes);
+        std::unique_lock lock{mutex_};
+        return fits(bytes) && add(lock, std::move(item), bytes);
     }
 
     /// Waits for an item. Gives nothing once the queue is closed and empty.
@@ -67,10 +67,11 @@ public:
 private:
     bool fits(size_t bytes) const { return bytes == 0 || bytes_ == 0 || bytes_ + bytes <= capacity_; }
 
-    bool add(T item, size_t bytes) {
+    bool add(std::unique_lock<std::mutex>& lock, T item, size_t bytes) {
         if (closed_) return false;
         items_.emplace_back(std::move(item), bytes);
         bytes_ += bytes;
+        lock.unlock();  // or the thread that wakes would at once wait again
         has_item_.notify_one();
         return true;
     }

@@ -98,6 +98,10 @@ void File::sync() const {
     if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_on(path_, "flush");
 }
 
+void File::start_write_back(uint64_t bytes) const {
+    ::sync_file_range(descriptor_, 0, static_cast<off_t>(bytes), SYNC_FILE_RANGE_WRITE);
+}
+
 bool File::try_lock() const {
     // Some cluster file systems have no locks; nobody else can hold one there.
     return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;

@@ -31,6 +31,8 @@ public:
     void truncate(uint64_t size) const;
     /// Returns when the storage device holds what was written.
     void sync() const;
+    /// Has the device begin on the first `bytes`, so that `sync` has less to wait for. Only `sync` reports a failure.
+    void start_write_back(uint64_t bytes) const;
     /// Takes an advisory lock that ends with this object or its process. False if another holds it.
     bool try_lock() const;
     const Path& path() const { return path_; }

@@ -22,6 +22,8 @@ public:
     /// When this returns, the frame outlives the process. After a failure, later frames can still be added.
     void append(const Frame& frame);
     uint64_t frame_count() const { return frame_count_; }
+    uint64_t size() const { return data_end_; }
+    const Path& path() const { return data_path_; }
     /// Gives back the file descriptors; `append` opens them again.
     void release();
 

@@ -9,8 +9,8 @@
 namespace beambroker {
 namespace {
 
-constexpr size_t max_batch_rows = 256;
-constexpr size_t max_batch_bytes = 4'000'000;
+constexpr size_t max_batch_rows = 1024;
+constexpr size_t max_batch_bytes = 16'000'000;
 constexpr hsize_t chunk_values = 16384;
 constexpr hsize_t ragged_chunk_width = 256;
 constexpr std::string_view entry = "/entry/";
@@ -190,7 +190,8 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
 void ResultsFile::add(ResultPtr result) {
     batch_bytes_ += result->footprint();
     batch_.push_back(std::move(result));
-    if (batch_.size() >= max_batch_rows || batch_bytes_ >= max_batch_bytes) flush();
+    // A run costs a call for each column however short it is, and the gaps among the latest frames are about to close.
+    if (batch_.size() >= max_batch_rows || batch_bytes_ >= max_batch_bytes) flush(batch_.size() / 3);
 }
 
 void ResultsFile::add(const SeriesResult& result) {
@@ -230,10 +231,14 @@ void ResultsFile::write_run(std::span<const ResultPtr> run) {
     datasets_.at(outcome_path).write(run.front()->frame_id, run.size(), 1, H5T_NATIVE_INT8, outcomes.data());
 }
 
-void ResultsFile::flush() {
+void ResultsFile::flush(size_t kept) {
     std::vector<ResultPtr> batch = std::exchange(batch_, {});
     batch_bytes_ = 0;
     std::ranges::sort(batch, {}, [](const ResultPtr& result) { return result->frame_id; });
+    for (; batch_.size() < kept; batch.pop_back()) {
+        batch_bytes_ += batch.back()->footprint();
+        batch_.push_back(std::move(batch.back()));
+    }
     const h5::Lock lock;
     with_context(path_.string(), [&] {
         for (std::span<const ResultPtr> rest{batch}; !rest.empty();) {
@@ -245,6 +250,7 @@ void ResultsFile::flush() {
             write_run(rest.first(length));
             rest = rest.subspan(length);
         }
+        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
     });
 }
 
@@ -257,7 +263,7 @@ void ResultsFile::mark(const std::vector<Range>& ranges, uint64_t rows, Outcome 
 }
 
 std::vector<std::string> ResultsFile::close(uint64_t rows, const SeriesReport& report) {
-    flush();
+    flush(0);
     with_context(path_.string(), [&] {
         const h5::Lock lock;
         mark(report.missing, rows, Outcome::missing);

@@ -27,6 +27,9 @@ public:
 
     void add(ResultPtr result);
     void add(const SeriesResult& result);
+    const Path& path() const { return path_; }
+    /// After the last batch.
+    uint64_t size() const { return size_; }
 
     /// Gives every dataset `rows` rows, marks the frames that `report` has no pixels for, and waits until the disk
     /// holds the file. Returns the names of its groups under /entry.
@@ -48,7 +51,8 @@ private:
     Dataset& dataset_for(const Column& column, const std::string& path);
     Dataset create(const std::string& path, hid_t type, const void* absent, const Column* column);
     void make_group_for(const std::string& path);
-    void flush();
+    /// Writes all of the batch but the `kept` latest frames.
+    void flush(size_t kept);
     void write_run(std::span<const ResultPtr> run);
     void mark(const std::vector<Range>& ranges, uint64_t rows, Outcome outcome);
 
@@ -61,6 +65,7 @@ private:
     std::map<int64_t, std::vector<Dataset*>> layouts_;      // by settings version, then by ColumnId
     std::vector<ResultPtr> batch_;
     size_t batch_bytes_ = 0;
+    hsize_t size_ = 0;
 };
 
 }  // namespace beambroker

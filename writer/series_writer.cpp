@@ -89,7 +89,10 @@ DataFile& SeriesWriter::data_file(uint64_t index) {
 void SeriesWriter::save(const Frame& frame) {
     const uint64_t index = frame.id / record_.frames_per_file;
     try {
-        data_file(index).append(frame);
+        DataFile& file = data_file(index);
+        const uint64_t before = file.size();
+        file.append(frame);
+        writer_.write_back(file.path(), before, file.size());
     } catch (const Error& error) {
         // The fault may be that file's alone.
         const std::string reason = fmt::format("frame {} of series {}: {}", frame.id, frame.series.id, error.what());
@@ -126,7 +129,10 @@ void SeriesWriter::write(const ResultPtr& result) {
         // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
         if (std::exchange(results_failed_, true)) return;
         attempt([&] {
-            results_file().add(result);
+            ResultsFile& file = results_file();
+            const uint64_t before = file.size();
+            file.add(result);
+            writer_.write_back(file.path(), before, file.size());
             results_failed_ = false;
         });
     };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -12,6 +13,8 @@ namespace {
 
 constexpr size_t results_queue_bytes = 128'000'000;
 constexpr uint64_t recovery_file_bytes = 10'000'000'000;
+constexpr uint64_t write_back_step_bytes = 8 << 20;
+constexpr size_t most_waiting_write_backs = 16;
 
 File create_recovery_file(const Path& directory) {
     make_directory(directory);
@@ -31,6 +34,7 @@ Writer::Writer(const WriterSettings& settings, Problems& problems)
     : directory_{std::filesystem::absolute(settings.directory).lexically_normal()},
       frames_per_file_{settings.frames_per_file},
       problems_{problems},
+      write_back_thread_{"write-back", most_waiting_write_backs},
       results_thread_{"write-results", results_queue_bytes} {
     with_context("writer.directory", [&] {
         make_directory(directory_);
@@ -57,6 +61,21 @@ void Writer::write_stray(ByteSpan message, const std::string& reason) {
     } catch (const Error& error) {
         problems_.warn("stray lost", fmt::format("{}; the message is LOST: {}", reason, error.what()));
     }
+}
+
+// Left alone, the system would begin only after gigabytes, and the disk would idle until the file is sealed. Asking can
+// block at the disk's speed, which a lane must not: the system's cache is what takes a burst.
+void Writer::write_back(const Path& path, uint64_t before, uint64_t now) {
+    const uint64_t whole_steps = now - now % write_back_step_bytes;
+    if (whole_steps <= before) return;
+    const auto start = [path, whole_steps] {
+        try {
+            File::open_for_reading(path).start_write_back(whole_steps);
+        } catch (const Error& error) {
+            log::debug("{}", error.what());  // if it matters, sealing the file reports it
+        }
+    };
+    write_back_thread_.try_post(start, 1);
 }
 
 QueueFill Writer::lane_fill() const {

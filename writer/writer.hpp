@@ -32,6 +32,8 @@ private:
     friend class SeriesWriter;
 
     void write_stray(ByteSpan message, const std::string& reason);
+    /// Tells of a file that has grown from `before` to `now` bytes. It never waits.
+    void write_back(const Path& path, uint64_t before, uint64_t now);
 
     Path directory_;
     uint64_t frames_per_file_;
@@ -41,6 +43,7 @@ private:
     std::atomic<size_t> series_count_ = 0;
     std::optional<AsideFile> recovery_file_;  // the first lane's
 
+    TaskThread write_back_thread_;
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
     TaskThread results_thread_;
     std::vector<std::unique_ptr<TaskThread>> lanes_;

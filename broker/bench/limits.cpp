@@ -6,6 +6,7 @@
 #include "broker/bench/feed.hpp"
 #include "broker/bench/parallel.hpp"
 #include "broker/stream/ingest.hpp"
+#include "broker/stream/message_memory.hpp"
 #include "broker/stream/sockets.hpp"
 #include "core/error.hpp"
 
@@ -30,6 +31,7 @@ void Scratch::clear() const {
 }
 
 Timing time_bare_loop(const FrameSet& frames, size_t connections, double seconds) {
+    const MessageMemory as_in_the_daemon;
     Feed feed{frames, connections};
     zmq::context_t context{static_cast<int>(connections)};
     zmq_ctx_set(context.handle(), ZMQ_THREAD_NAME_PREFIX, Ingest::context_number);

@@ -69,7 +69,8 @@ void ResultsSocket::send_bundle() {
     v2::write_head(out, "metadata", std::exchange(bundled_series_, nullptr)->header->key)
         .key("images")
         .array(std::exchange(bundled_frames_, 0))
-        .encoded(bundled_.take());
+        .encoded(bundled_.view());
+    bundled_.clear();
     send(out.take());
 }
 

@@ -39,6 +39,11 @@ public:
         return positive(static_cast<uint64_t>(number));
     }
 
+    // A frame's results hold thousands of these.
+    Writer& value(const std::vector<float>& values);
+    Writer& value(const std::vector<int32_t>& values);
+    Writer& value(const std::vector<int64_t>& values);
+
     template <class T>
     Writer& value(const std::vector<T>& values) {
         array(values.size());
@@ -53,6 +58,8 @@ public:
 
     size_t size() const { return out_.size(); }
     const Bytes& view() const { return out_; }
+    /// Keeps its memory.
+    void clear() { out_.clear(); }
     Bytes take() { return std::exchange(out_, {}); }
 
 private:
@@ -62,6 +69,8 @@ private:
     Writer& negative(uint64_t minus_one_minus);
     template <class Encode, class... Argument>
     Writer& head(Encode encode, Argument... argument);
+    template <class T>
+    Writer& numbers(const std::vector<T>& values);
 
     Bytes out_;
 };
