@@ -1,5 +1,7 @@
 beambroker_library(bb_broker
     broker.cpp daemon.cpp workers.cpp
+    bench/bench.cpp bench/engine.cpp bench/feed.cpp bench/limits.cpp bench/listener.cpp bench/report.cpp bench/rig.cpp
+    bench/serving.cpp bench/usage.cpp bench/workload.cpp
     control/commands.cpp control/report_json.cpp control/status_json.cpp control/status_socket.cpp
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
     series/beam_search.cpp series/proposals.cpp series/series_run.cpp series/summary.cpp series/tracker.cpp
@@ -9,8 +11,9 @@ beambroker_library(bb_broker
     sources/hdf5_reader.cpp sources/hdf5_stack.cpp sources/imgcif.cpp sources/input_file.cpp sources/inputs.cpp
     sources/nexus.cpp sources/nexus_header.cpp sources/npy.cpp sources/number_array.cpp sources/pixel_map_file.cpp
     sources/tiff.cpp sources/tiff_reader.cpp sources/unpack.cpp
-    stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/sender.cpp
-    stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp stream/v2_writer.cpp)
+    stream/cbor_reader.cpp stream/cbor_writer.cpp stream/goniometer.cpp stream/ingest.cpp stream/message_memory.cpp
+    stream/sender.cpp stream/sockets.cpp stream/v2_arrays.cpp stream/v2_reader.cpp stream/v2_start.cpp
+    stream/v2_writer.cpp)
 # Clang cannot read gemmi 0.5's headers as C++20.
 set_source_files_properties(sources/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 target_include_directories(bb_broker SYSTEM PRIVATE ${CPPZMQ_INCLUDE} ${GEMMI_INCLUDE})

@@ -6,10 +6,10 @@
 
 namespace beambroker {
 
-Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources)
+Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe)
     : sources_{std::move(sources)},
       status_socket_{settings->status_endpoint},
-      broker_{settings, Broker::Mode::live},
+      broker_{settings, Broker::Mode::live, probe},
       ingest_{settings->input, broker_} {
     status_socket_.serve(
         [this](std::string_view request, const auto& reply) { answer_command(*this, request, reply); });
@@ -23,6 +23,7 @@ bool Daemon::tick() {
     const bool stalled = ingest_.stalled();
     watch_buffer(stalled);
     broker_.tick(stalled);
+    message_memory_.give_back_spare(broker_.budget().fill().bytes);
     rates_.sample(broker_.totals(), Clock::now());
     if (!analysis_deadline_) return true;
 

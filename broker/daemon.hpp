@@ -7,6 +7,7 @@
 #include "broker/control/rates.hpp"
 #include "broker/control/status_socket.hpp"
 #include "broker/stream/ingest.hpp"
+#include "broker/stream/message_memory.hpp"
 #include "config/load.hpp"
 
 namespace beambroker {
@@ -16,7 +17,7 @@ namespace beambroker {
 class Daemon {
 public:
     /// `settings` are those of `sources`, which a reload reads again.
-    Daemon(const SettingsPtr& settings, SettingsSources sources);
+    Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe = Broker::FftProbe::as_needed);
     ~Daemon();
     Daemon(const Daemon&) = delete;
     Daemon& operator=(const Daemon&) = delete;
@@ -57,6 +58,7 @@ private:
     std::optional<Clock::time_point> analysis_deadline_;
     std::optional<Clock::time_point> last_stall_;
     Rates rates_;
+    MessageMemory message_memory_;
     // The detector deals frames to whoever connects, so the input comes last: a daemon that fails to start, as a
     // second one with the same settings does, must not have taken any.
     StatusSocket status_socket_;
