@@ -7,18 +7,10 @@ namespace beambroker {
 FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator) {
     use(plan);
     const EncodedImage& encoded = frame.images.front();
-    size_t marks = 0;
-
-    mark(marks++);
-    FrameWork work{.image = {decode(encoded), encoded.type, encoded.width, encoded.height,
+    FrameWork work{.image = {nullptr, encoded.type, encoded.width, encoded.height,
                              PixelRange::of(encoded.type, plan->inputs.limits)},
                    .accumulator = accumulator};
-    mark(marks++);
-    for (const auto& engine : engines_) {
-        engine->run(work);
-        mark(marks++);
-    }
-    wait();
+    process(encoded, work);
 
     FrameResult& result = work.result;
     result = {.frame_id = frame.id, .layout = plan->layout, .values = std::vector<Value>(plan->layout->columns.size())};
@@ -33,9 +25,17 @@ FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, beam::Accu
     return std::move(result);
 }
 
+void Backend::run_engines(FrameWork& work) {
+    for (size_t i = 0; i < engines_.size(); ++i) {
+        engines_[i]->run(work);
+        mark(i + 2);
+    }
+}
+
 void Backend::use(const PlanPtr& plan) {
     if (plan == plan_) return;
     // The old engines go first, to make room, and a failure below leaves nothing half built.
+    forget_engines();
     engines_.clear();
     plan_ = nullptr;
     std::vector<std::unique_ptr<Engine>> engines;

@@ -20,14 +20,20 @@ public:
     /// Throws CorruptChunk, or gpu::Error.
     FrameResult analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator);
 
+protected:
+    /// Runs or queues every engine, with a mark after each.
+    void run_engines(FrameWork& work);
+
 private:
     virtual bool on_gpu() const = 0;
     virtual std::unique_ptr<Engine> make_engine(const AnyStage& stage) = 0;
-    virtual void* decode(const EncodedImage& image) = 0;
+    /// The engines are about to be replaced.
+    virtual void forget_engines() {}
+    /// Decodes into `work.image` between marks 0 and 1, runs the engines, and waits.
+    virtual void process(const EncodedImage& encoded, FrameWork& work) = 0;
     /// Notes the time at which the work asked for so far is done.
     virtual void mark(size_t index) = 0;
-    virtual void wait() = 0;
-    /// From mark `index` to the next. Valid after `wait`.
+    /// From mark `index` to the next. Valid after `process`.
     virtual double seconds_after(size_t index) const = 0;
 
     void use(const PlanPtr& plan);

@@ -13,14 +13,16 @@ class CpuBackend final : public Backend {
         return std::visit([](const auto& chosen) { return chosen->cpu_engine(); }, stage);
     }
 
-    void* decode(const EncodedImage& image) override {
-        pixels_.resize(image.format().decoded_bytes);
-        decoder_.decode(image.chunk.view, image.format(), pixels_.data());
-        return pixels_.data();
+    void process(const EncodedImage& encoded, FrameWork& work) override {
+        mark(0);
+        pixels_.resize(encoded.format().decoded_bytes);
+        decoder_.decode(encoded.chunk.view, encoded.format(), pixels_.data());
+        work.image.pixels = pixels_.data();
+        mark(1);
+        run_engines(work);
     }
 
     void mark(size_t index) override { marks_.at(index) = Clock::now(); }
-    void wait() override {}
     double seconds_after(size_t index) const override {
         return seconds_between(marks_.at(index), marks_.at(index + 1));
     }

@@ -1,8 +1,9 @@
 #include <array>
+#include <optional>
 
 #include "analysis/backend.hpp"
 #include "gpu/decoder.hpp"
-#include "gpu/stream.hpp"
+#include "gpu/graph.hpp"
 
 namespace beambroker {
 namespace {
@@ -23,13 +24,59 @@ private:
         return std::visit([&](const auto& chosen) { return chosen->gpu_engine(stream); }, stage);
     }
 
-    void* decode(const EncodedImage& image) override { return decoder_.decode(image.chunk.view, image.format()); }
-    void mark(size_t index) override { marks_.at(index).record(stream); }
-    void wait() override { stream.wait(); }
+    void forget_engines() override { recorded_.reset(); }
+
+    /// The stages are queued without waiting to hear that the chunk was sound, and run again if it was not.
+    void process(const EncodedImage& encoded, FrameWork& work) override {
+        const auto confirm = [&] { return decoder_.confirm(encoded.chunk.view, encoded.format()); };
+        mark(0);
+        work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format());
+        if (work.accumulator == nullptr) {
+            replay(work);
+            if (confirm()) return;
+        } else {
+            confirm();  // what is added to a series' sums cannot be taken back
+        }
+        queue_stages(work);
+        stream.wait();
+    }
+
+    void queue_stages(FrameWork& work) {
+        mark(1);
+        run_engines(work);
+    }
+
+    /// The stages' calls are the same for every frame of one type in one place.
+    void replay(FrameWork& work) {
+        if (!recorded_ || recorded_->pixels != work.image.pixels || recorded_->type != work.image.type) {
+            recorded_ = {work.image.pixels, work.image.type};
+            const auto record = [&] {
+                recording_ = true;
+                recorded_->graph.emplace(stream, [&] { queue_stages(work); });
+            };
+            gpu::with_fallback(stream.fallbacks(), gpu::Fallback::graph, record, [] {});
+            recording_ = false;
+        }
+        if (recorded_->graph) {
+            recorded_->graph->launch(stream);
+        } else {
+            queue_stages(work);
+        }
+    }
+
+    void mark(size_t index) override { marks_.at(index).record(stream, recording_); }
     double seconds_after(size_t index) const override { return marks_.at(index + 1).seconds_since(marks_.at(index)); }
+
+    struct Recorded {
+        void* pixels;
+        PixelType type;
+        std::optional<gpu::Graph> graph;  ///< empty if recording failed
+    };
 
     gpu::Decoder decoder_{stream};
     std::array<gpu::Event, max_marks> marks_;
+    std::optional<Recorded> recorded_;
+    bool recording_ = false;
 };
 
 }  // namespace

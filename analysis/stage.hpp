@@ -125,7 +125,8 @@ public:
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
 
-    /// Does the work, or on the GPU queues it.
+    /// Does the work, or on the GPU queues it. There it is called once, to record a graph, for all frames of one pixel
+    /// type that have no accumulator: it must queue the same for each, and neither wait nor allocate.
     virtual void run(FrameWork& work) = 0;
     /// Fills in the stage's columns. It is called, in the stages' order, once the work of all is done.
     virtual void collect(FrameWork& work) = 0;

@@ -1,5 +1,5 @@
 beambroker_library(bb_broker
-    broker.cpp daemon.cpp workers.cpp
+    broker.cpp daemon.cpp seats.cpp workers.cpp
     control/commands.cpp control/report_json.cpp control/status_json.cpp control/status_socket.cpp
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
     series/proposals.cpp series/series_run.cpp series/summary.cpp series/tracker.cpp

@@ -2,40 +2,46 @@
 
 #include <algorithm>
 
-#include <sched.h>
-
 #include "analysis/pipeline.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/task_thread.hpp"
+#include "core/text.hpp"
 
 namespace beambroker {
-namespace {
-
-/// Those that this process may run on, which under a batch system or in a container are fewer than the machine has.
-int usable_cores() {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-    return static_cast<int>(std::thread::hardware_concurrency());
-}
-
-}  // namespace
 
 Compute Compute::choose(const ComputeSettings& settings) {
-    const gpu::DeviceInfo found =
-        settings.device == DeviceChoice::cpu ? gpu::DeviceInfo{false, "compute.device is cpu"} : gpu::find_device();
-    if (settings.device == DeviceChoice::gpu && !found.usable) {
-        fail("compute.device is \"gpu\", but there is no usable GPU: {}", found.description);
+    std::vector<Card> cards;
+    std::vector<std::string> names;
+    std::string fault = settings.device == DeviceChoice::cpu ? "compute.device is cpu" : "";
+    for (const int index : settings.device == DeviceChoice::cpu ? std::vector<int>{} : settings.gpus) {
+        const gpu::DeviceInfo found = gpu::find_device(index);
+        if (found.usable) {
+            cards.push_back({index, cores_near(found.pci_address)});
+            names.push_back(found.description);
+        } else {
+            fault = settings.gpus == std::vector{0} ? found.description
+                                                    : fmt::format("GPU {}: {}", index, found.description);
+        }
     }
-    // A GPU worker's core only copies and waits, and eight of them keep the device busy.
-    const int chosen = found.usable ? std::clamp(usable_cores() / 2, 1, 8) : std::max(usable_cores() - 1, 1);
-    return {found.usable, found.description, static_cast<size_t>(settings.workers > 0 ? settings.workers : chosen)};
+    if (!cards.empty() && !fault.empty()) fail("compute.gpus: {}", fault);
+    if (settings.device == DeviceChoice::gpu && cards.empty()) {
+        fail("compute.device is \"gpu\", but there is no usable GPU: {}", fault);
+    }
+    // A GPU worker's core only copies and waits, and eight of them keep a device busy.
+    const Cores cores = allowed_cores();
+    const size_t chosen = cards.empty() ? std::max<size_t>(cores.size() - 1, 1)
+                                        : std::clamp(cores.size() / 2, cards.size(), 8 * cards.size());
+    const size_t workers = settings.workers > 0 ? static_cast<size_t>(settings.workers) : chosen;
+    return {!cards.empty(), cards.empty() ? fault : join(names, ", "), workers,
+            assign_seats(workers, cards, cores, settings.pinning)};
 }
 
 WorkerPool::WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks)
     : compute_{std::move(compute)}, queue_{queue_bytes} {
     for (size_t i = 0; i < compute_.workers; ++i) {
-        threads_.push_back(start_thread(fmt::format("worker-{}", i), [this, &fallbacks] { work(fallbacks); }));
+        threads_.push_back(
+            start_thread(fmt::format("worker-{}", i), [this, i, &fallbacks] { work(compute_.seats[i], fallbacks); }));
     }
 }
 
@@ -53,7 +59,8 @@ bool WorkerPool::behind() const {
     return now.bytes > now.capacity_bytes / 2;
 }
 
-void WorkerPool::work(gpu::Fallbacks& fallbacks) {
+void WorkerPool::work(const Seat& seat, gpu::Fallbacks& fallbacks) {
+    take_seat(seat);
     Pipeline pipeline{compute_.use_gpu, fallbacks};
     while (const auto job = queue_.pop()) {
         FrameResult result = skipping_ || *job->given_up ? FrameResult{job->frame->id, Outcome::skipped}

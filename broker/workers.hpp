@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/plan.hpp"
+#include "broker/seats.hpp"
 #include "core/bounded_queue.hpp"
 #include "gpu/fallback.hpp"
 
@@ -15,10 +16,11 @@ namespace beambroker {
 /// What the `compute` settings come to on this machine.
 struct Compute {
     bool use_gpu = false;
-    std::string device;  ///< the card's name, or why the CPU is used
+    std::string device;  ///< the cards' names, or why the CPU is used
     size_t workers = 1;
+    std::vector<Seat> seats;  ///< one for each worker
 
-    /// Throws if the settings demand a GPU and there is none.
+    /// Throws if the settings demand a GPU and there is none, or if only some of those named are usable.
     static Compute choose(const ComputeSettings& settings);
 };
 
@@ -53,7 +55,7 @@ public:
     uint64_t frames_analysed() const { return frames_analysed_; }
 
 private:
-    void work(gpu::Fallbacks& fallbacks);
+    void work(const Seat& seat, gpu::Fallbacks& fallbacks);
 
     Compute compute_;
     BoundedQueue<Job> queue_;

@@ -238,9 +238,16 @@ PixelLimits read_limits(const json& group) {
     return limits;
 }
 
-DeviceChoice read_device(const json& name) {
-    if (name == "gpu") return DeviceChoice::gpu;
-    return name == "cpu" ? DeviceChoice::cpu : DeviceChoice::automatic;
+ComputeSettings read_compute(const json& group) {
+    ComputeSettings compute;
+    if (group.at("device") == "gpu") compute.device = DeviceChoice::gpu;
+    if (group.at("device") == "cpu") compute.device = DeviceChoice::cpu;
+    read(group, "workers", compute.workers);
+    read(group, "gpus", compute.gpus);
+    if (group.at("pinning") == "numa") compute.pinning = Pinning::numa;
+    if (group.at("pinning") == "cores") compute.pinning = Pinning::cores;
+    compute.fft_backend = wanted_fft_backend(group.at("fft_backend").get<std::string>());
+    return compute;
 }
 
 }  // namespace
@@ -249,9 +256,7 @@ Settings from_json(const json& all, const NamedFiles& files) {
     Settings settings;
     settings.json = all.dump(2, ' ', false, json::error_handler_t::replace);
     read_sockets(all, settings);
-    settings.compute.device = read_device(all.at("compute").at("device"));
-    read(all.at("compute"), "workers", settings.compute.workers);
-    settings.compute.fft_backend = wanted_fft_backend(all.at("compute").at("fft_backend").get<std::string>());
+    settings.compute = read_compute(all.at("compute"));
     read(all.at("writer"), "enabled", settings.writer.enabled);
     read(all.at("writer"), "directory", settings.writer.directory);
     read(all.at("writer"), "frames_per_file", settings.writer.frames_per_file);

@@ -24,10 +24,13 @@ struct InputSettings {
 };
 
 enum class DeviceChoice { automatic, gpu, cpu };
+enum class Pinning { none, numa, cores };
 
 struct ComputeSettings {
     DeviceChoice device{};
     int workers{};
+    std::vector<int> gpus;
+    Pinning pinning{};
     FftBackend fft_backend{};
 };
 

@@ -1,94 +1,66 @@
 #include "core/bitshuffle.hpp"
 #include "gpu/bslz4.hpp"
 #include "gpu/check.hpp"
-#include "gpu/kernel.cuh"
+#include "gpu/lz4.cuh"
 
 namespace beambroker::gpu {
 namespace {
 
-// LZ4's rules for the end of a block. liblz4 enforces them, and the device must accept nothing that the host refuses.
-constexpr uint32_t min_match = 4;
-constexpr uint32_t last_literals = 5;
-constexpr uint32_t match_free_end = 12;
-constexpr uint32_t input_after_literals = 2 + 1 + last_literals;
-
-/// Adds the extension bytes at `in[at]` to a length. The warp looks at 32 of them at once, because the empty high
-/// planes of a detector image give lengths of thousands. False if they run off the end.
-__device__ bool extend_length(const uint8_t* in, uint32_t in_size, uint32_t& at, uint32_t& length) {
-    while (length <= max_device_block_bytes) {
-        const uint32_t byte = at + threadIdx.x < in_size ? in[at + threadIdx.x] : 0;
-        const unsigned stops = __ballot_sync(whole_warp, byte != 255);
-        if (stops != 0) {
-            const unsigned last = __ffs(static_cast<int>(stops)) - 1;
-            length += 255 * last + __shfl_sync(whole_warp, byte, last);
-            at += last + 1;
-            return at <= in_size;
-        }
-        length += 255 * warp_size;
-        at += warp_size;
-    }
-    return false;
-}
-
-__device__ void fill(uint8_t* out, uint32_t length, uint8_t value) {
-    const uint32_t head = min(length, static_cast<uint32_t>(-reinterpret_cast<uintptr_t>(out) % sizeof(uint4)));
-    const uint32_t vectors = (length - head) / sizeof(uint4);
-    const uint32_t rest = head + vectors * sizeof(uint4);
-    const uint32_t word = value * 0x01010101U;
-    if (threadIdx.x < head) out[threadIdx.x] = value;
-    for (uint32_t i = threadIdx.x; i < vectors; i += warp_size) {
-        reinterpret_cast<uint4*>(out + head)[i] = {word, word, word, word};
-    }
-    if (rest + threadIdx.x < length) out[rest + threadIdx.x] = value;
-}
-
-/// A match that overlaps its own output repeats the `offset` bytes before it, so every lane reads only old bytes.
-__device__ void copy_match(uint8_t* out, uint32_t offset, uint32_t length) {
-    const uint8_t* from = out - offset;
-    if (offset >= length) {
-        for (uint32_t i = threadIdx.x; i < length; i += warp_size) out[i] = from[i];
-    } else if (offset == 1) {
-        fill(out, length, *from);
-    } else {
-        const uint32_t step = warp_size % offset;
-        uint32_t source = threadIdx.x % offset;
-        for (uint32_t i = threadIdx.x; i < length; i += warp_size) {
-            out[i] = from[source];
-            source += step;
-            if (source >= offset) source -= offset;
+/// Transposes four 8 x 8 bit matrices at once: bit j of byte b of word k becomes bit k of byte b of word j.
+__device__ __forceinline__ void transpose_planes(uint32_t (&words)[8]) {
+#pragma unroll
+    for (uint32_t step = 1; step < 8; step *= 2) {
+        const uint32_t low = step == 1 ? 0x55555555 : step == 2 ? 0x33333333 : 0x0F0F0F0F;
+#pragma unroll
+        for (uint32_t i = 0; i < 8; ++i) {
+            if ((i & step) != 0) continue;
+            const uint32_t first = words[i];
+            const uint32_t second = words[i + step];
+            words[i] = (first & low) | (second << step & ~low);
+            words[i + step] = (first >> step & low) | (second & ~low);
         }
     }
 }
 
-/// All lanes follow the same chain of tokens, and share the copying. False unless `in` decodes to exactly `out_size`.
-__device__ bool decode_lz4(const uint8_t* __restrict__ in, uint32_t in_size, uint8_t* out, uint32_t out_size) {
-    uint32_t read = 0;
-    uint32_t written = 0;
-    while (read < in_size) {
-        const uint32_t token = in[read++];
-        uint32_t literals = token >> 4;
-        if (literals == 15 && !extend_length(in, in_size, read, literals)) return false;
-        const bool last =
-            read + literals + input_after_literals > in_size || written + literals + match_free_end > out_size;
-        if (last && (read + literals != in_size || written + literals != out_size)) return false;
-        for (uint32_t i = threadIdx.x; i < literals; i += warp_size) out[written + i] = in[read + i];
-        if (last) return true;
-        read += literals;
-        written += literals;
+/// For planes of a multiple of 8 bytes. A lane takes four groups of eight elements at a time: every second one of
+/// eight, so that it and its neighbour together fill whole sectors of memory.
+template <class Element>
+__device__ void unshuffle_by_words(const uint8_t* planes, uint32_t groups, Eight<Element>* out) {
+    constexpr uint32_t width = sizeof(Element);
+    const uint32_t odd = threadIdx.x % 2;
+    for (uint32_t first = 8 * (threadIdx.x / 2); first < groups; first += 4 * warp_size) {
+        uint32_t bytes[width][8];  // of each element in each of the four groups
+#pragma unroll
+        for (uint32_t byte = 0; byte < width; ++byte) {
+            uint32_t any = 0;
+#pragma unroll
+            for (uint32_t bit = 0; bit < 8; ++bit) {
+                const uint2 eight = *reinterpret_cast<const uint2*>(planes + (8 * byte + bit) * groups + first);
+                any |= bytes[byte][bit] = __byte_perm(eight.x, eight.y, odd != 0 ? 0x7531 : 0x6420);
+            }
+            if (any != 0) transpose_planes(bytes[byte]);
+        }
 
-        const uint32_t offset = in[read] | in[read + 1] << 8;
-        read += 2;
-        uint32_t length = (token & 15) + min_match;
-        if ((token & 15) == 15 && !extend_length(in, in_size, read, length)) return false;
-        if (offset == 0 || offset > written || written + length + last_literals > out_size) return false;
-        __syncwarp();
-        copy_match(out + written, offset, length);
-        written += length;
+        struct alignas(Eight<Element>) Words {
+            uint32_t at[2 * width];
+        } words[4];
+#pragma unroll
+        for (uint32_t word = 0; word < 2 * width; ++word) {
+            const auto source = [&](uint32_t i) { return bytes[(4 * word + i) % width][(4 * word + i) / width]; };
+#pragma unroll
+            for (uint32_t half = 0; half < 2; ++half) {
+                const uint32_t low = __byte_perm(source(0), source(1), half != 0 ? 0x7362 : 0x5140);
+                const uint32_t high = __byte_perm(source(2), source(3), half != 0 ? 0x7362 : 0x5140);
+                words[2 * half].at[word] = __byte_perm(low, high, 0x5410);
+                words[2 * half + 1].at[word] = __byte_perm(low, high, 0x7632);
+            }
+        }
+#pragma unroll
+        for (uint32_t i = 0; i < 4; ++i) reinterpret_cast<Words*>(out)[first + 2 * i + odd] = words[i];
     }
-    return false;
 }
 
-/// A lane takes one byte from every plane, which together are eight elements.
+/// For any other planes. A lane takes one byte from every plane, which together are eight elements.
 template <class Element>
 __device__ void unshuffle(const uint8_t* planes, uint32_t groups, Eight<Element>* out) {
     for (uint32_t group = threadIdx.x; group < groups; group += warp_size) {
@@ -111,6 +83,15 @@ __device__ void unshuffle(const uint8_t* planes, uint32_t groups, Eight<Element>
     }
 }
 
+constexpr __host__ __device__ uint32_t vectors_for(uint32_t bytes) {
+    return divide_up(bytes, sizeof(uint4));
+}
+
+/// For the planes, and for the compressed block at any alignment, with a word to spare.
+constexpr size_t shared_bytes_for(uint32_t block_bytes, uint32_t longest_block) {
+    return sizeof(uint4) * (vectors_for(block_bytes) + vectors_for(longest_block) + 2);
+}
+
 /// A thread block is one warp and owns one block of the chunk: LZ4 into shared memory, then unshuffled from there
 /// into the image. The thread block after the last copies the elements that end the chunk as they are.
 template <class Element>
@@ -126,12 +107,26 @@ __global__ void __launch_bounds__(warp_size) decode_kernel(DeviceChunk chunk, ui
     const Block block = chunk.blocks[blockIdx.x];
     const uint32_t start = blockIdx.x * chunk.block_bytes;
     const uint32_t size = min(chunk.block_bytes, chunk.blocked_bytes - start);
-    if (!decode_lz4(chunk.bytes + block.offset, block.size, planes, size)) {
+    uint4* const compressed = shared + vectors_for(chunk.block_bytes);
+    const uint32_t skew = block.offset % sizeof(uint4);
+    const auto* source = reinterpret_cast<const uint4*>(chunk.bytes + block.offset - skew);
+#pragma unroll 4
+    for (uint32_t i = threadIdx.x; i < vectors_for(skew + block.size); i += warp_size)
+        compressed[i] = __ldcs(source + i);
+    __syncwarp();
+
+    if (!lz4::decode(reinterpret_cast<const uint8_t*>(compressed) + skew, block.size, planes, size)) {
         if (threadIdx.x == 0) *refused = 1;
         return;
     }
     __syncwarp();
-    unshuffle(planes, size / sizeof(Eight<Element>), reinterpret_cast<Eight<Element>*>(image + start));
+    const uint32_t groups = size / sizeof(Eight<Element>);
+    auto* const out = reinterpret_cast<Eight<Element>*>(image + start);
+    if (groups % 8 == 0) {
+        unshuffle_by_words(planes, groups, out);
+    } else {
+        unshuffle(planes, groups, out);
+    }
 }
 
 }  // namespace
@@ -141,7 +136,14 @@ void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element
     auto* kernel = decode_kernel<uint32_t>;
     if (element_bytes == 1) kernel = decode_kernel<uint8_t>;
     if (element_bytes == 2) kernel = decode_kernel<uint16_t>;
-    kernel<<<chunk.block_count + 1, warp_size, chunk.block_bytes, stream.get()>>>(chunk, image, refused);
+    constexpr size_t unasked_bytes = 48 * 1024;
+    const size_t shared_bytes = shared_bytes_for(chunk.block_bytes, chunk.longest_block);
+    if (shared_bytes > unasked_bytes) {
+        constexpr size_t most = shared_bytes_for(max_device_block_bytes, lz4_bound(max_device_block_bytes));
+        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+              "asking for shared memory");
+    }
+    kernel<<<chunk.block_count + 1, warp_size, shared_bytes, stream.get()>>>(chunk, image, refused);
     check_launch("the bitshuffle-LZ4 kernel");
 }
 

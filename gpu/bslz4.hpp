@@ -7,18 +7,24 @@
 
 namespace beambroker::gpu {
 
-/// A block is decoded in shared memory, of which every device gives this much without being asked.
+/// A block is decoded in shared memory, of which every device has room for this much and its compressed form.
 constexpr size_t max_device_block_bytes = size_t{48} * 1024;
+
+/// No valid LZ4 block is longer.
+constexpr size_t lz4_bound(size_t decoded_bytes) {
+    return decoded_bytes + decoded_bytes / 255 + 16;
+}
 
 /// A bitshuffle-LZ4 chunk in device memory, whose framing `locate_blocks` has checked.
 struct DeviceChunk {
-    const uint8_t* bytes;
+    const uint8_t* bytes;  ///< a DeviceArray's, whose alignment and padding the kernel relies on
     uint32_t size;
     const Block* blocks;
     uint32_t block_count;
     uint32_t block_bytes;  ///< at most max_device_block_bytes
     uint32_t blocked_bytes;
     uint32_t tail_bytes;
+    uint32_t longest_block;  ///< compressed; at most lz4_bound(block_bytes)
 };
 
 /// Queues the decoding of `chunk` into `image`. A block that is not valid LZ4 sets `*refused` to 1; whatever its

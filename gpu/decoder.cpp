@@ -13,18 +13,29 @@ size_t with_margin(size_t bytes) {
     return bytes + bytes / 2;
 }
 
+/// The old array goes first, to make room.
+template <class Array, class... Before>
+void make_room(Array& array, size_t needed, size_t size, const Before&... before) {
+    if (array.size() >= needed) return;
+    array = {};
+    array = Array{before..., size};
+}
+
+bool is_for_device(ByteSpan chunk, const ChunkFormat& format) {
+    constexpr size_t block_size_at = 8;
+    if (format.encoding != Encoding::bslz4 || chunk.size() < block_size_at + sizeof(uint32_t)) return false;
+    const size_t block_bytes = load_big_endian<uint32_t>(chunk.data() + block_size_at);
+    return std::min(block_bytes, format.decoded_bytes) <= max_device_block_bytes;
+}
+
 }  // namespace
 
-void* Decoder::decode(ByteSpan chunk, const ChunkFormat& format) {
-    // Walked on the host: the lengths form a chain, which one GPU thread would follow more slowly than blocks decode.
-    locate_blocks(chunk, format, layout_);
-    if (image_.size() < format.decoded_bytes) {
-        image_ = {};
-        image_ = {stream_, format.decoded_bytes};
-    }
+void* Decoder::start(ByteSpan chunk, const ChunkFormat& format) {
+    if (std::exchange(busy_, true)) stream_.wait();
+    *refused_.data() = 0;
+    make_room(image_, format.decoded_bytes, format.decoded_bytes, stream_);
     const auto on_host = [&] { decode_on_host(chunk, format); };
-    const size_t largest_block = std::min(layout_.block_bytes, layout_.blocked_bytes);
-    if (format.encoding == Encoding::bslz4 && largest_block <= max_device_block_bytes) {
+    if (is_for_device(chunk, format)) {
         with_fallback(stream_.fallbacks(), Fallback::decode, [&] { decode_on_device(chunk, format); }, on_host);
     } else {
         on_host();
@@ -32,45 +43,64 @@ void* Decoder::decode(ByteSpan chunk, const ChunkFormat& format) {
     return image_.data();
 }
 
-uint8_t* Decoder::staging(size_t bytes) {
-    stream_.wait();  // the last upload may still be reading it
-    if (staging_.size() < bytes) {
-        staging_ = {};
-        staging_ = PinnedArray<uint8_t>{with_margin(bytes)};
+bool Decoder::confirm(ByteSpan chunk, const ChunkFormat& format) {
+    stream_.wait();
+    busy_ = std::exchange(*refused_.data(), 0) != 0;
+    if (!busy_) return true;
+    with_fallback(
+        stream_.fallbacks(), Fallback::decode, [] { throw Error{"a block is not valid LZ4"}; },
+        [&] { decode_on_host(chunk, format); });
+    return false;
+}
+
+/// Gives the copy of the chunk that is likeliest to be in the cache.
+ByteSpan Decoder::upload(ByteSpan chunk) {
+    make_room(compressed_, chunk.size(), with_margin(chunk.size()), stream_);
+    if (is_pinned(chunk.data())) {
+        stream_.copy(compressed_.data(), chunk.data(), chunk.size());
+        return chunk;
     }
-    return staging_.data();
+    // In pieces, so that one is on the bus while the next is copied.
+    constexpr size_t piece_bytes = 2'000'000;
+    make_room(staging_, chunk.size(), with_margin(chunk.size()));
+    for (size_t at = 0; at < chunk.size(); at += piece_bytes) {
+        const ByteSpan piece = chunk.subspan(at, std::min(piece_bytes, chunk.size() - at));
+        std::ranges::copy(piece, staging_.data() + at);
+        stream_.copy(compressed_.data() + at, staging_.data() + at, piece.size());
+    }
+    return staging_.span().first(chunk.size());
 }
 
 void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format) {
-    const ByteSpan table = bytes_of(layout_.blocks);
-    const size_t upload_bytes = table.size() + chunk.size();
-    uint8_t* const upload = staging(upload_bytes);
-    std::ranges::copy(table, upload);
-    std::ranges::copy(chunk, upload + table.size());
-    if (compressed_.size() < upload_bytes) {
-        compressed_ = {};
-        compressed_ = {stream_, with_margin(upload_bytes)};
-    }
-    stream_.copy(compressed_.data(), upload, upload_bytes);
+    // Walked on the host, during the upload: the lengths form a chain, which one GPU thread would follow more slowly
+    // than the blocks decode.
+    locate_blocks(upload(chunk), format, layout_);
+    const size_t count = layout_.blocks.size();
+    const size_t block_bytes = std::min(layout_.block_bytes, layout_.blocked_bytes);
+    const uint32_t longest = count == 0 ? 0 : std::ranges::max(layout_.blocks, {}, &Block::size).size;
+    if (longest > lz4_bound(block_bytes)) throw Error{"a block is not valid LZ4"};
 
-    *refused_.data() = 0;
+    make_room(host_blocks_, count + 1, count + 1);
+    make_room(blocks_, count + 1, count + 1, stream_);
+    std::ranges::copy(layout_.blocks, host_blocks_.data());
+    stream_.copy(blocks_.data(), host_blocks_.data(), count * sizeof(Block));
     decode_bslz4(stream_,
-                 {.bytes = compressed_.data() + table.size(),
+                 {.bytes = compressed_.data(),
                   .size = static_cast<uint32_t>(chunk.size()),
-                  .blocks = reinterpret_cast<const Block*>(compressed_.data()),
-                  .block_count = static_cast<uint32_t>(layout_.blocks.size()),
-                  .block_bytes = static_cast<uint32_t>(std::min(layout_.block_bytes, layout_.blocked_bytes)),
+                  .blocks = blocks_.data(),
+                  .block_count = static_cast<uint32_t>(count),
+                  .block_bytes = static_cast<uint32_t>(block_bytes),
                   .blocked_bytes = static_cast<uint32_t>(layout_.blocked_bytes),
-                  .tail_bytes = static_cast<uint32_t>(layout_.tail_bytes)},
+                  .tail_bytes = static_cast<uint32_t>(layout_.tail_bytes),
+                  .longest_block = longest},
                  format.element_bytes, image_.data(), refused_.data());
-    stream_.wait();
-    if (*refused_.data() != 0) throw Error{"a block is not valid LZ4"};
 }
 
 void Decoder::decode_on_host(ByteSpan chunk, const ChunkFormat& format) {
-    uint8_t* const pixels = staging(format.decoded_bytes);
-    host_decoder_.decode(chunk, format, pixels);
-    stream_.copy(image_.data(), pixels, format.decoded_bytes);
+    stream_.wait();  // an upload may still be reading the staging array
+    make_room(staging_, format.decoded_bytes, format.decoded_bytes);
+    host_decoder_.decode(chunk, format, staging_.data());
+    stream_.copy(image_.data(), staging_.data(), format.decoded_bytes);
 }
 
 }  // namespace beambroker::gpu

@@ -12,21 +12,34 @@ class Decoder {
 public:
     explicit Decoder(const Stream& stream) : stream_{stream} {}
 
-    /// The image is there for work queued on the stream, until the next call. Throws CorruptChunk.
-    void* decode(ByteSpan chunk, const ChunkFormat& format);
+    /// Queues the work. The image is there for what is queued after it, until the next call, but may be wrong until it
+    /// is confirmed. A chunk in pinned memory is uploaded from where it is. Throws CorruptChunk.
+    void* start(ByteSpan chunk, const ChunkFormat& format);
+    /// Waits for the stream. False if the device refused the chunk: the host's image is then queued in its place.
+    bool confirm(ByteSpan chunk, const ChunkFormat& format);
+
+    /// Both of the above.
+    void* decode(ByteSpan chunk, const ChunkFormat& format) {
+        void* const image = start(chunk, format);
+        confirm(chunk, format);
+        return image;
+    }
 
 private:
     void decode_on_device(ByteSpan chunk, const ChunkFormat& format);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);
-    uint8_t* staging(size_t bytes);
+    ByteSpan upload(ByteSpan chunk);
 
     const Stream& stream_;
     ChunkLayout layout_;
     ChunkDecoder host_decoder_;
     PinnedArray<uint8_t> staging_;
     PinnedArray<uint32_t> refused_{1};
+    PinnedArray<Block> host_blocks_;
+    DeviceArray<Block> blocks_;
     DeviceArray<uint8_t> compressed_;
     DeviceArray<uint8_t> image_;
+    bool busy_ = false;  // the stream may still be reading the pinned arrays
 };
 
 }  // namespace beambroker::gpu

@@ -15,9 +15,28 @@ public:
 struct DeviceInfo {
     bool usable = false;
     std::string description;  ///< the card's name, or why there is none
+    std::string pci_address;
 };
 
-DeviceInfo find_device();
+constexpr int most_devices = 16;
+
+/// Examines the card that CUDA gives this number, and selects it if it is usable.
+DeviceInfo find_device(int index = 0);
+
+/// The calling thread's streams and memory are on this device from now on. A failure shows when they are made.
+void select_device(int index);
+
+/// Selects another device for a while.
+class DeviceScope {
+public:
+    explicit DeviceScope(int index);
+    ~DeviceScope();
+    DeviceScope(const DeviceScope&) = delete;
+    DeviceScope& operator=(const DeviceScope&) = delete;
+
+private:
+    int before_;
+};
 
 /// Removes the calling thread's last CUDA error. False if the error is sticky: the device is then lost to this process.
 bool discharge_error();

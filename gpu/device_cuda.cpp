@@ -1,4 +1,5 @@
 #include <cstddef>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -6,22 +7,43 @@
 #include "gpu/device.hpp"
 
 namespace beambroker::gpu {
+namespace {
 
-DeviceInfo find_device() {
+/// CUDA would answer 0 for a thread that has chosen none, and going back to that would make a context there.
+thread_local int selected = -1;
+
+}  // namespace
+
+void select_device(int index) {
+    if (std::exchange(selected, index) != index && cudaSetDevice(index) != cudaSuccess) discharge_error();
+}
+
+DeviceScope::DeviceScope(int index) : before_{selected} {
+    select_device(index);
+}
+
+DeviceScope::~DeviceScope() {
+    if (before_ >= 0) select_device(before_);
+}
+
+DeviceInfo find_device(int index) {
     int driver = 0;
     if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
         discharge_error();
         return {false, "no NVIDIA driver is installed"};
     }
     cudaDeviceProp properties{};
-    cudaError_t status = cudaGetDeviceProperties(&properties, 0);
-    if (status == cudaSuccess) status = cudaFree(nullptr);  // makes the context
+    cudaError_t status = cudaGetDeviceProperties(&properties, index);
+    // A waiting worker still spins, but gives way to the threads that receive and write.
+    if (status == cudaSuccess) status = cudaInitDevice(index, cudaDeviceScheduleYield, cudaInitDeviceFlagsAreValid);
     if (status != cudaSuccess) {
         discharge_error();
         return {false, cudaGetErrorString(status)};
     }
     if (properties.major < 8) return {false, fmt::format("{} is older than Ampere", properties.name)};
-    return {true, properties.name};
+    select_device(index);
+    return {true, properties.name,
+            fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID)};
 }
 
 bool discharge_error() {

@@ -2,9 +2,11 @@
 
 namespace beambroker::gpu {
 
-DeviceInfo find_device() {
+DeviceInfo find_device(int /*index*/) {
     return {false, "this build has no CUDA"};
 }
+
+void select_device(int /*index*/) {}
 
 bool discharge_error() {
     return true;

@@ -17,6 +17,7 @@ constexpr std::array<Description, all_fallbacks.size()> descriptions{{
     {"analysis", "a frame was analysed on the CPU"},
     {"beam_stop", "frames were added up on the host"},
     {"beam_center", "the beam centre was looked for on the host"},
+    {"graph", "a worker queues its kernels one by one"},
 }};
 
 }  // namespace

@@ -2,12 +2,14 @@
 
 #include "gpu/check.hpp"
 #include "gpu/fallback.hpp"
+#include "gpu/graph.hpp"
 
 namespace beambroker::gpu {
 
 void FreeDevice::operator()(void* memory) const {
+    const DeviceScope owner{device};
     // For pooled memory cudaFree does not wait, and after a failure kernels that use it may still be queued.
-    const bool idle = cudaDeviceSynchronize() == cudaSuccess;
+    const bool idle = wait_for_device() == cudaSuccess;
     if (cudaFree(memory) != cudaSuccess || !idle) discharge_error();
 }
 
@@ -32,8 +34,14 @@ void* allocate_device(const Stream& stream, size_t bytes) {
 
 void* allocate_pinned(size_t bytes) {
     void* memory = nullptr;
-    check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating pinned memory");
+    check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable), "allocating pinned memory");
     return memory;
+}
+
+bool is_pinned(const void* memory) {
+    cudaPointerAttributes attributes{};
+    check(cudaPointerGetAttributes(&attributes, memory), "examining a pointer");
+    return attributes.type == cudaMemoryTypeHost;
 }
 
 }  // namespace beambroker::gpu

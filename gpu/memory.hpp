@@ -9,6 +9,7 @@
 namespace beambroker::gpu {
 
 struct FreeDevice {
+    int device = 0;
     void operator()(void* memory) const;
 };
 
@@ -22,6 +23,8 @@ void* allocate_device(const Stream& stream, size_t bytes);
 /// Page-locked host memory, which copies at full speed and which kernels can write to.
 void* allocate_pinned(size_t bytes);
 
+bool is_pinned(const void* memory);
+
 /// Every array has room after its end, so that a kernel's last vector load may run past it.
 constexpr size_t padding_bytes = 32;
 
@@ -32,7 +35,9 @@ public:
 
     /// Filled with zeros.
     DeviceArray(const Stream& stream, size_t size)
-        : data_{static_cast<T*>(allocate_device(stream, size * sizeof(T) + padding_bytes))}, size_{size} {
+        : data_{static_cast<T*>(allocate_device(stream, size * sizeof(T) + padding_bytes)),
+                FreeDevice{stream.device()}},
+          size_{size} {
         stream.zero(data(), bytes() + padding_bytes);
     }
 

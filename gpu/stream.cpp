@@ -6,7 +6,8 @@ namespace beambroker::gpu {
 
 Stream::Stream(Fallbacks& fallbacks) : fallbacks_{fallbacks} {
     int count = 0;
-    check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0), "examining the device");
+    check(cudaGetDevice(&device_), "examining the device");
+    check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device_), "examining the device");
     multiprocessors_ = static_cast<unsigned>(count);
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
 }
@@ -35,8 +36,9 @@ Event::~Event() {
     if (cudaEventDestroy(event_) != cudaSuccess) discharge_error();
 }
 
-void Event::record(const Stream& stream) const {
-    check(cudaEventRecord(event_, stream.get()), "recording an event");
+void Event::record(const Stream& stream, bool in_graph) const {
+    const unsigned flags = in_graph ? cudaEventRecordExternal : cudaEventRecordDefault;
+    check(cudaEventRecordWithFlags(event_, stream.get(), flags), "recording an event");
 }
 
 double Event::seconds_since(const Event& earlier) const {

@@ -8,7 +8,7 @@ namespace beambroker::gpu {
 
 class Fallbacks;
 
-/// A worker's queue of device work.
+/// A worker's queue of work for the device that its thread has selected.
 class Stream {
 public:
     explicit Stream(Fallbacks& fallbacks);
@@ -18,6 +18,7 @@ public:
 
     cudaStream_t get() const { return stream_; }
     Fallbacks& fallbacks() const { return fallbacks_; }
+    int device() const { return device_; }
     unsigned multiprocessors() const { return multiprocessors_; }
 
     /// Queues a copy in either direction.
@@ -28,6 +29,7 @@ public:
 private:
     Fallbacks& fallbacks_;
     cudaStream_t stream_ = nullptr;
+    int device_ = 0;
     unsigned multiprocessors_ = 0;
 };
 
@@ -39,7 +41,8 @@ public:
     Event(const Event&) = delete;
     Event& operator=(const Event&) = delete;
 
-    void record(const Stream& stream) const;
+    /// `in_graph` says that the stream is being captured.
+    void record(const Stream& stream, bool in_graph = false) const;
     /// Both events must have happened.
     double seconds_since(const Event& earlier) const;
 

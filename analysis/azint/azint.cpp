@@ -98,6 +98,8 @@ const azint::RingClipper* AzintStage::clipper() const {
 void AzintStage::report(const Findings& findings, FrameWork& work) const {
     const azint::TableView tables = map_->on_host();
     std::vector<azint::Moments> bins(tables.bins);
+    work.profile.reserve(tables.bins);
+    work.background.reserve(tables.bins);
     for (uint32_t bin = 0; bin < tables.bins; ++bin) {
         bins[bin] = azint::moments_of(tables, findings.sums.data(), bin, tables.bins);
         work.profile.push_back(level_of(bins[bin]));

@@ -26,19 +26,43 @@ struct Job {
 using ProfileSums = TileSums<sum_count, Histogram::exact_levels>;
 static_assert(Histogram::exact_levels == gpu::warp_size);
 
-/// For a pixel that is invalid, or not small, or in a cell that the tile does not keep.
+/// The element at a place that is not known when compiling, without the array going to local memory.
+template <class T>
+__device__ T pick(const gpu::Eight<T>& values, uint32_t place) {
+    T picked = values.at[0];
+#pragma unroll
+    for (uint32_t i = 1; i < 8; ++i) picked = place == i ? values.at[i] : picked;
+    return picked;
+}
+
+/// For those of eight pixels that `slow` has a bit for: invalid, or not small, or in a cell that the tile does not
+/// keep.
 template <class Bits>
-__device__ void add_slowly(const Job& job, const ProfileSums& sums, uint32_t pixel) {
-    const uint32_t cell = job.tables.cell[pixel];
-    const Bits bits = job.image.as<Bits>()[pixel];
-    if (!job.image.range.contains(bits)) {
-        return job.tables.lose(pixel, [&](Sum which, uint32_t part) { sums.add(which, cell, part); });
+__device__ void add_slowly(const Job& job, const ProfileSums& sums, uint32_t first, uint32_t slow,
+                           const gpu::Eight<uint16_t>& cells, const gpu::Eight<Bits>& pixels) {
+    const PixelRange& range = job.image.range;
+    bool any_lost = false;
+#pragma unroll
+    for (uint32_t i = 0; i < 8; ++i) any_lost |= !range.contains(pixels.at[i]);
+    gpu::Eight<uint32_t> weights{};
+    if (any_lost) weights = reinterpret_cast<const gpu::Eight<uint32_t>*>(job.tables.weight)[first / 8];
+
+    for (; slow != 0; slow &= slow - 1) {
+        const uint32_t i = __ffs(slow) - 1;
+        const uint32_t cell = pick(cells, i);
+        const Bits bits = pick(pixels, i);
+        const int64_t value = range.value(bits);
+        if (!range.contains(bits)) {
+            job.tables.lose(first + i, pick(weights, i),
+                            [&](Sum which, uint32_t part) { sums.add(which, cell, part); });
+        } else if (value != 0) {
+            sums.add(value > 0 ? positive_counts : negative_counts, cell,
+                     static_cast<uint32_t>(value > 0 ? value : -value));
+            if (job.histograms == nullptr) continue;
+            Histogram::count(value,
+                             [ring = job.ring_of(cell)](uint32_t word, uint32_t part) { add_to(ring + word, part); });
+        }
     }
-    const int64_t value = job.image.range.value(bits);
-    if (value == 0) return;
-    sums.add(value > 0 ? positive_counts : negative_counts, cell, static_cast<uint32_t>(value > 0 ? value : -value));
-    if (job.histograms == nullptr) return;
-    Histogram::count(value, [ring = job.ring_of(cell)](uint32_t word, uint32_t part) { add_to(ring + word, part); });
 }
 
 /// A block owns a tile. A small value costs one increment in its cell's histogram in shared memory, from which both the
@@ -52,16 +76,28 @@ __global__ void __launch_bounds__(tile_threads) profile_kernel(const __grid_cons
         static_cast<uint32_t>(range.low > 0 ? 0 : std::clamp<int64_t>(range.high + 1, 0, gpu::warp_size));
 
     for_tile_pixels<Bits>(job.image, job.tables.cell, [&](uint32_t first, const auto& cells, const auto& pixels) {
-        uint32_t slow = 0;
+        uint32_t greatest = 0;
+        uint32_t farthest = 0;
 #pragma unroll
         for (uint32_t i = 0; i < 8; ++i) {
-            const uint32_t cell = cells.at[i];
-            const uint32_t bits = pixels.at[i];
-            const bool quick = bits < small_end && sums.holds(cell);
-            if (quick && bits != 0) atomicAdd(sums.extra(cell) + bits, 1);
-            slow |= static_cast<uint32_t>(!quick && cell != no_cell) << i;
+            greatest = max(greatest, uint32_t{pixels.at[i]});
+            farthest = max(farthest, sums.slot_of(cells.at[i]));
         }
-        for (; slow != 0; slow &= slow - 1) add_slowly<Bits>(job, sums, first + __ffs(slow) - 1);
+        uint32_t slow = 0;
+        if (greatest >= small_end || farthest >= sums.slots()) {
+#pragma unroll
+            for (uint32_t i = 0; i < 8; ++i) {
+                slow |= static_cast<uint32_t>(pixels.at[i] >= small_end || !sums.holds(cells.at[i])) << i;
+            }
+        }
+#pragma unroll
+        for (uint32_t i = 0; i < 8; ++i) {
+            if (pixels.at[i] != 0 && (slow >> i & 1) == 0) atomicAdd(sums.extra(cells.at[i]) + pixels.at[i], 1);
+        }
+        if (slow == 0) return;
+#pragma unroll
+        for (uint32_t i = 0; i < 8; ++i) slow &= ~(static_cast<uint32_t>(cells.at[i] == no_cell) << i);
+        if (slow != 0) add_slowly(job, sums, first, slow, cells, pixels);
     });
 
     sums.flush([&](uint32_t cell) {

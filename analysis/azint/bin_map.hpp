@@ -5,6 +5,7 @@
 #include "analysis/azint/sums.hpp"
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
+#include "gpu/per_device.hpp"
 
 namespace beambroker::azint {
 
@@ -58,7 +59,7 @@ private:
 
     Key key_;
     Lazy<Tables> tables_;
-    Lazy<DeviceMap> device_;
+    gpu::PerDevice<DeviceMap> device_;
 };
 
 }  // namespace beambroker::azint

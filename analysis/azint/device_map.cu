@@ -58,7 +58,7 @@ DeviceMap upload(const TableView& host, uint32_t width, uint32_t height, const g
 }  // namespace
 
 const DeviceMap& BinMap::on_device(const gpu::Stream& stream) const {
-    return device_.get([&] { return upload(on_host(), key_.width, key_.height, stream); });
+    return device_.get(stream, [&] { return upload(on_host(), key_.width, key_.height, stream); });
 }
 
 }  // namespace beambroker::azint

@@ -48,8 +48,10 @@ public:
         __syncthreads();
     }
 
-    __device__ bool holds(uint32_t cell) const { return cell - window_.first < window_.count; }
-    __device__ uint32_t* extra(uint32_t cell) const { return shared_ + (cell - window_.first) * stride; }
+    __device__ uint32_t slots() const { return window_.count; }
+    __device__ uint32_t slot_of(uint32_t cell) const { return cell - window_.first; }
+    __device__ bool holds(uint32_t cell) const { return slot_of(cell) < slots(); }
+    __device__ uint32_t* extra(uint32_t cell) const { return shared_ + slot_of(cell) * stride; }
 
     __device__ void add(uint32_t which, uint32_t cell, uint32_t value) const {
         if (!holds(cell)) return add_to(totals_ + which * cells_ + cell, value);
@@ -87,13 +89,27 @@ __device__ void for_tile_pixels(const Image& image, const uint16_t* cell_of, con
     const uint32_t left = blockIdx.x * tile_width;
     const uint32_t right = min(left + tile_width, image.width);
     const uint32_t bottom = min((blockIdx.y + 1) * tile_height, image.height);
-    for (uint32_t y = blockIdx.y * tile_height + threadIdx.x / gpu::warp_size; y < bottom;
-         y += tile_threads / gpu::warp_size) {
-        const uint32_t group = (y * image.width + left + 7) / 8 + threadIdx.x % gpu::warp_size;
-        if (8 * group >= y * image.width + right) continue;
-        const gpu::Eight<Bits> pixels = image.as<gpu::Eight<Bits>>()[group];
-        const gpu::Eight<uint16_t> cells = reinterpret_cast<const gpu::Eight<uint16_t>*>(cell_of)[group];
-        visit(8 * group, cells, pixels);
+    constexpr uint32_t step = tile_threads / gpu::warp_size;
+    struct Group {
+        uint32_t first;
+        bool exists;
+        gpu::Eight<uint16_t> cells;
+        gpu::Eight<Bits> pixels;
+    };
+    const auto load = [&](uint32_t y) {
+        const uint32_t index = (y * image.width + left + 7) / 8 + threadIdx.x % gpu::warp_size;
+        Group group{8 * index, y < bottom && 8 * index < y * image.width + right, {}, {}};
+        if (group.exists) {
+            group.cells = reinterpret_cast<const gpu::Eight<uint16_t>*>(cell_of)[index];
+            group.pixels = image.as<gpu::Eight<Bits>>()[index];
+        }
+        return group;
+    };
+    uint32_t y = blockIdx.y * tile_height + threadIdx.x / gpu::warp_size;
+    for (Group next = load(y); y < bottom; y += step) {
+        const Group group = next;
+        next = load(y + step);
+        if (group.exists) visit(group.first, group.cells, group.pixels);
     }
 }
 

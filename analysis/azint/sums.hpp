@@ -43,9 +43,14 @@ struct TableView {
     /// Calls `add(Sum, uint32_t)` with all that an invalid pixel takes away.
     template <class Add>
     BB_HOST_DEVICE void lose(uint32_t pixel, const Add& add) const {
-        const uint64_t squared = uint64_t{weight[pixel]} * weight[pixel];
+        lose(pixel, weight[pixel], add);
+    }
+
+    template <class Add>
+    BB_HOST_DEVICE void lose(uint32_t pixel, uint32_t its_weight, const Add& add) const {
+        const uint64_t squared = uint64_t{its_weight} * its_weight;
         add(lost_pixels, 1);
-        add(lost_weight, weight[pixel]);
+        add(lost_weight, its_weight);
         add(lost_weight_squared, static_cast<uint32_t>(squared >> weight_bits));
         if (has_flat) add(lost_weight_squared_fine, static_cast<uint32_t>(squared) & ((1U << weight_bits) - 1));
         if (dark == nullptr) return;

@@ -48,9 +48,10 @@ Sums Accumulator::snapshot() const {
     const std::lock_guard turn{turnstile_};
     const std::lock_guard lock{adding_};
     Sums sums{width_, height_, host_frames_, host_};
-    if (device_frames_ > 0) {
-        std::vector<PixelSums> fetched = device_->fetch();
-        if (!fetched.empty()) sums.merge({width_, height_, device_frames_, std::move(fetched)});
+    for (const auto& device : devices_) {
+        if (!device || device->frames == 0) continue;
+        std::vector<PixelSums> fetched = device->fetch();
+        if (!fetched.empty()) sums.merge({width_, height_, device->frames, std::move(fetched)});
     }
     return sums;
 }

@@ -8,11 +8,12 @@
 
 #include "analysis/beam/sums.hpp"
 #include "analysis/stage.hpp"
+#include "gpu/device.hpp"
 
 namespace beambroker::beam {
 
 /// Adds up the frames of one series. All workers share it, and any thread may call any member at any time. It takes
-/// 16 bytes a pixel on the host and on the device, each from the first frame that is added there.
+/// 16 bytes a pixel on the host and on each device, each from the first frame that is added there.
 class Accumulator {
 public:
     Accumulator(uint32_t width, uint32_t height) : width_{width}, height_{height} {}
@@ -37,6 +38,8 @@ private:
         virtual void add(const Image& image, const gpu::Stream& stream) = 0;
         /// Waits for the frames that are queued. Empty if the device fails.
         virtual std::vector<PixelSums> fetch() const = 0;
+
+        std::atomic<uint64_t> frames = 0;
     };
     class CudaSums;
 
@@ -52,7 +55,7 @@ private:
     std::array<std::mutex, 32> bands_;  ///< of the host's rows
 
     std::vector<PixelSums> host_;
-    std::unique_ptr<DeviceSums> device_;
+    std::array<std::unique_ptr<DeviceSums>, gpu::most_devices> devices_;
     std::atomic<uint64_t> host_frames_ = 0;
     std::atomic<uint64_t> device_frames_ = 0;
 };

@@ -2,6 +2,7 @@
 #include "analysis/beam/standing_out.hpp"
 #include "gpu/check.hpp"
 #include "gpu/fallback.hpp"
+#include "gpu/graph.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 
@@ -28,7 +29,8 @@ __global__ void __launch_bounds__(threads) add_kernel(Image image, PixelSums* su
 
 class Accumulator::CudaSums final : public Accumulator::DeviceSums {
 public:
-    CudaSums(const gpu::Stream& stream, size_t pixels) : fallbacks_{stream.fallbacks()}, sums_{stream, pixels} {
+    CudaSums(const gpu::Stream& stream, size_t pixels)
+        : fallbacks_{stream.fallbacks()}, device_{stream.device()}, sums_{stream, pixels} {
         stream.wait();  // other streams must find the zeros
     }
 
@@ -43,7 +45,8 @@ public:
     std::vector<PixelSums> fetch() const override {
         const auto download = [&] {
             std::vector<PixelSums> sums(sums_.size());
-            gpu::check(cudaDeviceSynchronize(), "waiting for frames to be added up");
+            const gpu::DeviceScope owner{device_};
+            gpu::check(gpu::wait_for_device(), "waiting for frames to be added up");
             gpu::check(cudaMemcpy(sums.data(), sums_.data(), sums_.bytes(), cudaMemcpyDeviceToHost), "fetching sums");
             return sums;
         };
@@ -53,6 +56,7 @@ public:
 
 private:
     gpu::Fallbacks& fallbacks_;
+    int device_;
     gpu::DeviceArray<PixelSums> sums_;
 };
 
@@ -60,11 +64,13 @@ void Accumulator::add(const Image& image, const gpu::Stream& stream) {
     check_size(image);
     const auto on_device = [&] {
         const auto adding = hold_off_snapshots();
+        std::unique_ptr<DeviceSums>& sums = devices_.at(static_cast<size_t>(stream.device()));
         {
             const std::lock_guard lock{allocating_};
-            if (!device_) device_ = std::make_unique<CudaSums>(stream, image.pixel_count());
+            if (!sums) sums = std::make_unique<CudaSums>(stream, image.pixel_count());
         }
-        device_->add(image, stream);
+        sums->add(image, stream);
+        ++sums->frames;
         ++device_frames_;
     };
     const auto on_host = [&] {

@@ -4,6 +4,7 @@
 
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
+#include "gpu/per_device.hpp"
 
 namespace beambroker {
 
@@ -64,7 +65,7 @@ public:
 private:
     StageInputs inputs_;
     Lazy<Mask> mask_;
-    Lazy<DeviceMask> device_mask_;
+    gpu::PerDevice<DeviceMask> device_mask_;
     ColumnId valid_, masked_, error_, saturated_, min_, max_, sum_;
 };
 

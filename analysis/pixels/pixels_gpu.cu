@@ -22,6 +22,29 @@ struct Merge {
     }
 };
 
+/// Nearly always all eight are valid, which their least and greatest tell.
+template <class Bits>
+__device__ void add_eight(PixelTally& tally, const gpu::Eight<Bits>& pixels, const PixelRange& range) {
+    uint32_t least = pixels.at[0];
+    uint32_t greatest = least;
+    std::conditional_t<sizeof(Bits) < 4, uint32_t, uint64_t> sum = least;
+#pragma unroll
+    for (int i = 1; i < 8; ++i) {
+        least = min(least, uint32_t{pixels.at[i]});
+        greatest = max(greatest, uint32_t{pixels.at[i]});
+        sum += pixels.at[i];
+    }
+    if (least >= range.low && greatest <= range.high) {
+        tally.sum += static_cast<uint64_t>(sum - 8 * range.low);
+        tally.valid += 8;
+        tally.highest = max(tally.highest, greatest - static_cast<uint32_t>(range.low));
+        tally.lowest_inverted = max(tally.lowest_inverted, ~(least - static_cast<uint32_t>(range.low)));
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < 8; ++i) tally.add(pixels.at[i], range);
+}
+
 /// A thread takes eight neighbouring pixels at a time, and writes them back only if it blanked one. A block adds
 /// what its threads counted to `total`.
 template <class Bits>
@@ -47,8 +70,7 @@ __global__ void __launch_bounds__(threads)
             }
             if (changed) groups[group] = pixels;
         }
-#pragma unroll
-        for (int i = 0; i < 8; ++i) tally.add(pixels.at[i], image.range);
+        add_eight(tally, pixels, image.range);
     }
 
     using Reduce = cub::BlockReduce<PixelTally, threads>;
@@ -69,7 +91,6 @@ public:
 
     void run(FrameWork& work) override {
         const Image& image = work.image;
-        range_ = image.range;
         stream_.zero(tally_.data(), tally_.bytes());
         auto* kernel = with_pixel_bits(image.type, []<class Bits>(Bits) { return classify_kernel<Bits>; });
         const unsigned blocks = gpu::blocks_for(stream_, mask_.bits.size(), threads, 8);
@@ -78,7 +99,7 @@ public:
         stream_.copy(host_tally_.data(), tally_.data(), tally_.bytes());
     }
 
-    void collect(FrameWork& work) override { stage_.report(*host_tally_.data(), range_, work.result); }
+    void collect(FrameWork& work) override { stage_.report(*host_tally_.data(), work.image.range, work.result); }
 
 private:
     const PixelStage& stage_;
@@ -86,13 +107,12 @@ private:
     const gpu::Stream& stream_;
     gpu::DeviceArray<PixelTally> tally_{stream_, 1};
     gpu::PinnedArray<PixelTally> host_tally_{1};
-    PixelRange range_;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> PixelStage::gpu_engine(const gpu::Stream& stream) const {
-    const DeviceMask& device_mask = device_mask_.get([&] { return DeviceMask{{stream, mask().bits}}; });
+    const DeviceMask& device_mask = device_mask_.get(stream, [&] { return DeviceMask{{stream, mask().bits}}; });
     return std::make_unique<GpuEngine>(*this, device_mask, stream);
 }
 

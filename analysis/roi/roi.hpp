@@ -6,6 +6,7 @@
 
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
+#include "gpu/per_device.hpp"
 
 namespace beambroker {
 
@@ -82,7 +83,7 @@ private:
 
     Key key_;
     Lazy<Lists> lists_;
-    Lazy<DeviceLists> device_;
+    gpu::PerDevice<DeviceLists> device_;
 };
 
 /// Sums over named regions, which may overlap.

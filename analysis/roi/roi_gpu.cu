@@ -13,7 +13,7 @@ struct RoiRuns::DeviceLists {
 };
 
 const RoiRuns::DeviceLists& RoiRuns::on_device(const gpu::Stream& stream) const {
-    return device_.get([&] { return DeviceLists{{stream, on_host().runs}, {stream, on_host().batches}}; });
+    return device_.get(stream, [&] { return DeviceLists{{stream, on_host().runs}, {stream, on_host().batches}}; });
 }
 
 namespace {

@@ -63,10 +63,20 @@ public:
         return {value + (valid ? counted : 0), value * value};
     }
 
+    /// For sums that were worked out some other way.
+    BB_HOST_DEVICE WindowSums sums_of(uint32_t m, uint32_t x, uint32_t y) const {
+        return {x + m * bias_ + (m << sum_bits_), y + (2 * x + m * bias_) * bias_};
+    }
+    /// Makes `is_strong` add the window up itself.
+    BB_HOST_DEVICE WindowSums unknown_sums() const { return {one_large_, 0}; }
+
+    /// A window passes only if m·y − x² is above x times this.
+    BB_HOST_DEVICE uint32_t least_factor(uint32_t m) const { return (m - 1) * slope_ >> slope_bits; }
+
     BB_HOST_DEVICE bool may_be_strong(WindowSums window) const {
         const uint32_t m = window.packed >> sum_bits_;
         const uint32_t x = window.packed & sum_mask_;
-        const uint32_t factor = (m - 1) * slope_ >> slope_bits;
+        const uint32_t factor = least_factor(m);
         // m·y − x² is the same with and without the bias.
         return static_cast<bool>(
             static_cast<int>(window.packed >= one_large_) |

@@ -97,23 +97,128 @@ __device__ __forceinline__ WindowSums column_at(const WindowSums (&columns)[colu
     return {__shfl_down_sync(gpu::whole_warp, own.packed, 1), __shfl_down_sync(gpu::whole_warp, own.squares, 1)};
 }
 
-/// A warp owns a strip of the image and walks down it. A lane keeps the sums of eight columns over the window's
-/// rows, and gets the columns beside them from its neighbours; the first and last lanes are there only for that.
+__device__ __forceinline__ uint32_t column_at(const uint32_t (&columns)[columns_per_lane], int offset) {
+    const uint32_t own = columns[(offset + columns_per_lane) % columns_per_lane];
+    if (offset < 0) return __shfl_up_sync(gpu::whole_warp, own, 1);
+    return offset < columns_per_lane ? own : __shfl_down_sync(gpu::whole_warp, own, 1);
+}
+
+/// A lane's part of a strip.
+struct Strip {
+    int x;
+    int own_columns;  ///< how many from `x` on are this lane's to judge
+    int top;
+    int bottom;
+};
+
+/// Where counts are low, a window's sums fit in one word: from its low end the sum of the values, that of their
+/// squares, and the number of other pixels, which are invalid or too large.
+namespace low {
+
+constexpr int greatest_half = 3;
+constexpr uint32_t largest = 25;
+constexpr uint32_t squares_at = 11;
+constexpr uint32_t others_at = 26;
+constexpr int most_lanes_with_large = 8;
+
+__device__ uint32_t sum_of(uint32_t word) {
+    return word & ((1U << squares_at) - 1);
+}
+
+/// Adds a row to the columns (`Sign` 1), or takes it out (-1). True if it has a valid pixel that is too large.
+template <int Sign, class Bits>
+__device__ __forceinline__ bool slide(uint32_t (&columns)[columns_per_lane], const gpu::Eight<Bits>& pixels,
+                                      const PixelRange& range) {
+    uint32_t words[columns_per_lane];
+    uint32_t greatest = 0;
+#pragma unroll
+    for (int i = 0; i < columns_per_lane; ++i) {
+        const uint32_t value = pixels.at[i];
+        words[i] = value * ((value << squares_at) + 1);
+        greatest = max(greatest, value);
+    }
+    bool large = false;
+    if (greatest > largest) {
+#pragma unroll
+        for (int i = 0; i < columns_per_lane; ++i) {
+            if (pixels.at[i] <= largest) continue;
+            words[i] = 1U << others_at;
+            large |= range.contains(pixels.at[i]);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < columns_per_lane; ++i) columns[i] += static_cast<uint32_t>(Sign) * words[i];
+    return large;
+}
+
+/// Walks down the strip for as long as large pixels are few, and gives the first row that it has not judged.
 template <class Bits, int Half>
-__global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_kernel(const __grid_constant__ Job job) {
-    static_assert(Half < columns_per_lane);
+__device__ int walk(const Job& job, const Strip strip, Candidates& candidates) {
+    constexpr uint32_t area = (2 * Half + 1) * (2 * Half + 1);
     const Dispersion& test = job.test;
     const Image& image = test.image();
-    const int lane = static_cast<int>(threadIdx.x);
-    const int x = static_cast<int>(blockIdx.x) * strip_columns + (lane - 1) * columns_per_lane;
-    const int top = static_cast<int>(blockIdx.y * warps_per_block + threadIdx.y) * job.strip_rows;
-    const int bottom = min(top + job.strip_rows, static_cast<int>(image.height));
-    const bool in_strip = lane > 0 && lane < static_cast<int>(gpu::warp_size) - 1;
-    const int own_columns = in_strip ? static_cast<int>(image.width) - x : 0;
-    if (top >= bottom) return;
+    if (image.range.low > 0 || image.range.high < largest) return strip.top;
 
-    __shared__ Candidates::Entry queues[warps_per_block][Candidates::capacity];
-    Candidates candidates{queues[threadIdx.y]};
+    const uint32_t factor = test.least_factor(area);
+    uint32_t columns[columns_per_lane] = {};
+    int large_until = strip.top - 1;  // the last row whose windows hold a large pixel of this lane's
+    gpu::Eight<Bits> next = load<Bits>(image, strip.x, strip.top - Half);
+#pragma unroll 1
+    for (int y = strip.top - 2 * Half; y < strip.bottom; ++y) {
+        const gpu::Eight<Bits> entering = next;
+        next = load<Bits>(image, strip.x, y + Half + 1);
+        if (slide<1>(columns, entering, image.range)) large_until = y + 2 * Half;
+        if (y < strip.top) continue;
+        const gpu::Eight<Bits> leaving = load<Bits>(image, strip.x, y - Half);
+
+        uint32_t row[columns_per_lane + 2 * Half];
+#pragma unroll
+        for (int i = 0; i < columns_per_lane + 2 * Half; ++i) row[i] = column_at(columns, i - Half);
+        uint32_t windows[columns_per_lane] = {};
+#pragma unroll
+        for (int i = 0; i <= 2 * Half; ++i) windows[0] += row[i];
+#pragma unroll
+        for (int i = 1; i < columns_per_lane; ++i) windows[i] = windows[i - 1] + row[i + 2 * Half] - row[i - 1];
+
+        // The first screen takes every window to be full.
+        int excess = 0;
+        uint32_t any = 0;
+#pragma unroll
+        for (int i = 0; i < columns_per_lane; ++i) {
+            const uint32_t x = sum_of(windows[i]);
+            excess = max(excess, static_cast<int>(area * (windows[i] >> squares_at) - x * (x + factor)));
+            any |= windows[i];
+        }
+        if (__any_sync(gpu::whole_warp, strip.own_columns > 0 && (excess > 0 || any >> others_at != 0))) {
+            const unsigned with_large = __ballot_sync(gpu::whole_warp, y <= large_until);
+            if (__popc(with_large) > most_lanes_with_large) return y;
+            const bool near_large = ((with_large | with_large << 1 | with_large >> 1) >> threadIdx.x & 1) != 0;
+#pragma unroll
+            for (int i = 0; i < columns_per_lane; ++i) {
+                const uint32_t others = windows[i] >> others_at;
+                const uint32_t squares = (windows[i] & ((1U << others_at) - 1)) >> squares_at;
+                const uint32_t m = area - others;
+                const uint32_t x = sum_of(windows[i]);
+                const bool unknown = near_large && others != 0;
+                const bool passed = unknown || m * squares > x * (x + test.least_factor(m));
+                candidates.add_if(passed && i < strip.own_columns,
+                                  unknown ? test.unknown_sums() : test.sums_of(m, x, squares), strip.x + i, y);
+            }
+            candidates.confirm<Bits>(job, gpu::warp_size);
+        }
+        slide<-1>(columns, leaving, image.range);
+    }
+    return strip.bottom;
+}
+
+}  // namespace low
+
+/// Walks down the strip whatever its values are.
+template <class Bits, int Half>
+__device__ void walk(const Job& job, const Strip strip, Candidates& candidates) {
+    const Dispersion& test = job.test;
+    const Image& image = test.image();
+    const auto [x, own_columns, top, bottom] = strip;
     WindowSums columns[columns_per_lane] = {};
     gpu::Eight<Bits> next = load<Bits>(image, x, top - Half);
 #pragma unroll 1
@@ -139,8 +244,29 @@ __global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_ke
         }
 #pragma unroll
         for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] - test.sums_of(leaving.at[i]);
-        candidates.confirm<Bits>(job, y + 1 == bottom ? 1 : gpu::warp_size);
+        candidates.confirm<Bits>(job, gpu::warp_size);
     }
+}
+
+/// A warp owns a strip of the image and walks down it. A lane keeps the sums of eight columns over the window's
+/// rows, and gets the columns beside them from its neighbours; the first and last lanes are there only for that.
+template <class Bits, int Half>
+__global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_kernel(const __grid_constant__ Job job) {
+    static_assert(Half < columns_per_lane);
+    const Image& image = job.test.image();
+    const int lane = static_cast<int>(threadIdx.x);
+    const int x = static_cast<int>(blockIdx.x) * strip_columns + (lane - 1) * columns_per_lane;
+    const int top = static_cast<int>(blockIdx.y * warps_per_block + threadIdx.y) * job.strip_rows;
+    const bool in_strip = lane > 0 && lane < static_cast<int>(gpu::warp_size) - 1;
+    Strip strip{x, in_strip ? static_cast<int>(image.width) - x : 0, top,
+                min(top + job.strip_rows, static_cast<int>(image.height))};
+    if (strip.top >= strip.bottom) return;
+
+    __shared__ Candidates::Entry queues[warps_per_block][Candidates::capacity];
+    Candidates candidates{queues[threadIdx.y]};
+    if constexpr (Half <= low::greatest_half) strip.top = low::walk<Bits, Half>(job, strip, candidates);
+    if (strip.top < strip.bottom) walk<Bits, Half>(job, strip, candidates);
+    candidates.confirm<Bits>(job, 1);
 }
 
 template <class Bits>

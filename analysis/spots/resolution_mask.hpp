@@ -4,6 +4,7 @@
 
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
+#include "gpu/per_device.hpp"
 
 namespace beambroker {
 
@@ -36,7 +37,7 @@ private:
 
     Key key_;
     Lazy<std::vector<uint32_t>> words_;
-    Lazy<DeviceBits> device_;
+    gpu::PerDevice<DeviceBits> device_;
 };
 
 }  // namespace beambroker

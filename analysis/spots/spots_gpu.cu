@@ -9,7 +9,7 @@ struct ResolutionMask::DeviceBits {
 };
 
 const uint32_t* ResolutionMask::on_device(const gpu::Stream& stream) const {
-    return device_.get([&] { return DeviceBits{{stream, on_host()}}; }).words.data();
+    return device_.get(stream, [&] { return DeviceBits{{stream, on_host()}}; }).words.data();
 }
 
 namespace {

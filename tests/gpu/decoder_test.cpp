@@ -54,6 +54,20 @@ TEST_CASE("the device decodes bitshuffle-LZ4 of every width, at the edges of gro
     CHECK(device.refusals() == 0);
 }
 
+TEST_CASE("a chunk is decoded from pinned memory as from any other, however many pieces it is uploaded in") {
+    DeviceDecoder device;
+    std::mt19937 random{GENERATE(3U)};
+    const Bytes elements = elements_of_kind(3, 2'500'003, 2, random);
+    const Bytes chunk = encode_chunk(elements, Encoding::bslz4, 2);
+    const gpu::PinnedArray<uint8_t> pinned{chunk.size() + 3};
+    std::ranges::copy(chunk, pinned.data() + 3);
+    for (const ByteSpan source : {ByteSpan{pinned.span().subspan(3)}, ByteSpan{chunk}}) {
+        CHECK((device.decode(source, {Encoding::bslz4, 2, elements.size()}) == elements));
+        device.decode(encode_chunk(Bytes(elements.size()), Encoding::bslz4, 2), {Encoding::bslz4, 2, elements.size()});
+    }
+    CHECK(device.refusals() == 0);
+}
+
 TEST_CASE("other encodings and very large blocks take the host decoder, which is no fallback") {
     DeviceDecoder device;
     const Bytes elements = noisy_picture(301, 203, PixelType::uint16, 2, 1).bytes();

@@ -55,9 +55,9 @@ TEST_CASE("a refused allocation leaves an error that outlives successful calls u
     stream.wait();
 }
 
-TEST_CASE("after a forced failure of decode or pooled allocation the frame is whole and the next is clean",
+TEST_CASE("after a forced failure of decode, pooled allocation or a graph the frame is whole and the next is clean",
           "[refusal]") {
-    const Fallback where = GENERATE(Fallback::decode, Fallback::allocation);
+    const Fallback where = GENERATE(Fallback::decode, Fallback::allocation, Fallback::graph);
     Worker worker;
     worker.analyser.fallbacks.force(where);
     CHECK(worker.analyse_whole_frame());
@@ -81,6 +81,21 @@ TEST_CASE("after a forced failure of the whole analysis the frame is whole and t
     Worker worker;
     worker.analyser.fallbacks.force(Fallback::analysis);
     CHECK_FALSE(worker.analyse_whole_frame());
+    CHECK(worker.analyse_whole_frame());
+    CHECK(worker.fallbacks() == 1);
+}
+
+TEST_CASE("frames of other types and corrupt ones between them leave a worker's results as they were") {
+    Worker worker;
+    Frame corrupt = worker.picture.frame();
+    Bytes bytes{corrupt.message.view.begin(), corrupt.message.view.end()};
+    std::fill_n(bytes.begin() + 16, 100, 0);
+    corrupt.images[0].chunk = SharedBytes::from(bytes);
+    for (const PixelType type : all_pixel_types) {
+        worker.analyser.analyse(noisy_picture(1100, 900, type, 0.5, 2).frame());
+        CHECK(worker.analyse_whole_frame());
+    }
+    CHECK(worker.analyser.pipeline.analyse(worker.analyser.plan, corrupt).outcome == Outcome::corrupt);
     CHECK(worker.analyse_whole_frame());
     CHECK(worker.fallbacks() == 1);
 }
