@@ -37,14 +37,16 @@ class CpuBackend final : public Backend {
         return std::visit([](const auto& chosen) { return chosen->cpu_engine(); }, stage);
     }
 
-    void* decode(const EncodedImage& image) override {
-        uint8_t* pixels = pixels_.room_for(image.format().decoded_bytes);
-        decoder_.decode(image.chunk.view, image.format(), pixels);
-        return pixels;
+    void process(const EncodedImage& encoded, FrameWork& work) override {
+        mark(0);
+        uint8_t* pixels = pixels_.room_for(encoded.format().decoded_bytes);
+        decoder_.decode(encoded.chunk.view, encoded.format(), pixels);
+        work.image.pixels = pixels;
+        mark(1);
+        run_engines(work);
     }
 
     void mark(size_t index) override { marks_.at(index) = Clock::now(); }
-    void wait() override {}
     double seconds_after(size_t index) const override {
         return seconds_between(marks_.at(index), marks_.at(index + 1));
     }

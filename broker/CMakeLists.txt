@@ -1,5 +1,5 @@
 beambroker_library(bb_broker
-    broker.cpp daemon.cpp workers.cpp
+    broker.cpp daemon.cpp seats.cpp workers.cpp
     bench/bench.cpp bench/engine.cpp bench/feed.cpp bench/limits.cpp bench/listener.cpp bench/report.cpp bench/rig.cpp
     bench/serving.cpp bench/usage.cpp bench/workload.cpp
     control/commands.cpp control/report_json.cpp control/status_json.cpp control/status_socket.cpp

@@ -71,7 +71,7 @@ private:
 
     FrameSet simulate(const std::string& name, const std::string& detector, const std::string& kind) {
         simulator::StandardFrames source{detector, background_of(kind), options_.distinct_frames};
-        return noted(FrameSet::read(name, source, options_.distinct_frames, usable_cores()));
+        return noted(FrameSet::read(name, source, options_.distinct_frames, allowed_cores().size()));
     }
 
     /// Every finder goes through the engine, and the first one through the daemon too.

@@ -23,14 +23,16 @@ struct Measurement {
     double rate() const { return static_cast<double>(frames) / seconds; }
 };
 
-Measurement measure(const Workload& workload, const std::vector<Frame>& frames, bool use_gpu, size_t workers,
+Measurement measure(const Workload& workload, const std::vector<Frame>& frames, const Compute& compute, size_t workers,
                     double seconds, gpu::Fallbacks& fallbacks) {
     const Plan& plan = *workload.plan;
+    const bool use_gpu = compute.use_gpu;
     Measurement total{.step_s = std::vector<double>(plan.time_columns.size())};
     std::mutex mutex;
     std::barrier together{static_cast<std::ptrdiff_t>(workers)};
     std::atomic<size_t> next = 0;
     in_parallel(workers, [&](size_t worker) {
+        take_seat(compute.seats[worker]);
         Pipeline pipeline{use_gpu, fallbacks};
         for (size_t id = 0; id < (use_gpu ? frames.size() : 1); ++id) pipeline.analyse(workload.plan, frames[id]);
         together.arrive_and_wait();
@@ -67,8 +69,8 @@ void measure_engine(const Workload& workload, const Compute& compute, double sec
         if (compute.use_gpu) chunk = gpu::pinned_copy(chunk.view);
         chunks.push_back(chunk.view);
     }
-    const Measurement alone = measure(workload, frames, compute.use_gpu, 1, seconds / 4, fallbacks);
-    const Measurement all = measure(workload, frames, compute.use_gpu, compute.workers, seconds, fallbacks);
+    const Measurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks);
+    const Measurement all = measure(workload, frames, compute, compute.workers, seconds, fallbacks);
     report.checked_results += alone.frames + all.frames;
     report.wrong_results += alone.wrong + all.wrong;
 

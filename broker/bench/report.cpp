@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/control/report_json.hpp"
+#include "broker/seats.hpp"
 #include "core/text.hpp"
 
 namespace beambroker::bench {
@@ -57,7 +58,7 @@ Json json_of(const Row& row) {
 }  // namespace
 
 std::string Report::table() const {
-    std::string text = fmt::format("device  {}; cores: {}, workers: {}\n", device, usable_cores(), workers);
+    std::string text = fmt::format("device  {}; cores: {}, workers: {}\n", device, allowed_cores().size(), workers);
     for (const FrameFacts& frame : frames) {
         text += fmt::format("frame   {}: {} x {}, {} compressed, ratio {:.1f}\n", frame.name, frame.width, frame.height,
                             format_bytes(1e6 * frame.compressed_MB), frame.compression_ratio);
@@ -71,7 +72,7 @@ std::string Report::table() const {
 }
 
 std::string Report::json() const {
-    Json out{{"device", device}, {"cores", usable_cores()}, {"workers", workers}};
+    Json out{{"device", device}, {"cores", allowed_cores().size()}, {"workers", workers}};
     if (!frames.empty()) {
         out.update({{"frame", frames.front().name},
                     {"compressed_MB", frames.front().compressed_MB},

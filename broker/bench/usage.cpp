@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include <fmt/core.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include "broker/stream/ingest.hpp"
@@ -25,11 +24,6 @@ std::string job_of(std::string name) {
 }
 
 }  // namespace
-
-size_t usable_cores() {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
 
 double resident_MB() {
     double mapped_pages = 0;

@@ -8,8 +8,6 @@
 /// What this process takes of the machine.
 namespace beambroker::bench {
 
-/// Those that this process may run on.
-size_t usable_cores();
 double resident_MB();
 
 /// The threads that do one job, over one measurement.

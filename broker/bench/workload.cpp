@@ -5,6 +5,7 @@
 
 #include "analysis/pipeline.hpp"
 #include "broker/bench/parallel.hpp"
+#include "broker/seats.hpp"
 #include "broker/stream/v2_reader.hpp"
 #include "broker/stream/v2_writer.hpp"
 #include "config/overrides.hpp"
@@ -69,7 +70,7 @@ Workload Workload::prepare(FrameSet frames, SettingsSources sources, const std::
     Problems problems;
     gpu::Fallbacks unused{problems};
     std::atomic<size_t> next = 0;
-    in_parallel(std::min(usable_cores(), workload.frames.size()), [&](size_t /*thread*/) {
+    in_parallel(std::min(allowed_cores().size(), workload.frames.size()), [&](size_t /*thread*/) {
         Pipeline on_cpu{false, unused};
         for (size_t id = next++; id < workload.frames.size(); id = next++) {
             const FrameResult& result = workload.expected[id] = on_cpu.analyse(workload.plan, workload.frames[id]);
