@@ -37,7 +37,9 @@ Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe)
       writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_) : nullptr},
       workers_{Compute::choose(settings_->compute), analysis_bytes(*settings_, mode), fallbacks_},
       fft_{probes_fft(*settings_, mode) ? settings_->compute.fft_backend : FftBackend::fftw,
-           probe == FftProbe::as_needed && probes_fft(*settings_, mode) && workers_.compute().use_gpu, problems_},
+           probe == FftProbe::as_needed && probes_fft(*settings_, mode) && workers_.compute().use_gpu,
+           problems_,
+           {.command = {fft::probe_program(), std::to_string(settings_->compute.gpus.front())}}},
       tracker_{from_seconds(settings_->input.end_grace_s), [this](const HeaderPtr& header) { return open(header); },
                [this](const Frame& frame, const std::string& reason) {
                    add_stray(frame.message,

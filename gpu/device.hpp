@@ -20,11 +20,14 @@ struct DeviceInfo {
 
 constexpr int most_devices = 16;
 
-/// Examines the card that CUDA gives this number, and selects it if it is usable.
+/// Examines the card that CUDA gives this number.
 DeviceInfo find_device(int index = 0);
 
 /// The calling thread's streams and memory are on this device from now on. A failure shows when they are made.
 void select_device(int index);
+
+/// A thread that has selected none is given the first that `find_device` found usable.
+int selected_device();
 
 /// Selects another device for a while.
 class DeviceScope {

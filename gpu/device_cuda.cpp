@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <utility>
 
@@ -12,10 +14,20 @@ namespace {
 /// CUDA would answer 0 for a thread that has chosen none, and going back to that would make a context there.
 thread_local int selected = -1;
 
+std::atomic<int>& first_usable() {
+    static std::atomic<int> index = -1;
+    return index;
+}
+
 }  // namespace
 
 void select_device(int index) {
     if (std::exchange(selected, index) != index && cudaSetDevice(index) != cudaSuccess) discharge_error();
+}
+
+int selected_device() {
+    if (selected < 0) select_device(std::max(first_usable().load(), 0));
+    return selected;
 }
 
 DeviceScope::DeviceScope(int index) : before_{selected} {
@@ -41,7 +53,8 @@ DeviceInfo find_device(int index) {
         return {false, cudaGetErrorString(status)};
     }
     if (properties.major < 8) return {false, fmt::format("{} is older than Ampere", properties.name)};
-    select_device(index);
+    int none = -1;
+    first_usable().compare_exchange_strong(none, index);
     return {true, properties.name,
             fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID)};
 }

@@ -33,6 +33,7 @@ void* allocate_device(const Stream& stream, size_t bytes) {
 }
 
 void* allocate_pinned(size_t bytes) {
+    selected_device();  // or the call below could make a context on a device that is not ours
     void* memory = nullptr;
     check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable), "allocating pinned memory");
     return memory;

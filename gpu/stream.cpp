@@ -4,9 +4,8 @@
 
 namespace beambroker::gpu {
 
-Stream::Stream(Fallbacks& fallbacks) : fallbacks_{fallbacks} {
+Stream::Stream(Fallbacks& fallbacks) : fallbacks_{fallbacks}, device_{selected_device()} {
     int count = 0;
-    check(cudaGetDevice(&device_), "examining the device");
     check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device_), "examining the device");
     multiprocessors_ = static_cast<unsigned>(count);
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");

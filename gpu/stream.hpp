@@ -29,7 +29,7 @@ public:
 private:
     Fallbacks& fallbacks_;
     cudaStream_t stream_ = nullptr;
-    int device_ = 0;
+    int device_;
     unsigned multiprocessors_ = 0;
 };
 

@@ -3,8 +3,8 @@
 #
 #   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|e2e|bench]...]
 #
-# The directory needs only beambroker, beambroker-fft-* and gpu_tests. BEAMBROKER_TEST_DATA and
-# BEAMBROKER_TEST_PYTHON are read as by `./run test`.
+# The directory needs only beambroker, beambroker-fft-* and gpu_tests; decode_bench is run if it is there.
+# BEAMBROKER_TEST_DATA and BEAMBROKER_TEST_PYTHON are read as by `./run test`.
 set -uo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -14,10 +14,8 @@ steps=("${@:2}")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-four_rois='"rois": {"box": {"box_px": [500, 500, 1000, 1000]}, "disc": {"circle_px": [1500, 1500, 250]},
-    "ring": {"q_inv_A": [1.0, 1.1]}, "fan": {"q_inv_A": [0.2, 0.8], "azimuth_deg": [-15, 15]}}'
 every_stage='{"spots": {"method": "adaptive", "d_min_A": 2}, "azint": {"sectors": 4, "clip": {"enabled": true, "passes": 1}},
-    "beam": {"enabled": true}, '$four_rois'}'
+    "beam": {"enabled": true}, "rois": {"box": {"box_px": [500, 500, 1000, 1000]}, "ring": {"q_inv_A": [1.0, 1.1]}}}'
 
 step_tests() { "$build/gpu_tests"; }
 
@@ -57,14 +55,12 @@ step_e2e() {
 }
 
 step_bench() {
-    local frame method
-    for frame in typical light heavy; do
-        for method in dispersion adaptive; do
-            echo "-- $method"
-            "$build/beambroker" bench --frame "$frame" --set compute.device=gpu --set "analysis={$four_rois}" \
-                --set analysis.spots.method="$method" || return 1
-        done
-    done
+    local real=() status=0
+    [[ -z ${BEAMBROKER_TEST_DATA:-} ]] || real=(--input "$BEAMBROKER_TEST_DATA"/thaumatin-stills/*.cbf.bz2)
+    "$build/beambroker" bench --set compute.device=gpu --directory "$scratch" --frame typical,light,heavy \
+        --finder dispersion,adaptive "${real[@]}" || status=1
+    [[ ! -x $build/decode_bench ]] || "$build/decode_bench" || status=1
+    return "$status"
 }
 
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || exit 1

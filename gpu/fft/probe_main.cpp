@@ -1,4 +1,4 @@
-// beambroker-fft-probe BACKEND: tries one FFT back end, and prints that it passed or why it did not.
+// beambroker-fft-probe [GPU] BACKEND: tries one FFT back end, and prints that it passed or why it did not.
 #include <csignal>
 #include <cstdio>
 #include <numbers>
@@ -21,9 +21,9 @@ void expect_near(std::complex<double> found, std::complex<double> expected) {
     if (!(std::abs(found - expected) < tolerance)) fail("a {}-point transform gave a wrong answer", points);
 }
 
-void try_backend(FftBackend backend) {
+void try_backend(FftBackend backend, int gpu_index) {
     if (runs_on_device(backend)) {
-        if (const gpu::DeviceInfo device = gpu::find_device(); !device.usable) fail("{}", device.description);
+        if (const gpu::DeviceInfo device = gpu::find_device(gpu_index); !device.usable) fail("{}", device.description);
     }
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
@@ -53,8 +53,8 @@ int main(int count, char** words) {
     // A daemon that is killed must not leave a hung probe on the GPU.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     try {
-        if (count != 2) fail("usage: beambroker-fft-probe cufft|vkfft|fftw");
-        fft::try_backend(parse_fft_backend(words[1]));
+        if (count != 2 && count != 3) fail("usage: beambroker-fft-probe [GPU] cufft|vkfft|fftw");
+        fft::try_backend(parse_fft_backend(words[count - 1]), count == 3 ? std::stoi(words[1]) : 0);
         std::puts(fft::probe_passed);
         return 0;
     } catch (const std::exception& error) {

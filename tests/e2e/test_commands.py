@@ -234,14 +234,6 @@ def test_demo_shows_status_and_ends_by_naming_its_files(tmp_path):
     ]
 
 
-@pytest.mark.slow
-def test_bench_times_the_typical_frame_and_checks_its_results():
-    report = json.loads(run("bench", "--json", "--seconds", 0.1, "--distinct", 2).stdout)
-    assert report["compressed_MB"] == pytest.approx(4.97, abs=0.05)
-    assert report["frames_per_s"] > 0
-    assert (report["wrong_results"], report["fallbacks"]) == (0, 0)
-
-
 def test_check_config(tmp_path):
     file = tmp_path / "beamline.json"
     file.write_text('{"analysis": {"spots": {"min_pixles": 2}}}')

@@ -1,0 +1,54 @@
+"""`bench` reports every part and checks what it times. No test here depends on a speed."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from harness import run
+
+QUICK = ("--seconds", 0.05, "--distinct", 2)
+
+
+def bench(*arguments):
+    report = json.loads(run("bench", "--json", *QUICK, *arguments).stdout)
+    assert (report["wrong_results"], report["fallbacks"], report["failures"]) == (0, 0, [])
+    assert report["checked_results"] > 0
+    return report
+
+
+@pytest.mark.slow
+def test_the_typical_frame_is_the_standard_one():
+    report = bench("--only", "engine")
+    assert report["compressed_MB"] == pytest.approx(4.97, abs=0.05)
+    assert report["frames_per_s"] > 0
+    assert report["one_worker_stage_time_ms"].keys() >= {"decode", "pixels", "azint", "spots", "roi"}
+
+
+@pytest.mark.slow
+def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
+    rows = bench("--detector", "1M", "--directory", tmp_path, "--write-MB", 20)["rows"]
+    assert {row["part"] for row in rows} == {"engine", "serve", "writer", "latency", "small", "memory"}
+    for row in rows:
+        assert row["figure"] > 0 or row["unit"] == "MB"
+        assert row["part"] == "engine" or row["ratio"] == pytest.approx(row["figure"] / row["limit"])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_real_frames_go_through_both_finders_and_the_daemon(tmp_path):
+    with h5py.File(tmp_path / "frames.h5", "w") as file:
+        file["data"] = np.random.default_rng(1).poisson(2, (2, 90, 120)).astype("int32")
+    geometry = '{"beam_center_px": [60, 40], "distance_mm": 20, "wavelength_A": 1, "pixel_size_mm": 0.172}'
+    arguments = ("--only", "engine,serve", "--finder", "dispersion,adaptive", "--set", f"geometry={geometry}")
+    rows = bench(*arguments, "--input", tmp_path / "frames.h5")["rows"]
+    assert {row["frame"] for row in rows} == {"input"}
+    assert {row["finder"] for row in rows if row["part"] == "engine"} == {"dispersion", "adaptive"}
+    assert [row["name"] for row in rows if row["part"] == "serve"] == ["1 connection", "4 connections"]
+
+
+@pytest.mark.slow
+def test_a_part_that_fails_is_named_and_the_others_stand(tmp_path):
+    missing = tmp_path / "missing"
+    table = run("bench", *QUICK, "--detector", "1M", "--only", "engine,writer", "--directory", missing, code=1).stdout
+    assert f"FAILED  writer: cannot write in {missing}" in table
+    assert "all workers" in table
