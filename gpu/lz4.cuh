@@ -15,6 +15,10 @@ constexpr uint32_t input_after_literals = 2 + 1 + last_literals;
 /// Adds the extension bytes at `in[at]` to a length. The warp looks at 32 of them at once, because the empty high
 /// planes of a detector image give lengths of thousands. False if they run off the end.
 __device__ inline bool extend_length(const uint8_t* in, uint32_t in_size, uint32_t& at, uint32_t& length) {
+    if (const uint32_t only = in[at]; only != 255) {
+        length += only;
+        return ++at <= in_size;
+    }
     while (length <= max_device_block_bytes) {
         const uint32_t byte = at + threadIdx.x < in_size ? in[at + threadIdx.x] : 0;
         const unsigned stops = __ballot_sync(whole_warp, byte != 255);
@@ -36,43 +40,40 @@ __device__ inline void fill(uint8_t* out, uint32_t length, uint8_t value) {
     const uint32_t rest = head + vectors * sizeof(uint4);
     const uint32_t word = value * 0x01010101U;
     if (threadIdx.x < head) out[threadIdx.x] = value;
+#pragma unroll 1
     for (uint32_t i = threadIdx.x; i < vectors; i += warp_size) {
         reinterpret_cast<uint4*>(out + head)[i] = {word, word, word, word};
     }
     if (rest + threadIdx.x < length) out[rest + threadIdx.x] = value;
 }
 
-/// The two must not overlap. It may read the word after the source.
+/// The two must not overlap. It reads nothing after the source, where another lane may be writing.
 __device__ inline void copy(uint8_t* out, const uint8_t* from, uint32_t length) {
     const uint32_t head = min(length, static_cast<uint32_t>(-reinterpret_cast<uintptr_t>(out) % 4));
-    const uint32_t words = (length - head) / 4;
+    const uint32_t words = max((length - head) / 4, 1U) - 1;
     const uint32_t rest = head + 4 * words;
     if (threadIdx.x < head) out[threadIdx.x] = from[threadIdx.x];
     const auto skew = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(from + head) % 4);
     const auto* source = reinterpret_cast<const uint32_t*>(from + head - skew);
+#pragma unroll 1
     for (uint32_t i = threadIdx.x; i < words; i += warp_size) {
         reinterpret_cast<uint32_t*>(out + head)[i] = __funnelshift_r(source[i], source[i + 1], 8 * skew);
     }
     if (rest + threadIdx.x < length) out[rest + threadIdx.x] = from[rest + threadIdx.x];
 }
 
-/// A match that overlaps its own output repeats the `offset` bytes before it, so every lane reads only old bytes.
+/// A match that overlaps its own output repeats the `offset` bytes before it.
 __device__ inline void copy_long_match(uint8_t* out, uint32_t offset, uint32_t length) {
     const uint8_t* from = out - offset;
-    if (offset >= length + 4) return copy(out, from, length);
-
-    // The empty planes are one run of zeros, which compressors give any offset.
-    const uint8_t first = *from;
-    bool uniform = true;
-    for (uint32_t i = threadIdx.x; i < offset; i += warp_size) uniform &= from[i] == first;
-    if (__all_sync(whole_warp, uniform)) return fill(out, length, first);
-
-    const uint32_t step = warp_size % offset;
-    uint32_t source = threadIdx.x % offset;
-    for (uint32_t i = threadIdx.x; i < length; i += warp_size) {
-        out[i] = from[source];
-        source += step;
-        if (source >= offset) source -= offset;
+    if (offset < length && offset <= warp_size) {
+        // The empty planes are one run of zeros, which compressors give any offset.
+        const uint8_t first = *from;
+        if (__all_sync(whole_warp, from[min(threadIdx.x, offset - 1)] == first)) return fill(out, length, first);
+    }
+    // Each copy doubles what the next one can take.
+    for (uint32_t done = 0; done < length; done += offset + done) {
+        copy(out + done, from, min(offset + done, length - done));
+        __syncwarp();
     }
 }
 
@@ -124,22 +125,35 @@ __device__ inline void copy_literals(const uint8_t* in, const Sequence& own, uin
 
 /// In order, since each may read what the one before it wrote.
 __device__ inline void copy_matches(uint8_t* out, uint32_t own_start, uint32_t own_offset, uint32_t own_length) {
+    // For i below `short_match`, i / offset is i * reciprocal / one.
+    constexpr uint32_t short_match = 128;
+    constexpr uint32_t one = 1 << 15;
+    const uint32_t own_places = own_start << 16 | own_offset;
+    const uint32_t own_size = ((one - 1) / max(own_offset, 1U) + 1) << 16 | own_length;
     const int count = __popc(__ballot_sync(whole_warp, own_length != 0));
     for (int lane = 0; lane < count; ++lane) {
-        const uint32_t places = __shfl_sync(whole_warp, own_start << 16 | own_offset, lane);
-        const uint32_t length = __shfl_sync(whole_warp, own_length, lane);
+        const uint32_t places = __shfl_sync(whole_warp, own_places, lane);
+        const uint32_t size = __shfl_sync(whole_warp, own_size, lane);
         const uint32_t offset = places & 0xFFFF;
+        const uint32_t length = size & 0xFFFF;
         uint8_t* const to = out + (places >> 16);
+        const auto copy_byte = [&](uint32_t i) {
+            if (i < length) to[i] = *(to + i - offset * (i * (size >> 16) / one + 1));
+        };
         __syncwarp();
-        if (length <= warp_size && (offset >= length || offset == 1)) {
-            if (threadIdx.x < length) to[threadIdx.x] = (to - offset)[offset == 1 ? 0 : threadIdx.x];
+        if (length <= warp_size) {
+            copy_byte(threadIdx.x);
+        } else if (length <= short_match) {
+#pragma unroll
+            for (uint32_t i = 0; i < short_match; i += warp_size) copy_byte(i + threadIdx.x);
         } else {
             copy_long_match(to, offset, length);
         }
     }
 }
 
-/// Only the chain of tokens and the matches are serial. False unless `in` decodes to exactly `out_size` bytes.
+/// Only the chain of tokens and the matches are serial. False unless `in` decodes to exactly `out_size` bytes. The byte
+/// after `in` must be readable.
 __device__ inline bool decode(const uint8_t* in, uint32_t in_size, uint8_t* out, uint32_t out_size) {
     static_assert(lz4_bound(max_device_block_bytes) <= 0xFFFF, "two places share a word");
     uint32_t read = 0;

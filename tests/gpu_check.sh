@@ -29,9 +29,9 @@ sanitize() {
 }
 
 step_sanitizer() {
-    local tool run runs=() status=0
-    # Making hundreds of FFT plans, or following a library's kernels for races, would take hours.
-    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]~[damaged]')
+    local tool slow run runs=() status=0
+    # Making hundreds of FFT plans, or following large blocks or a library's kernels for races, takes too long.
+    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]~[large-blocks]~[large-chunk]~[damaged]~[decoder]')
     for tool in memcheck racecheck; do
         sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]${left_out[$tool]}" &
         runs+=($!)
@@ -41,8 +41,10 @@ step_sanitizer() {
             --set "analysis=$every_stage" &
         runs+=($!)
     done
-    sanitize racecheck "$build/gpu_tests" '[damaged]' &
-    runs+=($!)
+    for slow in '[damaged]' '[decoder]'; do
+        sanitize racecheck "$build/gpu_tests" "$slow" &
+        runs+=($!)
+    done
     # These tests have CUDA refuse calls on purpose, which the sanitizer would report as errors.
     sanitize memcheck --report-api-errors no "$build/gpu_tests" '[refusal]~[whole-card]' &
     runs+=($!)

@@ -26,15 +26,16 @@ struct Case {
         : stream{fallbacks}, bytes{stream, encoded.chunk.view}, image{stream, encoded.format().decoded_bytes} {
         locate_blocks(encoded.chunk.view, encoded.format(), layout);
         blocks = {stream, layout.blocks};
+        longest_block = std::ranges::max(layout.blocks, {}, &Block::size).size;
     }
 
     void queue_ours(const gpu::Stream& on, uint32_t* refused) const {
         const auto narrow = [](size_t value) { return static_cast<uint32_t>(value); };
-        gpu::decode_bslz4(on,
-                          {bytes.data(), narrow(bytes.size()), blocks.data(), narrow(blocks.size()),
-                           narrow(layout.block_bytes), narrow(layout.blocked_bytes), narrow(layout.tail_bytes),
-                           std::ranges::max(layout.blocks, {}, &Block::size).size},
-                          2, image.data(), refused);
+        gpu::decode_bslz4(
+            on,
+            {bytes.data(), narrow(bytes.size()), blocks.data(), narrow(blocks.size()), narrow(layout.block_bytes),
+             narrow(layout.blocked_bytes), narrow(layout.tail_bytes), longest_block},
+            2, image.data(), refused);
     }
 
     gpu::Stream stream;
@@ -42,6 +43,7 @@ struct Case {
     gpu::DeviceArray<uint8_t> image;
     ChunkLayout layout;
     gpu::DeviceArray<Block> blocks;
+    uint32_t longest_block;
 };
 
 /// The blocks of all frames, as nvCOMP takes them.

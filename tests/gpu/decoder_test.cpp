@@ -34,27 +34,77 @@ Bytes elements_of_kind(int kind, size_t count, size_t width, std::mt19937& rando
     return bytes;
 }
 
-TEST_CASE("the device decodes bitshuffle-LZ4 of every width, at the edges of groups and blocks") {
+void check_edges(size_t width, size_t block_bytes) {
     DeviceDecoder device;
-    std::mt19937 random{GENERATE(1U)};
-    for (const size_t width : {1U, 2U, 4U}) {
-        for (const size_t block_bytes : {size_t{8} * width, size_t{1056}, size_t{8192}, size_t{49152}}) {
-            const size_t block = block_bytes / width;
-            for (const size_t count : {size_t{1}, size_t{7}, size_t{8}, size_t{9}, size_t{81}, block - 1, block,
-                                       block + 1, 3 * block + 21}) {
-                for (int kind = 0; kind < 4; ++kind) {
-                    CAPTURE(width, block_bytes, count, kind);
-                    const Bytes elements = elements_of_kind(kind, count, width, random);
-                    const Bytes chunk = encode_chunk(elements, Encoding::bslz4, width, block_bytes);
-                    REQUIRE(device.decode(chunk, {Encoding::bslz4, width, elements.size()}) == elements);
-                }
-            }
+    std::mt19937 random{static_cast<unsigned>(width + block_bytes)};
+    const size_t block = block_bytes / width;
+    for (const size_t count :
+         {size_t{1}, size_t{7}, size_t{8}, size_t{9}, size_t{81}, block - 1, block, block + 1, 3 * block + 21}) {
+        for (int kind = 0; kind < 4; ++kind) {
+            CAPTURE(width, block_bytes, count, kind);
+            const Bytes elements = elements_of_kind(kind, count, width, random);
+            const Bytes chunk = encode_chunk(elements, Encoding::bslz4, width, block_bytes);
+            REQUIRE(device.decode(chunk, {Encoding::bslz4, width, elements.size()}) == elements);
         }
     }
     CHECK(device.refusals() == 0);
 }
 
-TEST_CASE("a chunk is decoded from pinned memory as from any other, however many pieces it is uploaded in") {
+TEST_CASE("the device decodes bitshuffle-LZ4 of every width, at the edges of groups and blocks", "[decoder]") {
+    const size_t width = GENERATE(1U, 2U, 4U);
+    for (const size_t block_bytes : {8 * width, size_t{1056}, size_t{8192}}) check_edges(width, block_bytes);
+}
+
+TEST_CASE("the device decodes its largest blocks", "[large-blocks]") {
+    check_edges(GENERATE(1U, 2U, 4U), 49152);
+}
+
+/// An LZ4 block of random literals, one match, and more literals up to `size` decoded bytes.
+Bytes block_with_match(size_t before, size_t offset, size_t length, size_t size, std::mt19937& random) {
+    Bytes block;
+    const auto extend = [&](size_t count) {
+        if (count < 15) return;
+        block.insert(block.end(), (count - 15) / 255, 255);
+        block.push_back(static_cast<uint8_t>((count - 15) % 255));
+    };
+    const auto literals = [&](size_t count, size_t match_code) {
+        block.push_back(static_cast<uint8_t>(std::min<size_t>(count, 15) << 4 | std::min<size_t>(match_code, 15)));
+        extend(count);
+        for (size_t i = 0; i < count; ++i) block.push_back(static_cast<uint8_t>(random()));
+    };
+    literals(before, length - 4);
+    block.insert(block.end(), {static_cast<uint8_t>(offset), static_cast<uint8_t>(offset >> 8)});
+    extend(length - 4);
+    literals(size - before - length, 0);
+    return block;
+}
+
+TEST_CASE("matches of any length, offset and alignment decode as on the host") {
+    DeviceDecoder device;
+    std::mt19937 random{GENERATE(4U)};
+    constexpr uint32_t size = 2048;
+    Bytes blocks;
+    uint64_t total = 0;
+    for (const size_t offset : {1U, 2U, 3U, 4U, 5U, 7U, 31U, 32U, 33U, 63U, 127U, 128U, 129U, 255U, 257U, 512U}) {
+        for (const size_t length : {4U, 19U, 32U, 33U, 127U, 128U, 129U, 130U, 273U, 274U, 512U, 515U, 1499U}) {
+            for (size_t skew = 0; skew < 4; ++skew, total += size) {
+                const Bytes block = block_with_match(offset + skew, offset, length, size, random);
+                append_big_endian(blocks, static_cast<uint32_t>(block.size()));
+                blocks.insert(blocks.end(), block.begin(), block.end());
+            }
+        }
+    }
+    Bytes chunk;
+    append_big_endian(chunk, total);
+    append_big_endian(chunk, size);
+    chunk.insert(chunk.end(), blocks.begin(), blocks.end());
+    const ChunkFormat format{Encoding::bslz4, 2, total};
+    CHECK((device.decode(chunk, format) == decode_chunk(chunk, format)));
+    CHECK(device.refusals() == 0);
+}
+
+TEST_CASE("a chunk is decoded from pinned memory as from any other, however many pieces it is uploaded in",
+          "[large-chunk]") {
     DeviceDecoder device;
     std::mt19937 random{GENERATE(3U)};
     const Bytes elements = elements_of_kind(3, 2'500'003, 2, random);
