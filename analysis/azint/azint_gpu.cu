@@ -13,7 +13,7 @@ using namespace azint;
 struct Job {
     Image image;
     TableView tables;
-    const Window* windows;
+    Tiles tiles;
     uint64_t* sums;
     Histogram histogram;
     uint64_t* histograms;  ///< or null
@@ -26,42 +26,40 @@ struct Job {
 using ProfileSums = TileSums<sum_count, Histogram::exact_levels>;
 static_assert(Histogram::exact_levels == gpu::warp_size);
 
-/// The element at a place that is not known when compiling, without the array going to local memory.
-template <class T>
-__device__ T pick(const gpu::Eight<T>& values, uint32_t place) {
-    T picked = values.at[0];
-#pragma unroll
-    for (uint32_t i = 1; i < 8; ++i) picked = place == i ? values.at[i] : picked;
-    return picked;
+/// For a pixel that is invalid, or not small, or in a cell that the tile does not keep.
+template <class Bits>
+__device__ void add_slowly(const Job& job, const ProfileSums& sums, uint32_t pixel) {
+    const PixelRange& range = job.image.range;
+    const uint32_t cell = job.tables.cell[pixel];
+    const Bits bits = job.image.as<Bits>()[pixel];
+    const int64_t value = range.value(bits);
+    if (!range.contains(bits)) {
+        job.tables.lose(pixel, [&](Sum which, uint32_t part) { sums.add(which, cell, part); });
+    } else if (value != 0) {
+        sums.add(value > 0 ? positive_counts : negative_counts, cell,
+                 static_cast<uint32_t>(value > 0 ? value : -value));
+        if (job.histograms == nullptr) return;
+        Histogram::count(value,
+                         [ring = job.ring_of(cell)](uint32_t word, uint32_t part) { add_to(ring + word, part); });
+    }
 }
 
-/// For those of eight pixels that `slow` has a bit for: invalid, or not small, or in a cell that the tile does not
-/// keep.
-template <class Bits>
-__device__ void add_slowly(const Job& job, const ProfileSums& sums, uint32_t first, uint32_t slow,
-                           const gpu::Eight<uint16_t>& cells, const gpu::Eight<Bits>& pixels) {
-    const PixelRange& range = job.image.range;
-    bool any_lost = false;
+/// Each lane has a bit in `chosen` for some of the eight pixels from `first` on. They come in clusters, as at a gap
+/// between modules, so the warp shares them out: four lanes' pixels at a time, one to a lane.
+template <class Visit>
+__device__ void share_out(uint32_t first, uint32_t chosen, const Visit& visit) {
+    const uint32_t lane = threadIdx.x % gpu::warp_size;
+    for (unsigned waiting = __ballot_sync(gpu::whole_warp, chosen != 0); waiting != 0;) {
+        unsigned from_own_on = 0;
 #pragma unroll
-    for (uint32_t i = 0; i < 8; ++i) any_lost |= !range.contains(pixels.at[i]);
-    gpu::Eight<uint32_t> weights{};
-    if (any_lost) weights = reinterpret_cast<const gpu::Eight<uint32_t>*>(job.tables.weight)[first / 8];
-
-    for (; slow != 0; slow &= slow - 1) {
-        const uint32_t i = __ffs(slow) - 1;
-        const uint32_t cell = pick(cells, i);
-        const Bits bits = pick(pixels, i);
-        const int64_t value = range.value(bits);
-        if (!range.contains(bits)) {
-            job.tables.lose(first + i, pick(weights, i),
-                            [&](Sum which, uint32_t part) { sums.add(which, cell, part); });
-        } else if (value != 0) {
-            sums.add(value > 0 ? positive_counts : negative_counts, cell,
-                     static_cast<uint32_t>(value > 0 ? value : -value));
-            if (job.histograms == nullptr) continue;
-            Histogram::count(value,
-                             [ring = job.ring_of(cell)](uint32_t word, uint32_t part) { add_to(ring + word, part); });
+        for (uint32_t turn = 0; turn < gpu::warp_size / 8; ++turn) {
+            if (turn == lane / 8) from_own_on = waiting;
+            waiting &= waiting - 1;
         }
+        const int owner = __ffs(static_cast<int>(from_own_on)) - 1;
+        const uint32_t pixel = __shfl_sync(gpu::whole_warp, first, owner) + lane % 8;
+        const uint32_t bits = __shfl_sync(gpu::whole_warp, chosen, owner);
+        if (owner >= 0 && (bits >> lane % 8 & 1) != 0) visit(pixel);
     }
 }
 
@@ -70,39 +68,29 @@ __device__ void add_slowly(const Job& job, const ProfileSums& sums, uint32_t fir
 template <class Bits>
 __global__ void __launch_bounds__(tile_threads) profile_kernel(const __grid_constant__ Job job) {
     __shared__ uint32_t words[ProfileSums::words];
-    const ProfileSums sums{words, job.windows, job.sums, job.tables.cells};
+    const ProfileSums sums{words, job.tiles, job.sums, job.tables.cells};
     const PixelRange& range = job.image.range;
     const auto small_end =
         static_cast<uint32_t>(range.low > 0 ? 0 : std::clamp<int64_t>(range.high + 1, 0, gpu::warp_size));
 
-    for_tile_pixels<Bits>(job.image, job.tables.cell, [&](uint32_t first, const auto& cells, const auto& pixels) {
-        uint32_t greatest = 0;
-        uint32_t farthest = 0;
-#pragma unroll
-        for (uint32_t i = 0; i < 8; ++i) {
-            greatest = max(greatest, uint32_t{pixels.at[i]});
-            farthest = max(farthest, sums.slot_of(cells.at[i]));
-        }
+    for_tile_pixels<Bits>(job.tiles, job.image, job.tables.cell, [&](const PixelGroup<Bits>& group) {
+        const uint32_t slots = group.exists ? sums.slots() : 0;
         uint32_t slow = 0;
-        if (greatest >= small_end || farthest >= sums.slots()) {
-#pragma unroll
-            for (uint32_t i = 0; i < 8; ++i) {
-                slow |= static_cast<uint32_t>(pixels.at[i] >= small_end || !sums.holds(cells.at[i])) << i;
-            }
-        }
 #pragma unroll
         for (uint32_t i = 0; i < 8; ++i) {
-            if (pixels.at[i] != 0 && (slow >> i & 1) == 0) atomicAdd(sums.extra(cells.at[i]) + pixels.at[i], 1);
+            const uint32_t value = group.pixels.at[i];
+            const uint32_t slot = sums.slot_of(group.cells.at[i]);
+            const bool quick = value < small_end && slot < slots;
+            if (!quick && group.cells.at[i] != no_cell) slow |= 1U << i;
+            // Zeros are not wanted, so the first cell's count of them takes what does not belong here, with no branch.
+            atomicAdd(words + (quick && value != 0 ? slot * ProfileSums::stride + value : 0), 1);
         }
-        if (slow == 0) return;
-#pragma unroll
-        for (uint32_t i = 0; i < 8; ++i) slow &= ~(static_cast<uint32_t>(cells.at[i] == no_cell) << i);
-        if (slow != 0) add_slowly(job, sums, first, slow, cells, pixels);
+        share_out(group.first, group.exists ? slow : 0, [&](uint32_t pixel) { add_slowly<Bits>(job, sums, pixel); });
     });
 
     sums.flush([&](uint32_t cell) {
         const uint32_t value = threadIdx.x % gpu::warp_size;
-        const uint32_t pixels = sums.extra(cell)[value];
+        const uint32_t pixels = value != 0 ? sums.extra(cell)[value] : 0;
         if (pixels != 0 && job.histograms != nullptr) add_to(job.ring_of(cell) + value, pixels);
         return __reduce_add_sync(gpu::whole_warp, pixels * value);
     });
@@ -163,11 +151,11 @@ public:
     void run(FrameWork& work) override {
         const Histogram histogram{work.image.range};
         uint64_t* const lowest = sums_.data() + sum_words_;
-        const Job job{work.image,   map_.tables, map_.windows.data(),
+        const Job job{work.image,   map_.tables, map_.tiles,
                       sums_.data(), histogram,   clipper_ != nullptr ? lowest + 1 : nullptr};
         stream_.zero(sums_.data(), sizeof(uint64_t) * words_with(histogram.words()));
         auto* kernel = with_pixel_bits(work.image.type, []<class Bits>(Bits) { return profile_kernel<Bits>; });
-        kernel<<<map_.tiles, tile_threads, 0, stream_.get()>>>(job);
+        kernel<<<map_.tiles.grid, tile_threads, 0, stream_.get()>>>(job);
         if (clipper_ != nullptr) {
             const RingOutput out{backgrounds_.data(), thresholds_.data(), reinterpret_cast<uint32_t*>(lowest)};
             ring_kernel<<<gpu::divide_up(map_.tables.bins, rings_per_block), dim3{gpu::warp_size, rings_per_block}, 0,

@@ -136,7 +136,8 @@ uint16_t BinMap::cell_of(const Ray& ray) const {
     const double position = radial_position(ray, key_.settings.unit);
     // As in pyFAI, so that the same pixels share a bin: the last edge is moved out by the precision of a float.
     const double end = key_.range.to * (1 + double{std::numeric_limits<float>::epsilon()});
-    if (!(position >= key_.range.from && position < end)) return no_cell;
+    const bool in_range = position >= key_.range.from && position < end;  // which NaN is not
+    if (!in_range) return no_cell;
     const double share = (position - key_.range.from) / (end - key_.range.from);
     const uint32_t bin = std::min(static_cast<uint32_t>(share * bins()), bins() - 1);
     if (sectors() == 1) return static_cast<uint16_t>(bin);

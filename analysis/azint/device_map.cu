@@ -6,9 +6,9 @@ namespace beambroker::azint {
 namespace {
 
 /// Of the sectors that the tile meets, that of its middle is kept.
-Window window_of(const TableView& tables, uint32_t width, uint32_t height, uint32_t left, uint32_t top) {
-    const uint32_t columns = std::min(tile_width, width - left);
-    const uint32_t rows = std::min(tile_height, height - top);
+Window window_of(const TableView& tables, uint32_t width, uint32_t height, uint32_t left, uint32_t top, uint32_t side) {
+    const uint32_t columns = std::min(side, width - left);
+    const uint32_t rows = std::min(side, height - top);
     const auto cell_at = [&](uint32_t row, uint32_t column) {
         return tables.cell[(top + row) * width + left + column];
     };
@@ -30,10 +30,13 @@ Window window_of(const TableView& tables, uint32_t width, uint32_t height, uint3
 
 DeviceMap upload(const TableView& host, uint32_t width, uint32_t height, const gpu::Stream& stream) {
     const size_t pixels = size_t{width} * height;
+    // Larger tiles have fewer sums to hand over, but there must be enough of them to fill the device.
+    const uint32_t side_bits = pixels >> 14 >= 4 * stream.multiprocessors() ? 7 : 6;
+    const uint32_t side = 1U << side_bits;
     std::vector<Window> windows;
-    for (uint32_t top = 0; top < height; top += tile_height) {
-        for (uint32_t left = 0; left < width; left += tile_width) {
-            windows.push_back(window_of(host, width, height, left, top));
+    for (uint32_t top = 0; top < height; top += side) {
+        for (uint32_t left = 0; left < width; left += side) {
+            windows.push_back(window_of(host, width, height, left, top, side));
         }
     }
     // Kernels read cells eight at a time, and those past the image's end must not count.
@@ -46,7 +49,8 @@ DeviceMap upload(const TableView& host, uint32_t width, uint32_t height, const g
                   {stream, std::span{host.totals, size_t{sum_count} * host.cells}},
                   {stream, windows},
                   host,
-                  {gpu::divide_up(width, tile_width), gpu::divide_up(height, tile_height)}};
+                  {{gpu::divide_up(width, side), gpu::divide_up(height, side)}, side_bits, nullptr}};
+    map.tiles.windows = map.windows.data();
     if (host.dark != nullptr) map.dark = {stream, std::span{host.dark, pixels}};
     map.tables.cell = map.cell.data();
     map.tables.weight = map.weight.data();

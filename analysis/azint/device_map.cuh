@@ -8,8 +8,6 @@
 /// shared memory however many bins there are.
 namespace beambroker::azint {
 
-constexpr uint32_t tile_width = 8 * gpu::warp_size;
-constexpr uint32_t tile_height = 128;
 constexpr uint32_t tile_threads = 256;
 constexpr uint32_t most_tile_cells = 144;
 
@@ -19,6 +17,13 @@ struct Window {
     uint32_t count = 0;
 };
 
+/// Squares, one for each block of the grid.
+struct Tiles {
+    dim3 grid;
+    uint32_t side_bits;  ///< a side has two to this power of pixels
+    const Window* windows;
+};
+
 struct DeviceMap {
     gpu::DeviceArray<uint16_t> cell;
     gpu::DeviceArray<uint32_t> weight;
@@ -26,7 +31,7 @@ struct DeviceMap {
     gpu::DeviceArray<uint64_t> totals;
     gpu::DeviceArray<Window> windows;
     TableView tables;
-    dim3 tiles;
+    Tiles tiles;
 };
 
 __device__ inline void add_to(uint64_t* sum, uint64_t value) {
@@ -42,8 +47,8 @@ public:
     static constexpr uint32_t words = stride * most_tile_cells;
 
     /// `totals` are `Sums` arrays of `cells` values.
-    __device__ TileSums(uint32_t* shared, const Window* windows, uint64_t* totals, uint32_t cells)
-        : shared_{shared}, window_{windows[blockIdx.y * gridDim.x + blockIdx.x]}, totals_{totals}, cells_{cells} {
+    __device__ TileSums(uint32_t* shared, const Tiles& tiles, uint64_t* totals, uint32_t cells)
+        : shared_{shared}, window_{tiles.windows[blockIdx.y * gridDim.x + blockIdx.x]}, totals_{totals}, cells_{cells} {
         for (uint32_t i = threadIdx.x; i < stride * window_.count; i += tile_threads) shared_[i] = 0;
         __syncthreads();
     }
@@ -82,34 +87,32 @@ private:
     uint32_t cells_;
 };
 
-/// Calls `visit(first_pixel, cells, pixels)` for all pixels of the block. A warp takes a row of the tile at a time,
-/// and a thread eight pixels of it. Rows start at any alignment, so each eight belong to the tile that has their first.
+/// Eight neighbouring pixels.
+template <class Bits>
+struct PixelGroup {
+    bool exists;  ///< if not, the rest is another group's
+    uint32_t first;
+    gpu::Eight<uint16_t> cells;
+    gpu::Eight<Bits> pixels;
+};
+
+/// Calls `visit(PixelGroup)` for all pixels of the block's tile, with all threads together. Rows start at any
+/// alignment, so a group belongs to the tile that has its first pixel.
 template <class Bits, class Visit>
-__device__ void for_tile_pixels(const Image& image, const uint16_t* cell_of, const Visit& visit) {
-    const uint32_t left = blockIdx.x * tile_width;
-    const uint32_t right = min(left + tile_width, image.width);
-    const uint32_t bottom = min((blockIdx.y + 1) * tile_height, image.height);
-    constexpr uint32_t step = tile_threads / gpu::warp_size;
-    struct Group {
-        uint32_t first;
-        bool exists;
-        gpu::Eight<uint16_t> cells;
-        gpu::Eight<Bits> pixels;
-    };
-    const auto load = [&](uint32_t y) {
-        const uint32_t index = (y * image.width + left + 7) / 8 + threadIdx.x % gpu::warp_size;
-        Group group{8 * index, y < bottom && 8 * index < y * image.width + right, {}, {}};
-        if (group.exists) {
-            group.cells = reinterpret_cast<const gpu::Eight<uint16_t>*>(cell_of)[index];
-            group.pixels = image.as<gpu::Eight<Bits>>()[index];
-        }
-        return group;
-    };
-    uint32_t y = blockIdx.y * tile_height + threadIdx.x / gpu::warp_size;
-    for (Group next = load(y); y < bottom; y += step) {
-        const Group group = next;
-        next = load(y + step);
-        if (group.exists) visit(group.first, group.cells, group.pixels);
+__device__ void for_tile_pixels(const Tiles& tiles, const Image& image, const uint16_t* cell_of, const Visit& visit) {
+    const uint32_t left = blockIdx.x << tiles.side_bits;
+    const uint32_t columns = min(1U << tiles.side_bits, image.width - left);
+    const uint32_t bottom = min((blockIdx.y + 1) << tiles.side_bits, image.height);
+    const uint32_t row_bits = tiles.side_bits - 3;
+    const uint32_t own_row = threadIdx.x >> row_bits;
+    const uint32_t own_group = threadIdx.x - (own_row << row_bits);
+    for (uint32_t top = blockIdx.y << tiles.side_bits; top < bottom; top += tile_threads >> row_bits) {
+        const uint32_t begin = (top + own_row) * image.width + left;
+        const uint32_t wanted = (begin + 7) / 8 + own_group;
+        const bool exists = top + own_row < bottom && 8 * wanted < begin + columns;
+        const uint32_t index = exists ? wanted : 0;
+        visit(PixelGroup<Bits>{exists, 8 * index, reinterpret_cast<const gpu::Eight<uint16_t>*>(cell_of)[index],
+                               image.as<gpu::Eight<Bits>>()[index]});
     }
 }
 

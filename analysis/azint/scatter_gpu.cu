@@ -7,7 +7,7 @@ namespace {
 struct Job {
     Refinement memory;
     Image image;
-    const Window* windows;
+    Tiles tiles;
 };
 
 enum class GroupStep { measure_first, measure, take_scatter, narrow };
@@ -25,14 +25,14 @@ __global__ void group_kernel(const __grid_constant__ Refinement memory, GroupSte
 
 template <class Bits, class Visit>
 __device__ void for_valid_pixels(const Job& job, const Visit& visit) {
-    for_tile_pixels<Bits>(job.image, job.memory.tables.cell,
-                          [&](uint32_t first, const auto& cells, const auto& pixels) {
+    for_tile_pixels<Bits>(job.tiles, job.image, job.memory.tables.cell, [&](const PixelGroup<Bits>& group) {
+        if (!group.exists) return;
 #pragma unroll
-                              for (uint32_t i = 0; i < 8; ++i) {
-                                  if (cells.at[i] == no_cell || !job.image.range.contains(pixels.at[i])) continue;
-                                  visit(first + i, cells.at[i], job.image.range.value(pixels.at[i]));
-                              }
-                          });
+        for (uint32_t i = 0; i < 8; ++i) {
+            if (group.cells.at[i] == no_cell || !job.image.range.contains(group.pixels.at[i])) continue;
+            visit(group.first + i, group.cells.at[i], job.image.range.value(group.pixels.at[i]));
+        }
+    });
 }
 
 /// A block owns a tile.
@@ -40,7 +40,7 @@ template <class Bits>
 __global__ void __launch_bounds__(tile_threads) scatter_kernel(const __grid_constant__ Job job) {
     using Sums = TileSums<scatter_words, 0>;
     __shared__ uint32_t words[Sums::words];
-    const Sums sums{words, job.windows, job.memory.scatter, job.memory.tables.cells};
+    const Sums sums{words, job.tiles, job.memory.scatter, job.memory.tables.cells};
     for_valid_pixels<Bits>(job, [&](uint32_t pixel, uint32_t cell, int64_t value) {
         job.memory.add_scatter(pixel, cell, value, [&](uint32_t word, uint32_t part) { sums.add(word, cell, part); });
     });
@@ -60,7 +60,6 @@ __global__ void __launch_bounds__(tile_threads) discard_kernel(const __grid_cons
 
 struct Steps {
     Job job;
-    dim3 tiles;
     const gpu::Stream& stream;
 
     void measure(bool first) const { for_groups(first ? GroupStep::measure_first : GroupStep::measure); }
@@ -68,14 +67,14 @@ struct Steps {
     void measure_scatter() const {
         stream.zero(job.memory.scatter, sizeof(uint64_t) * scatter_words * job.memory.tables.cells);
         auto* kernel = with_pixel_bits(job.image.type, []<class Bits>(Bits) { return scatter_kernel<Bits>; });
-        kernel<<<tiles, tile_threads, 0, stream.get()>>>(job);
+        kernel<<<job.tiles.grid, tile_threads, 0, stream.get()>>>(job);
         for_groups(GroupStep::take_scatter);
     }
 
     void discard(double sigmas) const {
         for_groups(GroupStep::narrow, sigmas);
         auto* kernel = with_pixel_bits(job.image.type, []<class Bits>(Bits) { return discard_kernel<Bits>; });
-        kernel<<<tiles, tile_threads, 0, stream.get()>>>(job);
+        kernel<<<job.tiles.grid, tile_threads, 0, stream.get()>>>(job);
     }
 
     void for_groups(GroupStep step, double sigmas = 0) const {
@@ -89,7 +88,7 @@ struct Steps {
 
 void refine_on_device(const ClipSettings& clip, const Refinement& memory, const DeviceMap& map, const Image& image,
                       const gpu::Stream& stream) {
-    refine(clip, Steps{{memory, image, map.windows.data()}, map.tiles, stream});
+    refine(clip, Steps{{memory, image, map.tiles}, stream});
     gpu::check_launch("the scatter and clipping kernels");
 }
 

@@ -43,11 +43,7 @@ struct TableView {
     /// Calls `add(Sum, uint32_t)` with all that an invalid pixel takes away.
     template <class Add>
     BB_HOST_DEVICE void lose(uint32_t pixel, const Add& add) const {
-        lose(pixel, weight[pixel], add);
-    }
-
-    template <class Add>
-    BB_HOST_DEVICE void lose(uint32_t pixel, uint32_t its_weight, const Add& add) const {
+        const uint32_t its_weight = weight[pixel];
         const uint64_t squared = uint64_t{its_weight} * its_weight;
         add(lost_pixels, 1);
         add(lost_weight, its_weight);

@@ -18,30 +18,42 @@ struct Job {
     int strip_rows;
 };
 
+/// Eight pixels in whole words. Taking them apart would wait for the load, so that is left until they are needed.
+template <class Bits>
+struct Loaded {
+    static constexpr int per_word = 4 / sizeof(Bits);
+    uint32_t words[columns_per_lane / per_word];
+
+    __device__ Bits operator[](int i) const {
+        return static_cast<Bits>(words[i / per_word] >> 8 * sizeof(Bits) * (i % per_word));
+    }
+};
+
 /// Eight pixels of row `y` from column `x`, blank outside the image. Rows start at any alignment.
 template <class Bits>
-__device__ gpu::Eight<Bits> load(const Image& image, int x, int y) {
+__device__ Loaded<Bits> load(const Image& image, int x, int y) {
     const int width = static_cast<int>(image.width);
     const bool row_exists = y >= 0 && y < static_cast<int>(image.height);
     const int index = y * width + x;
-    gpu::Eight<Bits> pixels;
+    Loaded<Bits> pixels{};
     if (row_exists && x >= 0 && x + columns_per_lane <= width && width % 4 == 0) {
         struct alignas(4 * sizeof(Bits)) Four {
-            Bits at[4];
+            uint32_t words[sizeof(Bits)];
         };
         const Four first = image.as<Four>()[index / 4];
         const Four second = image.as<Four>()[index / 4 + 1];
 #pragma unroll
-        for (int i = 0; i < 4; ++i) {
-            pixels.at[i] = first.at[i];
-            pixels.at[i + 4] = second.at[i];
+        for (size_t i = 0; i < sizeof(Bits); ++i) {
+            pixels.words[i] = first.words[i];
+            pixels.words[i + sizeof(Bits)] = second.words[i];
         }
         return pixels;
     }
 #pragma unroll
     for (int i = 0; i < columns_per_lane; ++i) {
         const bool inside = row_exists && x >= 0 && x + i < width;
-        pixels.at[i] = inside ? image.as<Bits>()[index + i] : static_cast<Bits>(image.range.blank);
+        const uint32_t bits = inside ? image.as<Bits>()[index + i] : static_cast<Bits>(image.range.blank);
+        pixels.words[i / pixels.per_word] |= bits << 8 * sizeof(Bits) * (i % pixels.per_word);
     }
     return pixels;
 }
@@ -125,15 +137,23 @@ __device__ uint32_t sum_of(uint32_t word) {
     return word & ((1U << squares_at) - 1);
 }
 
+__device__ uint32_t squares_of(uint32_t word) {
+    return (word & ((1U << others_at) - 1)) >> squares_at;
+}
+
+__device__ uint32_t others_in(uint32_t word) {
+    return word >> others_at;
+}
+
 /// Adds a row to the columns (`Sign` 1), or takes it out (-1). True if it has a valid pixel that is too large.
 template <int Sign, class Bits>
-__device__ __forceinline__ bool slide(uint32_t (&columns)[columns_per_lane], const gpu::Eight<Bits>& pixels,
+__device__ __forceinline__ bool slide(uint32_t (&columns)[columns_per_lane], const Loaded<Bits>& pixels,
                                       const PixelRange& range) {
     uint32_t words[columns_per_lane];
     uint32_t greatest = 0;
 #pragma unroll
     for (int i = 0; i < columns_per_lane; ++i) {
-        const uint32_t value = pixels.at[i];
+        const uint32_t value = pixels[i];
         words[i] = value * ((value << squares_at) + 1);
         greatest = max(greatest, value);
     }
@@ -141,9 +161,9 @@ __device__ __forceinline__ bool slide(uint32_t (&columns)[columns_per_lane], con
     if (greatest > largest) {
 #pragma unroll
         for (int i = 0; i < columns_per_lane; ++i) {
-            if (pixels.at[i] <= largest) continue;
+            if (pixels[i] <= largest) continue;
             words[i] = 1U << others_at;
-            large |= range.contains(pixels.at[i]);
+            large |= range.contains(pixels[i]);
         }
     }
 #pragma unroll
@@ -162,14 +182,13 @@ __device__ int walk(const Job& job, const Strip strip, Candidates& candidates) {
     const uint32_t factor = test.least_factor(area);
     uint32_t columns[columns_per_lane] = {};
     int large_until = strip.top - 1;  // the last row whose windows hold a large pixel of this lane's
-    gpu::Eight<Bits> next = load<Bits>(image, strip.x, strip.top - Half);
+    Loaded<Bits> next = load<Bits>(image, strip.x, strip.top - Half);
 #pragma unroll 1
     for (int y = strip.top - 2 * Half; y < strip.bottom; ++y) {
-        const gpu::Eight<Bits> entering = next;
-        next = load<Bits>(image, strip.x, y + Half + 1);
-        if (slide<1>(columns, entering, image.range)) large_until = y + 2 * Half;
+        if (slide<1>(columns, next, image.range)) large_until = y + 2 * Half;
+        next = load<Bits>(image, strip.x, y + Half + 1);  // any earlier, the line above would wait for it too
         if (y < strip.top) continue;
-        const gpu::Eight<Bits> leaving = load<Bits>(image, strip.x, y - Half);
+        const Loaded<Bits> leaving = load<Bits>(image, strip.x, y - Half);
 
         uint32_t row[columns_per_lane + 2 * Half];
 #pragma unroll
@@ -189,22 +208,30 @@ __device__ int walk(const Job& job, const Strip strip, Candidates& candidates) {
             excess = max(excess, static_cast<int>(area * (windows[i] >> squares_at) - x * (x + factor)));
             any |= windows[i];
         }
-        if (__any_sync(gpu::whole_warp, strip.own_columns > 0 && (excess > 0 || any >> others_at != 0))) {
+        if (__any_sync(gpu::whole_warp, strip.own_columns > 0 && (excess > 0 || others_in(any) != 0))) {
             const unsigned with_large = __ballot_sync(gpu::whole_warp, y <= large_until);
             if (__popc(with_large) > most_lanes_with_large) return y;
             const bool near_large = ((with_large | with_large << 1 | with_large >> 1) >> threadIdx.x & 1) != 0;
+            uint32_t passed = 0;
 #pragma unroll
             for (int i = 0; i < columns_per_lane; ++i) {
-                const uint32_t others = windows[i] >> others_at;
-                const uint32_t squares = (windows[i] & ((1U << others_at) - 1)) >> squares_at;
-                const uint32_t m = area - others;
+                const uint32_t m = area - others_in(windows[i]);
                 const uint32_t x = sum_of(windows[i]);
-                const bool unknown = near_large && others != 0;
-                const bool passed = unknown || m * squares > x * (x + test.least_factor(m));
-                candidates.add_if(passed && i < strip.own_columns,
-                                  unknown ? test.unknown_sums() : test.sums_of(m, x, squares), strip.x + i, y);
+                const bool unknown = near_large && m != area;
+                if (unknown || m * squares_of(windows[i]) > x * (x + test.least_factor(m))) passed |= 1U << i;
             }
-            candidates.confirm<Bits>(job, gpu::warp_size);
+            passed &= (1U << std::clamp(strip.own_columns, 0, int{columns_per_lane})) - 1;
+            if (__any_sync(gpu::whole_warp, passed != 0)) {
+#pragma unroll
+                for (int i = 0; i < columns_per_lane; ++i) {
+                    const uint32_t m = area - others_in(windows[i]);
+                    const WindowSums sums = near_large && m != area
+                                                ? test.unknown_sums()
+                                                : test.sums_of(m, sum_of(windows[i]), squares_of(windows[i]));
+                    candidates.add_if((passed >> i & 1) != 0, sums, strip.x + i, y);
+                }
+                candidates.confirm<Bits>(job, gpu::warp_size);
+            }
         }
         slide<-1>(columns, leaving, image.range);
     }
@@ -220,15 +247,14 @@ __device__ void walk(const Job& job, const Strip strip, Candidates& candidates) 
     const Image& image = test.image();
     const auto [x, own_columns, top, bottom] = strip;
     WindowSums columns[columns_per_lane] = {};
-    gpu::Eight<Bits> next = load<Bits>(image, x, top - Half);
+    Loaded<Bits> next = load<Bits>(image, x, top - Half);
 #pragma unroll 1
     for (int y = top - 2 * Half; y < bottom; ++y) {
-        const gpu::Eight<Bits> entering = next;
-        next = load<Bits>(image, x, y + Half + 1);
 #pragma unroll
-        for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] + test.sums_of(entering.at[i]);
+        for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] + test.sums_of(next[i]);
+        next = load<Bits>(image, x, y + Half + 1);
         if (y < top) continue;
-        const gpu::Eight<Bits> leaving = load<Bits>(image, x, y - Half);
+        const Loaded<Bits> leaving = load<Bits>(image, x, y - Half);
 
         WindowSums row[columns_per_lane + 2 * Half];
 #pragma unroll
@@ -243,7 +269,7 @@ __device__ void walk(const Job& job, const Strip strip, Candidates& candidates) 
             window = window - row[i];
         }
 #pragma unroll
-        for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] - test.sums_of(leaving.at[i]);
+        for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] - test.sums_of(leaving[i]);
         candidates.confirm<Bits>(job, gpu::warp_size);
     }
 }
@@ -283,7 +309,7 @@ void find_by_dispersion(const gpu::Stream& stream, const SpotSettings& settings,
                         const StrongPixels& strong) {
     // Tall strips waste less on the rows that they share, but there must be enough of them to fill the device.
     const unsigned strips_across = gpu::divide_up(image.width, strip_columns);
-    const unsigned strips_down = gpu::divide_up(20 * stream.multiprocessors(), strips_across);
+    const unsigned strips_down = gpu::divide_up(40 * stream.multiprocessors(), strips_across);
     const unsigned strip_rows = std::clamp(gpu::divide_up(image.height, strips_down), 8U, 64U);
 
     const Job job{{settings, image}, strong, static_cast<int>(strip_rows)};
