@@ -50,12 +50,8 @@ private:
     void replay(FrameWork& work) {
         if (!recorded_ || recorded_->pixels != work.image.pixels || recorded_->type != work.image.type) {
             recorded_ = {work.image.pixels, work.image.type};
-            const auto record = [&] {
-                recording_ = true;
-                recorded_->graph.emplace(stream, [&] { queue_stages(work); });
-            };
+            const auto record = [&] { recorded_->graph.emplace(stream, [&] { queue_stages(work); }); };
             gpu::with_fallback(stream.fallbacks(), gpu::Fallback::graph, record, [] {});
-            recording_ = false;
         }
         if (recorded_->graph) {
             recorded_->graph->launch(stream);
@@ -64,7 +60,7 @@ private:
         }
     }
 
-    void mark(size_t index) override { marks_.at(index).record(stream, recording_); }
+    void mark(size_t index) override { marks_.at(index).record(stream); }
     double seconds_after(size_t index) const override { return marks_.at(index + 1).seconds_since(marks_.at(index)); }
 
     struct Recorded {
@@ -76,7 +72,6 @@ private:
     gpu::Decoder decoder_{stream};
     std::array<gpu::Event, max_marks> marks_;
     std::optional<Recorded> recorded_;
-    bool recording_ = false;
 };
 
 }  // namespace

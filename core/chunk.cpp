@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 #include <lz4.h>
 #include <zstd.h>
@@ -21,14 +22,42 @@ size_t tail_bytes_of(Encoding encoding, size_t element_bytes, size_t decoded_byt
     return encoding == Encoding::lz4 ? 0 : decoded_bytes % (8 * element_bytes);
 }
 
-/// Each length says where the next is, so the walk would wait for memory at every block. Neighbouring blocks are
-/// much alike in size, which tells roughly where a later one starts.
-constexpr size_t blocks_ahead = 7;
+/// Each length says where the next is, so a walk over a chunk that is not in the cache waits for memory at every block.
+/// Scouts start at several places, guess where a length is, and follow the chain from there, waiting side by side.
+/// They only bring the lengths into the cache: a wrong guess costs time and nothing else.
+void send_scouts(ByteSpan chunk, const ChunkLayout& layout) {
+    constexpr size_t scouts = 16;
+    const size_t blocks = layout.blocked_bytes / layout.block_bytes;
+    if (blocks < 32 * scouts || chunk.size() < 64 * blocks) return;
+    const size_t usual = chunk.size() / blocks;
+    const size_t part = (chunk.size() - length_bytes) / scouts;
+    const auto length_at = [&](size_t at) { return size_t{load_big_endian<uint32_t>(chunk.data() + at)}; };
+    const auto has_usual_length = [&](size_t at) {
+        return at + length_bytes <= chunk.size() && length_at(at) >= usual / 2 && length_at(at) <= usual + usual / 2;
+    };
+    const auto seems_a_block = [&](size_t at) {
+        return chunk[at] == 0 && has_usual_length(at) && has_usual_length(at + length_bytes + length_at(at));
+    };
 
-void prefetch_round(ByteSpan chunk, size_t at) {
-    constexpr size_t line = 64;
-    if (at < 2 * line || at + 2 * line >= chunk.size()) return;
-    for (size_t near = at - 2 * line; near <= at + 2 * line; near += line) __builtin_prefetch(&chunk[near]);
+    std::array<size_t, scouts> places{};
+    for (size_t i = 0; i < scouts; ++i) places[i] = i * part;
+    size_t search_left = chunk.size() / 32;  // more would take longer than the walk
+    for (bool moving = true; std::exchange(moving, false);) {
+        for (size_t i = 0; i < scouts; ++i) {
+            size_t& at = places[i];
+            const size_t end = (i + 1) * part;
+            if (at >= end) continue;
+            if (length_at(at) == 0 || length_at(at) > 2 * layout.block_bytes) {
+                for (; at < end && !seems_a_block(at); ++at) {
+                    if (--search_left == 0) return;
+                }
+            }
+            at = std::min(at + length_bytes + length_at(at), end);
+            __builtin_prefetch(chunk.data() + at);
+            asm volatile("");  // or the compiler would drop the whole function, as having no effect
+            moving = true;
+        }
+    }
 }
 
 bool lz4_decodes(ByteSpan block, std::span<uint8_t> out) {
@@ -71,7 +100,8 @@ std::optional<Encoding> encoding_named(std::string_view name) {
     return static_cast<Encoding>(found - names.begin());
 }
 
-void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout) {
+void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,
+                   const std::function<size_t(size_t)>& read_past) {
     layout.blocks.clear();
     constexpr size_t largest = std::numeric_limits<int32_t>::max();
     if (chunk.size() > largest || format.decoded_bytes > largest) fail<CorruptChunk>("the chunk is larger than 2 GiB");
@@ -93,10 +123,13 @@ void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layou
     layout.tail_bytes = tail_bytes_of(format.encoding, format.element_bytes, format.decoded_bytes);
     layout.blocked_bytes = format.decoded_bytes - layout.tail_bytes;
 
+    if (!read_past) send_scouts(chunk, layout);
     size_t at = header_bytes;
+    size_t read = read_past ? 0 : chunk.size();
     for (size_t done = 0; done < layout.blocked_bytes; done += layout.block_bytes) {
         const size_t index = layout.blocks.size();
         if (chunk.size() - at < length_bytes) fail<CorruptChunk>("the chunk is cut off before block {}", index);
+        if (at >= read) read = read_past(at);
         const auto size = load_big_endian<uint32_t>(chunk.data() + at);
         at += length_bytes;
         if (size == 0 || size > chunk.size() - at) {
@@ -104,7 +137,6 @@ void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layou
         }
         layout.blocks.push_back({static_cast<uint32_t>(at), size});
         at += size;
-        prefetch_round(chunk, at + blocks_ahead * (size + length_bytes));
     }
     if (chunk.size() - at != layout.tail_bytes) {
         fail<CorruptChunk>("{} bytes follow the chunk's last block, not {}", chunk.size() - at, layout.tail_bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -47,7 +48,10 @@ struct ChunkLayout {
 constexpr size_t default_block_bytes = 8192;
 
 /// Walks a chunk's lengths into `layout`, whose memory is reused. Throws CorruptChunk unless they add up exactly.
-void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout);
+/// A caller that reads the whole chunk anyway can do so just ahead of the walk, which then finds it in the cache:
+/// `read_past(offset)` is called as the walk comes to what has not been read, and gives how far it now has been.
+void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,
+                   const std::function<size_t(size_t)>& read_past = {});
 
 /// Keeps its working memory from one chunk to the next.
 class ChunkDecoder {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/copy_simd.hpp"
 #include "gpu/bslz4.hpp"
 #include "gpu/fallback.hpp"
 
@@ -53,28 +54,36 @@ bool Decoder::confirm(ByteSpan chunk, const ChunkFormat& format) {
     return false;
 }
 
-/// Gives the copy of the chunk that is likeliest to be in the cache.
-ByteSpan Decoder::upload(ByteSpan chunk) {
+/// The blocks are located on the host, during the upload: their lengths form a chain, which one GPU thread would follow
+/// more slowly than the blocks decode.
+void Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format) {
     make_room(compressed_, chunk.size(), with_margin(chunk.size()), stream_);
     if (is_pinned(chunk.data())) {
         stream_.copy(compressed_.data(), chunk.data(), chunk.size());
-        return chunk;
+        return locate_blocks(chunk, format, layout_);
     }
-    // In pieces, so that one is on the bus while the next is copied.
-    constexpr size_t piece_bytes = 2'000'000;
+    // A step stays in the core's cache for the walk, and a piece is on the bus while the next is staged.
+    constexpr size_t step_bytes = size_t{128} * 1024;
+    constexpr size_t piece_bytes = 1'000'000;
     make_room(staging_, chunk.size(), with_margin(chunk.size()));
-    for (size_t at = 0; at < chunk.size(); at += piece_bytes) {
-        const ByteSpan piece = chunk.subspan(at, std::min(piece_bytes, chunk.size() - at));
-        std::ranges::copy(piece, staging_.data() + at);
-        stream_.copy(compressed_.data() + at, staging_.data() + at, piece.size());
-    }
-    return staging_.span().first(chunk.size());
+    size_t staged = 0;
+    size_t sent = 0;
+    const auto stage_past = [&](size_t offset) {
+        const size_t end = std::min((offset / step_bytes + 1) * step_bytes, chunk.size());
+        copy_past_cache(staging_.data() + staged, chunk.data() + staged, end - staged);
+        staged = end;
+        if (staged - sent >= piece_bytes || staged == chunk.size()) {
+            stream_.copy(compressed_.data() + sent, staging_.data() + sent, staged - sent);
+            sent = staged;
+        }
+        return staged;
+    };
+    locate_blocks(chunk, format, layout_, stage_past);
+    if (staged < chunk.size()) stage_past(chunk.size());
 }
 
 void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format) {
-    // Walked on the host, during the upload: the lengths form a chain, which one GPU thread would follow more slowly
-    // than the blocks decode.
-    locate_blocks(upload(chunk), format, layout_);
+    upload_and_locate(chunk, format);
     const size_t count = layout_.blocks.size();
     const size_t block_bytes = std::min(layout_.block_bytes, layout_.blocked_bytes);
     const uint32_t longest = count == 0 ? 0 : std::ranges::max(layout_.blocks, {}, &Block::size).size;

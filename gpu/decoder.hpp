@@ -28,7 +28,7 @@ public:
 private:
     void decode_on_device(ByteSpan chunk, const ChunkFormat& format);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);
-    ByteSpan upload(ByteSpan chunk);
+    void upload_and_locate(ByteSpan chunk, const ChunkFormat& format);
 
     const Stream& stream_;
     ChunkLayout layout_;

@@ -35,8 +35,10 @@ Event::~Event() {
     if (cudaEventDestroy(event_) != cudaSuccess) discharge_error();
 }
 
-void Event::record(const Stream& stream, bool in_graph) const {
-    const unsigned flags = in_graph ? cudaEventRecordExternal : cudaEventRecordDefault;
+void Event::record(const Stream& stream) const {
+    cudaStreamCaptureStatus capture{};
+    check(cudaStreamIsCapturing(stream.get(), &capture), "recording an event");
+    const unsigned flags = capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal;
     check(cudaEventRecordWithFlags(event_, stream.get(), flags), "recording an event");
 }
 

@@ -41,8 +41,8 @@ public:
     Event(const Event&) = delete;
     Event& operator=(const Event&) = delete;
 
-    /// `in_graph` says that the stream is being captured.
-    void record(const Stream& stream, bool in_graph = false) const;
+    /// Within a graph, it is recorded at each launch.
+    void record(const Stream& stream) const;
     /// Both events must have happened.
     double seconds_since(const Event& earlier) const;
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <numeric>
 
 #include "analysis/azint/value_counts.hpp"
 #include "analysis/pixels/pixels_simd.hpp"
@@ -9,6 +10,7 @@
 #include "analysis/spots/dispersion_simd.hpp"
 #include "analysis/spots/ring_test_simd.hpp"
 #include "core/bitshuffle.hpp"
+#include "core/copy_simd.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -28,6 +30,22 @@ void for_each_target(const std::function<void()>& check) {
         hwy::SetSupportedTargetsForTest(target);
         check();
     }
+}
+
+TEST_CASE("every instruction set copies past the cache, at any alignment and no byte too far") {
+    Bytes from(1000);
+    std::iota(from.begin(), from.end(), uint8_t{1});
+    for_each_target([&] {
+        for (const size_t skew : {0U, 1U, 16U}) {
+            for (const size_t bytes : {0U, 63U, 64U, 65U, 901U}) {
+                alignas(64) std::array<uint8_t, 1024> to{};
+                auto expected = to;
+                std::copy_n(from.data() + 3, bytes, expected.data() + skew);
+                copy_past_cache(to.data() + skew, from.data() + 3, bytes);
+                CHECK(to == expected);
+            }
+        }
+    });
 }
 
 /// Noise with spots, a gap, and values at the edges of the type and of the valid range.

@@ -56,6 +56,29 @@ TEST_CASE("every encoding gives back its input at the edges of groups and blocks
     }
 }
 
+TEST_CASE("a chunk of many blocks is walked alike with a reader ahead of the walk and without") {
+    const Bytes elements = random_bytes(1'000'006, 5, GENERATE(2U, 256U));
+    const ChunkFormat format{Encoding::bslz4, 2, elements.size()};
+    Bytes chunk = encode_chunk(elements, Encoding::bslz4, 2, 1024);
+    CHECK((decode_chunk(chunk, format) == elements));
+
+    ChunkLayout alone;
+    ChunkLayout led;
+    size_t read = 0;
+    locate_blocks(chunk, format, alone);
+    locate_blocks(chunk, format, led, [&](size_t offset) {
+        CHECK(offset >= read);
+        return read = offset + 10'000;
+    });
+    CHECK(read > led.blocks.back().offset - 4);
+    CHECK(std::ranges::equal(alone.blocks, led.blocks, {}, &Block::offset, &Block::offset));
+
+    for (const int filler : {0, 1, 255}) {
+        std::fill(chunk.begin() + 5000, chunk.end(), filler);
+        CHECK_THROWS_AS(locate_blocks(chunk, format, alone), CorruptChunk);
+    }
+}
+
 TEST_CASE("a chunk whose framing lies is refused with the reason") {
     const Bytes elements = random_bytes(20000, 2, 4);
     Bytes chunk = encode_chunk(elements, Encoding::bslz4, 2);
