@@ -11,6 +11,7 @@
 namespace beambroker {
 
 Compute Compute::choose(const ComputeSettings& settings) {
+    const bool cards_named = settings.device != DeviceChoice::cpu && settings.gpus != std::vector{0};
     std::vector<Card> cards;
     std::vector<std::string> names;
     std::string fault = settings.device == DeviceChoice::cpu ? "compute.device is cpu" : "";
@@ -20,11 +21,10 @@ Compute Compute::choose(const ComputeSettings& settings) {
             cards.push_back({index, cores_near(found.pci_address)});
             names.push_back(found.description);
         } else {
-            fault = settings.gpus == std::vector{0} ? found.description
-                                                    : fmt::format("GPU {}: {}", index, found.description);
+            fault = cards_named ? fmt::format("GPU {}: {}", index, found.description) : found.description;
         }
     }
-    if (!cards.empty() && !fault.empty()) fail("compute.gpus: {}", fault);
+    if (cards_named && !fault.empty()) fail("compute.gpus: {}", fault);
     if (settings.device == DeviceChoice::gpu && cards.empty()) {
         fail("compute.device is \"gpu\", but there is no usable GPU: {}", fault);
     }
@@ -33,8 +33,13 @@ Compute Compute::choose(const ComputeSettings& settings) {
     const size_t chosen = cards.empty() ? std::max<size_t>(cores.size() - 1, 1)
                                         : std::clamp(cores.size() / 2, cards.size(), 8 * cards.size());
     const size_t workers = settings.workers > 0 ? static_cast<size_t>(settings.workers) : chosen;
-    return {!cards.empty(), cards.empty() ? fault : join(names, ", "), workers,
-            assign_seats(workers, cards, cores, settings.pinning)};
+    if (workers < cards.size()) fail("compute.workers is {}, too few for {} GPUs", workers, cards.size());
+    std::vector<Seat> seats = assign_seats(workers, cards, cores, settings.pinning);
+    const auto unpinned = [](const Seat& seat) { return seat.cores.empty(); };
+    if (settings.pinning == Pinning::numa && std::ranges::any_of(seats, unpinned)) {
+        log::warning("compute.pinning is numa, but some workers have no GPU with known cores, and run on any");
+    }
+    return {!cards.empty(), cards.empty() ? fault : join(names, ", "), workers, std::move(seats)};
 }
 
 WorkerPool::WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks)

@@ -20,7 +20,7 @@ struct Compute {
     size_t workers = 1;
     std::vector<Seat> seats;  ///< one for each worker
 
-    /// Throws if the settings demand a GPU and there is none, or if only some of those named are usable.
+    /// Throws if the settings demand a GPU and there is none, or if they name one that is not usable.
     static Compute choose(const ComputeSettings& settings);
 };
 

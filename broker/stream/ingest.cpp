@@ -15,7 +15,8 @@ namespace {
 constexpr std::chrono::milliseconds poll_interval{100};
 /// A detector that goes on sending cannot keep the daemon from stopping for longer than this.
 constexpr std::chrono::seconds drain_limit{1};
-/// ZeroMQ's own queue counts messages, not bytes, so it is kept short; the ByteBudget does the buffering.
+/// ZeroMQ's own queue counts messages, not bytes, so it is kept short; the ByteBudget does the buffering. The
+/// connections share this many.
 constexpr int socket_queue_messages = 32;
 constexpr int most_io_threads = 64;
 
@@ -36,14 +37,14 @@ void deliver(Broker& broker, const SharedBytes& message) {
 }  // namespace
 
 struct Ingest::Connection {
-    Connection(zmq::context_t& context, std::string address, size_t index)
+    Connection(zmq::context_t& context, std::string address, size_t index, int count)
         : endpoint{std::move(address)},
           socket{context, zmq::socket_type::pull},
           events{context, zmq::socket_type::pair} {
         socket.set(zmq::sockopt::linger, 0);
         // Left to itself, ZeroMQ gives connections that are made at the same moment the same I/O thread.
         socket.set(zmq::sockopt::affinity, uint64_t{1} << index % most_io_threads);
-        socket.set(zmq::sockopt::rcvhwm, socket_queue_messages);
+        socket.set(zmq::sockopt::rcvhwm, std::max(socket_queue_messages / count, 1));
         // A peer that vanishes without closing is noticed in about half a minute, and the link is made again.
         socket.set(zmq::sockopt::tcp_keepalive, 1);
         socket.set(zmq::sockopt::tcp_keepalive_idle, 10);
@@ -82,7 +83,7 @@ Ingest::Ingest(const InputSettings& settings, Broker& broker) : broker_{broker} 
     zmq_ctx_set(context_->handle(), ZMQ_THREAD_NAME_PREFIX, context_number);
     for (const std::string& endpoint : settings.endpoints) {
         for (int i = 0; i < settings.connections; ++i) {
-            connections_.push_back(std::make_unique<Connection>(*context_, endpoint, connections_.size()));
+            connections_.push_back(std::make_unique<Connection>(*context_, endpoint, connections_.size(), count));
         }
     }
     running_ = connections_.size();
