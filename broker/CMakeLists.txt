@@ -1,7 +1,7 @@
 beambroker_library(bb_broker
     broker.cpp daemon.cpp seats.cpp workers.cpp
     bench/bench.cpp bench/engine.cpp bench/feed.cpp bench/limits.cpp bench/listener.cpp bench/report.cpp bench/rig.cpp
-    bench/serving.cpp bench/usage.cpp bench/workload.cpp
+    bench/scratch.cpp bench/serving.cpp bench/usage.cpp bench/workload.cpp
     control/commands.cpp control/report_json.cpp control/status_json.cpp control/status_socket.cpp
     live/messages.cpp live/preview_socket.cpp live/publisher.cpp live/results_socket.cpp
     series/beam_search.cpp series/proposals.cpp series/series_run.cpp series/summary.cpp series/tracker.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <malloc.h>
+#include <nlohmann/json.hpp>
 
 #include "broker/bench/engine.hpp"
 #include "broker/bench/serving.hpp"
@@ -19,16 +20,28 @@ double background_of(const std::string& frame) {
     return counts.at(frame);
 }
 
+/// Without the masks, regions and geometry, which belong to a detector of another size.
+SettingsSources for_any_detector(const Settings& settings) {
+    const auto all = nlohmann::json::parse(settings.json);
+    SettingsSources sources;
+    for (const char* group : {"input", "compute", "writer", "publish", "log"}) {
+        sources.assignments.push_back(fmt::format("{}={}", group, all.at(group).dump()));
+    }
+    sources.assignments.push_back("analysis.spots=" + all.at("analysis").at("spots").dump());
+    return sources;
+}
+
 class Run {
 public:
     Run(const SettingsSources& sources, const Options& options, const Settings& settings)
         : sources_{sources},
+          small_sources_{for_any_detector(settings)},
           options_{options},
           compute_{Compute::choose(settings.compute)},
           directory_{options.directory.value_or(settings.writer.directory)},
           kinds_{options.frames},
           finders_{options.finders},
-          report_{compute_.use_gpu ? compute_.device : "CPU", compute_.workers} {
+          report_{compute_.use_gpu ? compute_.device : fmt::format("CPU ({})", compute_.device), compute_.workers} {
         if (!options.directory && !name_taken(directory_)) directory_ = ".";
         if (!options.inputs.empty()) kinds_.emplace_back("input");
         if (kinds_.empty()) kinds_.emplace_back("typical");
@@ -91,7 +104,7 @@ private:
 
     void serve(const Workload& workload) {
         Serving serving{workload, options_, directory_, report_};
-        for (const size_t connections : {size_t{1}, Serving::many_connections}) {
+        for (const size_t connections : {size_t{1}, serving.many_connections()}) {
             if (wanted("serve")) attempt("serve", [&] { serving.without_writer("serve", connections); });
         }
         if (wanted("writer")) attempt("writer", [&] { serving.with_writer("writer"); });
@@ -99,7 +112,7 @@ private:
     }
 
     Workload small_frames(const std::string& kind) {
-        return Workload::prepare(simulate("small " + kind, "1M", kind), sources_, finders_.front(), nullptr);
+        return Workload::prepare(simulate("small " + kind, "1M", kind), small_sources_, finders_.front(), nullptr);
     }
 
     void small() {
@@ -114,6 +127,7 @@ private:
     }
 
     const SettingsSources& sources_;
+    SettingsSources small_sources_;
     const Options& options_;
     Compute compute_;
     Path directory_;

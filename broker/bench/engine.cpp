@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <barrier>
+#include <numeric>
 
 #include "analysis/pipeline.hpp"
 #include "broker/bench/parallel.hpp"
@@ -57,6 +58,23 @@ Measurement measure(const Workload& workload, const std::vector<Frame>& frames, 
     return total;
 }
 
+size_t workers_on_card_of(size_t worker, const Compute& compute) {
+    return static_cast<size_t>(std::ranges::count(compute.seats, compute.seats[worker].gpu, &Seat::gpu));
+}
+
+/// To all cards at once.
+double uploads_per_second(std::span<const ByteSpan> chunks, const Compute& compute, double seconds,
+                          gpu::Fallbacks& fallbacks) {
+    std::vector<double> rates(compute.workers);
+    in_parallel(compute.workers, [&](size_t worker) {
+        const Seat& seat = compute.seats[worker];
+        if (&*std::ranges::find(compute.seats, seat.gpu, &Seat::gpu) != &seat) return;
+        take_seat(seat);
+        rates[worker] = gpu::uploads_per_second(chunks, workers_on_card_of(worker, compute), seconds, fallbacks);
+    });
+    return std::accumulate(rates.begin(), rates.end(), 0.0);
+}
+
 }  // namespace
 
 void measure_engine(const Workload& workload, const Compute& compute, double seconds, Report& report) {
@@ -81,14 +99,14 @@ void measure_engine(const Workload& workload, const Compute& compute, double sec
                                        1e3 * alone.step_s[i] / static_cast<double>(alone.frames));
     }
     if (compute.use_gpu) {
-        row.limit = gpu::uploads_per_second(chunks, compute.workers, seconds / 4, fallbacks);
+        row.limit = uploads_per_second(chunks, compute, seconds / 4, fallbacks);
         row.limit_name = "the upload alone";
     }
     report.rows.push_back(std::move(row));
 
     // By difference, which leaves out the context and the tables that the workers share.
-    if (compute.use_gpu && compute.workers > 1) {
-        const double each_MB = (all.device_MB - alone.device_MB) / static_cast<double>(compute.workers - 1);
+    if (const size_t sharing = workers_on_card_of(0, compute); compute.use_gpu && sharing > 1) {
+        const double each_MB = (all.device_MB - alone.device_MB) / static_cast<double>(sharing - 1);
         Row memory = workload.row("engine", "GPU memory per worker", each_MB, "MB");
         memory.limit = device_MB_allowed_per_worker;
         memory.limit_name = "allowed";

@@ -1,34 +1,14 @@
 #include "broker/bench/limits.hpp"
 
-#include <cerrno>
-#include <cstdlib>
-
 #include "broker/bench/feed.hpp"
 #include "broker/bench/parallel.hpp"
+#include "broker/bench/scratch.hpp"
 #include "broker/stream/ingest.hpp"
 #include "broker/stream/message_memory.hpp"
 #include "broker/stream/sockets.hpp"
 #include "core/error.hpp"
 
 namespace beambroker::bench {
-
-Scratch::Scratch(const Path& parent) {
-    std::string name = parent / "beambroker-bench-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-        const std::string reason = std::generic_category().message(errno);
-        fail("cannot write in {}: {}", parent.string(), reason);
-    }
-    path_ = name;
-}
-
-Scratch::~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-}
-
-void Scratch::clear() const {
-    for (const auto& entry : std::filesystem::directory_iterator{path_}) std::filesystem::remove_all(entry.path());
-}
 
 Timing time_bare_loop(const FrameSet& frames, size_t connections, double seconds) {
     const MessageMemory as_in_the_daemon;

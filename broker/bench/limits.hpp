@@ -7,21 +7,6 @@
 /// What the machine can do with the same bytes and none of the daemon.
 namespace beambroker::bench {
 
-/// A new directory inside `parent`, which goes again with all that it holds.
-class Scratch {
-public:
-    explicit Scratch(const Path& parent);
-    ~Scratch();
-    Scratch(const Scratch&) = delete;
-    Scratch& operator=(const Scratch&) = delete;
-
-    const Path& path() const { return path_; }
-    void clear() const;
-
-private:
-    Path path_;
-};
-
 /// A thread for each connection, which receives messages and drops them.
 Timing time_bare_loop(const FrameSet& frames, size_t connections, double seconds);
 

@@ -23,7 +23,7 @@ SettingsSources on_free_ports(SettingsSources sources, const Feed& feed, const S
 
 /// Few enough that the analysis queue cannot overflow, nor the subscriber's.
 uint64_t frames_in_flight(const Workload& workload, size_t queue_bytes) {
-    size_t largest = 0;
+    size_t largest = 1;
     for (const Frame& frame : workload.frames) {
         size_t bytes = 2 * Frame::bookkeeping_bytes;
         for (const EncodedImage& image : frame.images) bytes += image.chunk.size();
@@ -48,6 +48,7 @@ Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>
         for (; ticking_; std::this_thread::sleep_for(milliseconds{20})) {
             daemon_.tick();
             peak_MB_ = std::max(peak_MB_.load(), resident_MB());
+            fullest_buffer_bytes_ = std::max(fullest_buffer_bytes_.load(), daemon_.broker().budget().fill().bytes);
         }
     });
 }
@@ -81,6 +82,7 @@ Passage Rig::run(uint64_t frames, double rate_Hz) {
     feed_.send_start(series_id_, frames);
     listener_.wait_for_start();
     peak_MB_ = resident_MB();
+    fullest_buffer_bytes_ = 0;
     const ThreadMeter meter;
     const auto began = Clock::now();
     feed_.send_frames(series_id_, frames, [&](uint64_t id) {
@@ -91,7 +93,8 @@ Passage Rig::run(uint64_t frames, double rate_Hz) {
     const double seconds = seconds_between(began, heard.end.value_or(began));
     Passage passage{{frames, seconds, meter.loads(frames, seconds)},
                     seconds_between(began, std::ranges::max(heard.arrivals)),
-                    peak_MB_};
+                    peak_MB_,
+                    static_cast<double>(fullest_buffer_bytes_) / 1e6};
 
     const SeriesReport last = daemon_.broker().status().last.value_or(SeriesStatus{}).report;
     if (last.verdict != Verdict::complete || last.analysed != frames)

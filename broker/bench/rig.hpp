@@ -5,6 +5,7 @@
 #include "broker/bench/feed.hpp"
 #include "broker/bench/limits.hpp"
 #include "broker/bench/listener.hpp"
+#include "broker/bench/scratch.hpp"
 #include "broker/daemon.hpp"
 
 namespace beambroker::bench {
@@ -12,7 +13,8 @@ namespace beambroker::bench {
 /// A series through the daemon, from its first frame's sending to its verdict at a subscriber.
 struct Passage : Timing {
     double last_result_s = 0;
-    double peak_MB = 0;                ///< of the whole process
+    double peak_MB = 0;  ///< of the whole process
+    double fullest_buffer_MB = 0;
     std::vector<double> latencies_ms;  ///< from the end of a frame's sending to its result; ascending
 };
 
@@ -44,6 +46,7 @@ private:
     uint64_t most_in_flight_;
     uint64_t series_id_ = 0;
     std::atomic<double> peak_MB_ = 0;
+    std::atomic<size_t> fullest_buffer_bytes_ = 0;
     std::atomic<bool> ticking_ = true;
     std::jthread ticker_;
 };

@@ -24,17 +24,32 @@ Row rate_row(const Workload& workload, const std::string& part, std::string name
     return row;
 }
 
+Row memory_row(const Workload& workload, const std::string& part, std::string name, const Passage& passage) {
+    Row row = workload.row(part, std::move(name), passage.peak_MB, "MB");
+    row.limit =
+        static_cast<double>(workload.plan->inputs.settings->input.buffer_bytes) / 1e6 + allowed_beyond_buffer_MB;
+    row.limit_name = "the buffer and 1 GB";
+    row.details = {{"frames", passage.frames}, {"fullest_buffer_MB", passage.fullest_buffer_MB}};
+    return row;
+}
+
 double percentile(const std::vector<double>& ascending, double share) {
     return ascending.at(static_cast<size_t>(std::ceil(share * static_cast<double>(ascending.size()))) - 1);
 }
 
 }  // namespace
 
+size_t Serving::many_connections() const {
+    const auto set = static_cast<size_t>(workload_.plan->inputs.settings->input.connections);
+    return set > 1 ? set : 4;
+}
+
 uint64_t Serving::most_frames_written() const {
     std::error_code unknown;
     const auto free_bytes = static_cast<double>(std::filesystem::space(directory_, unknown).available);
     const double bytes = std::min(1e6 * options_.write_MB, free_bytes / 2);
-    return std::max<uint64_t>(static_cast<uint64_t>(bytes / workload_.mean_bytes()), 1);
+    const double frame_bytes = workload_.mean_bytes() + static_cast<double>(workload_.expected.front().footprint());
+    return std::max<uint64_t>(static_cast<uint64_t>(bytes / frame_bytes), 1);
 }
 
 void Serving::without_writer(const std::string& part, size_t connections) {
@@ -42,7 +57,7 @@ void Serving::without_writer(const std::string& part, size_t connections) {
     const Timing bare = time_bare_loop(workload_, connections, options_.seconds / 2);
     Rig rig{workload_, connections, std::nullopt, report_};
     const Passage passage = run_flat_out(rig, options_.seconds);
-    if (connections == many_connections) unwritten_rate_ = passage.rate();
+    if (connections == many_connections()) unwritten_rate_ = passage.rate();
 
     Row row = rate_row(workload_, part, name, passage);
     row.limit = bare.rate();
@@ -56,11 +71,11 @@ void Serving::without_writer(const std::string& part, size_t connections) {
 }
 
 void Serving::with_writer(const std::string& part) {
-    if (!unwritten_rate_) without_writer(part, many_connections);
+    if (!unwritten_rate_) without_writer(part, many_connections());
     const double unwritten_rate = unwritten_rate_.value_or(0);
     Passage passage;
     {
-        Rig rig{workload_, many_connections, directory_, report_};
+        Rig rig{workload_, many_connections(), directory_, report_};
         passage = run_flat_out(rig, options_.seconds, most_frames_written());
     }
     const auto lanes = static_cast<size_t>(workload_.plan->inputs.settings->writer.lanes);
@@ -71,13 +86,13 @@ void Serving::with_writer(const std::string& part) {
     row.limit_name = plain.rate() < unwritten_rate ? "plain writes" : "the same, unwritten";
     row.details.insert(row.details.end(),
                        {{"plain_writes_frames_per_s", plain.rate()},
-                        {"to_last_result_frames_per_s", static_cast<double>(passage.frames) / passage.last_result_s},
-                        {"peak_MB", passage.peak_MB}});
+                        {"to_last_result_frames_per_s", static_cast<double>(passage.frames) / passage.last_result_s}});
     report_.rows.push_back(std::move(row));
+    report_.rows.push_back(memory_row(workload_, part, "host memory", passage));
 }
 
 void Serving::latency() {
-    Rig rig{workload_, many_connections, std::nullopt, report_};
+    Rig rig{workload_, many_connections(), std::nullopt, report_};
     // Near its capacity, a machine would show the length of its queue instead.
     const double capacity_Hz = run_flat_out(rig, options_.seconds / 4).rate();
     const double rate_Hz = std::min(latency_rate_Hz, 0.7 * capacity_Hz);
@@ -88,7 +103,8 @@ void Serving::latency() {
     row.limit = 1e3 / rate_Hz;
     row.limit_name = "the time between frames";
     row.details = {{"frames", passage.frames},
-                   {"frames_per_s", rate_Hz},
+                   {"offered_frames_per_s", rate_Hz},
+                   {"frames_per_s", static_cast<double>(passage.frames) / passage.last_result_s},
                    {"median_ms", percentile(passage.latencies_ms, 0.5)},
                    {"longest_ms", passage.latencies_ms.back()}};
     row.threads = passage.threads;
@@ -97,17 +113,18 @@ void Serving::latency() {
 
 void Serving::memory() {
     const double before_MB = resident_MB();
-    Rig rig{workload_, many_connections, directory_, report_};
+    Rig rig{workload_, many_connections(), directory_, report_};
     const uint64_t most = std::min(long_series_frames, most_frames_written());
     const double in_time = 10 * options_.seconds * run_flat_out(rig, options_.seconds / 4, (most + 9) / 10).rate();
     const uint64_t tenth = std::max<uint64_t>(std::min(most, static_cast<uint64_t>(in_time)) / 10, 1);
-    const auto buffer_bytes = static_cast<double>(workload_.plan->inputs.settings->input.buffer_bytes);
     for (const uint64_t frames : {tenth, 10 * tenth}) {
         const Passage passage = rig.run(frames);
-        Row row = workload_.row("memory", fmt::format("{} frames, written", frames), passage.peak_MB, "MB");
-        row.limit = buffer_bytes / 1e6 + allowed_beyond_buffer_MB;
-        row.limit_name = "the buffer and 1 GB";
-        row.details = {{"frames", frames}, {"frames_per_s", passage.rate()}, {"without_daemon_MB", before_MB}};
+        Row row = memory_row(workload_, "memory", fmt::format("{} frames, written", frames), passage);
+        if (frames > tenth) {
+            row.limit = report_.rows.back().figure;
+            row.limit_name = "a tenth of the frames";
+        }
+        row.details.insert(row.details.end(), {{"frames_per_s", passage.rate()}, {"without_daemon_MB", before_MB}});
         row.threads = passage.threads;
         report_.rows.push_back(std::move(row));
     }

@@ -12,7 +12,8 @@ public:
     Serving(const Workload& workload, const Options& options, Path directory, Report& report)
         : workload_{workload}, options_{options}, directory_{std::move(directory)}, report_{report} {}
 
-    static constexpr size_t many_connections = 4;
+    /// `input.connections` if that is several, and otherwise 4.
+    size_t many_connections() const;
 
     void without_writer(const std::string& part, size_t connections);
     void with_writer(const std::string& part);

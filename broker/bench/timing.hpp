@@ -21,9 +21,13 @@ struct Timing {
 template <class Run>
 auto run_for(double seconds, uint64_t least, uint64_t most, const Run& run) {
     auto trial = run(std::min(least, most));
-    while (trial.seconds < seconds / 10 && trial.frames * 8 < most) trial = run(trial.frames * 4);
-    if (trial.seconds >= seconds) return trial;
-    return run(std::clamp(static_cast<uint64_t>(trial.rate() * seconds), trial.frames, most));
+    // A short run is slower than a long one, so the first estimate may fall short.
+    while (trial.seconds < 0.7 * seconds && trial.frames < most) {
+        const bool too_short = trial.seconds < seconds / 10 && trial.frames * 8 < most;
+        const uint64_t frames = too_short ? trial.frames * 4 : static_cast<uint64_t>(trial.rate() * seconds);
+        trial = run(std::clamp(frames, trial.frames + 1, most));
+    }
+    return trial;
 }
 
 }  // namespace beambroker::bench

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <functional>
@@ -13,6 +14,14 @@
 
 namespace beambroker::cli {
 namespace {
+
+/// CLI::Range alone lets NaN through.
+CLI::Validator number_in(double least, double greatest) {
+    const auto refuse_nan = [](const std::string& text) {
+        return std::isnan(std::strtod(text.c_str(), nullptr)) ? text + " is not a number" : "";
+    };
+    return CLI::Range(least, greatest) & CLI::Validator{refuse_nan, ""};
+}
 
 /// The command line: it declares the subcommands, holds their options, and runs the one chosen.
 class Program {
@@ -68,7 +77,7 @@ private:
 
     CLI::App& with_sender(CLI::App& command, const char* rate) {
         command.add_option("--endpoint", send_.endpoint, "Where to listen, as a detector does")->capture_default_str();
-        command.add_option("--rate", send_.rate_Hz, rate)->check(CLI::Range(0.0, 1e7));
+        command.add_option("--rate", send_.rate_Hz, rate)->check(number_in(0.0, 1e7));
         command.add_option("--series-id", send_.series_id, "The series' number");
         return command;
     }
@@ -82,7 +91,7 @@ private:
             ->capture_default_str();
         command.add_flag("--stills", crystal_.stills, "A new orientation for every frame, instead of a rotation");
         command.add_option("--ice", crystal_.ice, "Add ice rings; at 1 the strongest is as high as the water ring")
-            ->check(CLI::Range(0.0, 1000.0));
+            ->check(number_in(0.0, 1000.0));
         command.add_flag("--beam-stop", crystal_.beam_stop, "Add the shadow of a beam stop and its arm");
         command.add_option("--hot-pixels", crystal_.hot_pixels, "Add this many unmasked hot pixels");
         return command;
@@ -92,7 +101,7 @@ private:
         with_settings(command).add_option("--endpoint", client_.endpoint,
                                           "The status socket, instead of the settings'");
         command.add_option("--timeout", client_.timeout_s, "Seconds to wait for the answer [3; 60 for a slow command]")
-            ->check(CLI::Range(0.001, 1e5));
+            ->check(number_in(0.001, 1e5));
         return command;
     }
 
@@ -130,7 +139,7 @@ private:
         });
         with_crystal(with_sender(simulation, "Frames a second; 0 for as fast as possible [20]"));
         simulation.add_option("--increment", crystal_.increment_deg, "Degrees of rotation per frame")
-            ->check(CLI::Range(-5.0, 5.0))
+            ->check(number_in(-5.0, 5.0))
             ->capture_default_str();
         simulation.add_option("--pixel-type", pixel_type_, "The pixels' type")
             ->check(CLI::IsMember({"uint8", "uint16", "uint32", "int8", "int16", "int32"}))
@@ -173,10 +182,10 @@ private:
             ->capture_default_str();
         sizing.add_option("--directory", bench_.directory, "Where to write [writer.directory if it exists, or here]");
         sizing.add_option("--write-MB", bench_.write_MB, "The most to have on the disk at once")
-            ->check(CLI::Range(1.0, 1e8))
+            ->check(number_in(1.0, 1e8))
             ->capture_default_str();
         sizing.add_option("--seconds", bench_.seconds, "How long to measure each figure")
-            ->check(CLI::Range(0.01, 3600.0))
+            ->check(number_in(0.01, 3600.0))
             ->capture_default_str();
         sizing.add_option("--distinct", bench_.distinct_frames, "Different frames to rotate among")
             ->check(CLI::Range(1, 1000))
@@ -189,7 +198,7 @@ private:
             with_crystal(with_settings(command("demo", "Run a simulated detector and the daemon together", [this] {
                 return demo(sources_, crystal_, send_.rate_Hz.value_or(20), directory_);
             })));
-        show.add_option("--rate", send_.rate_Hz, "Frames a second [20]")->check(CLI::Range(0.0, 1e7));
+        show.add_option("--rate", send_.rate_Hz, "Frames a second [20]")->check(number_in(0.0, 1e7));
         show.add_option("-o,--output", directory_, "The directory for the files [demo-data]");
     }
 

@@ -1,11 +1,13 @@
 """`bench` reports every part and checks what it times. No test here depends on a speed."""
 
 import json
+import signal
+import subprocess
 
 import h5py
 import numpy as np
 import pytest
-from harness import run
+from harness import BINARY, run, until
 
 QUICK = ("--seconds", 0.05, "--distinct", 2)
 
@@ -52,3 +54,28 @@ def test_a_part_that_fails_is_named_and_the_others_stand(tmp_path):
     table = run("bench", *QUICK, "--detector", "1M", "--only", "engine,writer", "--directory", missing, code=1).stdout
     assert f"FAILED  writer: cannot write in {missing}" in table
     assert "all workers" in table
+
+
+@pytest.mark.slow
+def test_a_site_s_mask_and_connections_are_used_where_they_fit(tmp_path):
+    np.save(tmp_path / "mask.npy", np.zeros((512, 1028), "uint8"))
+    site = ("--detector", "500K", "--set", f'mask.files=["{tmp_path}/mask.npy"]', "--set", "input.connections=2")
+    rows = bench(*site, "--only", "serve,small", "--directory", tmp_path, "--write-MB", 20)["rows"]
+    assert [row["name"] for row in rows if row["part"] == "serve"] == ["1 connection", "2 connections"]
+    assert "written" in [row["name"] for row in rows if row["part"] == "small"]
+
+
+def test_an_interrupted_run_leaves_no_file(tmp_path):
+    arguments = ["--detector", "500K", "--distinct", "2", "--only", "memory", "--seconds", "60"]
+    with subprocess.Popen([BINARY, "bench", *arguments, "--directory", tmp_path]) as running:
+        try:
+            until(lambda: list(tmp_path.glob("*/*.h5")))
+        finally:
+            running.send_signal(signal.SIGINT)
+        assert running.wait() == 3
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_nonsense_is_refused_by_name():
+    assert "nan is not a number" in run("bench", "--seconds", "nan", code=2).stderr
+    assert "compute.gpus: GPU 15" in run("bench", "--set", "compute.gpus=[15]", code=1).stderr
