@@ -14,6 +14,7 @@ SharedBytes pinned_copy(ByteSpan bytes) {
 }
 
 double uploads_per_second(std::span<const ByteSpan> chunks, size_t streams, double seconds, Fallbacks& fallbacks) {
+    if (streams == 0 || chunks.empty()) return 0;
     const size_t largest = std::ranges::max(chunks, {}, &ByteSpan::size).size();
     std::deque<Stream> queues;
     std::vector<DeviceArray<uint8_t>> targets;

@@ -50,15 +50,15 @@ struct Case {
 class Peer {
 public:
     Peer(const gpu::Stream& stream, const std::vector<std::unique_ptr<Case>>& cases) : stream_{stream} {
-        std::vector<const void*> in;
-        std::vector<void*> out;
+        std::vector<Address> in;
+        std::vector<Address> out;
         std::vector<size_t> in_bytes;
         std::vector<size_t> out_bytes;
         for (const auto& each : cases) {
             for (size_t start = 0; const Block& block : each->layout.blocks) {
-                in.push_back(each->bytes.data() + block.offset);
+                in.push_back({each->bytes.data() + block.offset});
                 in_bytes.push_back(block.size);
-                out.push_back(each->image.data() + start);
+                out.push_back({each->image.data() + start});
                 out_bytes.push_back(std::min(each->layout.block_bytes, each->layout.blocked_bytes - start));
                 start += each->layout.block_bytes;
             }
@@ -79,16 +79,20 @@ public:
     void queue(size_t first_frame, size_t count) const {
         const size_t blocks = in_.size() / frames;
         const size_t at = first_frame * blocks;
-        check(nvcompBatchedLZ4DecompressAsync(in_.data() + at, in_bytes_.data() + at, out_bytes_.data() + at,
-                                              made_bytes_.data(), count * blocks, scratch_.data(), scratch_.size(),
-                                              out_.data() + at, nvcompBatchedLZ4DecompressDefaultOpts, statuses_.data(),
-                                              stream_.get()));
+        check(nvcompBatchedLZ4DecompressAsync(reinterpret_cast<void**>(in_.data() + at), in_bytes_.data() + at,
+                                              out_bytes_.data() + at, made_bytes_.data(), count * blocks,
+                                              scratch_.data(), scratch_.size(),
+                                              reinterpret_cast<void**>(out_.data() + at),
+                                              nvcompBatchedLZ4DecompressDefaultOpts, statuses_.data(), stream_.get()));
     }
 
 private:
+    struct Address {
+        void* on_device;
+    };
+
     const gpu::Stream& stream_;
-    gpu::DeviceArray<const void*> in_;
-    gpu::DeviceArray<void*> out_;
+    gpu::DeviceArray<Address> in_, out_;
     gpu::DeviceArray<size_t> in_bytes_, out_bytes_, made_bytes_;
     gpu::DeviceArray<nvcompStatus_t> statuses_;
     gpu::DeviceArray<uint8_t> scratch_;
@@ -112,11 +116,12 @@ double microseconds_a_frame(const Queue& queue_all) {
 
 bool compare(const char* name, double background) {
     simulator::StandardFrames source{"16M", background, frames};
-    std::vector<std::future<Frame>> making;
-    for (size_t id = 0; id < frames; ++id) making.push_back(std::async([&source, id] { return source.read(id); }));
+    std::vector<std::future<Frame>> making(frames);
+    for (size_t id = 0; id < frames; ++id) making[id] = std::async([&source, id] { return source.read(id); });
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     std::vector<std::unique_ptr<Case>> cases;
+    cases.reserve(frames);
     EncodedImage last;
     for (auto& frame : making) cases.push_back(std::make_unique<Case>(fallbacks, last = frame.get().images.front()));
 
@@ -148,9 +153,12 @@ bool compare(const char* name, double background) {
 }  // namespace
 }  // namespace beambroker
 
-int main() {
+int main() try {
     using beambroker::compare;
     const bool light = compare("light", 0.05);
     const bool typical = compare("typical", 0.5);
     return compare("heavy", 5) && light && typical ? 0 : 1;
+} catch (const std::exception& error) {
+    std::printf("%s\n", error.what());
+    return 1;
 }
