@@ -1,7 +1,9 @@
 #include "broker/broker.hpp"
 
+#include "broker/series/deferred_sink.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "writer/claim.hpp"
 #include "writer/writer.hpp"
 
 namespace beambroker {
@@ -28,11 +30,24 @@ bool probes_fft(const Settings& settings, Broker::Mode mode) {
     return mode == Broker::Mode::live || settings.analysis.beam.enabled;
 }
 
+std::unique_ptr<DropCounter> drop_counter_for(const Settings& settings, Broker::Mode mode, Problems& problems) {
+    if (mode != Broker::Mode::live || !settings.input.simplon_url) return nullptr;
+    return std::make_unique<DropCounter>(*settings.input.simplon_url, problems);
+}
+
+/// A series' own settings are a snapshot too, so a version is not simply one more than that of its source.
+SettingsPtr numbered(Settings settings, int64_t version) {
+    settings.version = version;
+    return std::make_shared<const Settings>(std::move(settings));
+}
+
 }  // namespace
 
 Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe)
     : settings_{std::move(settings)},
       budget_{buffer_bytes(*settings_, mode)},
+      highest_settings_version_{settings_->version},
+      drop_counter_{drop_counter_for(*settings_, mode, problems_)},
       publisher_{mode == Mode::live ? settings_->publish : PublishSettings{}},
       writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_) : nullptr},
       workers_{Compute::choose(settings_->compute), analysis_bytes(*settings_, mode), fallbacks_},
@@ -40,11 +55,9 @@ Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe)
            probe == FftProbe::as_needed && probes_fft(*settings_, mode) && workers_.compute().use_gpu,
            problems_,
            {.command = {fft::probe_program(), std::to_string(settings_->compute.gpus.front())}}},
-      tracker_{from_seconds(settings_->input.end_grace_s), [this](const HeaderPtr& header) { return open(header); },
-               [this](const Frame& frame, const std::string& reason) {
-                   add_stray(frame.message,
-                             fmt::format("frame {} of series {}: {}", frame.id, frame.series.id, reason));
-               }} {
+      tracker_{from_seconds(settings_->input.end_grace_s), [this](HeaderPtr& header) { return open(header); },
+               [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); }} {
+    if (writer_ && mode == Mode::live) writer_->alarms().find_unfinished();
     const Compute& compute = workers_.compute();
     log::info("analysing on the {} ({}), workers: {}", compute.use_gpu ? "GPU" : "CPU", compute.device,
               compute.workers);
@@ -77,7 +90,7 @@ void Broker::end_series(const SeriesKey& key) {
     tracker_.end(key, Clock::now());
 }
 
-void Broker::add_stray(const SharedBytes& message, const std::string& reason) {
+void Broker::add_stray(const RawMessage& message, const std::string& reason) {
     ++strays_;
     if (writer_) {
         writer_->keep_stray(message, reason);
@@ -86,8 +99,22 @@ void Broker::add_stray(const SharedBytes& message, const std::string& reason) {
     }
 }
 
+void Broker::add_stray_frame(const Frame& frame, const std::string& reason) {
+    add_stray(frame.message, fmt::format("frame {} of series {}: {}", frame.id, frame.series.id, reason));
+}
+
+void Broker::add_extra(const RawMessage& message, const std::string& kind) {
+    const std::lock_guard lock{tracker_mutex_};
+    if (const auto run = register_.newest_receiving()) {
+        run->keep_extra(message, kind);
+    } else if (writer_) {
+        writer_->keep_stray(message, fmt::format("a {} message came outside any series", kind), false);
+    }
+}
+
 void Broker::tick(bool input_stalled) {
     input_stalled_ = input_stalled;
+    if (writer_) writer_->check_for_stall();
     const std::lock_guard lock{tracker_mutex_};
     // Early frames that fill the buffer by themselves must give way, or their start could never be read.
     if (input_stalled && tracker_.early_bytes() < budget_.fill().capacity_bytes) {
@@ -97,106 +124,137 @@ void Broker::tick(bool input_stalled) {
     } else {
         tracker_.tick(Clock::now());
     }
+    const std::string stall = tracker_.stall(Clock::now(), from_seconds(settings_->input.stalled_after_s));
+    if (std::exchange(stall_, stall) == stall) return;
+    if (stall.empty()) {
+        problems_.clear("stalled");
+    } else {
+        problems_.caution("stalled", stall);
+    }
+    series_stalled_ = !stall.empty();
 }
 
 void Broker::close_all() {
+    if (BookingPtr booking = register_.withdraw({}, "the daemon stopped before it started")) {
+        store_thread_.post([held = std::move(booking), ticket = unfinished_work_.add()] { held->reservation.reset(); });
+    }
     const std::lock_guard lock{tracker_mutex_};
     tracker_.close_all();
 }
 
-HeaderPtr Broker::with_overrides(const Settings& settings, SeriesHeader header) {
-    std::unique_lock lock{runs_mutex_};
-    MergedMaskPtr mask = last_mask_;
-    lock.unlock();
-    mask = apply_overrides(settings, header, mask);
-    lock.lock();
-    std::swap(last_mask_, mask);
-    lock.unlock();
-
-    // Where the profile is wanted, its own warning says the same.
-    if (const auto defect = header.geometry.defect(); defect && !AzintStage::wanted(settings.analysis)) {
-        header.warnings.push_back("the recorded geometry is not usable: " + *defect);
-    }
-    if (header.sensor_material.empty())
-        header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
-    if (!header.sensor_thickness_m) header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
-    return std::make_shared<const SeriesHeader>(std::move(header));
+std::shared_ptr<SeriesSink> Broker::open(HeaderPtr& header) {
+    SeriesHeader agreed = *header;
+    const BookingPtr booking = register_.begin(agreed);
+    if (drop_counter_) booking->drops = drop_counter_->series_starts();
+    choose_channel(booking->settings ? *booking->settings : *settings_, agreed);
+    header = std::make_shared<const SeriesHeader>(std::move(agreed));
+    if (header->width > 0) return open_run(booking, header);
+    return std::make_shared<DeferredSink>(
+        *header, [this, booking](const HeaderPtr& sized) { return open_run(booking, sized); },
+        [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); });
 }
 
-SeriesSetup Broker::continue_series(const SettingsPtr& settings, const SeriesRun& run) {
-    const HeaderPtr header = with_overrides(*settings, *run.announced());
-    const PlanPtr before = run.plan();
-    const PlanPtr after = continue_plan(settings, *header, before);
-    // What was off before may stay off, for whatever reason.
-    const auto subject_of = [](const std::string& warning) { return warning.substr(0, warning.find(':')); };
-    for (const std::string& warning : after->warnings) {
-        if (std::ranges::count(before->warnings, subject_of(warning), subject_of) > 0) continue;
-        fail("series {} is open, and with this change {}", header->key.id, warning);
+std::shared_ptr<SeriesSink> Broker::open_run(const BookingPtr& booking, const HeaderPtr& announced) try {
+    const SettingsPtr settings = booking->settings ? booking->settings : settings_;
+    if (const auto reason = misfit(*settings, announced->width, announced->height)) {
+        problems_.warn("misfit", fmt::format("series {} is not fully analysed: {}", announced->key.id, *reason));
     }
-    return {header, after};
-}
-
-std::shared_ptr<SeriesSink> Broker::open(const HeaderPtr& announced) {
-    const HeaderPtr header = with_overrides(*settings_, *announced);
-    last_plan_ = make_plan(settings_, *header, last_plan_);
-    if (const auto reason = misfit(*settings_, header->width, header->height)) {
-        problems_.warn("misfit", fmt::format("series {} is not fully analysed: {}", header->key.id, *reason));
-    }
-    SeriesRun::Parts parts{
-        writer_.get(), workers_, publisher_, problems_, {beam_places_, fallbacks_, fft_}, [this](const auto& run) {
-            wind_up(run);
-        }};
-    auto run =
-        std::make_shared<SeriesRun>(std::move(parts), announced, SeriesSetup{header, last_plan_}, ++series_opened_);
-    const std::lock_guard lock{runs_mutex_};
-    unfinished_.push_back(run);
-    last_announced_ = announced;
+    SeriesRun::Parts parts{settings->writer.enabled ? writer_.get() : nullptr,
+                           workers_,
+                           publisher_,
+                           problems_,
+                           register_.events(),
+                           drop_counter_.get(),
+                           {beam_places_, fallbacks_, fft_},
+                           [this](const auto& run) { wind_up(run); }};
+    auto run = std::make_shared<SeriesRun>(std::move(parts), *booking, announced, setups_.begin(settings, *announced),
+                                           ++series_opened_);
+    register_.attach(booking, run);
     return run;
-}
-
-std::vector<std::shared_ptr<SeriesRun>> Broker::unfinished() const {
-    const std::lock_guard lock{runs_mutex_};
-    return {unfinished_.begin(), unfinished_.end()};
+} catch (const std::exception& error) {
+    register_.abandon(booking, fmt::format("it could not be set up: {}", error.what()));
+    throw;
 }
 
 SettingsPtr Broker::settings() const {
-    const std::lock_guard lock{runs_mutex_};
+    const std::lock_guard lock{mutex_};
     return settings_;
 }
 
-std::vector<std::string> Broker::change(const SettingsPtr& settings) {
+Broker::Change Broker::change(const Settings& changed) {
+    int64_t version = highest_settings_version_;
+    const SettingsPtr settings = numbered(changed, ++version);
+    std::map<BookingPtr, SettingsPtr> own;
     std::map<std::shared_ptr<SeriesRun>, SeriesSetup> setups;
-    const auto prepare = [&] {
-        for (const auto& run : unfinished()) {
-            if (run->receiving() && !setups.contains(run)) setups.emplace(run, continue_series(settings, *run));
+    const auto work_out = [&] {
+        for (const auto& [booking, outline, run] : register_.current()) {
+            if (run && (!run->receiving() || setups.contains(run))) continue;
+            const auto& lay_over = booking->preparation.own_settings;
+            if (lay_over && !own.contains(booking)) own[booking] = numbered(*lay_over(*settings), ++version);
+            if (run) setups[run] = setups_.carry_on(lay_over ? own[booking] : settings, *run->announced(), run->plan());
         }
     };
     // Masks take a while, so frames are held up only for a series that opens meanwhile.
-    prepare();
-    HeaderPtr last;
+    work_out();
     {
         const std::lock_guard frames_wait{tracker_mutex_};
-        prepare();
+        work_out();
+        for (const auto& [booking, snapshot] : own) booking->settings = snapshot;
         for (const auto& [run, setup] : setups) {
             if (!run->receiving()) continue;
             run->change(setup);
-            last_plan_ = setup.plan;
+            setups_.keep(setup.plan);
         }
-        const std::lock_guard lock{runs_mutex_};
+        const std::lock_guard lock{mutex_};
         settings_ = settings;
-        last = last_announced_;
+        highest_settings_version_ = version;
     }
     log::info("the settings are now version {}", settings->version);
-    if (!setups.empty()) return setups.begin()->second.plan->warnings;
-    return last ? make_plan(settings, *with_overrides(*settings, *last))->warnings : std::vector<std::string>{};
+    return {settings->version, setups.empty() ? setups_.warnings_for(settings) : setups.begin()->second.plan->warnings};
+}
+
+SeriesStatus Broker::prepare(Preparation preparation) {
+    if (auto booked = register_.find_repeat(preparation.request_json)) return std::move(*booked);
+    const auto booking = std::make_shared<Booking>(Booking{std::move(preparation)});
+    const Preparation& wanted = booking->preparation;
+    if (wanted.own_settings)
+        booking->settings = numbered(*wanted.own_settings(*settings()), highest_settings_version_ + 1);
+    const WriterSettings writing = (booking->settings ? booking->settings : settings())->writer;
+    std::string master_file;
+    if (writing.enabled && wanted.name.empty()) {
+        check_writable(writer_->directory(), wanted.access);
+    } else if (writing.enabled) {
+        const uint64_t data_files = (wanted.frames.value_or(max_frames_per_series) - 1) / writing.frames_per_file + 1;
+        booking->reservation =
+            std::make_shared<Reservation>(writer_->directory(), wanted.name, data_files, wanted.access);
+        master_file = booking->reservation->master();
+    }
+    SeriesStatus booked = register_.book(booking, master_file);
+    if (wanted.own_settings) ++highest_settings_version_;
+    log::info("ready for {}", master_file.empty() ? "a series" : master_file);
+    return booked;
+}
+
+std::vector<std::string> Broker::abort(const SeriesSelector& selector) {
+    std::vector<std::string> aborted;
+    if (const BookingPtr booking = register_.withdraw(selector, "it was aborted before it started")) {
+        booking->reservation.reset();
+        aborted.push_back(booking->run_id);
+    }
+    const std::lock_guard lock{tracker_mutex_};
+    for (const auto& [booking, outline, run] : register_.current()) {
+        if (!outline.started() || !selector.matches(outline) || (run && !run->receiving())) continue;
+        if (tracker_.abort(outline.report.key, Clock::now())) aborted.push_back(booking->run_id);
+    }
+    return aborted;
 }
 
 ProposalPtr Broker::wait_for_proposal() {
-    const std::vector<std::shared_ptr<SeriesRun>> runs = unfinished();
-    for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-        if (ProposalPtr proposal = (*run)->beam().propose()) return proposal;
+    const std::vector<SeriesRegister::Entry> entries = register_.current();
+    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+        if (ProposalPtr proposal = entry->run ? entry->run->beam().propose() : nullptr) return proposal;
     }
-    const std::lock_guard lock{runs_mutex_};
+    const std::lock_guard lock{mutex_};
     return last_proposal_;
 }
 
@@ -206,14 +264,11 @@ void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
     const auto finish = [this, run, charge, ticket = unfinished_work_.add()] {
         const ProposalPtr proposal = run->finish(input_stalled_);
         {
-            const std::lock_guard lock{runs_mutex_};
-            if (run->ordinal() > last_ordinal_ || !proposal) {
-                last_ = run->status();
-                last_ordinal_ = run->ordinal();
-            }
+            const std::lock_guard lock{mutex_};
+            const bool is_last = run->ordinal() > last_ordinal_ || !proposal;
+            if (is_last) last_ordinal_ = run->ordinal();
             if (proposal) last_proposal_ = proposal;
-            unfinished_.remove(run);
-            ++series_finished_;
+            register_.finish(*run, is_last);
         }
         run->publish_end();  // last, so that whoever hears it finds the same verdict in the status
     };
@@ -224,15 +279,13 @@ void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
 }
 
 BrokerStatus Broker::status() const {
-    BrokerStatus status{.buffer = budget_.fill(), .analysis_queue = workers_.fill()};
+    BrokerStatus status{register_.overview(), budget_.fill(), workers_.fill()};
+    status.stalled = series_stalled_;
     if (writer_) {
         status.writer_queue = writer_->lane_fill();
         status.writer_queue.capacity_bytes = status.buffer.capacity_bytes;
         status.results_queue = writer_->results_fill();
     }
-    const std::lock_guard lock{runs_mutex_};
-    for (const auto& run : unfinished_) status.unfinished.push_back(run->status());
-    status.last = last_;
     return status;
 }
 
@@ -243,7 +296,7 @@ Totals Broker::totals() const {
             writer_ ? writer_->bytes_written() : 0,
             workers_.frames_analysed(),
             strays_,
-            series_finished_};
+            register_.finished_count()};
 }
 
 }  // namespace beambroker

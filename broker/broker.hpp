@@ -1,26 +1,24 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "broker/series/register.hpp"
 #include "broker/series/series_run.hpp"
-#include "config/overrides.hpp"
 #include "core/byte_budget.hpp"
 #include "core/task_thread.hpp"
 #include "gpu/fft/selector.hpp"
 
 namespace beambroker {
 
-struct BrokerStatus {
-    std::vector<SeriesStatus> unfinished;  ///< the oldest first
-    std::optional<SeriesStatus> last;
+struct BrokerStatus : SeriesRegister::Overview {
     QueueFill buffer;
     QueueFill analysis_queue;
     QueueFill writer_queue;
     QueueFill results_queue;
+    bool stalled = false;  ///< a series is open, and nothing comes
 };
 
 /// Counts since the program started.
@@ -39,8 +37,8 @@ struct Totals {
 ///     tracker ─> series ─┬─> writer
 ///                        └─> workers ─> results ─> writer, publisher, status
 ///
-/// Any thread may call any function, and only those named `wait…` wait for the disk or the analysis. Whoever
-/// brings frames calls `wait_for_room` first, and charges them to `budget()`.
+/// Any thread may call any function, and unless it says so or is named `wait…`, none waits for the disk or the
+/// analysis. Whoever brings frames calls `wait_for_room` first, and charges them to `budget()`.
 class Broker {
 public:
     /// Live, the analysis is skipped when it falls behind. Offline it never is, and nothing is published.
@@ -61,18 +59,31 @@ public:
     void start_series(SeriesHeader header);
     void add_frame(Frame frame);
     void end_series(const SeriesKey& key);
-    void add_stray(const SharedBytes& message, const std::string& reason);
+    void add_stray(const RawMessage& message, const std::string& reason);
+    /// Keeps it with the newest series that is receiving, or else in a recovery file.
+    void add_extra(const RawMessage& message, const std::string& kind);
 
     /// To be called many times a second.
     void tick(bool input_stalled);
-    /// Closes every series, without the grace time.
+    /// Closes every series, without the grace time, and withdraws a prepared one.
     void close_all();
     /// False if a series still lacks its verdict after `limit`.
     bool wait_until_idle(std::chrono::milliseconds limit) const { return unfinished_work_.wait_for(limit); }
 
+    struct Change {
+        int64_t settings_version;
+        std::vector<std::string> warnings;  ///< what the open series, or one like the last, loses by them
+    };
+    // These three have one caller at a time, and may wait for the disk.
+
     /// Takes up new settings, for the frames that arrive from now on. It throws, and changes nothing, if an open series
-    /// would lose results by them. Otherwise it gives what a series like the last one would lose. One caller at a time.
-    std::vector<std::string> change(const SettingsPtr& settings);
+    /// would lose results by them.
+    Change change(const Settings& changed);
+    /// Books a series to come, and reserves its name. Throws with the reason if its files could not be created.
+    SeriesStatus prepare(Preparation preparation);
+    /// Withdraws the prepared series and ends those that are receiving, if they match. Gives their run ids.
+    std::vector<std::string> abort(const SeriesSelector& selector);
+
     /// Of the latest series whose frames were added up, or null. It waits for the work, which can take seconds.
     ProposalPtr wait_for_proposal();
 
@@ -80,6 +91,9 @@ public:
     Totals totals() const;
     SettingsPtr settings() const;
     const fft::Selector& fft() const { return fft_; }
+    SeriesRegister& series() { return register_; }
+    /// Null if nothing is saved.
+    Writer* writer() { return writer_.get(); }
     ByteBudget& budget() { return budget_; }
     Problems& problems() { return problems_; }
     gpu::Fallbacks& fallbacks() { return fallbacks_; }
@@ -87,10 +101,9 @@ public:
     const Publisher& publisher() const { return publisher_; }
 
 private:
-    HeaderPtr with_overrides(const Settings& settings, SeriesHeader header);
-    SeriesSetup continue_series(const SettingsPtr& settings, const SeriesRun& run);
-    std::shared_ptr<SeriesSink> open(const HeaderPtr& announced);
-    std::vector<std::shared_ptr<SeriesRun>> unfinished() const;
+    std::shared_ptr<SeriesSink> open(HeaderPtr& header);
+    std::shared_ptr<SeriesSink> open_run(const BookingPtr& booking, const HeaderPtr& announced);
+    void add_stray_frame(const Frame& frame, const std::string& reason);
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 
     // Each member uses only those above it, so they are destroyed in a safe order.
@@ -101,21 +114,22 @@ private:
     std::atomic<uint64_t> frames_received_ = 0;
     std::atomic<uint64_t> bytes_received_ = 0;
     std::atomic<uint64_t> strays_ = 0;
-    std::atomic<uint64_t> series_finished_ = 0;
     std::atomic<bool> input_stalled_ = false;
+    std::atomic<bool> series_stalled_ = false;
+    int64_t highest_settings_version_;
+    std::unique_ptr<DropCounter> drop_counter_;
     Publisher publisher_;
     std::unique_ptr<Writer> writer_;
     WorkerPool workers_;
     fft::Selector fft_;
     BeamSearch::Places beam_places_{BeamSearch::most_series};
 
-    mutable std::mutex runs_mutex_;
-    std::list<std::shared_ptr<SeriesRun>> unfinished_;
-    std::optional<SeriesStatus> last_;
+    Setups setups_;
+    SeriesRegister register_;
+
+    mutable std::mutex mutex_;
     ProposalPtr last_proposal_;
-    HeaderPtr last_announced_;
-    uint64_t last_ordinal_ = 0;  // of `last_`
-    MergedMaskPtr last_mask_;
+    uint64_t last_ordinal_ = 0;  // of the status' last series
     PendingWork unfinished_work_;
     // Three threads, so that no series' frames wait for another's analysis, and no verdict for another's proposals.
     TaskThread proposal_thread_{"proposals", bounded_elsewhere};
@@ -123,7 +137,7 @@ private:
     TaskThread store_thread_{"store", bounded_elsewhere};
 
     std::mutex tracker_mutex_;
-    PlanPtr last_plan_;
+    std::string stall_;
     uint64_t series_opened_ = 0;
     SeriesTracker tracker_;
 };

@@ -5,17 +5,26 @@
 #include "core/text.hpp"
 
 namespace beambroker {
+namespace {
+
+std::unique_ptr<Relay> relay_for(const PublishSettings& settings, Problems& problems) {
+    return settings.relay ? std::make_unique<Relay>(*settings.relay, settings.relay_queue_bytes, problems) : nullptr;
+}
+
+}  // namespace
 
 Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe)
     : sources_{std::move(sources)},
       status_socket_{settings->status_endpoint},
       broker_{settings, Broker::Mode::live, probe},
-      ingest_{settings->input, broker_} {
+      relay_{relay_for(settings->publish, broker_.problems())},
+      ingest_{settings->input, broker_, relay_.get()} {
     status_socket_.serve(
         [this](std::string_view request, const auto& reply) { answer_command(*this, request, reply); });
 }
 
 Daemon::~Daemon() {
+    waiters_.stop();
     status_socket_.stop();
 }
 
@@ -25,6 +34,7 @@ bool Daemon::tick() {
     broker_.tick(stalled);
     message_memory_.give_back_spare(broker_.budget().fill().bytes);
     rates_.sample(broker_.totals(), Clock::now());
+    watch_for_restart();
     if (!analysis_deadline_) return true;
 
     if (Clock::now() >= *analysis_deadline_) broker_.workers().skip_the_rest();
@@ -34,10 +44,28 @@ bool Daemon::tick() {
 }
 
 void Daemon::request_stop() {
+    restarting_ = false;
+    broker_.series().refuse_bookings("the daemon is stopping");
     const bool again = stopping_.exchange(true);
     log::info("{}", again ? "stopping without the rest of the analysis" : "stopping: writing out what has arrived");
     analysis_deadline_ = Clock::now() + from_seconds(again ? 0 : broker_.settings()->shutdown_analysis_limit_s);
     ingest_.request_stop();
+}
+
+void Daemon::request_restart(const std::string& reason) {
+    if (restart_wanted_ || stopping_) return;
+    broker_.series().refuse_bookings("the daemon is about to restart; prepare again when it is back");
+    broker_.problems().caution("restart", "the daemon restarts as soon as no series is open or prepared: " + reason);
+    restart_wanted_ = true;
+}
+
+void Daemon::watch_for_restart() {
+    if (broker_.fallbacks().device_lost() && broker_.settings()->compute.restart_on_gpu_loss) {
+        request_restart("the GPU is lost");
+    }
+    if (!restart_wanted_ || stopping_ || !broker_.series().empty()) return;
+    request_stop();
+    restarting_ = true;
 }
 
 void Daemon::request_reload() {
@@ -55,14 +83,12 @@ void Daemon::request_reload() {
     if (!try_control(reload)) refused("too many commands are waiting");
 }
 
-Daemon::Change Daemon::change_settings(const std::string& changes_json) {
-    const SettingsPtr next = beambroker::change_settings(sources_, *broker_.settings(), changes_json);
-    return {next->version, broker_.change(next)};
+Broker::Change Daemon::change_settings(const std::string& changes_json) {
+    return broker_.change(*beambroker::change_settings(sources_, *broker_.settings(), changes_json));
 }
 
-Daemon::Change Daemon::reload_settings() {
-    const SettingsPtr next = beambroker::reload_settings(sources_, *broker_.settings());
-    Change change{next->version, broker_.change(next)};
+Broker::Change Daemon::reload_settings() {
+    Broker::Change change = broker_.change(*beambroker::reload_settings(sources_, *broker_.settings()));
     broker_.problems().clear("settings");
     return change;
 }

@@ -6,8 +6,10 @@
 #include "broker/broker.hpp"
 #include "broker/control/rates.hpp"
 #include "broker/control/status_socket.hpp"
+#include "broker/control/waiters.hpp"
 #include "broker/stream/ingest.hpp"
 #include "broker/stream/message_memory.hpp"
+#include "broker/stream/relay.hpp"
 #include "config/load.hpp"
 
 namespace beambroker {
@@ -26,21 +28,25 @@ public:
     bool tick();
     /// Stops reading, and writes out what was read. A second request gives up the analysis that is still queued.
     void request_stop();
+    /// Refuses `prepare` from now on, and stops as soon as no series is open or prepared. Any thread may call it.
+    void request_restart(const std::string& reason);
     /// Reloads the settings soon. A refusal is logged, and shown as a problem.
     void request_reload();
 
     /// Runs `task` on the control thread, which takes slow commands in turn. False if too many are waiting.
     bool try_control(TaskThread::Task task) { return control_thread_.try_post(std::move(task), 1); }
 
-    struct Change {
-        int64_t settings_version;
-        std::vector<std::string> warnings;
-    };
     // Only on the control thread. They throw, with nothing changed, or change all.
-    Change change_settings(const std::string& changes_json);
-    Change reload_settings();
+    Broker::Change change_settings(const std::string& changes_json);
+    Broker::Change reload_settings();
 
     bool stopping() const { return stopping_; }
+    bool restart_wanted() const { return restart_wanted_; }
+    /// Whether it stops only so as to be started again.
+    bool restarting() const { return restarting_; }
+    const SettingsSources& sources() const { return sources_; }
+    Waiters& waiters() { return waiters_; }
+    const Relay* relay() const { return relay_.get(); }
     double uptime_s() const { return seconds_since(started_); }
     Broker& broker() { return broker_; }
     const Ingest& ingest() const { return ingest_; }
@@ -51,10 +57,13 @@ private:
     static constexpr size_t most_waiting_commands = 64;
 
     void watch_buffer(bool stalled);
+    void watch_for_restart();
 
     SettingsSources sources_;
     Clock::time_point started_ = Clock::now();
     std::atomic<bool> stopping_ = false;
+    std::atomic<bool> restart_wanted_ = false;
+    bool restarting_ = false;
     std::optional<Clock::time_point> analysis_deadline_;
     std::optional<Clock::time_point> last_stall_;
     Rates rates_;
@@ -63,6 +72,8 @@ private:
     // second one with the same settings does, must not have taken any.
     StatusSocket status_socket_;
     Broker broker_;
+    Waiters waiters_{broker_.series().events()};
+    std::unique_ptr<Relay> relay_;
     Ingest ingest_;
     TaskThread control_thread_{"control", most_waiting_commands};
 };

@@ -16,6 +16,7 @@ pkg_check_modules(md REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(tiff REQUIRED IMPORTED_TARGET libtiff-4)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # Headers only.

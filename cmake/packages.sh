@@ -7,9 +7,10 @@ build_packages=(
     libzmq3-dev "cppzmq-dev|libzmq3-dev" nlohmann-json3-dev libspdlog-dev libfmt-dev libhdf5-dev
     liblz4-dev libzstd-dev zlib1g-dev libbz2-dev libcbor-dev libcli11-dev libvalijson-dev libsystemd-dev
     libmd-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libvkfft-dev libeigen3-dev libhwy-dev
+    libcpp-httplib-dev
 )
 test_packages=(
-    "catch2|libcatch2-dev" python3-pytest python3-numpy python3-h5py python3-zmq python3-cbor2
+    "catch2|libcatch2-dev" librapidcheck-dev python3-pytest python3-numpy python3-h5py python3-zmq python3-cbor2
     python3-hdf5plugin bitshuffle hdf5-filter-plugin
 )
 

@@ -33,12 +33,31 @@ void check_endpoint(const std::string& key, const std::string& endpoint) {
     fail("{}: \"{}\" is not an endpoint; write tcp://HOST:PORT or ipc://PATH", key, printable(endpoint));
 }
 
+void tidy_url(const char* key, std::string& url) {
+    constexpr std::string_view scheme = "http://";
+    const std::string given = url;
+    if (url.ends_with('/')) url.pop_back();
+    const bool has_host = url.starts_with(scheme) && url.size() > scheme.size() && url[scheme.size()] != ':';
+    const size_t colon = url.ends_with(']') ? 0 : url.rfind(':');
+    const double port = colon < scheme.size() ? 80 : parse_number(url.substr(colon + 1)).value_or(0);
+    if (has_host && url.find_first_of("/?#@ ", scheme.size()) == std::string::npos && port >= 1 && port <= 65535)
+        return;
+    fail("{}: \"{}\" is not of the form http://HOST or http://HOST:PORT", key, printable(given));
+}
+
 void read_sockets(const json& all, Settings& settings) {
     const json& input = all.at("input");
     read(input, "endpoints", settings.input.endpoints);
     read(input, "connections", settings.input.connections);
     read(input, "end_grace_s", settings.input.end_grace_s);
     settings.input.buffer_bytes = input.at("buffer_MB").get<size_t>() * 1'000'000;
+    if (input.at("protocol") == "v1") settings.input.protocol = StreamProtocol::v1;
+    if (input.at("protocol") == "v2") settings.input.protocol = StreamProtocol::v2;
+    read(input, "stalled_after_s", settings.input.stalled_after_s);
+    settings.input.max_message_bytes = input.at("max_message_MB").get<size_t>() * 1'000'000;
+    read(input, "simplon_url", settings.input.simplon_url);
+    read(all.at("publish"), "relay", settings.publish.relay);
+    settings.publish.relay_queue_bytes = all.at("publish").at("relay_queue_MB").get<size_t>() * 1'000'000;
     read(all.at("publish"), "results", settings.publish.results);
     read(all.at("publish"), "preview", settings.publish.preview);
     read(all.at("publish"), "preview_rate_Hz", settings.publish.preview_rate_Hz);
@@ -47,7 +66,9 @@ void read_sockets(const json& all, Settings& settings) {
     for (const std::string& endpoint : settings.input.endpoints) check_endpoint("input.endpoints", endpoint);
     if (settings.publish.results) check_endpoint("publish.results", *settings.publish.results);
     if (settings.publish.preview) check_endpoint("publish.preview", *settings.publish.preview);
+    if (settings.publish.relay) check_endpoint("publish.relay", *settings.publish.relay);
     check_endpoint("status.endpoint", settings.status_endpoint);
+    if (settings.input.simplon_url) tidy_url("input.simplon_url", *settings.input.simplon_url);
 }
 
 std::optional<Vec3> read_vector(const json& value) {
@@ -248,6 +269,7 @@ ComputeSettings read_compute(const json& group) {
     if (group.at("pinning") == "numa") compute.pinning = Pinning::numa;
     if (group.at("pinning") == "cores") compute.pinning = Pinning::cores;
     compute.fft_backend = wanted_fft_backend(group.at("fft_backend").get<std::string>());
+    read(group, "restart_on_gpu_loss", compute.restart_on_gpu_loss);
     return compute;
 }
 
@@ -262,6 +284,9 @@ Settings from_json(const json& all, const NamedFiles& files) {
     read(all.at("writer"), "directory", settings.writer.directory);
     read(all.at("writer"), "frames_per_file", settings.writer.frames_per_file);
     read(all.at("writer"), "lanes", settings.writer.lanes);
+    read(all.at("writer"), "flush_interval_s", settings.writer.flush_interval_s);
+    settings.writer.low_space_bytes = all.at("writer").at("low_space_GB").get<double>() * 1e9;
+    read(all.at("detector"), "channel", settings.channel);
     read(all.at("log"), "level", settings.log_level);
     read(all.at("shutdown"), "analysis_limit_s", settings.shutdown_analysis_limit_s);
     read(all.at("site"), "instrument", settings.instrument_name);

@@ -138,12 +138,15 @@ NamedFiles read_if_named(const SettingsSources& sources, const Settings& now, co
     return {map, poni};
 }
 
-SettingsPtr succeed(const Settings& now, const json& before, const json& all, const NamedFiles& files) {
+/// Besides the live groups, only the keys in `also_free` may differ.
+SettingsPtr succeed(const Settings& now, const json& before, const json& all, const NamedFiles& files,
+                    const std::vector<std::string>& also_free = {}) {
     std::vector<std::string> fixed;
     for (const auto& [name, group] : all.items()) {
         if (std::ranges::count(live_groups, name) > 0) continue;
         for (const auto& [key, value] : group.items()) {
-            if (value != before.at(name).at(key)) fixed.push_back(fmt::format("{}.{}", name, key));
+            const std::string path = fmt::format("{}.{}", name, key);
+            if (value != before.at(name).at(key) && std::ranges::count(also_free, path) == 0) fixed.push_back(path);
         }
     }
     if (!fixed.empty()) {
@@ -153,6 +156,15 @@ SettingsPtr succeed(const Settings& now, const json& before, const json& all, co
     Settings next = from_json(all, files);
     next.version = now.version + 1;
     return std::make_shared<const Settings>(std::move(next));
+}
+
+SettingsPtr lay_changes_over(const SettingsSources& sources, const Settings& now, const std::string& changes_json,
+                             const std::vector<std::string>& also_free) {
+    const json changes = parse_typed_json(changes_json);
+    const json before = json::parse(now.json);
+    json all = before;
+    add_layer(all, changes);
+    return succeed(now, before, all, read_if_named(sources, now, changes), also_free);
 }
 
 }  // namespace
@@ -175,11 +187,13 @@ SettingsPtr reload_settings(const SettingsSources& sources, const Settings& now)
 }
 
 SettingsPtr change_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json) {
-    const json changes = parse_typed_json(changes_json);
-    const json before = json::parse(now.json);
-    json all = before;
-    add_layer(all, changes);
-    return succeed(now, before, all, read_if_named(sources, now, changes));
+    return lay_changes_over(sources, now, changes_json, {});
+}
+
+SettingsPtr series_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json) {
+    std::vector<std::string> also_free{"writer.frames_per_file"};
+    if (now.writer.enabled) also_free.emplace_back("writer.enabled");
+    return lay_changes_over(sources, now, changes_json, also_free);
 }
 
 std::string changes_in(const std::vector<std::string>& assignments) {

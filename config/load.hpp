@@ -32,6 +32,9 @@ SettingsPtr reload_settings(const SettingsSources& sources, const Settings& now)
 /// `now` with an object of changes laid over it, as a further file would be.
 SettingsPtr change_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json);
 
+/// The same for one series, which may also have its own `writer.frames_per_file`, or turn the writer off.
+SettingsPtr series_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json);
+
 /// Assignments as one JSON object.
 std::string changes_in(const std::vector<std::string>& assignments);
 

@@ -16,11 +16,17 @@
 /// Plain values. Meanings, defaults and limits are in settings.schema.json, and only there.
 namespace beambroker {
 
+enum class StreamProtocol { automatic, v1, v2 };
+
 struct InputSettings {
     std::vector<std::string> endpoints;
+    StreamProtocol protocol{};
     int connections{};
     double end_grace_s{};
+    double stalled_after_s{};
     size_t buffer_bytes{};
+    size_t max_message_bytes{};
+    std::optional<std::string> simplon_url;
 };
 
 enum class DeviceChoice { automatic, gpu, cpu };
@@ -32,6 +38,7 @@ struct ComputeSettings {
     std::vector<int> gpus;
     Pinning pinning{};
     FftBackend fft_backend{};
+    bool restart_on_gpu_loss{};
 };
 
 struct WriterSettings {
@@ -39,12 +46,16 @@ struct WriterSettings {
     std::string directory;
     uint64_t frames_per_file{};
     int lanes{};
+    double flush_interval_s{};
+    double low_space_bytes{};
 };
 
 struct PublishSettings {
     std::optional<std::string> results;
     std::optional<std::string> preview;
     double preview_rate_Hz{};
+    std::optional<std::string> relay;
+    size_t relay_queue_bytes{};
 };
 
 struct GeometrySettings {
@@ -73,6 +84,7 @@ struct Settings {
     double shutdown_analysis_limit_s{};
     std::optional<std::string> instrument_name;
     std::optional<std::string> source_name;
+    std::optional<std::string> channel;
     PixelLimits pixel_limits;
     GeometrySettings geometry;
     MaskSettings mask;

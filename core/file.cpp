@@ -1,5 +1,6 @@
 #include "core/file.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -46,17 +47,45 @@ File File::open_for_update(const Path& path) {
     return {descriptor, path};
 }
 
-std::optional<File> File::try_create(const Path& path) {
-    const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
-    if (descriptor >= 0) return File{descriptor, path};
-    if (errno != EEXIST) fail_on(path, "create");
-    return std::nullopt;
+std::optional<File> File::try_create(const Path& path, const FileAccess& access) {
+    // Nobody else may open it before it has its group.
+    const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, access.mode ? 0600 : 0666);
+    if (descriptor < 0 && errno == EEXIST) return std::nullopt;
+    if (descriptor < 0) fail_on(path, "create");
+    File file{descriptor, path};
+    try {
+        file.grant(access);
+    } catch (const Error&) {
+        ::unlink(path.c_str());
+        throw;
+    }
+    return file;
 }
 
-File File::create(const Path& path) {
-    auto file = try_create(path);
+File File::create(const Path& path, const FileAccess& access) {
+    auto file = try_create(path, access);
     if (!file) fail_on(path, "create", EEXIST);
     return std::move(*file);
+}
+
+void File::grant(const FileAccess& access) const {
+    if (access.group_id && ::fchown(descriptor_, static_cast<uid_t>(-1), *access.group_id) != 0) {
+        fail_on(path_, "set the group of");
+    }
+    if (access.mode && ::fchmod(descriptor_, *access.mode) != 0) fail_on(path_, "set the mode of");
+}
+
+Bytes File::read_at(uint64_t offset, size_t size) const {
+    const uint64_t end = this->size();
+    Bytes bytes(std::min<uint64_t>(size, end - std::min(offset, end)));
+    for (size_t filled = 0; filled < bytes.size();) {
+        const ssize_t count =
+            ::pread(descriptor_, bytes.data() + filled, bytes.size() - filled, static_cast<off_t>(offset + filled));
+        if (count < 0 && errno != EINTR) fail_on(path_, "read");
+        if (count > 0) filled += static_cast<size_t>(count);
+        if (count == 0) bytes.resize(filled);
+    }
+    return bytes;
 }
 
 Bytes File::read_to_end() const {
@@ -102,9 +131,14 @@ void File::start_write_back(uint64_t bytes) const {
     ::sync_file_range(descriptor_, 0, static_cast<off_t>(bytes), SYNC_FILE_RANGE_WRITE);
 }
 
-bool File::try_lock() const {
-    // Some cluster file systems have no locks; nobody else can hold one there.
-    return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+File::Lock File::try_lock() const {
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
+    return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
+}
+
+bool File::has_name() const {
+    struct stat status{};
+    return ::fstat(descriptor_, &status) == 0 && status.st_nlink > 0;
 }
 
 Bytes read_file(const Path& path) {
@@ -116,11 +150,11 @@ std::string read_text_file(const Path& path) {
     return with_context(path.string(), [&] { return decode_text(text_of(bytes)); });
 }
 
-void replace_file(const Path& path, ByteSpan contents) {
+void replace_file(const Path& path, ByteSpan contents, const FileAccess& access) {
     const Path draft = Path{path} += ".tmp";
     ::unlink(draft.c_str());
     try {
-        const File file = File::create(draft);
+        const File file = File::create(draft, access);
         file.write_at(0, contents);
         file.sync();
         if (::rename(draft.c_str(), path.c_str()) != 0) fail_on(path, "replace");
@@ -128,7 +162,31 @@ void replace_file(const Path& path, ByteSpan contents) {
         ::unlink(draft.c_str());
         throw;
     }
-    File::open_for_reading(path.has_parent_path() ? path.parent_path() : ".").sync();
+    sync_directory(path.has_parent_path() ? path.parent_path() : ".");
+}
+
+void sync_directory(const Path& path) {
+    File::open_for_reading(path).sync();
+}
+
+void make_subdirectory(const Path& path, const FileAccess& access) {
+    if (::mkdir(path.c_str(), 0777) != 0) {
+        if (errno != EEXIST) fail_on(path, "create the directory");
+        return;
+    }
+    FileAccess to_enter = access;
+    if (access.mode) {
+        struct stat status{};
+        const uint32_t inherited = ::stat(path.c_str(), &status) == 0 ? status.st_mode & S_ISGID : 0;
+        to_enter.mode = *access.mode | (*access.mode & 0444) >> 2 | inherited;
+    }
+    try {
+        File::open_for_reading(path).grant(to_enter);
+    } catch (const Error&) {
+        ::rmdir(path.c_str());
+        throw;
+    }
+    sync_directory(path.parent_path());
 }
 
 void make_directory(const Path& path) {

@@ -33,6 +33,17 @@ struct EncodedImage {
     ChunkFormat format() const { return {encoding, bytes_per_pixel(type), pixel_count() * bytes_per_pixel(type)}; }
 };
 
+/// All that arrived as one message: one part in Stream V2, several in V1, and none for a frame from a file.
+struct RawMessage {
+    std::vector<SharedBytes> parts;
+
+    size_t size() const {
+        size_t bytes = 0;
+        for (const SharedBytes& part : parts) bytes += part.size();
+        return bytes;
+    }
+};
+
 /// One exposure. Once it is admitted to a series it is immutable, and writer, worker and preview share it.
 struct Frame {
     SeriesKey series;
@@ -41,9 +52,9 @@ struct Frame {
     std::optional<double> start_time_s;
     std::optional<double> real_time_s;
     std::string user_data_json;
-    std::string defect;   ///< why its pixels cannot be used; empty if they can
-    std::string remark;   ///< something odd about a usable frame, for the series' warnings
-    SharedBytes message;  ///< all that arrived, which is kept aside if the frame has no place in a series
+    std::string defect;  ///< why its pixels cannot be used; empty if they can
+    std::string remark;  ///< something odd about a usable frame, for the series' warnings
+    RawMessage message;  ///< kept aside if the frame has no place in a series
 
     /// The memory that this frame holds.
     size_t footprint() const { return message.size() + bookkeeping_bytes; }

@@ -23,6 +23,10 @@ void Problems::warn(const std::string& topic, const std::string& text) {
     set(topic, text, Health::warning, Clock::now() + warning_lifetime);
 }
 
+void Problems::caution(const std::string& topic, const std::string& text) {
+    set(topic, text, Health::warning, Clock::time_point::max());
+}
+
 void Problems::raise(const std::string& topic, const std::string& text) {
     set(topic, text, Health::degraded, Clock::time_point::max());
 }
@@ -36,7 +40,7 @@ void Problems::set(const std::string& topic, const std::string& text, Health hea
     const auto now = Clock::now();
     const std::lock_guard lock{mutex_};
     Entry& entry = entries_[topic];
-    const bool unchanged = health == Health::degraded && entry.health == health && entry.text == text;
+    const bool unchanged = until == entry.until && entry.health == health && entry.text == text;
     if (unchanged) return;
     entry.health = health;
     entry.text = printable(text, 1000);

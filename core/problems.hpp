@@ -20,6 +20,8 @@ class Problems {
 public:
     /// Something happened that the program coped with. It is shown for a minute.
     void warn(const std::string& topic, const std::string& text);
+    /// The program does all its work, but something needs attention. It is shown until it is cleared.
+    void caution(const std::string& topic, const std::string& text);
     /// The program cannot do all its work. It is shown until it is cleared.
     void raise(const std::string& topic, const std::string& text);
     void clear(const std::string& topic);

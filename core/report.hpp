@@ -31,16 +31,22 @@ struct BeamReport {
 /// The account of a series: so far while it runs, and final once it has a verdict.
 struct SeriesReport {
     SeriesKey key;
+    std::string run_id;  ///< the daemon's own name for it, which is never used again
     std::optional<Verdict> verdict;
     std::optional<uint64_t> expected;
     uint64_t received = 0;  ///< distinct frames that arrived, usable or not
     uint64_t written = 0;
+    uint64_t flushed = 0;        ///< those of them that the storage device holds
+    uint64_t flushed_below = 0;  ///< every frame with a lower id is flushed
     uint64_t analysed = 0;
     uint64_t skipped = 0;  ///< usable frames that were not analysed
     uint64_t duplicates = 0;
-    uint64_t kept_aside = 0;      ///< messages that have no row, and went to the series' rejected file
-    std::vector<Range> missing;   ///< frames for which the series has no usable pixels
-    std::vector<Range> unusable;  ///< those of them that did arrive
+    uint64_t kept_aside = 0;                   ///< messages that have no row, and went to the series' rejected file
+    std::vector<Range> missing;                ///< frames for which the series has no usable pixels
+    std::vector<Range> unusable;               ///< those of them that did arrive
+    std::optional<uint64_t> detector_dropped;  ///< by the detector's own count
+    bool aborted = false;
+    bool stored = false;  ///< its frames are in closed files, and can be read through the master
     std::string master_file;
     std::string error;  ///< the first storage failure
     std::vector<std::string> warnings;

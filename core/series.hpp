@@ -17,6 +17,8 @@ constexpr uint32_t max_image_side = 65535;
 constexpr size_t max_image_pixels = size_t{1} << 28;
 constexpr uint64_t max_frames_per_series = 100'000'000;
 constexpr size_t max_channels = 16;
+/// Of a start message's masks, flat fields and tables together, once they are decompressed.
+constexpr size_t max_header_array_bytes = 2'000'000'000;
 
 /// Throws unless an image of this size is within the limits above.
 void check_image_size(uint64_t width, uint64_t height);
@@ -62,17 +64,19 @@ struct SeriesHeader {
     Date start_date;
     std::optional<uint64_t> frame_count;
 
-    uint32_t width = 0;
+    uint32_t width = 0;  ///< 0 in a start message that leaves the size to the first image
     uint32_t height = 0;
     std::optional<PixelType> pixel_type;  ///< older detectors tell it only with the first image
     PixelLimits limits;
     std::vector<Channel> channels;  ///< at least one
     SharedArray<uint32_t> countrate_table;
+    SharedArray<float> countrate_pairs;  ///< Stream V1's form of it, [n, 2]
 
     Geometry geometry;
     std::vector<GoniometerAxis> goniometer;  ///< from the floor to the sample
     std::optional<double> count_time_s;
     std::optional<double> frame_time_s;
+    bool clock_has_offset = false;  ///< the frames' start times count from some moment before the series
 
     std::string detector_description;
     std::string detector_serial_number;
@@ -84,9 +88,12 @@ struct SeriesHeader {
     std::optional<bool> virtual_pixel_interpolation_applied;
 
     std::string sample_name;
+    std::string sample_description;
+    std::optional<double> sample_temperature_K;
     std::string instrument_name;
     std::string source_name;
     std::string user_data_json;
+    std::string metadata_json;      ///< from the scan system
     std::string other_fields_json;  ///< fields of the start message that have no place above
 
     std::vector<std::string> warnings;

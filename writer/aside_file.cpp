@@ -8,11 +8,13 @@
 
 namespace beambroker {
 
-void AsideFile::append(ByteSpan message, const std::string& reason) {
-    const Bytes entry =
-        nlohmann::json::to_cbor({{"time", format_date(std::chrono::system_clock::now())},
-                                 {"reason", valid_utf8(reason)},
-                                 {"message", nlohmann::json::binary({message.begin(), message.end()})}});
+void AsideFile::append(const RawMessage& message, const std::string& reason) {
+    using nlohmann::json;
+    json parts = json::array();
+    for (const SharedBytes& part : message.parts) parts.push_back(json::binary({part.view.begin(), part.view.end()}));
+    json fields{{"time", format_date(std::chrono::system_clock::now())}, {"reason", valid_utf8(reason)}};
+    fields["message"] = std::move(parts.size() == 1 ? parts.front() : parts);
+    const Bytes entry = json::to_cbor(fields);
     try {
         file_.write_at(end_, entry);
     } catch (const Error&) {

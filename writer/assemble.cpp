@@ -24,6 +24,12 @@ void note_frame(StoredSeries& stored, JournalFrame& frame) {
     stored.user_data_json.at(frame.id) = std::move(frame.user_data_json);
 }
 
+void count_from_the_first(std::vector<double>& times_s) {
+    double first_s = std::numeric_limits<double>::infinity();
+    for (const double time_s : times_s) first_s = std::fmin(first_s, time_s);
+    for (double& time_s : times_s) time_s -= first_s;
+}
+
 }  // namespace
 
 StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count,
@@ -49,6 +55,7 @@ StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& path
             if (stored.error.empty()) stored.error = error.what();
         }
     }
+    if (record.header->clock_has_offset) count_from_the_first(stored.start_time_s);
     return stored;
 }
 

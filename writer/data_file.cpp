@@ -61,8 +61,8 @@ Bytes no_data_chunk(const SeriesHeader& header, const StoredFormat& format) {
 }
 
 /// A data file is ours only if our journal says so, or if it is still empty: it is created just before its journal.
-File open_for_sealing(const Path& path, const Journal& journal) {
-    if (auto created = File::try_create(path)) return std::move(*created);
+File open_for_sealing(const Path& path, const FileAccess& access, const Journal& journal) {
+    if (auto created = File::try_create(path, access)) return std::move(*created);
     File file = File::open_for_update(path);
     if (!journal.format && file.size() != 0) fail("cannot write {}: it exists, and is not this series'", path.string());
     return file;
@@ -76,12 +76,16 @@ std::string frames_path(const SeriesHeader& header, size_t channel) {
 }
 
 DataFile::DataFile(const SeriesPaths& paths, uint64_t index, size_t channels)
-    : data_path_{paths.data(index)}, journal_path_{paths.journal(index)}, data_end_{head_bytes(channels)} {}
+    : data_path_{paths.data(index)},
+      journal_path_{paths.journal(index)},
+      access_{paths.access},
+      data_end_{head_bytes(channels)} {}
 
 void DataFile::open() {
-    if (!data_) data_ = data_exists_ ? File::open_for_update(data_path_) : File::create(data_path_);
+    if (!data_) data_ = data_exists_ ? File::open_for_update(data_path_) : File::create(data_path_, access_);
     data_exists_ = true;
-    if (!journal_) journal_ = journal_exists_ ? File::open_for_update(journal_path_) : File::create(journal_path_);
+    if (!journal_)
+        journal_ = journal_exists_ ? File::open_for_update(journal_path_) : File::create(journal_path_, access_);
     journal_exists_ = true;
 }
 
@@ -117,9 +121,9 @@ void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64
     const SeriesHeader& header = *record.header;
     Journal journal = read_journal(paths.journal(index));
     if (journal.sealed_rows == rows) return;
-    const File data = open_for_sealing(paths.data(index), journal);
+    const File data = open_for_sealing(paths.data(index), paths.access, journal);
     const File journal_file = name_taken(paths.journal(index)) ? File::open_for_update(paths.journal(index))
-                                                               : File::create(paths.journal(index));
+                                                               : File::create(paths.journal(index), paths.access);
     if (!journal.format) {
         const Bytes entry = format_entry(format);
         journal_file.write_at(0, entry);

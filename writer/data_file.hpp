@@ -32,6 +32,7 @@ private:
 
     Path data_path_;
     Path journal_path_;
+    FileAccess access_;
     std::optional<File> data_;
     std::optional<File> journal_;
     bool data_exists_ = false;

@@ -1,6 +1,7 @@
 #include "writer/hdf5.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@
 
 namespace beambroker::h5 {
 namespace {
+
+std::atomic<int64_t> open_ids = 0;
 
 std::recursive_mutex& library_mutex() {
     static std::recursive_mutex mutex;
@@ -46,13 +49,23 @@ void fail_with_cause(const std::string& action) {
     fail("cannot {}: {}", action, cause);
 }
 
+Id::Id(hid_t id, const std::string& action) : id_{check(id, action)} {
+    ++open_ids;
+}
+
+int64_t Id::count() {
+    return open_ids;
+}
+
 Id::~Id() {
     if (id_ < 0) return;
+    --open_ids;
     const Lock lock;
     if (H5Idec_ref(id_) < 0) H5Eclear2(H5E_DEFAULT);
 }
 
 void Id::close(const std::string& action) {
+    --open_ids;
     check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)), action);
 }
 

@@ -38,7 +38,7 @@ Status check(Status status, const std::string& action) {
 class Id {
 public:
     Id() = default;
-    Id(hid_t id, const std::string& action) : id_{check(id, action)} {}
+    Id(hid_t id, const std::string& action);
     Id(Id&& other) noexcept : id_{std::exchange(other.id_, H5I_INVALID_HID)} {}
     Id& operator=(Id&& other) noexcept {
         std::swap(id_, other.id_);
@@ -49,6 +49,8 @@ public:
     operator hid_t() const { return id_; }
     /// Closes now, and reports a failure, which the destructor cannot.
     void close(const std::string& action);
+    /// How many the program holds. It does not take the Lock.
+    static int64_t count();
 
 private:
     hid_t id_ = H5I_INVALID_HID;

@@ -68,6 +68,8 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Seri
     group.scalar("series_id", header.key.id);
     group.text("series_unique_id", header.key.unique_id);
     if (!header.user_data_json.empty()) group.text("user_data", header.user_data_json);
+    if (!header.metadata_json.empty()) group.text("metadata", header.metadata_json);
+    if (!report.run_id.empty()) group.text("run_id", report.run_id);
     if (!header.other_fields_json.empty()) group.text("other_start_fields", header.other_fields_json);
     if (report.expected) group.scalar("expected", *report.expected);
     std::vector<std::string> warnings(report.warnings.size());
@@ -81,6 +83,8 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Seri
     group.scalar("written", report.written);
     group.scalar("analysed", report.analysed);
     group.scalar("duplicates", report.duplicates);
+    if (report.aborted) group.scalar("aborted", int8_t{1});
+    if (report.detector_dropped) group.scalar("detector_dropped", *report.detector_dropped);
     if (!report.error.empty()) group.text("error", report.error);
 }
 
@@ -117,7 +121,7 @@ Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const S
 
 void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
                   const std::vector<std::string>& result_groups, const SeriesReport& report) {
-    replace_file(paths.master(), build_master(record, paths, stored, result_groups, report));
+    replace_file(paths.master(), build_master(record, paths, stored, result_groups, report), paths.access);
 }
 
 }  // namespace beambroker

@@ -99,6 +99,9 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     specific.scalar("ntrigger", uint64_t{1});
     specific.scalar("x_pixels_in_detector", header.width);
     specific.scalar("y_pixels_in_detector", header.height);
+    if (const auto& pairs = header.countrate_pairs) {
+        specific.array("countrate_correction_table", *pairs, {pairs->size() / 2, 2});
+    }
     if (with_arrays && header.channels.front().mask) {
         specific.hard_link("pixel_mask", std::string{detector_path} + "/pixel_mask");
     }
@@ -107,6 +110,8 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
 /// Every axis has a value for every row, even one that stands still: DIALS counts the images by it.
 void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t rows) {
     sample.text("name", or_unknown(header.sample_name));
+    if (!header.sample_description.empty()) sample.text("description", header.sample_description);
+    sample.quantity("temperature", header.sample_temperature_K, "K");
     std::string depends_on = ".";
     if (!header.goniometer.empty()) {
         const h5::Node axes = sample.group("transformations", "NXtransformations");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "core/text.hpp"
 #include "writer/master.hpp"
 
@@ -33,31 +34,99 @@ uint64_t count_data_files(const SeriesPaths& paths) {
     return static_cast<uint64_t>(std::min(count, double{max_frames_per_series}));
 }
 
-/// After a power cut, a journal can list frames that never reached the disk.
-void drop_frames_past_the_end(const SeriesPaths& paths, uint64_t index) {
-    std::error_code absent;
-    const uint64_t size = std::filesystem::file_size(paths.data(index), absent);
-    for (const JournalFrame& frame : read_journal(paths.journal(index)).frames) {
-        if (!absent && !frame.chunks.empty() && frame.chunks.back().offset + frame.chunks.back().size <= size) continue;
+bool holds_frame(const File& data, const JournalFrame& frame, const ChunkFormat& format, bool check_framing) {
+    if (frame.chunks.empty()) return false;
+    const uint64_t size = data.size();
+    return std::ranges::all_of(frame.chunks, [&](const Extent& chunk) {
+        if (chunk.offset > size || chunk.size > size - chunk.offset) return false;
+        try {
+            ChunkLayout layout;
+            if (check_framing) locate_blocks(data.read_at(chunk.offset, chunk.size), format, layout);
+            return true;
+        } catch (const CorruptChunk&) {
+            return false;
+        }
+    });
+}
+
+/// After a power cut, a journal can list frames that never reached the disk: they lie past the file's end, or read as
+/// zeros. Those that were flushed all come before them.
+void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPaths& paths, uint64_t index) {
+    const Journal journal = read_journal(paths.journal(index));
+    if (journal.frames.empty() || !journal.format) return;
+    const size_t pixel_bytes = bytes_per_pixel(journal.format->type);
+    const ChunkFormat format{journal.format->encoding, pixel_bytes, header.pixel_count() * pixel_bytes};
+    std::optional<File> data;
+    if (name_taken(paths.data(index))) data = File::open_for_reading(paths.data(index));
+    for (const JournalFrame& frame : journal.frames) {
+        if (data && holds_frame(*data, frame, format, !journal.sealed_rows)) continue;
         File::open_for_update(paths.journal(index)).truncate(frame.entry_offset);
         return;
     }
 }
 
+/// Of the records in and below a directory, those that are empty or those that are not. Links are not followed.
+std::vector<SeriesPaths> find_records(const Path& directory, bool empty, const std::stop_token& stop) {
+    constexpr std::string_view suffix = SeriesPaths::record_suffix;
+    std::vector<SeriesPaths> found;
+    for (std::vector<Path> folders{directory}; !folders.empty() && !stop.stop_requested();) {
+        const Path folder = std::move(folders.back());
+        folders.pop_back();
+        std::error_code error;
+        std::filesystem::directory_iterator entry{folder, error};
+        if (error && folder == directory) fail("cannot list {}: {}", directory.string(), error.message());
+        for (; !error && entry != end(entry) && !stop.stop_requested(); entry.increment(error)) {
+            std::error_code gone;
+            const std::string name = entry->path().filename();
+            if (entry->is_symlink(gone)) continue;
+            if (entry->is_directory(gone) && !name.starts_with('.')) folders.push_back(entry->path());
+            if (!name.ends_with(suffix) || (entry->file_size(gone) == 0) != empty || gone) continue;
+            found.push_back({folder, name.substr(0, name.size() - suffix.size())});
+        }
+    }
+    std::ranges::sort(found, {}, &SeriesPaths::record);
+    return found;
+}
+
+bool is_being_written_or_finished(const SeriesPaths& paths) {
+    try {
+        const File record = File::open_for_update(paths.record());
+        return record.try_lock() == File::Lock::held_by_another || !record.has_name();
+    } catch (const Error&) {
+        return !name_taken(paths.record());  // otherwise, recovery names the fault
+    }
+}
+
 }  // namespace
 
-std::vector<SeriesPaths> find_unfinished_series(const Path& directory) {
-    std::vector<SeriesPaths> unfinished;
-    for (const std::string& name : find_names(directory, "", SeriesPaths::record_suffix)) {
-        const SeriesPaths paths{directory, name};
-        if (File::open_for_update(paths.record()).try_lock()) unfinished.push_back(paths);
-    }
+std::vector<SeriesPaths> find_unfinished_series(const Path& directory, const std::stop_token& stop) {
+    std::vector<SeriesPaths> unfinished = find_records(directory, false, stop);
+    std::erase_if(unfinished, is_being_written_or_finished);
     return unfinished;
 }
 
-std::optional<SeriesReport> recover_series(const SeriesPaths& paths) {
+void remove_stale_reservations(const Path& directory) {
+    for (const SeriesPaths& paths : find_records(directory, true, {})) {
+        try {
+            const File record = File::open_for_update(paths.record());
+            if (record.try_lock() == File::Lock::taken && record.has_name() && record.size() == 0) {
+                remove_journals(paths, 0);
+            }
+        } catch (const Error& error) {
+            log::debug("{}", error.what());  // it is gone, or another user's
+        }
+    }
+}
+
+std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes) {
     const File record_file = File::open_for_update(paths.record());
-    if (!record_file.try_lock()) fail("{} is still being written", paths.master().string());
+    const File::Lock lock = record_file.try_lock();
+    if (lock == File::Lock::held_by_another) fail("{} is still being written", paths.master().string());
+    if (lock == File::Lock::unsupported && !nobody_writes) {
+        fail("{} may still be being written, for its file system has no locks; if it is not, add --force",
+             paths.master().string());
+    }
+    if (!record_file.has_name()) return std::nullopt;
     const uint64_t file_count = count_data_files(paths);
     if (file_count == 0 && !name_taken(paths.master())) {
         remove_journals(paths, 0);
@@ -66,13 +135,15 @@ std::optional<SeriesReport> recover_series(const SeriesPaths& paths) {
     const Bytes bytes = record_file.read_to_end();
     const SeriesRecord record = with_context(paths.record().string(), [&] { return decode_record(bytes); });
     const SeriesHeader& header = *record.header;
-    for (uint64_t index = 0; index < file_count; ++index) drop_frames_past_the_end(paths, index);
+    paths.access = record.access;
+    for (uint64_t index = 0; index < file_count; ++index) drop_frames_that_are_not_there(header, paths, index);
     const StoredSeries stored = assemble_series(record, paths, file_count, 0);
 
     SeriesReport report{.key = header.key,
                         .expected = header.frame_count,
                         .received = stored.frames.size(),
                         .written = stored.frames.size(),
+                        .flushed = stored.frames.size(),
                         .analysed = record.analysed,
                         .missing = unite(stored.frames.gaps(header.frame_count.value_or(stored.rows)), record.unusable),
                         .unusable = record.unusable,

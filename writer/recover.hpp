@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <stop_token>
 #include <vector>
 
 #include "core/report.hpp"
@@ -8,10 +9,14 @@
 
 namespace beambroker {
 
-/// The series in a directory whose files were never finished, and which no running program is writing.
-std::vector<SeriesPaths> find_unfinished_series(const Path& directory);
+/// The series in and below a directory whose files were never finished, and which no running program is writing.
+std::vector<SeriesPaths> find_unfinished_series(const Path& directory, const std::stop_token& stop = {});
+
+/// Removes the empty records by which a program that is gone had reserved names.
+void remove_stale_reservations(const Path& directory);
 
 /// Finishes such a series from its record and journals. Gives nothing if it had got no further than taking its name.
-std::optional<SeriesReport> recover_series(const SeriesPaths& paths);
+/// On a file system without locks it throws, unless the caller vouches that `nobody_writes`.
+std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes = false);
 
 }  // namespace beambroker

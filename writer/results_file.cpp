@@ -82,11 +82,13 @@ void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> 
     write(run.front()->frame_id, run.size(), width, h5::type_of<T>(), block.data());
 }
 
-ResultsFile::ResultsFile(const Path& path, const ResultLayout& first_layout, uint64_t expected_rows)
+ResultsFile::ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout,
+                         uint64_t expected_rows)
     : path_{path}, expected_rows_{std::max<uint64_t>(expected_rows, 1)} {
     const h5::Lock lock;
     with_context(path_.string(), [&] {
         file_.emplace(h5::Id{H5Fcreate(path_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), "create the file"});
+        if (access.group_id || access.mode) File::open_for_update(path_).grant(access);
         file_->attribute("layout_version", layout_version);
         file_->group("entry", "NXentry");
         const Outcome unless_written = Outcome::skipped;

@@ -19,7 +19,7 @@ namespace beambroker {
 /// with those in a group, its columns go to the first of GROUP_2, GROUP_3, ... that they fit.
 class ResultsFile {
 public:
-    ResultsFile(const Path& path, const ResultLayout& first_layout, uint64_t expected_rows);
+    ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout, uint64_t expected_rows);
     /// A file that was not closed is given up as it is.
     ~ResultsFile();
     ResultsFile(const ResultsFile&) = delete;

@@ -53,6 +53,7 @@ void fields(Archive& field, T& header) {
     field("no_data", header.limits.no_data);
     field("channels", header.channels);
     field("countrate_table", header.countrate_table);
+    field("countrate_pairs", header.countrate_pairs);
     field("wavelength_A", header.geometry.wavelength_A);
     field("pixel_x_m", header.geometry.pixel_x_m);
     field("pixel_y_m", header.geometry.pixel_y_m);
@@ -65,6 +66,7 @@ void fields(Archive& field, T& header) {
     field("goniometer", header.goniometer);
     field("count_time_s", header.count_time_s);
     field("frame_time_s", header.frame_time_s);
+    field("clock_has_offset", header.clock_has_offset);
     field("detector_description", header.detector_description);
     field("detector_serial_number", header.detector_serial_number);
     field("sensor_material", header.sensor_material);
@@ -74,9 +76,12 @@ void fields(Archive& field, T& header) {
     field("countrate_correction_applied", header.countrate_correction_applied);
     field("virtual_pixel_interpolation_applied", header.virtual_pixel_interpolation_applied);
     field("sample_name", header.sample_name);
+    field("sample_description", header.sample_description);
+    field("sample_temperature_K", header.sample_temperature_K);
     field("instrument_name", header.instrument_name);
     field("source_name", header.source_name);
     field("user_data", header.user_data_json);
+    field("metadata", header.metadata_json);
     field("other_fields", header.other_fields_json);
     field("warnings", header.warnings);
 }
@@ -93,6 +98,8 @@ template <class Archive, class T>
 void fields(Archive& field, T& record) {
     field("frames_per_file", record.frames_per_file);
     field("settings", record.settings_json);
+    field("group_id", record.access.group_id);
+    field("mode", record.access.mode);
     field("unusable", record.unusable);
     field("result_groups", record.result_groups);
     field("analysed", record.analysed);
@@ -163,6 +170,8 @@ struct Loader {
     static void load(const json& saved, SharedArray<T>& values) {
         const Bytes& chunk = saved.get_binary();
         const uint64_t size = chunk.size() < sizeof(uint64_t) ? 0 : load_big_endian<uint64_t>(chunk.data());
+        constexpr uint64_t best_ratio = 256;  // of LZ4
+        if (size / best_ratio > chunk.size()) fail("an array claims more bytes than it can hold");
         const Bytes decoded = decode_chunk(chunk, {Encoding::bslz4, sizeof(T), size - size % sizeof(T)});
         std::vector<T> array(decoded.size() / sizeof(T));
         std::ranges::copy(decoded, writable_bytes_of(array).begin());
@@ -197,7 +206,8 @@ SeriesRecord decode_record(ByteSpan bytes) {
     check_image_size(header.width, header.height);
     const auto fits = [&](const auto& array) { return !array || array->size() == header.pixel_count(); };
     const auto whole = [&](const Channel& channel) { return fits(channel.mask) && fits(channel.flatfield); };
-    if (record.frames_per_file == 0 || header.channels.empty() || !std::ranges::all_of(header.channels, whole)) {
+    if (record.frames_per_file == 0 || header.channels.empty() || !std::ranges::all_of(header.channels, whole) ||
+        header.pixel_type > PixelType::int32) {
         fail("the series' record is damaged");
     }
     record.header = std::make_shared<const SeriesHeader>(std::move(header));

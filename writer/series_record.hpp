@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/file.hpp"
 #include "core/range_set.hpp"
 #include "core/series.hpp"
 
@@ -15,6 +16,7 @@ struct SeriesRecord {
     HeaderPtr header;
     uint64_t frames_per_file = 1;
     std::string settings_json;
+    FileAccess access;
 
     // Known only of a series that was closed with a storage failure.
     std::vector<Range> unusable;

@@ -10,12 +10,19 @@ constexpr size_t open_files_per_lane = 4;
 
 }  // namespace
 
-SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout)
+SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
+                           Listener listener)
     : writer_{writer},
-      record_{std::move(header), writer.frames_per_file(), settings.json},
+      record_{std::move(header), settings.writer.frames_per_file, settings.json, agreed.access},
       layout_{std::move(layout)},
       first_lane_{writer.series_count_++},
+      listener_{std::move(listener)},
+      ledger_{std::make_shared<FlushLedger>(
+          writer.watch_,
+          FlushLedger::Listener{listener_.flushed, [this](const std::string& error) { note_failure(error); }})},
+      reservation_{std::move(agreed.reservation)},
       lanes_(writer.lanes_.size()) {
+    writer_.flush_regularly(ledger_);
     // A failure here is not yet the series': whatever needs the files next tries again, and reports it.
     writer_.naming_thread_.post([this, ticket = naming_.add()] { claim_.get([&] { return claim(); }); });
 }
@@ -24,6 +31,7 @@ SeriesWriter::~SeriesWriter() {
     naming_.wait();
     frame_tasks_.wait();
     result_tasks_.wait();
+    ledger_->stop();
 }
 
 const SeriesPaths& SeriesWriter::paths() {
@@ -33,9 +41,11 @@ const SeriesPaths& SeriesWriter::paths() {
 
 Claim SeriesWriter::claim() {
     const SeriesHeader& header = *record_.header;
-    Claim claim =
-        claim_name(writer_.directory(), header.name.empty() ? fmt::format("series_{}", header.key.id) : header.name,
-                   record_.files_for(header.frame_count.value_or(max_frames_per_series)));
+    const std::string name = header.name.empty() ? fmt::format("series_{}", header.key.id) : header.name;
+    const uint64_t data_files = record_.files_for(header.frame_count.value_or(max_frames_per_series));
+    const DiskWatch::Busy busy{writer_.watch_, "creating files in", writer_.directory()};
+    std::optional<Claim> reserved = reservation_ ? reservation_->take(data_files) : std::nullopt;
+    Claim claim = reserved ? std::move(*reserved) : claim_name(writer_.directory(), name, data_files, record_.access);
     try {
         claim.record.write_at(0, encode_record(record_));
         claim.record.sync();
@@ -51,6 +61,10 @@ Claim SeriesWriter::claim() {
     }
     const std::lock_guard lock{mutex_};
     master_file_ = claim.paths.master();
+    // Detectors reuse their series numbers, so that is nothing to remark on.
+    if (header.name.empty() || claim.remark.empty()) return claim;
+    naming_remark_ = claim.remark;
+    writer_.problems_.warn("name", fmt::format("series {}: {}", header.key.id, claim.remark));
     return claim;
 }
 
@@ -91,6 +105,7 @@ void SeriesWriter::save(const Frame& frame) {
     try {
         DataFile& file = data_file(index);
         const uint64_t before = file.size();
+        const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
         file.append(frame);
         writer_.write_back(file.path(), before, file.size());
     } catch (const Error& error) {
@@ -101,6 +116,7 @@ void SeriesWriter::save(const Frame& frame) {
     }
     ++written_;
     ++writer_.frames_written_;
+    ledger_->note_written(paths(), index, frame.id);
     for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
 
     LaneFiles& lane = lanes_[lane_of(index)];
@@ -108,20 +124,49 @@ void SeriesWriter::save(const Frame& frame) {
     if (lane.unsealed.at(index).frame_count() < rows) return;
     lane.open.pop_back();
     lane.unsealed.erase(index);
-    seal_data_file(record_, paths(), index, rows, {frame.images.front().type, frame.images.front().encoding});
+    seal(index, rows, {frame.images.front().type, frame.images.front().encoding});
+    lane.closed.insert(index);
+    announce_closed(index, rows);
 }
 
-void SeriesWriter::keep_aside(const SharedBytes& message, const std::string& reason) {
-    const auto keep = [this, message, reason] {
-        if (!rejected_) rejected_.emplace(File::create(paths().rejected()));
-        rejected_->append(message.view, reason);
+void SeriesWriter::seal(uint64_t index, uint64_t rows, const StoredFormat& format) {
+    const DiskWatch::Busy busy{writer_.watch_, "closing", paths().data(index)};
+    try {
+        seal_data_file(record_, paths(), index, rows, format);
+    } catch (const Error&) {
+        ledger_->note_failed(index);
+        throw;
+    }
+    ledger_->note_sealed(index);
+}
+
+void SeriesWriter::announce_closed(uint64_t index, uint64_t rows) {
+    listener_.file_closed(paths().data(index), {record_.first_row(index), record_.first_row(index) + rows - 1});
+}
+
+void SeriesWriter::keep_aside(const RawMessage& message, const std::string& reason) {
+    keep(rejected_, &SeriesPaths::rejected, message, reason);
+}
+
+void SeriesWriter::keep_extra(const RawMessage& message, const std::string& kind) {
+    keep(extra_, &SeriesPaths::extra, message, kind);
+}
+
+void SeriesWriter::keep(std::optional<AsideFile>& file, Path (SeriesPaths::*path)() const, const RawMessage& message,
+                        const std::string& reason) {
+    const auto append = [this, &file, path, message, reason] {
+        const DiskWatch::Busy busy{writer_.watch_, "writing", (paths().*path)()};
+        if (!file) file.emplace(File::create((paths().*path)(), record_.access));
+        file->append(message, reason);
+        writer_.flush_soon(file->path());
     };
-    writer_.lanes_[lane_of(0)]->post([this, keep, ticket = frame_tasks_.add()] { attempt(keep); }, message.size());
+    writer_.lanes_[lane_of(0)]->post([this, append, ticket = frame_tasks_.add()] { attempt(append); }, message.size());
 }
 
 ResultsFile& SeriesWriter::results_file() {
     if (results_) return *results_;
-    return results_.emplace(paths().results(), *layout_, record_.header->frame_count.value_or(max_frames_per_series));
+    return results_.emplace(paths().results(), record_.access, *layout_,
+                            record_.header->frame_count.value_or(max_frames_per_series));
 }
 
 void SeriesWriter::write(const ResultPtr& result) {
@@ -130,6 +175,7 @@ void SeriesWriter::write(const ResultPtr& result) {
         if (std::exchange(results_failed_, true)) return;
         attempt([&] {
             ResultsFile& file = results_file();
+            const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
             const uint64_t before = file.size();
             file.add(result);
             writer_.write_back(file.path(), before, file.size());
@@ -141,18 +187,37 @@ void SeriesWriter::write(const ResultPtr& result) {
 
 void SeriesWriter::store(uint64_t rows) {
     frame_tasks_.wait();
+    ledger_->stop();
+    std::set<uint64_t> closed;
+    for (LaneFiles& lane : lanes_) closed.merge(lane.closed);
     lanes_.clear();
     stored_.rows = rows;  // all missing, unless what follows finds otherwise
     attempt([&] {
+        const DiskWatch::Busy busy{writer_.watch_, "closing the data files of", paths().master()};
         stored_ = assemble_series(record_, paths(), record_.files_for(rows), rows);
         written_ = stored_.frames.size();
         if (!stored_.error.empty()) note_failure(stored_.error);
+        ledger_->finish(stored_.file_sealed);
+        for (uint64_t index = 0; index < stored_.file_sealed.size(); ++index) {
+            if (!stored_.file_sealed[index] || closed.contains(index)) continue;
+            announce_closed(index, record_.rows_in(index, stored_.rows));
+        }
         if (rejected_) rejected_->sync();
+        if (extra_) extra_->sync();
     });
+    rejected_.reset();
+    extra_.reset();
+}
+
+void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {
+    const DiskWatch::Busy busy{writer_.watch_, "writing", paths().master()};
+    write_master(record_, paths(), stored_, result_groups, report);
+    const std::lock_guard lock{mutex_};
+    readable_ = readable_ || error_.empty();
 }
 
 void SeriesWriter::write_interim_master(const SeriesReport& report) {
-    attempt([&] { write_master(record_, paths(), stored_, {}, report); });
+    attempt([&] { put_master({}, report); });
 }
 
 void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
@@ -160,6 +225,7 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
     std::vector<std::string> result_groups;
     if (!results_failed_) {
         attempt([&] {
+            const DiskWatch::Busy busy{writer_.watch_, "closing", paths().results()};
             for (const SeriesResult& result : of_series) results_file().add(result);
             result_groups = results_file().close(stored_.rows, report);
         });
@@ -173,7 +239,7 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
     };
     settle();
     attempt([&] {
-        write_master(record_, paths(), stored_, result_groups, report);
+        put_master(result_groups, report);
         // The journals of a failed series stay, so that its files can be finished once the fault is mended.
         if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size());
     });
@@ -187,12 +253,22 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
     closed.unusable = report.unusable;
     closed.result_groups = result_groups;
     closed.analysed = result_groups.empty() ? 0 : report.analysed;
-    attempt([&] { replace_file(paths().record(), encode_record(closed)); });
+    attempt([&] {
+        writer_.alarms_.note_unfinished(paths());
+        replace_file(paths().record(), encode_record(closed), record_.access);
+    });
 }
 
 void SeriesWriter::describe(SeriesReport& report) const {
     report.written = written_;
+    const FlushLedger::Count flushed = ledger_->count();
+    report.flushed = flushed.frames;
+    report.flushed_below = flushed.below;
     const std::lock_guard lock{mutex_};
+    if (!naming_remark_.empty() && std::ranges::count(report.warnings, naming_remark_) == 0) {
+        report.warnings.push_back(naming_remark_);
+    }
+    report.stored = readable_;
     report.master_file = master_file_;
     report.error = error_;
 }

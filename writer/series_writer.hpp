@@ -4,11 +4,13 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "core/lazy.hpp"
 #include "core/pending_work.hpp"
 #include "core/report.hpp"
 #include "writer/assemble.hpp"
+#include "writer/claim.hpp"
 #include "writer/data_file.hpp"
 #include "writer/results_file.hpp"
 #include "writer/writer.hpp"
@@ -19,15 +21,29 @@ namespace beambroker {
 /// verdict is `failed`.
 class SeriesWriter {
 public:
+    /// What was agreed before the series began.
+    struct Agreed {
+        FileAccess access;
+        std::shared_ptr<Reservation> reservation;  ///< or null
+    };
+    /// Called from the writer's threads, and must not wait.
+    struct Listener {
+        std::function<void(FlushLedger::Count)> flushed;
+        /// The file is whole, and is never written again. `rows` are its rows in the series.
+        std::function<void(const Path&, Range rows)> file_closed;
+    };
+
     /// Starts on the first master, without waiting for it.
-    SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout);
+    SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
+                 Listener listener);
     ~SeriesWriter();
     SeriesWriter(const SeriesWriter&) = delete;
     SeriesWriter& operator=(const SeriesWriter&) = delete;
 
-    // These two never wait.
+    // These three never wait.
     void write(const FramePtr& frame);
-    void keep_aside(const SharedBytes& message, const std::string& reason);
+    void keep_aside(const RawMessage& message, const std::string& reason);
+    void keep_extra(const RawMessage& message, const std::string& kind);
     /// Waits while the queue of results is full.
     void write(const ResultPtr& result);
 
@@ -46,6 +62,7 @@ private:
     struct LaneFiles {
         std::map<uint64_t, DataFile> unsealed;
         std::vector<uint64_t> open;  ///< those that hold descriptors, the least recently used first
+        std::set<uint64_t> closed;
     };
 
     const SeriesPaths& paths();
@@ -53,6 +70,11 @@ private:
     size_t lane_of(uint64_t file) const { return (first_lane_ + file) % lanes_.size(); }
     DataFile& data_file(uint64_t index);
     void save(const Frame& frame);
+    void seal(uint64_t index, uint64_t rows, const StoredFormat& format);
+    void announce_closed(uint64_t index, uint64_t rows);
+    void keep(std::optional<AsideFile>& file, Path (SeriesPaths::*path)() const, const RawMessage& message,
+              const std::string& reason);
+    void put_master(const std::vector<std::string>& result_groups, const SeriesReport& report);
     ResultsFile& results_file();
     void attempt(const std::function<void()>& work);
     void note_failure(const std::string& error);
@@ -61,9 +83,13 @@ private:
     const SeriesRecord record_;
     const LayoutPtr layout_;
     const size_t first_lane_;
+    const Listener listener_;
+    const std::shared_ptr<FlushLedger> ledger_;
+    std::shared_ptr<Reservation> reservation_;
     Lazy<Claim> claim_;
     std::vector<LaneFiles> lanes_;
-    std::optional<AsideFile> rejected_;  // the first lane's
+    std::optional<AsideFile> rejected_;  // these two are the first lane's
+    std::optional<AsideFile> extra_;
     std::optional<ResultsFile> results_;
     bool results_failed_ = false;
     StoredSeries stored_;
@@ -74,7 +100,9 @@ private:
 
     mutable std::mutex mutex_;
     std::string master_file_;
+    std::string naming_remark_;
     std::string error_;
+    bool readable_ = false;
 };
 
 }  // namespace beambroker

@@ -15,6 +15,19 @@ constexpr size_t results_queue_bytes = 128'000'000;
 constexpr uint64_t recovery_file_bytes = 10'000'000'000;
 constexpr uint64_t write_back_step_bytes = 8 << 20;
 constexpr size_t most_waiting_write_backs = 16;
+constexpr std::chrono::seconds stall_limit{5};
+
+Path make_data_directory(const WriterSettings& settings) {
+    Path directory = std::filesystem::absolute(settings.directory).lexically_normal();
+    if (!directory.has_filename()) directory = directory.parent_path();
+    with_context("writer.directory", [&] {
+        make_directory(directory);
+        if (::access(directory.c_str(), W_OK | X_OK) == 0) return;
+        const std::string reason = std::generic_category().message(errno);
+        fail("cannot write in {}: {}", directory.string(), reason);
+    });
+    return directory;
+}
 
 File create_recovery_file(const Path& directory) {
     make_directory(directory);
@@ -31,33 +44,36 @@ File create_recovery_file(const Path& directory) {
 }  // namespace
 
 Writer::Writer(const WriterSettings& settings, Problems& problems)
-    : directory_{std::filesystem::absolute(settings.directory).lexically_normal()},
-      frames_per_file_{settings.frames_per_file},
+    : directory_{make_data_directory(settings)},
       problems_{problems},
+      alarms_{directory_, settings, bytes_written_, problems},
+      flush_thread_{"flush", from_seconds(settings.flush_interval_s), [this] { flush(); }},
       write_back_thread_{"write-back", most_waiting_write_backs},
       results_thread_{"write-results", results_queue_bytes} {
-    with_context("writer.directory", [&] {
-        make_directory(directory_);
-        if (::access(directory_.c_str(), W_OK | X_OK) == 0) return;
-        const std::string reason = std::generic_category().message(errno);
-        fail("cannot write in {}: {}", directory_.string(), reason);
-    });
     for (int lane = 0; lane < settings.lanes; ++lane) {
         lanes_.push_back(std::make_unique<TaskThread>(fmt::format("write-{}", lane), bounded_elsewhere));
     }
 }
 
-void Writer::keep_stray(const SharedBytes& message, const std::string& reason) {
-    lanes_.front()->post([this, message, reason] { write_stray(message.view, reason); }, message.size());
+Writer::~Writer() {
+    lanes_.clear();
+    flush();
 }
 
-void Writer::write_stray(ByteSpan message, const std::string& reason) {
+void Writer::keep_stray(const RawMessage& message, const std::string& reason, bool alarm) {
+    lanes_.front()->post([this, message, reason, alarm] { write_stray(message, reason, alarm); }, message.size());
+}
+
+void Writer::write_stray(const RawMessage& message, const std::string& reason, bool alarm) {
     try {
+        const DiskWatch::Busy busy{watch_, "writing a recovery file in", directory_};
         if (!recovery_file_ || recovery_file_->size() > recovery_file_bytes || !name_taken(recovery_file_->path())) {
             recovery_file_.emplace(create_recovery_file(directory_));
         }
+        const Path& path = recovery_file_->path();
         recovery_file_->append(message, reason);
-        problems_.warn("stray", fmt::format("{}; the message is kept in {}", reason, recovery_file_->path().string()));
+        flush_soon(path);
+        if (alarm) problems_.warn("stray", fmt::format("{}; the message is kept in {}", reason, path.string()));
     } catch (const Error& error) {
         problems_.warn("stray lost", fmt::format("{}; the message is LOST: {}", reason, error.what()));
     }
@@ -76,6 +92,43 @@ void Writer::write_back(const Path& path, uint64_t before, uint64_t now) {
         }
     };
     write_back_thread_.try_post(start, 1);
+}
+
+void Writer::flush_regularly(const std::shared_ptr<FlushLedger>& ledger) {
+    const std::lock_guard lock{flush_mutex_};
+    std::erase_if(ledgers_, [](const auto& other) { return other.expired(); });
+    ledgers_.push_back(ledger);
+}
+
+void Writer::flush_soon(const Path& path) {
+    const std::lock_guard lock{flush_mutex_};
+    unflushed_files_.insert({path, path.parent_path()});
+}
+
+void Writer::flush() {
+    std::unique_lock lock{flush_mutex_};
+    const std::vector<std::weak_ptr<FlushLedger>> ledgers = ledgers_;
+    const std::set<Path> files = std::exchange(unflushed_files_, {});
+    lock.unlock();
+    for (const auto& weak : ledgers) {
+        if (const auto ledger = weak.lock()) ledger->flush();
+    }
+    for (const Path& path : files) {
+        try {
+            const DiskWatch::Busy busy{watch_, "flushing", path};
+            if (name_taken(path)) File::open_for_reading(path).sync();
+        } catch (const Error& error) {
+            problems_.warn("stray lost", fmt::format("messages that were kept may be LOST: {}", error.what()));
+        }
+    }
+}
+
+void Writer::check_for_stall() {
+    if (const auto stall = watch_.stall(stall_limit)) {
+        problems_.caution("disk stall", fmt::format("the storage is stalled: {}; frames wait in the buffer", *stall));
+    } else {
+        problems_.clear("disk stall");
+    }
 }
 
 QueueFill Writer::lane_fill() const {

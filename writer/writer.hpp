@@ -6,23 +6,33 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "core/periodic.hpp"
 #include "core/problems.hpp"
 #include "core/task_thread.hpp"
 #include "writer/aside_file.hpp"
+#include "writer/disk_watch.hpp"
+#include "writer/flush_ledger.hpp"
+#include "writer/storage_alarms.hpp"
 
 namespace beambroker {
 
 /// The threads that write, which all series share. Frames that wait in a lane are paid for out of the ByteBudget.
+/// None of its functions waits for the disk.
 class Writer {
 public:
     /// Throws unless the data directory can be made and written to.
     Writer(const WriterSettings& settings, Problems& problems);
+    ~Writer();
+    Writer(const Writer&) = delete;
+    Writer& operator=(const Writer&) = delete;
 
-    /// Saves a message that belongs to no series in a recovery file. It never waits.
-    void keep_stray(const SharedBytes& message, const std::string& reason);
+    /// Saves a message that belongs to no series in a recovery file.
+    void keep_stray(const RawMessage& message, const std::string& reason, bool alarm = true);
+    /// Raises or clears the alarm for a stalled disk. To be called many times a second.
+    void check_for_stall();
 
     const Path& directory() const { return directory_; }
-    uint64_t frames_per_file() const { return frames_per_file_; }
+    StorageAlarms& alarms() { return alarms_; }
     QueueFill lane_fill() const;
     QueueFill results_fill() const { return results_thread_.fill(); }
     uint64_t frames_written() const { return frames_written_; }
@@ -31,18 +41,28 @@ public:
 private:
     friend class SeriesWriter;
 
-    void write_stray(ByteSpan message, const std::string& reason);
-    /// Tells of a file that has grown from `before` to `now` bytes. It never waits.
+    void write_stray(const RawMessage& message, const std::string& reason, bool alarm);
+    /// Tells of a file that has grown from `before` to `now` bytes.
     void write_back(const Path& path, uint64_t before, uint64_t now);
+    void flush_regularly(const std::shared_ptr<FlushLedger>& ledger);
+    /// For a file of messages, which has no ledger.
+    void flush_soon(const Path& path);
+    void flush();
 
     Path directory_;
-    uint64_t frames_per_file_;
     Problems& problems_;
     std::atomic<uint64_t> frames_written_ = 0;
     std::atomic<uint64_t> bytes_written_ = 0;
     std::atomic<size_t> series_count_ = 0;
     std::optional<AsideFile> recovery_file_;  // the first lane's
+    DiskWatch watch_;
+    StorageAlarms alarms_;
 
+    std::mutex flush_mutex_;
+    std::vector<std::weak_ptr<FlushLedger>> ledgers_;
+    std::set<Path> unflushed_files_;
+
+    Periodic flush_thread_;
     TaskThread write_back_thread_;
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
     TaskThread results_thread_;

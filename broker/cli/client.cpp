@@ -6,6 +6,7 @@
 #include "broker/cli/status_table.hpp"
 #include "broker/cli/terminal.hpp"
 #include "broker/control/report_json.hpp"
+#include "broker/control/series_commands.hpp"
 #include "broker/control/status_socket.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -55,17 +56,49 @@ private:
     }
 }
 
+/// "a.b=JSON", where a bare word is text.
+void add_argument(Json& request, const std::string& argument) {
+    const size_t equals = argument.find('=');
+    if (equals == 0 || equals == std::string::npos) fail("\"{}\" is not of the form KEY=VALUE", printable(argument));
+    const std::string path = argument.substr(0, equals);
+    const std::string text = argument.substr(equals + 1);
+    Json* place = &request;
+    for (size_t from = 0; from <= path.size();) {
+        const size_t to = std::min(path.find('.', from), path.size());
+        if (!place->is_object()) *place = Json::object();
+        place = &(*place)[path.substr(from, to - from)];
+        from = to + 1;
+    }
+    // These are texts even where they look like numbers.
+    const bool always_text = path == "name" || path == "mode" || path == "group" || path == "sample.name";
+    const Json value = Json::parse(text, nullptr, false);
+    *place = value.is_discarded() || (always_text && value.is_number()) ? Json(text) : value;
+}
+
 std::string request_for(const std::string& command, const std::vector<std::string>& arguments) {
+    if (trim(command).starts_with('{')) {
+        if (!arguments.empty()) fail("a whole request takes no further words");
+        return command;
+    }
     Json request{{"command", command}};
     if (command == "set") {
         if (arguments.empty()) fail("set takes changes, such as analysis.spots.min_pixels=2");
         request["settings"] = Json::parse(changes_in(arguments));
     } else if (command == "apply_proposals") {
         request["parts"] = arguments;
-    } else if (!arguments.empty()) {
-        fail("only set and apply_proposals take further words");
+    } else {
+        if (!arguments.empty() && (command == "status" || command == "settings"))
+            fail("{} takes no further words", command);
+        for (const std::string& argument : arguments) add_argument(request, argument);
     }
-    return trim(command).starts_with('{') ? command : dump(request);
+    return dump(request);
+}
+
+double usual_timeout_s(const std::string& request_text) {
+    Json request = Json::parse(request_text, nullptr, false);
+    if (!request.is_object() || request["command"] == "status" || request["command"] == "settings") return 3;
+    if (request["timeout_s"].is_number()) return std::clamp(request["timeout_s"].get<double>(), 0.0, 1e6) + 3;
+    return request["command"] == "wait" ? usual_wait_s + 3 : 60;
 }
 
 }  // namespace
@@ -80,10 +113,14 @@ int status(const SettingsSources& sources, const ClientOptions& options) {
 
 int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
         const std::vector<std::string>& arguments) {
-    const bool quick = command == "status" || command == "settings";
-    const Json reply = Client{sources, options, quick ? 3.0 : 60.0}.send(request_for(command, arguments));
+    const std::string request = request_for(command, arguments);
+    Json reply = Client{sources, options, usual_timeout_s(request)}.send(request);
     show(stdout, dump(reply, 2) + '\n');
-    return reply["ok"] == true ? exit_ok : exit_error;
+    if (reply["ok"] != true) return exit_error;
+    // So that a shell script can go on only with a good series.
+    const Json verdict = command == "wait" ? reply["series"]["verdict"] : Json{};
+    if (verdict == "failed") return exit_error;
+    return verdict == "incomplete" ? exit_incomplete : exit_ok;
 }
 
 }  // namespace beambroker::cli

@@ -6,6 +6,7 @@
 
 #include "broker/bench/options.hpp"
 #include "broker/simulator/crystal.hpp"
+#include "broker/stream/dialect.hpp"
 #include "config/load.hpp"
 
 /// The subcommands. Each returns the exit code, or throws an Error, which main prints.
@@ -16,11 +17,14 @@ constexpr int exit_error = 1;
 constexpr int exit_usage = 2;
 /// The files were written, but frames are missing from them.
 constexpr int exit_incomplete = 3;
+/// EX_TEMPFAIL, on which the systemd unit starts the daemon again.
+constexpr int exit_restart = 75;
 
 struct SendOptions {
     std::string endpoint = "tcp://127.0.0.1:31001";
     std::optional<double> rate_Hz;
     std::optional<uint64_t> series_id;
+    Dialect dialect;
 };
 
 struct ClientOptions {
@@ -33,13 +37,15 @@ struct ClientOptions {
 int serve(const SettingsSources& sources);
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory);
 int replay(const std::vector<std::string>& inputs, const SendOptions& options);
+/// Ends after `series` end messages, or for 0 when it is interrupted.
+int record(const std::string& endpoint, const std::string& file, uint64_t series);
 int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
              const std::optional<std::string>& truth_file);
 int status(const SettingsSources& sources, const ClientOptions& options);
 int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
         const std::vector<std::string>& arguments);
 int check_config(const SettingsSources& sources, bool print, bool schema);
-int recover(const SettingsSources& sources, const std::optional<std::string>& directory);
+int recover(const SettingsSources& sources, const std::optional<std::string>& directory, bool force);
 int benchmark(const SettingsSources& sources, const bench::Options& options);
 int demo(SettingsSources sources, simulator::CrystalOptions crystal, double rate_Hz,
          const std::optional<std::string>& directory);

@@ -66,19 +66,30 @@ private:
         return command;
     }
 
-    CLI::App& with_inputs(CLI::App& command) {
-        command
-            .add_option("input", inputs_,
-                        "NXmx or DECTRIS masters, HDF5 stacks (FILE or FILE::/DATASET), miniCBF or TIFF files, or "
-                        "their directory")
-            ->required();
-        return command;
+    CLI::Option* add_inputs(CLI::App& command, const std::string& others = "") {
+        return command.add_option(
+            "input", inputs_,
+            "NXmx or DECTRIS masters, HDF5 stacks (FILE or FILE::/DATASET), miniCBF or TIFF files, " + others +
+                "or their directory");
+    }
+
+    template <class Choice>
+    static void add_choice(CLI::App& command, const char* name, Choice& chosen, const char* help,
+                           const std::vector<std::string>& words) {
+        const auto choose = [&chosen, words](const std::string& word) {
+            chosen = static_cast<Choice>(std::ranges::find(words, word) - words.begin());
+        };
+        command.add_option_function<std::string>(name, choose, help)->check(CLI::IsMember(words));
     }
 
     CLI::App& with_sender(CLI::App& command, const char* rate) {
         command.add_option("--endpoint", send_.endpoint, "Where to listen, as a detector does")->capture_default_str();
         command.add_option("--rate", send_.rate_Hz, rate)->check(number_in(0.0, 1e7));
         command.add_option("--series-id", send_.series_id, "The series' number");
+        add_choice(command, "--protocol", send_.dialect.protocol,
+                   "DECTRIS Stream V2 or V1, or Jungfraujoch's dialect [v2]", {"v2", "v1", "jungfraujoch"});
+        add_choice(command, "--header-detail", send_.dialect.detail, "As the detector's setting [all]",
+                   {"all", "basic", "none"});
         return command;
     }
 
@@ -100,7 +111,9 @@ private:
     CLI::App& with_client(CLI::App& command) {
         with_settings(command).add_option("--endpoint", client_.endpoint,
                                           "The status socket, instead of the settings'");
-        command.add_option("--timeout", client_.timeout_s, "Seconds to wait for the answer [3; 60 for a slow command]")
+        command
+            .add_option("--timeout", client_.timeout_s,
+                        "Seconds to wait for the answer [3; 60 for a slow command; more for wait]")
             ->check(number_in(0.001, 1e5));
         return command;
     }
@@ -118,19 +131,33 @@ private:
     }
 
     void declare_files() {
-        with_inputs(with_settings(command("process", "Send files through the pipeline, into a new master",
-                                          [this] { return process(sources_, inputs_, directory_.value_or("")); })))
-            .add_option("-o,--output", directory_, "The directory for the new files")
-            ->required();
-        with_settings(command("recover", "Finish the files of series that a crash or a full disk left open", [this] {
-            return recover(sources_, directory_);
-        })).add_option("directory", directory_, "Where to look, instead of writer.directory");
+        auto& offline = with_settings(command("process", "Send files through the pipeline, into a new master",
+                                              [this] { return process(sources_, inputs_, directory_.value_or("")); }));
+        add_inputs(offline)->required();
+        offline.add_option("-o,--output", directory_, "The directory for the new files")->required();
+
+        auto& recovery =
+            with_settings(command("recover", "Finish the files of series that a crash or a full disk left open",
+                                  [this] { return recover(sources_, directory_, force_); }));
+        recovery.add_option("directory", directory_, "Where to look, instead of writer.directory");
+        recovery.add_flag("--force", force_,
+                          "Where the file system has no locks: vouch that no daemon is writing there");
     }
 
     void declare_senders() {
-        with_sender(with_inputs(command("replay", "Act as a detector that sends these files",
-                                        [this] { return replay(inputs_, send_); })),
-                    "Frames a second [as fast as they are taken]");
+        auto& player = command("replay", "Act as a detector that sends these files, or record what one sends", [this] {
+            return recording_ ? record(send_.endpoint, *recording_, series_to_record_) : replay(inputs_, send_);
+        });
+        with_sender(player, "Frames a second [as fast as they are taken]");
+        auto& source = *player.add_option_group("What to do")->require_option(1);
+        add_inputs(source, "recorded messages, ");
+        auto* recorder =
+            source
+                .add_option("--record", recording_, "Connect to --endpoint, and save its raw messages in this new file")
+                ->type_name("FILE");
+        player.add_option("--series", series_to_record_, "Series to record; 0 for all until it is interrupted")
+            ->capture_default_str()
+            ->needs(recorder);
 
         auto& simulation = command("simulate", "Act as a detector that sees a crystal", [this] {
             crystal_.pixel_type = pixel_type_named(pixel_type_).value_or(crystal_.pixel_type);
@@ -160,9 +187,11 @@ private:
                                             [this] { return ctl(sources_, client_, request_, inputs_); }));
         control
             .add_option("command", request_,
-                        "status, settings, set, reload, proposals, apply_proposals, or a whole request in JSON")
+                        "status, settings, set, reload, prepare, wait, events, abort, history, restart, proposals, "
+                        "apply_proposals, or a whole request in JSON")
             ->required();
-        control.add_option("argument", inputs_, "For set, a.b=JSON; for apply_proposals, center, shadow or hot_pixels");
+        control.add_option("argument", inputs_,
+                           "KEY=JSON, where a bare word is text; for apply_proposals, center, shadow or hot_pixels");
     }
 
     void declare_bench() {
@@ -208,6 +237,9 @@ private:
     std::vector<std::string> inputs_;
     std::optional<std::string> directory_;
     std::optional<std::string> truth_file_;
+    std::optional<std::string> recording_;
+    uint64_t series_to_record_ = 1;
+    bool force_ = false;
     std::string request_;
     std::string pixel_type_ = "uint16";
     std::string encoding_ = "bslz4";

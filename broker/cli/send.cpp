@@ -3,31 +3,50 @@
 #include "broker/cli/terminal.hpp"
 #include "broker/sources/inputs.hpp"
 #include "broker/stream/sender.hpp"
+#include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/log.hpp"
 
 namespace beambroker::cli {
 namespace {
 
-int send(FrameSource& source, const SendOptions& options, double rate_Hz) {
+/// `transmit` gives how many of the `count` it has sent.
+int act_as_detector(const SendOptions& options, const std::vector<std::string>& warnings, uint64_t count,
+                    const std::function<uint64_t(Sender&, const Sender::Progress&)>& transmit) {
     const Signals signals;
     const log::Session session{"info"};
-    for (const std::string& warning : source.header().warnings) log::warning("{}", warning);
-    Sender sender{options.endpoint};
+    for (const std::string& warning : warnings) log::warning("{}", warning);
+    Sender sender{options.endpoint, options.dialect};
     std::optional<ProgressBar> progress;
     bool announced = false;
     const auto attend = [&](uint64_t done, bool waiting) {
         if (waiting && !progress && !std::exchange(announced, true)) {
             log::info("waiting for a consumer to connect to {}", sender.endpoint());
         }
-        if (!waiting && !progress) progress.emplace("sent", source.frame_count());
+        if (!waiting && !progress) progress.emplace("sent", count);
         if (progress) progress->update(done);
         return signals.wait({}) == Signals::Received::nothing;
     };
-    const uint64_t sent = sender.send(source, options.series_id.value_or(source.header().key.id), rate_Hz, attend);
+    const uint64_t sent = transmit(sender, attend);
     if (progress) progress->finish(sent);
     signals.release();  // so that the wait for the last messages to leave can be interrupted
-    return sent == source.frame_count() ? exit_ok : exit_incomplete;
+    return sent == count ? exit_ok : exit_incomplete;
+}
+
+int send(FrameSource& source, const SendOptions& options, double rate_Hz) {
+    return act_as_detector(
+        options, source.header().warnings, source.frame_count(), [&](Sender& sender, const auto& attend) {
+            return sender.send(source, options.series_id.value_or(source.header().key.id), rate_Hz, attend);
+        });
+}
+
+int send(const Recording& recording, const SendOptions& options) {
+    if (options.series_id || options.dialect != Dialect{}) {
+        fail("raw messages are sent as they are, so --series-id, --protocol and --header-detail do not apply");
+    }
+    return act_as_detector(options, recording.warnings(), recording.size(), [&](Sender& sender, const auto& attend) {
+        return sender.send(recording, options.rate_Hz.value_or(0), attend);
+    });
 }
 
 void write_truth(const simulator::CrystalExperiment& experiment, const Path& path) {
@@ -44,6 +63,7 @@ void write_truth(const simulator::CrystalExperiment& experiment, const Path& pat
 }  // namespace
 
 int replay(const std::vector<std::string>& inputs, const SendOptions& options) {
+    if (std::ranges::any_of(inputs, Recording::recognises)) return send(Recording{inputs}, options);
     return send(*open_inputs(inputs), options, options.rate_Hz.value_or(0));
 }
 

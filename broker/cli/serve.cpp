@@ -45,6 +45,7 @@ int serve(const SettingsSources& sources) {
     const Signals signals;
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level};
+    bool restarting = false;
     {
         Daemon daemon{settings, sources};
         log::info("beambroker {} is ready: input from {}, status on {}, {}", program_version(),
@@ -55,9 +56,10 @@ int serve(const SettingsSources& sources) {
             if (received == Signals::Received::stop) daemon.request_stop();
             if (received == Signals::Received::hangup) daemon.request_reload();
         }
+        restarting = daemon.restarting();
     }
-    log::info("stopped");
-    return exit_ok;
+    log::info("stopped{}", restarting ? ", to be started again" : "");
+    return restarting ? exit_restart : exit_ok;
 }
 
 }  // namespace beambroker::cli

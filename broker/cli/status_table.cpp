@@ -29,6 +29,7 @@ std::string counts_of(const Json& series) {
     std::string text = fmt::format("{}{} received, {} written, {} analysed", plain(series.at("received")),
                                    series.at("expected").is_null() ? "" : " of " + plain(series.at("expected")),
                                    plain(series.at("written")), plain(series.at("analysed")));
+    if (series.at("flushed") != series.at("written")) text += fmt::format(", {} flushed", plain(series.at("flushed")));
     if (series.at("skipped") > 0) text += fmt::format(", {} not analysed", plain(series.at("skipped")));
     return text;
 }
@@ -89,7 +90,23 @@ void add_latest(Table& table, const Json& latest) {
     if (!sums.empty()) table.row("ROI sums", join(sums, ", "));
 }
 
+void add_outputs(Table& table, const Json& status) {
+    if (const Json& storage = status.at("storage"); !storage.is_null()) {
+        const Json& free_bytes = storage.at("free_bytes");
+        table.row("storage",
+                  plain(storage.at("directory")) +
+                      (free_bytes.is_null() ? "" : fmt::format(", {} free", format_bytes(free_bytes.get<double>()))));
+    }
+    if (const Json& relay = status.at("relay"); !relay.is_null()) {
+        table.row("relay", fmt::format("{}: {} messages sent, {} left out", plain(relay.at("endpoint")),
+                                       plain(relay.at("sent")), plain(relay.at("left_out"))));
+    }
+}
+
 void add_series(Table& table, const Json& status) {
+    if (const Json& prepared = status.at("prepared"); !prepared.is_null()) {
+        table.row("prepared", plain(prepared.at(prepared.at("name").is_null() ? "run_id" : "name")));
+    }
     if (const Json& series = status.at("series"); !series.is_null()) {
         const Json& expected = series.at("expected");
         const double share = expected.is_null() ? 0 : series.at("received").get<double>() / expected.get<double>();
@@ -147,6 +164,7 @@ std::string status_table(const std::string& reply) {
         table.row(std::exchange(label, ""), fmt::format("{} {}", plain(link.at("endpoint")),
                                                         link.at("connected") == true ? "connected" : "not connected"));
     }
+    add_outputs(table, status);
     add_series(table, status);
     add_flow(table, status);
     return table.text();

@@ -1,5 +1,8 @@
 #include "broker/control/report_json.hpp"
 
+#include <array>
+#include <span>
+
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -11,10 +14,24 @@ Json text_or_null(const std::string& text) {
     return text.empty() ? Json{} : Json(valid_utf8(text));
 }
 
+Json or_null(const std::optional<uint64_t>& number) {
+    return number ? Json(*number) : Json{};
+}
+
+/// A series that lost every second frame has a range for each. The master lists them all.
 Json list_of(const std::vector<Range>& ranges) {
+    constexpr size_t most_listed = 10'000;
     Json list = Json::array();
-    for (const Range& range : ranges) list.push_back(Json::array({range.first, range.last}));
+    for (const Range& range : std::span{ranges}.first(std::min(ranges.size(), most_listed))) {
+        list.push_back(Json::array({range.first, range.last}));
+    }
     return list;
+}
+
+uint64_t frames_in(const std::vector<Range>& ranges) {
+    uint64_t frames = 0;
+    for (const Range& range : ranges) frames += range.last - range.first + 1;
+    return frames;
 }
 
 }  // namespace
@@ -23,17 +40,24 @@ Json to_json(const SeriesReport& report) {
     Json fields;
     fields["series_id"] = report.key.id;
     fields["series_unique_id"] = report.key.unique_id;
+    fields["run_id"] = report.run_id;
     fields["verdict"] = text_or_null(report.verdict ? name_of(*report.verdict) : "");
     fields["master_file"] = text_or_null(report.master_file);
-    fields["expected"] = report.expected ? Json(*report.expected) : Json{};
+    fields["expected"] = or_null(report.expected);
     fields["received"] = report.received;
     fields["written"] = report.written;
+    fields["flushed"] = report.flushed;
+    fields["flushed_below"] = report.flushed_below;
+    fields["stored"] = report.stored;
     fields["analysed"] = report.analysed;
     fields["skipped"] = report.skipped;
     fields["duplicates"] = report.duplicates;
     fields["kept_aside"] = report.kept_aside;
     fields["missing"] = list_of(report.missing);
+    fields["missing_frames"] = frames_in(report.missing);
     fields["unusable"] = list_of(report.unusable);
+    fields["detector_dropped"] = or_null(report.detector_dropped);
+    fields["aborted"] = report.aborted;
     fields["flagged"] = report.flagged;
     fields["beam"] = report.beam ? to_json(*report.beam) : Json{};
     fields["error"] = text_or_null(report.error);
@@ -53,6 +77,34 @@ Json to_json(const BeamReport& beam) {
             {"shadow_pixels", beam.shadow_pixels},
             {"hot_pixels", beam.hot_pixels},
             {"absent", beam.absent}};
+}
+
+Json to_json(const SeriesStatus& series) {
+    constexpr std::array phases{"prepared", "receiving", "closing", "finished", "withdrawn"};
+    Json fields = to_json(series.report);
+    if (!series.started()) fields["series_id"] = fields["series_unique_id"] = nullptr;
+    fields["name"] = text_or_null(series.name);
+    fields["phase"] = phases.at(static_cast<size_t>(series.phase));
+    return fields;
+}
+
+Json to_json(const Event& event) {
+    Json fields{{"number", event.number},
+                {"time", format_date(event.time)},
+                {"event", name_of(event.kind)},
+                {"run_id", event.run_id},
+                {"series_id", or_null(event.series_id)}};
+    if (event.kind == Event::Kind::flushed) {
+        fields["flushed"] = event.flushed;
+        fields["flushed_below"] = event.flushed_below;
+    } else if (event.kind == Event::Kind::file_closed) {
+        fields["file"] = text_or_null(event.file);
+        fields["frames"] = Json::array({event.rows.first, event.rows.last});
+    } else {
+        fields["master_file"] = text_or_null(event.file);
+    }
+    if (event.verdict) fields["verdict"] = name_of(*event.verdict);
+    return fields;
 }
 
 std::string dump(const Json& value, int indent) {

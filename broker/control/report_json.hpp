@@ -4,7 +4,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "core/report.hpp"
+#include "broker/series/events.hpp"
+#include "broker/series/status.hpp"
 
 namespace beambroker {
 
@@ -13,6 +14,8 @@ using Json = nlohmann::ordered_json;
 /// As the status socket and the live sockets' end message give it.
 Json to_json(const SeriesReport& report);
 Json to_json(const BeamReport& beam);
+Json to_json(const SeriesStatus& series);
+Json to_json(const Event& event);
 
 /// JSON text, whatever bytes its strings hold.
 std::string dump(const Json& value, int indent = -1);

@@ -2,8 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/control/resources.hpp"
 #include "broker/daemon.hpp"
 #include "core/version.hpp"
+#include "writer/writer.hpp"
 
 namespace beambroker {
 namespace {
@@ -27,13 +29,15 @@ Json latest_json(const SeriesStatus* series) {
 
 const char* state_of(const Daemon& daemon, const BrokerStatus& status) {
     if (daemon.stopping()) return "stopping";
-    if (status.unfinished.empty()) return "idle";
+    if (status.unfinished.empty()) return status.prepared ? "ready" : "idle";
+    if (status.stalled) return "stalled";
     return std::ranges::any_of(status.unfinished, &SeriesStatus::receiving) ? "receiving" : "closing";
 }
 
 void add_series(Json& reply, const BrokerStatus& status) {
-    reply["series"] = status.unfinished.empty() ? Json{} : to_json(status.unfinished.back().report);
-    reply["last_series"] = status.last ? to_json(status.last->report) : Json{};
+    reply["series"] = status.unfinished.empty() ? Json{} : to_json(status.unfinished.back());
+    reply["last_series"] = status.last ? to_json(*status.last) : Json{};
+    reply["prepared"] = status.prepared ? to_json(*status.prepared) : Json{};
     reply["unfinished_series"] = status.unfinished.size();
 
     const SeriesStatus* analysed = status.last ? &*status.last : nullptr;
@@ -72,7 +76,7 @@ void add_machine(Json& reply, Daemon& daemon) {
     for (const gpu::Fallback fallback : gpu::all_fallbacks) {
         reply["fallbacks"][gpu::name_of(fallback)] = broker.fallbacks().count(fallback);
     }
-    for (const Ingest::Link& link : daemon.ingest().links()) {
+    for (const Ingest::LinkState& link : daemon.ingest().links()) {
         reply["input"].push_back({{"endpoint", link.endpoint}, {"connected", link.connected}});
     }
     const auto or_null = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json{}; };
@@ -80,6 +84,28 @@ void add_machine(Json& reply, Daemon& daemon) {
                         {"preview", or_null(broker.publisher().preview_endpoint())}};
     reply["version"] = program_version();
     reply["uptime_s"] = daemon.uptime_s();
+}
+
+Json storage_json(Writer* writer) {
+    if (writer == nullptr) return {};
+    const std::optional<uint64_t> free_bytes = writer->alarms().free_bytes();
+    return {{"directory", writer->directory().string()},
+            {"free_bytes", free_bytes ? Json(*free_bytes) : Json{}},
+            {"to_recover", writer->alarms().unfinished()}};
+}
+
+Json relay_json(const Relay* relay) {
+    if (relay == nullptr) return {};
+    const Relay::Status status = relay->status();
+    return {{"endpoint", status.endpoint},
+            {"sent", status.sent},
+            {"left_out", status.left_out},
+            {"queued_bytes", status.queued_bytes}};
+}
+
+Json resources_json() {
+    const Resources held = Resources::held_now();
+    return {{"memory_bytes", held.memory_bytes}, {"descriptors", held.descriptors}, {"hdf5_ids", held.hdf5_ids}};
 }
 
 Json fft_json(const fft::Selector::Status& status) {
@@ -96,6 +122,8 @@ Json fft_json(const fft::Selector::Status& status) {
 }  // namespace
 
 void add_status(Daemon& daemon, Json& reply) {
+    // Taken first, so that a client that follows the events from here on misses nothing.
+    const uint64_t last_event = daemon.broker().series().events().last_number();
     const BrokerStatus status = daemon.broker().status();
     const Problems::Summary problems = daemon.broker().problems().summary();
     reply["state"] = state_of(daemon, status);
@@ -104,6 +132,11 @@ void add_status(Daemon& daemon, Json& reply) {
     add_series(reply, status);
     add_flow(reply, daemon, status);
     add_machine(reply, daemon);
+    reply["storage"] = storage_json(daemon.broker().writer());
+    reply["relay"] = relay_json(daemon.relay());
+    reply["resources"] = resources_json();
+    reply["restart_pending"] = daemon.restart_wanted();
+    reply["last_event"] = last_event;
     reply["fft"] = fft_json(daemon.broker().fft().status());
     reply["settings_version"] = daemon.broker().settings()->version;
 }

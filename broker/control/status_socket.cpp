@@ -74,6 +74,10 @@ struct StatusSocket::Socket {
                 box->put(std::move(reply));
             });
         }
+        send_replies();
+    }
+
+    void send_replies() {
         for (const Parts& reply : outbox->take()) {
             std::vector<zmq::message_t> parts(reply.begin(), reply.end());
             std::ignore = zmq::send_multipart(router, parts, zmq::send_flags::dontwait);
@@ -94,9 +98,10 @@ StatusSocket::~StatusSocket() {
 
 void StatusSocket::serve(Answer answer) {
     thread_ = start_thread("status", [this, answer = std::move(answer)] {
-        while (!stopping_) {
+        for (bool last_round = false; !last_round;) {
+            last_round = stopping_;
             try {
-                socket_->attend(answer);
+                last_round ? socket_->send_replies() : socket_->attend(answer);
             } catch (const std::exception& error) {
                 log::warning("status socket: {}", error.what());
             }

@@ -1,5 +1,6 @@
 #include "broker/series/series_run.hpp"
 
+#include "broker/series/losses.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/series_writer.hpp"
@@ -11,14 +12,17 @@ constexpr size_t most_frame_warnings = 20;
 
 }  // namespace
 
-SeriesRun::SeriesRun(Parts parts, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal)
+SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal)
     : parts_{std::move(parts)},
       announced_{std::move(announced)},
+      run_id_{booking.run_id},
+      drops_{booking.drops},
       beam_{parts_.beam, announced_->key.id},
       plan_{setup.plan},
       live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, plan_->layout, ordinal})} {
     const HeaderPtr& header = setup.header;
     report_.key = header->key;
+    report_.run_id = run_id_;
     report_.expected = header->frame_count;
     report_.warnings = header->warnings;
     report_.warnings.insert(report_.warnings.end(), plan_->warnings.begin(), plan_->warnings.end());
@@ -27,13 +31,34 @@ SeriesRun::SeriesRun(Parts parts, HeaderPtr announced, const SeriesSetup& setup,
               header->height);
     for (const std::string& warning : report_.warnings) log::warning("series {}: {}", header->key.id, warning);
 
-    if (parts_.writer != nullptr) {
-        files_ = std::make_unique<SeriesWriter>(*parts_.writer, header, *plan_->inputs.settings, plan_->layout);
-    }
+    if (parts_.writer != nullptr) open_files(booking);
     parts_.publisher.start(live_);
 }
 
 SeriesRun::~SeriesRun() = default;
+
+void SeriesRun::open_files(Booking& booking) {
+    using enum Event::Kind;
+    const SeriesWriter::Listener listener{
+        [this](FlushLedger::Count count) {
+            announce({.kind = flushed, .flushed = count.frames, .flushed_below = count.below});
+        },
+        [this](const Path& file, Range rows) { announce({.kind = file_closed, .file = file, .rows = rows}); }};
+    files_ = std::make_unique<SeriesWriter>(
+        *parts_.writer, live_->header, *plan_->inputs.settings, plan_->layout,
+        SeriesWriter::Agreed{booking.preparation.access, std::move(booking.reservation)}, listener);
+}
+
+void SeriesRun::announce(Event event) const {
+    event.run_id = run_id_;
+    event.series_id = announced_->key.id;
+    parts_.events.add(std::move(event));
+}
+
+void SeriesRun::announce_stored(const SeriesReport& report) {
+    if (!report.stored || std::exchange(stored_announced_, true)) return;
+    announce({.kind = Event::Kind::stored, .file = report.master_file});
+}
 
 void SeriesRun::accept(const FramePtr& frame) {
     if (files_) files_->write(frame);
@@ -84,6 +109,10 @@ void SeriesRun::change(const SeriesSetup& setup) {
     ++changes_;
 }
 
+void SeriesRun::keep_extra(const RawMessage& message, const std::string& kind) {
+    if (files_) files_->keep_extra(message, kind);
+}
+
 void SeriesRun::take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result) {
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
     note(*shared);
@@ -116,14 +145,26 @@ void SeriesRun::warn(uint64_t frame_id, const std::string& text) {
     if (++frame_warnings_ <= most_frame_warnings) report_.warnings.push_back(warning);
 }
 
+void SeriesRun::hear_end() {
+    if (drops_) parts_.drop_counter->series_ends(*drops_);
+}
+
 void SeriesRun::close(Tally tally) {
+    hear_end();
     rows_ = tally.arrived.end();
+    absent_ = announced_->frame_count.value_or(rows_) - tally.arrived.size();
+    const std::optional<std::string> hint = second_consumer_hint(tally.arrived);
+    if (hint) parts_.problems.warn("second consumer", fmt::format("series {}: {}", announced_->key.id, *hint));
     {
         const std::lock_guard lock{mutex_};
         receiving_ = false;
-        end_is_known_ = report_.expected || tally.ended;
+        end_is_known_ = report_.expected || (tally.ended && !tally.aborted);
         report_.missing = tally.usable.gaps(report_.expected.value_or(rows_));
-        if (!end_is_known_) report_.warnings.emplace_back("it had neither a frame count nor an end message");
+        report_.aborted = tally.aborted;
+        if (!end_is_known_ && !tally.aborted) {
+            report_.warnings.emplace_back("it had neither a frame count nor an end message");
+        }
+        if (hint) report_.warnings.push_back(*hint);
     }
     parts_.closed(shared_from_this());
 }
@@ -131,7 +172,18 @@ void SeriesRun::close(Tally tally) {
 void SeriesRun::store() {
     if (!files_) return;
     files_->store(rows_);
-    if (!analyses_.wait_for(std::chrono::milliseconds{100})) files_->write_interim_master(report());
+    // Usually the last master follows at once, and one is enough.
+    if (!beam_.has_sums() && !parts_.workers.behind() && analyses_.wait_for(std::chrono::milliseconds{100})) return;
+    files_->write_interim_master(report());
+    announce_stored(report());
+}
+
+void SeriesRun::account_for_drops(SeriesReport& report) const {
+    if (!drops_) return;
+    const DropCounter& counter = *parts_.drop_counter;
+    const DropCounter::Count dropped = absent_ > 0 ? counter.wait_for_final(*drops_) : counter.count(*drops_);
+    report.detector_dropped = dropped.final ? dropped.frames : std::nullopt;
+    if (const auto account = account_for(absent_, dropped)) report.warnings.push_back(*account);
 }
 
 ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
@@ -140,6 +192,7 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     }
     SeriesReport last = report();
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
+    account_for_drops(last);
     ProposalPtr found;
     try {
         found = beam_.propose();
@@ -152,6 +205,7 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
                fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
                            last.master_file));
+    announce_stored(last);
     const std::lock_guard lock{mutex_};
     report_ = std::move(last);
     return found;
@@ -178,13 +232,15 @@ SeriesReport SeriesRun::report() const {
     }
     summary_.describe(now);
     if (files_) files_->describe(now);
+    if (drops_ && receiving_) now.detector_dropped = parts_.drop_counter->count(*drops_).frames;
     return now;
 }
 
 SeriesStatus SeriesRun::status() const {
     SeriesReport now = report();
     const std::lock_guard lock{mutex_};
-    return {std::move(now), receiving_, latest_, summary_.mean_stage_time_s()};
+    const auto phase = receiving_ ? SeriesStatus::Phase::receiving : SeriesStatus::Phase::closing;
+    return {std::move(now), phase, announced_->name, latest_, summary_.mean_stage_time_s()};
 }
 
 bool SeriesRun::receiving() const {

@@ -4,12 +4,13 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "analysis/plan.hpp"
 #include "broker/live/publisher.hpp"
 #include "broker/series/beam_search.hpp"
+#include "broker/series/booking.hpp"
+#include "broker/series/events.hpp"
+#include "broker/series/setups.hpp"
+#include "broker/series/status.hpp"
 #include "broker/series/summary.hpp"
 #include "broker/series/tracker.hpp"
 #include "broker/workers.hpp"
@@ -21,20 +22,6 @@ namespace beambroker {
 class SeriesWriter;
 class Writer;
 
-/// A series under one snapshot of the settings.
-struct SeriesSetup {
-    HeaderPtr header;  ///< with the settings' overrides
-    PlanPtr plan;
-};
-
-/// A series as the status shows it.
-struct SeriesStatus {
-    SeriesReport report;
-    bool receiving = true;
-    ResultPtr latest;  ///< of the frame last analysed, or null
-    std::vector<std::pair<std::string, double>> mean_stage_time_s;
-};
-
 /// One series on its way through the program: it hands frames to the writer and the workers, hands their results
 /// on, and keeps the account from which the verdict comes.
 class SeriesRun final : public SeriesSink, public std::enable_shared_from_this<SeriesRun> {
@@ -44,19 +31,24 @@ public:
         WorkerPool& workers;
         Publisher& publisher;
         Problems& problems;
+        EventLog& events;
+        DropCounter* drop_counter;  ///< or null
         BeamSearch::Parts beam;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
 
-    /// `announced` is the header as the stream gave it.
-    SeriesRun(Parts parts, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal);
+    /// `announced` is the header before the settings' overrides. The booking's reservation is taken from it.
+    SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal);
     ~SeriesRun() override;
 
     void accept(const FramePtr& frame) override;
     void refuse(const Frame& frame, Refusal refusal, const std::string& reason) override;
+    void hear_end() override;
     void close(Tally tally) override;
-    /// For the frames that arrive from now on. Never called at the same time as the three above.
+    // These two are called only while it is receiving, and never at the same time as those above.
+    /// For the frames that arrive from now on.
     void change(const SeriesSetup& setup);
+    void keep_extra(const RawMessage& message, const std::string& kind);
 
     /// Waits until the frames are in closed files. It does not wait for the analysis.
     void store();
@@ -77,13 +69,21 @@ private:
     void note(const FrameResult& result);
     void warn(uint64_t frame_id, const std::string& text);
     SeriesReport report() const;
+    void open_files(Booking& booking);
+    void announce(Event event) const;
+    void announce_stored(const SeriesReport& report);
+    void account_for_drops(SeriesReport& report) const;
 
     Parts parts_;
     HeaderPtr announced_;
+    const std::string run_id_;
+    const DropCounter::WatchPtr drops_;
     std::unique_ptr<SeriesWriter> files_;
     PendingWork analyses_;
     std::atomic<bool> analysis_given_up_ = false;
     uint64_t rows_ = 0;
+    uint64_t absent_ = 0;
+    bool stored_announced_ = false;
     BeamSearch beam_;
 
     mutable std::mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker/series/losses.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -9,7 +10,6 @@ namespace beambroker {
 namespace {
 
 constexpr size_t remembered_series = 256;
-constexpr size_t most_open_series = 32;
 /// An id that is this far ahead is taken for a damaged one, rather than have files made for all the rows between.
 constexpr uint64_t longest_jump = 1'000'000;
 
@@ -46,6 +46,13 @@ void conform(const SeriesHeader& header, const std::optional<EncodedImage>& firs
     }
 }
 
+/// For a series whose start gave no size.
+HeaderPtr with_size_of(const Frame& frame, SeriesHeader header) {
+    header.width = frame.images.front().width;
+    header.height = frame.images.front().height;
+    return std::make_shared<const SeriesHeader>(std::move(header));
+}
+
 /// Senders with several outputs, and previews, repeat a start.
 bool repeats(const SeriesHeader& start, const SeriesHeader& open) {
     return !start.key.unique_id.empty() && start.frame_count == open.frame_count && start.width == open.width &&
@@ -64,12 +71,14 @@ bool SeriesTracker::was_closed(const SeriesKey& key) const {
 
 void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
     if (const auto namesake = find(header->key); namesake != open_.end()) {
-        if (!namesake->tally.ended && repeats(*header, *namesake->header)) return;
+        if (!namesake->tally.ended && repeats(*header, *namesake->announced)) return;
         close(namesake);
     }
     if (open_.size() == most_open_series) close(open_.begin());
     for (Series& earlier : open_) earlier.deadline = earlier.deadline.value_or(now + grace_);
-    open_.push_back({header, open_sink_(header)});
+    Series series{.announced = header, .header = header, .last_heard = now};
+    series.sink = open_sink_(series.header);
+    open_.push_back(std::move(series));
 
     for (auto& early : std::exchange(early_frames_, {})) {
         if (early.message.series == header->key) {
@@ -95,7 +104,9 @@ void SeriesTracker::add(Frame frame, Clock::time_point now) {
         return;
     }
     admit(*series, std::move(frame));
-    if (series->deadline) series->deadline = now + grace_;
+    series->last_heard = now;
+    series->stall.clear();
+    if (series->deadline && !series->tally.aborted) series->deadline = now + grace_;
     if (series->tally.arrived.size() == series->header->frame_count) close(series);
 }
 
@@ -117,6 +128,7 @@ void SeriesTracker::admit(Series& series, Frame frame) {
         series.sink->refuse(frame, extra_channels, "the start lists no channels, so only the first has a row");
         frame.images.resize(1);
     }
+    if (series.header->width == 0 && !frame.images.empty()) series.header = with_size_of(frame, *series.header);
     try {
         conform(*series.header, series.first, frame);
     } catch (const std::runtime_error& error) {
@@ -131,10 +143,19 @@ void SeriesTracker::admit(Series& series, Frame frame) {
 void SeriesTracker::end(const SeriesKey& key, Clock::time_point now) {
     if (const auto series = find(key); series != open_.end()) {
         series->tally.ended = true;
-        series->deadline = now + grace_;
+        if (!series->tally.aborted) series->deadline = now + grace_;
+        series->sink->hear_end();
     } else if (!was_closed(key)) {
         early_ends_.push_back({key, now + grace_});
     }
+}
+
+bool SeriesTracker::abort(const SeriesKey& key, Clock::time_point now) {
+    const auto series = find(key);
+    if (series == open_.end()) return false;
+    series->tally.aborted = true;
+    series->deadline = series->deadline.value_or(now + grace_);
+    return true;
 }
 
 SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator series) {
@@ -146,7 +167,8 @@ SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator se
 
 void SeriesTracker::give_up_early_frames(Clock::time_point now) {
     for (; !early_frames_.empty() && early_frames_.front().deadline <= now; early_frames_.pop_front()) {
-        stray_(early_frames_.front().message, "its series' start never came");
+        stray_(early_frames_.front().message,
+               "its series' start never came: the daemon began after it, or a second consumer took it");
     }
 }
 
@@ -156,8 +178,28 @@ size_t SeriesTracker::early_bytes() const {
     return bytes;
 }
 
+std::string SeriesTracker::stall(Clock::time_point now, Clock::duration limit) {
+    // A start gives every earlier series a deadline, so only the newest can be without one.
+    if (open_.empty() || open_.back().deadline) return {};
+    Series& series = open_.back();
+    const SeriesHeader& header = *series.header;
+    if (now - series.last_heard < std::max(limit, from_seconds(3 * header.frame_time_s.value_or(0)))) return {};
+    if (!series.stall.empty()) return series.stall;
+
+    const RangeSet& arrived = series.tally.arrived;
+    const auto since = std::chrono::system_clock::now() - (now - series.last_heard);
+    series.stall = fmt::format("series {} is stalled: nothing has come since {}, after {} frames{}", header.key.id,
+                               format_date(since), arrived.size(),
+                               header.frame_count ? fmt::format(" of {}", *header.frame_count) : "");
+    if (arrived.size() < arrived.end())
+        series.stall += "; missing so far: " + format_ranges(arrived.gaps(arrived.end()));
+    if (const auto hint = second_consumer_hint(arrived)) series.stall += "; " + *hint;
+    return series.stall;
+}
+
 void SeriesTracker::extend_grace(Clock::time_point now) {
     for (Series& series : open_) {
+        series.last_heard = now;
         if (series.deadline) series.deadline = now + grace_;
     }
     for (auto& early : early_frames_) early.deadline = now + grace_;

@@ -17,6 +17,7 @@ struct Tally {
     RangeSet arrived;
     RangeSet usable;
     bool ended = false;  ///< its end message came
+    bool aborted = false;
 };
 
 /// Where the tracker sends what belongs to one series. None of these may wait.
@@ -32,6 +33,8 @@ public:
     /// The frame fits the series, and its id is new.
     virtual void accept(const FramePtr& frame) = 0;
     virtual void refuse(const Frame& frame, Refusal refusal, const std::string& reason) = 0;
+    /// Its end message has come. Frames may still follow.
+    virtual void hear_end() {}
     /// Nothing more will come.
     virtual void close(Tally tally) = 0;
 };
@@ -40,7 +43,10 @@ public:
 /// frame goes to exactly one sink, or else is a stray. It has no thread or clock of its own.
 class SeriesTracker {
 public:
-    using Open = std::function<std::shared_ptr<SeriesSink>(const HeaderPtr&)>;
+    static constexpr size_t most_open_series = 32;
+
+    /// It may put another header in the place of the start message's, and the frames are then held to that.
+    using Open = std::function<std::shared_ptr<SeriesSink>(HeaderPtr&)>;
     using Stray = std::function<void(const Frame&, const std::string& reason)>;
 
     SeriesTracker(Clock::duration grace, Open open, Stray stray)
@@ -49,6 +55,8 @@ public:
     void start(const HeaderPtr& header, Clock::time_point now);
     void add(Frame frame, Clock::time_point now);
     void end(const SeriesKey& key, Clock::time_point now);
+    /// The series closes after the grace time, even if frames go on coming. False if it is not open.
+    bool abort(const SeriesKey& key, Clock::time_point now);
 
     /// Acts on what has waited long enough.
     void tick(Clock::time_point now);
@@ -57,12 +65,17 @@ public:
     /// Frames that came before their start become strays if their time is up at `now`.
     void give_up_early_frames(Clock::time_point now);
     size_t early_bytes() const;
+    /// Describes the series that has heard nothing for `limit` or three frame times, and has no end in sight, if any.
+    std::string stall(Clock::time_point now, Clock::duration limit);
     void close_all();
 
 private:
     struct Series {
+        HeaderPtr announced;
         HeaderPtr header;
         std::shared_ptr<SeriesSink> sink;
+        Clock::time_point last_heard;
+        std::string stall;
         Tally tally;
         std::optional<EncodedImage> first;  ///< the type and encoding of its first usable frame, without the pixels
         std::optional<Clock::time_point> deadline;

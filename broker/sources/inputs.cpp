@@ -4,6 +4,7 @@
 
 #include "broker/sources/input_file.hpp"
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace beambroker {
 namespace {
@@ -109,7 +110,7 @@ private:
         open_ = parts_[index].file.open_as_first();
         open_index_ = index;
         header_ = open_->header();
-        header_.name = parts_[index].file.series_name();
+        header_.name = safe_name(parts_[index].file.series_name());
         for (GoniometerAxis& axis : header_.goniometer) {
             axis.start_deg -= axis.increment_deg * static_cast<double>(parts_[index].first_id);
         }

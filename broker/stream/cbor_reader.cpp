@@ -87,6 +87,12 @@ public:
         return item;
     }
 
+    Item parse_first(ByteSpan& rest) {
+        Item item = complete(next(), 0);
+        rest = message_.subspan(at_);
+        return item;
+    }
+
 private:
     Head next() {
         static const cbor_callbacks callbacks = make_callbacks();
@@ -176,6 +182,10 @@ std::string quote(std::string_view text) {
 
 Item parse(ByteSpan message) {
     return Parser{message}.parse_all();
+}
+
+Item parse_first(ByteSpan& sequence) {
+    return Parser{sequence}.parse_first(sequence);
 }
 
 uint64_t Item::as_unsigned() const {

@@ -51,5 +51,7 @@ struct Item {
 
 /// Decodes exactly one item, taking memory only for what is really there.
 Item parse(ByteSpan message);
+/// Decodes the first item of a sequence, and leaves the others in `sequence`.
+Item parse_first(ByteSpan& sequence);
 
 }  // namespace beambroker::cbor

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "core/frame.hpp"
 
 namespace zmq {
 class context_t;  // NOLINT(readability-identifier-naming)
@@ -15,6 +16,7 @@ class context_t;  // NOLINT(readability-identifier-naming)
 namespace beambroker {
 
 class Broker;
+class Relay;
 
 /// Pulls the detector's messages into the broker, with a thread for each connection.
 class Ingest {
@@ -22,7 +24,8 @@ public:
     /// ZeroMQ puts it before the names of the threads that receive.
     static constexpr int context_number = 1;
 
-    Ingest(const InputSettings& settings, Broker& broker);
+    /// `relay` may be null.
+    Ingest(const InputSettings& settings, Broker& broker, Relay* relay);
     ~Ingest();
     Ingest(const Ingest&) = delete;
     Ingest& operator=(const Ingest&) = delete;
@@ -33,20 +36,21 @@ public:
     /// Whether a connection has a message waiting, for which the broker has no room.
     bool stalled() const;
 
-    struct Link {
+    struct LinkState {
         std::string endpoint;
         bool connected;
     };
-    std::vector<Link> links() const;
+    std::vector<LinkState> links() const;
 
 private:
     struct Connection;
 
     void run(Connection& connection);
-    /// False if nothing came for a moment.
-    bool receive(Connection& connection);
+    void deliver(const RawMessage& received);
 
     Broker& broker_;
+    Relay* relay_;
+    StreamProtocol protocol_;
     std::atomic<bool> stopping_ = false;
     std::atomic<size_t> running_ = 0;
     std::unique_ptr<zmq::context_t> context_;

@@ -5,13 +5,15 @@
 #include <string>
 
 #include "broker/sources/frame_source.hpp"
+#include "broker/stream/dialect.hpp"
+#include "broker/stream/recording.hpp"
 
 namespace beambroker {
 
-/// Acts as a detector: a PUSH socket that speaks Stream V2. Unlike a detector, it waits for its consumer.
+/// Acts as a detector: it binds a PUSH socket. Unlike a detector, it waits for its consumer.
 class Sender {
 public:
-    explicit Sender(const std::string& endpoint);
+    explicit Sender(const std::string& endpoint, Dialect dialect = {});
     /// Waits until all that was sent has left, unless the sending was given up.
     ~Sender();
     Sender(const Sender&) = delete;
@@ -26,12 +28,15 @@ public:
     /// Sends one series, at `rate_Hz` or, for 0, as fast as it is taken. A frame that cannot be read is logged and
     /// left out. Returns the number of frames sent.
     uint64_t send(FrameSource& source, uint64_t series_id, double rate_Hz, const Progress& progress);
+    /// Sends the messages as they are, and counts each as a frame.
+    uint64_t send(const Recording& recording, double rate_Hz, const Progress& progress);
 
 private:
     struct Socket;
 
     std::unique_ptr<Socket> socket_;
     std::string endpoint_;
+    Dialect dialect_;
 };
 
 }  // namespace beambroker

@@ -28,6 +28,25 @@ bool is_ipc_path_in_use(const std::string& endpoint) {
     return answered;
 }
 
+zmq::message_t lend(SharedBytes bytes) {
+    if (bytes.size() == 0) return {};
+    // ZeroMQ frees it on a thread of its own. The flag states the ordering that libzmq provides out of TSan's sight.
+    struct Held {
+        SharedBytes bytes;
+        std::atomic<bool> handed_over = false;
+    };
+    const auto release = [](void* /*data*/, void* owner) {
+        const std::unique_ptr<Held> held{static_cast<Held*>(owner)};
+        std::ignore = held->handed_over.load();
+    };
+    auto held = std::make_unique<Held>();
+    held->bytes = std::move(bytes);
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): ZeroMQ only reads it
+    zmq::message_t message{const_cast<uint8_t*>(held->bytes.view.data()), held->bytes.size(), release, held.get()};
+    held.release()->handed_over = true;
+    return message;
+}
+
 }  // namespace
 
 std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint, const std::string& setting) {
@@ -52,25 +71,31 @@ void connect_socket(zmq::socket_t& socket, const std::string& endpoint, const st
 }
 
 zmq::message_t to_message(Bytes bytes) {
-    // ZeroMQ frees it on a thread of its own. The flag states the ordering that libzmq provides out of TSan's sight.
-    struct Held {
-        Bytes bytes;
-        std::atomic<bool> handed_over = false;
-    };
-    const auto release = [](void* /*data*/, void* owner) {
-        const std::unique_ptr<Held> held{static_cast<Held*>(owner)};
-        std::ignore = held->handed_over.load();
-    };
-    auto held = std::make_unique<Held>();
-    held->bytes = std::move(bytes);
-    zmq::message_t message{held->bytes.data(), held->bytes.size(), release, held.get()};
-    held.release()->handed_over = true;
+    return lend(SharedBytes::from(std::move(bytes)));
+}
+
+std::optional<RawMessage> try_receive(zmq::socket_t& socket) {
+    RawMessage message;
+    // ZeroMQ delivers all parts or none.
+    for (bool more = true; more;) {
+        zmq::message_t part;
+        if (!socket.recv(part, zmq::recv_flags::dontwait)) return std::nullopt;
+        more = part.more();
+        const auto held = std::make_shared<const zmq::message_t>(std::move(part));
+        message.parts.push_back({{held->data<uint8_t>(), held->size()}, held});
+    }
     return message;
 }
 
-SharedBytes from_message(zmq::message_t message) {
-    auto held = std::make_shared<const zmq::message_t>(std::move(message));
-    return {{held->data<uint8_t>(), held->size()}, held};
+bool send_message(zmq::socket_t& socket, const RawMessage& message, const std::function<bool()>& keep_waiting) {
+    for (const SharedBytes& bytes : message.parts) {
+        zmq::message_t part = lend(bytes);
+        // Only the first part can be held up.
+        while (!socket.send(part, &bytes == &message.parts.back() ? zmq::send_flags::none : zmq::send_flags::sndmore)) {
+            if (!keep_waiting()) return false;
+        }
+    }
+    return true;
 }
 
 }  // namespace beambroker

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
 #include <zmq.hpp>
 
-#include "core/bytes.hpp"
+#include "core/frame.hpp"
 
 namespace beambroker {
 
@@ -13,8 +15,11 @@ namespace beambroker {
 std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint, const std::string& setting);
 void connect_socket(zmq::socket_t& socket, const std::string& endpoint, const std::string& setting);
 
-// Neither of these copies.
+// None of these copies.
 zmq::message_t to_message(Bytes bytes);
-SharedBytes from_message(zmq::message_t message);
+/// Nothing if no message is waiting.
+std::optional<RawMessage> try_receive(zmq::socket_t& socket);
+/// Asks `keep_waiting` each time that the socket's send timeout runs out. False if that gave up.
+bool send_message(zmq::socket_t& socket, const RawMessage& message, const std::function<bool()>& keep_waiting);
 
 }  // namespace beambroker

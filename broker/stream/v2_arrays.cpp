@@ -79,6 +79,10 @@ std::vector<T> decode(const TypedArray& array, size_t count) {
     const ChunkFormat format = array.format(count, sizeof(T));
     ChunkLayout layout;
     locate_blocks(array.bytes->string, format, layout);  // before memory is taken on the sender's word
+    constexpr size_t best_lz4_ratio = 255;
+    if (array.encoding != Encoding::bszstd && format.decoded_bytes / best_lz4_ratio > array.bytes->string.size()) {
+        fail("{} bytes of LZ4 cannot decode to {}", array.bytes->string.size(), format.decoded_bytes);
+    }
     std::vector<T> values(count);
     ChunkDecoder{}.decode(array.bytes->string, format, writable_bytes_of(values).data());
     return values;

@@ -31,7 +31,7 @@ Frame read_frame(const Item& root, const SharedBytes& message) {
     Frame frame;
     frame.series = read_key(root);
     frame.id = root.unsigned_at("image_id");
-    frame.message = message;
+    frame.message = {{message}};
     frame.start_time_s = read_seconds(root.find("start_time"));
     frame.real_time_s = read_seconds(root.find("real_time"));
     if (const Item* user_data = root.find("user_data")) frame.user_data_json = user_data->to_json();
@@ -51,14 +51,13 @@ Frame read_frame(const Item& root, const SharedBytes& message) {
 }  // namespace
 
 Message read_message(const SharedBytes& message) {
-    if (text_of(message.view).starts_with("{\""))
-        fail("it is JSON, as in Stream V1; set the detector's format to cbor");
     const Item root = cbor::parse(message.view);
     const std::string type = root.at("type").as_text();
     if (type == "image") return with_context("image message", [&] { return read_frame(root, message); });
     if (type == "start") return with_context("start message", [&] { return read_start(root, read_key(root)); });
     if (type == "end") return with_context("end message", [&] { return End{read_key(root)}; });
-    fail("its type, \"{}\", is none of start, image and end", printable(type));
+    if (type == "calibration" || type == "metadata") return Extra{type};
+    fail("its type, \"{}\", is none of start, image, end, calibration and metadata", printable(type));
 }
 
 }  // namespace beambroker::v2

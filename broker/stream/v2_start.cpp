@@ -32,9 +32,11 @@ Vec3 direction_of(const Item& item) {
 
 class StartReader {
 public:
-    StartReader(const Item& message, SeriesHeader& header) : message_{message}, header_{header} {}
+    StartReader(const Item& message, const Variant& variant, SeriesHeader& header)
+        : message_{message}, variant_{variant}, header_{header} {}
 
     void read() {
+        read_size();
         read_images();
         read_channels();
         read_geometry();
@@ -48,8 +50,14 @@ public:
     }
 
 private:
+    std::string_view sent_as(std::string_view name) const {
+        const auto alias = std::ranges::find(variant_.aliases, name, &Alias::in_v2);
+        return alias == variant_.aliases.end() ? name : alias->sent_as;
+    }
+
     template <class Read>
-    void field(std::string_view key, const Read& read) {
+    void field(std::string_view name, const Read& read) {
+        const std::string_view key = sent_as(name);
         used_.insert(key);
         if (const Item* item = message_.find(key)) tolerate(key, [&] { read(*item); });
     }
@@ -77,13 +85,26 @@ private:
         field(key, [&](const Item& item) { value = size_of(item, greatest); });
     }
 
-    void read_images() {
-        const uint64_t width = message_.unsigned_at("image_size_x");
-        const uint64_t height = message_.unsigned_at("image_size_y");
+    void read_size() {
+        const std::string_view x = sent_as("image_size_x");
+        const std::string_view y = sent_as("image_size_y");
+        if (variant_.may_lack_size && (message_.find(x) == nullptr || message_.find(y) == nullptr)) return;
+        used_.insert({x, y});
+        const uint64_t width = message_.unsigned_at(x);
+        const uint64_t height = message_.unsigned_at(y);
         check_image_size(width, height);
         header_.width = static_cast<uint32_t>(width);
         header_.height = static_cast<uint32_t>(height);
+    }
 
+    /// A small compressed array can stand for a huge one, so each is counted before it is decoded.
+    void allow_for_array() {
+        array_bytes_ += header_.pixel_count() * sizeof(uint32_t);
+        if (array_bytes_ <= max_header_array_bytes) return;
+        fail("masks and flat fields may have at most {} in all", format_bytes(max_header_array_bytes));
+    }
+
+    void read_images() {
         header_.start_date = std::chrono::system_clock::now();
         field("arm_date", [&](const Item& item) {
             const auto date = parse_date(item.as_text());
@@ -137,9 +158,12 @@ private:
         const uint32_t height = header_.height;
         per_channel("threshold_energy",
                     [](Channel& channel, const Item& item) { channel.threshold_eV = item.as_number(); });
-        per_channel("pixel_mask",
-                    [&](Channel& channel, const Item& item) { channel.mask = read_mask(item, width, height); });
+        per_channel("pixel_mask", [&](Channel& channel, const Item& item) {
+            allow_for_array();
+            channel.mask = read_mask(item, width, height);
+        });
         per_channel("flatfield", [&](Channel& channel, const Item& item) {
+            allow_for_array();
             channel.flatfield = read_flatfield(item, width, height);
         });
     }
@@ -203,6 +227,7 @@ private:
                 continue;
             }
             const Item* direction = item.find("direction");
+            if (direction == nullptr) direction = item.find("axis");  // as Jungfraujoch calls it
             if (direction != nullptr) axis.direction = direction_of(*direction);
             directions_given = directions_given && direction != nullptr;
             add_axis(axes, std::move(axis));
@@ -222,16 +247,18 @@ private:
     }
 
     const Item& message_;
+    const Variant& variant_;
     SeriesHeader& header_;
-    std::set<std::string_view> used_{"type", "series_id", "series_unique_id", "image_size_x", "image_size_y"};
+    std::set<std::string_view> used_{"type", "series_id", "series_unique_id"};
+    size_t array_bytes_ = 0;
 };
 
 }  // namespace
 
-SeriesHeader read_start(const cbor::Item& message, SeriesKey key) {
+SeriesHeader read_start(const cbor::Item& message, SeriesKey key, const Variant& variant) {
     SeriesHeader header;
     header.key = std::move(key);
-    StartReader{message, header}.read();
+    StartReader{message, variant, header}.read();
     return header;
 }
 

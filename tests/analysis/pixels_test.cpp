@@ -85,7 +85,7 @@ TEST_CASE("a corrupt frame says so and does not touch the next") {
     analyser.analyse(picture.frame());
 
     Frame corrupt = picture.frame();
-    Bytes chunk{corrupt.message.view.begin(), corrupt.message.view.end()};
+    Bytes chunk{corrupt.images[0].chunk.view.begin(), corrupt.images[0].chunk.view.end()};
     std::fill_n(chunk.begin() + 16, 40, 0x0F);
     corrupt.images[0].chunk = SharedBytes::from(chunk);
     const FrameResult refused = analyser.pipeline.analyse(analyser.plan, corrupt);

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cbor2
 import h5py
+import numpy as np
 import zmq
 
 BINARY = Path(os.environ.get("BEAMBROKER_BINARY", Path(__file__).parents[2] / "build" / "beambroker")).absolute()
@@ -31,6 +32,14 @@ def process(folder, *inputs, settings=None):
     run("process", *inputs, "-o", folder, *as_arguments(settings or {}))
     (master,) = folder.glob("*_master.h5")
     return h5py.File(master)
+
+
+def assert_rows(verdict, frames, lost=()):
+    expected = frames.copy()
+    limits = np.iinfo(frames.dtype)
+    expected[list(lost)] = limits.min or limits.max
+    with h5py.File(verdict["master_file"]) as master:
+        np.testing.assert_array_equal(master["entry/data/data"], expected, strict=True)
 
 
 def until(condition):
@@ -80,7 +89,7 @@ class Subscriber:
 class Daemon:
     """`beambroker serve`, with a PUSH socket of ours as its detector unless `source` names another."""
 
-    def __init__(self, folder, settings=None, source=None, arguments=(), **options):
+    def __init__(self, folder, settings=None, source=None, arguments=(), binary=BINARY, **options):
         self.data = folder / "data"
         self.log = folder / "serve.log"
         self.endpoint = free_endpoint()
@@ -98,7 +107,7 @@ class Daemon:
         self.verdicts_seen = 0
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [BINARY, "serve", *arguments, *as_arguments(self.settings)], stderr=log, **options
+                [binary, "serve", *arguments, *as_arguments(self.settings)], stderr=log, **options
             )
         if source is None:
             until(lambda: all(link["connected"] for link in self.status()["input"]))
@@ -112,12 +121,27 @@ class Daemon:
             assert self.process.poll() is None, self.log.read_text()
             return json.loads(socket.recv())
 
+    def do(self, command, **arguments):
+        """A command that must succeed."""
+        reply = self.ask({"command": command, **arguments})
+        assert reply["ok"], reply
+        return reply
+
+    def refusal(self, command, **arguments):
+        reply = self.ask({"command": command, **arguments})
+        assert not reply["ok"], reply
+        return reply["error"]
+
+    def problem(self, words):
+        """Waits for a problem that has these words, and returns its line."""
+        return until(lambda: next((line for line in self.status()["problems"] if words in line), None))
+
     def status(self):
         return self.ask({"command": "status"})
 
     def send(self, *messages):
         for message in messages:
-            self.push.send(message)
+            self.push.send_multipart(message if isinstance(message, list) else [message])
 
     def verdict(self):
         """Waits for the next series to finish."""

@@ -7,15 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import run, until
+from harness import assert_rows, run, until
 from stream import Series, array2d, compress, encode, kept_messages, numbered_frames
-
-
-def assert_rows(verdict, frames, lost=()):
-    expected = frames.copy()
-    expected[list(lost)] = np.iinfo(frames.dtype).max
-    with h5py.File(verdict["master_file"]) as master:
-        np.testing.assert_array_equal(master["entry/data/data"], expected)
 
 
 def test_a_lost_frame_is_named_and_leaves_the_others_in_place(start_daemon):

@@ -88,7 +88,7 @@ TEST_CASE("after a forced failure of the whole analysis the frame is whole and t
 TEST_CASE("frames of other types and corrupt ones between them leave a worker's results as they were") {
     Worker worker;
     Frame corrupt = worker.picture.frame();
-    Bytes bytes{corrupt.message.view.begin(), corrupt.message.view.end()};
+    Bytes bytes{corrupt.images[0].chunk.view.begin(), corrupt.images[0].chunk.view.end()};
     std::fill_n(bytes.begin() + 16, 100, 0);
     corrupt.images[0].chunk = SharedBytes::from(bytes);
     for (const PixelType type : all_pixel_types) {

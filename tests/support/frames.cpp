@@ -23,8 +23,8 @@ Frame Picture::frame(uint64_t id, Encoding encoding) const {
     Frame made;
     made.series = header().key;
     made.id = id;
-    made.message = SharedBytes::from(encode_chunk(bytes(), encoding, bytes_per_pixel(type)));
-    made.images.push_back({"threshold_1", width, height, type, encoding, made.message});
+    made.message = {{SharedBytes::from(encode_chunk(bytes(), encoding, bytes_per_pixel(type)))}};
+    made.images.push_back({"threshold_1", width, height, type, encoding, made.message.parts.front()});
     return made;
 }
 

@@ -4,6 +4,7 @@
 #include "broker/sources/hdf5_reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
+#include "writer/claim.hpp"
 #include "writer/data_file.hpp"
 #include "writer/recover.hpp"
 

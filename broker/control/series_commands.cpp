@@ -1,0 +1,122 @@
+#include "broker/control/series_commands.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "broker/control/preparation.hpp"
+#include "broker/daemon.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+using Phase = SeriesStatus::Phase;
+using Pressure = Waiters::Pressure;
+
+constexpr double longest_wait_s = 1e6;
+constexpr size_t most_events_in_a_reply = 1000;
+
+SeriesSelector read_selector(const Fields& request) {
+    return {request.text("run_id"), request.text("name"), request.whole("series_id")};
+}
+
+/// What a `wait` is for.
+class Goal {
+public:
+    explicit Goal(const Fields& request)
+        : frames_{request.whole("flushed")}, until_{request.text("until").value_or(frames_ ? "flushed" : "verdict")} {
+        if (frames_ && until_ != "flushed") fail("wait takes either until or flushed");
+        if (!frames_ && until_ != "started" && until_ != "stored" && until_ != "verdict") {
+            request.refuse("until", "started, stored or verdict");
+        }
+    }
+
+    bool reached_by(const SeriesStatus& series) const {
+        if (frames_) return series.started() && series.report.flushed >= *frames_;
+        if (until_ == "started") return series.started();
+        return until_ == "stored" ? series.report.stored : series.phase == Phase::finished;
+    }
+
+    /// For a series that is over.
+    std::string why_missed(const SeriesStatus& series) const {
+        const SeriesReport& report = series.report;
+        if (!series.started()) return "the series was withdrawn: " + join(report.warnings, "; ");
+        if (frames_) return fmt::format("the series ended with {} frames flushed", report.flushed);
+        return "the series was not stored: " + (report.error.empty() ? "the writer was off" : report.error);
+    }
+
+private:
+    std::optional<uint64_t> frames_;
+    std::string until_;
+};
+
+void refuse_under(Pressure pressure, Json& reply) {
+    reply["ok"] = false;
+    reply["error"] = "the time is up";
+    if (pressure == Pressure::stopping) reply["error"] = "the daemon is stopping";
+    if (pressure == Pressure::crowded_out) {
+        reply["error"] = fmt::format("more than {} requests were waiting; ask again", Waiters::most_waiting);
+    }
+    reply["timed_out"] = pressure == Pressure::timed_out;
+}
+
+}  // namespace
+
+void answer_prepare(Daemon& daemon, const Fields& request, Json& reply) {
+    const SeriesStatus series = daemon.broker().prepare(read_preparation(request, daemon.sources()));
+    reply["ready"] = true;
+    reply["run_id"] = series.report.run_id;
+    reply["master_file"] = to_json(series)["master_file"];
+}
+
+void answer_abort(Daemon& daemon, const Fields& request, Json& reply) {
+    reply["aborted"] = daemon.broker().abort(read_selector(request));
+}
+
+Pending begin_wait(Daemon& daemon, const Fields& request) {
+    auto attempt = [&known = daemon.broker().series(), selector = read_selector(request), goal = Goal{request}](
+                       Pressure pressure, Json& reply) mutable {
+        const std::optional<SeriesStatus> series = known.find(selector);
+        if (!series && selector.run_id) {
+            fail("there is no series {}; the daemon was restarted since, or it is not among the last {}",
+                 printable(*selector.run_id), SeriesRegister::most_remembered);
+        }
+        // It stays with this one, even if a newer one comes to match.
+        if (series) selector = {.run_id = series->report.run_id};
+        const bool reached = series && goal.reached_by(*series);
+        const bool missed = series && !reached && series->over();
+        if (!reached && !missed && pressure == Pressure::none) return false;
+        if (missed) reply = {{"ok", false}, {"error", goal.why_missed(*series)}, {"timed_out", false}};
+        if (!reached && !missed) refuse_under(pressure, reply);
+        reply["series"] = series ? to_json(*series) : Json{};
+        return true;
+    };
+    return {std::move(attempt), request.number("timeout_s", 0, longest_wait_s).value_or(usual_wait_s)};
+}
+
+Pending begin_events(Daemon& daemon, const Fields& request) {
+    const auto attempt = [&events = daemon.broker().series().events(), after = request.whole("after")](
+                             Pressure pressure, Json& reply) {
+        const EventLog::Page page = events.after(after.value_or(0), most_events_in_a_reply);
+        const bool missed = page.missed && after.value_or(0) != 0;
+        if (page.events.empty() && !missed && pressure == Pressure::none) return false;
+        reply["events"] = Json::array();
+        for (const Event& event : page.events) reply["events"].push_back(to_json(event));
+        reply["last_event"] = page.last_number;
+        reply["missed"] = missed;
+        return true;
+    };
+    return {attempt, request.number("timeout_s", 0, longest_wait_s).value_or(0)};
+}
+
+// It waits for nothing, but a long one takes a while to put into words, which the status socket's thread must not.
+Pending begin_history(Daemon& daemon, const Fields& request) {
+    const size_t count = request.whole("count", 1, SeriesRegister::most_remembered).value_or(20);
+    return {[&known = daemon.broker().series(), count](Pressure /*pressure*/, Json& reply) {
+        reply["history"] = Json::array();
+        for (const auto& series : known.history(count)) reply["history"].push_back(to_json(*series));
+        return true;
+    }};
+}
+
+}  // namespace beambroker

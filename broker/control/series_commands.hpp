@@ -1,0 +1,28 @@
+#pragma once
+
+#include "broker/control/fields.hpp"
+#include "broker/control/report_json.hpp"
+#include "broker/control/waiters.hpp"
+
+/// The scan system's commands.
+namespace beambroker {
+
+class Daemon;
+
+/// A request that is answered when something has happened.
+struct Pending {
+    /// Fills in the reply and returns true, or else returns false. Under pressure it does not return false.
+    std::function<bool(Waiters::Pressure, Json& reply)> attempt;
+    double timeout_s = 0;
+};
+
+/// How long `wait` waits unless it is told.
+constexpr double usual_wait_s = 600;
+
+void answer_prepare(Daemon& daemon, const Fields& request, Json& reply);
+void answer_abort(Daemon& daemon, const Fields& request, Json& reply);
+Pending begin_wait(Daemon& daemon, const Fields& request);
+Pending begin_events(Daemon& daemon, const Fields& request);
+Pending begin_history(Daemon& daemon, const Fields& request);
+
+}  // namespace beambroker

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/stream/drop_counter.hpp"
+#include "config/settings.hpp"
+#include "core/file.hpp"
+#include "core/series.hpp"
+
+namespace beambroker {
+
+class Reservation;
+
+/// What the scan system says of a series before it starts. For an unprepared series all of it is empty.
+struct Preparation {
+    std::string request_json;           ///< by which a repeated request is known
+    std::optional<uint64_t> series_id;  ///< the series that it is for, if not simply the next
+    std::string name;
+    FileAccess access;
+    std::optional<uint64_t> frames;
+    std::string sample_name;
+    std::string sample_description;
+    std::optional<double> sample_temperature_K;
+    std::optional<std::vector<GoniometerAxis>> goniometer;
+    std::string metadata_json;
+    /// Lays the series' own settings over the daemon's, or throws. Empty if it has none.
+    std::function<SettingsPtr(const Settings&)> own_settings;
+
+    void apply(SeriesHeader& header) const;
+};
+
+/// A series' place in the daemon, from `prepare` or its start message to its verdict.
+struct Booking {
+    Preparation preparation;
+    std::string run_id;
+    // Once it is in the register, these change only while the tracker is locked.
+    SettingsPtr settings;  ///< its own, or null
+    std::shared_ptr<Reservation> reservation;
+    DropCounter::WatchPtr drops;
+};
+
+using BookingPtr = std::shared_ptr<Booking>;
+
+}  // namespace beambroker

@@ -1,0 +1,205 @@
+#include "broker/series/register.hpp"
+
+#include <algorithm>
+
+#include "broker/series/series_run.hpp"
+#include "core/error.hpp"
+
+namespace beambroker {
+namespace {
+
+using Phase = SeriesStatus::Phase;
+
+/// A series that lost every second frame has a range for each.
+constexpr size_t most_remembered_ranges = 1'000'000;
+
+size_t ranges_in(const SeriesStatus& series) {
+    return series.report.missing.size() + series.report.unusable.size();
+}
+
+}  // namespace
+
+SeriesStatus SeriesRegister::Entry::status() const {
+    if (!run) return outline;
+    SeriesStatus now = run->status();
+    if (now.report.master_file.empty() && !now.report.verdict) now.report.master_file = outline.report.master_file;
+    return now;
+}
+
+SeriesRegister::SeriesRegister() : epoch_{events_.last_number()} {}
+
+std::string SeriesRegister::new_run_id() {
+    return fmt::format("{:x}-{}", epoch_, ++bookings_);
+}
+
+void SeriesRegister::announce(Event::Kind kind, const SeriesStatus& series) {
+    const SeriesReport& report = series.report;
+    events_.add({.kind = kind,
+                 .run_id = report.run_id,
+                 .series_id = series.started() ? std::optional{report.key.id} : std::nullopt,
+                 .file = report.master_file,
+                 .verdict = report.verdict});
+}
+
+void SeriesRegister::require_room() const {
+    if (!refusal_.empty()) throw Error{refusal_};
+    if (!prepared_) return;
+    fail("another series is prepared ({}); it must start, or be withdrawn with abort", prepared_->booking->run_id);
+}
+
+std::optional<SeriesStatus> SeriesRegister::find_repeat(const std::string& request_json) const {
+    const std::lock_guard lock{mutex_};
+    if (prepared_ && prepared_->booking->preparation.request_json == request_json) return prepared_->outline;
+    require_room();
+    return std::nullopt;
+}
+
+SeriesStatus SeriesRegister::book(const BookingPtr& booking, const std::string& master_file) {
+    const std::lock_guard lock{mutex_};
+    require_room();
+    booking->run_id = new_run_id();
+    SeriesStatus outline{.phase = Phase::prepared, .name = booking->preparation.name};
+    outline.report.run_id = booking->run_id;
+    outline.report.expected = booking->preparation.frames;
+    outline.report.master_file = master_file;
+    prepared_ = {booking, outline};
+    announce(Event::Kind::prepared, outline);
+    return outline;
+}
+
+BookingPtr SeriesRegister::withdraw(const SeriesSelector& selector, const std::string& reason) {
+    const std::lock_guard lock{mutex_};
+    if (!prepared_) return nullptr;
+    SeriesSelector wanted = selector;
+    if (wanted.series_id == prepared_->booking->preparation.series_id) wanted.series_id.reset();
+    if (!wanted.matches(prepared_->outline)) return nullptr;
+    Entry entry = std::move(*prepared_);
+    prepared_.reset();
+    entry.outline.phase = Phase::withdrawn;
+    entry.outline.report.master_file.clear();
+    entry.outline.report.warnings.push_back(reason);
+    remember(entry.outline);
+    announce(Event::Kind::withdrawn, entry.outline);
+    return entry.booking;
+}
+
+void SeriesRegister::refuse_bookings(const std::string& reason) {
+    const std::lock_guard lock{mutex_};
+    refusal_ = reason;
+}
+
+BookingPtr SeriesRegister::begin(SeriesHeader& header) {
+    const std::lock_guard lock{mutex_};
+    if (prepared_ && prepared_->booking->preparation.series_id.value_or(header.key.id) == header.key.id) {
+        unfinished_.push_back(std::move(*prepared_));
+        prepared_.reset();
+    } else {
+        unfinished_.push_back({std::make_shared<Booking>(Booking{.run_id = new_run_id()})});
+    }
+    Entry& entry = unfinished_.back();
+    entry.booking->preparation.apply(header);
+    entry.outline.phase = Phase::receiving;
+    entry.outline.name = header.name;
+    entry.outline.report.key = header.key;
+    entry.outline.report.run_id = entry.booking->run_id;
+    entry.outline.report.expected = header.frame_count;
+    announce(Event::Kind::started, entry.outline);
+    return entry.booking;
+}
+
+void SeriesRegister::attach(const BookingPtr& booking, std::shared_ptr<SeriesRun> run) {
+    const std::lock_guard lock{mutex_};
+    std::ranges::find(unfinished_, booking, &Entry::booking)->run = std::move(run);
+}
+
+void SeriesRegister::abandon(const BookingPtr& booking, const std::string& error) {
+    const std::lock_guard lock{mutex_};
+    const auto entry = std::ranges::find(unfinished_, booking, &Entry::booking);
+    SeriesStatus series = std::move(entry->outline);
+    unfinished_.erase(entry);
+    series.phase = Phase::finished;
+    series.report.verdict = Verdict::failed;
+    series.report.master_file.clear();
+    series.report.error = error;
+    last_ = series;
+    ++finished_;
+    remember(series);
+    announce(Event::Kind::verdict, series);
+}
+
+void SeriesRegister::finish(const SeriesRun& run, bool is_last) {
+    SeriesStatus series = run.status();
+    series.phase = Phase::finished;
+    const std::lock_guard lock{mutex_};
+    std::erase_if(unfinished_, [&](const Entry& entry) { return entry.run.get() == &run; });
+    if (is_last) last_ = series;
+    ++finished_;
+    remember(series);
+    announce(Event::Kind::verdict, series);
+}
+
+void SeriesRegister::remember(SeriesStatus series) {
+    series.latest.reset();
+    series.mean_stage_time_s = {};
+    ranges_in_history_ += ranges_in(series);
+    history_.push_front(std::make_shared<const SeriesStatus>(std::move(series)));
+    while (history_.size() > most_remembered || (history_.size() > 1 && ranges_in_history_ > most_remembered_ranges)) {
+        ranges_in_history_ -= ranges_in(*history_.back());
+        history_.pop_back();
+    }
+}
+
+std::vector<SeriesRegister::Entry> SeriesRegister::current() const {
+    const std::lock_guard lock{mutex_};
+    std::vector<Entry> entries{unfinished_.begin(), unfinished_.end()};
+    if (prepared_) entries.push_back(*prepared_);
+    return entries;
+}
+
+std::shared_ptr<SeriesRun> SeriesRegister::newest_receiving() const {
+    const std::lock_guard lock{mutex_};
+    for (auto entry = unfinished_.rbegin(); entry != unfinished_.rend(); ++entry) {
+        if (entry->run && entry->run->receiving()) return entry->run;
+    }
+    return nullptr;
+}
+
+SeriesRegister::Overview SeriesRegister::overview() const {
+    const std::lock_guard lock{mutex_};
+    Overview all{.last = last_};
+    if (prepared_) all.prepared = prepared_->outline;
+    for (const Entry& entry : unfinished_) all.unfinished.push_back(entry.status());
+    return all;
+}
+
+bool SeriesRegister::empty() const {
+    const std::lock_guard lock{mutex_};
+    return !prepared_ && unfinished_.empty();
+}
+
+uint64_t SeriesRegister::finished_count() const {
+    const std::lock_guard lock{mutex_};
+    return finished_;
+}
+
+std::optional<SeriesStatus> SeriesRegister::find(const SeriesSelector& selector) const {
+    const std::lock_guard lock{mutex_};
+    if (prepared_) {
+        // An earlier series may have had the number that this one is prepared for.
+        SeriesSelector wanted = selector;
+        if (wanted.series_id == prepared_->booking->preparation.series_id) wanted.series_id.reset();
+        if (wanted.matches(prepared_->outline)) return prepared_->outline;
+    }
+    for (auto entry = unfinished_.rbegin(); entry != unfinished_.rend(); ++entry) {
+        if (selector.matches(entry->outline)) return entry->status();
+    }
+    const auto past = std::ranges::find_if(history_, [&](const auto& series) { return selector.matches(*series); });
+    return past == history_.end() ? std::nullopt : std::optional{**past};
+}
+
+std::vector<std::shared_ptr<const SeriesStatus>> SeriesRegister::history(size_t most) const {
+    const std::lock_guard lock{mutex_};
+    return {history_.begin(), history_.begin() + static_cast<std::ptrdiff_t>(std::min(most, history_.size()))};
+}
+
+}  // namespace beambroker

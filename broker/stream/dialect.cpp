@@ -1,0 +1,51 @@
+#include "broker/stream/dialect.hpp"
+
+#include "broker/stream/v1_writer.hpp"
+#include "broker/stream/v2_writer.hpp"
+
+namespace beambroker {
+namespace {
+
+RawMessage one_part(cbor::Writer& out) {
+    return {{SharedBytes::from(out.take())}};
+}
+
+}  // namespace
+
+void Dialect::adapt(SeriesHeader& header) const {
+    if (protocol == Protocol::v2) return;
+    if (header.channels.size() > 1)
+        header.warnings.emplace_back("this protocol has one channel, so only the first is sent");
+    header.channels.resize(1);
+    if (protocol == Protocol::jungfraujoch) header.channels.front().name = "default";
+}
+
+RawMessage Dialect::start(const SeriesHeader& header) const {
+    if (protocol == Protocol::v1) return v1::header_message(header, detail);
+    cbor::Writer out;
+    v2::write_start(out, header, detail == HeaderDetail::all ? v2::Arrays::all : v2::Arrays::none);
+    return one_part(out);
+}
+
+RawMessage Dialect::image(const SeriesHeader& header, Frame frame) const {
+    frame.images.resize(header.channels.size());
+    if (protocol == Protocol::v1) return v1::image_message(header, frame);
+    if (EncodedImage& image = frame.images.front();
+        protocol == Protocol::jungfraujoch && image.encoding == Encoding::lz4) {
+        const Bytes pixels = decode_chunk(image.chunk.view, image.format());
+        image.encoding = Encoding::bslz4;  // it has no plain LZ4
+        image.chunk = SharedBytes::from(encode_chunk(pixels, image.encoding, bytes_per_pixel(image.type)));
+    }
+    cbor::Writer out;
+    v2::write_frame(out, header, frame);
+    return one_part(out);
+}
+
+RawMessage Dialect::end(const SeriesKey& key) const {
+    if (protocol == Protocol::v1) return v1::end_message(key);
+    cbor::Writer out;
+    v2::write_end(out, key);
+    return one_part(out);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/frame.hpp"
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// How a sender words a series.
+struct Dialect {
+    enum class Protocol { v2, v1, jungfraujoch };
+    /// As the detector's setting. In V2, `none` is the same as `basic`.
+    enum class HeaderDetail { all, basic, none };
+
+    Protocol protocol = Protocol::v2;
+    HeaderDetail detail = HeaderDetail::all;
+
+    bool operator==(const Dialect&) const = default;
+
+    /// Leaves in the header what this dialect can send, under its names. The messages below take such a header.
+    void adapt(SeriesHeader& header) const;
+    RawMessage start(const SeriesHeader& header) const;
+    RawMessage image(const SeriesHeader& header, Frame frame) const;
+    RawMessage end(const SeriesKey& key) const;
+};
+
+}  // namespace beambroker

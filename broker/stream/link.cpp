@@ -1,0 +1,80 @@
+#include "broker/stream/link.hpp"
+
+#include <array>
+
+#include "broker/stream/sockets.hpp"
+#include "core/log.hpp"
+
+namespace beambroker {
+
+Link::Link(zmq::context_t& context, std::string endpoint, Options options)
+    : endpoint_{std::move(endpoint)},
+      options_{std::move(options)},
+      socket_{context, zmq::socket_type::pull},
+      events_{context, zmq::socket_type::pair} {
+    socket_.set(zmq::sockopt::linger, 0);
+    // Left to itself, ZeroMQ gives connections that are made at the same moment the same I/O thread.
+    socket_.set(zmq::sockopt::affinity, uint64_t{1} << options_.index % most_io_threads);
+    socket_.set(zmq::sockopt::rcvhwm, options_.queue_messages);
+    socket_.set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(options_.max_part_bytes));
+    // A peer that vanishes without closing is noticed in about half a minute. ZeroMQ's own heartbeats would be quicker,
+    // but they wait behind the frames, and so would cut a link that is merely not being read.
+    socket_.set(zmq::sockopt::tcp_keepalive, 1);
+    socket_.set(zmq::sockopt::tcp_keepalive_idle, 10);
+    socket_.set(zmq::sockopt::tcp_keepalive_intvl, 5);
+    socket_.set(zmq::sockopt::tcp_keepalive_cnt, 4);
+    const std::string monitor = fmt::format("inproc://events-{}", options_.index);
+    zmq_socket_monitor(socket_.handle(), monitor.c_str(),
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED);
+    events_.set(zmq::sockopt::linger, 0);
+    events_.set(zmq::sockopt::rcvhwm, 0);  // a full queue of events would block the I/O thread
+    events_.connect(monitor);
+    connect_socket(socket_, endpoint_, "input.endpoints");
+}
+
+Link::~Link() {
+    zmq_socket_monitor(socket_.handle(), nullptr, 0);
+}
+
+std::optional<RawMessage> Link::receive(std::chrono::milliseconds limit) {
+    for (const auto deadline = Clock::now() + limit;;) {
+        if (auto message = try_receive(socket_)) {
+            if (!connected_) read_events();
+            return message;
+        }
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+        std::array<zmq::pollitem_t, 2> items{
+            {{socket_.handle(), 0, ZMQ_POLLIN, 0}, {events_.handle(), 0, ZMQ_POLLIN, 0}}};
+        if (zmq_poll(items.data(), items.size(), std::max<long>(left.count(), 0)) == 0) break;
+        if (items[1].revents != 0) read_events();
+    }
+    mend();
+    return std::nullopt;
+}
+
+bool Link::has_message() const {
+    return (socket_.get(zmq::sockopt::events) & ZMQ_POLLIN) != 0;
+}
+
+void Link::read_events() {
+    // An event is two parts: its number and value, then the address.
+    for (zmq::message_t part; events_.recv(part, zmq::recv_flags::dontwait);) {
+        if (!part.more()) continue;
+        const auto event = load_little_endian<uint16_t>(part.data<uint8_t>());
+        abandoned_ = event == ZMQ_EVENT_DISCONNECTED ? std::optional{Clock::now()} : std::nullopt;
+        const bool up = event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
+        if (connected_.exchange(up) != up) log::info("{} {}", up ? "connected to" : "disconnected from", endpoint_);
+    }
+}
+
+// ZeroMQ never connects again to a peer that it has cut off. Disconnecting drops what is queued, so this is done only
+// when nothing is.
+void Link::mend() {
+    if (!abandoned_ || seconds_since(*abandoned_) < 0.3) return;
+    abandoned_.reset();
+    options_.cut_off();
+    zmq_disconnect(socket_.handle(), endpoint_.c_str());
+    connect_socket(socket_, endpoint_, "input.endpoints");
+}
+
+}  // namespace beambroker

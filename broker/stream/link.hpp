@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include <zmq.hpp>
+
+#include "core/frame.hpp"
+#include "core/time.hpp"
+
+namespace beambroker {
+
+/// One PULL connection to a detector, which comes back unaided however it was lost. It belongs to one thread; only
+/// `endpoint` and `connected` may be called from others.
+class Link {
+public:
+    struct Options {
+        size_t index = 0;  ///< different for each link of a context
+        int queue_messages = 32;
+        size_t max_part_bytes = 2'000'000'000;
+        /// Told that the peer broke ZeroMQ's protocol or the limit above, which costs the message that it was sending.
+        std::function<void()> cut_off = [] {};
+    };
+    static constexpr int most_io_threads = 64;
+
+    Link(zmq::context_t& context, std::string endpoint, Options options);
+    ~Link();
+    Link(const Link&) = delete;
+    Link& operator=(const Link&) = delete;
+
+    std::optional<RawMessage> receive(std::chrono::milliseconds limit);
+    bool has_message() const;
+    const std::string& endpoint() const { return endpoint_; }
+    bool connected() const { return connected_; }
+
+private:
+    void read_events();
+    void mend();
+
+    std::string endpoint_;
+    Options options_;
+    zmq::socket_t socket_;
+    zmq::socket_t events_;
+    std::atomic<bool> connected_ = false;
+    std::optional<Clock::time_point> abandoned_;  // when it was lost, unless ZeroMQ has said that it tries again
+};
+
+}  // namespace beambroker

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "core/series.hpp"
+
+namespace beambroker::v1 {
+
+/// `parts` are those after the first. With `has_settings` false (a `header_detail` of none) the image size is left
+/// at 0. A part that is invalid costs a warning in the header.
+SeriesHeader read_header(SeriesKey key, bool has_settings, std::span<const SharedBytes> parts);
+
+}  // namespace beambroker::v1

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/file.hpp"
+
+/// Names come from the network, and must never lead out of the data directory.
+namespace beambroker {
+
+struct SeriesName {
+    std::vector<std::string> folders;  ///< below the data directory
+    std::string stem;                  ///< what its files' names begin with
+};
+
+/// Reads "visit/crystal_1", with or without "_master.h5", or the same as an absolute path in the data directory.
+/// Throws an Error with the reason if it is not safe. It does not look at the disk.
+SeriesName read_series_name(const Path& data_directory, std::string_view wanted);
+
+/// Makes the name's folders, where they are missing, and gives the last. Throws if one is a link that leads outside.
+Path make_folders(const Path& data_directory, const SeriesName& name, const FileAccess& access);
+
+}  // namespace beambroker
