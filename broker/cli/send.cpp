@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "broker/cli/commands.hpp"
 #include "broker/cli/signals.hpp"
 #include "broker/cli/terminal.hpp"

@@ -7,7 +7,7 @@
 namespace beambroker::v1 {
 
 /// The detector settings that Stream V1's header and V2's start both have, but name differently.
-constexpr auto aliases = std::to_array<v2::Alias>({
+inline constexpr auto aliases = std::to_array<v2::Alias>({
     {"image_size_x", "x_pixels_in_detector"},
     {"image_size_y", "y_pixels_in_detector"},
     {"pixel_size_x", "x_pixel_size"},
@@ -24,7 +24,7 @@ constexpr auto aliases = std::to_array<v2::Alias>({
     {"virtual_pixel_interpolation_enabled", "virtual_pixel_correction_applied"},
 });
 
-constexpr std::array axis_names{"omega", "chi", "kappa", "phi", "two_theta"};
+inline constexpr std::array axis_names{"omega", "chi", "kappa", "phi", "two_theta"};
 
 /// V1 has one channel and does not name it.
 constexpr const char* channel_name = "threshold_1";
