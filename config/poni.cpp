@@ -1,5 +1,6 @@
 #include "config/poni.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <map>
@@ -16,21 +17,43 @@ namespace {
 /// By lower-case key. Older versions of pyFAI append each new fit, so the last value of a key counts.
 using Fields = std::map<std::string, std::string>;
 
+void read_field(std::string_view line, Fields& fields) {
+    static const std::vector<std::string> keys{
+        "poni_version", "Detector", "Detector_config", "PixelSize1", "PixelSize2",
+        "SplineFile",   "Distance", "Poni1",           "Poni2",      "Rot1",
+        "Rot2",         "Rot3",     "Wavelength",      "Parallax"};
+    const size_t colon = line.find(':');
+    if (colon == std::string_view::npos) {
+        fail(R"("{}" is not like "Key: value"; a remark begins with #)", printable(line));
+    }
+    const std::string_view typed = trim(line.substr(0, colon));
+    const std::string key = lower_case(typed) == "dist" ? "distance" : lower_case(typed);
+    if (std::ranges::count(keys, key, lower_case) == 0) {
+        fail(R"("{}" is an unknown key (did you mean "{}"?); a remark begins with #)", printable(typed),
+             nearest(typed, keys));
+    }
+    // JSON can have a # of its own, but only before its last brace.
+    const std::string_view value = trim(line.substr(colon + 1));
+    fields[key] = trim(value.substr(0, value.find('#', value.starts_with('{') ? value.rfind('}') : 0)));
+}
+
+/// pyFAI passes over lines that it does not know. Here they are refused: a mistyped wavelength or pixel size would
+/// leave the frames' own in force, and nobody would notice.
 Fields read_fields(std::string_view text) {
     Fields fields;
-    for (std::string_view line : split_lines(text)) {
-        line = trim(line);
-        const size_t colon = line.find(':');
-        if (line.starts_with('#') || colon == std::string_view::npos) continue;
-        fields[lower_case(trim(line.substr(0, colon)))] = trim(line.substr(colon + 1));
+    const std::vector<std::string_view> lines = split_lines(text);
+    for (size_t i = 0; i < lines.size(); ++i) {
+        const std::string_view line = trim(lines[i]);
+        if (line.empty() || line.starts_with('#')) continue;
+        with_context(fmt::format("line {}", i + 1), [&] { read_field(line, fields); });
     }
     return fields;
 }
 
 std::optional<double> number(const Fields& fields, const char* key) {
     const auto field = fields.find(lower_case(key));
-    if (field == fields.end() || field->second == "None") return std::nullopt;
-    const auto value = parse_number(std::string_view{field->second}.substr(0, field->second.find('#')));
+    if (field == fields.end() || lower_case(field->second) == "none") return std::nullopt;
+    const auto value = parse_number(field->second);
     if (!value) fail("{}: \"{}\" is not a number (such as 0.25 or 1e-10)", key, printable(field->second));
     return value;
 }
@@ -100,13 +123,35 @@ void read_detector_config(const std::string& text, Poni& poni) {
     if (poni.pixel1_m) *poni.pixel1_m *= binning1;
     if (poni.pixel2_m) *poni.pixel2_m *= binning2;
     const double orientation = size("orientation").value_or(3);
-    if (orientation < 0 || orientation > 4) fail("Detector_config: orientation must be 1, 2, 3 or 4");
+    if (orientation < 0 || orientation > 4 || orientation != std::floor(orientation)) {
+        fail("Detector_config: orientation must be 1, 2, 3 or 4");
+    }
     poni.orientation = static_cast<int>(orientation);
     if (config.contains("splinefile") && !config["splinefile"].is_null()) refuse_distortion();
+    if (config.contains("radius")) fail("Detector_config: curved detectors are not supported");
+    if (config.contains("filename") && !config["filename"].is_null()) {
+        fail(
+            "Detector_config: pixel positions from a file are not supported; if the pixels lie on a regular grid, "
+            "give pixel1 and pixel2 in place of filename");
+    }
+}
+
+/// Other programs give these in millimetres, micrometres or ångströms, and people copy them over.
+void check_lengths(const Poni& poni) {
+    if (poni.distance_m <= 0) fail("Distance must be above 0");
+    if (poni.distance_m > 50) fail("Distance: {} is not a detector's distance in metres", poni.distance_m);
+    for (const auto& pixel_m : {poni.pixel1_m, poni.pixel2_m}) {
+        if (pixel_m && *pixel_m <= 0) fail("the pixel size must be above 0");
+        if (pixel_m && *pixel_m >= 0.01) fail("{} is not a pixel size in metres", *pixel_m);
+    }
+    if (poni.wavelength_m && (*poni.wavelength_m <= 0 || *poni.wavelength_m > 1e-6)) {
+        fail("Wavelength: {} is not an X-ray wavelength in metres", *poni.wavelength_m);
+    }
 }
 
 Poni parse_poni(std::string_view text) {
     const Fields fields = read_fields(text);
+    if (number(fields, "poni_version").value_or(1) > 3) fail("poni_version: only versions up to 3 are known");
     Poni poni{.distance_m = required(fields, "Distance"),
               .poni1_m = required(fields, "Poni1"),
               .poni2_m = required(fields, "Poni2"),
@@ -125,11 +170,7 @@ Poni parse_poni(std::string_view text) {
     if (fields.contains("parallax") && lower_case(fields.at("parallax")) == "true") {
         fail("Parallax: the parallax correction is not supported; calibrate without it");
     }
-    if (poni.distance_m <= 0) fail("Distance must be above 0");
-    if (poni.pixel1_m.value_or(1) <= 0 || poni.pixel2_m.value_or(1) <= 0) fail("the pixel size must be above 0");
-    if (poni.wavelength_m && (*poni.wavelength_m <= 0 || *poni.wavelength_m > 1e-6)) {
-        fail("Wavelength: {} is not an X-ray wavelength in metres", *poni.wavelength_m);
-    }
+    check_lengths(poni);
     return poni;
 }
 
