@@ -1,5 +1,5 @@
 beambroker_library(bb_writer
-    aside_file.cpp assemble.cpp chunk_index.cpp claim.cpp data_file.cpp disk_watch.cpp flush_ledger.cpp hdf5.cpp
-    hdf5_filters.cpp journal.cpp master.cpp master_instrument.cpp recover.cpp results_file.cpp series_name.cpp
-    series_paths.cpp series_record.cpp series_writer.cpp storage_alarms.cpp writer.cpp)
+    aside_file.cpp assemble.cpp chunk_index.cpp claim.cpp crystfel_geometry.cpp data_file.cpp disk_watch.cpp
+    flush_ledger.cpp hdf5.cpp hdf5_filters.cpp journal.cpp master.cpp master_instrument.cpp master_mask.cpp recover.cpp
+    results_file.cpp series_name.cpp series_paths.cpp series_record.cpp series_writer.cpp storage_alarms.cpp writer.cpp)
 target_link_libraries(bb_writer PUBLIC bb_core bb_config HDF5::HDF5 PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -1,6 +1,7 @@
 #include "writer/master_instrument.hpp"
 
 #include "core/text.hpp"
+#include "writer/master_mask.hpp"
 
 namespace beambroker {
 namespace {
@@ -27,11 +28,12 @@ void write_pose(const h5::Node& detector, const SeriesHeader& header) {
     const std::string corner = std::string{detector_path} + "/transformations/translation";
     const std::string module_offset = std::string{detector_path} + "/module/module_offset";
     const double reach_m = length(geometry.corner_m);
-    describe_axis(detector.group("transformations", "NXtransformations").array("translation", std::vector{reach_m}),
-                  "translation", "m", reach_m > 0 ? unit(geometry.corner_m) : Vec3{0, 0, 1}, ".");
+    describe_axis(
+        master_group(detector, "transformations", "NXtransformations").array("translation", std::vector{reach_m}),
+        "translation", "m", reach_m > 0 ? unit(geometry.corner_m) : Vec3{0, 0, 1}, ".");
     detector.text("depends_on", corner);
 
-    const h5::Node module = detector.group("module", "NXdetector_module");
+    const h5::Node module = master_group(detector, "module", "NXdetector_module");
     module.array("data_origin", std::vector<int32_t>{0, 0});
     module.array("data_size", std::vector{static_cast<int32_t>(header.height), static_cast<int32_t>(header.width)});
     describe_axis(module.scalar("module_offset", 0.0), "translation", "m", {1, 0, 0}, corner);
@@ -51,9 +53,7 @@ void write_pose(const h5::Node& detector, const SeriesHeader& header) {
 
 void write_channel(const h5::Node& group, const Channel& channel, const SeriesHeader& header, bool with_arrays) {
     group.quantity("threshold_energy", channel.threshold_eV, "eV");
-    if (!with_arrays) return;
-    if (channel.mask) group.array("pixel_mask", *channel.mask, {header.height, header.width});
-    if (channel.flatfield) group.array("flatfield", *channel.flatfield, {header.height, header.width});
+    if (with_arrays && channel.flatfield) group.array("flatfield", *channel.flatfield, {header.height, header.width});
 }
 
 void write_flag(const h5::Node& group, const char* name, std::optional<bool> flag) {
@@ -77,7 +77,8 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     // DIALS takes this for the depth that is stored, and trusts every value unless both limits are there.
     const PixelRange range = PixelRange::of(stored.format.type, header.limits);
     const auto bits = static_cast<int32_t>(8 * bytes_per_pixel(stored.format.type));
-    detector.scalar("bit_depth_readout", bits);
+    // Told of 32 bits, it turns the greatest int32 into -1, which must then not be a valid value.
+    if (stored.format.type != PixelType::int32 || range.low >= 0) detector.scalar("bit_depth_readout", bits);
     detector.scalar("bit_depth_image", bits);
     detector.scalar("underload_value", range.low);
     detector.scalar("saturation_value", range.high);
@@ -85,16 +86,18 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
 
     // Masks and flat fields are large, and a master without frames is about to be replaced.
     const bool with_arrays = stored.rows > 0;
+    if (with_arrays) declare_mask(detector, header);
     write_channel(detector, header.channels.front(), header, with_arrays);
     for (size_t i = 1; i < header.channels.size(); ++i) {
         const Channel& channel = header.channels[i];
-        write_channel(detector.group(safe_name(channel.name) + "_channel", "NXdetector_channel"), channel, header,
-                      with_arrays);
+        const h5::Node group = master_group(detector, safe_name(channel.name) + "_channel", "NXdetector_channel");
+        write_channel(group, channel, header, with_arrays);
+        if (with_arrays && channel.mask) group.array("pixel_mask", *channel.mask, {header.height, header.width});
     }
     if (header.countrate_table) detector.array("countrate_correction_lookup_table", *header.countrate_table);
 
     // Where the XDS plugins look.
-    const h5::Node specific = detector.group("detectorSpecific", "NXcollection");
+    const h5::Node specific = master_group(detector, "detectorSpecific", "NXcollection");
     specific.scalar("nimages", stored.rows);
     specific.scalar("ntrigger", uint64_t{1});
     specific.scalar("x_pixels_in_detector", header.width);
@@ -102,9 +105,16 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     if (const auto& pairs = header.countrate_pairs) {
         specific.array("countrate_correction_table", *pairs, {pairs->size() / 2, 2});
     }
-    if (with_arrays && header.channels.front().mask) {
-        specific.hard_link("pixel_mask", std::string{detector_path} + "/pixel_mask");
+    if (with_arrays) specific.hard_link("pixel_mask", std::string{detector_path} + "/pixel_mask");
+}
+
+/// DIALS 3.26 fails on a scan that runs backwards unless the goniometer has several axes. A lone one is therefore
+/// mounted on another that stays at 0.
+std::vector<GoniometerAxis> axes_to_record(std::vector<GoniometerAxis> axes) {
+    if (axes.size() == 1 && axes.front().increment_deg < 0) {
+        axes.insert(axes.begin(), {axes.front().name == "base" ? "floor" : "base", axes.front().direction});
     }
+    return axes;
 }
 
 /// Every axis has a value for every row, even one that stands still: DIALS counts the images by it.
@@ -114,8 +124,8 @@ void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t r
     sample.quantity("temperature", header.sample_temperature_K, "K");
     std::string depends_on = ".";
     if (!header.goniometer.empty()) {
-        const h5::Node axes = sample.group("transformations", "NXtransformations");
-        for (const GoniometerAxis& axis : header.goniometer) {
+        const h5::Node axes = master_group(sample, "transformations", "NXtransformations");
+        for (const GoniometerAxis& axis : axes_to_record(header.goniometer)) {
             const std::string name = safe_name(axis.name);
             std::vector<double> angles_deg(std::max<uint64_t>(rows, 1));
             for (uint64_t row = 0; row < angles_deg.size(); ++row) angles_deg[row] = axis.angle_deg(row);
@@ -132,13 +142,24 @@ void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t r
 
 }  // namespace
 
+h5::Node master_group(const h5::Node& parent, const std::string& name, const char* nx_class) {
+    const std::string action = "create group " + name;
+    h5::Node group{{H5Gcreate2(parent, name.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), action}};
+    const h5::Id ascii = h5::text_type();
+    h5::check(H5Tset_cset(ascii, H5T_CSET_ASCII), action);
+    const h5::Id attribute{H5Acreate2(group, "NX_class", ascii, h5::make_space({}), H5P_DEFAULT, H5P_DEFAULT), action};
+    h5::check(H5Awrite(attribute, ascii, static_cast<const void*>(&nx_class)), action);
+    return group;
+}
+
 void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored) {
-    entry.group("source", "NXsource").text("name", or_unknown(header.source_name));
-    const h5::Node instrument = entry.group("instrument", "NXinstrument");
+    master_group(entry, "source", "NXsource").text("name", or_unknown(header.source_name));
+    const h5::Node instrument = master_group(entry, "instrument", "NXinstrument");
     instrument.text("name", or_unknown(header.instrument_name));
-    instrument.group("beam", "NXbeam").quantity("incident_wavelength", header.geometry.wavelength_A, "angstrom");
-    write_detector(instrument.group("detector", "NXdetector"), header, stored);
-    write_sample(entry.group("sample", "NXsample"), header, stored.rows);
+    master_group(instrument, "beam", "NXbeam")
+        .quantity("incident_wavelength", header.geometry.wavelength_A, "angstrom");
+    write_detector(master_group(instrument, "detector", "NXdetector"), header, stored);
+    write_sample(master_group(entry, "sample", "NXsample"), header, stored.rows);
 }
 
 }  // namespace beambroker

@@ -72,7 +72,7 @@ def test_a_change_within_a_series_gives_what_a_fresh_daemon_gives(start_daemon, 
     assert changed["entry/roi/b/pixels"][:3].tolist() == [-1] * 3
     assert changed["entry/MX/nPeaks"][3:].tolist() != unchanged["entry/MX/nPeaks"][3:].tolist()
     assert json.loads(changed["entry/settings/version_2"][()])["geometry"]["distance_mm"] == 60
-    assert (following["entry/instrument/detector/pixel_mask"][()][mask] == 256).all()
+    assert (following["entry/instrument/detector/pixel_mask"][()][mask] == 256 + 2).all()
 
     (announced,) = [index for index, message in enumerate(messages) if message["type"] == "settings"]
     assert "roi_b_sum" in [column["name"] for column in messages[announced]["columns"]]

@@ -38,6 +38,7 @@ def test_files_roll_and_can_be_moved_together(start_daemon, tmp_path):
     assert expected.items() <= verdict.items()
     assert verdict["missing"] == verdict["warnings"] == []
     assert sorted(path.name for path in daemon.data.iterdir()) == [
+        "series_7.geom",
         *(f"series_7_data_00000{number}.h5" for number in (1, 2, 3)),
         "series_7_master.h5",
         "series_7_results.h5",
@@ -140,6 +141,5 @@ def test_a_recorded_series_is_saved_as_it_came(daemon, real_data, name, count, w
             pixels = decompress(cbor2.loads(messages[row + 1])["data"]["threshold_1"])
             np.testing.assert_array_equal(master["entry/data/data"][row], pixels)
             valid = pixels <= start["saturation_value"]
-            if "pixel_mask" in master["entry/instrument/detector"]:
-                valid &= master["entry/instrument/detector/pixel_mask"][()] == 0
+            valid &= master["entry/instrument/detector/pixel_mask"][()] == 0
             assert master["entry/image/pixel_sum"][row] == pixels[valid].sum()
