@@ -172,6 +172,11 @@ void ChunkDecoder::decode(ByteSpan chunk, const ChunkFormat& format, uint8_t* ou
 Bytes decode_chunk(ByteSpan chunk, const ChunkFormat& format) {
     ChunkLayout layout;
     locate_blocks(chunk, format, layout);  // before memory is taken on the chunk's word
+    const size_t best_ratio = format.encoding == Encoding::bszstd ? 32768 : 255;
+    if (format.decoded_bytes / best_ratio > chunk.size()) {
+        fail<CorruptChunk>("{} bytes of {} cannot decode to {}", chunk.size(), name_of(format.encoding),
+                           format.decoded_bytes);
+    }
     Bytes elements(format.decoded_bytes);
     ChunkDecoder{}.decode(chunk, format, elements.data());
     return elements;

@@ -34,8 +34,11 @@ std::optional<Date> parse_date(std::string_view text) {
         const char* end = strptime(zone_text, "%z", &zone);
         if (end == nullptr || *end != '\0') return std::nullopt;
     }
-    return std::chrono::system_clock::from_time_t(timegm(&fields) - zone.tm_gmtoff) +
-           std::chrono::round<std::chrono::microseconds>(std::chrono::duration<double>{*fraction_s});
+    const Date date = std::chrono::system_clock::from_time_t(timegm(&fields) - zone.tm_gmtoff) +
+                      std::chrono::round<std::chrono::microseconds>(std::chrono::duration<double>{*fraction_s});
+    // The zone may have moved it into a year that would not be read back.
+    if (date < Date{} || date >= std::chrono::sys_days{std::chrono::year{2201} / 1 / 1}) return std::nullopt;
+    return date;
 }
 
 }  // namespace beambroker

@@ -154,6 +154,7 @@ struct Loader {
             Loader loader{saved};
             fields(loader, value);
         } else {
+            if (!std::is_floating_point_v<T> && saved.is_number_float()) fail("{} is out of place", saved.dump());
             saved.get_to(value);
         }
     }
@@ -179,6 +180,33 @@ struct Loader {
     }
 };
 
+/// The library's CBOR reader recurses without limit, into nested items and into strings in pieces. A record has
+/// few levels, and no item of indefinite length.
+void check_nesting(ByteSpan rest) {
+    enum Major { bytes = 2, text, array, map, tag };
+    constexpr size_t deepest = 16;
+    const auto take = [&](uint64_t size) {
+        if (size > rest.size()) fail("it is cut off");
+        return std::exchange(rest, rest.subspan(size)).first(size);
+    };
+    for (std::vector<uint64_t> items_left{1}; !items_left.empty();) {
+        const uint8_t head = take(1).front();
+        const int major = head >> 5;
+        const unsigned form = head & 31U;
+        if (form > 27) fail("an item has no length");
+        uint64_t argument = form < 24 ? form : 0;
+        for (const uint8_t byte : take(form < 24 ? 0 : 1U << (form - 24))) argument = argument << 8 | byte;
+
+        --items_left.back();
+        if (major == bytes || major == text) take(argument);
+        if (major == array) items_left.push_back(argument);
+        if (major == map) items_left.push_back(2 * std::min<uint64_t>(argument, rest.size() + 1));
+        if (major == tag) items_left.push_back(1);
+        if (items_left.size() > deepest) fail("it is nested more than {} deep", deepest);
+        while (!items_left.empty() && items_left.back() == 0) items_left.pop_back();
+    }
+}
+
 }  // namespace
 
 Bytes encode_record(const SeriesRecord& record) {
@@ -194,6 +222,7 @@ SeriesRecord decode_record(ByteSpan bytes) {
     SeriesHeader header;
     int64_t version = 0;
     try {
+        check_nesting(bytes);
         const json saved = json::from_cbor(bytes.begin(), bytes.end());
         Loader loader{saved};
         loader("layout_version", version);

@@ -61,8 +61,8 @@ SharedBytes frame_bare_block(SharedBytes& blob, size_t decoded_bytes) {
     }
     // In a chunk, a block that is as long as its contents means one that is not compressed.
     const int size = static_cast<int>(decoded_bytes);
-    if (LZ4_decompress_safe(text_of(blob.view).data(), reinterpret_cast<char*>(&chunk[header_bytes]), size, size) !=
-        size) {
+    if (LZ4_decompress_safe(reinterpret_cast<const char*>(blob.view.data()),
+                            reinterpret_cast<char*>(&chunk[header_bytes]), size, size) != size) {
         fail("its LZ4 block does not decode");
     }
     return SharedBytes::from(std::move(chunk));
@@ -123,8 +123,9 @@ SharedBytes blob_of(const EncodedImage& image) {
     if (image.encoding != Encoding::lz4) return image.chunk;
     const Bytes pixels = decode_chunk(image.chunk.view, image.format());
     Bytes block(static_cast<size_t>(LZ4_compressBound(static_cast<int>(pixels.size()))));
-    const int size = LZ4_compress_default(text_of(pixels).data(), reinterpret_cast<char*>(block.data()),
-                                          static_cast<int>(pixels.size()), static_cast<int>(block.size()));
+    const int size =
+        LZ4_compress_default(reinterpret_cast<const char*>(pixels.data()), reinterpret_cast<char*>(block.data()),
+                             static_cast<int>(pixels.size()), static_cast<int>(block.size()));
     if (size <= 0) fail("LZ4 cannot compress a block of {} bytes", pixels.size());
     block.resize(static_cast<size_t>(size));
     return SharedBytes::from(std::move(block));

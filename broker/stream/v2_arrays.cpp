@@ -79,9 +79,11 @@ std::vector<T> decode(const TypedArray& array, size_t count) {
     const ChunkFormat format = array.format(count, sizeof(T));
     ChunkLayout layout;
     locate_blocks(array.bytes->string, format, layout);  // before memory is taken on the sender's word
-    constexpr size_t best_lz4_ratio = 255;
-    if (array.encoding != Encoding::bszstd && format.decoded_bytes / best_lz4_ratio > array.bytes->string.size()) {
-        fail("{} bytes of LZ4 cannot decode to {}", array.bytes->string.size(), format.decoded_bytes);
+    const bool zstd = array.encoding == Encoding::bszstd;
+    const size_t best_ratio = zstd ? 32768 : 255;
+    if (format.decoded_bytes / best_ratio > array.bytes->string.size()) {
+        fail("{} bytes of {} cannot decode to {}", array.bytes->string.size(), zstd ? "zstd" : "LZ4",
+             format.decoded_bytes);
     }
     std::vector<T> values(count);
     ChunkDecoder{}.decode(array.bytes->string, format, writable_bytes_of(values).data());
