@@ -5,6 +5,7 @@ set(BEAMBROKER_CUDA AUTO CACHE STRING "Build the GPU engines: ON, OFF, or AUTO (
 set(BEAMBROKER_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 option(BEAMBROKER_WERROR "Treat warnings as errors" OFF)
 option(BUILD_TESTING "Build the tests" ON)
+option(BEAMBROKER_FUZZ "Build the fuzzer instead of the tests, as tests/fuzz/run.sh does" OFF)
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
@@ -23,7 +24,9 @@ add_subdirectory(analysis)
 add_subdirectory(writer)
 add_subdirectory(broker)
 
-if(BUILD_TESTING)
+if(BEAMBROKER_FUZZ)
+    add_subdirectory(tests/fuzz)
+elseif(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
 endif()

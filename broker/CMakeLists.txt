@@ -27,9 +27,13 @@ target_link_libraries(bb_broker
     PRIVATE PkgConfig::zmq PkgConfig::cbor PkgConfig::httplib PkgConfig::lz4 PkgConfig::md PkgConfig::tiff
         ZLIB::ZLIB BZip2::BZip2)
 
-add_executable(beambroker
+# Apart from the program, so that a test can link the same code to a faulty GPU.
+add_library(bb_cli OBJECT
     cli/bench.cpp cli/check_config.cpp cli/client.cpp cli/demo.cpp cli/main.cpp cli/process.cpp cli/record.cpp
     cli/recover.cpp cli/send.cpp cli/serve.cpp cli/signals.cpp cli/status_table.cpp cli/terminal.cpp)
-target_include_directories(beambroker SYSTEM PRIVATE ${CPPZMQ_INCLUDE})
-target_link_libraries(beambroker PRIVATE bb_broker CLI11::CLI11 PkgConfig::systemd PkgConfig::zmq)
+target_include_directories(bb_cli SYSTEM PRIVATE ${CPPZMQ_INCLUDE})
+target_link_libraries(bb_cli PRIVATE bb_broker CLI11::CLI11 PkgConfig::systemd PkgConfig::zmq)
+
+add_executable(beambroker)
+target_link_libraries(beambroker PRIVATE bb_cli)
 install(TARGETS beambroker)

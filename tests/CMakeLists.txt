@@ -1,4 +1,5 @@
 find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
 include(Catch)
 
 # Catch2's macros are slow to optimise, and the code under test is in the libraries.
@@ -16,10 +17,13 @@ add_library(fft_reference OBJECT gpu/fft_reference.cpp)
 target_link_libraries(fft_reference PUBLIC bb_gpu)
 target_compile_options(fft_reference PRIVATE -O2)
 
+add_subdirectory(fuzz)
+
 file(GLOB host_test_sources CONFIGURE_DEPENDS broker/*.cpp config/*.cpp core/*.cpp writer/*.cpp)
 add_executable(unit_tests
-    support/cpu_main.cpp gpu/fallback_test.cpp gpu/fft_test.cpp gpu/fft_selector_test.cpp ${host_test_sources})
-target_link_libraries(unit_tests PRIVATE engine_tests fft_reference)
+    support/cpu_main.cpp fuzz/targets_test.cpp gpu/fallback_test.cpp gpu/fft_test.cpp gpu/fft_selector_test.cpp
+    ${host_test_sources})
+target_link_libraries(unit_tests PRIVATE engine_tests fft_reference fuzz_targets rapidcheck PkgConfig::zstd)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 add_dependencies(unit_tests beambroker-fft-probe)
 catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
@@ -30,6 +34,12 @@ if(WITH_CUDA)
     target_link_libraries(gpu_tests PRIVATE engine_tests fft_reference)
     add_dependencies(gpu_tests beambroker-fft-probe)
     catch_discover_tests(gpu_tests TEST_PREFIX "gpu/" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+
+    # The program itself, with a GPU that fails on a signal, for e2e/test_gpu_faults.py.
+    add_executable(beambroker-faulty gpu/faults.cu)
+    target_link_libraries(beambroker-faulty PRIVATE bb_cli)
+    target_link_options(beambroker-faulty PRIVATE LINKER:--wrap=cudaGraphLaunch)
+    add_dependencies(beambroker-faulty beambroker-fft-probe)
 
     # Only where CMAKE_PREFIX_PATH leads to nvCOMP 5, and only when asked for.
     find_library(NVCOMP_LIBRARY nvcomp)

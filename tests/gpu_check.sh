@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
 # What CI cannot do: runs the GPU tests, compute-sanitizer, the end-to-end tests and the benchmark on this machine's GPU.
 #
-#   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|e2e|bench]...]
+#   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|faults|e2e|bench]...]
 #
-# The directory needs only beambroker, beambroker-fft-* and gpu_tests; decode_bench is run if it is there.
+# The directory needs only beambroker, beambroker-* and gpu_tests; decode_bench is run if it is there.
 # BEAMBROKER_TEST_DATA and BEAMBROKER_TEST_PYTHON are read as by `./run test`.
 set -uo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(cd "${1:-$here/../build}" && pwd) || exit 2
 steps=("${@:2}")
-((${#steps[@]} > 0)) || steps=(tests sanitizer e2e bench)
+((${#steps[@]} > 0)) || steps=(tests sanitizer faults e2e bench)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -33,7 +33,7 @@ step_sanitizer() {
     # Making hundreds of FFT plans, or following large blocks or a library's kernels for races, takes too long.
     local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]~[large-blocks]~[large-chunk]~[damaged]~[decoder]')
     for tool in memcheck racecheck; do
-        sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]${left_out[$tool]}" &
+        sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]~[many-damaged]${left_out[$tool]}" &
         runs+=($!)
         [[ -n ${BEAMBROKER_TEST_DATA:-} ]] || continue
         sanitize "$tool" "$build/beambroker" process "$BEAMBROKER_TEST_DATA"/thaumatin-stills/*000[13].cbf.bz2 \
@@ -45,6 +45,8 @@ step_sanitizer() {
         sanitize racecheck "$build/gpu_tests" "$slow" &
         runs+=($!)
     done
+    sanitize memcheck "$build/gpu_tests" '[many-damaged]' &
+    runs+=($!)
     # These tests have CUDA refuse calls on purpose, which the sanitizer would report as errors.
     sanitize memcheck --report-api-errors no "$build/gpu_tests" '[refusal]~[whole-card]' &
     runs+=($!)
@@ -52,9 +54,13 @@ step_sanitizer() {
     return "$status"
 }
 
-step_e2e() {
-    BEAMBROKER_BINARY=$build/beambroker "${BEAMBROKER_TEST_PYTHON:-python3}" -m pytest "$here/e2e" -q -s --tb=short
+run_pytest() {
+    BEAMBROKER_BINARY=$build/beambroker "${BEAMBROKER_TEST_PYTHON:-python3}" -m pytest -q -s --tb=short "$@"
 }
+
+step_faults() { run_pytest "$here/e2e/test_gpu_faults.py"; }
+
+step_e2e() { run_pytest "$here/e2e" --ignore "$here/e2e/test_gpu_faults.py"; }
 
 step_bench() {
     local real=() status=0

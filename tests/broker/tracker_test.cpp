@@ -5,6 +5,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
+#include "tests/support/property.hpp"
 
 namespace beambroker::test {
 namespace {
@@ -166,29 +167,265 @@ TEST_CASE("a frame of another shape or type is refused, and one in another encod
     CHECK(decode_chunk(series.frames[1]->images[0].chunk.view, {Encoding::bslz4, 2, 24}) == scene.picture.bytes());
 }
 
-TEST_CASE("under any order, loss and duplication every frame goes to exactly one place") {
-    for (unsigned seed = 0; seed < 200; ++seed) {
-        CAPTURE(seed);
-        std::mt19937 random{seed};
-        constexpr uint64_t start = 100;
-        constexpr uint64_t end = 101;
-        Ids messages{start, end};
-        for (int i = 0; i < 25; ++i) messages.push_back(random() % 12);
-        std::ranges::shuffle(messages, random);
+// Properties
 
-        Scene scene;
-        for (const uint64_t message : messages) {
-            if (message == start) scene.start(first(), 10);
-            if (message == end) scene.tracker.end(first(), scene.now);
-            if (message < start) scene.send(first(), {message});
-            scene.pass(random() % 8 == 0 ? 700ms : 1ms);
-        }
-        scene.tracker.close_all();
-        const RecordingSink& series = *scene.series.at(0);
-        REQUIRE(series.closed);
-        REQUIRE(series.accepted.size() + series.refusals.size() + scene.strays.size() == 25);
-        REQUIRE(std::set(series.accepted.begin(), series.accepted.end()).size() == series.accepted.size());
+constexpr Clock::duration grace = 1s;
+
+/// Two share a number, one has no unique id, and one does not say how long it is.
+std::vector<SeriesHeader> rival_headers() {
+    std::vector<SeriesHeader> headers;
+    for (const SeriesKey& key : {first(), second(), SeriesKey{1, ""}, SeriesKey{2, "a"}}) {
+        SeriesHeader& header = headers.emplace_back(Picture{4, 3, PixelType::uint16}.header());
+        header.key = key;
+        if (key.id == 1) header.frame_count = 2 + headers.size();
     }
+    return headers;
+}
+
+struct Step {
+    enum Kind { start, frame, bad_frame, end, abort, wait };
+
+    Kind kind;
+    size_t series;
+    uint64_t number;  ///< a frame's id, or quarters of the grace time
+};
+
+std::ostream& operator<<(std::ostream& out, const Step& step) {
+    constexpr std::array names{"start", "frame", "bad frame", "end", "abort", "wait"};
+    return out << names.at(step.kind) << " of " << step.series << " (" << step.number << ')';
+}
+
+/// What happened to one opening of a series, and what it was told.
+struct Opening final : SeriesSink {
+    SeriesHeader header;
+    std::vector<std::pair<Frame, std::optional<Refusal>>> frames;
+    std::optional<Tally> tally;
+
+    bool ended = false;
+    std::optional<Clock::time_point> aborted_at;
+    std::optional<Clock::time_point> doomed_at;  ///< of its first end, abort or successor
+    Clock::time_point last_heard;
+
+    void take(const Frame& frame, std::optional<Refusal> refusal) {
+        RC_ASSERT(!tally.has_value());
+        frames.emplace_back(frame, refusal);
+    }
+    void accept(const FramePtr& frame) override { take(*frame, std::nullopt); }
+    void refuse(const Frame& frame, Refusal refusal, const std::string& /*reason*/) override { take(frame, refusal); }
+    void close(Tally last) override { RC_ASSERT(!std::exchange(tally, std::move(last)).has_value()); }
+};
+
+std::set<uint64_t> ids_in(const RangeSet& set) {
+    std::set<uint64_t> ids;
+    for (const Range& range : set.ranges()) {
+        for (uint64_t id = range.first; id <= range.last; ++id) ids.insert(id);
+    }
+    RC_ASSERT(ids.size() == set.size());
+    return ids;
+}
+
+/// Plays steps to a tracker, and works out beside it where each frame belongs and when a series may close.
+class Referee {
+public:
+    std::vector<std::shared_ptr<Opening>> openings;
+
+    void play(const std::vector<Step>& steps) {
+        for (const Step& step : steps) {
+            const SeriesHeader& header = headers_.at(step.series);
+            if (step.kind == Step::start) start(header);
+            if (step.kind == Step::frame || step.kind == Step::bad_frame) send(header.key, step);
+            if (step.kind == Step::end) end(header.key);
+            if (step.kind == Step::abort) abort(header.key);
+            if (step.kind == Step::wait) wait(grace * static_cast<int>(step.number) / 4);
+            for (const auto& opening : openings) RC_ASSERT(opening->tally.has_value() || !is_full(*opening));
+        }
+        tracker_.close_all();
+        std::vector<std::vector<const Opening*>> places(homes_.size());
+        for (const Frame& frame : strays_) places.at(serial_of(frame)).push_back(nullptr);
+        for (const auto& opening : openings) {
+            check_tally(*opening);
+            for (const auto& [frame, refusal] : opening->frames) places.at(serial_of(frame)).push_back(opening.get());
+        }
+        for (size_t serial = 0; serial < places.size(); ++serial) {
+            RC_ASSERT(places[serial].size() == 1U);
+            RC_ASSERT(places[serial].front() == homes_[serial]);
+        }
+    }
+
+private:
+    struct Early {
+        SeriesKey key;
+        std::optional<size_t> serial;  ///< none for an end
+        Clock::time_point came;
+    };
+
+    static size_t serial_of(const Frame& frame) { return std::stoul(frame.user_data_json); }
+
+    static bool is_full(const Opening& opening) {
+        std::set<uint64_t> ids;
+        for (const auto& [frame, refusal] : opening.frames) {
+            if (frame.id < opening.header.frame_count) ids.insert(frame.id);
+        }
+        return ids.size() == opening.header.frame_count;
+    }
+
+    static void check_tally(const Opening& opening) {
+        using enum SeriesSink::Refusal;
+        std::set<uint64_t> arrived;
+        std::set<uint64_t> usable;
+        for (const auto& [frame, refusal] : opening.frames) {
+            RC_ASSERT(frame.series == opening.header.key);
+            if (frame.id >= opening.header.frame_count.value_or(UINT64_MAX)) {
+                RC_ASSERT(refusal == out_of_range);
+            } else if (!arrived.insert(frame.id).second) {
+                RC_ASSERT(refusal == duplicate);
+            } else if (!frame.defect.empty()) {
+                RC_ASSERT(refusal == unusable);
+            } else {
+                RC_ASSERT(!refusal.has_value());
+                usable.insert(frame.id);
+            }
+        }
+        const Tally& tally = opening.tally.value();
+        RC_ASSERT(ids_in(tally.arrived) == arrived);
+        RC_ASSERT(ids_in(tally.usable) == usable);
+        RC_ASSERT(tally.ended == opening.ended);
+        RC_ASSERT(tally.aborted == opening.aborted_at.has_value());
+    }
+
+    Opening* latest(const SeriesKey& key) const {
+        const auto has_key = [&](const auto& opening) { return opening->header.key == key; };
+        const auto found = std::find_if(openings.rbegin(), openings.rend(), has_key);
+        return found == openings.rend() ? nullptr : found->get();
+    }
+
+    Opening* open(const SeriesKey& key) const {
+        Opening* found = latest(key);
+        return found != nullptr && !found->tally ? found : nullptr;
+    }
+
+    void doom(Opening& opening) const {
+        if (!opening.doomed_at) opening.doomed_at = opening.last_heard = now_;
+    }
+
+    void start(const SeriesHeader& header) {
+        const Opening* namesake = open(header.key);
+        const bool repeated = namesake != nullptr && !namesake->ended && !header.key.unique_id.empty();
+        const size_t before = openings.size();
+        tracker_.start(std::make_shared<const SeriesHeader>(header), now_);
+        RC_ASSERT(openings.size() == before + (repeated ? 0 : 1));
+        if (repeated) return;
+        for (size_t i = 0; i < before; ++i) doom(*openings[i]);
+
+        Opening& opening = *openings.back();
+        std::set<uint64_t> ids;
+        for (const Early& early : early_) {
+            if (early.key != header.key || !early.serial || ids.size() == header.frame_count) continue;
+            homes_[*early.serial] = &opening;
+            if (ids_[*early.serial] < header.frame_count.value_or(UINT64_MAX)) ids.insert(ids_[*early.serial]);
+        }
+        const auto is_end = [&](const Early& early) { return early.key == header.key && !early.serial; };
+        if (!opening.tally && std::ranges::any_of(early_, is_end)) {
+            opening.ended = true;
+            doom(opening);
+        }
+        std::erase_if(early_, [&](const Early& early) { return early.key == header.key; });
+        RC_ASSERT(opening.tally.has_value() == is_full(opening));
+    }
+
+    void send(const SeriesKey& key, const Step& step) {
+        Frame frame = model_;
+        frame.series = key;
+        frame.id = step.number;
+        frame.user_data_json = std::to_string(homes_.size());
+        if (step.kind == Step::bad_frame) frame.defect = "it is damaged";
+        if (latest(key) == nullptr) early_.push_back({key, homes_.size(), now_});
+        Opening* home = open(key);
+        homes_.push_back(home);
+        ids_.push_back(frame.id);
+        tracker_.add(std::move(frame), now_);
+        if (home == nullptr) return;
+        home->last_heard = now_;
+        RC_ASSERT(home->tally.has_value() == is_full(*home));
+    }
+
+    void end(const SeriesKey& key) {
+        if (latest(key) == nullptr) early_.push_back({key, std::nullopt, now_});
+        if (Opening* opening = open(key)) {
+            doom(*opening);
+            opening->ended = true;
+            opening->last_heard = now_;
+        }
+        tracker_.end(key, now_);
+    }
+
+    void abort(const SeriesKey& key) {
+        Opening* opening = open(key);
+        RC_ASSERT(tracker_.abort(key, now_) == (opening != nullptr));
+        if (opening == nullptr) return;
+        doom(*opening);
+        if (!opening->aborted_at) opening->aborted_at = opening->last_heard;
+    }
+
+    void wait(Clock::duration time) {
+        now_ += time;
+        std::erase_if(early_, [&](const Early& early) { return now_ - early.came >= grace; });
+        std::vector<bool> closed;
+        closed.reserve(openings.size());
+        for (const auto& opening : openings) {
+            const Clock::time_point since = opening->aborted_at.value_or(opening->last_heard);
+            closed.push_back(opening->tally || (opening->doomed_at && now_ - since >= grace));
+        }
+        tracker_.tick(now_);
+        for (size_t i = 0; i < openings.size(); ++i) RC_ASSERT(openings[i]->tally.has_value() == closed[i]);
+    }
+
+    std::vector<SeriesHeader> headers_ = rival_headers();
+    Frame model_ = Picture{4, 3, PixelType::uint16}.frame();
+    Clock::time_point now_;
+    std::vector<Early> early_;
+    std::vector<const Opening*> homes_;  // by serial number; null for a stray
+    Ids ids_;                            // likewise
+    std::vector<Frame> strays_;
+    SeriesTracker tracker_{grace,
+                           [this](const HeaderPtr& header) {
+                               openings.emplace_back(std::make_shared<Opening>())->header = *header;
+                               return openings.back();
+                           },
+                           [this](const Frame& frame, const std::string&) { strays_.push_back(frame); }};
+};
+
+TEST_CASE("whatever comes and whenever, each frame goes to its one place, and each series closes on time") {
+    const auto kinds = rc::gen::weightedElement<Step::Kind>(
+        {{3, Step::start}, {16, Step::frame}, {2, Step::bad_frame}, {2, Step::end}, {1, Step::abort}, {4, Step::wait}});
+    const auto steps = rc::gen::construct<Step>(kinds, between<size_t>(0, 3), between<uint64_t>(0, 5));
+    check_property(1000, [&] { Referee{}.play(*rc::gen::container<std::vector<Step>>(steps)); });
+}
+
+TEST_CASE("of interleaved series in any order, with loss and duplication, exactly the lost frames are missing") {
+    check_property(300, [] {
+        const std::vector<SeriesHeader> headers = rival_headers();
+        std::vector<std::set<uint64_t>> sent(headers.size());
+        std::vector<Step> steps{{Step::wait, 0, 1}, {Step::wait, 0, 2}};  // less than the grace time in all
+        for (size_t series = 0; series < headers.size(); ++series) {
+            steps.push_back({Step::start, series, 0});
+            steps.insert(steps.end(), *between<size_t>(0, 2), {Step::end, series, 0});
+            for (uint64_t id = 0; id < headers[series].frame_count.value_or(8); ++id) {
+                const size_t copies = *rc::gen::element<size_t>(1, 1, 1, 0, 2, 3);
+                steps.insert(steps.end(), copies, {Step::frame, series, id});
+                if (copies > 0) sent[series].insert(id);
+            }
+        }
+        for (size_t i = 0; i < steps.size(); ++i) std::swap(steps[i], steps[*between(i, steps.size() - 1)]);
+
+        Referee referee;
+        referee.play(steps);
+        RC_ASSERT(referee.openings.size() == headers.size());
+        for (const auto& opening : referee.openings) {
+            const auto series = std::ranges::find(headers, opening->header.key, &SeriesHeader::key) - headers.begin();
+            RC_ASSERT(ids_in(opening->tally->usable) == sent.at(static_cast<size_t>(series)));
+        }
+    });
 }
 
 }  // namespace

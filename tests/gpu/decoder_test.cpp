@@ -1,5 +1,6 @@
 #include "gpu/decoder.hpp"
 
+#include "gpu/bslz4.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -127,30 +128,66 @@ TEST_CASE("other encodings and very large blocks take the host decoder, which is
     CHECK(device.refusals() == 0);
 }
 
-TEST_CASE("on damaged chunks the device agrees with the host, and the next chunk is clean", "[damaged]") {
+/// Overwrites a few bytes. Now and then it also takes some out of the first block, and corrects that block's length.
+Bytes damaged(Bytes chunk, size_t trial, std::mt19937& random) {
+    constexpr size_t length_at = 12;
+    constexpr size_t block_at = 16;
+    if (trial % 11 == 10) {
+        const size_t length = load_big_endian<uint32_t>(&chunk[length_at]);
+        const size_t kept = 1 + random() % (length - 1);
+        Bytes shorter{chunk.data(), &chunk[length_at]};
+        append_big_endian(shorter, static_cast<uint32_t>(kept));
+        append(shorter, ByteSpan{chunk}.subspan(block_at, kept));
+        append(shorter, ByteSpan{chunk}.subspan(block_at + length));
+        chunk = shorter;
+    }
+    for (size_t i = 0; i <= trial % 5; ++i) {
+        chunk[block_at + random() % (chunk.size() - block_at)] = static_cast<uint8_t>(trial % 7 == 0 ? 255 : random());
+    }
+    return chunk;
+}
+
+/// The host refuses bad framing before the kernel is launched.
+bool reaches_the_kernel(ByteSpan chunk, const ChunkFormat& format) {
+    ChunkLayout layout;
+    return error_of([&] { locate_blocks(chunk, format, layout); }).empty() &&
+           std::ranges::max(layout.blocks, {}, &Block::size).size <= gpu::lz4_bound(layout.block_bytes);
+}
+
+/// Goes on until the kernel has had `count` damaged chunks.
+void check_damaged(size_t count, unsigned seed) {
     DeviceDecoder device;
-    std::mt19937 random{GENERATE(2U)};
+    std::mt19937 random{seed};
     size_t refused = 0;
-    for (int trial = 0; trial < 1500; ++trial) {
+    for (size_t trial = 0, taken = 0; taken < count; ++trial) {
         const size_t width = size_t{1} << (trial % 3);
-        const Bytes elements = elements_of_kind(trial % 4, 1500, width, random);
+        const Bytes elements = elements_of_kind(static_cast<int>(trial % 4), 1500, width, random);
         const ChunkFormat format{Encoding::bslz4, width, elements.size()};
-        Bytes chunk = encode_chunk(elements, Encoding::bslz4, width, 1024);
-        for (int i = 0; i <= trial % 5; ++i)
-            chunk[16 + random() % (chunk.size() - 16)] = static_cast<uint8_t>(trial % 7 == 0 ? 255 : random());
+        const Bytes whole = encode_chunk(elements, Encoding::bslz4, width, 1024);
+        const Bytes chunk = damaged(whole, trial, random);
 
         Bytes from_host;
         Bytes from_device;
         const std::string host_error = error_of([&] { from_host = decode_chunk(chunk, format); });
         CAPTURE(trial);
         REQUIRE(error_of([&] { from_device = device.decode(chunk, format); }) == host_error);
-        REQUIRE(from_device == from_host);
+        REQUIRE((from_device == from_host));
+        if (trial % 10 == 0) REQUIRE((device.decode(whole, format) == elements));
         refused += host_error.empty() ? 0 : 1;
+        taken += chunk != whole && reaches_the_kernel(chunk, format) ? 1 : 0;
     }
-    CHECK(refused > 300);
-    CHECK(device.refusals() > 100);
+    CHECK(refused > count / 5);
+    CHECK(device.refusals() > count / 15);
     CHECK_FALSE(device.fallbacks.device_lost());
     CHECK(cudaPeekAtLastError() == cudaSuccess);
+}
+
+TEST_CASE("on damaged chunks the device agrees with the host, and the next chunk is clean", "[damaged]") {
+    check_damaged(1500, 2);
+}
+
+TEST_CASE("the device decoder takes 10000 mutated chunks", "[many-damaged]") {
+    check_damaged(10'000, 5);
 }
 
 TEST_CASE("a match that starts before its block is refused") {

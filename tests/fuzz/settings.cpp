@@ -1,0 +1,175 @@
+#include <nlohmann/json.hpp>
+#include <sched.h>
+
+#include "broker/control/preparation.hpp"
+#include "broker/seats.hpp"
+#include "broker/stream/json_text.hpp"
+#include "config/load.hpp"
+#include "config/poni.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "tests/fuzz/targets.hpp"
+#include "writer/series_name.hpp"
+
+namespace beambroker::fuzz {
+namespace {
+
+using nlohmann::json;
+
+// Settings and requests
+
+/// It is the one setting that would have a file of this machine opened. Masks are opened only through `read_map`.
+void refuse_poni_file(std::string_view text) {
+    if (text.find("poni_file") != std::string_view::npos) fail("it may name a file");
+}
+
+PixelMap any_map(const std::string& source) {
+    return {source, 2, 1, {1, 0.5}};
+}
+
+void load(SettingsSources sources) {
+    sources.read_map = any_map;
+    const SettingsPtr settings = load_settings(sources);
+    const SettingsPtr again = must([&] { return change_settings(sources, *settings, "{}"); });
+    require(again->json == settings->json, "an empty change changes nothing");
+}
+
+void read_settings_file(ByteSpan input) {
+    refuse_poni_file(decode_text(text_of(input)));
+    const MemoryFile file{input};
+    load({.files = {file.path()}});
+}
+
+Inputs settings_files() {
+    json defaults = json::parse(load_settings({})->json);
+    defaults["geometry"].erase("poni_file");
+    return texts({"\xEF\xBB\xBF{ // a comment\r\n\"writer\": {\"frames_per_file\": 1e2} /* another */ }",
+                  defaults.dump(),
+                  R"({"geometry": {"corner_mm": [1, 2, 90], "fast_axis": [-1, 0, 0], "slow_axis": [0, -1, 0]},
+"mask": {"files": ["mask.npy"], "shapes": {"stop": {"circle_px": [5, 6, 2]}}, "runs": [[1, 2, 3]]},
+"analysis": {"azint": {"dark_file": "dark.edf", "q_min_inv_A": 0.1, "q_max_inv_A": 2},
+"rois": {"a": {"box_px": [0, 0, 4, 4]}, "b": {"polygon_px": [[0, 0], [5, 0], [0, 5]], "q_inv_A": [1, 2]}}}})"});
+}
+
+void read_assignments(ByteSpan input) {
+    refuse_poni_file(text_of(input));
+    const std::vector<std::string_view> lines = split_lines(text_of(input));
+    const std::vector<std::string> assignments{lines.begin(), lines.end()};
+    require(json::accept(changes_in(assignments)), "assignments make valid JSON");
+    load({.assignments = assignments});
+}
+
+Inputs assignment_lines() {
+    return texts({"writer.directory=/data\ngeometry.beam_center_px=[1034, 1081.5]\nanalysis.spots.enabled=false",
+                  "analysis.rois.a.q_inv_A=[1, 2]\nanalysis.rois.a.azimuth_deg=[-10, 10]\nsite={\"source\": \"X\"}"});
+}
+
+void read_poni_file(ByteSpan input) {
+    const Poni poni = read_poni(MemoryFile{input}.path());
+    require(poni.distance_m > 0 && poni.orientation >= 0 && poni.orientation <= 4, "a PONI file gives a pose");
+}
+
+Inputs poni_files() {
+    const std::string pose = "Distance: 0.2 # m\r\nPoni1: 0.01\nPoni2: 0.02\nRot1: 0.1\nRot2: -0.1\nRot3: 0\n";
+    return texts(
+        {"# version 1\nPixelSize1: 1e-4\nPixelSize2: 1e-4\nSplineFile: None\nWavelength: 1e-10\n" + pose,
+         "poni_version: 2.1\nDetector: Eiger2_4M\nParallax: False\n" + pose +
+             R"(Detector_config: {"pixel1": 75e-6, "binning": [2, 2], "orientation": 2, "splineFile": null})"});
+}
+
+void read_request(ByteSpan input) {
+    refuse_poni_file(text_of(input));
+    json request = parse_json(text_of(input));
+    // Looking a name up may ask a directory server.
+    if (request.contains("group") && request["group"].is_string()) request.erase("group");
+    const Fields fields{
+        request,
+        "prepare",
+        {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings"}};
+    const Preparation preparation = read_preparation(fields, {.read_map = any_map});
+    require(preparation.access.mode.value_or(0) <= 0777, "a mode has only permission bits");
+    static const SettingsPtr defaults = load_settings({});
+    if (preparation.own_settings) preparation.own_settings(*defaults);
+}
+
+Inputs requests() {
+    return texts(
+        {R"({"name": "a/b", "group": 100, "mode": "0640", "frames": 10, "series_id": 7, "sample": "x\"\u00e9"})",
+         R"({"mode": 384, "sample": {"name": "x", "description": "y", "temperature_K": 100.5},
+"goniometer": [{"name": "omega", "start_deg": 1, "increment_deg": 0.1, "direction": [1, 0, 0]}, {"name": "phi"}],
+"metadata": {"user": [1, {}]}, "settings": {"writer": {"enabled": false}, "geometry": {"distance_mm": 100}}})"});
+}
+
+// Text
+
+void read_date(ByteSpan input) {
+    const auto date = parse_date(text_of(input));
+    if (!date) fail("it is not a date");
+    require(parse_date(format_date(*date)) == std::chrono::floor<std::chrono::milliseconds>(*date),
+            "a date reads as it was written");
+}
+
+Inputs dates() {
+    return texts({"2024-03-07T13:43:31.193Z", "1970-01-02T00:00:00+01:00", "2200-12-30T23:59:59.9999999-0800"});
+}
+
+void read_typed_text(ByteSpan input) {
+    const std::string text = decode_text(text_of(input));
+    const std::string valid = valid_utf8(text);
+    require(valid.size() == text.size() && valid_utf8(valid) == valid, "making text valid keeps its length");
+    for (const std::string& cleaned : {valid, printable(text), safe_name(text)}) {
+        require(!json(cleaned).dump().empty(), "cleaned text can go into JSON");
+    }
+    for (const std::string_view line : split_lines(text)) {
+        require(line.find_first_of("\r\n") == std::string_view::npos, "a line has no line end");
+        const auto number = parse_number(line);
+        require(!number || parse_number(fmt::format("{}", *number)) == number, "a number reads as it was written");
+    }
+    require(!nearest(text, {"distance_mm", "bins"}).empty(), "some key is nearest");
+}
+
+Inputs typed_texts() {
+    using namespace std::string_literals;
+    return texts({"\xEF\xBB\xBF +1.5e-3 \r\n\xC3\x85\xE2\x82\xAC\xF0\x9F\x98\x80\r-7\n",
+                  "\xFF\xFE\x31\0\n\0\x3D\xD8\0\xDE"s, "\xFE\xFF\0\x31"s});
+}
+
+void read_name(ByteSpan input) {
+    SeriesName name = read_series_name("/data", text_of(input));
+    name.folders.push_back(name.stem);
+    for (const std::string& part : name.folders) {
+        require(!part.empty() && !part.starts_with('.') && part.find('/') == std::string::npos &&
+                    printable(part, part.size()) == part,
+                "each part of a name is a plain file name");
+    }
+}
+
+Inputs names() {
+    return texts({"visit/./crystal_1_master.h5", "/data/visit//\xC3\x85.h5"});
+}
+
+void read_cores(ByteSpan input) {
+    const Cores cores = parse_cores(text_of(input));
+    if (cores.empty()) fail("it lists no cores");
+    require(cores.front() >= 0 && cores.back() < CPU_SETSIZE, "the cores fit an affinity mask");
+}
+
+Inputs core_lists() {
+    return texts({"0-3,8,16-19\n"});
+}
+
+}  // namespace
+
+Target settings_target() {
+    return {"settings",
+            {{read_settings_file, settings_files},
+             {read_assignments, assignment_lines},
+             {read_poni_file, poni_files},
+             {read_request, requests}}};
+}
+
+Target text_target() {
+    return {"text", {{read_date, dates}, {read_typed_text, typed_texts}, {read_name, names}, {read_cores, core_lists}}};
+}
+
+}  // namespace beambroker::fuzz
