@@ -53,3 +53,5 @@ else()
     add_test(NAME "gpu/all, which this build has no CUDA for" COMMAND sh -c "exit 77")
     set_tests_properties("gpu/all, which this build has no CUDA for" PROPERTIES SKIP_RETURN_CODE 77)
 endif()
+
+add_subdirectory(e2e)

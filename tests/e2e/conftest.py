@@ -6,6 +6,7 @@ import h5py
 import hdf5plugin  # noqa: F401 (registers the filters that the data files use)
 import numpy as np
 import pytest
+from faulty_disk import FaultyDisk
 from harness import BINARY, Daemon, free_endpoint, process
 
 
@@ -31,6 +32,12 @@ def start_daemon(tmp_path):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon()
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """It acts on a daemon that is started with `env=disk.env`."""
+    return FaultyDisk(tmp_path / "disk")
 
 
 @pytest.fixture

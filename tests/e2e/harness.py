@@ -1,11 +1,14 @@
 """Runs the real program and talks to it over its sockets. It shares no code with the product."""
 
+import contextlib
 import json
 import os
+import secrets
 import signal
 import subprocess
 import time
 from pathlib import Path
+from socket import create_server
 
 import cbor2
 import h5py
@@ -59,9 +62,10 @@ def open_socket(kind):
 
 
 def free_endpoint():
-    with open_socket(zmq.PULL) as socket:
-        socket.bind("tcp://127.0.0.1:*")
-        return socket.last_endpoint.decode()
+    """Below the ports that the system gives out, since a client that retries one of those can connect to itself."""
+    while True:
+        with contextlib.suppress(OSError), create_server(("127.0.0.1", 10000 + secrets.randbelow(20000))) as probe:
+            return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
 class Subscriber:

@@ -76,6 +76,16 @@ def test_frames_without_a_start_go_to_a_recovery_file(daemon):
     assert kept_messages(next(daemon.data.glob("recovery_*")))[0]["message"] == orphan
 
 
+def test_a_recovery_file_and_a_start_make_a_series_again(daemon, serve_from, tmp_path):
+    series = Series(numbered_frames(3))
+    daemon.send(*series.messages()[1:])
+    until(lambda: daemon.status()["totals"]["stray_messages"] == 3)
+    daemon.stop()
+    (tmp_path / "start.cbor").write_bytes(series.start())
+    verdict = serve_from("replay", tmp_path / "start.cbor", *daemon.data.glob("recovery_*")).verdict()
+    assert_rows(verdict, series.frames)
+
+
 def test_frames_that_do_not_fit_are_kept_aside(daemon):
     frames = numbered_frames(6)
     series = Series(frames)

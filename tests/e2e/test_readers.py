@@ -177,6 +177,11 @@ def test_a_sensor_thickness_in_the_wrong_unit_is_named_and_not_passed_on(daemon)
         assert master["entry/instrument/detector/sensor_thickness"][()] == 0
         np.testing.assert_array_equal(master["entry/data/data"], frames)
 
+    daemon.do("set", settings={"detector": {"sensor_thickness_mm": 0.75, "sensor_material": "CdTe"}})
+    with h5py.File(daemon.record(Series(frames, sensor_thickness=0.45))["master_file"]) as master:
+        detector = master["entry/instrument/detector"]
+        assert (detector["sensor_thickness"][()], detector["sensor_material"][()]) == (pytest.approx(750e-6), b"CdTe")
+
 
 @pytest.mark.parametrize("pose", POSES)
 def test_the_crystfel_geometry_has_the_same_corners(daemon, pose):

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import as_arguments, run
-from stream import Series, numbered_frames
+from stream import Series, array2d, numbered_frames
 
 SETTINGS = """{
   "site": {"instrument": "MX1 Zürich"},
@@ -146,3 +146,13 @@ def test_a_poni_file_that_cannot_be_read_is_refused_with_the_file_and_the_cause(
     message = run("check-config", *as_arguments({"geometry.poni_file": str(tmp_path / "a.poni")}), code=1).stderr
     assert f"{tmp_path}/a.poni: " in message
     assert cause in message.replace(str(tmp_path), "")
+
+
+def test_a_master_as_a_mask_counts_only_the_bits_that_reject_a_pixel(daemon):
+    frames = numbered_frames(1)
+    mask = np.zeros(frames[0].shape, "uint32")
+    mask[5, :3] = [1, 1 << 31, 1 << 30 | 4]
+    master = daemon.record(Series(frames, pixel_mask={"threshold_1": array2d(mask)}))["master_file"]
+    daemon.do("set", settings={"mask": {"files": [master]}})
+    with h5py.File(daemon.record(Series(frames))["master_file"]) as masked:
+        assert masked["entry/image/masked_pixels"][0] == 2
