@@ -287,6 +287,8 @@ Settings from_json(const json& all, const NamedFiles& files) {
     read(all.at("writer"), "flush_interval_s", settings.writer.flush_interval_s);
     settings.writer.low_space_bytes = all.at("writer").at("low_space_GB").get<double>() * 1e9;
     read(all.at("detector"), "channel", settings.channel);
+    read(all.at("detector"), "sensor_material", settings.sensor_material);
+    read(all.at("detector"), "sensor_thickness_mm", settings.sensor_thickness_mm);
     read(all.at("log"), "level", settings.log_level);
     read(all.at("shutdown"), "analysis_limit_s", settings.shutdown_analysis_limit_s);
     read(all.at("site"), "instrument", settings.instrument_name);

@@ -17,11 +17,11 @@ namespace {
 using nlohmann::json;
 
 constexpr std::array live_groups{"analysis", "detector", "geometry", "mask", "site"};
+constexpr int deepest = 32;
 
 /// JSON as people write it, with comments. A key given twice is refused, since one of the two would be lost.
 json parse_typed_json(const std::string& text) {
     if (trim(text).empty()) fail("the file is empty; write {{}} for the defaults");
-    constexpr int deepest = 32;
     std::vector<std::set<std::string>> keys;
     const auto watch = [&](int depth, json::parse_event_t event, const json& parsed) {
         if (depth > deepest) fail("values are nested more than {} deep", deepest);
@@ -44,7 +44,13 @@ json parse_assignment(const std::string& assignment) {
     const size_t equals = assignment.find('=');
     if (equals == std::string::npos) fail("expected KEY=VALUE, such as writer.directory=/data");
     const std::string text = assignment.substr(equals + 1);
-    json value = json::parse(text, nullptr, false);
+    if (assignment != valid_utf8(assignment)) fail("it is not valid UTF-8");
+    if (std::ranges::count(assignment.substr(0, equals), '.') > deepest) fail("the key has too many parts");
+    const auto watch = [&](int depth, json::parse_event_t, const json&) {
+        if (depth > deepest) fail("values are nested more than {} deep", deepest);
+        return true;
+    };
+    json value = json::parse(text, watch, false);
     if (value.is_discarded()) {
         const bool meant_as_json = text.starts_with('[') || text.starts_with('{') || text.starts_with('"');
         if (meant_as_json) fail("the value is not valid JSON; quote it, so that the shell keeps its double quotes");

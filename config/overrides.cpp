@@ -118,6 +118,8 @@ std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint
 MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous) {
     header.instrument_name = settings.instrument_name.value_or(header.instrument_name);
     header.source_name = settings.source_name.value_or(header.source_name);
+    header.sensor_material = settings.sensor_material.value_or(header.sensor_material);
+    if (settings.sensor_thickness_mm) header.sensor_thickness_m = *settings.sensor_thickness_mm * 1e-3;
     if (settings.pixel_limits.saturation) header.limits.saturation = settings.pixel_limits.saturation;
     if (settings.pixel_limits.underload) header.limits.underload = settings.pixel_limits.underload;
     override_geometry(settings.geometry, header);

@@ -85,6 +85,8 @@ struct Settings {
     std::optional<std::string> instrument_name;
     std::optional<std::string> source_name;
     std::optional<std::string> channel;
+    std::optional<std::string> sensor_material;
+    std::optional<double> sensor_thickness_mm;
     PixelLimits pixel_limits;
     GeometrySettings geometry;
     MaskSettings mask;

@@ -151,11 +151,15 @@ std::string read_text_file(const Path& path) {
 }
 
 void replace_file(const Path& path, ByteSpan contents, const FileAccess& access) {
+    replace_file(path, [&](const File& file) { file.write_at(0, contents); }, access);
+}
+
+void replace_file(const Path& path, const std::function<void(const File&)>& fill, const FileAccess& access) {
     const Path draft = Path{path} += ".tmp";
     ::unlink(draft.c_str());
     try {
         const File file = File::create(draft, access);
-        file.write_at(0, contents);
+        fill(file);
         file.sync();
         if (::rename(draft.c_str(), path.c_str()) != 0) fail_on(path, "replace");
     } catch (const Error&) {

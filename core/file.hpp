@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -63,6 +64,7 @@ std::string read_text_file(const Path& path);
 
 /// Readers see either the old file or the whole new one.
 void replace_file(const Path& path, ByteSpan contents, const FileAccess& access = {});
+void replace_file(const Path& path, const std::function<void(const File&)>& fill, const FileAccess& access);
 
 /// Creates the directory and its parents, where they are missing.
 void make_directory(const Path& path);

@@ -105,7 +105,11 @@ hid_t type_of(PixelType type) {
 
 Node Node::group(const std::string& name, const std::string& nx_class) const {
     Node node{{H5Gcreate2(id_, name.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), "create group " + name}};
-    node.attribute("NX_class", nx_class);
+    // Durin asks every group for its class, and gives up on one that is marked as UTF-8.
+    const Id ascii = text_type();
+    check(H5Tset_cset(ascii, H5T_CSET_ASCII), "create group " + name);
+    const char* pointer = nx_class.c_str();
+    node.write_attribute("NX_class", ascii, {}, static_cast<const void*>(&pointer));
     return node;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "writer/crystfel_geometry.hpp"
@@ -38,9 +37,9 @@ void write_virtual_frames(const h5::Node& file, const SeriesRecord& record, cons
 
 void write_frames(const h5::Node& entry, const SeriesRecord& record, const SeriesPaths& paths,
                   const StoredSeries& stored) {
-    const h5::Node data = master_group(entry, "data", "NXdata");
+    const h5::Node data = entry.group("data", "NXdata");
     data.attribute("signal", "data");
-    if (record.header->channels.size() > 1) master_group(entry, "channels", "NXcollection");
+    if (record.header->channels.size() > 1) entry.group("channels", "NXcollection");
     for (size_t channel = 0; channel < record.header->channels.size(); ++channel) {
         write_virtual_frames(entry, record, paths, stored, channel);
     }
@@ -50,7 +49,7 @@ void write_frames(const h5::Node& entry, const SeriesRecord& record, const Serie
         data.link_to_file(SeriesPaths::data_link(index), paths.data(index).filename(), "/entry/data/data");
     }
 
-    const h5::Node frames = master_group(entry, "frames", "NXcollection");
+    const h5::Node frames = entry.group("frames", "NXcollection");
     if (!stored.start_time_s.empty()) frames.array("start_time", stored.start_time_s).attribute("units", "s");
     if (!stored.real_time_s.empty()) frames.array("real_time", stored.real_time_s).attribute("units", "s");
     if (!stored.user_data_json.empty()) frames.texts("user_data", stored.user_data_json);
@@ -64,7 +63,7 @@ void write_ranges(const h5::Node& group, const char* name, const std::vector<Ran
 
 void write_account(const h5::Node& entry, const SeriesRecord& record, const SeriesReport& report) {
     const SeriesHeader& header = *record.header;
-    const h5::Node group = master_group(entry, "beambroker", "NXcollection");
+    const h5::Node group = entry.group("beambroker", "NXcollection");
     group.text("version", program_version());
     group.scalar("layout_version", layout_version);
     group.text("settings", record.settings_json);
@@ -106,7 +105,7 @@ Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const S
     const h5::Lock lock;
     const h5::Node file = h5::create_in_memory();
     file.attribute("default", "entry").attribute("creator", "beambroker");
-    const h5::Node entry = master_group(file, "entry", "NXentry");
+    const h5::Node entry = file.group("entry", "NXentry");
     entry.attribute("default", "data");
     entry.text("definition", "NXmx");
     entry.text("program_name", "beambroker").attribute("version", program_version());
@@ -120,24 +119,6 @@ Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const S
     return h5::image_of(file);
 }
 
-/// As `replace_file`, for a master whose mask is not part of its image.
-void replace_with_mask(const SeriesPaths& paths, Bytes image, const SeriesHeader& header) {
-    const Path draft = paths.master() += ".tmp";
-    std::error_code error;
-    std::filesystem::remove(draft, error);
-    try {
-        const File file = File::create(draft, paths.access);
-        write_with_mask(file, std::move(image), header);
-        file.sync();
-        std::filesystem::rename(draft, paths.master(), error);
-        if (error) fail("cannot replace {}: {}", paths.master().string(), error.message());
-    } catch (const Error&) {
-        std::filesystem::remove(draft, error);
-        throw;
-    }
-    sync_directory(paths.directory.empty() ? "." : paths.directory);
-}
-
 }  // namespace
 
 void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
@@ -148,7 +129,8 @@ void write_master(const SeriesRecord& record, const SeriesPaths& paths, const St
         replace_file(paths.master(), image, paths.access);
         return;
     }
-    replace_with_mask(paths, std::move(image), header);
+    replace_file(
+        paths.master(), [&](const File& file) { write_with_mask(file, std::move(image), header); }, paths.access);
     // One that is there already is this series' own, and somebody may have refined it since.
     if (header.geometry.defect() || name_taken(paths.geometry())) return;
     replace_file(paths.geometry(), bytes_of(crystfel_geometry(header, stored.format.type)), paths.access);

@@ -28,12 +28,11 @@ void write_pose(const h5::Node& detector, const SeriesHeader& header) {
     const std::string corner = std::string{detector_path} + "/transformations/translation";
     const std::string module_offset = std::string{detector_path} + "/module/module_offset";
     const double reach_m = length(geometry.corner_m);
-    describe_axis(
-        master_group(detector, "transformations", "NXtransformations").array("translation", std::vector{reach_m}),
-        "translation", "m", reach_m > 0 ? unit(geometry.corner_m) : Vec3{0, 0, 1}, ".");
+    describe_axis(detector.group("transformations", "NXtransformations").array("translation", std::vector{reach_m}),
+                  "translation", "m", reach_m > 0 ? unit(geometry.corner_m) : Vec3{0, 0, 1}, ".");
     detector.text("depends_on", corner);
 
-    const h5::Node module = master_group(detector, "module", "NXdetector_module");
+    const h5::Node module = detector.group("module", "NXdetector_module");
     module.array("data_origin", std::vector<int32_t>{0, 0});
     module.array("data_size", std::vector{static_cast<int32_t>(header.height), static_cast<int32_t>(header.width)});
     describe_axis(module.scalar("module_offset", 0.0), "translation", "m", {1, 0, 0}, corner);
@@ -90,14 +89,14 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     write_channel(detector, header.channels.front(), header, with_arrays);
     for (size_t i = 1; i < header.channels.size(); ++i) {
         const Channel& channel = header.channels[i];
-        const h5::Node group = master_group(detector, safe_name(channel.name) + "_channel", "NXdetector_channel");
+        const h5::Node group = detector.group(safe_name(channel.name) + "_channel", "NXdetector_channel");
         write_channel(group, channel, header, with_arrays);
         if (with_arrays && channel.mask) group.array("pixel_mask", *channel.mask, {header.height, header.width});
     }
     if (header.countrate_table) detector.array("countrate_correction_lookup_table", *header.countrate_table);
 
     // Where the XDS plugins look.
-    const h5::Node specific = master_group(detector, "detectorSpecific", "NXcollection");
+    const h5::Node specific = detector.group("detectorSpecific", "NXcollection");
     specific.scalar("nimages", stored.rows);
     specific.scalar("ntrigger", uint64_t{1});
     specific.scalar("x_pixels_in_detector", header.width);
@@ -124,7 +123,7 @@ void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t r
     sample.quantity("temperature", header.sample_temperature_K, "K");
     std::string depends_on = ".";
     if (!header.goniometer.empty()) {
-        const h5::Node axes = master_group(sample, "transformations", "NXtransformations");
+        const h5::Node axes = sample.group("transformations", "NXtransformations");
         for (const GoniometerAxis& axis : axes_to_record(header.goniometer)) {
             const std::string name = safe_name(axis.name);
             std::vector<double> angles_deg(std::max<uint64_t>(rows, 1));
@@ -142,24 +141,13 @@ void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t r
 
 }  // namespace
 
-h5::Node master_group(const h5::Node& parent, const std::string& name, const char* nx_class) {
-    const std::string action = "create group " + name;
-    h5::Node group{{H5Gcreate2(parent, name.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), action}};
-    const h5::Id ascii = h5::text_type();
-    h5::check(H5Tset_cset(ascii, H5T_CSET_ASCII), action);
-    const h5::Id attribute{H5Acreate2(group, "NX_class", ascii, h5::make_space({}), H5P_DEFAULT, H5P_DEFAULT), action};
-    h5::check(H5Awrite(attribute, ascii, static_cast<const void*>(&nx_class)), action);
-    return group;
-}
-
 void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored) {
-    master_group(entry, "source", "NXsource").text("name", or_unknown(header.source_name));
-    const h5::Node instrument = master_group(entry, "instrument", "NXinstrument");
+    entry.group("source", "NXsource").text("name", or_unknown(header.source_name));
+    const h5::Node instrument = entry.group("instrument", "NXinstrument");
     instrument.text("name", or_unknown(header.instrument_name));
-    master_group(instrument, "beam", "NXbeam")
-        .quantity("incident_wavelength", header.geometry.wavelength_A, "angstrom");
-    write_detector(master_group(instrument, "detector", "NXdetector"), header, stored);
-    write_sample(master_group(entry, "sample", "NXsample"), header, stored.rows);
+    instrument.group("beam", "NXbeam").quantity("incident_wavelength", header.geometry.wavelength_A, "angstrom");
+    write_detector(instrument.group("detector", "NXdetector"), header, stored);
+    write_sample(entry.group("sample", "NXsample"), header, stored.rows);
 }
 
 }  // namespace beambroker

@@ -38,7 +38,13 @@ NumberArray read_hdf5(const Location& location) {
     const h5::Dims dims = file.dims(path);
     if (dims.size() == 3 && dims.front() != 1) fail("{} has 3 dimensions: it holds {} images, not one", path, dims[0]);
     if (dims.size() != 2 && dims.size() != 3) fail("{} has {} dimensions, but an image has 2", path, dims.size());
-    return with_context(path, [&] { return read_numbers(file.open_dataset(path), h5::Dims(dims.size())); });
+    NumberArray array =
+        with_context(path, [&] { return read_numbers(file.open_dataset(path), h5::Dims(dims.size())); });
+    // In NeXus the upper half of a mask value only informs.
+    if (path.ends_with("/pixel_mask") && array.type.as_pixels() && array.type.bytes == 4) {
+        for (size_t at = 0; at < array.values.size(); at += 4) array.values[at + 2] = array.values[at + 3] = 0;
+    }
+    return array;
 }
 
 NumberArray read_tiff(const Path& path) {

@@ -1,29 +1,17 @@
 #include "broker/stream/drop_counter.hpp"
 
 #include <array>
-#include <regex>
 
 #include <httplib.h>
 #include <nlohmann/json.hpp>
 
 #include "broker/stream/json_text.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace beambroker {
 namespace {
 
 constexpr std::chrono::seconds patience{1};
-
-std::string without_path(const std::string& url) {
-    std::smatch parts;
-    constexpr size_t longest = 300;
-    if (url.size() > longest ||
-        !std::regex_match(url, parts, std::regex{R"((http://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?)/?)"})) {
-        fail("input.simplon_url: \"{}\" is not of the form http://HOST[:PORT]", printable(url));
-    }
-    return parts[1];
-}
 
 }  // namespace
 
@@ -34,7 +22,7 @@ struct DropCounter::Watch {
 
 class DropCounter::Client {
 public:
-    explicit Client(const std::string& url) : url_{without_path(url)}, http_{url_} {
+    explicit Client(std::string url) : url_{std::move(url)}, http_{url_} {
         http_.set_connection_timeout(patience);
         http_.set_read_timeout(patience);
         http_.set_write_timeout(patience);

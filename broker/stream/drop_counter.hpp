@@ -24,7 +24,7 @@ public:
     struct Watch;
     using WatchPtr = std::shared_ptr<Watch>;
 
-    /// Throws if the address is not of the form http://HOST[:PORT].
+    /// `url` is http://HOST or http://HOST:PORT.
     DropCounter(const std::string& url, Problems& problems);
     ~DropCounter();
     DropCounter(const DropCounter&) = delete;

@@ -60,6 +60,9 @@ TEST_CASE("a wrong setting is named with its file, its key and the remedy") {
     CHECK_MENTIONS(error_in(R"({"status": {"endpoint": "localhost:5600"}})"), "tcp://HOST:PORT");
     CHECK_MENTIONS(error_in(R"({"analysis": {"azint": {"q_min_inv_A": 2, "q_max_inv_A": 1}}})"), "must be below");
     CHECK_MENTIONS(error_of([] { settings_with({"writer.directory"}); }), "KEY=VALUE");
+    CHECK_MENTIONS(error_of([] { settings_with({"writer.directory=" + std::string(40, '\x86')}); }), "not valid UTF-8");
+    CHECK_MENTIONS(error_of([] { settings_with({"mask=" + std::string(30'000, '[')}); }), "nested more than 32");
+    CHECK_MENTIONS(error_of([] { settings_with({std::string(30'000, '.') + "=1"}); }), "too many parts");
 }
 
 TEST_CASE("settings are read as editors save them") {
