@@ -15,6 +15,9 @@ constexpr size_t offline_buffer_bytes = 500'000'000;
 /// Each holds a few file descriptors.
 constexpr size_t most_closing_series = 128;
 
+/// A preparation that is left over must not cost a later series its frames.
+constexpr double usual_expiry_without_files_s = 60;
+
 size_t buffer_bytes(const Settings& settings, Broker::Mode mode) {
     const size_t configured = settings.input.buffer_bytes;
     return mode == Broker::Mode::live ? configured : std::min(configured, offline_buffer_bytes);
@@ -115,6 +118,11 @@ void Broker::add_extra(const RawMessage& message, const std::string& kind) {
 void Broker::tick(bool input_stalled) {
     input_stalled_ = input_stalled;
     if (writer_) writer_->check_for_stall();
+    if (const BookingPtr booking = register_.withdraw_expired()) {
+        problems_.warn("expired",
+                       fmt::format("the prepared series {} did not start in time, and is withdrawn", booking->run_id));
+        free_name_of(booking);
+    }
     const std::lock_guard lock{tracker_mutex_};
     // Early frames that fill the buffer by themselves must give way, or their start could never be read.
     if (input_stalled && tracker_.early_bytes() < budget_.fill().capacity_bytes) {
@@ -134,10 +142,13 @@ void Broker::tick(bool input_stalled) {
     series_stalled_ = !stall.empty();
 }
 
+void Broker::free_name_of(const BookingPtr& withdrawn) {
+    store_thread_.post([withdrawn, ticket = unfinished_work_.add()] { withdrawn->reservation.reset(); });
+}
+
 void Broker::close_all() {
-    if (BookingPtr booking = register_.withdraw({}, "the daemon stopped before it started")) {
-        store_thread_.post([held = std::move(booking), ticket = unfinished_work_.add()] { held->reservation.reset(); });
-    }
+    if (const BookingPtr booking = register_.withdraw({}, "the daemon stopped before it started"))
+        free_name_of(booking);
     const std::lock_guard lock{tracker_mutex_};
     tracker_.close_all();
 }
@@ -220,6 +231,9 @@ SeriesStatus Broker::prepare(Preparation preparation) {
     if (wanted.own_settings)
         booking->settings = numbered(*wanted.own_settings(*settings()), highest_settings_version_ + 1);
     const WriterSettings writing = (booking->settings ? booking->settings : settings())->writer;
+    booking->writer_turned_off = writer_ && !writing.enabled;
+    std::optional<DiskWatch::Busy> busy;
+    if (writing.enabled) busy.emplace(writer_->watch(), "preparing a series in", writer_->directory());
     std::string master_file;
     if (writing.enabled && wanted.name.empty()) {
         check_writable(writer_->directory(), wanted.access);
@@ -229,22 +243,24 @@ SeriesStatus Broker::prepare(Preparation preparation) {
             std::make_shared<Reservation>(writer_->directory(), wanted.name, data_files, wanted.access);
         master_file = booking->reservation->master();
     }
+    if (wanted.expires_s || booking->writer_turned_off) {
+        booking->expiry = Clock::now() + from_seconds(wanted.expires_s.value_or(usual_expiry_without_files_s));
+    }
     SeriesStatus booked = register_.book(booking, master_file);
     if (wanted.own_settings) ++highest_settings_version_;
     log::info("ready for {}", master_file.empty() ? "a series" : master_file);
     return booked;
 }
 
-std::vector<std::string> Broker::abort(const SeriesSelector& selector) {
-    std::vector<std::string> aborted;
+Broker::Aborted Broker::abort(const SeriesSelector& selector) {
+    Aborted aborted;
     if (const BookingPtr booking = register_.withdraw(selector, "it was aborted before it started")) {
-        booking->reservation.reset();
-        aborted.push_back(booking->run_id);
+        aborted = {{booking->run_id}, std::move(booking->reservation)};
     }
     const std::lock_guard lock{tracker_mutex_};
     for (const auto& [booking, outline, run] : register_.current()) {
         if (!outline.started() || !selector.matches(outline) || (run && !run->receiving())) continue;
-        if (tracker_.abort(outline.report.key, Clock::now())) aborted.push_back(booking->run_id);
+        if (tracker_.abort(outline.report.key, Clock::now())) aborted.run_ids.push_back(booking->run_id);
     }
     return aborted;
 }

@@ -74,15 +74,20 @@ public:
         int64_t settings_version;
         std::vector<std::string> warnings;  ///< what the open series, or one like the last, loses by them
     };
-    // These three have one caller at a time, and may wait for the disk.
+    // These two have one caller at a time, and may wait for the disk.
 
     /// Takes up new settings, for the frames that arrive from now on. It throws, and changes nothing, if an open series
     /// would lose results by them.
     Change change(const Settings& changed);
     /// Books a series to come, and reserves its name. Throws with the reason if its files could not be created.
     SeriesStatus prepare(Preparation preparation);
-    /// Withdraws the prepared series and ends those that are receiving, if they match. Gives their run ids.
-    std::vector<std::string> abort(const SeriesSelector& selector);
+
+    struct Aborted {
+        std::vector<std::string> run_ids;
+        std::shared_ptr<Reservation> reservation;  ///< or null; letting go of it waits for the disk
+    };
+    /// Withdraws the prepared series and ends those that are receiving, if they match.
+    Aborted abort(const SeriesSelector& selector);
 
     /// Of the latest series whose frames were added up, or null. It waits for the work, which can take seconds.
     ProposalPtr wait_for_proposal();
@@ -104,6 +109,7 @@ private:
     std::shared_ptr<SeriesSink> open(HeaderPtr& header);
     std::shared_ptr<SeriesSink> open_run(const BookingPtr& booking, const HeaderPtr& announced);
     void add_stray_frame(const Frame& frame, const std::string& reason);
+    void free_name_of(const BookingPtr& withdrawn);
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 
     // Each member uses only those above it, so they are destroyed in a safe order.

@@ -63,7 +63,9 @@ void Daemon::watch_for_restart() {
     if (broker_.fallbacks().device_lost() && broker_.settings()->compute.restart_on_gpu_loss) {
         request_restart("the GPU is lost");
     }
-    if (!restart_wanted_ || stopping_ || !broker_.series().empty()) return;
+    if (!broker_.series().empty()) last_busy_ = Clock::now();
+    // The history ends with the process, so a client is given a moment to ask for the last verdict.
+    if (!restart_wanted_ || stopping_ || seconds_since(last_busy_) < 2) return;
     request_stop();
     restarting_ = true;
 }

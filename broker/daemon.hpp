@@ -64,6 +64,7 @@ private:
     std::atomic<bool> stopping_ = false;
     std::atomic<bool> restart_wanted_ = false;
     bool restarting_ = false;
+    Clock::time_point last_busy_;
     std::optional<Clock::time_point> analysis_deadline_;
     std::optional<Clock::time_point> last_stall_;
     Rates rates_;

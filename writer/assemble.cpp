@@ -53,6 +53,7 @@ StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& path
             stored.file_sealed[index] = true;
         } catch (const Error& error) {
             if (stored.error.empty()) stored.error = error.what();
+            if (dynamic_cast<const FlushFailure*>(&error) != nullptr) stored.flush_failure = error.what();
         }
     }
     if (record.header->clock_has_offset) count_from_the_first(stored.start_time_s);

@@ -20,6 +20,7 @@ struct StoredSeries {
     std::vector<double> real_time_s;
     std::vector<std::string> user_data_json;
     std::string error;  ///< why the first file that could not be sealed was not
+    std::string flush_failure;
 };
 
 /// Seals all data files of a series, from its record and the journals of its first `file_count` files. The series

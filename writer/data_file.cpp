@@ -68,6 +68,23 @@ File open_for_sealing(const Path& path, const FileAccess& access, const Journal&
     return file;
 }
 
+void flush(const File& file) {
+    try {
+        file.sync();
+    } catch (const Error& error) {
+        throw FlushFailure{error.what()};
+    }
+}
+
+/// A file that was moved away must not be made again, for the new one would pass for a file of lost frames.
+void require_still_there(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, const Journal& journal) {
+    const auto covers = [&](const Range& files) { return files.first <= index && index <= files.last; };
+    if (journal.frames.empty() && std::ranges::none_of(record.files_with_frames, covers)) return;
+    if (!journal.frames.empty() && name_taken(paths.data(index))) return;
+    const Path gone = name_taken(paths.data(index)) ? paths.journal(index) : paths.data(index);
+    fail("{} had frames, but is gone; a series' files must stay until its verdict", gone.string());
+}
+
 }  // namespace
 
 std::string frames_path(const SeriesHeader& header, size_t channel) {
@@ -120,6 +137,7 @@ void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64
                     const StoredFormat& format) {
     const SeriesHeader& header = *record.header;
     Journal journal = read_journal(paths.journal(index));
+    require_still_there(record, paths, index, journal);
     if (journal.sealed_rows == rows) return;
     const File data = open_for_sealing(paths.data(index), paths.access, journal);
     const File journal_file = name_taken(paths.journal(index)) ? File::open_for_update(paths.journal(index))
@@ -154,9 +172,9 @@ void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64
     }
     set_file_size(head.image, end);
     // A file that looks sealed must never have less in its journal, from which recovery would seal it again.
-    journal_file.sync();
+    flush(journal_file);
     data.write_at(0, head.image);
-    data.sync();
+    flush(data);
     journal_file.write_at(journal.valid_bytes, sealed_entry(rows));
 }
 

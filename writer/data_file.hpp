@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/error.hpp"
 #include "core/frame.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_paths.hpp"
@@ -40,6 +41,12 @@ private:
     uint64_t data_end_;
     uint64_t journal_end_ = 0;
     uint64_t frame_count_ = 0;
+};
+
+/// A second flush would succeed, whether or not the disk holds the file.
+class FlushFailure : public Error {
+public:
+    using Error::Error;
 };
 
 /// Makes a data file valid HDF5 with `rows` rows, and waits until the disk holds it. Rows without a frame get a

@@ -22,6 +22,11 @@ void FlushLedger::note_failed(uint64_t file) {
     failed_.insert(file);
 }
 
+bool FlushLedger::has_failed(uint64_t file) const {
+    const std::lock_guard lock{mutex_};
+    return failed_.contains(file);
+}
+
 void FlushLedger::flush() {
     const std::lock_guard flushing{flushing_mutex_};
     if (!stopped_) flush_unflushed();

@@ -28,12 +28,13 @@ public:
 
     FlushLedger(DiskWatch& watch, Listener listener) : watch_{watch}, listener_{std::move(listener)} {}
 
-    // These three never wait for the disk.
+    // These four never wait for the disk.
     void note_written(const SeriesPaths& paths, uint64_t file, uint64_t frame_id);
     /// Sealing has flushed the file and its journal.
     void note_sealed(uint64_t file);
     /// Once a flush has failed, the system may have dropped any page of that file, and would not say so again.
     void note_failed(uint64_t file);
+    bool has_failed(uint64_t file) const;
 
     /// Flushes what has been written by now.
     void flush();

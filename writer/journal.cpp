@@ -43,7 +43,6 @@ void apply(ByteSpan body, Journal& journal) {
         journal.format = format;
     } else if (kind == Kind::frame) {
         JournalFrame& frame = journal.frames.emplace_back();
-        frame.entry_offset = journal.valid_bytes;
         frame.id = take<uint64_t>(body);
         frame.start_time_s = take<double>(body);
         frame.real_time_s = take<double>(body);

@@ -29,7 +29,6 @@ struct JournalFrame {
     double start_time_s = 0;     ///< NaN if not known
     double real_time_s = 0;
     std::string user_data_json;
-    uint64_t entry_offset = 0;  ///< where it was read from in the journal
 };
 
 struct Journal {

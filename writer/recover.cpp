@@ -50,19 +50,28 @@ bool holds_frame(const File& data, const JournalFrame& frame, const ChunkFormat&
 }
 
 /// After a power cut, a journal can list frames that never reached the disk: they lie past the file's end, or read as
-/// zeros. Those that were flushed all come before them.
-void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPaths& paths, uint64_t index) {
+/// zeros. They are taken out of it, and added to `dropped`. The journal as it was is kept, in case they were merely
+/// damaged.
+void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPaths& paths, uint64_t index,
+                                    RangeSet& dropped) {
     const Journal journal = read_journal(paths.journal(index));
-    if (journal.frames.empty() || !journal.format) return;
+    if (journal.frames.empty() || !journal.format || !name_taken(paths.data(index))) return;
     const size_t pixel_bytes = bytes_per_pixel(journal.format->type);
     const ChunkFormat format{journal.format->encoding, pixel_bytes, header.pixel_count() * pixel_bytes};
-    std::optional<File> data;
-    if (name_taken(paths.data(index))) data = File::open_for_reading(paths.data(index));
+    const File data = File::open_for_reading(paths.data(index));
+    const uint64_t dropped_before = dropped.size();
+    Bytes mended = format_entry(*journal.format);
     for (const JournalFrame& frame : journal.frames) {
-        if (data && holds_frame(*data, frame, format, !journal.sealed_rows)) continue;
-        File::open_for_update(paths.journal(index)).truncate(frame.entry_offset);
-        return;
+        if (holds_frame(data, frame, format, !journal.sealed_rows)) {
+            append(mended, frame_entry(frame));
+        } else {
+            dropped.insert(frame.id);
+        }
     }
+    if (dropped.size() == dropped_before) return;
+    const Path original = paths.journal(index) += ".damaged";
+    if (!name_taken(original)) replace_file(original, read_file(paths.journal(index)), paths.access);
+    replace_file(paths.journal(index), mended, paths.access);
 }
 
 /// Of the records in and below a directory, those that are empty or those that are not. Links are not followed.
@@ -136,7 +145,8 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     const SeriesRecord record = with_context(paths.record().string(), [&] { return decode_record(bytes); });
     const SeriesHeader& header = *record.header;
     paths.access = record.access;
-    for (uint64_t index = 0; index < file_count; ++index) drop_frames_that_are_not_there(header, paths, index);
+    RangeSet dropped;
+    for (uint64_t index = 0; index < file_count; ++index) drop_frames_that_are_not_there(header, paths, index, dropped);
     const StoredSeries stored = assemble_series(record, paths, file_count, 0);
 
     SeriesReport report{.key = header.key,
@@ -152,6 +162,15 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
                         .warnings = header.warnings};
     report.warnings.emplace_back(record.result_groups.empty() ? "rebuilt from its journals, without results"
                                                               : "rebuilt from its journals");
+    if (dropped.size() > 0) {
+        report.warnings.push_back(
+            fmt::format("frames {} were journalled, but the data files do not hold them whole; the "
+                        "journals as they were are kept as *.damaged",
+                        format_ranges(dropped.ranges())));
+    }
+    if (report.error.empty() && !record.flush_failure.empty()) {
+        report.error = record.flush_failure + "; the disk may not hold all that was written, so check the frames";
+    }
     const bool whole = header.frame_count && report.missing.empty();
     report.verdict = whole ? Verdict::complete : Verdict::incomplete;
     if (!report.error.empty()) report.verdict = Verdict::failed;
@@ -162,7 +181,7 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
         if (std::filesystem::file_size(paths.data(index), ignored) == 0)
             std::filesystem::remove(paths.data(index), ignored);
     }
-    if (report.error.empty()) remove_journals(paths, std::max<uint64_t>(file_count, stored.file_sealed.size()));
+    if (stored.error.empty()) remove_journals(paths, std::max<uint64_t>(file_count, stored.file_sealed.size()));
     return report;
 }
 

@@ -24,17 +24,21 @@ void check_part(const std::string& part) {
 
 }  // namespace
 
+std::string_view without_file_ending(std::string_view name) {
+    for (const std::string_view suffix : {".h5", "_master"}) {
+        if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+    }
+    return name;
+}
+
 SeriesName read_series_name(const Path& data_directory, std::string_view wanted) {
     if (wanted.size() > longest_name_bytes) fail("it is longer than {} bytes", longest_name_bytes);
     const auto is_control = [](unsigned char letter) { return letter < 0x20 || letter == 0x7F; };
     if (std::ranges::any_of(wanted, is_control)) fail("it has a control character");
     if (valid_utf8(wanted) != wanted) fail("it is not UTF-8");
     if (wanted.find('%') != std::string_view::npos) fail("it has a %, which HDF5 would read as a pattern");
-    for (const std::string_view suffix : {".h5", "_master"}) {
-        if (wanted.ends_with(suffix)) wanted.remove_suffix(suffix.size());
-    }
 
-    Path path{wanted};
+    Path path{without_file_ending(wanted)};
     if (std::ranges::count(path, Path{".."}) > 0) fail("it has \"..\"");
     if (path.is_absolute()) {
         if (!lies_in(data_directory, path)) fail("it is outside the data directory, {}", data_directory.string());

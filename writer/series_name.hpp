@@ -14,6 +14,9 @@ struct SeriesName {
     std::string stem;                  ///< what its files' names begin with
 };
 
+/// Without ".h5" or "_master.h5".
+std::string_view without_file_ending(std::string_view name);
+
 /// Reads "visit/crystal_1", with or without "_master.h5", or the same as an absolute path in the data directory.
 /// Throws an Error with the reason if it is not safe. It does not look at the disk.
 SeriesName read_series_name(const Path& data_directory, std::string_view wanted);

@@ -103,6 +103,8 @@ void fields(Archive& field, T& record) {
     field("unusable", record.unusable);
     field("result_groups", record.result_groups);
     field("analysed", record.analysed);
+    field("files_with_frames", record.files_with_frames);
+    field("flush_failure", record.flush_failure);
 }
 
 struct Saver {

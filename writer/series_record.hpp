@@ -22,6 +22,8 @@ struct SeriesRecord {
     std::vector<Range> unusable;
     std::vector<std::string> result_groups;  ///< empty unless the results file is whole
     uint64_t analysed = 0;
+    std::vector<Range> files_with_frames;
+    std::string flush_failure;  ///< after which the system may have dropped what was written
 
     uint64_t files_for(uint64_t rows) const { return (rows + frames_per_file - 1) / frames_per_file; }
     uint64_t first_row(uint64_t file) const { return file * frames_per_file; }

@@ -19,7 +19,7 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
       listener_{std::move(listener)},
       ledger_{std::make_shared<FlushLedger>(
           writer.watch_,
-          FlushLedger::Listener{listener_.flushed, [this](const std::string& error) { note_failure(error); }})},
+          FlushLedger::Listener{listener_.flushed, [this](const std::string& error) { note_flush_failure(error); }})},
       reservation_{std::move(agreed.reservation)},
       lanes_(writer.lanes_.size()) {
     writer_.flush_regularly(ledger_);
@@ -68,16 +68,23 @@ Claim SeriesWriter::claim() {
     return claim;
 }
 
-void SeriesWriter::attempt(const std::function<void()>& work) {
+void SeriesWriter::attempt(Stake stake, const std::function<void()>& work) {
     try {
         work();
     } catch (const std::exception& error) {
-        note_failure(error.what());
+        note_failure(stake, error.what());
     }
 }
 
-void SeriesWriter::note_failure(const std::string& error) {
+void SeriesWriter::note_flush_failure(const std::string& error) {
+    note_failure(Stake::frames, error);
     const std::lock_guard lock{mutex_};
+    flush_failure_ = error;
+}
+
+void SeriesWriter::note_failure(Stake stake, const std::string& error) {
+    const std::lock_guard lock{mutex_};
+    frames_failed_ = frames_failed_ || stake == Stake::frames;
     if (!error_.empty()) return;
     error_ = error;
     writer_.problems_.raise("storage", fmt::format("series {}: {}", record_.header->key.id, error));
@@ -85,7 +92,8 @@ void SeriesWriter::note_failure(const std::string& error) {
 
 void SeriesWriter::write(const FramePtr& frame) {
     writer_.lanes_[lane_of(frame->id / record_.frames_per_file)]->post(
-        [this, frame, ticket = frame_tasks_.add()] { attempt([&] { save(*frame); }); }, frame->footprint());
+        [this, frame, ticket = frame_tasks_.add()] { attempt(Stake::frames, [&] { save(*frame); }); },
+        frame->footprint());
 }
 
 DataFile& SeriesWriter::data_file(uint64_t index) {
@@ -120,6 +128,7 @@ void SeriesWriter::save(const Frame& frame) {
     for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
 
     LaneFiles& lane = lanes_[lane_of(index)];
+    lane.with_frames.insert(index);
     const uint64_t rows = record_.rows_in(index, record_.header->frame_count.value_or(max_frames_per_series));
     if (lane.unsealed.at(index).frame_count() < rows) return;
     lane.open.pop_back();
@@ -133,6 +142,10 @@ void SeriesWriter::seal(uint64_t index, uint64_t rows, const StoredFormat& forma
     const DiskWatch::Busy busy{writer_.watch_, "closing", paths().data(index)};
     try {
         seal_data_file(record_, paths(), index, rows, format);
+    } catch (const FlushFailure& error) {
+        ledger_->note_failed(index);
+        note_flush_failure(error.what());
+        throw;
     } catch (const Error&) {
         ledger_->note_failed(index);
         throw;
@@ -141,6 +154,7 @@ void SeriesWriter::seal(uint64_t index, uint64_t rows, const StoredFormat& forma
 }
 
 void SeriesWriter::announce_closed(uint64_t index, uint64_t rows) {
+    if (ledger_->has_failed(index)) return;
     listener_.file_closed(paths().data(index), {record_.first_row(index), record_.first_row(index) + rows - 1});
 }
 
@@ -155,12 +169,18 @@ void SeriesWriter::keep_extra(const RawMessage& message, const std::string& kind
 void SeriesWriter::keep(std::optional<AsideFile>& file, Path (SeriesPaths::*path)() const, const RawMessage& message,
                         const std::string& reason) {
     const auto append = [this, &file, path, message, reason] {
-        const DiskWatch::Busy busy{writer_.watch_, "writing", (paths().*path)()};
-        if (!file) file.emplace(File::create((paths().*path)(), record_.access));
-        file->append(message, reason);
-        writer_.flush_soon(file->path());
+        try {
+            const DiskWatch::Busy busy{writer_.watch_, "writing", (paths().*path)()};
+            if (!file) file.emplace(File::create((paths().*path)(), record_.access));
+            file->append(message, reason);
+            writer_.flush_soon(file->path());
+        } catch (const Error& error) {
+            writer_.keep_stray(message, fmt::format("series {}, {}: {}", record_.header->key.id, reason, error.what()));
+            throw;
+        }
     };
-    writer_.lanes_[lane_of(0)]->post([this, append, ticket = frame_tasks_.add()] { attempt(append); }, message.size());
+    writer_.lanes_[lane_of(0)]->post([this, append, ticket = frame_tasks_.add()] { attempt(Stake::other, append); },
+                                     message.size());
 }
 
 ResultsFile& SeriesWriter::results_file() {
@@ -173,7 +193,7 @@ void SeriesWriter::write(const ResultPtr& result) {
     const auto add = [this, result, ticket = result_tasks_.add()] {
         // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
         if (std::exchange(results_failed_, true)) return;
-        attempt([&] {
+        attempt(Stake::other, [&] {
             ResultsFile& file = results_file();
             const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
             const uint64_t before = file.size();
@@ -189,14 +209,25 @@ void SeriesWriter::store(uint64_t rows) {
     frame_tasks_.wait();
     ledger_->stop();
     std::set<uint64_t> closed;
-    for (LaneFiles& lane : lanes_) closed.merge(lane.closed);
+    RangeSet with_frames;
+    for (LaneFiles& lane : lanes_) {
+        closed.merge(lane.closed);
+        for (const uint64_t index : lane.with_frames) with_frames.insert(index);
+    }
     lanes_.clear();
+    closed_record_ = record_;
+    closed_record_.files_with_frames = with_frames.ranges();
     stored_.rows = rows;  // all missing, unless what follows finds otherwise
-    attempt([&] {
+    attempt(Stake::frames, [&] {
         const DiskWatch::Busy busy{writer_.watch_, "closing the data files of", paths().master()};
-        stored_ = assemble_series(record_, paths(), record_.files_for(rows), rows);
-        written_ = stored_.frames.size();
-        if (!stored_.error.empty()) note_failure(stored_.error);
+        stored_ = assemble_series(closed_record_, paths(), record_.files_for(rows), rows);
+        if (!stored_.error.empty()) note_failure(Stake::frames, stored_.error);
+        if (!stored_.flush_failure.empty()) note_flush_failure(stored_.flush_failure);
+        if (const uint64_t before = written_.exchange(stored_.frames.size()); before > stored_.frames.size()) {
+            note_failure(Stake::frames,
+                         fmt::format("the journals of {} list only {} of the {} frames that were written",
+                                     paths().master().string(), stored_.frames.size(), before));
+        }
         ledger_->finish(stored_.file_sealed);
         for (uint64_t index = 0; index < stored_.file_sealed.size(); ++index) {
             if (!stored_.file_sealed[index] || closed.contains(index)) continue;
@@ -213,18 +244,18 @@ void SeriesWriter::put_master(const std::vector<std::string>& result_groups, con
     const DiskWatch::Busy busy{writer_.watch_, "writing", paths().master()};
     write_master(record_, paths(), stored_, result_groups, report);
     const std::lock_guard lock{mutex_};
-    readable_ = readable_ || error_.empty();
+    readable_ = readable_ || !frames_failed_;
 }
 
 void SeriesWriter::write_interim_master(const SeriesReport& report) {
-    attempt([&] { put_master({}, report); });
+    attempt(Stake::other, [&] { put_master({}, report); });
 }
 
 void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
     result_tasks_.wait();
     std::vector<std::string> result_groups;
     if (!results_failed_) {
-        attempt([&] {
+        attempt(Stake::other, [&] {
             const DiskWatch::Busy busy{writer_.watch_, "closing", paths().results()};
             for (const SeriesResult& result : of_series) results_file().add(result);
             result_groups = results_file().close(stored_.rows, report);
@@ -238,7 +269,7 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
         if (!report.error.empty()) report.verdict = Verdict::failed;
     };
     settle();
-    attempt([&] {
+    attempt(Stake::other, [&] {
         put_master(result_groups, report);
         // The journals of a failed series stay, so that its files can be finished once the fault is mended.
         if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size());
@@ -249,13 +280,13 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
         return;
     }
     // If there is room for it, recovery is told what the journals cannot know.
-    SeriesRecord closed = record_;
-    closed.unusable = report.unusable;
-    closed.result_groups = result_groups;
-    closed.analysed = result_groups.empty() ? 0 : report.analysed;
-    attempt([&] {
+    closed_record_.unusable = report.unusable;
+    closed_record_.result_groups = result_groups;
+    closed_record_.analysed = result_groups.empty() ? 0 : report.analysed;
+    closed_record_.flush_failure = flush_failure_;  // no other thread is left to change it
+    attempt(Stake::other, [&] {
         writer_.alarms_.note_unfinished(paths());
-        replace_file(paths().record(), encode_record(closed), record_.access);
+        replace_file(paths().record(), encode_record(closed_record_), record_.access);
     });
 }
 

@@ -63,6 +63,7 @@ private:
         std::map<uint64_t, DataFile> unsealed;
         std::vector<uint64_t> open;  ///< those that hold descriptors, the least recently used first
         std::set<uint64_t> closed;
+        std::set<uint64_t> with_frames;
     };
 
     const SeriesPaths& paths();
@@ -76,8 +77,11 @@ private:
               const std::string& reason);
     void put_master(const std::vector<std::string>& result_groups, const SeriesReport& report);
     ResultsFile& results_file();
-    void attempt(const std::function<void()>& work);
-    void note_failure(const std::string& error);
+    /// What a failure puts in doubt.
+    enum class Stake { frames, other };
+    void attempt(Stake stake, const std::function<void()>& work);
+    void note_failure(Stake stake, const std::string& error);
+    void note_flush_failure(const std::string& error);
 
     Writer& writer_;
     const SeriesRecord record_;
@@ -92,6 +96,7 @@ private:
     std::optional<AsideFile> extra_;
     std::optional<ResultsFile> results_;
     bool results_failed_ = false;
+    SeriesRecord closed_record_;
     StoredSeries stored_;
     PendingWork naming_;
     PendingWork frame_tasks_;
@@ -102,6 +107,8 @@ private:
     std::string master_file_;
     std::string naming_remark_;
     std::string error_;
+    std::string flush_failure_;
+    bool frames_failed_ = false;
     bool readable_ = false;
 };
 

@@ -32,6 +32,7 @@ public:
     void check_for_stall();
 
     const Path& directory() const { return directory_; }
+    DiskWatch& watch() { return watch_; }
     StorageAlarms& alarms() { return alarms_; }
     QueueFill lane_fill() const;
     QueueFill results_fill() const { return results_thread_.fill(); }

@@ -42,9 +42,8 @@ std::optional<uint32_t> read_group(const Fields& request) {
 std::optional<uint32_t> read_mode(const Fields& request) {
     const json* given = request.find("mode");
     if (given == nullptr) return std::nullopt;
-    std::optional<uint32_t> mode;
-    if (given->is_string()) mode = number_in(given->get<std::string>(), 8);
-    if (given->is_number_unsigned() && *given <= 0777) mode = given->get<uint32_t>();
+    // A number would be ambiguous: 400 is 0620.
+    const auto mode = given->is_string() ? number_in(given->get<std::string>(), 8) : std::nullopt;
     if (!mode || *mode > 0777 || (*mode & 0600) != 0600) {
         request.refuse("mode", R"(an octal text such as "0640" that lets the owner read and write)");
     }
@@ -96,7 +95,9 @@ Axes read_axes(const Fields& request, const json& given) {
 
 Preparation read_preparation(const Fields& request, const SettingsSources& sources) {
     Preparation preparation{.request_json = request.all().dump(),
+                            .has_request_id = request.text("request_id").has_value(),
                             .series_id = request.whole("series_id"),
+                            .expires_s = request.number("expires_s", 0.001, 1e6),
                             .name = request.text("name").value_or(""),
                             .access = {read_group(request), read_mode(request)},
                             .frames = request.whole("frames", 1, max_frames_per_series)};

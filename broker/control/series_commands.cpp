@@ -69,8 +69,15 @@ void answer_prepare(Daemon& daemon, const Fields& request, Json& reply) {
     reply["master_file"] = to_json(series)["master_file"];
 }
 
-void answer_abort(Daemon& daemon, const Fields& request, Json& reply) {
-    reply["aborted"] = daemon.broker().abort(read_selector(request));
+// It must not queue behind a `prepare` that waits for the disk. The name is freed in that queue, ahead of any later
+// one.
+Pending begin_abort(Daemon& daemon, const Fields& request) {
+    return {[&daemon, selector = read_selector(request)](Pressure /*pressure*/, Json& reply) {
+        Broker::Aborted aborted = daemon.broker().abort(selector);
+        if (aborted.reservation) daemon.try_control([held = std::move(aborted.reservation)] {});
+        reply["aborted"] = aborted.run_ids;
+        return true;
+    }};
 }
 
 Pending begin_wait(Daemon& daemon, const Fields& request) {

@@ -18,7 +18,9 @@ class Reservation;
 /// What the scan system says of a series before it starts. For an unprepared series all of it is empty.
 struct Preparation {
     std::string request_json;           ///< by which a repeated request is known
+    bool has_request_id = false;        ///< so it can be known even after its series has started
     std::optional<uint64_t> series_id;  ///< the series that it is for, if not simply the next
+    std::optional<double> expires_s;
     std::string name;
     FileAccess access;
     std::optional<uint64_t> frames;
@@ -37,6 +39,8 @@ struct Preparation {
 struct Booking {
     Preparation preparation;
     std::string run_id;
+    bool writer_turned_off = false;
+    Clock::time_point expiry = Clock::time_point::max();
     // Once it is in the register, these change only while the tracker is locked.
     SettingsPtr settings;  ///< its own, or null
     std::shared_ptr<Reservation> reservation;

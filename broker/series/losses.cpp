@@ -14,8 +14,8 @@ std::optional<std::string> second_consumer_hint(const RangeSet& arrived) {
 }
 
 std::optional<std::string> account_for(uint64_t absent, const DropCounter::Count& dropped) {
-    if (absent == 0) return std::nullopt;
     const uint64_t frames = dropped.frames.value_or(0);
+    if (absent == 0 && frames == 0) return std::nullopt;
     if (!dropped.final) {
         if (frames == 0) return "the detector's count of dropped frames could not be read for this series";
         return fmt::format("the detector dropped at least {} frames that were not fetched in time", frames);

@@ -12,7 +12,7 @@ namespace beambroker {
 /// A detector deals its messages out to all who connect, which leaves each with many regular gaps.
 std::optional<std::string> second_consumer_hint(const RangeSet& arrived);
 
-/// For a series of which `absent` frames never arrived.
+/// For a series of which `absent` frames are known never to have arrived.
 std::optional<std::string> account_for(uint64_t absent, const DropCounter::Count& dropped);
 
 }  // namespace beambroker

@@ -50,6 +50,10 @@ void SeriesRegister::require_room() const {
 std::optional<SeriesStatus> SeriesRegister::find_repeat(const std::string& request_json) const {
     const std::lock_guard lock{mutex_};
     if (prepared_ && prepared_->booking->preparation.request_json == request_json) return prepared_->outline;
+    const size_t hash = std::hash<std::string>{}(request_json);
+    for (const auto& [earlier, outline] : taken_up_) {
+        if (earlier == hash) return outline;
+    }
     require_room();
     return std::nullopt;
 }
@@ -72,7 +76,16 @@ BookingPtr SeriesRegister::withdraw(const SeriesSelector& selector, const std::s
     if (!prepared_) return nullptr;
     SeriesSelector wanted = selector;
     if (wanted.series_id == prepared_->booking->preparation.series_id) wanted.series_id.reset();
-    if (!wanted.matches(prepared_->outline)) return nullptr;
+    return wanted.matches(prepared_->outline) ? withdraw_prepared(reason) : nullptr;
+}
+
+BookingPtr SeriesRegister::withdraw_expired() {
+    const std::lock_guard lock{mutex_};
+    if (!prepared_ || Clock::now() < prepared_->booking->expiry) return nullptr;
+    return withdraw_prepared("it did not start in time");
+}
+
+BookingPtr SeriesRegister::withdraw_prepared(const std::string& reason) {
     Entry entry = std::move(*prepared_);
     prepared_.reset();
     entry.outline.phase = Phase::withdrawn;
@@ -91,6 +104,10 @@ void SeriesRegister::refuse_bookings(const std::string& reason) {
 BookingPtr SeriesRegister::begin(SeriesHeader& header) {
     const std::lock_guard lock{mutex_};
     if (prepared_ && prepared_->booking->preparation.series_id.value_or(header.key.id) == header.key.id) {
+        if (const Preparation& request = prepared_->booking->preparation; request.has_request_id) {
+            taken_up_.emplace_back(std::hash<std::string>{}(request.request_json), prepared_->outline);
+            if (taken_up_.size() > most_remembered) taken_up_.pop_front();
+        }
         unfinished_.push_back(std::move(*prepared_));
         prepared_.reset();
     } else {

@@ -20,11 +20,13 @@ public:
 
     SeriesRegister();
 
-    /// Gives the prepared series if it was booked by this very request. Throws if no other can be booked now.
+    /// Gives the series, as it was booked, if that was by this very request. Throws if no other can be booked now.
     std::optional<SeriesStatus> find_repeat(const std::string& request_json) const;
     SeriesStatus book(const BookingPtr& booking, const std::string& master_file);
     /// Gives the prepared series' booking, or null. Letting go of it frees its name, which waits for the disk.
     BookingPtr withdraw(const SeriesSelector& selector, const std::string& reason);
+    /// The same, if its time is up.
+    BookingPtr withdraw_expired();
     /// From now on `book` throws with this reason.
     void refuse_bookings(const std::string& reason);
 
@@ -65,6 +67,7 @@ public:
 private:
     void require_room() const;
     std::string new_run_id();
+    BookingPtr withdraw_prepared(const std::string& reason);
     void announce(Event::Kind kind, const SeriesStatus& series);
     void remember(SeriesStatus series);
 
@@ -75,6 +78,8 @@ private:
     uint64_t finished_ = 0;
     std::string refusal_;
     std::optional<Entry> prepared_;
+    std::deque<std::pair<size_t, SeriesStatus>>
+        taken_up_;  // requests with an id whose series have started, by their hash
     std::list<Entry> unfinished_;
     std::optional<SeriesStatus> last_;
     std::deque<std::shared_ptr<const SeriesStatus>> history_;  // the newest first

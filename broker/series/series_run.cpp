@@ -26,6 +26,8 @@ SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const S
     report_.expected = header->frame_count;
     report_.warnings = header->warnings;
     report_.warnings.insert(report_.warnings.end(), plan_->warnings.begin(), plan_->warnings.end());
+    if (parts_.writer == nullptr && booking.writer_turned_off)
+        report_.warnings.emplace_back("nothing is saved, as it was prepared");
     log::info("series {} starts: {} frames of {} x {} pixels", header->key.id,
               header->frame_count ? std::to_string(*header->frame_count) : "an unstated number of", header->width,
               header->height);
@@ -181,8 +183,12 @@ void SeriesRun::store() {
 void SeriesRun::account_for_drops(SeriesReport& report) const {
     if (!drops_) return;
     const DropCounter& counter = *parts_.drop_counter;
-    const DropCounter::Count dropped = absent_ > 0 ? counter.wait_for_final(*drops_) : counter.count(*drops_);
+    // Without a frame count, frames that were dropped at the end leave no gap.
+    const bool all_came = report.expected && absent_ == 0;
+    const DropCounter::Count dropped = all_came ? counter.count(*drops_) : counter.wait_for_final(*drops_);
     report.detector_dropped = dropped.final ? dropped.frames : std::nullopt;
+    if (all_came) return;
+    if (dropped.frames > 0U) report.verdict = Verdict::incomplete;
     if (const auto account = account_for(absent_, dropped)) report.warnings.push_back(*account);
 }
 

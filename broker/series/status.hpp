@@ -6,6 +6,7 @@
 
 #include "core/report.hpp"
 #include "core/results.hpp"
+#include "writer/series_name.hpp"
 
 namespace beambroker {
 
@@ -31,7 +32,8 @@ struct SeriesSelector {
     std::optional<uint64_t> series_id;
 
     bool matches(const SeriesStatus& series) const {
-        return (!run_id || *run_id == series.report.run_id) && (!name || *name == series.name) &&
+        return (!run_id || *run_id == series.report.run_id) &&
+               (!name || without_file_ending(*name) == without_file_ending(series.name)) &&
                (!series_id || (series.started() && *series_id == series.report.key.id));
     }
 };

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t remembered_series = 256;
 /// An id that is this far ahead is taken for a damaged one, rather than have files made for all the rows between.
 constexpr uint64_t longest_jump = 1'000'000;
+/// So that a few such jumps cannot add up.
+constexpr uint64_t most_rows_per_frame = 100;
 
 /// Puts the frame's channels in the header's order.
 void match_channels(const SeriesHeader& header, Frame& frame) {
@@ -71,9 +73,17 @@ bool SeriesTracker::was_closed(const SeriesKey& key) const {
 
 void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
     if (const auto namesake = find(header->key); namesake != open_.end()) {
-        if (!namesake->tally.ended && repeats(*header, *namesake->announced)) return;
+        if (repeats(*header, *namesake->announced)) return;
         close(namesake);
+    } else if (!header->key.unique_id.empty() && was_closed(header->key)) {
+        echo_ = header;
+        return;
     }
+    open(header, now);
+}
+
+void SeriesTracker::open(const HeaderPtr& header, Clock::time_point now) {
+    echo_.reset();
     if (open_.size() == most_open_series) close(open_.begin());
     for (Series& earlier : open_) earlier.deadline = earlier.deadline.value_or(now + grace_);
     Series series{.announced = header, .header = header, .last_heard = now};
@@ -93,6 +103,7 @@ void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
 }
 
 void SeriesTracker::add(Frame frame, Clock::time_point now) {
+    if (echo_ && echo_->key == frame.series) open(HeaderPtr{echo_}, now);
     const auto series = find(frame.series);
     if (series == open_.end()) {
         // If the key is about to be used again, there is no telling which series the frame is of.
@@ -114,7 +125,8 @@ void SeriesTracker::admit(Series& series, Frame frame) {
     using enum SeriesSink::Refusal;
     Tally& tally = series.tally;
     const uint64_t limit =
-        std::min(series.header->frame_count.value_or(max_frames_per_series), tally.arrived.end() + longest_jump);
+        std::min(series.header->frame_count.value_or(max_frames_per_series),
+                 std::min(tally.arrived.end(), tally.arrived.size() * most_rows_per_frame) + longest_jump);
     if (frame.id >= limit) {
         series.sink->refuse(frame, out_of_range, fmt::format("its id is not below {}", limit));
         return;
@@ -141,6 +153,7 @@ void SeriesTracker::admit(Series& series, Frame frame) {
 }
 
 void SeriesTracker::end(const SeriesKey& key, Clock::time_point now) {
+    if (echo_ && echo_->key == key) echo_.reset();
     if (const auto series = find(key); series != open_.end()) {
         series->tally.ended = true;
         if (!series->tally.aborted) series->deadline = now + grace_;

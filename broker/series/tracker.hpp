@@ -87,6 +87,7 @@ private:
     };
     using SeriesList = std::list<Series>;
 
+    void open(const HeaderPtr& header, Clock::time_point now);
     SeriesList::iterator find(const SeriesKey& key);
     bool was_closed(const SeriesKey& key) const;
     static void admit(Series& series, Frame frame);
@@ -97,6 +98,9 @@ private:
     Stray stray_;
     SeriesList open_;
     std::deque<SeriesKey> closed_;  // the most recent first
+    // The start of a series that has closed may be a late copy, or a recording that is played again. Only a frame
+    // tells.
+    HeaderPtr echo_;
     std::deque<Early<Frame>> early_frames_;
     std::deque<Early<SeriesKey>> early_ends_;
 };

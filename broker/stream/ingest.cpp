@@ -37,7 +37,8 @@ Ingest::Ingest(const InputSettings& settings, Broker& broker, Relay* relay)
     zmq_ctx_set(context_->handle(), ZMQ_THREAD_NAME_PREFIX, context_number);
     for (const std::string& endpoint : settings.endpoints) {
         const std::string alarm = fmt::format(
-            "{} was cut off, and what it was sending is LOST: a message was larger than input.max_message_MB ({}), or "
+            "{} was cut off, and all that it had queued to send is LOST: a message was larger than "
+            "input.max_message_MB ({}), or "
             "it "
             "is not a ZeroMQ PUSH socket",
             endpoint, format_bytes(static_cast<double>(settings.max_message_bytes)));

@@ -41,7 +41,6 @@ zmq::message_t lend(SharedBytes bytes) {
     };
     auto held = std::make_unique<Held>();
     held->bytes = std::move(bytes);
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): ZeroMQ only reads it
     zmq::message_t message{const_cast<uint8_t*>(held->bytes.view.data()), held->bytes.size(), release, held.get()};
     held.release()->handed_over = true;
     return message;

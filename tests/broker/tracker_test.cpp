@@ -134,6 +134,13 @@ TEST_CASE("a repeated start does not split its series") {
     CHECK(scene.series[0]->accepted == Ids{0, 1});
 }
 
+TEST_CASE("jumps in the frame ids cannot add up") {
+    Scene scene;
+    scene.start(first(), 50'000'000);
+    scene.send(first(), {900'000, 1'800'000, 900'001});
+    CHECK(scene.series[0]->accepted == Ids{900'000, 900'001});
+}
+
 TEST_CASE("an early frame waits for its start while the input is not being read") {
     Scene scene;
     scene.send(first(), {0});
@@ -309,12 +316,13 @@ private:
     }
 
     void start(const SeriesHeader& header) {
-        const Opening* namesake = open(header.key);
-        const bool repeated = namesake != nullptr && !namesake->ended && !header.key.unique_id.empty();
+        const bool repeated = latest(header.key) != nullptr && !header.key.unique_id.empty();
+        if (repeated && open(header.key) == nullptr) echo_ = header.key;
         const size_t before = openings.size();
         tracker_.start(std::make_shared<const SeriesHeader>(header), now_);
         RC_ASSERT(openings.size() == before + (repeated ? 0 : 1));
         if (repeated) return;
+        echo_.reset();
         for (size_t i = 0; i < before; ++i) doom(*openings[i]);
 
         Opening& opening = *openings.back();
@@ -341,15 +349,23 @@ private:
         if (step.kind == Step::bad_frame) frame.defect = "it is damaged";
         if (latest(key) == nullptr) early_.push_back({key, homes_.size(), now_});
         Opening* home = open(key);
-        homes_.push_back(home);
+        const size_t before = openings.size();
         ids_.push_back(frame.id);
         tracker_.add(std::move(frame), now_);
+        RC_ASSERT(openings.size() == before + (echo_ == key ? 1 : 0));
+        if (echo_ == key) {
+            for (size_t i = 0; i < before; ++i) doom(*openings[i]);
+            home = openings.back().get();
+            echo_.reset();
+        }
+        homes_.push_back(home);
         if (home == nullptr) return;
         home->last_heard = now_;
         RC_ASSERT(home->tally.has_value() == is_full(*home));
     }
 
     void end(const SeriesKey& key) {
+        if (echo_ == key) echo_.reset();
         if (latest(key) == nullptr) early_.push_back({key, std::nullopt, now_});
         if (Opening* opening = open(key)) {
             doom(*opening);
@@ -384,6 +400,7 @@ private:
     Frame model_ = Picture{4, 3, PixelType::uint16}.frame();
     Clock::time_point now_;
     std::vector<Early> early_;
+    std::optional<SeriesKey> echo_;      // a closed series whose start came again
     std::vector<const Opening*> homes_;  // by serial number; null for a stray
     Ids ids_;                            // likewise
     std::vector<Frame> strays_;

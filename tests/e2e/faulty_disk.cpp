@@ -22,7 +22,7 @@ Function* next(const char* name) {
 }
 
 std::string control(const char* name) {
-    const char* folder = std::getenv("FAULTY_DISK");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+    const char* folder = std::getenv("FAULTY_DISK");
     return std::string{folder != nullptr ? folder : ""} + '/' + name;
 }
 
@@ -49,7 +49,7 @@ bool fails(const std::string& operation, const std::string& path) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, cert-dcl50-cpp, modernize-avoid-variadic-functions)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 int open(const char* path, int flags, ...) {
@@ -80,4 +80,4 @@ int fsync(int descriptor) {
     return noted ? 0 : -1;
 }
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, cert-dcl50-cpp, modernize-avoid-variadic-functions)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -69,8 +69,9 @@ def free_endpoint():
 
 
 class Subscriber:
-    def __init__(self, endpoint):
+    def __init__(self, endpoint, queue_messages=1000):
         self.socket = open_socket(zmq.SUB)
+        self.socket.rcvhwm = queue_messages
         self.socket.subscribe(b"")
         with self.socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
             self.socket.connect(endpoint)
@@ -157,8 +158,8 @@ class Daemon:
         self.send(*series.messages())
         return self.verdict()
 
-    def subscribe(self, name):
-        return Subscriber(self.status()["publish"][name])
+    def subscribe(self, name, **options):
+        return Subscriber(self.status()["publish"][name], **options)
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)

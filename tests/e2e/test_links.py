@@ -198,6 +198,13 @@ def test_the_verdict_says_where_frames_were_lost(start_daemon, simplon):
         with h5py.File(verdict["master_file"]) as master:
             assert master["entry/beambroker/detector_dropped"][()] == dropped
 
+    uncounted = SeriesV1(numbered_frames(2), 8, detail="none")
+    daemon.send(*uncounted.messages()[:-1])
+    simplon.dropped = 3
+    daemon.send(uncounted.end())
+    verdict = daemon.verdict()
+    assert (verdict["verdict"], verdict["missing"], verdict["detector_dropped"]) == ("incomplete", [], 3)
+
     simplon.dropped = "many"
     daemon.problem("gives no count")
     verdict = lose_three(9, "many")

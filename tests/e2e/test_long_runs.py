@@ -3,6 +3,7 @@
 import errno
 import shutil
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -87,29 +88,27 @@ def quick_folder(tmp_path):
         yield Path(folder)
 
 
+def record_100_series(daemon, folder):
+    """Returns the status when all are over, and removes their files."""
+    frames = numbered_frames(1)
+    # A new distance each time, so that nothing that is built for a series can be shared with the next.
+    for number in range(100):
+        fields = {"detector_distance": 0.05 + number * 1e-4, "user_data": f"{folder.name}/{number}"}
+        daemon.send(*Series(frames, number, "raw", **fields).messages())
+    assert daemon.do("wait", name=f"{folder.name}/99")["series"]["verdict"] == "complete"
+    status = until(lambda: (now := daemon.status())["state"] == "idle" and now)
+    shutil.rmtree(folder)
+    return status
+
+
 @pytest.mark.slow
 def test_10000_series_leave_nothing_behind(start_daemon, quick_folder):
     daemon = start_daemon({"writer.directory": str(quick_folder), "writer.low_space_GB": 0, "analysis.azint.bins": 50})
-    frames = numbered_frames(1)
     samples = []
     for batch in range(100):
-        # A new distance each time, so that nothing that is built for a series can be shared with the next.
-        fields = [
-            {"detector_distance": 0.05 + number * 1e-4, "user_data": f"{batch}/{number}"} for number in range(100)
-        ]
-        messages = [
-            message
-            for number, more in enumerate(fields)
-            for message in Series(frames, number, "raw", **more).messages()
-        ]
         began = time.monotonic()
-        daemon.send(*messages)
-        assert daemon.do("wait", name=f"{batch}/99")["series"]["verdict"] == "complete"
-        seconds = time.monotonic() - began
-        samples.append(
-            until(lambda: (now := daemon.status())["state"] == "idle" and now)["resources"] | {"seconds": seconds}
-        )
-        shutil.rmtree(quick_folder / str(batch))
+        status = record_100_series(daemon, quick_folder / str(batch))
+        samples.append(status["resources"] | {"seconds": time.monotonic() - began})
     totals = daemon.status()["totals"]
     assert (totals["series"], totals["written"], totals["analysed"]) == (10000, 10000, 10000)
 
@@ -122,3 +121,17 @@ def test_10000_series_leave_nothing_behind(start_daemon, quick_folder):
     assert late["hdf5_ids"] == early["hdf5_ids"] == 0
     assert late["descriptors"] <= early["descriptors"] + 1  # the last client may not yet be gone
     assert late["memory_bytes"] < early["memory_bytes"] + 3e6
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("gpu")
+def test_1000_series_leave_the_gpus_memory_flat(start_daemon, quick_folder):
+    daemon = start_daemon({"writer.directory": str(quick_folder), "compute.device": "gpu", "compute.workers": 2})
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    used_mib = []
+    for batch in range(11):
+        status = record_100_series(daemon, quick_folder / str(batch))
+        used_mib.append(sum(map(int, subprocess.check_output(query, text=True).split())))
+    print("GPU memory after each 100 series, MiB:", used_mib)
+    assert (status["latest_frame"]["on_gpu"], sum(status["fallbacks"].values())) == (1, 0)
+    assert used_mib[-1] <= used_mib[0]

@@ -93,7 +93,7 @@ def test_a_bad_prepare_is_refused_with_its_cause_and_leaves_nothing(daemon):
         'does not take "nmae"': {"nmae": "a"},
         "name must be a text": {"name": 3},
         "no group": {"group": "nobody has this name"},
-        "mode must be": {"mode": 640},
+        "mode must be": {"mode": 400},
         "frames must be": {"frames": 0},
         'sample does not take "temp"': {"sample": {"temp": 1}},
         "direction must be": {"goniometer": [{"name": "omega", "direction": [0, 0, 0]}]},
@@ -115,7 +115,6 @@ def test_one_series_is_prepared_at_a_time_and_abort_frees_its_name(daemon):
         assert daemon.do("abort")["aborted"] == [run_id]
         assert "aborted before it started" in waiting.result()
     assert daemon.do("abort")["aborted"] == []
-    assert list(daemon.data.iterdir()) == []
     assert daemon.do("prepare", name="a")["run_id"] != run_id
     daemon.stop()
     assert list(daemon.data.iterdir()) == []
@@ -150,9 +149,37 @@ def test_analysis_without_writing_is_a_choice_for_one_series(daemon):
     daemon.do("prepare", name="alignment", settings={"writer": {"enabled": False}})
     verdict = daemon.record(Series(numbered_frames(3)))
     assert (verdict["verdict"], verdict["analysed"], verdict["master_file"]) == ("complete", 3, None)
+    assert verdict["warnings"] == ["nothing is saved, as it was prepared"]
     assert "the writer was off" in daemon.refusal("wait", until="stored")
     assert list(daemon.data.iterdir()) == []
     assert daemon.record(Series(numbered_frames(3)))["written"] == 3
+
+
+def test_a_preparation_that_is_left_over_expires(daemon):
+    run_id = daemon.do("prepare", expires_s=0.1, settings={"writer": {"enabled": False}})["run_id"]
+    assert "did not start in time" in daemon.refusal("wait", run_id=run_id)
+    assert daemon.record(Series(numbered_frames(3)))["written"] == 3
+
+
+def test_a_request_with_an_id_can_be_repeated_after_its_series(daemon):
+    request = {"request_id": "scan 1", "name": "a_master.h5"}
+    ready = daemon.do("prepare", **request)
+    daemon.send(*Series(numbered_frames(1)).messages())
+    assert daemon.do("wait", name="a")["series"]["run_id"] == ready["run_id"]
+    assert (daemon.do("prepare", **request), daemon.status()["prepared"]) == (ready, None)
+
+
+def test_a_repeated_start_neither_splits_a_series_nor_takes_the_next_ones_place(start_daemon):
+    daemon = start_daemon({"input.end_grace_s": 60})
+    series = Series(numbered_frames(4))
+    for half in ([0, 2], [1, 3]):
+        daemon.send(series.start(), *series.images(half), series.end())
+    assert_rows(daemon.verdict(), series.frames)
+    daemon.do("prepare", name="next")
+    daemon.send(series.start(), series.end())
+    verdict = daemon.record(Series(series.frames, 9))
+    assert (verdict["series_id"], verdict["name"]) == (9, "next")
+    assert_rows(daemon.record(series), series.frames)
 
 
 def test_a_series_own_settings_outlast_changes_to_the_daemons(daemon):

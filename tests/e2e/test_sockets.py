@@ -63,6 +63,25 @@ def test_subscribers_that_never_read_hold_nothing_up(start_daemon):
     assert all(subscriber.socket.poll(0) for subscriber in idle)
 
 
+@pytest.mark.slow
+def test_a_viewer_that_never_reads_costs_bounded_memory_and_the_others_nothing(start_daemon):
+    daemon = start_daemon({"publish.preview_rate_Hz": 10000, "input.buffer_MB": 20, "writer.enabled": False})
+    idle, live = daemon.subscribe("preview", queue_messages=1), daemon.subscribe("preview")
+    frames = numbered_frames(1, shape=(700, 720))
+    series = Series(frames, encoding="raw", number_of_images=1000)
+    daemon.send(series.start())
+    memory_bytes = []
+    for number in range(500):
+        daemon.send(series.image(0, image_id=number))
+        while live.socket.poll(0 if number < 499 else 2000):
+            latest = live.next()
+        until(lambda number=number: daemon.status()["totals"]["analysed"] > number)
+        memory_bytes.append(daemon.status()["resources"]["memory_bytes"])
+    assert latest["image_id"] >= 490
+    assert idle.socket.poll(0)
+    assert memory_bytes[-1] < memory_bytes[100] + 40e6  # the 400 frames in between have 400 MB
+
+
 def test_status_before_during_and_after_a_series(daemon):
     idle = {"ok": True, "state": "idle", "health": "ok", "problems": [], "series": None, "last_series": None}
     assert idle.items() <= daemon.status().items()

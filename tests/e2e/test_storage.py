@@ -1,6 +1,7 @@
 """Nothing is overwritten or written outside the data directory, and a failing disk costs no more than it must."""
 
 import errno
+import json
 import os
 import random
 import shutil
@@ -10,8 +11,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import assert_rows, run, until
-from stream import Series, numbered_frames
+import zmq
+from harness import assert_rows, open_socket, run, until
+from stream import Series, kept_messages, numbered_frames
 
 
 def test_a_name_is_never_used_twice_by_one_daemon_by_two_or_after_a_restart(start_daemon):
@@ -81,11 +83,76 @@ def test_a_failing_disk_fails_one_series_with_path_and_reason(start_daemon, disk
     assert f"{daemon.data}/{word}" in verdict["error"]
     assert os.strerror(error) in verdict["error"]
     assert daemon.status()["health"] == "degraded"
+    assert verdict["stored"] == word.endswith("results")
     if operation == "flush":
         assert (verdict["flushed"], verdict["flushed_below"]) == (2, 0)
+        closed = [event["frames"] for event in daemon.do("events")["events"] if "series_8" in event.get("file", "")]
+        assert closed == [[3, 4]]
+        done = run("recover", daemon.data, code=1)
+        assert "check the frames" in done.stdout + done.stderr
+        assert_rows(verdict, frames)
     assert_rows(earlier, frames)
     assert_rows(daemon.record(Series(frames, 9)), frames)
     assert daemon.status()["health"] != "degraded"
+
+
+def test_a_frame_that_cannot_be_kept_with_its_series_goes_to_a_recovery_file(start_daemon, disk):
+    daemon = start_daemon(env=disk.env)
+    series = Series(numbered_frames(2))
+    with disk.failing("create", errno.EACCES, "_rejected.cbor"):
+        daemon.send(series.start(), *series.images([0, 0, 1]))
+        assert daemon.verdict()["verdict"] == "failed"
+    daemon.stop()
+    assert kept_messages(next(daemon.data.glob("recovery_*")))[0]["message"] == series.image(0)
+
+
+@pytest.mark.parametrize("ending", [".h5", ".*"])
+def test_a_closed_file_that_is_moved_away_is_missed_and_not_made_again(start_daemon, tmp_path, ending):
+    daemon = start_daemon({"writer.frames_per_file": 2})
+    series = Series(numbered_frames(4))
+    daemon.send(series.start(), *series.images([0, 1]))
+    until(lambda: any("file" in event for event in daemon.do("events")["events"]))
+    daemon.do("wait", flushed=2)
+    moved = [path.rename(tmp_path / path.name) for path in list(daemon.data.glob(f"*_data_000001{ending}"))]
+    daemon.send(*series.images([2, 3]))
+    verdict = daemon.verdict()
+    assert (verdict["verdict"], verdict["stored"], verdict["missing"]) == ("failed", False, [[0, 1]])
+    assert "series_7_data_000001.h5 had frames, but is gone" in verdict["error"]
+    run("recover", daemon.data, code=1)
+    assert not (daemon.data / "series_7_data_000001.h5").exists()
+    for path in moved:
+        path.rename(daemon.data / path.name)
+    run("recover", daemon.data)
+    assert_rows(verdict, series.frames)
+
+
+def test_a_damaged_frame_costs_recovery_only_itself(daemon):
+    series = Series(numbered_frames(10))
+    daemon.send(series.start(), *series.images(range(4)))
+    running = daemon.do("wait", series_id=7, flushed=4)["series"]
+    daemon.kill()
+    with (daemon.data / "series_7_data_000001.h5").open("r+b") as file:
+        file.seek(file.read().index(series.frames[0].nbytes.to_bytes(8, "big")))
+        file.write(b"\1")
+    done = run("recover", daemon.data)
+    assert "frames 0 were journalled" in done.stdout + done.stderr
+    assert_rows(running, series.frames[:4], lost=[0])
+    assert (daemon.data / "series_7_data_000001.journal.damaged").exists()
+
+
+@pytest.mark.slow
+def test_a_prepare_that_waits_for_the_disk_is_named_and_does_not_hold_up_abort(start_daemon, disk):
+    daemon = start_daemon(env=disk.env)
+    daemon.send(Series(numbered_frames(2)).start())
+    daemon.do("wait", series_id=7, until="started")
+    with open_socket(zmq.REQ) as client:
+        client.connect(daemon.endpoint)
+        with disk.stalling("flush", "slow_series"):
+            client.send_json({"command": "prepare", "name": "slow"})
+            daemon.problem("preparing a series in")
+            assert len(daemon.do("abort")["aborted"]) == 1
+            assert daemon.verdict()["aborted"]
+        assert json.loads(client.recv())["ready"]
 
 
 @pytest.mark.parametrize("request_", [{"name": "a"}, {}])

@@ -95,7 +95,7 @@ void read_request(ByteSpan input) {
 Inputs requests() {
     return texts(
         {R"({"name": "a/b", "group": 100, "mode": "0640", "frames": 10, "series_id": 7, "sample": "x\"\u00e9"})",
-         R"({"mode": 384, "sample": {"name": "x", "description": "y", "temperature_K": 100.5},
+         R"({"mode": "600", "sample": {"name": "x", "description": "y", "temperature_K": 100.5},
 "goniometer": [{"name": "omega", "start_deg": 1, "increment_deg": 0.1, "direction": [1, 0, 0]}, {"name": "phi"}],
 "metadata": {"user": [1, {}]}, "settings": {"writer": {"enabled": false}, "geometry": {"distance_mm": 100}}})"});
 }
