@@ -25,12 +25,20 @@ herr_t take_innermost(unsigned depth, const H5E_error2_t* error, void* cause) {
     return 0;
 }
 
+/// HDF5 caches a conversion of texts for each address at which it has ever had a file's structure, and never drops one.
+/// If freed structures stay in its own lists, the same few addresses come again. The other limits are its defaults.
+void keep_freed_structures() {
+    constexpr int no_limit = -1;
+    H5set_free_list_limits(no_limit, no_limit, 4 << 20, 256 << 10, 16 << 20, 1 << 20);
+}
+
 }  // namespace
 
 Lock::Lock() : guard_{library_mutex()} {
     static std::once_flag once;
     std::call_once(once, [] {
         H5dont_atexit();  // HDF5's exit handler crashes on a file that could not be closed, as on a full disk
+        keep_freed_structures();
         register_filters();
     });
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // a setting of each thread

@@ -29,7 +29,7 @@ SeriesStatus SeriesRegister::Entry::status() const {
 SeriesRegister::SeriesRegister() : epoch_{events_.last_number()} {}
 
 std::string SeriesRegister::new_run_id() {
-    return fmt::format("{:x}-{}", epoch_, ++bookings_);
+    return fmt::format("run-{:x}-{}", epoch_, ++bookings_);  // without the word, "12e-1" would read as a number
 }
 
 void SeriesRegister::announce(Event::Kind kind, const SeriesStatus& series) {
