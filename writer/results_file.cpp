@@ -85,6 +85,10 @@ void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> 
 ResultsFile::ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout,
                          uint64_t expected_rows)
     : path_{path}, expected_rows_{std::max<uint64_t>(expected_rows, 1)} {
+    // It is tried first, because HDF5 leaks when it can create a file but not write to it.
+    File::create(path_).write_at(0, Bytes(1));
+    std::error_code ignored;  // HDF5 would then refuse the name
+    std::filesystem::remove(path_, ignored);
     const h5::Lock lock;
     with_context(path_.string(), [&] {
         file_.emplace(h5::Id{H5Fcreate(path_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), "create the file"});

@@ -95,7 +95,9 @@ def record_100_series(daemon, folder):
     for number in range(100):
         fields = {"detector_distance": 0.05 + number * 1e-4, "user_data": f"{folder.name}/{number}"}
         daemon.send(*Series(frames, number, "raw", **fields).messages())
-    assert daemon.do("wait", name=f"{folder.name}/99")["series"]["verdict"] == "complete"
+        # Memory follows the most series that were ever closing at once, so that must not be left to chance.
+        if number % 4 == 3:
+            assert daemon.do("wait", name=fields["user_data"])["series"]["verdict"] == "complete"
     status = until(lambda: (now := daemon.status())["state"] == "idle" and now)
     shutil.rmtree(folder)
     return status
@@ -117,6 +119,7 @@ def test_10000_series_leave_nothing_behind(start_daemon, quick_folder):
         {key: statistics.median(sample[key] for sample in part) for key in samples[0]}
         for part in (samples[25:35], samples[-10:])
     )
+    print("MB after each 100:", [round(sample["memory_bytes"] / 1e6, 1) for sample in samples])
     print("after 3,000 series:", early, "after 10,000:", late)
     assert late["hdf5_ids"] == early["hdf5_ids"] == 0
     assert late["descriptors"] <= early["descriptors"] + 1  # the last client may not yet be gone
