@@ -141,6 +141,16 @@ class Daemon:
         """Waits for a problem that has these words, and returns its line."""
         return until(lambda: next((line for line in self.status()["problems"] if words in line), None))
 
+    def closed_file(self, name):
+        """Waits for this data file's `file_closed` event, and returns it."""
+        after = 0
+        while True:
+            reply = self.do("events", after=after, timeout_s=PATIENCE_S)
+            assert reply["events"], "timed out"
+            after = reply["last_event"]
+            if found := [event for event in reply["events"] if event.get("file", "").endswith(name)]:
+                return found[0]
+
     def status(self):
         return self.ask({"command": "status"})
 

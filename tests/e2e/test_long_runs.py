@@ -60,7 +60,7 @@ def test_a_night_of_mishaps(start_daemon, disk):
 
     unlucky = Series(numbered_frames(9), 5)
     daemon.send(unlucky.start(), *unlucky.images(range(4)))
-    daemon.do("wait", series_id=5, flushed=4)
+    daemon.closed_file("series_5_data_000001.h5")
     with disk.failing("write", errno.ENOSPC, daemon.data):
         daemon.send(*unlucky.images(range(4, 9)), unlucky.end())
         verdict = daemon.verdict()

@@ -45,7 +45,7 @@ def test_a_prepared_series_from_start_to_verdict(start_daemon):
     daemon.send(series.start(), *series.images(range(6)))
     running = daemon.do("wait", run_id=ready["run_id"], flushed=6)["series"]
     assert (running["phase"], running["flushed"], running["flushed_below"]) == ("receiving", 6, 6)
-    closed = next(event for event in daemon.do("events", after=first_event)["events"] if "file" in event)
+    closed = daemon.closed_file("lyso_a_data_000001.h5")
     with h5py.File(closed["file"]) as file:
         np.testing.assert_array_equal(file["entry/data/data"], series.frames[:4])
 

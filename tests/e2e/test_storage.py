@@ -111,7 +111,7 @@ def test_a_closed_file_that_is_moved_away_is_missed_and_not_made_again(start_dae
     daemon = start_daemon({"writer.frames_per_file": 2})
     series = Series(numbered_frames(4))
     daemon.send(series.start(), *series.images([0, 1]))
-    until(lambda: any("file" in event for event in daemon.do("events")["events"]))
+    daemon.closed_file("series_7_data_000001.h5")
     daemon.do("wait", flushed=2)
     moved = [path.rename(tmp_path / path.name) for path in list(daemon.data.glob(f"*_data_000001{ending}"))]
     daemon.send(*series.images([2, 3]))
@@ -188,6 +188,7 @@ def test_a_write_that_stalls_for_15_s_is_named_and_loses_nothing(start_daemon, d
     series = Series(numbered_frames(60))
     daemon.send(series.start(), *series.images(range(5)))
     running = daemon.do("wait", series_id=7, flushed=5)["series"]
+    daemon.closed_file("series_7_data_000001.h5")
     with h5py.File(running["master_file"]), h5py.File(daemon.data / "series_7_data_000001.h5"):
         with disk.stalling("write", "data_000002"):
             daemon.send(*series.images(range(5, 60)), series.end())
