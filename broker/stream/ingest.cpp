@@ -38,9 +38,7 @@ Ingest::Ingest(const InputSettings& settings, Broker& broker, Relay* relay)
     for (const std::string& endpoint : settings.endpoints) {
         const std::string alarm = fmt::format(
             "{} was cut off, and all that it had queued to send is LOST: a message was larger than "
-            "input.max_message_MB ({}), or "
-            "it "
-            "is not a ZeroMQ PUSH socket",
+            "input.max_message_MB ({}), or it is not a ZeroMQ PUSH socket",
             endpoint, format_bytes(static_cast<double>(settings.max_message_bytes)));
         for (int i = 0; i < settings.connections; ++i) {
             connections_.push_back(std::make_unique<Connection>(

@@ -82,10 +82,10 @@ void read_request(ByteSpan input) {
     json request = parse_json(text_of(input));
     // Looking a name up may ask a directory server.
     if (request.contains("group") && request["group"].is_string()) request.erase("group");
-    const Fields fields{
-        request,
-        "prepare",
-        {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings"}};
+    const Fields fields{request,
+                        "prepare",
+                        {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id",
+                         "request_id", "expires_s", "settings"}};
     const Preparation preparation = read_preparation(fields, {.read_map = any_map});
     require(preparation.access.mode.value_or(0) <= 0777, "a mode has only permission bits");
     static const SettingsPtr defaults = load_settings({});
