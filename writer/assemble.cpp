@@ -17,6 +17,7 @@ void note_time(std::vector<double>& times_s, uint64_t rows, uint64_t row, double
 
 void note_frame(StoredSeries& stored, JournalFrame& frame) {
     stored.frames.insert(frame.id);
+    if (frame.vetoed) stored.vetoed.insert(frame.id);
     note_time(stored.start_time_s, stored.rows, frame.id, frame.start_time_s);
     note_time(stored.real_time_s, stored.rows, frame.id, frame.real_time_s);
     if (frame.user_data_json.empty()) return;

@@ -16,11 +16,14 @@ struct StoredSeries {
     uint64_t rows = 0;
     std::vector<bool> file_sealed;
     RangeSet frames;                   ///< those in sealed files
+    RangeSet vetoed;                   ///< those of them whose pixels the hit veto dropped
     std::vector<double> start_time_s;  ///< per row; each of these three is empty if no frame had a value
     std::vector<double> real_time_s;
     std::vector<std::string> user_data_json;
     std::string error;  ///< why the first file that could not be sealed was not
     std::string flush_failure;
+
+    uint64_t with_pixels() const { return frames.size() - vetoed.size(); }
 };
 
 /// Seals all data files of a series, from its record and the journals of its first `file_count` files. The series

@@ -10,7 +10,8 @@ namespace beambroker {
 namespace {
 
 std::optional<Path> file_in_the_way(const SeriesPaths& paths, uint64_t data_files) {
-    for (const Path& path : {paths.master(), paths.results(), paths.rejected(), paths.extra(), paths.geometry()}) {
+    for (const Path& path : {paths.master(), paths.results(), paths.rejected(), paths.extra(), paths.geometry(),
+                             paths.stream(), paths.mtz()}) {
         if (name_taken(path)) return path;
     }
     constexpr uint64_t most_probed = 1000;  // later files are still never overwritten: they are created exclusively

@@ -111,7 +111,7 @@ void DataFile::release() {
     journal_.reset();
 }
 
-void DataFile::append(const Frame& frame) {
+void DataFile::append(const Frame& frame, bool vetoed) {
     open();
     const auto add_to_journal = [&](const Bytes& entry) {
         journal_->write_at(journal_end_, entry);
@@ -121,9 +121,10 @@ void DataFile::append(const Frame& frame) {
 
     constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
     JournalFrame entry{
-        frame.id, {}, frame.start_time_s.value_or(unknown), frame.real_time_s.value_or(unknown), frame.user_data_json};
+        frame.id, {}, frame.start_time_s.value_or(unknown), frame.real_time_s.value_or(unknown), frame.user_data_json,
+        vetoed};
     uint64_t end = data_end_;
-    for (const EncodedImage& image : frame.images) {
+    for (const EncodedImage& image : std::span{frame.images}.first(vetoed ? 0 : frame.images.size())) {
         data_->write_at(end, image.chunk.view);
         entry.chunks.push_back({end, image.chunk.size()});
         end += image.chunk.size();
@@ -153,7 +154,8 @@ void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64
         data.write_at(end, bytes);
         return Extent{std::exchange(end, end + bytes.size()), bytes.size()};
     };
-    const std::vector<JournalFrame>& frames = journal.frames;
+    std::vector<JournalFrame>& frames = journal.frames;
+    std::erase_if(frames, [](const JournalFrame& frame) { return frame.vetoed; });
     for (const JournalFrame& frame : frames) {
         const bool belongs = frame.id - record.first_row(index) < rows && frame.chunks.size() == header.channels.size();
         if (!belongs || frame.chunks.back().offset + frame.chunks.back().size > data.size()) {

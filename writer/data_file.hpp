@@ -21,7 +21,8 @@ public:
     DataFile(const SeriesPaths& paths, uint64_t index, size_t channels);
 
     /// When this returns, the frame outlives the process. After a failure, later frames can still be added.
-    void append(const Frame& frame);
+    /// Of a `vetoed` frame, only the journal's entry is written.
+    void append(const Frame& frame, bool vetoed = false);
     uint64_t frame_count() const { return frame_count_; }
     uint64_t size() const { return data_end_; }
     const Path& path() const { return data_path_; }
@@ -49,7 +50,7 @@ public:
     using Error::Error;
 };
 
-/// Makes a data file valid HDF5 with `rows` rows, and waits until the disk holds it. Rows without a frame get a
+/// Makes a data file valid HDF5 with `rows` rows, and waits until the disk holds it. Rows without pixels get a
 /// chunk of no-data pixels. It creates the file if no frame did, overwrites no chunk, and can be repeated.
 void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, uint64_t rows,
                     const StoredFormat& format);

@@ -6,10 +6,11 @@
 
 namespace beambroker {
 
-void FlushLedger::note_written(const SeriesPaths& paths, uint64_t file, uint64_t frame_id) {
+void FlushLedger::note_written(const SeriesPaths& paths, uint64_t file, uint64_t frame_id, bool vetoed) {
     const std::lock_guard lock{mutex_};
     if (!paths_) paths_ = paths;
     unflushed_[file].frames.push_back(frame_id);
+    unflushed_[file].vetoed += vetoed ? 1 : 0;
 }
 
 void FlushLedger::note_sealed(uint64_t file) {
@@ -77,8 +78,9 @@ void FlushLedger::flush_unflushed() {
     if (batch.empty()) return;
     for (const auto& [file, unflushed] : batch) {
         for (const uint64_t frame_id : unflushed.frames) flushed_.insert(frame_id);
+        vetoed_ += unflushed.vetoed;
     }
-    Count count{flushed_.size(), count_.below};
+    Count count{flushed_.size() - vetoed_, count_.below};
     while (flushed_.contains(count.below)) ++count.below;
     lock.lock();
     count_ = count;

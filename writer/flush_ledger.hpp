@@ -18,7 +18,7 @@ class FlushLedger {
 public:
     struct Count {
         uint64_t frames = 0;
-        uint64_t below = 0;  ///< every frame with a lower id is flushed
+        uint64_t below = 0;  ///< every frame with a lower id is flushed, or else the entry that says it was vetoed
     };
     /// After `stop`, only `finish` calls them.
     struct Listener {
@@ -29,7 +29,7 @@ public:
     FlushLedger(DiskWatch& watch, Listener listener) : watch_{watch}, listener_{std::move(listener)} {}
 
     // These four never wait for the disk.
-    void note_written(const SeriesPaths& paths, uint64_t file, uint64_t frame_id);
+    void note_written(const SeriesPaths& paths, uint64_t file, uint64_t frame_id, bool vetoed);
     /// Sealing has flushed the file and its journal.
     void note_sealed(uint64_t file);
     /// Once a flush has failed, the system may have dropped any page of that file, and would not say so again.
@@ -47,6 +47,7 @@ public:
 private:
     struct Unflushed {
         std::vector<uint64_t> frames;
+        uint64_t vetoed = 0;  ///< of those frames
         bool sealed = false;
     };
 
@@ -58,6 +59,7 @@ private:
     std::mutex flushing_mutex_;
     bool stopped_ = false;
     RangeSet flushed_;
+    uint64_t vetoed_ = 0;       // of those
     std::set<uint64_t> named_;  // open files whose names are flushed
 
     mutable std::mutex mutex_;

@@ -8,7 +8,7 @@ namespace beambroker {
 namespace {
 
 // An entry is the length and the CRC-32 of its body (u32 each), then the body, whose first byte is its kind.
-enum class Kind : uint8_t { format = 1, frame = 2, sealed = 3 };
+enum class Kind : uint8_t { format = 1, frame = 2, sealed = 3, vetoed_frame = 4 };
 constexpr size_t prefix_bytes = 8;
 
 uint32_t checksum(ByteSpan body) {
@@ -41,8 +41,9 @@ void apply(ByteSpan body, Journal& journal) {
         const StoredFormat format{take<PixelType>(body), take<Encoding>(body)};
         if (format.type > PixelType::int32 || format.encoding > Encoding::bszstd) fail("unknown pixel format");
         journal.format = format;
-    } else if (kind == Kind::frame) {
+    } else if (kind == Kind::frame || kind == Kind::vetoed_frame) {
         JournalFrame& frame = journal.frames.emplace_back();
+        frame.vetoed = kind == Kind::vetoed_frame;
         frame.id = take<uint64_t>(body);
         frame.start_time_s = take<double>(body);
         frame.real_time_s = take<double>(body);
@@ -65,7 +66,7 @@ Bytes format_entry(const StoredFormat& format) {
 }
 
 Bytes frame_entry(const JournalFrame& frame) {
-    Bytes body = body_of(Kind::frame);
+    Bytes body = body_of(frame.vetoed ? Kind::vetoed_frame : Kind::frame);
     append_little_endian(body, frame.id);
     append_little_endian(body, frame.start_time_s);
     append_little_endian(body, frame.real_time_s);

@@ -29,6 +29,7 @@ struct JournalFrame {
     double start_time_s = 0;     ///< NaN if not known
     double real_time_s = 0;
     std::string user_data_json;
+    bool vetoed = false;  ///< it arrived, but the hit veto dropped its pixels, so it has no chunks
 };
 
 struct Journal {

@@ -61,7 +61,8 @@ void write_ranges(const h5::Node& group, const char* name, const std::vector<Ran
     group.array(name, ends, {ranges.size(), 2});
 }
 
-void write_account(const h5::Node& entry, const SeriesRecord& record, const SeriesReport& report) {
+void write_account(const h5::Node& entry, const SeriesRecord& record, const StoredSeries& stored,
+                   const SeriesReport& report) {
     const SeriesHeader& header = *record.header;
     const h5::Node group = entry.group("beambroker", "NXcollection");
     group.text("version", program_version());
@@ -79,6 +80,7 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Seri
     group.texts("warnings", warnings);
     write_ranges(group, "missing", report.missing);
     write_ranges(group, "unusable", report.unusable);
+    if (report.veto) write_ranges(group, "vetoed", stored.vetoed.ranges());
     if (!report.verdict) return;
     group.text("verdict", name_of(*report.verdict));
     group.scalar("received", report.received);
@@ -112,7 +114,7 @@ Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const S
     write_times(entry, *record.header, stored.rows);
     write_frames(entry, record, paths, stored);
     write_experiment(entry, *record.header, stored);
-    write_account(entry, record, report);
+    write_account(entry, record, stored, report);
     for (const std::string& group : result_groups) {
         entry.link_to_file(group, paths.results().filename(), "/entry/" + group);
     }

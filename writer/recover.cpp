@@ -35,7 +35,7 @@ uint64_t count_data_files(const SeriesPaths& paths) {
 }
 
 bool holds_frame(const File& data, const JournalFrame& frame, const ChunkFormat& format, bool check_framing) {
-    if (frame.chunks.empty()) return false;
+    if (frame.chunks.empty()) return frame.vetoed;
     const uint64_t size = data.size();
     return std::ranges::all_of(frame.chunks, [&](const Extent& chunk) {
         if (chunk.offset > size || chunk.size > size - chunk.offset) return false;
@@ -152,14 +152,15 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     SeriesReport report{.key = header.key,
                         .expected = header.frame_count,
                         .received = stored.frames.size(),
-                        .written = stored.frames.size(),
-                        .flushed = stored.frames.size(),
+                        .written = stored.with_pixels(),
+                        .flushed = stored.with_pixels(),
                         .analysed = record.analysed,
                         .missing = unite(stored.frames.gaps(header.frame_count.value_or(stored.rows)), record.unusable),
                         .unusable = record.unusable,
                         .master_file = paths.master(),
                         .error = stored.error,
                         .warnings = header.warnings};
+    if (stored.vetoed.size() > 0) report.veto = VetoReport{.dropped = stored.vetoed.size()};
     report.warnings.emplace_back(record.result_groups.empty() ? "rebuilt from its journals, without results"
                                                               : "rebuilt from its journals");
     if (dropped.size() > 0) {

@@ -64,6 +64,14 @@ void ResultsFile::Dataset::write(hsize_t first_row, hsize_t rows, hsize_t width,
               "write results");
 }
 
+void ResultsFile::Dataset::erase(hsize_t first_row, hsize_t rows) {
+    size_t count = rows;
+    for (const hsize_t length : std::span{dims}.subspan(1)) count *= length;
+    Bytes block(count * absent.size());
+    for (size_t at = 0; at < block.size(); at += absent.size()) std::ranges::copy(absent, block.data() + at);
+    write(first_row, rows, dims.size() == 2 ? dims[1] : 1, value_type, block.data());
+}
+
 template <class T>
 void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> run) {
     const Column& column = run.front()->layout->columns[id];
@@ -83,8 +91,8 @@ void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> 
 }
 
 ResultsFile::ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout,
-                         uint64_t expected_rows)
-    : path_{path}, expected_rows_{std::max<uint64_t>(expected_rows, 1)} {
+                         uint64_t expected_rows, Motion motion)
+    : path_{path}, expected_rows_{std::max<uint64_t>(expected_rows, 1)}, motion_{motion} {
     // It is tried first, because HDF5 leaks when it can create a file but not write to it.
     File::create(path_).write_at(0, Bytes(1));
     std::error_code ignored;  // HDF5 would then refuse the name
@@ -144,6 +152,7 @@ const std::vector<ResultsFile::Dataset*>& ResultsFile::datasets_for(const Result
         make_group_for(path);
         file_->array(path, constant.values).attribute("units", constant.unit);
     }
+    if (layout.find_if_any("reflections_integrated")) reflections();
     const std::string settings_path = fmt::format("/entry/settings/version_{}", layout.settings_version);
     make_group_for(settings_path);
     file_->text(settings_path, layout.settings_json);
@@ -160,6 +169,14 @@ ResultsFile::Dataset& ResultsFile::dataset_for(const Column& column, const std::
     dataset.node.attribute("description", column.description);
     if (!column.unit.empty()) dataset.node.attribute("units", column.unit);
     return dataset;
+}
+
+ReflectionTable& ResultsFile::reflections() {
+    if (!reflections_) {
+        reflections_.emplace(*file_);
+        groups_.emplace_back(ReflectionTable::group);
+    }
+    return *reflections_;
 }
 
 void ResultsFile::make_group_for(const std::string& path) {
@@ -190,7 +207,9 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
     h5::check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), chunk.data()), "set the chunk shape");
     h5::check(H5Pset_fill_value(properties, type, absent), "set the fill value");
     make_group_for(path);
-    return {file_->dataset(path, type, h5::make_space(dims, max_dims), properties), dims};
+    const auto* absent_bytes = static_cast<const uint8_t*>(absent);
+    return {file_->dataset(path, type, h5::make_space(dims, max_dims), properties), dims, type,
+            Bytes(absent_bytes, absent_bytes + H5Tget_size(type))};
 }
 
 void ResultsFile::add(ResultPtr result) {
@@ -198,6 +217,14 @@ void ResultsFile::add(ResultPtr result) {
     batch_.push_back(std::move(result));
     // A run costs a call for each column however short it is, and the gaps among the latest frames are about to close.
     if (batch_.size() >= max_batch_rows || batch_bytes_ >= max_batch_bytes) flush(batch_.size() / 3);
+}
+
+void ResultsFile::add(std::span<const Reflection> reflections) {
+    const h5::Lock lock;
+    with_context(path_.string(), [&] {
+        this->reflections().append(reflections);
+        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
+    });
 }
 
 void ResultsFile::add(const SeriesResult& result) {
@@ -226,6 +253,15 @@ void ResultsFile::add(const SeriesResult& result) {
 
 /// The frames follow each other, and have one layout or none.
 void ResultsFile::write_run(std::span<const ResultPtr> run) {
+    bool written_before = false;
+    for (const ResultPtr& result : run) {
+        if (!frames_written_.insert(result->frame_id)) written_before = true;
+        if (motion_ == Motion::stills && !result->reflections.empty()) reflections().append(result->reflections);
+    }
+    // The earlier result may have had longer lists than this one, or other columns.
+    if (written_before) {
+        for (auto& [path, dataset] : datasets_) dataset.erase(run.front()->frame_id, run.size());
+    }
     if (const LayoutPtr& layout = run.front()->layout) {
         const std::vector<Dataset*>& datasets = datasets_for(*layout);
         for (ColumnId id = 0; id < datasets.size(); ++id) {
@@ -240,7 +276,11 @@ void ResultsFile::write_run(std::span<const ResultPtr> run) {
 void ResultsFile::flush(size_t kept) {
     std::vector<ResultPtr> batch = std::exchange(batch_, {});
     batch_bytes_ = 0;
-    std::ranges::sort(batch, {}, [](const ResultPtr& result) { return result->frame_id; });
+    // Of a frame's results, `unique` keeps the first, which after reversing is the one that came last.
+    std::ranges::reverse(batch);
+    std::ranges::stable_sort(batch, {}, &FrameResult::frame_id);
+    batch.erase(std::ranges::unique(batch, {}, &FrameResult::frame_id).begin(), batch.end());
+    kept = std::min(kept, batch.size());
     for (; batch_.size() < kept; batch.pop_back()) {
         batch_bytes_ += batch.back()->footprint();
         batch_.push_back(std::move(batch.back()));
@@ -275,7 +315,9 @@ std::vector<std::string> ResultsFile::close(uint64_t rows, const SeriesReport& r
         mark(report.missing, rows, Outcome::missing);
         mark(report.unusable, rows, Outcome::corrupt);
         for (auto& [path, dataset] : datasets_) dataset.grow_to(rows);
+        if (reflections_) reflections_->flush();
         h5::check(H5Fflush(*file_, H5F_SCOPE_LOCAL), "write results");
+        reflections_.reset();
         layouts_.clear();
         datasets_.clear();
         file_->id().close("close the file");

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "core/file.hpp"
+#include "core/range_set.hpp"
 #include "core/report.hpp"
 #include "core/results.hpp"
 #include "writer/hdf5.hpp"
+#include "writer/reflection_table.hpp"
 
 namespace beambroker {
 
@@ -19,13 +21,17 @@ namespace beambroker {
 /// with those in a group, its columns go to the first of GROUP_2, GROUP_3, ... that they fit.
 class ResultsFile {
 public:
-    ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout, uint64_t expected_rows);
+    ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout, uint64_t expected_rows,
+                Motion motion = Motion::stills);
     /// A file that was not closed is given up as it is.
     ~ResultsFile();
     ResultsFile(const ResultsFile&) = delete;
     ResultsFile& operator=(const ResultsFile&) = delete;
 
+    /// In a rotation series a frame may come again, and its later result replaces all of the earlier one.
     void add(ResultPtr result);
+    /// The sums of a rotation series. The parts of them that its frames' results hold are not written.
+    void add(std::span<const Reflection> reflections);
     void add(const SeriesResult& result);
     const Path& path() const { return path_; }
     /// After the last batch.
@@ -39,7 +45,10 @@ private:
     struct Dataset {
         h5::Node node;
         h5::Dims dims;
+        hid_t value_type;
+        Bytes absent;  ///< one value of that type
 
+        void erase(hsize_t first_row, hsize_t rows);
         void grow_to(hsize_t rows, hsize_t width = 0);
         void write(hsize_t first_row, hsize_t rows, hsize_t width, hid_t type, const void* values);
         template <class T>
@@ -50,6 +59,7 @@ private:
     std::string place_of(const ResultLayout& layout, const std::string& group) const;
     Dataset& dataset_for(const Column& column, const std::string& path);
     Dataset create(const std::string& path, hid_t type, const void* absent, const Column* column);
+    ReflectionTable& reflections();
     void make_group_for(const std::string& path);
     /// Writes all of the batch but the `kept` latest frames.
     void flush(size_t kept);
@@ -58,7 +68,10 @@ private:
 
     Path path_;
     uint64_t expected_rows_;
+    Motion motion_;
     std::optional<h5::Node> file_;
+    std::optional<ReflectionTable> reflections_;
+    RangeSet frames_written_;
     std::vector<std::string> groups_;
     std::map<std::string, Dataset> datasets_;               // by path
     std::map<std::string, std::vector<double>> constants_;  // by path

@@ -18,6 +18,8 @@ struct SeriesPaths {
     Path rejected() const { return with("_rejected.cbor"); }
     Path extra() const { return with("_extra.cbor"); }
     Path geometry() const { return with(".geom"); }
+    Path stream() const { return with(".stream"); }
+    Path mtz() const { return with(".mtz"); }
     Path record() const { return with(record_suffix); }
     Path data(uint64_t index) const { return with('_' + data_link(index) + ".h5"); }
     Path journal(uint64_t index) const { return with('_' + data_link(index) + ".journal"); }

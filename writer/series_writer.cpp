@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "writer/master.hpp"
+#include "writer/sweep_results.hpp"
 
 namespace beambroker {
 namespace {
@@ -15,6 +16,7 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
     : writer_{writer},
       record_{std::move(header), settings.writer.frames_per_file, settings.json, agreed.access},
       layout_{std::move(layout)},
+      index_{settings.analysis.index},
       first_lane_{writer.series_count_++},
       listener_{std::move(listener)},
       ledger_{std::make_shared<FlushLedger>(
@@ -90,9 +92,9 @@ void SeriesWriter::note_failure(Stake stake, const std::string& error) {
     writer_.problems_.raise("storage", fmt::format("series {}: {}", record_.header->key.id, error));
 }
 
-void SeriesWriter::write(const FramePtr& frame) {
+void SeriesWriter::post(const FramePtr& frame, bool vetoed) {
     writer_.lanes_[lane_of(frame->id / record_.frames_per_file)]->post(
-        [this, frame, ticket = frame_tasks_.add()] { attempt(Stake::frames, [&] { save(*frame); }); },
+        [this, frame, vetoed, ticket = frame_tasks_.add()] { attempt(Stake::frames, [&] { save(*frame, vetoed); }); },
         frame->footprint());
 }
 
@@ -108,13 +110,13 @@ DataFile& SeriesWriter::data_file(uint64_t index) {
     return file;
 }
 
-void SeriesWriter::save(const Frame& frame) {
+void SeriesWriter::save(const Frame& frame, bool vetoed) {
     const uint64_t index = frame.id / record_.frames_per_file;
     try {
         DataFile& file = data_file(index);
         const uint64_t before = file.size();
         const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
-        file.append(frame);
+        file.append(frame, vetoed);
         writer_.write_back(file.path(), before, file.size());
     } catch (const Error& error) {
         // The fault may be that file's alone.
@@ -122,10 +124,12 @@ void SeriesWriter::save(const Frame& frame) {
         if (frame.message.size() > 0) writer_.keep_stray(frame.message, reason);
         throw;
     }
-    ++written_;
-    ++writer_.frames_written_;
-    ledger_->note_written(paths(), index, frame.id);
-    for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
+    ++(vetoed ? vetoed_ : written_);
+    ledger_->note_written(paths(), index, frame.id, vetoed);
+    if (!vetoed) {
+        ++writer_.frames_written_;
+        for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
+    }
 
     LaneFiles& lane = lanes_[lane_of(index)];
     lane.with_frames.insert(index);
@@ -186,23 +190,51 @@ void SeriesWriter::keep(std::optional<AsideFile>& file, Path (SeriesPaths::*path
 ResultsFile& SeriesWriter::results_file() {
     if (results_) return *results_;
     return results_.emplace(paths().results(), record_.access, *layout_,
-                            record_.header->frame_count.value_or(max_frames_per_series));
+                            record_.header->frame_count.value_or(max_frames_per_series), motion_of(*record_.header));
+}
+
+CrystalFiles& SeriesWriter::crystal_files() {
+    return crystal_files_ ? *crystal_files_ : crystal_files_.emplace(paths(), record_.header, index_, *layout_);
+}
+
+void SeriesWriter::add_to_results(const std::function<void(ResultsFile&)>& add) {
+    // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
+    if (std::exchange(results_failed_, true)) return;
+    attempt(Stake::other, [&] {
+        ResultsFile& file = results_file();
+        const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
+        const uint64_t before = file.size();
+        add(file);
+        writer_.write_back(file.path(), before, file.size());
+        results_failed_ = false;
+    });
+}
+
+void SeriesWriter::add_to_exports(const FrameResult& result) {
+    if (!result.layout || !result.layout->find_if_any("indexed")) return;
+    attempt(Stake::other, [&] {
+        CrystalFiles& files = crystal_files();
+        const DiskWatch::Busy busy{writer_.watch_, "writing", files.path()};
+        const uint64_t before = files.size();
+        files.add(result);
+        writer_.write_back(files.path(), before, files.size());
+    });
 }
 
 void SeriesWriter::write(const ResultPtr& result) {
     const auto add = [this, result, ticket = result_tasks_.add()] {
-        // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
-        if (std::exchange(results_failed_, true)) return;
-        attempt(Stake::other, [&] {
-            ResultsFile& file = results_file();
-            const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
-            const uint64_t before = file.size();
-            file.add(result);
-            writer_.write_back(file.path(), before, file.size());
-            results_failed_ = false;
-        });
+        add_to_results([&](ResultsFile& file) { file.add(result); });
+        add_to_exports(*result);
     };
     writer_.results_thread_.post(add, result->footprint());
+}
+
+void SeriesWriter::write(std::vector<Reflection> sums) {
+    const size_t bytes = sums.size() * sizeof(Reflection);
+    auto add = [this, sums = std::move(sums), ticket = result_tasks_.add()] {
+        add_to_results([&](ResultsFile& file) { file.add(sums); });
+    };
+    writer_.results_thread_.post(std::move(add), bytes);
 }
 
 void SeriesWriter::store(uint64_t rows) {
@@ -223,7 +255,8 @@ void SeriesWriter::store(uint64_t rows) {
         stored_ = assemble_series(closed_record_, paths(), record_.files_for(rows), rows);
         if (!stored_.error.empty()) note_failure(Stake::frames, stored_.error);
         if (!stored_.flush_failure.empty()) note_flush_failure(stored_.flush_failure);
-        if (const uint64_t before = written_.exchange(stored_.frames.size()); before > stored_.frames.size()) {
+        if (const uint64_t before = written_.exchange(stored_.with_pixels()) + vetoed_;
+            before > stored_.frames.size()) {
             note_failure(Stake::frames,
                          fmt::format("the journals of {} list only {} of the {} frames that were written",
                                      paths().master().string(), stored_.frames.size(), before));
@@ -251,18 +284,32 @@ void SeriesWriter::write_interim_master(const SeriesReport& report) {
     attempt(Stake::other, [&] { put_master({}, report); });
 }
 
-void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
-    result_tasks_.wait();
+std::vector<std::string> SeriesWriter::close_results(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
     std::vector<std::string> result_groups;
     if (!results_failed_) {
         attempt(Stake::other, [&] {
             const DiskWatch::Busy busy{writer_.watch_, "closing", paths().results()};
             for (const SeriesResult& result : of_series) results_file().add(result);
+            if (report.sweep) {
+                for (const SeriesResult& result : results_of(*report.sweep)) results_file().add(result);
+            }
             result_groups = results_file().close(stored_.rows, report);
         });
     }
     results_.reset();
+    if (!crystal_files_ && !report.sweep) return result_groups;
+    attempt(Stake::other, [&] {
+        const DiskWatch::Busy busy{writer_.watch_, "writing the exports of", paths().master()};
+        const std::optional<SweepModel> model = report.sweep ? report.sweep->model : std::nullopt;
+        std::ranges::move(crystal_files().close(stored_.rows, result_groups, model),
+                          std::back_inserter(report.warnings));
+    });
+    return result_groups;
+}
 
+void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
+    result_tasks_.wait();
+    const std::vector<std::string> result_groups = close_results(report, of_series);
     report.missing = unite(report.missing, stored_.frames.gaps(stored_.rows));
     const auto settle = [&] {
         describe(report);

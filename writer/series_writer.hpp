@@ -11,7 +11,9 @@
 #include "core/report.hpp"
 #include "writer/assemble.hpp"
 #include "writer/claim.hpp"
+#include "writer/crystal_files.hpp"
 #include "writer/data_file.hpp"
+#include "writer/frame_reader.hpp"
 #include "writer/results_file.hpp"
 #include "writer/writer.hpp"
 
@@ -40,18 +42,27 @@ public:
     SeriesWriter(const SeriesWriter&) = delete;
     SeriesWriter& operator=(const SeriesWriter&) = delete;
 
-    // These three never wait.
-    void write(const FramePtr& frame);
+    // These four never wait.
+    void write(const FramePtr& frame) { post(frame, false); }
+    /// Records that the frame came, and when, but not its pixels.
+    void write_vetoed(const FramePtr& frame) { post(frame, true); }
     void keep_aside(const RawMessage& message, const std::string& reason);
     void keep_extra(const RawMessage& message, const std::string& kind);
-    /// Waits while the queue of results is full.
+    // These two wait while the queue of results is full.
     void write(const ResultPtr& result);
+    /// Reflections of a rotation series that have all their parts.
+    void write(std::vector<Reflection> sums);
+
+    /// For any thread, and of use until `close`. It finds a frame once its lane has written it, and all after `store`.
+    /// Unlike the rest, this waits for the series' name, and throws if its files cannot be created.
+    FrameReader frame_reader() { return {record_, paths()}; }
 
     /// After the last frame: waits for the lanes, and seals the data files with `rows` rows in all.
     void store(uint64_t rows);
     /// After `store`: a master with the frames but no results, for when those will take a while.
     void write_interim_master(const SeriesReport& report);
-    /// After `store` and the last result: closes the results, writes the last master, and completes `report`.
+    /// After `store` and the last result: closes the results, with those of the report's sweep, writes the exports
+    /// and the last master, and completes `report`.
     void close(SeriesReport& report, const std::vector<SeriesResult>& of_series = {});
 
     /// Fills in what the writer knows so far.
@@ -70,13 +81,18 @@ private:
     Claim claim();
     size_t lane_of(uint64_t file) const { return (first_lane_ + file) % lanes_.size(); }
     DataFile& data_file(uint64_t index);
-    void save(const Frame& frame);
+    void post(const FramePtr& frame, bool vetoed);
+    void save(const Frame& frame, bool vetoed);
     void seal(uint64_t index, uint64_t rows, const StoredFormat& format);
     void announce_closed(uint64_t index, uint64_t rows);
     void keep(std::optional<AsideFile>& file, Path (SeriesPaths::*path)() const, const RawMessage& message,
               const std::string& reason);
     void put_master(const std::vector<std::string>& result_groups, const SeriesReport& report);
     ResultsFile& results_file();
+    CrystalFiles& crystal_files();
+    void add_to_results(const std::function<void(ResultsFile&)>& add);
+    void add_to_exports(const FrameResult& result);
+    std::vector<std::string> close_results(SeriesReport& report, const std::vector<SeriesResult>& of_series);
     /// What a failure puts in doubt.
     enum class Stake { frames, other };
     void attempt(Stake stake, const std::function<void()>& work);
@@ -86,6 +102,7 @@ private:
     Writer& writer_;
     const SeriesRecord record_;
     const LayoutPtr layout_;
+    const IndexSettings index_;
     const size_t first_lane_;
     const Listener listener_;
     const std::shared_ptr<FlushLedger> ledger_;
@@ -96,12 +113,14 @@ private:
     std::optional<AsideFile> extra_;
     std::optional<ResultsFile> results_;
     bool results_failed_ = false;
+    std::optional<CrystalFiles> crystal_files_;
     SeriesRecord closed_record_;
     StoredSeries stored_;
     PendingWork naming_;
     PendingWork frame_tasks_;
     PendingWork result_tasks_;
     std::atomic<uint64_t> written_ = 0;
+    std::atomic<uint64_t> vetoed_ = 0;
 
     mutable std::mutex mutex_;
     std::string master_file_;
