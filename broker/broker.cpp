@@ -1,6 +1,7 @@
 #include "broker/broker.hpp"
 
 #include "broker/series/deferred_sink.hpp"
+#include "broker/series/grid_booking.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/claim.hpp"
@@ -30,7 +31,8 @@ size_t analysis_bytes(const Settings& settings, Broker::Mode mode) {
 
 /// A probe costs a second on the GPU, which a run over files should spend only if it needs an FFT.
 bool probes_fft(const Settings& settings, Broker::Mode mode) {
-    return mode == Broker::Mode::live || settings.analysis.beam.enabled;
+    return mode == Broker::Mode::live || settings.analysis.beam.enabled ||
+           (settings.analysis.index.enabled && !settings.analysis.index.unit_cell);
 }
 
 std::unique_ptr<DropCounter> drop_counter_for(const Settings& settings, Broker::Mode mode, Problems& problems) {
@@ -47,7 +49,8 @@ SettingsPtr numbered(Settings settings, int64_t version) {
 }  // namespace
 
 Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe)
-    : settings_{std::move(settings)},
+    : mode_{mode},
+      settings_{std::move(settings)},
       budget_{buffer_bytes(*settings_, mode)},
       highest_settings_version_{settings_->version},
       drop_counter_{drop_counter_for(*settings_, mode, problems_)},
@@ -118,6 +121,7 @@ void Broker::add_extra(const RawMessage& message, const std::string& kind) {
 void Broker::tick(bool input_stalled) {
     input_stalled_ = input_stalled;
     if (writer_) writer_->check_for_stall();
+    for (const auto& run : register_.runs()) run->tick();
     if (const BookingPtr booking = register_.withdraw_expired()) {
         problems_.warn("expired",
                        fmt::format("the prepared series {} did not start in time, and is withdrawn", booking->run_id));
@@ -177,6 +181,7 @@ std::shared_ptr<SeriesSink> Broker::open_run(const BookingPtr& booking, const He
                            register_.events(),
                            drop_counter_.get(),
                            {beam_places_, fallbacks_, fft_},
+                           mode_ == Mode::live ? Veto::Patience::as_set : Veto::Patience::endless,
                            [this](const auto& run) { wind_up(run); }};
     auto run = std::make_shared<SeriesRun>(std::move(parts), *booking, announced, setups_.begin(settings, *announced),
                                            ++series_opened_);
@@ -230,7 +235,9 @@ SeriesStatus Broker::prepare(Preparation preparation) {
     const Preparation& wanted = booking->preparation;
     if (wanted.own_settings)
         booking->settings = numbered(*wanted.own_settings(*settings()), highest_settings_version_ + 1);
-    const WriterSettings writing = (booking->settings ? booking->settings : settings())->writer;
+    const SettingsPtr in_force = booking->settings ? booking->settings : settings();
+    if (wanted.grid) booking->grid = book_grid(*wanted.grid, *in_force, register_);
+    const WriterSettings& writing = in_force->writer;
     booking->writer_turned_off = writer_ && !writing.enabled;
     std::optional<DiskWatch::Busy> busy;
     if (writing.enabled) busy.emplace(writer_->watch(), "preparing a series in", writer_->directory());

@@ -113,6 +113,7 @@ private:
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 
     // Each member uses only those above it, so they are destroyed in a safe order.
+    const Mode mode_;
     SettingsPtr settings_;  // changed under both mutexes below, so either allows reading it
     Problems problems_;
     gpu::Fallbacks fallbacks_{problems_};

@@ -16,6 +16,7 @@ std::string summarise(const SeriesReport& report) {
         fmt::format("{}: {}{} frames received, {} written, {} analysed",
                     report.verdict ? name_of(*report.verdict) : "running", report.received,
                     report.expected ? fmt::format(" of {}", *report.expected) : "", report.written, report.analysed);
+    if (report.veto && report.veto->dropped > 0) text += fmt::format(", {} vetoed", report.veto->dropped);
     if (!report.missing.empty()) text += "; missing " + format_ranges(report.missing);
     if (!report.unusable.empty()) text += " (arrived but unusable: " + format_ranges(report.unusable) + ")";
     if (!report.error.empty()) text += "; " + report.error;

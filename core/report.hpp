@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "core/crystal.hpp"
 #include "core/frame.hpp"
 #include "core/geometry.hpp"
+#include "core/grid.hpp"
 #include "core/range_set.hpp"
+#include "core/statistics.hpp"
 
 namespace beambroker {
 
@@ -26,6 +29,14 @@ struct BeamReport {
     uint64_t shadow_pixels = 0;
     uint64_t hot_pixels = 0;
     std::map<std::string, std::string> absent;  ///< why, for each of "center", "shadow" and "hot_pixels" that is
+};
+
+/// What the hit veto did, in frames.
+struct VetoReport {
+    uint64_t dropped = 0;  ///< they were received, are not written, and are not missing
+    uint64_t marked = 0;   ///< it would have dropped them
+    uint64_t blanks_kept = 0;
+    uint64_t unjudged = 0;  ///< kept for want of a result that came in time and was clear
 };
 
 /// The account of a series: so far while it runs, and final once it has a verdict.
@@ -52,6 +63,10 @@ struct SeriesReport {
     std::vector<std::string> warnings;
     std::map<std::string, uint64_t> flagged;  ///< frames, by the name of the flag
     std::optional<BeamReport> beam;
+    std::optional<VetoReport> veto;
+    std::optional<GridReport> grid;
+    std::optional<StatisticsReport> statistics;
+    std::optional<SweepReport> sweep;
 };
 
 /// "complete: 10 of 10 frames received, 10 written, 10 analysed"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "broker/cli/findings_text.hpp"
 #include "broker/cli/terminal.hpp"
 #include "broker/control/report_json.hpp"
 #include "core/text.hpp"
@@ -44,6 +45,7 @@ void add_details(Table& table, const Json& series) {
         if (frames > 0) flagged.push_back(flag + ' ' + plain(frames));
     }
     if (!flagged.empty()) table.row("", "frames flagged: " + join(flagged, ", "));
+    for (const std::string& line : describe_findings(series)) table.row("", line);
     if (const Json& beam = series.at("beam"); !beam.is_null()) {
         const Json& center = beam.at("center_px");
         const std::string place =

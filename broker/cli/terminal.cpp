@@ -4,9 +4,11 @@
 #include <cmath>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include "broker/cli/commands.hpp"
+#include "broker/cli/findings_text.hpp"
 #include "core/text.hpp"
 #include "writer/series_paths.hpp"
 
@@ -30,6 +32,8 @@ void show_files(const Path& master) {
     }
     if (index > most_listed) show(stdout, fmt::format("  and {} more data files\n", index - most_listed));
     show_file(paths.results());
+    show_file(paths.stream());
+    show_file(paths.mtz());
     show_file(paths.rejected());
 }
 
@@ -39,6 +43,9 @@ void show_findings(const SeriesReport& report) {
         if (frames > 0) flagged.push_back(fmt::format("{} {}", flag, frames));
     }
     if (!flagged.empty()) show(stdout, fmt::format("  frames flagged: {}\n", join(flagged, ", ")));
+    for (const std::string& line : describe_findings(to_json(report))) {
+        show(stdout, fmt::format("  {}\n", printable(line, 2000)));
+    }
     if (!report.beam) return;
     const BeamReport& beam = *report.beam;
     if (beam.center_px) {

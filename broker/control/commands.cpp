@@ -93,7 +93,7 @@ const std::vector<Command>& commands() {
         {.name = "apply_proposals", .arguments = {"parts"}, .slowly = answer_apply_proposals},
         {.name = "prepare",
          .arguments = {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings",
-                       "request_id", "expires_s"},
+                       "request_id", "expires_s", "grid"},
          .slowly = answer_prepare},
         {.name = "wait",
          .arguments = {"run_id", "name", "series_id", "until", "flushed", "timeout_s"},

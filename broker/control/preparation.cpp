@@ -1,11 +1,13 @@
 #include "broker/control/preparation.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 
 #include <grp.h>
 #include <nlohmann/json.hpp>
 
+#include "broker/control/grid_request.hpp"
 #include "broker/stream/goniometer.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -91,6 +93,18 @@ Axes read_axes(const Fields& request, const json& given) {
     return axes;
 }
 
+void add_grid(const Grid& grid, Preparation& preparation) {
+    if (preparation.frames.value_or(grid.cells()) != grid.cells()) {
+        fail("frames is {}, but the grid has {} cells, with one frame each", *preparation.frames, grid.cells());
+    }
+    const auto turns = [](const GoniometerAxis& axis) { return axis.increment_deg != 0; };
+    if (preparation.goniometer && std::ranges::any_of(*preparation.goniometer, turns)) {
+        fail("a grid is made of stills, but an axis of the goniometer has an increment_deg");
+    }
+    preparation.frames = grid.cells();
+    preparation.grid = grid;
+}
+
 }  // namespace
 
 Preparation read_preparation(const Fields& request, const SettingsSources& sources) {
@@ -114,6 +128,7 @@ Preparation read_preparation(const Fields& request, const SettingsSources& sourc
             own["geometry"].emplace("rotation_axis", nullptr);
         }
     }
+    if (const json* grid = request.object("grid")) add_grid(read_grid(*grid), preparation);
     if (own.empty()) return preparation;
     preparation.own_settings = [sources, changes = own.dump()](const Settings& base) {
         return with_context("the series' own settings", [&] { return series_settings(sources, base, changes); });

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/control/findings_json.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -60,6 +61,10 @@ Json to_json(const SeriesReport& report) {
     fields["aborted"] = report.aborted;
     fields["flagged"] = report.flagged;
     fields["beam"] = report.beam ? to_json(*report.beam) : Json{};
+    fields["statistics"] = report.statistics ? to_json(*report.statistics) : Json{};
+    fields["sweep"] = report.sweep ? to_json(*report.sweep) : Json{};
+    fields["grid"] = report.grid ? to_json(*report.grid) : Json{};
+    fields["veto"] = report.veto ? to_json(*report.veto) : Json{};
     fields["error"] = text_or_null(report.error);
     fields["warnings"] = Json::array();
     for (const std::string& warning : report.warnings) fields["warnings"].push_back(valid_utf8(warning));
@@ -100,7 +105,7 @@ Json to_json(const Event& event) {
     } else if (event.kind == Event::Kind::file_closed) {
         fields["file"] = text_or_null(event.file);
         fields["frames"] = Json::array({event.rows.first, event.rows.last});
-    } else {
+    } else if (event.kind != Event::Kind::grid) {
         fields["master_file"] = text_or_null(event.file);
     }
     if (event.verdict) fields["verdict"] = name_of(*event.verdict);

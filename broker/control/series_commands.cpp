@@ -26,22 +26,29 @@ public:
     explicit Goal(const Fields& request)
         : frames_{request.whole("flushed")}, until_{request.text("until").value_or(frames_ ? "flushed" : "verdict")} {
         if (frames_ && until_ != "flushed") fail("wait takes either until or flushed");
-        if (!frames_ && until_ != "started" && until_ != "stored" && until_ != "verdict") {
-            request.refuse("until", "started, stored or verdict");
+        if (!frames_ && until_ != "started" && until_ != "stored" && until_ != "verdict" && until_ != "grid") {
+            request.refuse("until", "started, stored, verdict or grid");
         }
     }
 
     bool reached_by(const SeriesStatus& series) const {
-        if (frames_) return series.started() && series.report.flushed >= *frames_;
+        const SeriesReport& report = series.report;
+        // The second count passes over the frames that the hit veto dropped.
+        if (frames_) return series.started() && std::max(report.flushed, report.flushed_below) >= *frames_;
+        if (until_ == "grid") return report.grid && report.grid->answer;
         if (until_ == "started") return series.started();
-        return until_ == "stored" ? series.report.stored : series.phase == Phase::finished;
+        return until_ == "stored" ? report.stored : series.phase == Phase::finished;
     }
 
-    /// For a series that is over.
+    /// For a series that has not reached it.
+    bool beyond(const SeriesStatus& series) const { return series.over() || (until_ == "grid" && !series.report.grid); }
+
     std::string why_missed(const SeriesStatus& series) const {
         const SeriesReport& report = series.report;
+        if (until_ == "grid" && !report.grid) return "the series was not prepared with a grid";
         if (!series.started()) return "the series was withdrawn: " + join(report.warnings, "; ");
         if (frames_) return fmt::format("the series ended with {} frames flushed", report.flushed);
+        if (until_ == "grid") return "the grid has no answer: " + report.error;
         return "the series was not stored: " + (report.error.empty() ? "the writer was off" : report.error);
     }
 
@@ -91,7 +98,7 @@ Pending begin_wait(Daemon& daemon, const Fields& request) {
         // It stays with this one, even if a newer one comes to match.
         if (series) selector = {.run_id = series->report.run_id};
         const bool reached = series && goal.reached_by(*series);
-        const bool missed = series && !reached && series->over();
+        const bool missed = series && !reached && goal.beyond(*series);
         if (!reached && !missed && pressure == Pressure::none) return false;
         if (missed) reply = {{"ok", false}, {"error", goal.why_missed(*series)}, {"timed_out", false}};
         if (!reached && !missed) refuse_under(pressure, reply);

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "broker/control/report_json.hpp"
+#include "broker/control/findings_json.hpp"
 
 namespace beambroker::live {
 namespace {
@@ -51,6 +51,19 @@ Bytes end_message(const SeriesReport& report) {
         if (!key.starts_with("series_")) map.key(key).encoded(Json::to_cbor(value));
     }
     return out.take();
+}
+
+Bytes grid_message(const SeriesKey& series, const GridMap& grid) {
+    cbor::Writer out;
+    cbor::Map map = v2::write_head(out, "grid", series);
+    const Json fields = to_json(grid.report);
+    for (const auto& [key, value] : fields.items()) map.key(key).encoded(Json::to_cbor(value));
+    map.add("scores", grid.scores);
+    return out.take();
+}
+
+void add_statistics(cbor::Map& map, const StatisticsReport& report) {
+    map.key("statistics").encoded(Json::to_cbor(to_json(report)));
 }
 
 void add_result(cbor::Map& map, const FrameResult& result) {

@@ -13,6 +13,9 @@ Bytes start_message(const LiveSeries& series, v2::Arrays arrays);
 Bytes settings_message(const LiveSeries& series);
 /// Stream V2's end, with the verdict and the counts.
 Bytes end_message(const SeriesReport& report);
+/// The map of a grid scan so far, with the answer once there is one.
+Bytes grid_message(const SeriesKey& series, const GridMap& grid);
+void add_statistics(cbor::Map& map, const StatisticsReport& report);
 /// The frame's outcome, and a key for each value that it has.
 void add_result(cbor::Map& map, const FrameResult& result);
 

@@ -25,6 +25,14 @@ void Publisher::result(const LiveSeriesPtr& series, const ResultPtr& result) {
     if (results_) results_->result(series, result);
 }
 
+void Publisher::statistics(const LiveSeriesPtr& series, StatisticsReport report) {
+    if (results_) results_->statistics(series, std::move(report));
+}
+
+void Publisher::grid(const SeriesKey& series, GridMap map) {
+    if (results_) results_->grid(series, std::move(map));
+}
+
 void Publisher::offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result) {
     if (preview_) preview_->offer(series, frame, result);
 }

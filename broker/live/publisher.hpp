@@ -35,6 +35,9 @@ public:
     /// Before the first result with the new layout.
     void change(const LiveSeriesPtr& series);
     void result(const LiveSeriesPtr& series, const ResultPtr& result);
+    /// They leave with the series' next result.
+    void statistics(const LiveSeriesPtr& series, StatisticsReport report);
+    void grid(const SeriesKey& series, GridMap map);
     /// The frame is shown if one is due.
     void offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
     void end(const LiveSeriesPtr& series, const SeriesReport& report);

@@ -38,6 +38,17 @@ void ResultsSocket::result(const LiveSeriesPtr& series, const ResultPtr& result)
     thread_.post([this, series, result] { bundle(series, *result); }, result->values.empty() ? 0 : result->footprint());
 }
 
+void ResultsSocket::statistics(const LiveSeriesPtr& series, StatisticsReport report) {
+    thread_.post([this, series, report = std::move(report)] { statistics_.emplace(series->ordinal, report); });
+}
+
+void ResultsSocket::grid(const SeriesKey& series, GridMap map) {
+    thread_.post([this, series, map = std::move(map)] {
+        send_bundle();
+        if (has_subscribers()) send(live::grid_message(series, map));
+    });
+}
+
 void ResultsSocket::end(const SeriesReport& report) {
     thread_.post([this, report] {
         send_bundle();
@@ -66,10 +77,13 @@ void ResultsSocket::bundle(const LiveSeriesPtr& series, const FrameResult& resul
 void ResultsSocket::send_bundle() {
     if (bundled_frames_ == 0) return;
     cbor::Writer out;
-    v2::write_head(out, "metadata", std::exchange(bundled_series_, nullptr)->header->key)
-        .key("images")
-        .array(std::exchange(bundled_frames_, 0))
-        .encoded(bundled_.view());
+    const LiveSeriesPtr series = std::exchange(bundled_series_, nullptr);
+    cbor::Map map = v2::write_head(out, "metadata", series->header->key);
+    map.key("images").array(std::exchange(bundled_frames_, 0)).encoded(bundled_.view());
+    if (statistics_ && statistics_->first == series->ordinal) {
+        live::add_statistics(map, statistics_->second);
+        statistics_.reset();
+    }
     bundled_.clear();
     send(out.take());
 }

@@ -19,6 +19,8 @@ public:
     void start(const LiveSeriesPtr& series);
     void change(const LiveSeriesPtr& series);
     void result(const LiveSeriesPtr& series, const ResultPtr& result);
+    void statistics(const LiveSeriesPtr& series, StatisticsReport report);
+    void grid(const SeriesKey& series, GridMap map);
     void end(const SeriesReport& report);
     const std::string& endpoint() const { return endpoint_; }
 
@@ -35,6 +37,8 @@ private:
     LiveSeriesPtr bundled_series_;
     cbor::Writer bundled_;
     size_t bundled_frames_ = 0;
+    std::optional<std::pair<uint64_t, StatisticsReport>>
+        statistics_;  // for the next bundle of the series with that ordinal
     TaskThread thread_;
 };
 

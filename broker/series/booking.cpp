@@ -1,8 +1,25 @@
 #include "broker/series/booking.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
+#include "core/text.hpp"
+
 namespace beambroker {
+namespace {
+
+/// A detector often still has the increment of the last sweep, with which readers would take the grid for one.
+void hold_still(SeriesHeader& header) {
+    for (GoniometerAxis& axis : header.goniometer) {
+        if (axis.increment_deg == 0) continue;
+        header.warnings.push_back(
+            fmt::format("the detector has {} turn by {} degrees a frame, but a grid is recorded as stills",
+                        printable(axis.name), std::exchange(axis.increment_deg, 0)));
+    }
+}
+
+}  // namespace
 
 void Preparation::apply(SeriesHeader& header) const {
     if (!name.empty()) header.name = name;
@@ -10,6 +27,7 @@ void Preparation::apply(SeriesHeader& header) const {
     if (!sample_description.empty()) header.sample_description = sample_description;
     if (sample_temperature_K) header.sample_temperature_K = sample_temperature_K;
     if (goniometer) header.goniometer = *goniometer;
+    if (grid) hold_still(header);
     if (!metadata_json.empty()) header.metadata_json = metadata_json;
     if (!frames) return;
     if (!header.frame_count) header.frame_count = frames;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/series/grid_scan.hpp"
 #include "broker/stream/drop_counter.hpp"
 #include "config/settings.hpp"
 #include "core/file.hpp"
@@ -28,6 +29,7 @@ struct Preparation {
     std::string sample_description;
     std::optional<double> sample_temperature_K;
     std::optional<std::vector<GoniometerAxis>> goniometer;
+    std::optional<Grid> grid;
     std::string metadata_json;
     /// Lays the series' own settings over the daemon's, or throws. Empty if it has none.
     std::function<SettingsPtr(const Settings&)> own_settings;
@@ -41,6 +43,7 @@ struct Booking {
     std::string run_id;
     bool writer_turned_off = false;
     Clock::time_point expiry = Clock::time_point::max();
+    GridScanPtr grid;  ///< or null
     // Once it is in the register, these change only while the tracker is locked.
     SettingsPtr settings;  ///< its own, or null
     std::shared_ptr<Reservation> reservation;

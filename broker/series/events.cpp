@@ -5,7 +5,8 @@
 namespace beambroker {
 
 const char* name_of(Event::Kind kind) {
-    constexpr std::array names{"prepared", "withdrawn", "started", "flushed", "file_closed", "stored", "verdict"};
+    constexpr std::array names{"prepared",    "withdrawn", "started", "flushed",
+                               "file_closed", "stored",    "verdict", "grid"};
     return names.at(static_cast<size_t>(kind));
 }
 

@@ -15,7 +15,7 @@ namespace beambroker {
 
 /// A step in the life of a series.
 struct Event {
-    enum class Kind { prepared, withdrawn, started, flushed, file_closed, stored, verdict };
+    enum class Kind { prepared, withdrawn, started, flushed, file_closed, stored, verdict, grid };
 
     Kind kind = Kind::prepared;
     std::string run_id;

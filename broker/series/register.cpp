@@ -66,6 +66,7 @@ SeriesStatus SeriesRegister::book(const BookingPtr& booking, const std::string& 
     outline.report.run_id = booking->run_id;
     outline.report.expected = booking->preparation.frames;
     outline.report.master_file = master_file;
+    if (booking->grid) outline.report.grid = booking->grid->report();
     prepared_ = {booking, outline};
     announce(Event::Kind::prepared, outline);
     return outline;
@@ -171,6 +172,15 @@ std::vector<SeriesRegister::Entry> SeriesRegister::current() const {
     std::vector<Entry> entries{unfinished_.begin(), unfinished_.end()};
     if (prepared_) entries.push_back(*prepared_);
     return entries;
+}
+
+std::vector<std::shared_ptr<SeriesRun>> SeriesRegister::runs() const {
+    const std::lock_guard lock{mutex_};
+    std::vector<std::shared_ptr<SeriesRun>> runs;
+    for (const Entry& entry : unfinished_) {
+        if (entry.run) runs.push_back(entry.run);
+    }
+    return runs;
 }
 
 std::shared_ptr<SeriesRun> SeriesRegister::newest_receiving() const {

@@ -47,6 +47,7 @@ public:
     };
     /// The oldest first, and so the prepared one last.
     std::vector<Entry> current() const;
+    std::vector<std::shared_ptr<SeriesRun>> runs() const;
     /// Or null.
     std::shared_ptr<SeriesRun> newest_receiving() const;
 

@@ -18,14 +18,16 @@ SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const S
       run_id_{booking.run_id},
       drops_{booking.drops},
       beam_{parts_.beam, announced_->key.id},
+      findings_{findings_parts(booking), *setup.header},
       plan_{setup.plan},
-      live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, plan_->layout, ordinal})} {
+      live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, findings_.use(*plan_), ordinal})} {
     const HeaderPtr& header = setup.header;
     report_.key = header->key;
     report_.run_id = run_id_;
     report_.expected = header->frame_count;
     report_.warnings = header->warnings;
     report_.warnings.insert(report_.warnings.end(), plan_->warnings.begin(), plan_->warnings.end());
+    if (const auto warning = findings_.warning(*plan_)) report_.warnings.push_back(*warning);
     if (parts_.writer == nullptr && booking.writer_turned_off)
         report_.warnings.emplace_back("nothing is saved, as it was prepared");
     log::info("series {} starts: {} frames of {} x {} pixels", header->key.id,
@@ -34,10 +36,40 @@ SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const S
     for (const std::string& warning : report_.warnings) log::warning("series {}: {}", header->key.id, warning);
 
     if (parts_.writer != nullptr) open_files(booking);
+    if (motion_of(*header) == Motion::rotation) sweep_.emplace(sweep_parts(), scan_of(*header), plan_);
     parts_.publisher.start(live_);
 }
 
 SeriesRun::~SeriesRun() = default;
+
+Findings::Parts SeriesRun::findings_parts(const Booking& booking) {
+    const auto keep = [this](const FramePtr& frame) {
+        if (files_) files_->write(frame);
+    };
+    const auto drop = [this](const FramePtr& frame) {
+        if (files_) files_->write_vetoed(frame);
+    };
+    const auto answered = [this] { announce({.kind = Event::Kind::grid}); };
+    return {parts_.publisher, booking.grid, answered, parts_.patience, {keep, drop}};
+}
+
+SweepRun::Parts SeriesRun::sweep_parts() {
+    SweepRun::Parts parts{parts_.workers, parts_.beam.fft, analysis_given_up_, parts_.patience == Veto::Patience::endless};
+    parts.take_sums = [this](std::vector<Reflection> sums) {
+        findings_.take(sums);
+        if (files_) files_->write(std::move(sums));
+    };
+    if (!files_) return parts;
+    parts.read_back = [this, reader = std::make_shared<std::optional<FrameReader>>()](uint64_t id) {
+        if (!*reader) reader->emplace(files_->frame_reader());
+        return (*reader)->read(id);
+    };
+    parts.replace = [this](const ResultPtr& result) {
+        findings_.take_again(*result);
+        files_->write(result);
+    };
+    return parts;
+}
 
 void SeriesRun::open_files(Booking& booking) {
     using enum Event::Kind;
@@ -47,7 +79,7 @@ void SeriesRun::open_files(Booking& booking) {
         },
         [this](const Path& file, Range rows) { announce({.kind = file_closed, .file = file, .rows = rows}); }};
     files_ = std::make_unique<SeriesWriter>(
-        *parts_.writer, live_->header, *plan_->inputs.settings, plan_->layout,
+        *parts_.writer, live_->header, *plan_->inputs.settings, live_->layout,
         SeriesWriter::Agreed{booking.preparation.access, std::move(booking.reservation)}, listener);
 }
 
@@ -63,7 +95,7 @@ void SeriesRun::announce_stored(const SeriesReport& report) {
 }
 
 void SeriesRun::accept(const FramePtr& frame) {
-    if (files_) files_->write(frame);
+    findings_.admit(frame, *plan_);
     if (!frame->remark.empty()) warn(frame->id, frame->remark);
     {
         const std::lock_guard lock{mutex_};
@@ -71,18 +103,21 @@ void SeriesRun::accept(const FramePtr& frame) {
     }
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
     const std::shared_ptr<beam::Accumulator> sums = beam_.admit(*plan_);
-    const auto done = [this, live = live_, frame, sums, ticket = analyses_.add()](FrameResult result) {
-        take(live, frame, std::move(result));
+    const auto done = [this, live = live_, plan = plan_, frame, sums, ticket = analyses_.add()](FrameResult result) {
+        take(live, *plan, frame, std::move(result));
     };
-    if (parts_.workers.try_submit({plan_, frame, sums.get(), done, &analysis_given_up_})) return;
+    const FrameContext context{sums.get(), sweep_ ? sweep_->model() : nullptr, &parts_.beam.fft};
+    if (parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_})) return;
     if (sums) beam_.withdraw();
 
     parts_.problems.warn(
         "analysis behind",
         fmt::format("series {}: the analysis is behind, and frames are saved without it", report_.key.id));
-    const auto skipped = std::make_shared<const FrameResult>(FrameResult{frame->id, Outcome::skipped});
+    const auto skipped = std::make_shared<FrameResult>(FrameResult{frame->id, Outcome::skipped});
     note(*skipped);
+    findings_.take(*skipped, *plan_, live_);
     parts_.publisher.result(live_, skipped);
+    if (sweep_) sweep_->add(*skipped);
 }
 
 void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& reason) {
@@ -90,8 +125,10 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
     if (kept) files_->keep_aside(frame.message, fmt::format("frame {}: {}", frame.id, reason));
     warn(frame.id, kept ? reason + "; its bytes are kept aside" : reason);
     if (refusal == Refusal::unusable) {
-        parts_.publisher.result(live_,
-                                std::make_shared<const FrameResult>(FrameResult{frame.id, Outcome::corrupt, reason}));
+        const auto corrupt = std::make_shared<FrameResult>(FrameResult{frame.id, Outcome::corrupt, reason});
+        findings_.take(*corrupt, *plan_, live_);
+        parts_.publisher.result(live_, corrupt);
+        if (sweep_) sweep_->add(*corrupt);
     }
     const std::lock_guard lock{mutex_};
     report_.kept_aside += kept ? 1 : 0;
@@ -102,9 +139,11 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
 }
 
 void SeriesRun::change(const SeriesSetup& setup) {
-    const auto live = std::make_shared<const LiveSeries>(LiveSeries{setup.header, setup.plan->layout, live_->ordinal});
+    const auto live =
+        std::make_shared<const LiveSeries>(LiveSeries{setup.header, findings_.use(*setup.plan), live_->ordinal});
     parts_.publisher.change(live);
     beam_.change(setup.plan->inputs.geometry);
+    if (sweep_) sweep_->use(setup.plan);
     const std::lock_guard lock{mutex_};
     plan_ = setup.plan;
     live_ = live;
@@ -115,9 +154,10 @@ void SeriesRun::keep_extra(const RawMessage& message, const std::string& kind) {
     if (files_) files_->keep_extra(message, kind);
 }
 
-void SeriesRun::take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result) {
+void SeriesRun::take(const LiveSeriesPtr& live, const Plan& plan, const FramePtr& frame, FrameResult result) {
+    note(result);
+    findings_.take(result, plan, live);
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
-    note(*shared);
     parts_.publisher.result(live, shared);
     if (shared->outcome == Outcome::analysed) {
         if (!parts_.workers.behind()) parts_.publisher.offer_preview(live, frame, shared);
@@ -125,6 +165,7 @@ void SeriesRun::take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResu
         latest_ = shared;
     }
     if (files_) files_->write(shared);
+    if (sweep_) sweep_->add(*shared);
 }
 
 void SeriesRun::note(const FrameResult& result) {
@@ -168,14 +209,17 @@ void SeriesRun::close(Tally tally) {
         }
         if (hint) report_.warnings.push_back(*hint);
     }
+    findings_.close(tally.arrived);
     parts_.closed(shared_from_this());
 }
 
 void SeriesRun::store() {
     if (!files_) return;
+    findings_.wait_for_veto();
     files_->store(rows_);
     // Usually the last master follows at once, and one is enough.
-    if (!beam_.has_sums() && !parts_.workers.behind() && analyses_.wait_for(std::chrono::milliseconds{100})) return;
+    const bool more_to_do = beam_.has_sums() || parts_.workers.behind() || (sweep_ && sweep_->report());
+    if (!more_to_do && analyses_.wait_for(std::chrono::milliseconds{100})) return;
     files_->write_interim_master(report());
     announce_stored(report());
 }
@@ -196,7 +240,10 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     while (!analyses_.wait_for(std::chrono::milliseconds{500})) {
         if (input_stalled) analysis_given_up_ = true;
     }
+    const std::vector<std::string> of_sweep = sweep_ ? sweep_->finish(input_stalled) : std::vector<std::string>{};
+    std::vector<SeriesResult> of_series = findings_.conclude();
     SeriesReport last = report();
+    last.warnings.insert(last.warnings.end(), of_sweep.begin(), of_sweep.end());
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
     account_for_drops(last);
     ProposalPtr found;
@@ -206,8 +253,11 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     } catch (const std::exception& error) {
         last.warnings.push_back(fmt::format("there are no proposals for the beam: {}", error.what()));
     }
-    if (found) last.beam = report_of(found->proposal);
-    if (files_) files_->close(last, found ? results_of(found->proposal) : std::vector<SeriesResult>{});
+    if (found) {
+        last.beam = report_of(found->proposal);
+        std::ranges::move(results_of(found->proposal), std::back_inserter(of_series));
+    }
+    if (files_) files_->close(last, of_series);
     log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
                fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
                            last.master_file));
@@ -237,6 +287,8 @@ SeriesReport SeriesRun::report() const {
                         changes_, changes_ == 1 ? "" : "s"));
     }
     summary_.describe(now);
+    findings_.describe(now);
+    if (sweep_) now.sweep = sweep_->report();
     if (files_) files_->describe(now);
     if (drops_ && receiving_) now.detector_dropped = parts_.drop_counter->count(*drops_).frames;
     return now;

@@ -9,9 +9,11 @@
 #include "broker/series/beam_search.hpp"
 #include "broker/series/booking.hpp"
 #include "broker/series/events.hpp"
+#include "broker/series/findings.hpp"
 #include "broker/series/setups.hpp"
 #include "broker/series/status.hpp"
 #include "broker/series/summary.hpp"
+#include "broker/series/sweep_run.hpp"
 #include "broker/series/tracker.hpp"
 #include "broker/workers.hpp"
 #include "core/pending_work.hpp"
@@ -34,6 +36,7 @@ public:
         EventLog& events;
         DropCounter* drop_counter;  ///< or null
         BeamSearch::Parts beam;
+        Veto::Patience patience;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
 
@@ -50,7 +53,9 @@ public:
     void change(const SeriesSetup& setup);
     void keep_extra(const RawMessage& message, const std::string& kind);
 
-    /// Waits until the frames are in closed files. It does not wait for the analysis.
+    /// To be called many times a second.
+    void tick() { findings_.tick(); }
+    /// Waits until the frames are in closed files. It waits for the analysis only as long as the hit veto does.
     void store();
     /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
     /// of its analysis is given up if raw frames are kept waiting meanwhile. Gives the proposals, if there are any.
@@ -65,7 +70,9 @@ public:
     BeamSearch& beam() { return beam_; }
 
 private:
-    void take(const LiveSeriesPtr& live, const FramePtr& frame, FrameResult result);
+    Findings::Parts findings_parts(const Booking& booking);
+    void take(const LiveSeriesPtr& live, const Plan& plan, const FramePtr& frame, FrameResult result);
+    SweepRun::Parts sweep_parts();
     void note(const FrameResult& result);
     void warn(uint64_t frame_id, const std::string& text);
     SeriesReport report() const;
@@ -85,6 +92,8 @@ private:
     uint64_t absent_ = 0;
     bool stored_announced_ = false;
     BeamSearch beam_;
+    Findings findings_;
+    std::optional<SweepRun> sweep_;  // of a rotation series
 
     mutable std::mutex mutex_;
     PlanPtr plan_;
