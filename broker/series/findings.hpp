@@ -30,8 +30,8 @@ public:
     void admit(const FramePtr& frame, const Plan& plan);
     /// For the outcome of each frame that arrived, before it is published. `live` has the layout from `use`.
     void take(FrameResult& result, const Plan& plan, const LiveSeriesPtr& live);
-    /// For a frame of a rotation series that came before its lattice, and now has it.
-    void take_again(const FrameResult& result) { statistics_.add_indexing(result); }
+    /// The second result of a frame that came before the lattice of its rotation series.
+    void take_again(const FrameResult& result) { statistics_.add_again(result); }
     /// The finished reflections of a rotation series.
     void take(std::span<const Reflection> sums) { statistics_.add(sums); }
     /// To be called many times a second.

@@ -29,24 +29,26 @@ Histogram CrystalStatistics::Distribution::histogram() const {
     return histogram;
 }
 
-void CrystalStatistics::add(const FrameResult& result) {
-    if (!rotation_) add(result.reflections);
-    // A frame that came before its series' lattice is counted when it is analysed again.
-    if (!rotation_ || !result.crystals.empty()) add_indexing(result);
-    const auto* hit = result.find<int64_t>("hit");
-    const std::lock_guard lock{mutex_};
-    if (hit != nullptr) hits_.add(*hit == 1);
+void CrystalStatistics::count_indexing(const FrameResult& result) {
+    const auto* indexed = result.find<int64_t>("indexed");
+    // A frame that came before its series' lattice has not failed to index.
+    if (indexed == nullptr || (rotation_ && result.crystals.empty())) return;
+    indexed_.add(*indexed == 1);
+    if (const auto* hit = result.find<int64_t>("hit"); hit == nullptr || *hit != 1) return;
+    ++indexed_hits_.of;
+    indexed_hits_.yes += *indexed == 1 ? 1 : 0;
 }
 
-void CrystalStatistics::add_indexing(const FrameResult& result) {
-    const auto* hit = result.find<int64_t>("hit");
-    const auto* indexed = result.find<int64_t>("indexed");
+void CrystalStatistics::add_again(const FrameResult& result) {
     const std::lock_guard lock{mutex_};
-    if (indexed != nullptr) indexed_.add(*indexed == 1);
-    if (hit != nullptr && indexed != nullptr && *hit == 1) {
-        ++indexed_hits_.of;
-        indexed_hits_.yes += *indexed == 1 ? 1 : 0;
-    }
+    count_indexing(result);
+}
+
+void CrystalStatistics::add(const FrameResult& result) {
+    if (!rotation_) add(result.reflections);
+    const std::lock_guard lock{mutex_};
+    if (const auto* hit = result.find<int64_t>("hit")) hits_.add(*hit == 1);
+    count_indexing(result);
     if (rotation_) return;
     for (const Crystal& crystal : result.crystals) {
         const std::array<double, 6> numbers = crystal.lattice.cell().numbers();

@@ -22,8 +22,8 @@ public:
     explicit CrystalStatistics(bool rotation) : rotation_{rotation} {}
 
     void add(const FrameResult& result);
-    /// Only whether it is indexed, and its cells.
-    void add_indexing(const FrameResult& result);
+    /// For a frame of a rotation series that came before its lattice, and so is analysed a second time.
+    void add_again(const FrameResult& result);
     /// Whole reflections. Those that are overloaded are left out.
     void add(std::span<const Reflection> reflections);
 
@@ -63,6 +63,9 @@ private:
         double i_over_sigma = 0;
     };
     static constexpr double shell_width_inv_A = 0.05;
+
+    /// With the mutex held.
+    void count_indexing(const FrameResult& result);
 
     const bool rotation_;
     mutable std::mutex mutex_;
