@@ -17,6 +17,12 @@ function(beambroker_library name)
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# Clang cannot read gemmi 0.5's headers as C++20, so the files that include them are C++17.
+function(use_gemmi library)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -std=c++17)
+    target_include_directories(${library} SYSTEM PRIVATE ${GEMMI_INCLUDE})
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(config)
 add_subdirectory(gpu)

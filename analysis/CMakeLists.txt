@@ -10,6 +10,7 @@ endif()
 # A stage is a folder: its .cpp files are always compiled, its .cu files only with CUDA.
 file(GLOB stage_sources CONFIGURE_DEPENDS */*.cpp)
 target_sources(bb_analysis PRIVATE ${stage_sources})
+use_gemmi(bb_analysis index/cell_algebra.cpp)
 if(WITH_CUDA)
     file(GLOB stage_kernels CONFIGURE_DEPENDS */*.cu)
     target_sources(bb_analysis PRIVATE ${stage_kernels})

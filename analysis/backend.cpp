@@ -4,12 +4,12 @@
 
 namespace beambroker {
 
-FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator) {
+FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context) {
     use(plan);
     const EncodedImage& encoded = frame.images.front();
     FrameWork work{.image = {nullptr, encoded.type, encoded.width, encoded.height,
                              PixelRange::of(encoded.type, plan->inputs.limits)},
-                   .accumulator = accumulator};
+                   .context = context};
     process(encoded, work);
 
     FrameResult& result = work.result;

@@ -18,7 +18,7 @@ public:
     Backend& operator=(const Backend&) = delete;
 
     /// Throws CorruptChunk, or gpu::Error.
-    FrameResult analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator);
+    FrameResult analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context);
 
 protected:
     /// Runs or queues every engine, with a mark after each.

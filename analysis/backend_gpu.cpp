@@ -31,7 +31,7 @@ private:
         const auto confirm = [&] { return decoder_.confirm(encoded.chunk.view, encoded.format()); };
         mark(0);
         work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format());
-        if (work.accumulator == nullptr) {
+        if (work.context.accumulator == nullptr) {
             replay(work);
             if (confirm()) return;
         } else {

@@ -1,8 +1,13 @@
 #include "analysis/backend.hpp"
+#include "analysis/index/search.hpp"
 
 namespace beambroker {
 
 std::unique_ptr<Backend> make_gpu_backend(gpu::Fallbacks& /*fallbacks*/) {
+    throw gpu::Error{gpu::find_device().description};
+}
+
+std::unique_ptr<indexing::Search> indexing::make_gpu_search(gpu::Fallbacks& /*fallbacks*/, FftBackend /*fft*/) {
     throw gpu::Error{gpu::find_device().description};
 }
 

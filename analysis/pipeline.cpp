@@ -2,9 +2,9 @@
 
 namespace beambroker {
 
-FrameResult Pipeline::analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator) {
+FrameResult Pipeline::analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context) {
     try {
-        return run(plan, frame, accumulator);
+        return run(plan, frame, context);
     } catch (const CorruptChunk& error) {
         return {frame.id, Outcome::corrupt, error.what()};
     } catch (const std::exception& error) {
@@ -12,16 +12,16 @@ FrameResult Pipeline::analyse(const PlanPtr& plan, const Frame& frame, beam::Acc
     }
 }
 
-FrameResult Pipeline::run(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator) {
+FrameResult Pipeline::run(const PlanPtr& plan, const Frame& frame, const FrameContext& context) {
     if (use_gpu_ && !gpu_ && refused_for_ != frame.series) {
         gpu::with_fallback(
             fallbacks_, gpu::Fallback::stream, [&] { gpu_ = make_gpu_backend(fallbacks_); },
             [&] { refused_for_ = frame.series; });
     }
-    const auto on_cpu = [&] { return cpu_->analyse(plan, frame, accumulator); };
+    const auto on_cpu = [&] { return cpu_->analyse(plan, frame, context); };
     if (!gpu_) return on_cpu();
     return gpu::with_fallback(
-        fallbacks_, gpu::Fallback::analysis, [&] { return gpu_->analyse(plan, frame, accumulator); }, on_cpu);
+        fallbacks_, gpu::Fallback::analysis, [&] { return gpu_->analyse(plan, frame, context); }, on_cpu);
 }
 
 }  // namespace beambroker

@@ -12,12 +12,11 @@ class Pipeline {
 public:
     Pipeline(bool use_gpu, gpu::Fallbacks& fallbacks) : use_gpu_{use_gpu}, fallbacks_{fallbacks} {}
 
-    /// The frame has the plan's size. A frame that cannot be analysed gets a result that says why. If the plan
-    /// has the beam stage, the frame is added to `accumulator`.
-    FrameResult analyse(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator = nullptr);
+    /// The frame has the plan's size. A frame that cannot be analysed gets a result that says why.
+    FrameResult analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context = {});
 
 private:
-    FrameResult run(const PlanPtr& plan, const Frame& frame, beam::Accumulator* accumulator);
+    FrameResult run(const PlanPtr& plan, const Frame& frame, const FrameContext& context);
 
     bool use_gpu_;
     gpu::Fallbacks& fallbacks_;

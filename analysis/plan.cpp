@@ -39,6 +39,7 @@ void add_stages(Plan& plan, const StageSetup& setup, std::type_identity<OneOf<St
 StageInputs inputs_of(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous) {
     StageInputs inputs{settings,        header.width,  header.height,
                        header.geometry, header.limits, header.channels.front().mask};
+    if (settings->analysis.index.enabled) inputs.motion = motion_of(header);
     // From here on, equal masks are the same pointer.
     if (previous && same_values(previous->inputs.mask, inputs.mask)) inputs.mask = previous->inputs.mask;
     return inputs;
@@ -71,6 +72,7 @@ std::string Plan::step_name(size_t index) const {
 
 bool same_findings(const Plan& plan, const FrameResult& a, const FrameResult& b) {
     if (a.outcome != b.outcome || a.values.size() != b.values.size()) return false;
+    if (a.crystals != b.crystals || a.reflections != b.reflections) return false;
     for (ColumnId id = 0; id < a.values.size(); ++id) {
         if (id == plan.on_gpu_column || std::ranges::count(plan.time_columns, id) > 0) continue;
         // Floats are compared as bytes, because an empty bin is NaN in both.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <stdexcept>
 
 #include "analysis/shared_tables.hpp"
@@ -24,6 +25,10 @@ namespace beambroker {
 
 namespace gpu {
 class Stream;
+}
+
+namespace fft {
+class Selector;
 }
 
 namespace beam {
@@ -52,6 +57,7 @@ struct StageInputs {
     Geometry geometry;
     PixelLimits limits;
     SharedArray<uint32_t> mask;             ///< or null
+    Motion motion = Motion::stills;         ///< only if frames are indexed
     std::optional<RadialRange> kept_range;  ///< from earlier in the series, for the ends that the settings leave open
 
     size_t pixel_count() const { return size_t{width} * height; }
@@ -107,13 +113,23 @@ struct RingLevel {
     uint64_t pixels = 0;
 };
 
+/// What a series hands to the stages with one frame.
+struct FrameContext {
+    beam::Accumulator* accumulator = nullptr;  ///< if the frame is to be added up
+    std::shared_ptr<const SweepModel> sweep;   ///< of a rotation series, once it is indexed
+    const fft::Selector* fft = nullptr;        ///< without it, the host does the transforms
+};
+
+struct SpotSums;
+
 /// One frame on its way through the stages, with what they hand on to later ones.
 struct FrameWork {
     Image image;
-    beam::Accumulator* accumulator = nullptr;  ///< if the frame is to be added up
-    RingThresholds thresholds;                 ///< set when the profile's engine runs
-    std::vector<RingLevel> profile;            ///< set when it collects
-    std::vector<RingLevel> background;         ///< likewise, if it has clipped the spots away
+    FrameContext context;
+    RingThresholds thresholds;          ///< set when the profile's engine runs
+    std::vector<RingLevel> profile;     ///< set when it collects
+    std::vector<RingLevel> background;  ///< likewise, if it has clipped the spots away
+    std::span<const SpotSums> spots;    ///< all that were labelled, which may be more than are reported
     FrameResult result;
 };
 
@@ -129,6 +145,7 @@ public:
     /// type that have no accumulator: it must queue the same for each, and neither wait nor allocate.
     virtual void run(FrameWork& work) = 0;
     /// Fills in the stage's columns. It is called, in the stages' order, once the work of all is done.
+    /// Work that depends on what the host makes of earlier results is done here, and may use the stream and wait.
     virtual void collect(FrameWork& work) = 0;
 };
 

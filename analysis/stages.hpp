@@ -6,6 +6,8 @@
 #include "analysis/azint/azint.hpp"
 #include "analysis/beam/beam_stage.hpp"
 #include "analysis/figures/figures.hpp"
+#include "analysis/index/index.hpp"
+#include "analysis/integrate/integrate.hpp"
 #include "analysis/pixels/pixels.hpp"
 #include "analysis/roi/roi.hpp"
 #include "analysis/spots/spots.hpp"
@@ -16,6 +18,6 @@ template <class... Stage>
 using OneOf = std::variant<std::shared_ptr<const Stage>...>;
 
 /// Every stage, in the order that they run.
-using AnyStage = OneOf<PixelStage, AzintStage, SpotStage, RoiStage, FigureStage, BeamStage>;
+using AnyStage = OneOf<PixelStage, AzintStage, SpotStage, IndexStage, RoiStage, FigureStage, IntegrateStage, BeamStage>;
 
 }  // namespace beambroker

@@ -69,7 +69,7 @@ void WorkerPool::work(const Seat& seat, gpu::Fallbacks& fallbacks) {
     Pipeline pipeline{compute_.use_gpu, fallbacks};
     while (const auto job = queue_.pop()) {
         FrameResult result = skipping_ || *job->given_up ? FrameResult{job->frame->id, Outcome::skipped}
-                                                         : pipeline.analyse(job->plan, *job->frame, job->accumulator);
+                                                         : pipeline.analyse(job->plan, *job->frame, job->context);
         if (result.outcome == Outcome::analysed) ++frames_analysed_;
         try {
             job->done(std::move(result));

@@ -31,7 +31,7 @@ public:
     struct Job {
         PlanPtr plan;
         FramePtr frame;
-        beam::Accumulator* accumulator;  ///< or null
+        FrameContext context;
         std::function<void(FrameResult)> done;
         const std::atomic<bool>* given_up;
     };
@@ -45,8 +45,11 @@ public:
     /// False if the queue is full. Otherwise `done` is called once, on a worker's thread. If `given_up` is set by the
     /// frame's turn, the outcome is `skipped`.
     bool try_submit(Job job);
+    /// For a caller that bounds its own jobs: it is always taken.
+    void submit(Job job) { queue_.push(std::move(job), 0); }
     /// From now on, frames get the outcome `skipped` at once.
     void skip_the_rest() { skipping_ = true; }
+    bool skipping() const { return skipping_; }
 
     /// Whether the queue is so full that optional work should give way.
     bool behind() const;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/region.hpp"
+#include "core/lattice.hpp"
 #include "core/pixel_map.hpp"
 
 /// The `analysis` and `mask` groups of the settings.
@@ -51,7 +52,8 @@ enum class SpotMethod { dispersion, adaptive };
 struct SpotSettings {
     bool enabled{};
     SpotMethod method{};
-    uint32_t min_pixels{};
+    uint32_t min_pixels{};     ///< of the spots that are labelled
+    bool choose_min_pixels{};  ///< the indexer may take spots smaller than `usual_min_pixels`
     uint32_t max_pixels{};
     std::optional<double> d_min_A;
     std::optional<double> d_max_A;
@@ -63,6 +65,8 @@ struct SpotSettings {
     int64_t count_threshold{};
     double gain{};
     uint32_t max_strong_pixels{};
+
+    static constexpr uint32_t usual_min_pixels = 3;
 
     bool adaptive() const { return enabled && method == SpotMethod::adaptive; }
 };
@@ -87,6 +91,45 @@ struct BeamSettings {
     uint64_t frames{};
 };
 
+struct IndexSettings {
+    bool enabled{};
+    std::optional<UnitCell> unit_cell;
+    std::optional<std::string> space_group;
+    std::optional<char> centering;  ///< of that space group
+    double length_tolerance{};
+    double angle_tolerance_deg{};
+    double index_tolerance{};
+    uint32_t min_spots{};
+    double min_share{};
+    uint32_t max_lattices{};
+    double max_cell_A{};
+    double wedge_deg{};
+};
+
+enum class RadialBackground { off, on, automatic };
+
+struct IntegrateSettings {
+    bool enabled{};
+    std::optional<double> d_min_A;
+    double radius_px{};
+    double background_inner_px{};
+    double background_outer_px{};
+    RadialBackground radial_background{};
+};
+
+struct GridSettings {
+    double peak_share{};
+    int64_t min_spots{};
+};
+
+enum class VetoMode { off, mark, drop };
+
+struct VetoSettings {
+    VetoMode mode{};
+    double blank_share{};
+    double wait_s{};
+};
+
 struct AnalysisSettings {
     std::optional<bool> statistics;
     AzintSettings azint;
@@ -94,6 +137,10 @@ struct AnalysisSettings {
     std::map<std::string, Region> rois;
     FigureSettings figures;
     BeamSettings beam;
+    IndexSettings index;
+    IntegrateSettings integrate;
+    GridSettings grid;
+    VetoSettings veto;
 
     /// Each has a histogram of some kilobytes on every worker.
     static constexpr uint32_t most_rings = 10000;

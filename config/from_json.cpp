@@ -1,31 +1,12 @@
 #include "config/from_json.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "core/error.hpp"
+#include "config/json_values.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
 namespace {
 
 using nlohmann::json;
-
-template <class T>
-void read(const json& group, const char* key, T& value) {
-    group.at(key).get_to(value);
-}
-
-template <class T>
-void read(const json& group, const char* key, std::optional<T>& value) {
-    if (group.contains(key) && !group[key].is_null()) value = group[key].get<T>();
-}
-
-template <class Low, class High>
-void check_below(const char* group, const char* low_key, Low low, const char* high_key, High high) {
-    const std::optional<double> from{low};
-    const std::optional<double> to{high};
-    if (from && to && *from >= *to) fail("{}.{} ({}) must be below {} ({})", group, low_key, *from, high_key, *to);
-}
 
 void check_endpoint(const std::string& key, const std::string& endpoint) {
     const bool has_port = endpoint.starts_with("tcp://") && endpoint.rfind(':') > 6 && !endpoint.ends_with(':');
@@ -115,138 +96,6 @@ GeometrySettings read_geometry(const json& group, const NamedFiles& files) {
     }
     geometry.rotation_axis = read_direction(group, "rotation_axis");
     return geometry;
-}
-
-PixelMapPtr read_map(const std::string& key, const json& source, const NamedFiles& files) {
-    return source.is_null() ? nullptr : with_context(key, [&] { return files.map(source.get<std::string>()); });
-}
-
-std::map<std::string, Region> read_regions(const std::string& key, const json& named) {
-    constexpr size_t most_regions = 256;
-    constexpr size_t longest_name = 64;
-    if (named.size() > most_regions) fail("{}: there may be at most {}, not {}", key, most_regions, named.size());
-    std::map<std::string, Region> regions;
-    for (const auto& [name, group] : named.items()) {
-        if (name != safe_name(name) || name.size() > longest_name) {
-            fail("{}: \"{}\" is not a name of 1 to {} letters, digits, '-' and '_'", key, printable(name),
-                 longest_name);
-        }
-        Region& region = regions[name];
-        read(group, "box_px", region.box_px);
-        read(group, "circle_px", region.circle_px);
-        read(group, "polygon_px", region.polygon_px);
-        read(group, "q_inv_A", region.q_inv_A);
-        read(group, "azimuth_deg", region.azimuth_deg);
-        with_context(fmt::format("{}.{}", key, name), [&] { region.check(); });
-    }
-    return regions;
-}
-
-MaskSettings read_mask(const json& group, const NamedFiles& files) {
-    MaskSettings mask{.shapes = read_regions("mask.shapes", group.at("shapes"))};
-    for (const json& source : group.at("files")) mask.files.push_back(read_map("mask.files", source, files));
-    for (const json& run : group.at("runs")) {
-        const auto [y, first, last] = run.get<std::array<uint32_t, 3>>();
-        if (last < first) fail("mask.runs: {} is not [y, first x, last x]", run.dump());
-        mask.runs.push_back({y, first, last - first + 1});
-    }
-    read(group, "runs_size_px", mask.runs_size_px);
-    return mask;
-}
-
-BinSettings read_binning(const json& group, const NamedFiles& files) {
-    constexpr uint32_t most_cells = 65000;
-    BinSettings bins;
-    read(group, "bins", bins.bins);
-    bins.unit = group.at("unit") == "q" ? RadialUnit::q : RadialUnit::two_theta;
-    read(group, "q_min_inv_A", bins.q_min_inv_A);
-    read(group, "q_max_inv_A", bins.q_max_inv_A);
-    read(group, "two_theta_min_deg", bins.two_theta_min_deg);
-    read(group, "two_theta_max_deg", bins.two_theta_max_deg);
-    read(group, "sectors", bins.sectors);
-    read(group, "polarization_factor", bins.polarization_factor);
-    read(group, "solid_angle", bins.solid_angle);
-    check_below("analysis.azint", "q_min_inv_A", bins.q_min_inv_A, "q_max_inv_A", bins.q_max_inv_A);
-    check_below("analysis.azint", "two_theta_min_deg", bins.two_theta_min_deg, "two_theta_max_deg",
-                bins.two_theta_max_deg);
-    if ((bins.q_min_inv_A && bins.two_theta_min_deg) || (bins.q_max_inv_A && bins.two_theta_max_deg)) {
-        fail("analysis.azint: give each end of the range either in q or in two-theta, not in both");
-    }
-    if (bins.bins * bins.sectors > most_cells) {
-        fail("analysis.azint: {} sectors times {} bins is more than {}", bins.sectors, bins.bins, most_cells);
-    }
-    bins.dark = read_map("analysis.azint.dark_file", group.at("dark_file"), files);
-    bins.flat = read_map("analysis.azint.flat_file", group.at("flat_file"), files);
-    return bins;
-}
-
-ErrorModel read_error_model(const json& name) {
-    if (name == "poisson") return ErrorModel::poisson;
-    return name == "azimuthal" ? ErrorModel::azimuthal : ErrorModel::hybrid;
-}
-
-AzintSettings read_azint(const json& group, const NamedFiles& files) {
-    AzintSettings azint{.binning = read_binning(group, files),
-                        .error_model = read_error_model(group.at("error_model"))};
-    read(group, "enabled", azint.enabled);
-    const json& clip = group.at("clip");
-    read(clip, "enabled", azint.clip.enabled);
-    read(clip, "sigma", azint.clip.sigma);
-    read(clip, "passes", azint.clip.passes);
-    azint.clip.error_model = read_error_model(clip.at("error_model"));
-    return azint;
-}
-
-SpotSettings read_spots(const json& group) {
-    SpotSettings spots;
-    read(group, "enabled", spots.enabled);
-    spots.method = group.at("method") == "adaptive" ? SpotMethod::adaptive : SpotMethod::dispersion;
-    read(group, "min_pixels", spots.min_pixels);
-    read(group, "max_pixels", spots.max_pixels);
-    read(group, "d_min_A", spots.d_min_A);
-    read(group, "d_max_A", spots.d_max_A);
-    read(group, "window_px", spots.window_px);
-    read(group, "sigma_background", spots.sigma_background);
-    read(group, "sigma_strong", spots.sigma_strong);
-    read(group, "ring_sigma", spots.ring_sigma);
-    read(group, "false_pixel_rate", spots.false_pixel_rate);
-    read(group, "count_threshold", spots.count_threshold);
-    read(group, "gain", spots.gain);
-    read(group, "max_strong_pixels", spots.max_strong_pixels);
-    if (spots.min_pixels > spots.max_pixels) {
-        fail("analysis.spots.min_pixels ({}) must not exceed max_pixels ({})", spots.min_pixels, spots.max_pixels);
-    }
-    check_below("analysis.spots", "d_min_A", spots.d_min_A, "d_max_A", spots.d_max_A);
-    return spots;
-}
-
-FigureSettings read_figures(const json& analysis) {
-    FigureSettings figures;
-    read(analysis.at("background"), "d_min_A", figures.background_d_min_A);
-    read(analysis.at("background"), "d_max_A", figures.background_d_max_A);
-    check_below("analysis.background", "d_min_A", figures.background_d_min_A, "d_max_A", figures.background_d_max_A);
-    read(analysis.at("ice"), "rings_d_A", figures.ice.rings_d_A);
-    read(analysis.at("ice"), "half_width_inv_A", figures.ice.half_width_inv_A);
-    read(analysis.at("ice"), "threshold", figures.ice.threshold);
-    read(analysis.at("hit"), "min_spots", figures.hit_min_spots);
-    read(analysis.at("overload"), "saturation_share", figures.saturation_share);
-    read(analysis.at("overload"), "stray_pixels", figures.stray_pixels);
-    return figures;
-}
-
-AnalysisSettings read_analysis(const json& group, const NamedFiles& files) {
-    AnalysisSettings analysis{.azint = read_azint(group.at("azint"), files),
-                              .spots = read_spots(group.at("spots")),
-                              .rois = read_regions("analysis.rois", group.at("rois")),
-                              .figures = read_figures(group)};
-    read(group.at("statistics"), "enabled", analysis.statistics);
-    read(group.at("beam"), "enabled", analysis.beam.enabled);
-    read(group.at("beam"), "frames", analysis.beam.frames);
-    if (analysis.spots.adaptive() && !analysis.clips_rings()) {
-        fail("analysis.azint.bins ({}) may be at most {} with the adaptive spot finder, whose rings they are",
-             analysis.azint.binning.bins, AnalysisSettings::most_rings);
-    }
-    return analysis;
 }
 
 PixelLimits read_limits(const json& group) {

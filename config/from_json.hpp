@@ -17,4 +17,8 @@ struct NamedFiles {
 /// `all` is complete and fits the schema. This checks what the schema cannot say, and throws an Error with the key.
 Settings from_json(const nlohmann::json& all, const NamedFiles& files);
 
+// Parts of the above.
+MaskSettings read_mask(const nlohmann::json& group, const NamedFiles& files);
+AnalysisSettings read_analysis(const nlohmann::json& group, const NamedFiles& files);
+
 }  // namespace beambroker

@@ -36,7 +36,7 @@ size_t FrameResult::footprint() const {
     };
     size_t bytes = sizeof(FrameResult) + error.size() + values.size() * sizeof(Value);
     for (const Value& value : values) bytes += std::visit(held_by, value);
-    return bytes;
+    return bytes + held_by(crystals) + held_by(reflections);
 }
 
 }  // namespace beambroker

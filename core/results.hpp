@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "core/crystal.hpp"
+
 /// Results describe themselves: stages declare columns, and writer, publisher and status carry any column.
 namespace beambroker {
 
@@ -90,6 +92,9 @@ struct FrameResult {
     std::string error;
     LayoutPtr layout;           ///< null unless the frame was analysed
     std::vector<Value> values;  ///< by ColumnId
+    std::vector<Crystal> crystals;
+    /// Those that were integrated. In a rotation series they are only this frame's parts, which the series adds up.
+    std::vector<Reflection> reflections;
 
     /// Null if the frame has no such value.
     template <class T>

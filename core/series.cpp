@@ -1,5 +1,7 @@
 #include "core/series.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 
 namespace beambroker {
@@ -18,6 +20,25 @@ size_t SeriesHeader::footprint() const {
                    other_fields_json.size();
     for (const Channel& channel : channels) total += bytes(channel.mask) + bytes(channel.flatfield);
     return total;
+}
+
+Motion motion_of(const SeriesHeader& header) {
+    const auto turning =
+        std::ranges::count_if(header.goniometer, [](const GoniometerAxis& axis) { return axis.increment_deg != 0; });
+    if (turning == 0) return Motion::stills;
+    return turning == 1 ? Motion::rotation : Motion::several_axes;
+}
+
+Scan scan_of(const SeriesHeader& header) {
+    const auto& axes = header.goniometer;
+    auto axis = std::ranges::find_if(axes, [](const GoniometerAxis& one) { return one.increment_deg != 0; });
+    if (axis == axes.end()) return {};
+    Scan scan{unit(axis->direction), radians(axis->start_deg), radians(axis->increment_deg)};
+    while (axis != axes.begin()) {
+        --axis;
+        scan.axis = rotate(scan.axis, axis->direction, radians(axis->start_deg));
+    }
+    return scan;
 }
 
 }  // namespace beambroker

@@ -105,4 +105,24 @@ struct SeriesHeader {
 
 using HeaderPtr = std::shared_ptr<const SeriesHeader>;
 
+/// How many of the goniometer's axes turn: none, one, or more.
+enum class Motion { stills, rotation, several_axes };
+
+Motion motion_of(const SeriesHeader& header);
+
+/// The axis that turns in a rotation series, in the NeXus frame with every other axis at its setting.
+struct Scan {
+    Vec3 axis;
+    double start_rad = 0;
+    double increment_rad = 0;
+
+    /// Frame i lasts from i to i + 1.
+    double angle_rad(double frame) const { return start_rad + increment_rad * frame; }
+
+    bool operator==(const Scan&) const = default;
+};
+
+/// Of the first axis that turns.
+Scan scan_of(const SeriesHeader& header);
+
 }  // namespace beambroker

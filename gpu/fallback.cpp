@@ -18,6 +18,7 @@ constexpr std::array<Description, all_fallbacks.size()> descriptions{{
     {"beam_stop", "frames were added up on the host"},
     {"beam_center", "the beam centre was looked for on the host"},
     {"graph", "a worker queues its kernels one by one"},
+    {"indexer", "a frame was indexed on the CPU"},
 }};
 
 }  // namespace

@@ -31,8 +31,8 @@ private:
         explicit Adder(const Stream&... stream) : stream_{stream...} {}
 
         void run(FrameWork& work) override {
-            if (work.accumulator == nullptr) return;
-            std::apply([&](const Stream&... stream) { work.accumulator->add(work.image, stream...); }, stream_);
+            if (work.context.accumulator == nullptr) return;
+            std::apply([&](const Stream&... stream) { work.context.accumulator->add(work.image, stream...); }, stream_);
         }
         void collect(FrameWork& /*work*/) override {}
 

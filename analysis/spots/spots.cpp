@@ -6,6 +6,48 @@
 
 namespace beambroker {
 
+SpotColumns::SpotColumns(ResultLayout& layout) {
+    const auto add = [&](const char* key, const char* dataset, ValueType type, Shape shape, const char* unit,
+                         const char* description) {
+        if (const auto id = layout.find_if_any(key)) return *id;
+        return layout.add({key, std::string{"/entry/MX/"} + dataset, type, unit, description, shape});
+    };
+    using enum ValueType;
+    using enum Shape;
+    count_ = add("spot_count", "nPeaks", int32, scalar, "", "spots found");
+    x_ = add("spot_x_px", "peakXPosRaw", float32, ragged, "pixel", "centroid; the first pixel's centre is 0");
+    y_ = add("spot_y_px", "peakYPosRaw", float32, ragged, "pixel", "centroid; the first pixel's centre is 0");
+    intensity_ = add("spot_intensity", "peakTotalIntensity", float32, ragged, "counts", "sum of the spot's pixels");
+    brightest_ = add("spot_max_value", "peakMaximumValue", float32, ragged, "counts",
+                     "the spot's brightest pixel; saturation + 1 if it borders a saturated one");
+    size_ = add("spot_pixels", "peakNPix", int32, ragged, "", "pixels in the spot");
+}
+
+void SpotColumns::report(std::span<const SpotSums> spots, uint32_t min_pixels, FrameResult& result) const {
+    const auto listed = [&](const SpotSums& spot) { return spot.pixels >= min_pixels; };
+    const auto count = static_cast<size_t>(std::ranges::count_if(spots, listed));
+    std::vector<float> x(count);
+    std::vector<float> y(count);
+    std::vector<float> intensity(count);
+    std::vector<float> brightest(count);
+    std::vector<int32_t> size(count);
+    size_t i = 0;
+    for (const SpotSums& spot : spots) {
+        if (!listed(spot)) continue;
+        x[i] = spot.x_px();
+        y[i] = spot.y_px();
+        intensity[i] = static_cast<float>(static_cast<double>(spot.counts));
+        brightest[i] = static_cast<float>(spot.brightest);
+        size[i++] = static_cast<int32_t>(spot.pixels);
+    }
+    result.values[count_] = static_cast<int64_t>(count);
+    result.values[x_] = std::move(x);
+    result.values[y_] = std::move(y);
+    result.values[intensity_] = std::move(intensity);
+    result.values[brightest_] = std::move(brightest);
+    result.values[size_] = std::move(size);
+}
+
 SpotStage::SpotStage(const StageSetup& setup)
     : settings_{setup.inputs.settings->analysis.spots}, width_{setup.inputs.width}, height_{setup.inputs.height} {
     if (settings_.adaptive() && !setup.tables.find<azint::BinMap>()) {
@@ -17,46 +59,20 @@ SpotStage::SpotStage(const StageSetup& setup)
             setup.share<ResolutionMask>({width_, height_, setup.inputs.geometry, settings_.d_min_A, settings_.d_max_A});
     }
 
-    const auto add = [&](const char* key, const char* dataset, ValueType type, Shape shape, const char* unit,
-                         const char* description) {
-        return setup.layout.add({key, std::string{"/entry/MX/"} + dataset, type, unit, description, shape});
-    };
-    using enum ValueType;
-    using enum Shape;
-    count_ = add("spot_count", "nPeaks", int32, scalar, "", "spots found");
-    x_ = add("spot_x_px", "peakXPosRaw", float32, ragged, "pixel", "centroid; the first pixel's centre is 0");
-    y_ = add("spot_y_px", "peakYPosRaw", float32, ragged, "pixel", "centroid; the first pixel's centre is 0");
-    intensity_ = add("spot_intensity", "peakTotalIntensity", float32, ragged, "counts", "sum of the spot's pixels");
-    brightest_ = add("spot_max_value", "peakMaximumValue", float32, ragged, "counts",
-                     "the spot's brightest pixel; saturation + 1 if it borders a saturated one");
-    size_ = add("spot_pixels", "peakNPix", int32, ragged, "", "pixels in the spot");
-    strong_ = add("strong_pixels", "strongPixels", int32, scalar, "", "pixels that passed the threshold");
-    overflow_ = add("spot_overflow", "spotOverflow", int32, scalar, "", "1 if there were too many to look for spots");
+    columns_.emplace(setup.layout);
+    strong_ = setup.layout.add(
+        {"strong_pixels", "/entry/MX/strongPixels", ValueType::int32, "", "pixels that passed the threshold"});
+    overflow_ = setup.layout.add({"spot_overflow", "/entry/MX/spotOverflow", ValueType::int32, "",
+                                  "1 if there were too many to look for spots"});
 }
 
-void SpotStage::report(std::span<SpotSums> spots, uint32_t strong_pixels, FrameResult& result) const {
+void SpotStage::report(std::span<SpotSums> spots, uint32_t strong_pixels, FrameWork& work) const {
     std::ranges::sort(spots, {}, &SpotSums::first_pixel);
-    std::vector<float> x(spots.size());
-    std::vector<float> y(spots.size());
-    std::vector<float> intensity(spots.size());
-    std::vector<float> brightest(spots.size());
-    std::vector<int32_t> size(spots.size());
-    for (size_t i = 0; i < spots.size(); ++i) {
-        const auto counts = static_cast<double>(spots[i].counts);
-        x[i] = static_cast<float>(static_cast<double>(spots[i].counts_times_x) / counts);
-        y[i] = static_cast<float>(static_cast<double>(spots[i].counts_times_y) / counts);
-        intensity[i] = static_cast<float>(counts);
-        brightest[i] = static_cast<float>(spots[i].brightest);
-        size[i] = static_cast<int32_t>(spots[i].pixels);
-    }
-    result.values[count_] = static_cast<int64_t>(spots.size());
-    result.values[x_] = std::move(x);
-    result.values[y_] = std::move(y);
-    result.values[intensity_] = std::move(intensity);
-    result.values[brightest_] = std::move(brightest);
-    result.values[size_] = std::move(size);
-    result.values[strong_] = int64_t{strong_pixels};
-    result.values[overflow_] = int64_t{strong_pixels > settings_.max_strong_pixels ? 1 : 0};
+    work.spots = spots;
+    columns_->report(spots, settings_.choose_min_pixels ? SpotSettings::usual_min_pixels : settings_.min_pixels,
+                     work.result);
+    work.result.values[strong_] = int64_t{strong_pixels};
+    work.result.values[overflow_] = int64_t{strong_pixels > settings_.max_strong_pixels ? 1 : 0};
 }
 
 }  // namespace beambroker

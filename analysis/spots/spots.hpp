@@ -17,6 +17,10 @@ struct SpotSums {
     uint32_t first_pixel;  ///< the lowest index in the image, by which spots are ordered
     uint32_t brightest;    ///< just above the valid range if one of them borders a saturated pixel
 
+    /// The first pixel's centre is 0.
+    float x_px() const { return static_cast<float>(static_cast<double>(counts_times_x) / static_cast<double>(counts)); }
+    float y_px() const { return static_cast<float>(static_cast<double>(counts_times_y) / static_cast<double>(counts)); }
+
     template <class Bits>
     BB_HOST_DEVICE static SpotSums of_pixel(const Image& image, uint32_t x, uint32_t y) {
         const uint32_t pixel = y * image.width + x;
@@ -30,6 +34,18 @@ struct SpotSums {
         const uint64_t value = *own;
         return {value, value * x, value * y, 1, pixel, static_cast<uint32_t>(borders ? image.range.high + 1 : *own)};
     }
+};
+
+/// The columns that list a frame's spots.
+class SpotColumns {
+public:
+    /// Declares them, unless the layout has them already.
+    explicit SpotColumns(ResultLayout& layout);
+
+    void report(std::span<const SpotSums> spots, uint32_t min_pixels, FrameResult& result) const;
+
+private:
+    ColumnId count_ = 0, x_ = 0, y_ = 0, intensity_ = 0, brightest_ = 0, size_ = 0;
 };
 
 /// Finds spots: 4-connected groups of pixels that stand out from the window round them, or from their ring.
@@ -46,14 +62,15 @@ public:
 
     const SpotSettings& settings() const { return settings_; }
     /// Sorts `spots`, which are those within the size limits, and none if there are too many strong pixels.
-    void report(std::span<SpotSums> spots, uint32_t strong_pixels, FrameResult& result) const;
+    void report(std::span<SpotSums> spots, uint32_t strong_pixels, FrameWork& work) const;
 
 private:
     SpotSettings settings_;
     uint32_t width_;
     uint32_t height_;
     std::shared_ptr<const ResolutionMask> limits_;  // null if there are none
-    ColumnId count_ = 0, x_ = 0, y_ = 0, intensity_ = 0, brightest_ = 0, size_ = 0, strong_ = 0, overflow_ = 0;
+    std::optional<SpotColumns> columns_;
+    ColumnId strong_ = 0, overflow_ = 0;
 };
 
 }  // namespace beambroker

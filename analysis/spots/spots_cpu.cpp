@@ -38,7 +38,7 @@ public:
         sum_spots();
     }
 
-    void collect(FrameWork& work) override { stage_.report(strong_, strong_count_, work.result); }
+    void collect(FrameWork& work) override { stage_.report(strong_, strong_count_, work); }
 
 private:
     template <class Bits>

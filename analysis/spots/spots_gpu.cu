@@ -40,7 +40,7 @@ public:
 
     void collect(FrameWork& work) override {
         const SpotCounts counts = *host_counts_.data();
-        stage_.report(spots_.span().first(counts.spots), counts.strong_pixels, work.result);
+        stage_.report(spots_.span().first(counts.spots), counts.strong_pixels, work);
     }
 
 private:

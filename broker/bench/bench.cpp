@@ -6,10 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/bench/engine.hpp"
+#include "broker/bench/indexing.hpp"
 #include "broker/bench/serving.hpp"
+#include "broker/simulator/crystal.hpp"
 #include "broker/simulator/standard_frames.hpp"
 #include "broker/sources/inputs.hpp"
 #include "core/log.hpp"
+#include "gpu/fft/selector.hpp"
 
 namespace beambroker::bench {
 namespace {
@@ -56,6 +59,8 @@ public:
         plan_ = nullptr;
         if (wanted("small")) attempt("small", [&] { small(); });
         if (wanted("memory")) attempt("memory", [&] { memory(); });
+        if (wanted("index")) attempt("index", [&] { index(); });
+        if (wanted("chain")) attempt("chain", [&] { chain(); });
         std::ranges::stable_partition(report_.rows, [](const Row& row) { return row.part == "engine"; });
         return report_;
     }
@@ -126,6 +131,40 @@ private:
         Serving{workload, options_, directory_, report_}.memory();
     }
 
+    /// Its probes use the GPU, so they are waited for.
+    const fft::Selector& fft() {
+        if (!fft_) {
+            const ComputeSettings settings = load_settings(sources_)->compute;
+            fft_.emplace(settings.fft_backend, compute_.use_gpu, problems_,
+                         fft::Probe{.command = {fft::probe_program(), std::to_string(settings.gpus.front())}});
+            while (fft_->status().probing) std::this_thread::sleep_for(std::chrono::milliseconds{20});
+        }
+        return *fft_;
+    }
+
+    void index() {
+        measure_indexing(options_, load_settings(sources_)->analysis.index, compute_, fft().wait(), report_);
+    }
+
+    /// From compressed stills to intensities.
+    void chain() {
+        const bool simulated = options_.inputs.empty();
+        SettingsSources sources = simulated ? small_sources_ : sources_;
+        sources.assignments.emplace_back("analysis.index.enabled=true");
+        std::unique_ptr<FrameSource> source;
+        if (simulated) {
+            source = std::make_unique<simulator::CrystalExperiment>(simulator::CrystalOptions{.stills = true});
+            sources.assignments.push_back("analysis.index.unit_cell=" +
+                                          nlohmann::json(simulator::CrystalExperiment::cell.numbers()).dump());
+        } else {
+            source = open_inputs(options_.inputs);
+        }
+        FrameSet frames = FrameSet::read(simulated ? "stills" : "input", *source, options_.distinct_frames, 1);
+        frames.header.goniometer.clear();
+        const Workload workload = Workload::prepare(noted(std::move(frames)), sources, finders_.front(), nullptr);
+        measure_chain(workload, compute_, fft(), options_.seconds, report_);
+    }
+
     const SettingsSources& sources_;
     SettingsSources small_sources_;
     const Options& options_;
@@ -135,6 +174,8 @@ private:
     std::vector<std::string> finders_;
     Report report_;
     PlanPtr plan_;
+    Problems problems_;
+    std::optional<fft::Selector> fft_;
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ struct Measurement {
 };
 
 Measurement measure(const Workload& workload, const std::vector<Frame>& frames, const Compute& compute, size_t workers,
-                    double seconds, gpu::Fallbacks& fallbacks) {
+                    double seconds, gpu::Fallbacks& fallbacks, const FrameContext& context) {
     const Plan& plan = *workload.plan;
     const bool use_gpu = compute.use_gpu;
     Measurement total{.step_s = std::vector<double>(plan.time_columns.size())};
@@ -35,12 +35,13 @@ Measurement measure(const Workload& workload, const std::vector<Frame>& frames, 
     in_parallel(workers, [&](size_t worker) {
         take_seat(compute.seats[worker]);
         Pipeline pipeline{use_gpu, fallbacks};
-        for (size_t id = 0; id < (use_gpu ? frames.size() : 1); ++id) pipeline.analyse(workload.plan, frames[id]);
+        for (size_t id = 0; id < (use_gpu ? frames.size() : 1); ++id)
+            pipeline.analyse(workload.plan, frames[id], context);
         together.arrive_and_wait();
         const auto began = Clock::now();
         for (bool more = true; more; more = seconds_since(began) < seconds) {
             const size_t id = next++ % frames.size();
-            const FrameResult result = pipeline.analyse(workload.plan, frames[id]);
+            const FrameResult result = pipeline.analyse(workload.plan, frames[id], context);
             const bool right =
                 result.outcome == Outcome::analysed && same_findings(plan, result, workload.expected[id]);
             const std::lock_guard lock{mutex};
@@ -75,9 +76,8 @@ double uploads_per_second(std::span<const ByteSpan> chunks, const Compute& compu
     return std::accumulate(rates.begin(), rates.end(), 0.0);
 }
 
-}  // namespace
-
-void measure_engine(const Workload& workload, const Compute& compute, double seconds, Report& report) {
+void add_rows(const Workload& workload, const Compute& compute, const FrameContext& context, const char* part,
+              double seconds, Report& report) {
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     std::vector<Frame> frames = workload.frames;
@@ -87,12 +87,12 @@ void measure_engine(const Workload& workload, const Compute& compute, double sec
         if (compute.use_gpu) chunk = gpu::pinned_copy(chunk.view);
         chunks.push_back(chunk.view);
     }
-    const Measurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks);
-    const Measurement all = measure(workload, frames, compute, compute.workers, seconds, fallbacks);
+    const Measurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks, context);
+    const Measurement all = measure(workload, frames, compute, compute.workers, seconds, fallbacks, context);
     report.checked_results += alone.frames + all.frames;
     report.wrong_results += alone.wrong + all.wrong;
 
-    Row row = workload.row("engine", "all workers", all.rate(), "frames/s");
+    Row row = workload.row(part, "all workers", all.rate(), "frames/s");
     row.details = {{"frames", all.frames}, {"one_worker_frames_per_s", alone.rate()}};
     for (size_t i = 0; i < alone.step_s.size(); ++i) {
         row.stage_time_ms.emplace_back(workload.plan->step_name(i),
@@ -107,13 +107,35 @@ void measure_engine(const Workload& workload, const Compute& compute, double sec
     // By difference, which leaves out the context and the tables that the workers share.
     if (const size_t sharing = workers_on_card_of(0, compute); compute.use_gpu && sharing > 1) {
         const double each_MB = (all.device_MB - alone.device_MB) / static_cast<double>(sharing - 1);
-        Row memory = workload.row("engine", "GPU memory per worker", each_MB, "MB");
+        Row memory = workload.row(part, "GPU memory per worker", each_MB, "MB");
         memory.limit = device_MB_allowed_per_worker;
         memory.limit_name = "allowed";
         memory.details = {{"whole_card_MB", all.device_MB}};
         report.rows.push_back(std::move(memory));
     }
     for (const gpu::Fallback fallback : gpu::all_fallbacks) report.fallbacks += fallbacks.count(fallback);
+}
+
+}  // namespace
+
+void measure_engine(const Workload& workload, const Compute& compute, double seconds, Report& report) {
+    add_rows(workload, compute, {}, "engine", seconds, report);
+}
+
+void measure_chain(const Workload& workload, const Compute& compute, const fft::Selector& fft, double seconds,
+                   Report& report) {
+    const size_t first = report.rows.size();
+    add_rows(workload, compute, {.fft = &fft}, "chain", seconds, report);
+    double indexed = 0;
+    double reflections = 0;
+    for (const FrameResult& result : workload.expected) {
+        indexed += result.crystals.empty() ? 0 : 1;
+        reflections += static_cast<double>(result.reflections.size());
+    }
+    const auto frames = static_cast<double>(workload.expected.size());
+    Numbers& details = report.rows[first].details;
+    details.insert(details.end(),
+                   {{"indexed_share", indexed / frames}, {"reflections_per_frame", reflections / frames}});
 }
 
 }  // namespace beambroker::bench

@@ -11,6 +11,7 @@ struct Options {
     std::vector<std::string> parts;    ///< empty for all
     std::vector<std::string> frames;   ///< "light", "typical" or "heavy"
     std::vector<std::string> inputs;   ///< files of real frames
+    std::vector<std::string> lists;    ///< files of real spots
     std::vector<std::string> finders;  ///< empty for that of the settings
     std::string detector = "16M";
     std::optional<std::string> directory;

@@ -15,7 +15,7 @@ namespace beambroker::cli {
 constexpr int exit_ok = 0;
 constexpr int exit_error = 1;
 constexpr int exit_usage = 2;
-/// The files were written, but frames are missing from them.
+/// The files were written, but frames are missing from them; or a spot list has no lattice.
 constexpr int exit_incomplete = 3;
 /// EX_TEMPFAIL, on which the systemd unit starts the daemon again.
 constexpr int exit_restart = 75;
@@ -36,6 +36,8 @@ struct ClientOptions {
 
 int serve(const SettingsSources& sources);
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory);
+/// `find_cell` sets aside the cell of the settings and those of the files.
+int index_lists(SettingsSources sources, const std::vector<std::string>& files, bool find_cell, bool json);
 int replay(const std::vector<std::string>& inputs, const SendOptions& options);
 /// Ends after `series` end messages, or for 0 when it is interrupted.
 int record(const std::string& endpoint, const std::string& file, uint64_t series);

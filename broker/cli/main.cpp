@@ -136,6 +136,13 @@ private:
         add_inputs(offline)->required();
         offline.add_option("-o,--output", directory_, "The directory for the new files")->required();
 
+        auto& indexer = with_settings(command("index", "Find the lattices in lists of spots", [this] {
+            return index_lists(sources_, inputs_, find_cell_, client_.json);
+        }));
+        indexer.add_option("list", inputs_, "Reciprocal vectors, or a SPOT.XDS with its XDS.INP beside it")->required();
+        indexer.add_flag("--find-cell", find_cell_, "Search for the cell, though the settings or the list give one");
+        indexer.add_flag("--json", client_.json, "Print a line of JSON for each list");
+
         auto& recovery =
             with_settings(command("recover", "Finish the files of series that a crash or a full disk left open",
                                   [this] { return recover(sources_, directory_, force_); }));
@@ -201,11 +208,13 @@ private:
             sizing.add_option(name, chosen, help)->delimiter(',')->check(CLI::IsMember(std::move(choices)));
         };
         add_list("--only", bench_.parts, "The parts to measure [all]",
-                 {"engine", "serve", "writer", "latency", "small", "memory"});
+                 {"engine", "serve", "writer", "latency", "small", "memory", "index", "chain"});
         add_list("--frame", bench_.frames, "Backgrounds of 0.05, 0.5 or 5 counts a pixel [typical]",
                  {"light", "typical", "heavy"});
         add_list("--finder", bench_.finders, "The spot finders [that of the settings]", {"dispersion", "adaptive"});
         sizing.add_option("--input", bench_.inputs, "Files of real frames, as for process")->type_name("FILE");
+        sizing.add_option("--lists", bench_.lists, "Lists of reciprocal vectors with their cell, as for index")
+            ->type_name("FILE");
         sizing.add_option("--detector", bench_.detector, "The size of the simulated frames")
             ->check(CLI::IsMember(simulator::detector_names()))
             ->capture_default_str();
@@ -240,6 +249,7 @@ private:
     std::optional<std::string> recording_;
     uint64_t series_to_record_ = 1;
     bool force_ = false;
+    bool find_cell_ = false;
     std::string request_;
     std::string pixel_type_ = "uint16";
     std::string encoding_ = "bslz4";

@@ -8,8 +8,8 @@
 namespace beambroker::simulator {
 namespace {
 
-constexpr double cell_a_A = 79.1;
-constexpr double cell_c_A = 37.9;
+constexpr double cell_a_A = CrystalExperiment::cell.lengths_A[0];
+constexpr double cell_c_A = CrystalExperiment::cell.lengths_A[2];
 constexpr double resolution_A = 1.9;
 constexpr double b_factor_A2 = 22;
 constexpr double mean_counts = 1500;  // of a whole reflection at low resolution

@@ -7,6 +7,7 @@
 
 #include "broker/simulator/detector.hpp"
 #include "broker/sources/frame_source.hpp"
+#include "core/lattice.hpp"
 
 namespace beambroker::simulator {
 
@@ -29,11 +30,13 @@ struct Reflection {
     PlantedSpot spot;
 };
 
-/// Tetragonal lysozyme (P4₃2₁2, 79.1 79.1 37.9 Å) in its mother liquor, by kinematic diffraction. Intensities follow
+/// Tetragonal lysozyme (P4₃2₁2) in its mother liquor, by kinematic diffraction. Intensities follow
 /// Wilson's distribution and the Laue symmetry; they are not the real molecule's. A frame depends only on the
 /// options and its id.
 class CrystalExperiment final : public FrameSource {
 public:
+    static constexpr UnitCell cell{{79.1, 79.1, 37.9}, {90, 90, 90}};
+
     explicit CrystalExperiment(const CrystalOptions& options);
 
     const SeriesHeader& header() const override { return header_; }

@@ -3,6 +3,7 @@
 
 #include "broker/control/preparation.hpp"
 #include "broker/seats.hpp"
+#include "broker/sources/spot_file.hpp"
 #include "broker/stream/json_text.hpp"
 #include "config/load.hpp"
 #include "config/poni.hpp"
@@ -85,9 +86,14 @@ void read_request(ByteSpan input) {
     const Fields fields{request,
                         "prepare",
                         {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id",
-                         "request_id", "expires_s", "settings"}};
+                         "request_id", "expires_s", "settings", "grid"}};
     const Preparation preparation = read_preparation(fields, {.read_map = any_map});
     require(preparation.access.mode.value_or(0) <= 0777, "a mode has only permission bits");
+    if (const std::optional<Grid>& grid = preparation.grid) {
+        const uint64_t last = grid->cells() - 1;
+        require(preparation.frames == grid->cells() && last < Grid::most_cells, "a grid has a frame for each cell");
+        require(grid->frame_of(grid->cell_of(last)) == last, "a frame's cell leads back to it");
+    }
     static const SettingsPtr defaults = load_settings({});
     if (preparation.own_settings) preparation.own_settings(*defaults);
 }
@@ -97,7 +103,11 @@ Inputs requests() {
         {R"({"name": "a/b", "group": 100, "mode": "0640", "frames": 10, "series_id": 7, "sample": "x\"\u00e9"})",
          R"({"mode": "600", "sample": {"name": "x", "description": "y", "temperature_K": 100.5},
 "goniometer": [{"name": "omega", "start_deg": 1, "increment_deg": 0.1, "direction": [1, 0, 0]}, {"name": "phi"}],
-"metadata": {"user": [1, {}]}, "settings": {"writer": {"enabled": false}, "geometry": {"distance_mm": 100}}})"});
+"metadata": {"user": [1, {}]}, "settings": {"writer": {"enabled": false}, "geometry": {"distance_mm": 100}}})",
+         R"({"frames": 12, "grid": {"size": [4, 3], "step_um": [5, 2.5], "origin_um": [-10, 0], "fast_axis": "y",
+"start": "bottom_right", "snake": true, "angle_deg": 90, "rotation_axis": "-y", "pair_with": "run-1-1"}})",
+         R"({"grid": {"size": [1, 100], "step_um": 20}, "goniometer": [{"name": "omega", "start_deg": 90}],
+"settings": {"analysis": {"grid": {"peak_share": 0.3}, "veto": {"mode": "drop", "blank_share": 0.1, "wait_s": 2}}}})"});
 }
 
 // Text
@@ -158,6 +168,22 @@ Inputs core_lists() {
     return texts({"0-3,8,16-19\n"});
 }
 
+/// A form feed parts SPOT.XDS from XDS.INP.
+void read_spot_list(ByteSpan input) {
+    const std::string_view text = text_of(input);
+    const size_t part = text.find('\f');
+    const SpotFile file = part == std::string_view::npos ? parse_vector_list(text)
+                                                         : parse_xds_spots(text.substr(0, part), text.substr(part + 1));
+    require(file.size() <= text.size(), "a list has no more spots than characters");
+}
+
+Inputs spot_lists() {
+    return texts({"36.9 0 0 0 79 0 0 0 79\r\n-0.05 0.47 -0.12 # a spot\n",
+                  "1313.9 1301.0 227.4 1545. 3 1 0\n\fQX=0.17 QY= 0.17 ORGX=1279 ORGY=1235 ! a comment\n"
+                  "DIRECTION_OF_DETECTOR_X-AXIS=1 0 0 DIRECTION_OF_DETECTOR_Y-AXIS=0 1 0 ROTATION_AXIS=1 0 0\n"
+                  "DETECTOR_DISTANCE=190 X-RAY_WAVELENGTH=1 OSCILLATION_RANGE=0.2 INCIDENT_BEAM_DIRECTION=0 0 1"});
+}
+
 }  // namespace
 
 Target settings_target() {
@@ -169,7 +195,12 @@ Target settings_target() {
 }
 
 Target text_target() {
-    return {"text", {{read_date, dates}, {read_typed_text, typed_texts}, {read_name, names}, {read_cores, core_lists}}};
+    return {"text",
+            {{read_date, dates},
+             {read_typed_text, typed_texts},
+             {read_name, names},
+             {read_cores, core_lists},
+             {read_spot_list, spot_lists}}};
 }
 
 }  // namespace beambroker::fuzz

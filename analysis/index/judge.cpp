@@ -1,0 +1,174 @@
+#include "analysis/index/judge.hpp"
+
+namespace beambroker::indexing {
+namespace {
+
+/// Any three spots can be indexed by fitting nine numbers.
+constexpr double free_spots = 3;
+constexpr double least_share_on_an_axis = 0.55;
+
+Miller miller_of(Vec3 whole) {
+    return {static_cast<int>(whole.x), static_cast<int>(whole.y), static_cast<int>(whole.z)};
+}
+
+Vec3 vector_of(const Miller& indices) {
+    return {1.0 * indices[0], 1.0 * indices[1], 1.0 * indices[2]};
+}
+
+/// The spots of a still lie on a shallow bowl, so an axis along the beam indexes more of them than an even spread
+/// would give. Each spot is turned about the beam by an angle of its own, which keeps the bowl and breaks the lattice.
+double measure_chance(const Basis& basis, Spots spots, double tolerance) {
+    constexpr size_t trials = 512;
+    const double step_cos = std::cos(2.399963229728653);  // the golden angle
+    const double step_sin = std::sin(2.399963229728653);
+    double cosine = 1;
+    double sine = 0;
+    double hits = 0;
+    for (size_t i = 0; i < trials; ++i) {
+        const double next = cosine * step_cos - sine * step_sin;
+        sine = sine * step_cos + cosine * step_sin;
+        cosine = next;
+        const Vec3 spot = spots[i * spots.size() / trials];
+        const Vec3 turned{cosine * spot.x - sine * spot.y, sine * spot.x + cosine * spot.y, spot.z};
+        hits += basis.misfit(turned) < tolerance ? 1 : 0;
+    }
+    return std::clamp(hits / trials, 8 * tolerance * tolerance * tolerance, 0.999);
+}
+
+/// Calls `visit` for one of each set of triples that are multiples of each other, modulo a prime, with the place of
+/// its leading 1. It stops when that gives true.
+template <class Visit>
+void for_each_class(int prime, const Visit& visit) {
+    for (int code = 1; code < prime * prime * prime; ++code) {
+        const Miller triple{code % prime, code / prime % prime, code / prime / prime};
+        const auto lead = static_cast<size_t>(std::ranges::find_if(triple, std::identity{}) - triple.begin());
+        if (triple.at(lead) == 1 && visit(triple, lead)) return;
+    }
+}
+
+}  // namespace
+
+Judgement::Judgement(const Basis& basis, Spots spots, double tolerance)
+    : basis_{basis}, spots_{spots}, chance_{measure_chance(basis, spots, tolerance)} {
+    std::vector<int64_t> keys;
+    constexpr int64_t span = 1 << 20;
+    for (const Vec3& spot : spots) {
+        const Vec3 indices = basis.indices_of(spot);
+        const Vec3 whole = nearest_whole(indices);
+        const Vec3 error = indices - whole;
+        const std::array fits{std::abs(error.x) < tolerance, std::abs(error.y) < tolerance,
+                              std::abs(error.z) < tolerance};
+        const auto fitting = std::ranges::count(fits, true);
+        if (fitting == 2)
+            ++only_this_axis_fails_.at(static_cast<size_t>(std::ranges::find(fits, false) - fits.begin()));
+        if (fitting < 3 || greatest_part(whole) >= span / 2.0) continue;
+        ++indexed_;
+        residual_ += dot(error, error);
+        const auto [h, k, l] = miller_of(whole);
+        keys.push_back(((h + span / 2) * span + k + span / 2) * span + l + span / 2);
+    }
+    residual_ = std::sqrt(residual_ / std::max(indexed_, 1U));
+    std::ranges::sort(keys);
+    keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+    for (const int64_t key : keys) {
+        const auto part = [&](int64_t unit) { return static_cast<int>(key / unit % span - span / 2); };
+        reflections_.push_back({part(span * span), part(span), part(1)});
+    }
+}
+
+double Judgement::evidence() const {
+    const double hits = static_cast<double>(reflections_.size()) - free_spots;
+    const auto misses = static_cast<double>(spots_.size() - indexed_);
+    const double share = hits / (hits + misses);
+    if (hits <= 0 || share <= chance_) return 0;
+    return hits * std::log(share / chance_) + (misses > 0 ? misses * std::log((1 - share) / (1 - chance_)) : 0);
+}
+
+bool Judgement::every_axis_holds() const {
+    return indexed_ >= least_share_on_an_axis * (indexed_ + std::ranges::max(only_this_axis_fails_));
+}
+
+bool Judgement::fills_space() const {
+    const auto count = static_cast<double>(reflections_.size());
+    Vec3 mean;
+    for (const Miller& reflection : reflections_) mean = mean + (1 / count) * vector_of(reflection);
+    Lattice covariance;
+    for (const Miller& reflection : reflections_) {
+        const Vec3 away = vector_of(reflection) - mean;
+        auto& [x, y, z] = covariance.axes;
+        covariance.axes = {x + (away.x / count) * away, y + (away.y / count) * away, z + (away.z / count) * away};
+    }
+    // The trace of the inverse is nearly one over the least variance.
+    const auto [x, y, z] = covariance.reciprocal().axes;
+    return covariance.volume() > 0 && x.x + y.y + z.z < 20;
+}
+
+std::optional<Lattice> Judgement::larger_cell() const {
+    constexpr double near = 0.08;
+    const double by_chance = 8 * near * near * near * static_cast<double>(spots_.size() - indexed_);
+    std::optional<Lattice> larger;
+    for (const int prime : {2, 3}) {
+        std::array<double, 27> counts{};
+        const auto count_of = [&](const Miller& triple) -> double& {
+            const auto wrap = [&](int value) { return static_cast<size_t>((value % prime + prime) % prime); };
+            return counts.at(9 * wrap(triple[0]) + 3 * wrap(triple[1]) + wrap(triple[2]));
+        };
+        for (const Vec3& spot : spots_) {
+            const Vec3 indices = prime * basis_.indices_of(spot);
+            const Vec3 whole = nearest_whole(indices);
+            if (greatest_part(indices - whole) < prime * near) count_of(miller_of(whole)) += 1;
+        }
+        double most = std::max(0.15 * count_of({}), 2 * by_chance + 5 * std::sqrt(2 * by_chance) + 2);
+        for_each_class(prime, [&](const Miller& triple, size_t lead) {
+            const double count = count_of(triple) + (prime > 2 ? count_of({-triple[0], -triple[1], -triple[2]}) : 0);
+            if (count <= most) return false;
+            most = count;
+            Lattice reciprocal = basis_.lattice.reciprocal();
+            reciprocal.axes.at(lead) = (1.0 / prime) * reciprocal.at(vector_of(triple));
+            larger = reciprocal.reciprocal();
+            return false;
+        });
+        if (larger) break;
+    }
+    return larger;
+}
+
+bool Judgement::only_strays(size_t breaking, int modulus) const {
+    const double share = 1 - 1.0 / modulus;
+    const auto count = static_cast<double>(reflections_.size());
+    const double strays = share * chance_ * static_cast<double>(spots_.size() - indexed_) + 0.005 * count;
+    return static_cast<double>(breaking) <= std::min(strays + 3 * std::sqrt(strays), 0.25 * share * count);
+}
+
+std::optional<Lattice> Judgement::smaller_cell() const {
+    std::optional<Lattice> smaller;
+    for (const int prime : {2, 3, 5, 7}) {
+        for_each_class(prime, [&](const Miller& rule, size_t lead) {
+            const auto breaking = std::ranges::count_if(reflections_, [&](const Miller& indices) {
+                return (rule[0] * indices[0] + rule[1] * indices[1] + rule[2] * indices[2]) % prime != 0;
+            });
+            if (!only_strays(static_cast<size_t>(breaking), prime)) return false;
+            smaller = basis_.lattice;
+            smaller->axes.at(lead) = (1.0 / prime) * basis_.lattice.at(vector_of(rule));
+            return true;
+        });
+        if (smaller) break;
+    }
+    return smaller;
+}
+
+bool Judgement::obeys(char centering) const {
+    const auto breaking = std::ranges::count_if(reflections_, [&](const Miller& indices) {
+        return !centering_allows(centering, indices[0], indices[1], indices[2]);
+    });
+    return only_strays(static_cast<size_t>(breaking), centering == 'F' ? 4 : centering == 'R' ? 3 : 2);
+}
+
+char Judgement::centering() const {
+    for (const char centering : {'F', 'I', 'C', 'A', 'B', 'R'}) {
+        if (obeys(centering)) return centering;
+    }
+    return 'P';
+}
+
+}  // namespace beambroker::indexing

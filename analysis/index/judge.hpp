@@ -1,0 +1,45 @@
+#pragma once
+
+#include "analysis/index/fit.hpp"
+
+/// Whether a lattice is more than chance, and whether it is the whole truth.
+namespace beambroker::indexing {
+
+using Miller = std::array<int, 3>;
+
+/// What a basis makes of the spots.
+class Judgement {
+public:
+    Judgement(const Basis& basis, Spots spots, double tolerance);
+
+    uint32_t indexed() const { return indexed_; }
+    double residual() const { return residual_; }
+    /// Minus the logarithm of the chance that so many distinct reflections are indexed by one lattice that is wrong.
+    double evidence() const;
+    /// False if one axis is wrong: two that are right still index far more spots than chance would.
+    bool every_axis_holds() const;
+    /// False if the reflections lie in one plane, which leaves the third axis unknown.
+    bool fills_space() const;
+
+    /// The lattice with a larger cell, if many spots lie at halves or thirds of this one's indices.
+    std::optional<Lattice> larger_cell() const;
+    /// The lattice with a smaller cell, if a whole class of reflections is absent.
+    std::optional<Lattice> smaller_cell() const;
+    /// The centring that the absences show, as Bravais has it.
+    char centering() const;
+    bool obeys(char centering) const;
+
+private:
+    /// Whether reflections that break a rule, which would be one in `modulus` if it held, are only strays.
+    bool only_strays(size_t breaking, int modulus) const;
+
+    const Basis& basis_;
+    Spots spots_;
+    std::vector<Miller> reflections_;  // distinct
+    uint32_t indexed_ = 0;
+    std::array<uint32_t, 3> only_this_axis_fails_{};
+    double residual_ = 0;
+    double chance_ = 0;
+};
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,217 @@
+#include "analysis/index/refine.hpp"
+
+#include <Eigen/Cholesky>
+
+namespace beambroker::indexing {
+namespace {
+
+constexpr int rounds = 5;
+// How far each is expected to be from where it is said to be.
+constexpr double shape_share = 0.005;
+constexpr double beam_center_m = 1e-3;
+constexpr double distance_share = 0.01;
+
+constexpr double least_error_px = 0.05;
+constexpr double trust_in_cut_spots = 0.2;
+/// The mean of a normal deviate's magnitude.
+constexpr double mean_magnitude = 0.8;
+
+/// The three reciprocal axes, and the detector's shift.
+using Parameters = Eigen::Matrix<double, 12, 1>;
+
+/// A spot with its lattice point. All vectors are with the scan's axis at 0.
+struct Match {
+    const Observation* spot;
+    Vec3 indices;
+    Vec3 error;  // of the lattice point, in 1/Å
+    double misfit_squared;
+    double inv_A_per_m;  // what a move of the detector across the ray does to the spot
+    Vec3 ray;
+    std::array<Vec3, 2> across;
+    std::array<Vec3, 2> placing;  // what of the error shows on the detector: `across`, less what a turn would mend
+    double lever;                 // how far from the Ewald sphere a turn by one radian takes it
+};
+
+class Fit {
+public:
+    Fit(const Experiment& experiment, std::span<const Observation> spots, const RefineOptions& options)
+        : experiment_{experiment}, spots_{spots}, options_{options} {}
+
+    Refined from(Basis basis, Vec3 shift_m) {
+        shift_m_ = shift_m;
+        match(basis);
+        for (int round = 0; round < rounds && matches_.size() > 3; ++round) {
+            measure_errors();
+            basis = {step(basis.lattice)};
+            match(basis);
+        }
+        Refined refined{{.lattice = basis.lattice, .detector_shift_m = shift_m_}, std::vector<bool>(spots_.size())};
+        if (matches_.empty()) return refined;
+        measure_errors();
+        describe(refined);
+        return refined;
+    }
+
+private:
+    Vec3 turned(Vec3 vector, const Observation& spot, double sense) const {
+        const std::optional<Scan>& scan = experiment_.scan;
+        return scan ? rotate(vector, scan->axis, sense * scan->angle_rad(spot.frame)) : vector;
+    }
+
+    void match(const Basis& basis) {
+        const Geometry& geometry = experiment_.geometry;
+        const Lattice reciprocal = basis.lattice.reciprocal();
+        matches_.clear();
+        for (const Observation& spot : spots_) {
+            const Vec3 position = geometry.position_m(spot.at.x, spot.at.y) + shift_m_;
+            const double path_m = length(position);
+            const Vec3 ray = turned((1 / path_m) * position, spot, -1);
+            const Vec3 seen = (1 / geometry.wavelength_A) * (ray - turned({0, 0, 1}, spot, -1));
+            const Vec3 indices = basis.indices_of(seen);
+            const Vec3 whole = nearest_whole(indices);
+            const Vec3 misfit = indices - whole;
+            if (!(greatest_part(misfit) < options_.tolerance) || whole == Vec3{}) continue;
+
+            const Vec3 side = unit(cross(ray, seen));
+            Match match{&spot,
+                        whole,
+                        reciprocal.at(whole) - seen,
+                        dot(misfit, misfit),
+                        1 / (geometry.wavelength_A * path_m),
+                        ray,
+                        {side, cross(ray, side)}};
+            match.placing = match.across;
+            match.lever = length(seen);
+            if (experiment_.scan) {
+                const Vec3 motion = cross(experiment_.scan->axis, seen);
+                const double rate = dot(motion, ray);
+                const double turn = rate / (rate * rate + 0.01 * dot(seen, seen));
+                for (Vec3& row : match.placing) row = row - (turn * dot(motion, row)) * ray;
+                match.lever = std::abs(rate);
+            }
+            matches_.push_back(match);
+        }
+    }
+
+    static double squared_error_m(const Match& match) {
+        const double one = dot(match.placing[0], match.error);
+        const double other = dot(match.placing[1], match.error);
+        return (one * one + other * other) / (match.inv_A_per_m * match.inv_A_per_m);
+    }
+
+    /// The scatter on the detector by its median, and that about the Ewald sphere by a line against the lever.
+    void measure_errors() {
+        std::vector<double> squares(matches_.size());
+        std::ranges::transform(matches_, squares.begin(), squared_error_m);
+        const auto median = squares.begin() + std::ssize(squares) / 2;
+        std::ranges::nth_element(squares, median);
+        error_m_ = std::max(std::sqrt(*median / std::log(4.0)), least_error_px * experiment_.geometry.pixel_x_m);
+
+        double count = 0, levers = 0, lever_squares = 0, sizes = 0, products = 0;
+        for (const Match& match : matches_) {
+            if (squared_error_m(match) > 16 * error_m_ * error_m_) continue;
+            const double weight = match.spot->cut ? trust_in_cut_spots : 1;
+            const double size = std::abs(dot(match.error, match.ray)) / mean_magnitude;
+            count += weight;
+            levers += weight * match.lever;
+            lever_squares += weight * match.lever * match.lever;
+            sizes += weight * size;
+            products += weight * size * match.lever;
+        }
+        // A fifth of the scatter stays with the constant, or the innermost spots would decide the fit.
+        const double slope = (count * products - levers * sizes) / (count * lever_squares - levers * levers);
+        const double spread = slope > 0 ? std::min(slope, 0.8 * sizes / levers) : 0;
+        const double least = least_error_px * experiment_.geometry.pixel_x_m * matches_.front().inv_A_per_m;
+        mosaic_ = {std::max((sizes - spread * levers) / count, least), spread};
+    }
+
+    /// One step of Gauss and Newton.
+    Lattice step(const Lattice& lattice) {
+        Eigen::Matrix<double, 12, 12> normal = Eigen::Matrix<double, 12, 12>::Zero();
+        Parameters right = Parameters::Zero();
+        for (const Match& match : matches_) {
+            const double on_detector = 1 / (error_m_ * match.inv_A_per_m);
+            const double off_sphere = (match.spot->cut ? trust_in_cut_spots : 1) / mosaic_.sigma_inv_A(match.lever);
+            const std::array rows{on_detector * match.placing[0], on_detector * match.placing[1],
+                                  off_sphere * match.ray};
+            const Eigen::Vector3d errors{dot(rows[0], match.error), dot(rows[1], match.error),
+                                         dot(rows[2], match.error)};
+            Eigen::Matrix<double, 12, 3> slopes;
+            for (size_t i = 0; i < 3; ++i) {
+                const Vec3 h = match.indices;
+                const Vec3 w = rows[i];
+                const Vec3 moved = i < 2 ? (-1 / error_m_) * turned(match.across[i], *match.spot, 1) : Vec3{};
+                slopes.col(static_cast<Eigen::Index>(i)) << h.x * w.x, h.x * w.y, h.x * w.z, h.y * w.x, h.y * w.y,
+                    h.y * w.z, h.z * w.x, h.z * w.y, h.z * w.z, moved.x, moved.y, moved.z;
+            }
+            const Eigen::Matrix<double, 12, 3> weighted = slopes / (1 + errors.squaredNorm() / 9);  // Cauchy's
+            normal.noalias() += weighted.lazyProduct(slopes.transpose());
+            right.noalias() -= weighted * errors;
+        }
+
+        const auto restrain = [&](Eigen::Index first, Vec3 wanted, Vec3 sigma) {
+            const Eigen::Vector3d weights = Eigen::Vector3d{sigma.x, sigma.y, sigma.z}.cwiseAbs2().cwiseInverse();
+            normal.diagonal().segment<3>(first) += weights;
+            right.segment<3>(first) += weights.cwiseProduct(Eigen::Vector3d{wanted.x, wanted.y, wanted.z});
+        };
+        Lattice reciprocal = lattice.reciprocal();
+        const Lattice expected = options_.shape ? laid_on(*options_.shape, lattice).reciprocal() : reciprocal;
+        for (size_t i = 0; i < 3; ++i) {
+            const double sigma = (options_.shape ? shape_share : 0.1) * length(reciprocal.axes[i]);
+            restrain(static_cast<Eigen::Index>(3 * i), expected.axes[i] - reciprocal.axes[i], {sigma, sigma, sigma});
+        }
+        const double distance_m = distance_share * experiment_.geometry.distance_m();
+        restrain(9, -1 * shift_m_, {beam_center_m, beam_center_m, experiment_.scan ? distance_m : 1e-9});
+
+        const Parameters change = normal.llt().solve(right);
+        if (!change.allFinite()) return lattice;
+        const auto part = [&](Eigen::Index first) { return Vec3{change[first], change[first + 1], change[first + 2]}; };
+        reciprocal = {{reciprocal.axes[0] + part(0), reciprocal.axes[1] + part(3), reciprocal.axes[2] + part(6)}};
+        shift_m_ = shift_m_ + part(9);
+        if (!experiment_.scan) shift_m_.z = 0;
+        return reciprocal.reciprocal();
+    }
+
+    void describe(Refined& refined) const {
+        Crystal& crystal = refined.crystal;
+        for (const Match& match : matches_) {
+            refined.indexed[static_cast<size_t>(match.spot - spots_.data())] = true;
+            crystal.residual += match.misfit_squared;
+            crystal.residual_px += squared_error_m(match);
+        }
+        const auto count = static_cast<double>(matches_.size());
+        crystal.mosaic = mosaic_;
+        crystal.spots = static_cast<uint32_t>(matches_.size());
+        crystal.share = count / static_cast<double>(spots_.size());
+        crystal.residual = std::sqrt(crystal.residual / count);
+        crystal.residual_px = std::sqrt(crystal.residual_px / count) / experiment_.geometry.pixel_x_m;
+    }
+
+    const Experiment& experiment_;
+    std::span<const Observation> spots_;
+    const RefineOptions& options_;
+    Vec3 shift_m_;
+    std::vector<Match> matches_;
+    double error_m_ = 0;
+    Mosaic mosaic_;
+};
+
+}  // namespace
+
+Vec3 Experiment::vector_of(const Observation& spot) const {
+    const Vec3 seen = (1 / geometry.wavelength_A) * (unit(geometry.position_m(spot.at.x, spot.at.y)) - Vec3{0, 0, 1});
+    return scan ? rotate(seen, scan->axis, -scan->angle_rad(spot.frame)) : seen;
+}
+
+std::vector<Vec3> Experiment::vectors_of(std::span<const Observation> spots) const {
+    std::vector<Vec3> vectors(spots.size());
+    std::ranges::transform(spots, vectors.begin(), [&](const Observation& spot) { return vector_of(spot); });
+    return vectors;
+}
+
+Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,
+               const RefineOptions& options, Vec3 shift_m) {
+    return Fit{experiment, spots, options}.from(start, shift_m);
+}
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "analysis/index/indexer.hpp"
+#include "core/crystal.hpp"
+
+/// Fits a lattice and the detector's position to where, and in a sweep when, the spots were seen.
+namespace beambroker::indexing {
+
+struct Observation {
+    PixelPosition at;
+    double frame = 0;  ///< in a sweep
+    bool cut = false;  ///< the sweep began or ended within it, so its angle is uncertain
+};
+
+/// How the spots were recorded.
+struct Experiment {
+    Geometry geometry;
+    std::optional<Scan> scan;
+
+    /// With the scan's axis at 0.
+    Vec3 vector_of(const Observation& spot) const;
+    std::vector<Vec3> vectors_of(std::span<const Observation> spots) const;
+};
+
+struct Refined {
+    Crystal crystal;
+    std::vector<bool> indexed;  ///< for each spot
+};
+
+struct RefineOptions {
+    double tolerance;
+    std::optional<UnitCell> shape;  ///< kept where the spots leave the cell open; its size is always free
+};
+
+/// A still's distance stays as it is, since the size of the cell would make up for nearly any change.
+Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,
+               const RefineOptions& options, Vec3 shift_m = {});
+
+/// The geometry in which a crystal's reflections are predicted.
+inline Geometry shifted(Geometry geometry, const Crystal& crystal) {
+    geometry.corner_m = geometry.corner_m + crystal.detector_shift_m;
+    return geometry;
+}
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "core/crystal.hpp"
+#include "core/range_set.hpp"
+
+namespace beambroker::sweep {
+
+/// Adds up the parts of each reflection, from frames in any order, and holds only those that still lack a frame.
+class Partials {
+public:
+    Partials(const Scan& scan, double gain)
+        : frames_per_turn_{2 * std::numbers::pi / std::abs(scan.increment_rad)}, gain_{gain} {}
+
+    /// Each frame comes once. One that will never be integrated comes with no parts.
+    void add(uint64_t frame, std::span<const Reflection> parts);
+
+    std::vector<Reflection> take_whole();
+    /// After the last frame.
+    std::vector<Reflection> take_all();
+
+private:
+    /// Parts are added in the order of their frames, so that a sum does not depend on which worker was first.
+    struct Part {
+        uint32_t frame;
+        Reflection reflection;
+    };
+    using Parts = std::vector<Part>;
+
+    bool lacks_a_frame(const Parts& parts) const;
+    Reflection sum_of(Parts& parts) const;
+    std::vector<Reflection> take(bool all);
+
+    double frames_per_turn_;
+    double gain_;
+    std::multimap<std::array<int32_t, 3>, Parts> pending_;
+    RangeSet done_;
+};
+
+}  // namespace beambroker::sweep

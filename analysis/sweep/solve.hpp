@@ -1,0 +1,12 @@
+#pragma once
+
+#include "analysis/sweep/joiner.hpp"
+
+namespace beambroker::sweep {
+
+/// The one lattice of a rotation series, with the beam centre and the distance refined. An `earlier` model is only
+/// refined further, so that every reflection keeps its indices. `experiment` has a scan.
+SweepReport solve(const indexing::Experiment& experiment, std::span<const JoinedSpot> spots,
+                  const IndexSettings& settings, indexing::Search& search, const SweepModel* earlier = nullptr);
+
+}  // namespace beambroker::sweep

@@ -1,0 +1,177 @@
+#include "broker/series/sweep_run.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/sweep/solve.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr uint64_t frames_between_sums = 16;
+
+std::vector<sweep::Piece> pieces_of(const FrameResult& result) {
+    const auto& x = *result.find<std::vector<float>>("spot_x_px");
+    const auto& y = *result.find<std::vector<float>>("spot_y_px");
+    const auto& counts = *result.find<std::vector<float>>("spot_intensity");
+    const auto& in_ice = *result.find<std::vector<int32_t>>("spot_ice");
+    std::vector<sweep::Piece> pieces;
+    for (size_t i = 0; i < x.size(); ++i) {
+        if (in_ice[i] == 0) pieces.push_back({{x[i] + 0.5, y[i] + 0.5}, counts[i]});
+    }
+    return pieces;
+}
+
+}  // namespace
+
+SweepRun::SweepRun(Parts parts, const Scan& scan, PlanPtr plan)
+    : parts_{std::move(parts)},
+      scan_{scan},
+      plan_{std::move(plan)},
+      partials_{scan, plan_->inputs.settings->analysis.spots.gain} {}
+
+SweepRun::~SweepRun() {
+    advances_.wait();
+    second_analyses_.wait();
+}
+
+void SweepRun::use(PlanPtr plan) {
+    const std::lock_guard lock{mutex_};
+    if (plan->has<IndexStage>()) plan_ = std::move(plan);
+}
+
+std::shared_ptr<const SweepModel> SweepRun::model() const {
+    const std::lock_guard lock{mutex_};
+    return model_;
+}
+
+std::optional<SweepReport> SweepRun::report() const {
+    const std::lock_guard lock{mutex_};
+    return plan_->has<IndexStage>() ? std::optional{report_} : std::nullopt;
+}
+
+void SweepRun::add(const FrameResult& result) {
+    const bool tried = result.find<int64_t>("index_status") != nullptr;
+    const bool early = tried && result.crystals.empty();
+    if (!early) add_parts(result.frame_id, result.reflections);
+
+    const std::lock_guard lock{mutex_};
+    if (early) early_.insert(result.frame_id);
+    if (tried && *result.find<int64_t>("spot_overflow") == 0) {
+        joiner_.add(result.frame_id, pieces_of(result));
+    } else {
+        joiner_.skip(result.frame_id);
+    }
+    const double turned_rad = static_cast<double>(joiner_.frames() - frames_tried_) * std::abs(scan_.increment_rad);
+    const bool due = turned_rad >= 0.999 * radians(plan_->inputs.settings->analysis.index.wedge_deg);
+    if (due && !advancing_ && !parts_.only_at_the_end) post_advance();
+}
+
+void SweepRun::post_advance() {
+    advancing_ = true;
+    if (!thread_) thread_.emplace("sweep", bounded_elsewhere);
+    thread_->post([this, ticket = advances_.add()] { advance(); });
+}
+
+void SweepRun::add_parts(uint64_t frame, std::span<const Reflection> parts) {
+    std::vector<Reflection> sums;
+    {
+        const std::lock_guard lock{partials_mutex_};
+        partials_.add(frame, parts);
+        // A frame with no parts may be noted by the thread that receives frames, which must not wait for the writer.
+        if (!parts.empty() && ++frames_added_ % frames_between_sums == 0) sums = partials_.take_whole();
+    }
+    if (!sums.empty()) parts_.take_sums(std::move(sums));
+}
+
+void SweepRun::advance() {
+    try {
+        solve();
+        catch_up();
+    } catch (const std::exception& error) {
+        const std::lock_guard lock{mutex_};
+        failure_ = error.what();
+        if (!model_) report_.absent = fmt::format("the indexer failed: {}", failure_);
+    }
+    const std::lock_guard lock{mutex_};
+    advancing_ = false;
+}
+
+void SweepRun::solve() {
+    std::unique_lock lock{mutex_};
+    frames_tried_ = joiner_.frames();
+    const std::vector<sweep::JoinedSpot> spots = joiner_.spots();
+    const PlanPtr plan = plan_;
+    const std::shared_ptr<const SweepModel> earlier = model_;
+    lock.unlock();
+
+    SweepReport found = sweep::solve({plan->inputs.geometry, scan_}, spots, plan->inputs.settings->analysis.index,
+                                     *indexing::make_cpu_search(), earlier.get());
+    if (earlier && !found.model) return;
+    lock.lock();
+    if (found.model) model_ = std::make_shared<const SweepModel>(*found.model);
+    report_ = std::move(found);
+}
+
+void SweepRun::catch_up() {
+    std::unique_lock lock{mutex_};
+    if (!model_ || !parts_.read_back) return;
+    const std::vector<Range> early = early_.ranges();
+    const PlanPtr plan = plan_;
+    const FrameContext context{.sweep = model_, .fft = &parts_.fft};
+    lock.unlock();
+
+    // They are outside the buffer's account, and share the workers with frames that cannot wait.
+    const size_t most_at_once = 2 * parts_.workers.compute().workers;
+    for (const auto& [first, last] : early) {
+        for (uint64_t id = first; id <= last; ++id) {
+            if (sent_again_.contains(id)) continue;
+            while (!second_analyses_.wait_for(std::chrono::milliseconds{100}, most_at_once - 1)) continue;
+            if (parts_.given_up || parts_.workers.skipping()) return;
+            std::optional<Frame> frame = parts_.read_back(id);
+            if (!frame) continue;
+            const auto done = [this, ticket = second_analyses_.add()](FrameResult result) {
+                add_second(std::move(result));
+            };
+            parts_.workers.submit(
+                {plan, std::make_shared<const Frame>(std::move(*frame)), context, done, &parts_.given_up});
+            sent_again_.insert(id);
+        }
+    }
+}
+
+void SweepRun::add_second(FrameResult result) {
+    add_parts(result.frame_id, result.reflections);
+    if (result.outcome != Outcome::analysed) return;
+    result.reflections = {};
+    parts_.replace(std::make_shared<const FrameResult>(std::move(result)));
+    const std::lock_guard lock{mutex_};
+    ++caught_up_;
+}
+
+std::vector<std::string> SweepRun::finish(const std::atomic<bool>& input_stalled) {
+    if (!report()) return {};
+    const auto wait = [&] {
+        while (!advances_.wait_for(std::chrono::milliseconds{500})) {
+            if (input_stalled) parts_.given_up = true;
+        }
+    };
+    wait();
+    {
+        const std::lock_guard lock{mutex_};
+        joiner_.finish();
+        post_advance();
+    }
+    wait();
+    second_analyses_.wait();
+    if (std::vector<Reflection> sums = partials_.take_all(); !sums.empty()) parts_.take_sums(std::move(sums));
+
+    const std::lock_guard lock{mutex_};
+    if (!model_) return {fmt::format("the rotation series was not indexed: {}", report_.absent)};
+    if (caught_up_ == early_.size()) return {};
+    std::string why = parts_.read_back ? "they could not be analysed again" : "frames are not saved";
+    if (!failure_.empty()) why = failure_;
+    return {fmt::format("{} of the frames from before the lattice was found are not indexed or integrated: {}",
+                        early_.size() - caught_up_, why)};
+}
+
+}  // namespace beambroker
