@@ -55,7 +55,9 @@ TEST_CASE("frames from several threads, through several workers and lanes, land 
 
 TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped are not blanks", "[threads]") {
     const Scratch scratch;
-    const SettingsPtr settings = quiet_settings(scratch, {"compute.workers=1", "input.buffer_MB=1"});
+    const std::string veto = GENERATE("off", "drop");
+    const SettingsPtr settings = quiet_settings(
+        scratch, {"compute.workers=1", "input.buffer_MB=1", "analysis.veto.mode=" + veto, "analysis.veto.wait_s=0.05"});
     Broker broker{settings, Broker::Mode::live};
     const Picture picture{500, 250, PixelType::uint16, 3};
     SeriesHeader header = picture.header();
@@ -64,7 +66,9 @@ TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped
     const std::atomic<bool> given_up = false;
     std::promise<void> holding;
     std::promise<void> release;
-    broker.workers().try_submit({make_plan(settings, header), std::make_shared<const Frame>(picture.frame()), nullptr,
+    broker.workers().try_submit({make_plan(settings, header),
+                                 std::make_shared<const Frame>(picture.frame()),
+                                 {},
                                  [&, released = release.get_future().share()](const FrameResult&) {
                                      holding.set_value();
                                      released.wait();

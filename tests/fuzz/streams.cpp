@@ -209,7 +209,8 @@ Inputs journals() {
     Bytes journal = format_entry({PixelType::int16, Encoding::bszstd});
     append(journal, frame_entry({0, {{2048, 100}}, 0, 0.01}));
     append(journal, frame_entry({1, {{2148, 90}, {2238, 7}}, 0.01, 0.01, "{}"}));
-    append(journal, sealed_entry(2));
+    append(journal, frame_entry({2, {}, 0.02, 0.01, "", true}));
+    append(journal, sealed_entry(3));
     return {journal};
 }
 
