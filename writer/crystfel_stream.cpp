@@ -42,15 +42,10 @@ public:
         for (uint32_t next = decimals == 0 ? 10 : 1000; next <= digits; next *= 10) ++length;
         std::fill_n(end_, widest, ' ');
         char* at = end_ += std::max(width, length);
-        const auto put_digit = [&] {
+        for (int place = 0; place <= decimals || digits != 0; ++place, digits /= 10) {
+            if (decimals > 0 && place == decimals) *--at = '.';
             *--at = static_cast<char>('0' + digits % 10);
-            digits /= 10;
-        };
-        for (int place = 0; place < decimals; ++place) put_digit();
-        if constexpr (decimals > 0) *--at = '.';
-        do {
-            put_digit();
-        } while (digits != 0);
+        }
         if (negative) *--at = '-';
         return *this;
     }

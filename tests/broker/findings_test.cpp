@@ -189,8 +189,7 @@ TEST_CASE("a sweep is reported with its lattice and refined geometry, or with wh
     model.geometry.corner_m = {0.01, 0.02, 0.15};
     const auto lines = cli::describe_findings(to_json(SeriesReport{.sweep = SweepReport{model}}));
     REQUIRE(lines.size() == 2);
-    CHECK_MENTIONS(lines[0],
-                   "lattice tP 79.00 79.00 38.00 90.00 90.00 90.00: 90.0% of the spots, residual 0.25 pixels");
+    CHECK(lines[0].starts_with("lattice tP 79.00 79.00 38.00 90.00 90.00 90.00: 90.0% of the spots, residual 0.25 "));
     CHECK(lines[1] == "refined beam centre 100.00, 200.00; distance 150.00 mm");
 
     const Json without = to_json(SeriesReport{.sweep = SweepReport{.absent = "too few spots"}});

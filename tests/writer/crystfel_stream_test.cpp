@@ -45,23 +45,28 @@ size_t count_of(const std::string& text, std::string_view part) {
     return count;
 }
 
+void check_has(const std::string& text, std::string_view part) {
+    CAPTURE(text, part);
+    CHECK(count_of(text, part) == 1);
+}
+
 TEST_CASE("a stream's chunk is in CrystFEL's units, and counts pixels from the corner") {
     FrameResult result = indexed();
     using List = std::vector<float>;
     result.values = {int64_t{1}, int64_t{1}, List{0}, List{299}, List{1234.5F}, List{4}};
     result.reflections = {reflection_numbered(-11)};
     const std::string chunk = chunk_of(result);
-    CHECK_MENTIONS(chunk, "----- Begin chunk -----\nImage filename: /data/s_master.h5\nEvent: //12\n");
-    CHECK_MENTIONS(chunk, "hit = 1\nindexed_by = file\nphoton_energy_eV = 12398.419843\n");
-    CHECK_MENTIONS(chunk, "Panel\n   0.50  299.50       2.50     1234.50 p0\nEnd of peak list\n");
-    CHECK_MENTIONS(chunk, "Cell parameters 5.00000 5.00000 20.00000 nm, 90.00000 90.00000 90.00000 deg\n");
-    CHECK_MENTIONS(chunk, "bstar = -0.2000000 ");
-    CHECK_MENTIONS(chunk, "0.0000000 +0.0500000 nm^-1\nlattice_type = tetragonal\ncentering = P\nunique_axis = c\n");
-    CHECK_MENTIONS(chunk, "profile_radius = 0.0200000 nm^-1\npredict_refine/det_shift x = 0.0100 y = -0.0200 mm\n");
-    CHECK_MENTIONS(chunk, "diffraction_resolution_limit = 4.00 nm^-1 or 2.50 A\n");
-    CHECK_MENTIONS(chunk,
-                   "panel\n -11   -2    3    1000.00      40.00       0.00       1.50  100.25  200.75 p0\n"
-                   "End of reflections\n--- End crystal\n----- End chunk -----\n");
+    check_has(chunk, "----- Begin chunk -----\nImage filename: /data/s_master.h5\nEvent: //12\n");
+    check_has(chunk, "hit = 1\nindexed_by = file\nphoton_energy_eV = 12398.419843\n");
+    check_has(chunk, "Panel\n   0.50  299.50       2.50     1234.50 p0\nEnd of peak list\n");
+    check_has(chunk, "Cell parameters 5.00000 5.00000 20.00000 nm, 90.00000 90.00000 90.00000 deg\n");
+    check_has(chunk, "bstar = -0.2000000 ");
+    check_has(chunk, "0.0000000 +0.0500000 nm^-1\nlattice_type = tetragonal\ncentering = P\nunique_axis = c\n");
+    check_has(chunk, "profile_radius = 0.0200000 nm^-1\npredict_refine/det_shift x = 0.0100 y = -0.0200 mm\n");
+    check_has(chunk, "diffraction_resolution_limit = 4.00 nm^-1 or 2.50 A\n");
+    check_has(chunk,
+              "panel\n -11   -2    3    1000.00      40.00       0.00       1.50  100.25  200.75 p0\n"
+              "End of reflections\n--- End crystal\n----- End chunk -----\n");
 }
 
 TEST_CASE("a stream's numbers read back, however small or great") {
@@ -122,7 +127,7 @@ TEST_CASE("the stream grows by a chunk for each analysed still, from when the se
     const std::string text = read_text_file(paths.stream());
     CHECK(text.starts_with("CrystFEL stream format 2.3\n"));
     CHECK(count_of(text, "----- End chunk -----\n") == 2);
-    CHECK_MENTIONS(text, "Event: //1\nImage serial number: 2\nhit = 0\nindexed_by = none\n");
+    check_has(text, "Event: //1\nImage serial number: 2\nhit = 0\nindexed_by = none\n");
     CHECK(files.close(13, {}, {}).empty());
     CHECK(std::filesystem::status(paths.stream()).permissions() == std::filesystem::perms{0640});
 }
@@ -144,7 +149,7 @@ TEST_CASE("a stream whose name was taken meanwhile is one warning, and overwrite
     files.add(indexed());
     const std::vector<std::string> warnings = files.close(13, {}, {});
     REQUIRE(warnings.size() == 1);
-    CHECK_MENTIONS(warnings[0], "s.stream: File exists");
+    check_has(warnings[0], "s.stream: File exists");
     CHECK(read_text_file(paths.stream()) == "someone else's");
 }
 
