@@ -38,9 +38,9 @@ struct Crystal {
 struct Reflection {
     /// The bits of `flags`, as NXreflections numbers them.
     static constexpr uint32_t predicted = 1U << 0;
-    static constexpr uint32_t integrated = 1U << 8;
+    static constexpr uint32_t integrated = 1U << 7;
     static constexpr uint32_t overloaded = 1U << 10;  ///< saturated pixels are missing from the sum
-    static constexpr uint32_t in_ice_ring = 1U << 14;
+    static constexpr uint32_t in_ice_ring = 1U << 13;
 
     int32_t h = 0;
     int32_t k = 0;

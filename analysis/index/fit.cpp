@@ -1,5 +1,8 @@
 #include "analysis/index/fit.hpp"
 
+#include <complex>
+#include <limits>
+
 namespace beambroker::indexing {
 namespace {
 
@@ -37,18 +40,80 @@ double damping_for(Vec3 axis) {
     return restraint * restraint / dot(axis, axis);
 }
 
-Vec3 fit_vector(Vec3 vector, Spots spots, double tolerance) {
+/// Planes at whole values of vector · spot + phase. Without a phase they go through the origin.
+struct Planes {
+    Vec3 vector;
+    std::optional<double> phase;
+};
+
+Planes fit_planes(const Planes& planes, Spots spots, double tolerance) {
+    const double phase = planes.phase.value_or(0);
     Moments moments;
     Vec3 pull;
+    double count = 1;
+    double errors = 0;
     for (const Vec3& spot : spots) {
-        const double index = dot(vector, spot);
+        const double index = dot(planes.vector, spot) + phase;
         const double error = nearest_whole(index) - index;
         // A factor, since whether a spot is taken cannot be foreseen, and a branch would cost more than the sums.
-        const Vec3 taken = (std::abs(error) < tolerance ? 1.0 : 0.0) * spot;
+        const double factor = std::abs(error) < tolerance ? 1.0 : 0.0;
+        const Vec3 taken = factor * spot;
         moments.add(taken);
         pull = pull + error * taken;
+        count += factor;
+        errors += factor * error;
     }
-    return vector + moments.solve(pull, damping_for(vector));
+    if (!planes.phase) return {planes.vector + moments.solve(pull, damping_for(planes.vector))};
+    const Vec3 step = moments.solve(pull - (errors / count) * moments.sum, damping_for(planes.vector), 1 / count);
+    return {planes.vector + step, phase + (errors - dot(step, moments.sum)) / count};
+}
+
+double phase_of(Vec3 vector, Spots spots) {
+    std::complex<float> sum;
+    for (const Vec3& spot : spots) {
+        const double index = dot(vector, spot);
+        sum += std::polar(1.0F, static_cast<float>(2 * std::numbers::pi * (nearest_whole(index) - index)));
+    }
+    return std::arg(sum) / (2 * std::numbers::pi);
+}
+
+Axis lock(Planes planes, Spots spots, double reach) {
+    const Spots all = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
+    const double length_A = length(planes.vector);
+    planes = fit_planes(planes, within_reach(all, length_A, reach), 0.25);
+    for (Spots used; used.size() < all.size();) {
+        reach *= 1.7;
+        const Spots next = within_reach(all, length_A, reach);
+        if (next.size() > used.size()) planes = fit_planes(planes, used = next, on_planes);
+    }
+    Axis axis{.vector = planes.vector, .shifted = planes.phase.has_value()};
+    const double phase = planes.phase.value_or(0);
+    double sum = 0;
+    for (size_t i = 0; i < all.size(); ++i) {
+        const double index = dot(axis.vector, all[i]) + phase;
+        const double error = std::abs(nearest_whole(index) - index);
+        axis.spots[i] = error < on_planes;
+        sum += 1 - 4 * error;  // by chance its mean is 0, and its variance a third
+    }
+    axis.score = sum / std::sqrt(static_cast<double>(all.size()) / 3);
+    return axis;
+}
+
+/// The spots tell the offset only to whole numbers. A wrong beam centre gives a small one, across the beam.
+Basis with_nearest_origin(Basis basis) {
+    const Lattice reciprocal = basis.lattice.reciprocal();
+    const Vec3 fraction = basis.offset - nearest_whole(basis.offset);
+    double least = std::numeric_limits<double>::infinity();
+    for (int code = 0; code < 27; ++code) {
+        const std::array steps{code % 3 - 1, code / 3 % 3 - 1, code / 9 - 1};
+        const Vec3 offset = fraction + Vec3{1.0 * steps[0], 1.0 * steps[1], 1.0 * steps[2]};
+        const Vec3 shift = reciprocal.at(offset);
+        const double cost = dot(shift, shift) + 9 * shift.z * shift.z;
+        if (cost >= least) continue;
+        least = cost;
+        basis.offset = offset;
+    }
+    return basis;
 }
 
 Basis fit_once(const Basis& basis, Spots spots, double tolerance, const Lattice& expected, bool with_offset) {
@@ -90,29 +155,23 @@ Spots within_reach(Spots spots, double length_A, double reach) {
 }
 
 Axis lock_axis(Vec3 rough, Spots spots, double reach) {
-    const Spots all = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
-    const double length_A = length(rough);
-    Axis axis{fit_vector(rough, within_reach(all, length_A, reach), 0.25)};
-    for (Spots used; used.size() < all.size();) {
-        reach *= 1.7;
-        const Spots next = within_reach(all, length_A, reach);
-        if (next.size() > used.size()) axis.vector = fit_vector(axis.vector, used = next, on_planes);
-    }
-    double sum = 0;
-    for (size_t i = 0; i < all.size(); ++i) {
-        const double index = dot(axis.vector, all[i]);
-        const double error = std::abs(nearest_whole(index) - index);
-        axis.spots[i] = error < on_planes;
-        sum += 1 - 4 * error;  // by chance its mean is 0, and its variance a third
-    }
-    axis.score = sum / std::sqrt(static_cast<double>(all.size()) / 3);
-    return axis;
+    return lock({rough}, spots, reach);
+}
+
+Axis lock_axis_anywhere(Vec3 rough, Spots spots, double reach) {
+    const Axis plain = lock({rough}, spots, reach);
+    const double phase = phase_of(rough, within_reach(spots, length(rough), reach));
+    if (std::abs(phase) < 0.1) return plain;
+    const Axis shifted = lock({rough, phase}, spots, reach);
+    return shifted.score > plain.score + 3 ? shifted : plain;
 }
 
 void add_axis(std::vector<Axis>& axes, const Axis& axis) {
     const auto same = std::ranges::find_if(axes, [&](const Axis& other) {
         const Vec3 apart = axis.vector - std::copysign(1.0, dot(axis.vector, other.vector)) * other.vector;
-        return dot(apart, apart) < 1e-4 * dot(axis.vector, axis.vector);
+        // On a still, a phase can make up for an error along the beam.
+        const double along = axis.shifted || other.shifted ? std::max(std::abs(apart.z) - 15, 0.0) : apart.z;
+        return apart.x * apart.x + apart.y * apart.y + along * along < 1e-4 * dot(axis.vector, axis.vector);
     });
     if (same != axes.end()) {
         if (same->score >= axis.score) return;
@@ -147,19 +206,25 @@ Basis fit_basis(const Lattice& rough, Spots spots, const FitOptions& options) {
         return fit_once(basis, used, tolerance, expected, with_offset);
     };
     const double wide = std::max(options.tolerance, on_planes);
-    Basis plain{rough};
-    for (size_t used = most_searched_spots; used < spots.size(); used *= 2) {
-        plain = fit(plain, spots.first(used), wide, false);
-    }
-    plain = fit(plain, spots, wide, false);
-    Basis shifted = fit(plain, spots, 0.3, true);
+    const auto fit_outwards = [&](Basis basis, bool with_offset) {
+        for (size_t used = most_searched_spots; used < spots.size(); used *= 2) {
+            basis = fit(basis, spots.first(used), wide, with_offset);
+        }
+        return fit(basis, spots, wide, with_offset);
+    };
+    Basis plain = fit_outwards({rough}, false);
+    const Spots inner = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
+    const auto [a, b, c] = rough.axes;
+    Basis shifted = options.anywhere
+                        ? fit_outwards({rough, {phase_of(a, inner), phase_of(b, inner), phase_of(c, inner)}}, true)
+                        : fit(plain, spots, 0.3, true);
     for (int round = 0; round < 3; ++round) plain = fit(plain, spots, options.tolerance, false);
     if (greatest_part(shifted.offset) < 0.02) return plain;
 
     for (const double tolerance : {0.3, wide, wide, options.tolerance}) shifted = fit(shifted, spots, tolerance, true);
-    const bool clearly_more =
-        shifted.count(spots, options.tolerance) >= 3 + 1.1 * plain.count(spots, options.tolerance);
-    return clearly_more && greatest_part(shifted.offset) < greatest_offset ? shifted : plain;
+    if (shifted.count(spots, options.tolerance) < 3 + 1.1 * plain.count(spots, options.tolerance)) return plain;
+    if (greatest_part(shifted.offset) < greatest_offset) return shifted;
+    return options.anywhere ? with_nearest_origin(shifted) : plain;
 }
 
 }  // namespace beambroker::indexing

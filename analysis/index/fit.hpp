@@ -34,10 +34,13 @@ struct Axis {
     Vec3 vector;
     std::bitset<most_searched_spots> spots;
     double score = 0;  ///< in standard deviations of chance
+    bool shifted = false;  ///< its planes miss the origin
 };
 
 /// Follows a rough vector from the spots within `reach` out to the others.
 Axis lock_axis(Vec3 rough, Spots spots, double reach);
+/// Likewise, but its planes may miss the origin, as they do under a wrong beam centre, if that is clearly better.
+Axis lock_axis_anywhere(Vec3 rough, Spots spots, double reach);
 
 /// Keeps the best first, and leaves out one that it has already.
 void add_axis(std::vector<Axis>& axes, const Axis& axis);
@@ -63,6 +66,7 @@ struct FitOptions {
     double tolerance;
     /// A still says little about an axis that lies along the beam, so this shape is kept where the spots leave it open.
     std::optional<UnitCell> cell;
+    bool anywhere = false;  ///< the axes were locked so
 };
 
 /// For a lattice whose axes are locked. The offset stays 0 unless it indexes clearly more spots.

@@ -32,6 +32,14 @@ Vec3 misfit_in_sweep(const Crystal& crystal, const Scan& scan, Vec3 spot) {
     return misfit - std::clamp(dot(misfit, motion) / dot(motion, motion), -reach, reach) * motion;
 }
 
+std::vector<Observation> left_over(std::span<const Observation> spots, const std::vector<bool>& taken) {
+    std::vector<Observation> left;
+    for (size_t i = 0; i < spots.size(); ++i) {
+        if (!taken[i]) left.push_back(spots[i]);
+    }
+    return left;
+}
+
 /// For each listed spot, the first crystal that `fits` it, or -1.
 template <class Fits>
 std::vector<int32_t> lattices_of_spots(const FrameResult& result, const Fits& fits) {
@@ -82,6 +90,7 @@ IndexStage::IndexStage(const StageSetup& setup)
     residual_ =
         add("index_residual", "indexResidual", float32, "", "rms distance of the first's indices from integers");
     residual_px_ = add("index_residual_px", "positionResidual", float32, "pixel", "rms error of its predictions");
+    beam_center_ = add("refined_beam_center_px", "beamCenterRefined", float32, "pixel", "x and y, as fitted with the first", Shape::fixed, 2);
     spot_lattice_ =
         add("spot_lattice", "peakLattice", int32, "", "which lattice indexes the spot, or -1", Shape::ragged);
     chosen_min_pixels_ = add("min_pixels", "minPixels", int32, "", "the least size of the spots that are listed");
@@ -105,7 +114,7 @@ void IndexStage::index(FrameWork& work, indexing::Search& search) const {
         result.crystals.clear();
         status = Status::failed;
     }
-    report(result, *result.find<int64_t>("spot_overflow") != 0 ? Status::overflow : status);
+    report(work, *result.find<int64_t>("spot_overflow") != 0 ? Status::overflow : status);
 }
 
 std::vector<Observation> IndexStage::offered(const FrameWork& work, uint32_t min_pixels) const {
@@ -142,24 +151,23 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
 
     FrameResult& result = work.result;
     const auto offered_count = static_cast<double>(best_spots.size());
-    indexer.add_lattices(experiment.vectors_of(best_spots), best);
-    for (const indexing::Solution& solution : best.lattices) {
-        auto [crystal, indexed] =
-            refine(experiment, best_spots, solution.basis, {settings_.index_tolerance, solution.ideal});
-        if (crystal.spots < settings_.min_spots) continue;
-        crystal.bravais = solution.bravais;
-        crystal.share = crystal.spots / offered_count;
-        result.crystals.push_back(crystal);
-        std::erase_if(best_spots, [&, &taken = indexed](const Observation& spot) {
-            return taken[static_cast<size_t>(&spot - best_spots.data())];
-        });
+    for (std::vector<indexing::Solution>& found = best.lattices; found.size() > result.crystals.size();) {
+        indexing::Refined refined = refine(experiment, best_spots, found.back().basis,
+                                           {settings_.index_tolerance, found.back().ideal, found.back().bravais});
+        if (refined.crystal.spots < settings_.min_spots) break;
+        refined.crystal.share = refined.crystal.spots / offered_count;
+        result.crystals.push_back(refined.crystal);
+        best_spots = left_over(best_spots, refined.indexed);
+        if (const auto next = indexer.next_lattice(experiment.vectors_of(best_spots), found)) found.push_back(*next);
     }
     if (result.crystals.empty()) return Status::no_lattice;
     if (chosen != min_pixels_.front()) spot_columns_->report(work.spots, chosen, result);
     result.values[chosen_min_pixels_] = int64_t{chosen};
     result.values[spot_lattice_] = lattices_of_spots(result, [&](const Crystal& crystal, const Observation& spot) {
         const Vec3 vector = indexing::Experiment{indexing::shifted(geometry_, crystal)}.vector_of(spot);
-        return indexing::Basis{crystal.lattice}.misfit(vector) < settings_.index_tolerance;
+        const Vec3 ray = geometry_.wavelength_A * vector + Vec3{0, 0, 1};
+        const Vec3 misfit = indexing::misfit_on_still({crystal.lattice}, crystal.mosaic, vector, ray);
+        return indexing::greatest_part(misfit) < settings_.index_tolerance;
     });
     return Status::indexed;
 }
@@ -191,7 +199,9 @@ Status IndexStage::apply_sweep(FrameWork& work, const SweepModel& sweep) const {
     return crystal.spots > 0 && crystal.share >= settings_.min_share ? Status::indexed : Status::no_lattice;
 }
 
-void IndexStage::report(FrameResult& result, Status status) const {
+void IndexStage::report(FrameWork& work, Status status) const {
+    FrameResult& result = work.result;
+    const SweepModel* sweep = rotation_ ? work.context.sweep.get() : nullptr;
     std::vector<Value>& values = result.values;
     values[indexed_] = int64_t{status == Status::indexed};
     values[status_] = static_cast<int64_t>(status);
@@ -214,6 +224,8 @@ void IndexStage::report(FrameResult& result, Status status) const {
     values[all_lattices_] = std::move(lattices);
     values[cell_] = std::vector<float>{cell.begin(), cell.end()};
     values[bravais_] = number_of(first.bravais);
+    const PixelPosition center = (sweep ? sweep->geometry : indexing::shifted(geometry_, first)).beam_center();
+    values[beam_center_] = std::vector{static_cast<float>(center.x), static_cast<float>(center.y)};
     values[spots_] = spots;
     values[share_] = static_cast<float>(share);
     if (first.spots > 0) values[residual_] = static_cast<float>(first.residual);

@@ -35,7 +35,7 @@ private:
     std::vector<indexing::Observation> offered(const FrameWork& work, uint32_t min_pixels) const;
     indexing::Status index_still(FrameWork& work, indexing::Search& search) const;
     indexing::Status apply_sweep(FrameWork& work, const SweepModel& sweep) const;
-    void report(FrameResult& result, indexing::Status status) const;
+    void report(FrameWork& work, indexing::Status status) const;
 
     IndexSettings settings_;
     std::vector<uint32_t> min_pixels_;  // to choose among, the usual one first
@@ -44,7 +44,8 @@ private:
     bool rotation_;
     std::optional<SpotColumns> spot_columns_;
     ColumnId indexed_ = 0, status_ = 0, lattice_count_ = 0, lattice_ = 0, all_lattices_ = 0, cell_ = 0, bravais_ = 0,
-             spots_ = 0, share_ = 0, residual_ = 0, residual_px_ = 0, spot_lattice_ = 0, chosen_min_pixels_ = 0;
+             spots_ = 0, share_ = 0, residual_ = 0, residual_px_ = 0, beam_center_ = 0, spot_lattice_ = 0,
+             chosen_min_pixels_ = 0;
 };
 
 }  // namespace beambroker

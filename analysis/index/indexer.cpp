@@ -17,11 +17,11 @@ std::vector<Vec3> sorted(std::span<const Vec3> spots) {
     return result;
 }
 
-/// Whether the two are so alike that the second has only picked up what the first fits badly.
+/// Within two degrees, the second has only picked up the tails of the first.
 bool alike(const Lattice& one, const Lattice& other) {
     const Lattice reciprocal = one.reciprocal();
     return std::ranges::all_of(other.axes, [&](Vec3 axis) {
-        return length(axis - one.at(nearest_whole(reciprocal.indices_of(axis)))) < 0.015 * length(axis);
+        return length(axis - one.at(nearest_whole(reciprocal.indices_of(axis)))) < 0.035 * length(axis);
     });
 }
 
@@ -57,26 +57,29 @@ Answer Indexer::first_lattice(std::span<const Vec3> spots) const {
                                : index_unknown_cell(sorted(spots), settings_, search_, obliquity_deg_);
 }
 
-void Indexer::add_lattices(std::span<const Vec3> spots, Answer& answer) const {
-    if (answer.lattices.empty() || answer.lattices.size() >= settings_.max_lattices) return;
+std::optional<Solution> Indexer::next_lattice(std::span<const Vec3> left, std::span<const Solution> found) const {
+    if (found.size() >= settings_.max_lattices || left.size() < settings_.min_spots) return std::nullopt;
     IndexSettings same_cell = settings_;
-    same_cell.unit_cell = answer.lattices.front().ideal;
-    same_cell.centering = answer.lattices.front().bravais.centering;
+    same_cell.unit_cell = found.front().ideal;
+    same_cell.centering = found.front().bravais.centering;
+    Answer answer = index_known_cell(sorted(left), same_cell, search_);
+    if (answer.lattices.empty()) return std::nullopt;
+    Solution& next = answer.lattices.front();
+    next.bravais = found.front().bravais;
+    const auto is_alike = [&](const Solution& other) { return alike(other.basis.lattice, next.basis.lattice); };
+    return std::ranges::any_of(found, is_alike) ? std::nullopt : std::optional{next};
+}
+
+Answer Indexer::all_lattices(std::span<const Vec3> spots) const {
+    Answer answer = first_lattice(spots);
     std::vector<Vec3> left{spots.begin(), spots.end()};
-    Basis last = answer.lattices.front().basis;
-    for (size_t tried = 1; tried < settings_.max_lattices; ++tried) {
-        std::erase_if(left, [&](Vec3 spot) { return last.misfit(spot) < near_a_lattice; });
-        if (left.size() < settings_.min_spots) return;
-        left = sorted(left);
-        Answer next = index_known_cell(left, same_cell, search_);
-        if (next.lattices.empty()) return;
-        Solution& found = next.lattices.front();
-        last = found.basis;
-        const auto is_alike = [&](const Solution& other) { return alike(other.basis.lattice, last.lattice); };
-        if (std::ranges::any_of(answer.lattices, is_alike)) continue;
-        found.bravais = answer.lattices.front().bravais;
-        answer.lattices.push_back(found);
+    while (!answer.lattices.empty()) {
+        std::erase_if(left, [&](Vec3 spot) { return answer.lattices.back().basis.misfit(spot) < near_a_lattice; });
+        const std::optional<Solution> next = next_lattice(left, answer.lattices);
+        if (!next) break;
+        answer.lattices.push_back(*next);
     }
+    return answer;
 }
 
 }  // namespace beambroker::indexing

@@ -46,8 +46,9 @@ public:
         : settings_{std::move(settings)}, search_{search}, obliquity_deg_{obliquity_deg} {}
 
     Answer first_lattice(std::span<const Vec3> spots) const;
-    /// Looks for the same cell among the spots that are left, up to the settings' number of lattices.
-    void add_lattices(std::span<const Vec3> spots, Answer& answer) const;
+    /// The same cell among the spots that are left, unless the settings' number of lattices is reached.
+    std::optional<Solution> next_lattice(std::span<const Vec3> left, std::span<const Solution> found) const;
+    Answer all_lattices(std::span<const Vec3> spots) const;
 
 private:
     IndexSettings settings_;

@@ -5,7 +5,9 @@ namespace {
 
 /// Any three spots can be indexed by fitting nine numbers.
 constexpr double free_spots = 3;
-constexpr double least_share_on_an_axis = 0.55;
+/// A wrong axis fits three tenths at the usual tolerance. A right one misses many outer spots of a mosaic crystal.
+constexpr double least_share_on_an_axis = 0.42;
+constexpr double least_share_of_inner_spots = 0.55;
 
 Miller miller_of(Vec3 whole) {
     return {static_cast<int>(whole.x), static_cast<int>(whole.y), static_cast<int>(whole.z)};
@@ -53,6 +55,7 @@ Judgement::Judgement(const Basis& basis, Spots spots, double tolerance)
     std::vector<int64_t> keys;
     constexpr int64_t span = 1 << 20;
     for (const Vec3& spot : spots) {
+        if (&spot == spots.data() + most_searched_spots) share_of_inner_spots_ = share_on_worst_axis();
         const Vec3 indices = basis.indices_of(spot);
         const Vec3 whole = nearest_whole(indices);
         const Vec3 error = indices - whole;
@@ -67,6 +70,7 @@ Judgement::Judgement(const Basis& basis, Spots spots, double tolerance)
         const auto [h, k, l] = miller_of(whole);
         keys.push_back(((h + span / 2) * span + k + span / 2) * span + l + span / 2);
     }
+    if (spots.size() <= most_searched_spots) share_of_inner_spots_ = share_on_worst_axis();
     residual_ = std::sqrt(residual_ / std::max(indexed_, 1U));
     std::ranges::sort(keys);
     keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
@@ -84,8 +88,16 @@ double Judgement::evidence() const {
     return hits * std::log(share / chance_) + (misses > 0 ? misses * std::log((1 - share) / (1 - chance_)) : 0);
 }
 
+double Judgement::share_on_worst_axis() const {
+    return indexed_ / std::max<double>(indexed_ + std::ranges::max(only_this_axis_fails_), 1);
+}
+
 bool Judgement::every_axis_holds() const {
-    return indexed_ >= least_share_on_an_axis * (indexed_ + std::ranges::max(only_this_axis_fails_));
+    if (getenv("DBG"))
+        printf("n %zu indexed %u fails %u %u %u chance %.3f evidence %.1f res %.3f\n", spots_.size(), indexed_,
+               only_this_axis_fails_[0], only_this_axis_fails_[1], only_this_axis_fails_[2], chance_, evidence(),
+               residual_);  // DBG
+    return share_on_worst_axis() >= least_share_on_an_axis && share_of_inner_spots_ >= least_share_of_inner_spots;
 }
 
 bool Judgement::fills_space() const {
@@ -100,7 +112,7 @@ bool Judgement::fills_space() const {
     }
     // The trace of the inverse is nearly one over the least variance.
     const auto [x, y, z] = covariance.reciprocal().axes;
-    return covariance.volume() > 0 && x.x + y.y + z.z < 20;
+    return covariance.volume() > 0 && x.x + y.y + z.z < 8;
 }
 
 std::optional<Lattice> Judgement::larger_cell() const {
@@ -108,20 +120,24 @@ std::optional<Lattice> Judgement::larger_cell() const {
     const double by_chance = 8 * near * near * near * static_cast<double>(spots_.size() - indexed_);
     std::optional<Lattice> larger;
     for (const int prime : {2, 3}) {
-        std::array<double, 27> counts{};
-        const auto count_of = [&](const Miller& triple) -> double& {
-            const auto wrap = [&](int value) { return static_cast<size_t>((value % prime + prime) % prime); };
-            return counts.at(9 * wrap(triple[0]) + 3 * wrap(triple[1]) + wrap(triple[2]));
+        // Spots are counted at the fractions, and halfway between them, where only the tails of broad peaks reach.
+        const int steps = 2 * prime;
+        std::array<double, size_t{6} * 6 * 6> counts{};
+        const auto count_of = [&](const Miller& triple, int factor) -> double& {
+            const auto wrap = [&](int value) { return static_cast<size_t>((value * factor % steps + steps) % steps); };
+            return counts.at(36 * wrap(triple[0]) + 6 * wrap(triple[1]) + wrap(triple[2]));
         };
         for (const Vec3& spot : spots_) {
-            const Vec3 indices = prime * basis_.indices_of(spot);
+            const Vec3 indices = steps * basis_.indices_of(spot);
             const Vec3 whole = nearest_whole(indices);
-            if (greatest_part(indices - whole) < prime * near) count_of(miller_of(whole)) += 1;
+            if (greatest_part(indices - whole) < steps * near) count_of(miller_of(whole), 1) += 1;
         }
-        double most = std::max(0.15 * count_of({}), 2 * by_chance + 5 * std::sqrt(2 * by_chance) + 2);
+        double most = std::max(0.15 * count_of({}, 1), 2 * by_chance + 5 * std::sqrt(2 * by_chance) + 2);
         for_each_class(prime, [&](const Miller& triple, size_t lead) {
-            const double count = count_of(triple) + (prime > 2 ? count_of({-triple[0], -triple[1], -triple[2]}) : 0);
-            if (count <= most) return false;
+            const Miller nearest{triple[0] % 2 - triple[0] / 2, triple[1] % 2 - triple[1] / 2,
+                                 triple[2] % 2 - triple[2] / 2};
+            const double count = count_of(nearest, 2) + (prime > 2 ? count_of(nearest, -2) : 0);
+            if (count <= most || count < count_of(nearest, 1) + count_of(nearest, -1)) return false;
             most = count;
             Lattice reciprocal = basis_.lattice.reciprocal();
             reciprocal.axes.at(lead) = (1.0 / prime) * reciprocal.at(vector_of(triple));
@@ -144,10 +160,13 @@ std::optional<Lattice> Judgement::smaller_cell() const {
     std::optional<Lattice> smaller;
     for (const int prime : {2, 3, 5, 7}) {
         for_each_class(prime, [&](const Miller& rule, size_t lead) {
-            const auto breaking = std::ranges::count_if(reflections_, [&](const Miller& indices) {
-                return (rule[0] * indices[0] + rule[1] * indices[1] + rule[2] * indices[2]) % prime != 0;
-            });
-            if (!only_strays(static_cast<size_t>(breaking), prime)) return false;
+            // Any one remainder will do: an offset of a third looks like a cell three times as long.
+            std::array<size_t, 7> remainders{};
+            for (const auto& [h, k, l] : reflections_) {
+                ++remainders.at(
+                    static_cast<size_t>(((rule[0] * h + rule[1] * k + rule[2] * l) % prime + prime) % prime));
+            }
+            if (!only_strays(reflections_.size() - std::ranges::max(remainders), prime)) return false;
             smaller = basis_.lattice;
             smaller->axes.at(lead) = (1.0 / prime) * basis_.lattice.at(vector_of(rule));
             return true;

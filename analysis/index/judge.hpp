@@ -30,6 +30,8 @@ public:
     bool obeys(char centering) const;
 
 private:
+    /// Of the spots that the two other axes index.
+    double share_on_worst_axis() const;
     /// Whether reflections that break a rule, which would be one in `modulus` if it held, are only strays.
     bool only_strays(size_t breaking, int modulus) const;
 
@@ -38,6 +40,7 @@ private:
     std::vector<Miller> reflections_;  // distinct
     uint32_t indexed_ = 0;
     std::array<uint32_t, 3> only_this_axis_fails_{};
+    double share_of_inner_spots_ = 0;
     double residual_ = 0;
     double chance_ = 0;
 };

@@ -8,6 +8,7 @@ namespace {
 constexpr int rounds = 5;
 // How far each is expected to be from where it is said to be.
 constexpr double shape_share = 0.005;
+constexpr double symmetry_share = 3e-4;
 constexpr double beam_center_m = 1e-3;
 constexpr double distance_share = 0.01;
 
@@ -18,6 +19,36 @@ constexpr double mean_magnitude = 0.8;
 
 /// The three reciprocal axes, and the detector's shift.
 using Parameters = Eigen::Matrix<double, 12, 1>;
+using Normal = Eigen::Matrix<double, 12, 12>;
+
+/// Adds a row for each angle that the symmetry fixes, and for each pair of axes that it makes equal.
+void restrain_symmetry(const Lattice& reciprocal, const Bravais& bravais, Normal& normal, Parameters& right) {
+    const char system = bravais.system;
+    for (size_t axis = 0; axis < 3 && system != 'a'; ++axis) {
+        const size_t i = (axis + 1) % 3;
+        const size_t j = (axis + 2) % 3;
+        const auto add_row = [&](Vec3 on_i, Vec3 on_j, double error) {
+            Parameters row = Parameters::Zero();
+            row.segment<3>(static_cast<Eigen::Index>(3 * i)) << on_i.x, on_i.y, on_i.z;
+            row.segment<3>(static_cast<Eigen::Index>(3 * j)) << on_j.x, on_j.y, on_j.z;
+            normal.noalias() += row * row.transpose() / (symmetry_share * symmetry_share);
+            right -= row * error / (symmetry_share * symmetry_share);
+        };
+        const Vec3 one = unit(reciprocal.axes[i]);
+        const Vec3 other = unit(reciprocal.axes[j]);
+        const double per_one = 1 / length(reciprocal.axes[i]);
+        const double per_other = 1 / length(reciprocal.axes[j]);
+        const bool unique = bravais.unique_axis == static_cast<char>('a' + axis);
+        const double cosine = dot(one, other);
+        if (system != 'm' || !unique) {
+            add_row(per_one * (other - cosine * one), per_other * (one - cosine * other),
+                    cosine - (system == 'h' && unique ? 0.5 : 0));
+        }
+        if (system == 'c' || (unique && system != 'm')) {
+            add_row(per_one * one, -per_other * other, std::log(per_other / per_one));
+        }
+    }
+}
 
 /// A spot with its lattice point. All vectors are with the scan's axis at 0.
 struct Match {
@@ -45,7 +76,8 @@ public:
             basis = {step(basis.lattice)};
             match(basis);
         }
-        Refined refined{{.lattice = basis.lattice, .detector_shift_m = shift_m_}, std::vector<bool>(spots_.size())};
+        Refined refined{{.lattice = basis.lattice, .bravais = options_.bravais, .detector_shift_m = shift_m_},
+                        std::vector<bool>(spots_.size())};
         if (matches_.empty()) return refined;
         measure_errors();
         describe(refined);
@@ -69,14 +101,14 @@ private:
             const Vec3 seen = (1 / geometry.wavelength_A) * (ray - turned({0, 0, 1}, spot, -1));
             const Vec3 indices = basis.indices_of(seen);
             const Vec3 whole = nearest_whole(indices);
-            const Vec3 misfit = indices - whole;
+            const Vec3 misfit = experiment_.scan ? indices - whole : misfit_on_still(basis, mosaic_, seen, ray);
             if (!(greatest_part(misfit) < options_.tolerance) || whole == Vec3{}) continue;
 
             const Vec3 side = unit(cross(ray, seen));
             Match match{&spot,
                         whole,
                         reciprocal.at(whole) - seen,
-                        dot(misfit, misfit),
+                        dot(indices - whole, indices - whole),
                         1 / (geometry.wavelength_A * path_m),
                         ray,
                         {side, cross(ray, side)}};
@@ -127,7 +159,7 @@ private:
 
     /// One step of Gauss and Newton.
     Lattice step(const Lattice& lattice) {
-        Eigen::Matrix<double, 12, 12> normal = Eigen::Matrix<double, 12, 12>::Zero();
+        Normal normal = Normal::Zero();
         Parameters right = Parameters::Zero();
         for (const Match& match : matches_) {
             const double on_detector = 1 / (error_m_ * match.inv_A_per_m);
@@ -160,6 +192,7 @@ private:
             const double sigma = (options_.shape ? shape_share : 0.1) * length(reciprocal.axes[i]);
             restrain(static_cast<Eigen::Index>(3 * i), expected.axes[i] - reciprocal.axes[i], {sigma, sigma, sigma});
         }
+        restrain_symmetry(reciprocal, options_.bravais, normal, right);
         const double distance_m = distance_share * experiment_.geometry.distance_m();
         restrain(9, -1 * shift_m_, {beam_center_m, beam_center_m, experiment_.scan ? distance_m : 1e-9});
 
@@ -207,6 +240,15 @@ std::vector<Vec3> Experiment::vectors_of(std::span<const Observation> spots) con
     std::vector<Vec3> vectors(spots.size());
     std::ranges::transform(spots, vectors.begin(), [&](const Observation& spot) { return vector_of(spot); });
     return vectors;
+}
+
+Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray) {
+    constexpr double most_in_indices = 0.3;
+    const Vec3 indices = basis.indices_of(spot);
+    const Vec3 misfit = indices - nearest_whole(indices);
+    const Vec3 along = basis.lattice.indices_of(ray);
+    const double reach = std::min(2 * mosaic.sigma_inv_A(length(spot)), most_in_indices / greatest_part(along));
+    return misfit - std::clamp(dot(misfit, along) / dot(along, along), -reach, reach) * along;
 }
 
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,

@@ -33,11 +33,16 @@ struct Refined {
 struct RefineOptions {
     double tolerance;
     std::optional<UnitCell> shape;  ///< kept where the spots leave the cell open; its size is always free
+    Bravais bravais;                ///< is kept more firmly
 };
 
 /// A still's distance stays as it is, since the size of the cell would make up for nearly any change.
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,
                const RefineOptions& options, Vec3 shift_m = {});
+
+/// How far a spot's indices are from whole numbers, once it has moved by as much as the crystal's mosaic allows: along
+/// its ray, since the middle of a still's reflection need not lie on the Ewald sphere.
+Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray);
 
 /// The geometry in which a crystal's reflections are predicted.
 inline Geometry shifted(Geometry geometry, const Crystal& crystal) {

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <utility>
 
 #include "analysis/index/bravais.hpp"
 #include "analysis/index/indexer.hpp"
@@ -17,6 +18,16 @@ constexpr double shortest_axis_A = 2;
 /// A wave's power over the number of spots is exponentially distributed by chance, and reaches about 17 in one search.
 constexpr double telling_power = 20;
 
+/// Of the inner spots.
+constexpr double sure_share = 0.6;
+
+/// A lattice that only shares some planes with the crystal's lacks its strongest vector.
+bool has_vector(const Lattice& lattice, Vec3 vector) {
+    const Vec3 parts = lattice.reciprocal().indices_of(vector);
+    const Vec3 apart = vector - lattice.at(nearest_whole(parts));
+    return std::hypot(apart.x, apart.y) < 0.02 * length(vector) && std::abs(apart.z) < 5 + 0.02 * length(vector);
+}
+
 struct Candidate {
     Basis basis;
     double evidence = 0;
@@ -25,15 +36,14 @@ struct Candidate {
 class UnknownCell {
 public:
     UnknownCell(Spots spots, const IndexSettings& settings, Search& search)
-        : spots_{spots}, settings_{settings}, search_{search} {}
+        : spots_{spots}, searched_{spots.first(std::min<size_t>(spots.size(), most_searched_spots))}, settings_{settings}, search_{search} {}
 
     std::optional<Basis> find() {
         // A long axis stays in phase only among the inner spots, while a short one needs the outer ones to show at all.
-        const Spots searched = spots_.first(std::min<size_t>(spots_.size(), most_searched_spots));
         const Spots inner = within_reach(spots_, settings_.max_cell_A, reach_of(Fineness::fine));
-        const bool both = 3 * inner.size() < 2 * searched.size() && inner.size() > telling_power;
+        const bool both = 3 * inner.size() < 2 * searched_.size() && inner.size() > telling_power;
         for (const Fineness fineness : {Fineness::coarse, Fineness::fine}) {
-            bool telling = find_axes(searched, fineness);
+            bool telling = find_axes(searched_, fineness);
             if (const auto basis = best_cell()) return basis;
             if (both) {
                 telling = find_axes(inner, fineness) || telling;
@@ -76,6 +86,7 @@ private:
         std::iota(patches.begin(), patches.end(), 0);
         std::ranges::partial_sort(patches, patches.begin() + peaks_locked, std::greater{},
                                   [&](uint32_t patch) { return std::pair{peaks[patch].power(), patch}; });
+        const double least_power = telling_power * static_cast<double>(spots.size());
         for (const uint32_t patch : std::span{patches}.first(peaks_locked)) {
             if (peaks[patch].power() == 0) break;
             const double length_A = peaks[patch].frequency() / period;
@@ -83,17 +94,18 @@ private:
             const double reach = std::min(reach_of(fineness), 0.4 * peaks[patch].frequency());
             const Axis axis = lock_axis(length_A * direction, spots_, reach);
             if (length(axis.vector) >= shortest_axis_A) add_axis(axes_, axis);
+            if (peaks[patch].power() > least_power) waves_.emplace_back(length_A * direction, reach);
         }
-        return peaks[patches.front()].power() > telling_power * static_cast<double>(spots.size());
+        return peaks[patches.front()].power() > least_power;
     }
 
     /// The best, and then the best that stand clear of the plane of those: with one long axis, most lie in it.
-    std::vector<const Axis*> varied_axes() const {
+    static std::vector<const Axis*> varied(const std::vector<Axis>& axes) {
         std::vector<const Axis*> chosen;
         std::optional<Vec3> normal;
-        for (const Axis& axis : axes_) {
+        for (const Axis& axis : axes) {
             const Vec3 direction = unit(axis.vector);
-            const Vec3 across = cross(unit(axes_.front().vector), direction);
+            const Vec3 across = cross(unit(axes.front().vector), direction);
             if (!normal && length(across) > 0.2) normal = unit(across);
             const bool clear = normal && std::abs(dot(*normal, direction)) > 0.2;
             if (chosen.size() < (clear ? axes_combined : axes_combined / 2)) chosen.push_back(&axis);
@@ -102,8 +114,8 @@ private:
     }
 
     /// Of triples that index about as many spots, the one with the smallest volume comes first.
-    std::vector<Lattice> triples() const {
-        const std::vector<const Axis*> axes = varied_axes();
+    std::vector<Lattice> triples(const std::vector<Axis>& found) const {
+        const std::vector<const Axis*> axes = varied(found);
         std::vector<std::pair<double, Lattice>> all;
         for (size_t i = 0; i < axes.size(); ++i) {
             for (size_t j = 0; j < i; ++j) {
@@ -135,12 +147,16 @@ private:
     }
 
     /// Fits the cell, and takes a smaller or a larger one while the spots call for it.
-    Candidate settle(Lattice lattice) const {
+    Candidate settle(Lattice lattice, const Axis& strongest) const {
         for (int round = 0; round < 6; ++round) {
             const auto [shortest_A, longest_A] = std::ranges::minmax(lattice.cell().lengths_A);
             if (!(shortest_A >= shortest_axis_A && longest_A <= 1.5 * settings_.max_cell_A)) break;
-            const Basis basis = fit_basis(lattice, spots_, {settings_.index_tolerance});
+            const Basis basis = fit_basis(lattice, spots_, {.tolerance = settings_.index_tolerance, .anywhere = true});
             const Judgement judgement{basis, spots_, settings_.index_tolerance};
+            if (getenv("AX")) { auto c=basis.lattice.cell().numbers(); printf("round %d: %.2f %.2f %.2f %.1f %.1f %.1f off %.2f %.2f %.2f ev %.0f n %u\n",round,c[0],c[1],c[2],c[3],c[4],c[5],basis.offset.x,basis.offset.y,basis.offset.z,judgement.evidence(),judgement.indexed());} //DBG
+            if (getenv("EV"))
+                printf("EV %.1f %zu %d %d\n", judgement.evidence(), spots_.size(), judgement.every_axis_holds(),
+                       judgement.indexed());  // DBG
             if (judgement.evidence() < least_evidence || !judgement.fills_space()) break;
             std::optional<Lattice> other = judgement.smaller_cell();
             if (!other) other = judgement.larger_cell();
@@ -150,27 +166,43 @@ private:
             }
             const double share = judgement.indexed() / static_cast<double>(spots_.size());
             const bool sound = judgement.indexed() >= settings_.min_spots && share >= settings_.min_share &&
-                               judgement.every_axis_holds();
+                               judgement.every_axis_holds() && has_vector(basis.lattice, strongest.vector);
             return {basis, sound ? judgement.evidence() : 0};
         }
         return {};
     }
 
-    std::optional<Basis> best_cell() const {
-        Candidate best;
-        for (const Lattice& lattice : triples()) {
-            const Candidate next = settle(lattice);
+    void try_triples(const std::vector<Axis>& axes, Candidate& best) const {
+        if (getenv("AX")) for (auto* a : varied(axes)) printf("axis %.1f (%.1f %.1f %.1f) score %.1f n %zu\n", length(a->vector), a->vector.x, a->vector.y, a->vector.z, a->score, a->spots.count()); //DBG
+        for (const Lattice& lattice : triples(axes)) {
+            const Candidate next = settle(lattice, axes.front());
             // A larger cell has more room for strays, and must earn it.
             const bool larger = best.evidence > 0 && next.basis.lattice.volume() > 0.9 * best.basis.lattice.volume();
             if (next.evidence > (larger ? 1.1 : 1) * best.evidence) best = next;
+        }
+    }
+
+    /// Planes that miss the origin are tried only if need be, because they leave an axis less certain.
+    std::optional<Basis> best_cell() {
+        Candidate best;
+        try_triples(axes_, best);
+        const double indexed = best.evidence > 0 ? best.basis.count(searched_, settings_.index_tolerance) : 0;
+        if (indexed < sure_share * static_cast<double>(searched_.size())) {
+            for (const auto& [rough, reach] : std::exchange(waves_, {})) {
+                add_axis(shifted_axes_, lock_axis_anywhere(rough, spots_, reach));
+            }
+            try_triples(shifted_axes_, best);
         }
         return best.evidence > 0 ? std::optional{best.basis} : std::nullopt;
     }
 
     Spots spots_;
+    Spots searched_;
     const IndexSettings& settings_;
     Search& search_;
     std::vector<Axis> axes_;
+    std::vector<std::pair<Vec3, double>> waves_;  // those beyond chance that are yet to be shifted, with their reach
+    std::vector<Axis> shifted_axes_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "analysis/sweep/solve.hpp"
 
 #include <limits>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -15,6 +16,8 @@ using namespace indexing;
 /// The search begins with the innermost, and among all spots those would be stray ones round the beam stop.
 constexpr size_t spots_searched = 1500;
 constexpr double obliquity_deg = 0.6;
+/// A lattice that indexes more than this ends the search.
+constexpr double sure_share = 0.6;
 
 /// A strong spot's extent in angle, about the angle that the model gives it.
 struct Extent {
@@ -69,52 +72,134 @@ Mosaic mosaic_of(std::span<const Extent> extents) {
     return best;
 }
 
-SweepReport without_model(Status status, size_t spots) {
-    return {.absent =
-                fmt::format("{} ({} spot{} joined across frames)", describe(status), spots, spots == 1 ? "" : "s")};
-}
+class Solver {
+public:
+    Solver(const Experiment& experiment, std::span<const JoinedSpot> spots, const IndexSettings& settings,
+           Search& search)
+        : experiment_{experiment}, spots_{spots.begin(), spots.end()}, settings_{settings}, search_{search} {
+        std::ranges::stable_sort(spots_, std::greater{}, &JoinedSpot::counts);
+        for (const JoinedSpot& spot : spots_) seen_.push_back(spot.seen);
+    }
+
+    /// All spots together suit a short or a sparse series. But a wrong beam centre is a fixed offset only within a
+    /// wedge, and one with its x and y exchanged, as happens between programs, is too far off for any fit.
+    SweepReport from_scratch() {
+        const Geometry& given = experiment_.geometry;
+        Geometry exchanged = given;
+        exchanged.place({given.beam_center().y, given.beam_center().x}, given.distance_m());
+        const std::vector<Observation> wedge = around_the_strongest(radians(settings_.wedge_deg));
+        std::optional<Crystal> best;
+        const auto attempt = [&](const Geometry& geometry, std::span<const Observation> searched) {
+            if (best && best->share > sure_share) return;
+            std::optional<Crystal> crystal = index({geometry, experiment_.scan}, searched);
+            if (!crystal || (best && crystal->spots < 1.2 * best->spots)) return;
+            crystal->detector_shift_m = crystal->detector_shift_m + geometry.corner_m - given.corner_m;
+            best = crystal;
+        };
+        attempt(given, seen_);
+        const Status status = status_;
+        if (wedge.size() < seen_.size()) attempt(given, wedge);
+        if (given.upright()) attempt(exchanged, seen_);
+        if (!best) return without_model(status == Status::indexed ? Status::no_lattice : status);
+
+        if (!settings_.unit_cell) {
+            // With the geometry refined, the symmetry can be judged more strictly.
+            const Lattice free = refined(*best, std::nullopt).crystal.lattice;
+            const Conventional setting = conventional(primitive_of(free, best->bravais.centering), obliquity_deg);
+            best->lattice = setting.lattice;
+            best->bravais = setting.bravais;
+        }
+        return report_on(*best);
+    }
+
+    SweepReport report_on(const Crystal& rough) const {
+        const Refined last =
+            refined(rough, settings_.unit_cell.value_or(symmetrical(rough.lattice.cell(), rough.bravais)));
+        if (!sound(last.crystal)) return without_model(Status::no_lattice);
+        SweepModel model{*experiment_.scan, last.crystal, shifted(experiment_.geometry, last.crystal)};
+        model.crystal.mosaic = mosaic_of(extents_of(model, spots_, last.indexed));
+        return {model, reduced(primitive_of(model.crystal.lattice, model.crystal.bravais.centering)).cell()};
+    }
+
+private:
+    std::vector<Observation> around_the_strongest(double wedge_rad) const {
+        std::vector<Observation> near;
+        std::ranges::copy_if(seen_, std::back_inserter(near), [&](const Observation& spot) {
+            return std::abs((spot.frame - seen_.front().frame) * experiment_.scan->increment_rad) <= wedge_rad / 2;
+        });
+        return near;
+    }
+
+    /// Indexes `searched`, and follows the lattice from there through ever wider wedges.
+    std::optional<Crystal> index(const Experiment& experiment, std::span<const Observation> searched) {
+        const Answer answer = Indexer{settings_, search_}.first_lattice(
+            experiment.vectors_of(searched.first(std::min(searched.size(), spots_searched))));
+        status_ = answer.status;
+        if (answer.lattices.empty()) return std::nullopt;
+        const RefineOptions options{settings_.index_tolerance, settings_.unit_cell};
+        Crystal crystal = refine(experiment, searched, answer.lattices.front().basis, options).crystal;
+        double wedge_rad = radians(settings_.wedge_deg);
+        for (size_t used = searched.size(); used < seen_.size();) {
+            wedge_rad *= 3;
+            const std::vector<Observation> wider = std::isfinite(wedge_rad) ? around_the_strongest(wedge_rad) : seen_;
+            if (std::exchange(used, wider.size()) == wider.size()) continue;
+            crystal = refine(experiment, wider, {crystal.lattice}, options, crystal.detector_shift_m).crystal;
+        }
+        crystal.bravais = answer.lattices.front().bravais;
+        return sound(crystal) ? std::optional{crystal} : std::nullopt;
+    }
+
+    /// The beam centre is restrained to where the crystal has it, and the distance to the one that was given.
+    Refined refined(const Crystal& crystal, const std::optional<UnitCell>& shape) const {
+        Experiment moved = experiment_;
+        moved.geometry.corner_m.x += crystal.detector_shift_m.x;
+        moved.geometry.corner_m.y += crystal.detector_shift_m.y;
+        Refined result = refine(moved, seen_, {crystal.lattice},
+                                {settings_.index_tolerance, shape, shape ? crystal.bravais : Bravais{}},
+                                {0, 0, crystal.detector_shift_m.z});
+        Vec3& shift_m = result.crystal.detector_shift_m;
+        shift_m = shift_m + moved.geometry.corner_m - experiment_.geometry.corner_m;
+        return result;
+    }
+
+    /// A lattice that fits only a part of reciprocal space, as under a wrong geometry, has few spots and fits them
+    /// badly.
+    bool sound(const Crystal& crystal) const {
+        const bool fits_well = crystal.share > 0.5 || crystal.residual < 0.6 * settings_.index_tolerance;
+        return crystal.spots >= settings_.min_spots && crystal.share >= settings_.min_share && fits_well;
+    }
+
+    SweepReport without_model(Status status) const {
+        return {.absent = fmt::format("{} ({} spot{} joined across frames)", describe(status), spots_.size(),
+                                      spots_.size() == 1 ? "" : "s")};
+    }
+
+    const Experiment& experiment_;
+    std::vector<JoinedSpot> spots_;  // the strongest first
+    std::vector<Observation> seen_;
+    const IndexSettings& settings_;
+    Search& search_;
+    Status status_ = Status::no_lattice;
+};
 
 }  // namespace
 
 SweepReport solve(const Experiment& experiment, std::span<const JoinedSpot> spots, const IndexSettings& settings,
                   Search& search, const SweepModel* earlier) {
-    std::vector<JoinedSpot> by_strength{spots.begin(), spots.end()};
-    std::ranges::stable_sort(by_strength, std::greater{}, &JoinedSpot::counts);
-    std::vector<Observation> seen(spots.size());
-    std::ranges::transform(by_strength, seen.begin(), &JoinedSpot::seen);
-    const auto refine_from = [&](const Crystal& crystal, const std::optional<UnitCell>& shape) {
-        Refined refined =
-            refine(experiment, seen, {crystal.lattice}, {settings.index_tolerance, shape}, crystal.detector_shift_m);
-        refined.crystal.bravais = crystal.bravais;
-        return refined;
-    };
+    Solver solver{experiment, spots, settings, search};
+    if (earlier == nullptr) return solver.from_scratch();
+    Crystal crystal = earlier->crystal;
+    crystal.detector_shift_m = earlier->geometry.corner_m - experiment.geometry.corner_m;
+    return solver.report_on(crystal);
+}
 
-    Crystal crystal;
-    if (earlier != nullptr) {
-        crystal = earlier->crystal;
-        crystal.detector_shift_m = earlier->geometry.corner_m - experiment.geometry.corner_m;
-    } else {
-        const std::span strongest = std::span{seen}.first(std::min(seen.size(), spots_searched));
-        const Answer answer = Indexer{settings, search}.first_lattice(experiment.vectors_of(strongest));
-        if (answer.lattices.empty()) return without_model(answer.status, spots.size());
-        const Solution& found = answer.lattices.front();
-        crystal = refine(experiment, seen, found.basis, {settings.index_tolerance, settings.unit_cell}).crystal;
-        crystal.bravais = found.bravais;
-        if (!settings.unit_cell) {
-            // With the geometry refined, the symmetry can be judged more strictly.
-            const Lattice free = refine_from(crystal, std::nullopt).crystal.lattice;
-            const Conventional setting = conventional(primitive_of(free, found.bravais.centering), obliquity_deg);
-            crystal.lattice = setting.lattice;
-            crystal.bravais = setting.bravais;
-        }
-    }
-    const Refined refined =
-        refine_from(crystal, settings.unit_cell.value_or(symmetrical(crystal.lattice.cell(), crystal.bravais)));
-    if (refined.crystal.spots < settings.min_spots) return without_model(Status::no_lattice, spots.size());
-
-    SweepModel model{*experiment.scan, refined.crystal, shifted(experiment.geometry, refined.crystal)};
-    model.crystal.mosaic = mosaic_of(extents_of(model, by_strength, refined.indexed));
-    return {model, reduced(primitive_of(model.crystal.lattice, model.crystal.bravais.centering)).cell()};
+std::optional<std::string> warning_about(const SweepModel& model, const Geometry& given) {
+    constexpr double far_px = 5;
+    const PixelPosition said = given.beam_center();
+    const PixelPosition found = model.geometry.beam_center();
+    if (std::hypot(found.x - said.x, found.y - said.y) < far_px) return std::nullopt;
+    return fmt::format("the spots put the beam centre at ({:.1f}, {:.1f}), but it was given as ({:.1f}, {:.1f})",
+                       found.x, found.y, said.x, said.y);
 }
 
 }  // namespace beambroker::sweep

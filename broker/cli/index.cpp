@@ -32,12 +32,11 @@ void index_sweep(const SpotFile& file, const IndexSettings& settings, indexing::
     out["lattices"].push_back(json_of(report.model->crystal));
     out["beam_center_px"] = {center.x, center.y};
     out["distance_mm"] = 1e3 * report.model->geometry.distance_m();
+    if (const auto warning = sweep::warning_about(*report.model, file.experiment->geometry)) out["warning"] = *warning;
 }
 
 void index_still(const SpotFile& file, const IndexSettings& settings, indexing::Search& search, Json& out) {
-    const indexing::Indexer indexer{settings, search};
-    indexing::Answer answer = indexer.first_lattice(file.vectors);
-    indexer.add_lattices(file.vectors, answer);
+    const indexing::Answer answer = indexing::Indexer{settings, search}.all_lattices(file.vectors);
     if (answer.lattices.empty()) out["absent"] = describe(answer.status);
     for (const indexing::Solution& found : answer.lattices) {
         out["lattices"].push_back(json_of({.lattice = found.basis.lattice,
@@ -59,6 +58,7 @@ std::string text_of(const Json& found) {
                             lattice.at("indexed_spots").get<size_t>(), found.at("spots").get<size_t>(),
                             lattice.at("residual").get<double>());
     }
+    if (found.contains("warning")) text += fmt::format("{}: {}\n", name, found.at("warning").get<std::string>());
     if (!found.contains("distance_mm")) return text;
     const auto [x, y] = found.at("beam_center_px").get<std::array<double, 2>>();
     return text + fmt::format("{}: beam centre {:.2f} {:.2f} px, distance {:.2f} mm\n", name, x, y,

@@ -167,11 +167,15 @@ std::vector<std::string> SweepRun::finish(const std::atomic<bool>& input_stalled
 
     const std::lock_guard lock{mutex_};
     if (!model_) return {fmt::format("the rotation series was not indexed: {}", report_.absent)};
-    if (caught_up_ == early_.size()) return {};
+    std::vector<std::string> warnings;
+    if (const auto warning = sweep::warning_about(*model_, plan_->inputs.geometry)) warnings.push_back(*warning);
+    if (caught_up_ == early_.size()) return warnings;
     std::string why = parts_.read_back ? "they could not be analysed again" : "frames are not saved";
     if (!failure_.empty()) why = failure_;
-    return {fmt::format("{} of the frames from before the lattice was found are not indexed or integrated: {}",
-                        early_.size() - caught_up_, why)};
+    warnings.push_back(
+        fmt::format("{} of the frames from before the lattice was found are not indexed or integrated: {}",
+                    early_.size() - caught_up_, why));
+    return warnings;
 }
 
 }  // namespace beambroker

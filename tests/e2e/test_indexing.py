@@ -1,0 +1,149 @@
+"""Lattices from real frames, from real spot lists, and from none."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from crystals import THAUMATIN, THAUMATIN_AS_MEASURED, cell_of
+from harness import as_arguments, process, run
+
+pytestmark = pytest.mark.slow
+
+INDEXING = {"analysis.index.enabled": True}
+CYSTEINE = [5.42, 8.14, 12.03, 90, 90, 90]
+# The spots that ffbidx's best cell indexes, with every index within 0.15 of a whole number.
+FFBIDX = {
+    "local": [237, 238, 224, 232, 220],
+    "radial": [418, 410, 393, 413, 415],
+    "peakfinder8": [616, 525, 522, 626, 599],
+}
+
+
+def index(*arguments, settings=None, code=0):
+    done = run("index", "--json", *arguments, *as_arguments(settings or {}), code=code)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def is_cell(found, wanted, share):
+    """In any order of the axes."""
+    lengths = np.allclose(sorted(found[:3]), sorted(wanted[:3]), rtol=share, atol=0)
+    return lengths and np.allclose(found[3:], 90, atol=1)
+
+
+@pytest.mark.parametrize("min_pixels", [3, None])
+@pytest.mark.parametrize("finder", ["dispersion", "adaptive"])
+def test_with_its_cell_every_thaumatin_hit_is_indexed_and_the_blank_is_not(thaumatin, tmp_path, finder, min_pixels):
+    spots = {"analysis.spots.method": finder, "analysis.spots.min_pixels": min_pixels}
+    mx = process(tmp_path, *thaumatin, settings=INDEXING | spots | {"analysis.index.unit_cell": THAUMATIN})["entry/MX"]
+    print(*(f"{name} {mx[name][()]}" for name in ("indexedShare", "nLattices", "minPixels", "positionResidual")))
+    assert mx["imageIndexed"][()].tolist() == [1] * 6 + [0]
+    for row in range(6):
+        axes = mx["latticeIndexed"][row].reshape(3, 3)
+        assert np.linalg.det(axes) > 0
+        np.testing.assert_allclose(cell_of(axes), THAUMATIN_AS_MEASURED, rtol=0.02)
+        np.testing.assert_allclose(cell_of(axes), mx["cellIndexed"][row], rtol=1e-5)
+        count = mx["nPeaks"][row]
+        assert mx["peakNPix"][row, :count].min() == mx["minPixels"][row]
+        clear = mx["peakInIceRing"][row, :count] == 0
+        assert np.mean(mx["peakLattice"][row, :count][clear] >= 0) == pytest.approx(mx["indexedShare"][row], abs=0.01)
+    assert np.all(mx["indexedShare"][:6] > 0.5)
+    assert np.all(np.isnan(mx["latticeIndexed"][6]))
+
+
+def test_without_its_cell_thaumatin_gives_it(thaumatin, tmp_path):
+    mx = process(tmp_path, *thaumatin, settings=INDEXING)["entry/MX"]
+    cells = mx["cellIndexed"][()]
+    print(cells.round(2), mx["bravaisLattice"][()])
+    right = [is_cell(cell, THAUMATIN_AS_MEASURED, 0.02) for cell in cells]
+    assert sum(right) >= 5
+    assert right == (mx["imageIndexed"][()] == 1).tolist()
+
+
+def test_every_lysozyme_list_is_indexed_as_fully_as_by_ffbidx(real_data):
+    lists = [real_data / f"spot-lists/lysozyme-stills/image{i}_{finder}.txt" for finder in FFBIDX for i in range(5)]
+    counts = []
+    for path, found in zip(lists, index(*lists), strict=True):
+        first = found["lattices"][0]
+        assert is_cell(first["unit_cell"], [78.95, 78.95, 36.9], 0.03)
+        indices = np.loadtxt(path, skiprows=1) @ np.transpose(first["lattice_A"])
+        counts.append(int(np.sum(np.abs(indices - indices.round()).max(axis=1) < 0.15)))
+    print(counts, np.mean(counts), np.mean(list(FFBIDX.values())))
+    assert np.mean(counts) >= np.mean(list(FFBIDX.values()))
+
+    for found in index("--find-cell", *lists):
+        assert is_cell(found["lattices"][0]["unit_cell"], [78.95, 78.95, 36.9], 0.04)
+
+
+def test_the_dna_spot_list_gives_its_cell(real_data):
+    (found,) = index(real_data / "spot-lists/dna-rotation/SPOT.XDS")
+    print(found)
+    assert is_cell(found["lattices"][0]["unit_cell"], [42.21, 42.21, 39.69], 0.01)
+    assert found["lattices"][0]["bravais"] == "tP"
+    assert found["lattices"][0]["indexed_share"] > 0.9
+
+
+@pytest.mark.parametrize("frames", [10, 15])
+def test_the_cysteine_sweep_gives_its_cell(real_data, tmp_path, frames):
+    files = sorted((real_data / "cysteine-rotation").glob("*.cbf.gz"))[:frames]
+    master = process(tmp_path, *files, settings=INDEXING)
+    print(master["entry/MX/unitCell"][()])
+    assert is_cell(master["entry/MX/unitCell"][()], CYSTEINE, 0.01)
+    assert master["entry/MX/imageIndexed"][()].tolist() == [1] * frames
+
+
+def random_list(random):
+    """Of any length and resolution, spread over the detector or crowded towards its middle, at times in rings."""
+    count = int(10 ** random.uniform(1, 3.2))
+    two_theta = random.uniform(0.15, 0.8) * random.random(count) ** random.uniform(0.5, 1.5)
+    if random.random() < 0.2:
+        two_theta = random.choice(two_theta[:6], count) + random.normal(0, 3e-4, count)
+    azimuth = random.uniform(0, 2 * np.pi, count)
+    across = np.sin(two_theta)
+    return np.column_stack([across * np.cos(azimuth), across * np.sin(azimuth), np.cos(two_theta) - 1])
+
+
+@pytest.mark.parametrize("cell", [THAUMATIN, None], ids=["known", "unknown"])
+def test_a_thousand_random_lists_give_no_lattice(tmp_path, cell):
+    random = np.random.default_rng(1)
+    lists = [tmp_path / f"{i}.txt" for i in range(1000)]
+    for path in lists:
+        np.savetxt(path, random_list(random))
+    found = index(*lists, settings={"analysis.index.unit_cell": cell}, code=3)
+    assert len(found) == 1000
+    assert [each for each in found if each["lattices"]] == []
+
+
+@pytest.mark.parametrize("cell", [THAUMATIN, None], ids=["known", "unknown"])
+@pytest.mark.parametrize("off", [(2, 0), (-1.4, 1.4), (10, 0), (-7, -7)])
+def test_a_wrong_beam_centre_gives_the_right_cell_or_none(thaumatin_master, tmp_path, cell, off):
+    center = {"geometry.beam_center_px": [1261.61 + off[0], 1306.96 + off[1]]}
+    settings = INDEXING | center | {"analysis.index.unit_cell": cell, "analysis.integrate.enabled": False}
+    mx = process(tmp_path, thaumatin_master, settings=settings)["entry/MX"]
+    indexed = mx["imageIndexed"][()] == 1
+    print(
+        indexed, mx["cellIndexed"][()].round(1), mx["beamCenterRefined"][()].round(1), mx["indexedShare"][()].round(2)
+    )
+    assert all(is_cell(found, THAUMATIN_AS_MEASURED, 0.02) for found in mx["cellIndexed"][()][indexed]), mx[
+        "cellIndexed"
+    ][()]
+    if np.hypot(*off) < 3:
+        assert indexed.sum() >= 5
+
+
+@pytest.fixture(scope="module")
+def thaumatin_master(thaumatin, tmp_path_factory):
+    """It is read many times faster than the packed files."""
+    with process(tmp_path_factory.mktemp("thaumatin"), *thaumatin) as master:
+        return master.filename
+
+
+def test_half_of_the_cell_is_refused_by_name(thaumatin_master, tmp_path):
+    half = {"analysis.index.unit_cell": [57.8, 57.8, 75, 90, 90, 90]}
+    with process(tmp_path, thaumatin_master, settings=INDEXING | half) as master:
+        status = master["entry/MX/indexStatus"]
+        print(status[()])
+        assert not master["entry/MX/imageIndexed"][()].any()
+        assert "3: the spots need a larger cell" in status.attrs["description"]
+        assert status[:5].tolist() == [3] * 5
+        assert isinstance(master["entry/reflections"], h5py.Group)
