@@ -10,7 +10,8 @@ target_link_libraries(test_support PUBLIC bb_analysis Catch2::Catch2)
 
 # The engines' tests are written once, and linked both to the CPU and to the GPU.
 file(GLOB engine_test_sources CONFIGURE_DEPENDS analysis/*.cpp)
-add_library(engine_tests OBJECT ${engine_test_sources})
+add_library(engine_tests OBJECT support/crystals.cpp ${engine_test_sources})
+set_source_files_properties(support/crystals.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(engine_tests PUBLIC test_support bb_broker)
 
 add_library(fft_reference OBJECT gpu/fft_reference.cpp)
@@ -30,7 +31,8 @@ catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
 
 if(WITH_CUDA)
     add_executable(gpu_tests
-        support/gpu_main.cpp gpu/beam_device_test.cpp gpu/decoder_test.cpp gpu/failure_test.cpp gpu/fft_device_test.cpp)
+        support/gpu_main.cpp gpu/beam_device_test.cpp gpu/decoder_test.cpp gpu/failure_test.cpp gpu/fft_device_test.cpp
+        gpu/index_device_test.cpp)
     target_link_libraries(gpu_tests PRIVATE engine_tests fft_reference)
     add_dependencies(gpu_tests beambroker-fft-probe)
     catch_discover_tests(gpu_tests TEST_PREFIX "gpu/" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What CI cannot do: runs the GPU tests, compute-sanitizer, the end-to-end tests and the benchmark on this machine's GPU.
 #
-#   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|faults|e2e|bench]...]
+#   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|faults|e2e|bench|crystals]...]
 #
 # The directory needs only beambroker, beambroker-* and gpu_tests; decode_bench is run if it is there.
 # BEAMBROKER_TEST_DATA and BEAMBROKER_TEST_PYTHON are read as by `./run test`.
@@ -10,11 +10,12 @@ set -uo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(cd "${1:-$here/../build}" && pwd) || exit 2
 steps=("${@:2}")
-((${#steps[@]} > 0)) || steps=(tests sanitizer faults e2e bench)
+((${#steps[@]} > 0)) || steps=(tests sanitizer faults e2e bench crystals)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 every_stage='{"spots": {"method": "adaptive", "d_min_A": 2}, "azint": {"sectors": 4, "clip": {"enabled": true, "passes": 1}},
+    "index": {"enabled": true, "unit_cell": [57.8, 57.8, 150, 90, 90, 90]}, "integrate": {"radial_background": "on"},
     "beam": {"enabled": true}, "rois": {"box": {"box_px": [500, 500, 1000, 1000]}, "ring": {"q_inv_A": [1.0, 1.1]}}}'
 
 step_tests() { "$build/gpu_tests"; }
@@ -69,6 +70,16 @@ step_bench() {
         --finder dispersion,adaptive "${real[@]}" || status=1
     [[ ! -x $build/decode_bench ]] || "$build/decode_bench" || status=1
     return "$status"
+}
+
+# The six stills that are hits, and the lists on which other indexers have been timed.
+step_crystals() {
+    local real=()
+    [[ -z ${BEAMBROKER_TEST_DATA:-} ]] || real=(
+        --input "$BEAMBROKER_TEST_DATA"/thaumatin-stills/*_00{01,03,05,09,13,15}.cbf.bz2
+        --lists "$BEAMBROKER_TEST_DATA"/spot-lists/lysozyme-stills/image*.txt
+        --set 'analysis.index.unit_cell=[57.8,57.8,150,90,90,90]')
+    "$build/beambroker" bench --set compute.device=gpu --only index,chain "${real[@]}"
 }
 
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || exit 1

@@ -30,10 +30,21 @@ def test_the_typical_frame_is_the_standard_one():
 @pytest.mark.slow
 def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
     rows = bench("--detector", "1M", "--directory", tmp_path, "--write-MB", 20)["rows"]
-    assert {row["part"] for row in rows} == {"engine", "serve", "writer", "latency", "small", "memory"}
+    assert {row["part"] for row in rows} == {
+        "engine",
+        "serve",
+        "writer",
+        "latency",
+        "small",
+        "memory",
+        "index",
+        "chain",
+    }
     for row in rows:
         assert row["figure"] > 0 or row["unit"] == "MB"
-        assert row["part"] == "engine" or row["ratio"] == pytest.approx(row["figure"] / row["limit"])
+        assert row["part"] in ("engine", "index", "chain") or row["ratio"] == pytest.approx(
+            row["figure"] / row["limit"]
+        )
     assert list(tmp_path.iterdir()) == []
 
 

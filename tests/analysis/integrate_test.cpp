@@ -1,0 +1,125 @@
+#include <iostream>
+#include <map>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/crystals.hpp"
+
+namespace beambroker::test {
+namespace {
+
+using simulator::CrystalExperiment;
+
+struct Pulls {
+    double count = 0, sum = 0, squares = 0;
+
+    void add(double pull) {
+        count += 1;
+        sum += pull;
+        squares += pull * pull;
+    }
+    double mean() const { return sum / count; }
+    double width() const { return std::sqrt(squares / count - mean() * mean()); }
+};
+
+/// Of all reflections, and of those whose background ring reaches into one of the strong rings of ice.
+std::pair<Pulls, Pulls> pulls_of(double ice, const std::string& radial_background, uint64_t frames) {
+    CrystalExperiment source{{.stills = true, .ice = ice}};
+    Analyser analyser{source.header(),
+                      {with_indexing, with_lysozyme, "analysis.integrate.radial_background=" + radial_background}};
+    std::pair<Pulls, Pulls> pulls;
+    for (uint64_t id = 0; id < frames; ++id) {
+        analyser.analyse(source.read(id));
+        REQUIRE(analyser.number("indexed") == 1);
+        const bool follows = radial_background == "on" || (radial_background == "auto" && ice > 0);
+        CHECK(analyser.number("radial_background") == int64_t{follows});
+        const std::vector<simulator::Reflection> planted = source.reflections(id);
+        for (const Reflection& found : analyser.result.reflections) {
+            double truth = 0;
+            for (const auto& [hkl, spot] : planted) {
+                const double x = spot.x_px + 0.5 - found.x_px;
+                const double y = spot.y_px + 0.5 - found.y_px;
+                if (x * x + y * y < 4) truth += spot.counts;
+            }
+            const double pull = (found.intensity - truth) / std::sqrt(found.variance);
+            pulls.first.add(pull);
+            const auto near = [&](double d_A) {
+                return 2 * std::numbers::pi * std::abs(1 / d_A - 1 / found.d_A) < 0.04;
+            };
+            if (std::ranges::any_of(std::array{3.90, 3.67, 3.44, 2.67, 2.25}, near)) pulls.second.add(pull);
+        }
+    }
+    return pulls;
+}
+
+TEST_CASE("on stills the pulls have mean 0 and width 1, beside ice rings too", "[many-frames]") {
+    const auto [ice, mode] = GENERATE(std::pair{0.0, "auto"}, std::pair{0.0, "on"}, std::pair{4.0, "auto"});
+    const auto [all, by_a_ring] = pulls_of(ice, mode, getenv("N") ? atoi(getenv("N")) : 12);
+    for (const Pulls& pulls : {all, by_a_ring}) {
+        std::cout << "ice " << ice << ", " << mode << ": " << pulls.count << " pulls, mean " << pulls.mean()
+                  << ", width " << pulls.width() << '\n';
+        CHECK(pulls.count > 1000);
+        CHECK(std::abs(pulls.mean()) < 0.1);
+        CHECK(std::abs(pulls.width() - 1) < 0.1);
+    }
+}
+
+TEST_CASE("with a flat background, the same rings spoil the reflections beside them") {
+    CHECK(pulls_of(4, "off", 1).second.width() > 1.5);
+}
+
+TEST_CASE("an overloaded reflection is flagged, one with a bad pixel is rejected, and a zinger is no background") {
+    CrystalExperiment source{{.detector = "500K", .stills = true}};
+    Analyser analyser{source.header(), {with_indexing, with_lysozyme}};
+    Picture picture = picture_of(source.read(0));
+    analyser.analyse(picture.frame());
+    std::vector<Reflection> before = analyser.result.reflections;
+    const int64_t rejected = analyser.number("reflections_rejected");
+    CHECK(std::ranges::min(before, {}, &Reflection::intensity).intensity < 0);
+    CHECK(analyser.number("reflections_predicted") == std::ssize(before) + rejected);
+
+    std::ranges::sort(before, std::greater{}, &Reflection::intensity);
+    const auto pixel_of = [&](size_t rank, float right_px) -> int64_t& {
+        return picture.at(static_cast<size_t>(before[rank].x_px + right_px), static_cast<size_t>(before[rank].y_px));
+    };
+    pixel_of(0, 0) = 65534;
+    pixel_of(1, 0) = 65535;
+    pixel_of(2, 6) = 5000;
+    analyser.analyse(picture.frame());
+    const auto now = [&](size_t rank) -> const Reflection* {
+        const auto& all = analyser.result.reflections;
+        const auto found = std::ranges::find_if(all, [&](const Reflection& other) {
+            return std::hypot(other.x_px - before[rank].x_px, other.y_px - before[rank].y_px) < 1;
+        });
+        return found == all.end() ? nullptr : &*found;
+    };
+    REQUIRE((now(0) != nullptr && now(2) != nullptr));
+    CHECK((now(0)->flags & Reflection::overloaded) != 0);
+    CHECK(now(1) == nullptr);
+    CHECK(now(2)->flags == (Reflection::predicted | Reflection::integrated));
+    CHECK(now(2)->background == Approx(before[2].background).margin(0.1));
+}
+
+TEST_CASE("both lattices of a still are integrated, but for reflections that overlap") {
+    CrystalExperiment source{{.stills = true}};
+    Picture both = picture_of(source.read(0));
+    const Picture second = picture_of(source.read(1));
+    for (size_t i = 0; i < both.values.size(); ++i)
+        both.values[i] = std::min<int64_t>(both.values[i] + second.values[i], 65535);
+    Analyser analyser{source.header(), {with_indexing, with_lysozyme}};
+    analyser.analyse(both.frame());
+    REQUIRE(analyser.number("lattice_count") == 2);
+    std::map<int32_t, size_t> counts;
+    float nearest_px = 100;
+    for (const Reflection& one : analyser.result.reflections) {
+        ++counts[one.crystal];
+        for (const Reflection& other : analyser.result.reflections) {
+            if (&one < &other)
+                nearest_px = std::min(nearest_px, std::hypot(one.x_px - other.x_px, one.y_px - other.y_px));
+        }
+    }
+    CHECK((counts[0] > 200 && counts[1] > 200));
+    CHECK(nearest_px > 4.5);
+}
+
+}  // namespace
+}  // namespace beambroker::test
