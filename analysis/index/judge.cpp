@@ -93,10 +93,6 @@ double Judgement::share_on_worst_axis() const {
 }
 
 bool Judgement::every_axis_holds() const {
-    if (getenv("DBG"))
-        printf("n %zu indexed %u fails %u %u %u chance %.3f evidence %.1f res %.3f\n", spots_.size(), indexed_,
-               only_this_axis_fails_[0], only_this_axis_fails_[1], only_this_axis_fails_[2], chance_, evidence(),
-               residual_);  // DBG
     return share_on_worst_axis() >= least_share_on_an_axis && share_of_inner_spots_ >= least_share_of_inner_spots;
 }
 

@@ -240,15 +240,14 @@ private:
     Answer best_cell() const {
         std::optional<Basis> best;
         uint32_t most = 0;
+        double best_score = 0;
         for (const auto& [count, rough] : cells()) {
             const Basis basis = fit_basis(nearest_setting(rough), spots_, {settings_.index_tolerance, cell_});
             const uint32_t indexed = basis.count(spots_, settings_.index_tolerance);
-            if (getenv("DBG")) {
-                auto c = basis.lattice.cell().numbers();
-                printf("cand %zu -> %u: %.2f %.2f %.2f %.1f %.1f %.1f off %.2f %.2f %.2f\n", count, indexed, c[0], c[1],
-                       c[2], c[3], c[4], c[5], basis.offset.x, basis.offset.y, basis.offset.z);
-            }  // DBG
-            if (indexed <= most || !(mismatch(basis.lattice) <= 1)) continue;
+            // A centred lattice can have a second cell within the tolerances, which indexes the same spots.
+            const double score = indexed * (1 - 0.05 * mismatch(basis.lattice));
+            if (!(score > best_score && mismatch(basis.lattice) <= 1)) continue;
+            best_score = score;
             best = basis;
             most = indexed;
         }
@@ -260,9 +259,6 @@ private:
 
     Answer judge(const Basis& basis) const {
         const Judgement judgement{basis, spots_, settings_.index_tolerance};
-        if (getenv("EV"))
-            printf("EV %.1f %zu %d %d\n", judgement.evidence(), spots_.size(), judgement.every_axis_holds(),
-                   judgement.indexed());  // DBG
         if (judgement.evidence() < least_evidence) return {};
         if (judgement.larger_cell()) return {Status::cell_too_small};
         if (!judgement.every_axis_holds()) return {};

@@ -9,7 +9,7 @@
 namespace beambroker::indexing {
 namespace {
 
-/// Random spots reach about 30.
+/// Random spots reach about 30. In rings they can reach more, but then an axis does not hold.
 constexpr double least_evidence = 42;
 constexpr size_t peaks_locked = 96;
 constexpr size_t axes_combined = 30;
@@ -36,7 +36,10 @@ struct Candidate {
 class UnknownCell {
 public:
     UnknownCell(Spots spots, const IndexSettings& settings, Search& search)
-        : spots_{spots}, searched_{spots.first(std::min<size_t>(spots.size(), most_searched_spots))}, settings_{settings}, search_{search} {}
+        : spots_{spots},
+          searched_{spots.first(std::min<size_t>(spots.size(), most_searched_spots))},
+          settings_{settings},
+          search_{search} {}
 
     std::optional<Basis> find() {
         // A long axis stays in phase only among the inner spots, while a short one needs the outer ones to show at all.
@@ -153,10 +156,6 @@ private:
             if (!(shortest_A >= shortest_axis_A && longest_A <= 1.5 * settings_.max_cell_A)) break;
             const Basis basis = fit_basis(lattice, spots_, {.tolerance = settings_.index_tolerance, .anywhere = true});
             const Judgement judgement{basis, spots_, settings_.index_tolerance};
-            if (getenv("AX")) { auto c=basis.lattice.cell().numbers(); printf("round %d: %.2f %.2f %.2f %.1f %.1f %.1f off %.2f %.2f %.2f ev %.0f n %u\n",round,c[0],c[1],c[2],c[3],c[4],c[5],basis.offset.x,basis.offset.y,basis.offset.z,judgement.evidence(),judgement.indexed());} //DBG
-            if (getenv("EV"))
-                printf("EV %.1f %zu %d %d\n", judgement.evidence(), spots_.size(), judgement.every_axis_holds(),
-                       judgement.indexed());  // DBG
             if (judgement.evidence() < least_evidence || !judgement.fills_space()) break;
             std::optional<Lattice> other = judgement.smaller_cell();
             if (!other) other = judgement.larger_cell();
@@ -173,7 +172,6 @@ private:
     }
 
     void try_triples(const std::vector<Axis>& axes, Candidate& best) const {
-        if (getenv("AX")) for (auto* a : varied(axes)) printf("axis %.1f (%.1f %.1f %.1f) score %.1f n %zu\n", length(a->vector), a->vector.x, a->vector.y, a->vector.z, a->score, a->spots.count()); //DBG
         for (const Lattice& lattice : triples(axes)) {
             const Candidate next = settle(lattice, axes.front());
             // A larger cell has more room for strays, and must earn it.

@@ -53,7 +53,7 @@ std::pair<Pulls, Pulls> pulls_of(double ice, const std::string& radial_backgroun
 
 TEST_CASE("on stills the pulls have mean 0 and width 1, beside ice rings too", "[many-frames]") {
     const auto [ice, mode] = GENERATE(std::pair{0.0, "auto"}, std::pair{0.0, "on"}, std::pair{4.0, "auto"});
-    const auto [all, by_a_ring] = pulls_of(ice, mode, getenv("N") ? atoi(getenv("N")) : 12);
+    const auto [all, by_a_ring] = pulls_of(ice, mode, 24);
     for (const Pulls& pulls : {all, by_a_ring}) {
         std::cout << "ice " << ice << ", " << mode << ": " << pulls.count << " pulls, mean " << pulls.mean()
                   << ", width " << pulls.width() << '\n';

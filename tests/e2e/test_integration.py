@@ -66,12 +66,12 @@ def planted_sums(truth):
 @pytest.mark.slow
 @pytest.mark.parametrize(("increment", "ice"), [(0.2, 0), (-0.2, 2)])
 def test_a_live_sweep_is_indexed_with_the_right_hand_and_summed(serve_from, tmp_path, increment, ice):
-    frames = 60
+    frames = 200
     options = ["--frames", frames, "--increment", increment, "--ice", ice, "--truth", tmp_path / "truth.csv"]
     wrong = {"geometry.distance_mm": 100.6, "analysis.index.wedge_deg": 3}
     if not ice:  # the background can follow the rings only round their true centre
         wrong["geometry.beam_center_px"] = [527.5, 561]
-    daemon = serve_from("simulate", *options, "--rate", 10, settings=INDEXING | wrong)
+    daemon = serve_from("simulate", *options, "--rate", 20, settings=INDEXING | wrong)
     verdict = daemon.verdict()
     print(verdict["sweep"])
     assert (verdict["verdict"], verdict["analysed"], verdict["warnings"]) == ("complete", frames, [])

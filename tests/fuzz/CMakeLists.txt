@@ -12,10 +12,11 @@ endif()
 
 # The parsers alone: the rest of their folders would take several times as long to compile.
 set(parsers
-    broker/seats.cpp broker/control/fields.cpp broker/control/preparation.cpp
+    broker/seats.cpp broker/control/fields.cpp broker/control/grid_request.cpp broker/control/preparation.cpp
     broker/sources/axis_chain.cpp broker/sources/cbf.cpp broker/sources/cbf_header.cpp broker/sources/cif_columns.cpp
     broker/sources/edf.cpp broker/sources/frame_source.cpp broker/sources/imgcif.cpp broker/sources/npy.cpp
-    broker/sources/number_array.cpp broker/sources/tiff.cpp broker/sources/tiff_reader.cpp broker/sources/unpack.cpp
+    broker/sources/number_array.cpp broker/sources/spot_file.cpp broker/sources/tiff.cpp broker/sources/tiff_reader.cpp
+    broker/sources/unpack.cpp
     broker/stream/cbor_reader.cpp broker/stream/cbor_writer.cpp broker/stream/dialect.cpp broker/stream/goniometer.cpp
     broker/stream/json_text.cpp broker/stream/message.cpp broker/stream/recording.cpp broker/stream/user_data.cpp
     broker/stream/v1_header.cpp broker/stream/v1_image.cpp broker/stream/v1_parts.cpp broker/stream/v1_reader.cpp
