@@ -10,6 +10,8 @@ endif()
 # A stage is a folder: its .cpp files are always compiled, its .cu files only with CUDA.
 file(GLOB stage_sources CONFIGURE_DEPENDS */*.cpp)
 target_sources(bb_analysis PRIVATE ${stage_sources})
+# Without it, the builds under a sanitizer would take minutes for a fit.
+set_source_files_properties(saxs/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
 use_gemmi(bb_analysis index/cell_algebra.cpp)
 if(WITH_CUDA)
     file(GLOB stage_kernels CONFIGURE_DEPENDS */*.cu)

@@ -1,5 +1,6 @@
 #include "analysis/backend.hpp"
 #include "analysis/index/search.hpp"
+#include "analysis/saxs/summer.hpp"
 
 namespace beambroker {
 
@@ -8,6 +9,10 @@ std::unique_ptr<Backend> make_gpu_backend(gpu::Fallbacks& /*fallbacks*/) {
 }
 
 std::unique_ptr<indexing::Search> indexing::make_gpu_search(gpu::Fallbacks& /*fallbacks*/, FftBackend /*fft*/) {
+    throw gpu::Error{gpu::find_device().description};
+}
+
+std::unique_ptr<saxs::Summer> saxs::make_gpu_summer(gpu::Fallbacks& /*fallbacks*/) {
     throw gpu::Error{gpu::find_device().description};
 }
 

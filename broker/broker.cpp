@@ -181,6 +181,7 @@ std::shared_ptr<SeriesSink> Broker::open_run(const BookingPtr& booking, const He
                            register_.events(),
                            drop_counter_.get(),
                            {beam_places_, fallbacks_, fft_},
+                           buffers_,
                            mode_ == Mode::live ? Veto::Patience::as_set : Veto::Patience::endless,
                            [this](const auto& run) { wind_up(run); }};
     auto run = std::make_shared<SeriesRun>(std::move(parts), *booking, announced, setups_.begin(settings, *announced),
@@ -238,6 +239,9 @@ SeriesStatus Broker::prepare(Preparation preparation) {
     const SettingsPtr in_force = booking->settings ? booking->settings : settings();
     if (wanted.grid) booking->grid = book_grid(*wanted.grid, *in_force, register_);
     const WriterSettings& writing = in_force->writer;
+    if (const saxs::Settings& saxs = in_force->analysis.saxs; saxs.enabled && saxs.buffer) {
+        buffers_.require(*saxs.buffer, writing.directory);
+    }
     booking->writer_turned_off = writer_ && !writing.enabled;
     std::optional<DiskWatch::Busy> busy;
     if (writing.enabled) busy.emplace(writer_->watch(), "preparing a series in", writer_->directory());

@@ -131,6 +131,7 @@ private:
     fft::Selector fft_;
     BeamSearch::Places beam_places_{BeamSearch::most_series};
 
+    saxs::Buffers buffers_;
     Setups setups_;
     SeriesRegister register_;
 

@@ -11,7 +11,7 @@ build_packages=(
 )
 test_packages=(
     "catch2|libcatch2-dev" librapidcheck-dev python3-pytest python3-numpy python3-h5py python3-zmq python3-cbor2
-    python3-hdf5plugin bitshuffle hdf5-filter-plugin
+    python3-hdf5plugin bitshuffle hdf5-filter-plugin python3-sasmodels python3-sasdata python3-scipy
 )
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }

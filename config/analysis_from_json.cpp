@@ -193,7 +193,8 @@ AnalysisSettings read_analysis(const json& group, const NamedFiles& files) {
                               .figures = read_figures(group),
                               .index = read_index(group.at("index")),
                               .integrate = read_integrate(group.at("integrate")),
-                              .veto = read_veto(group.at("veto"))};
+                              .veto = read_veto(group.at("veto")),
+                              .saxs = saxs::read_settings(group)};
     read(group.at("grid"), "peak_share", analysis.grid.peak_share);
     read(group.at("grid"), "min_spots", analysis.grid.min_spots);
     read(group.at("statistics"), "enabled", analysis.statistics);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/region.hpp"
+#include "config/saxs_settings.hpp"
 #include "core/lattice.hpp"
 #include "core/pixel_map.hpp"
 
@@ -141,6 +142,7 @@ struct AnalysisSettings {
     IntegrateSettings integrate;
     GridSettings grid;
     VetoSettings veto;
+    saxs::Settings saxs;
 
     /// Each has a histogram of some kilobytes on every worker.
     static constexpr uint32_t most_rings = 10000;

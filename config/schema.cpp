@@ -106,6 +106,12 @@ void check(const json& value, const json& schema, const std::string& path) {
         if (conforms(value, schema)) return;
         fail("{}: must be {}, not {}. {}", path, describe(schema), shown(), schema.value("description", ""));
     }
+    const json types = schema.value("type", json{});
+    if (std::find(types.begin(), types.end(), "number") != types.end()) {
+        if (value.is_number()) return;
+        if (!value.is_object())
+            fail("{}: must be a number or an object, not {}. {}", path, shown(), schema.value("description", ""));
+    }
     if (!value.is_object()) fail("{}: must be an object, {{...}}, not {}", path.empty() ? "settings" : path, shown());
     const json& properties = schema["properties"];
     for (const auto& [key, child] : value.items()) {

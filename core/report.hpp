@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/crystal.hpp"
+#include "core/curve.hpp"
 #include "core/frame.hpp"
 #include "core/geometry.hpp"
 #include "core/grid.hpp"
@@ -67,6 +68,7 @@ struct SeriesReport {
     std::optional<GridReport> grid;
     std::optional<StatisticsReport> statistics;
     std::optional<SweepReport> sweep;
+    std::optional<saxs::Report> saxs;
 };
 
 /// "complete: 10 of 10 frames received, 10 written, 10 analysed"

@@ -58,7 +58,7 @@ constexpr std::string_view profiling_group = "/entry/profiling/";
 
 /// What the results of one snapshot of the settings hold. A series has a new layout after each change.
 struct ResultLayout {
-    int64_t settings_version = 1;
+    int64_t settings_version = 1;  ///< below 0 for columns that a series adds to its frames' results
     std::string settings_json;
     std::vector<Column> columns;
     std::vector<Constant> constants;

@@ -19,6 +19,7 @@ constexpr std::array<Description, all_fallbacks.size()> descriptions{{
     {"beam_center", "the beam centre was looked for on the host"},
     {"graph", "a worker queues its kernels one by one"},
     {"indexer", "a frame was indexed on the CPU"},
+    {"model", "the ellipsoid was worked out on the CPU"},
 }};
 
 }  // namespace

@@ -11,9 +11,10 @@
 namespace beambroker::gpu {
 
 /// The places where the device can fail, each of which has another route.
-enum class Fallback { decode, allocation, stream, analysis, beam_stop, beam_center, graph, indexer };
-constexpr std::array all_fallbacks{Fallback::decode,    Fallback::allocation,  Fallback::stream, Fallback::analysis,
-                                   Fallback::beam_stop, Fallback::beam_center, Fallback::graph,  Fallback::indexer};
+enum class Fallback { decode, allocation, stream, analysis, beam_stop, beam_center, graph, indexer, model };
+constexpr std::array all_fallbacks{Fallback::decode,   Fallback::allocation, Fallback::stream,
+                                   Fallback::analysis, Fallback::beam_stop,  Fallback::beam_center,
+                                   Fallback::graph,    Fallback::indexer,    Fallback::model};
 
 const char* name_of(Fallback fallback);
 

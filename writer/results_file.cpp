@@ -41,6 +41,20 @@ h5::Dims row_shape(const Column& column) {
     return column.planes > 1 ? h5::Dims{column.planes, column.length / column.planes} : h5::Dims{column.length};
 }
 
+/// The frames of a run follow each other, and have one layout or none.
+template <class Visit>
+void for_each_run(std::span<const ResultPtr> rest, const Visit& visit) {
+    while (!rest.empty()) {
+        size_t length = 1;
+        while (length < rest.size() && rest[length]->frame_id == rest[0]->frame_id + length &&
+               rest[length]->layout == rest[0]->layout) {
+            ++length;
+        }
+        visit(rest.first(length));
+        rest = rest.subspan(length);
+    }
+}
+
 }  // namespace
 
 void ResultsFile::Dataset::grow_to(hsize_t rows, hsize_t width) {
@@ -153,6 +167,7 @@ const std::vector<ResultsFile::Dataset*>& ResultsFile::datasets_for(const Result
         file_->array(path, constant.values).attribute("units", constant.unit);
     }
     if (layout.find_if_any("reflections_integrated")) reflections();
+    if (layout.settings_version < 0) return known->second;
     const std::string settings_path = fmt::format("/entry/settings/version_{}", layout.settings_version);
     make_group_for(settings_path);
     file_->text(settings_path, layout.settings_json);
@@ -251,7 +266,25 @@ void ResultsFile::add(const SeriesResult& result) {
     });
 }
 
-/// The frames follow each other, and have one layout or none.
+void ResultsFile::amend(std::vector<ResultPtr> rows) {
+    std::ranges::sort(rows, {},
+                      [](const ResultPtr& row) { return std::pair{row->layout->settings_version, row->frame_id}; });
+    const h5::Lock lock;
+    with_context(path_.string(), [&] {
+        for_each_run(rows, [&](std::span<const ResultPtr> run) { write_columns(run); });
+        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
+    });
+}
+
+void ResultsFile::write_columns(std::span<const ResultPtr> run) {
+    const LayoutPtr& layout = run.front()->layout;
+    if (!layout) return;
+    const std::vector<Dataset*>& datasets = datasets_for(*layout);
+    for (ColumnId id = 0; id < datasets.size(); ++id) {
+        with_value_type(layout->columns[id].type, [&]<class T>(T) { datasets[id]->write_column<T>(id, run); });
+    }
+}
+
 void ResultsFile::write_run(std::span<const ResultPtr> run) {
     bool written_before = false;
     for (const ResultPtr& result : run) {
@@ -262,12 +295,7 @@ void ResultsFile::write_run(std::span<const ResultPtr> run) {
     if (written_before) {
         for (auto& [path, dataset] : datasets_) dataset.erase(run.front()->frame_id, run.size());
     }
-    if (const LayoutPtr& layout = run.front()->layout) {
-        const std::vector<Dataset*>& datasets = datasets_for(*layout);
-        for (ColumnId id = 0; id < datasets.size(); ++id) {
-            with_value_type(layout->columns[id].type, [&]<class T>(T) { datasets[id]->write_column<T>(id, run); });
-        }
-    }
+    write_columns(run);
     std::vector<Outcome> outcomes(run.size());
     std::ranges::transform(run, outcomes.begin(), &FrameResult::outcome);
     datasets_.at(outcome_path).write(run.front()->frame_id, run.size(), 1, H5T_NATIVE_INT8, outcomes.data());
@@ -287,15 +315,7 @@ void ResultsFile::flush(size_t kept) {
     }
     const h5::Lock lock;
     with_context(path_.string(), [&] {
-        for (std::span<const ResultPtr> rest{batch}; !rest.empty();) {
-            size_t length = 1;
-            while (length < rest.size() && rest[length]->frame_id == rest[0]->frame_id + length &&
-                   rest[length]->layout == rest[0]->layout) {
-                ++length;
-            }
-            write_run(rest.first(length));
-            rest = rest.subspan(length);
-        }
+        for_each_run(batch, [&](std::span<const ResultPtr> run) { write_run(run); });
         h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
     });
 }

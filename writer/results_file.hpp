@@ -33,6 +33,8 @@ public:
     /// The sums of a rotation series. The parts of them that its frames' results hold are not written.
     void add(std::span<const Reflection> reflections);
     void add(const SeriesResult& result);
+    /// Further columns for frames, whose outcomes stay as they are.
+    void amend(std::vector<ResultPtr> rows);
     const Path& path() const { return path_; }
     /// After the last batch.
     uint64_t size() const { return size_; }
@@ -64,6 +66,7 @@ private:
     /// Writes all of the batch but the `kept` latest frames.
     void flush(size_t kept);
     void write_run(std::span<const ResultPtr> run);
+    void write_columns(std::span<const ResultPtr> run);
     void mark(const std::vector<Range>& ranges, uint64_t rows, Outcome outcome);
 
     Path path_;

@@ -20,6 +20,8 @@ struct SeriesPaths {
     Path geometry() const { return with(".geom"); }
     Path stream() const { return with(".stream"); }
     Path mtz() const { return with(".mtz"); }
+    Path cansas() const { return with("_cansas.h5"); }
+    Path curve() const { return with("_curve.dat"); }
     Path record() const { return with(record_suffix); }
     Path data(uint64_t index) const { return with('_' + data_link(index) + ".h5"); }
     Path journal(uint64_t index) const { return with('_' + data_link(index) + ".journal"); }

@@ -1,6 +1,7 @@
 #include "writer/series_writer.hpp"
 
 #include "core/error.hpp"
+#include "writer/curve_export.hpp"
 #include "writer/master.hpp"
 #include "writer/sweep_results.hpp"
 
@@ -235,6 +236,24 @@ void SeriesWriter::write(std::vector<Reflection> sums) {
         add_to_results([&](ResultsFile& file) { file.add(sums); });
     };
     writer_.results_thread_.post(std::move(add), bytes);
+}
+
+void SeriesWriter::amend(std::vector<ResultPtr> rows) {
+    size_t bytes = 0;
+    for (const ResultPtr& row : rows) bytes += row->footprint();
+    auto add = [this, rows = std::move(rows), ticket = result_tasks_.add()] {
+        add_to_results([&](ResultsFile& file) { file.amend(rows); });
+    };
+    writer_.results_thread_.post(std::move(add), bytes);
+}
+
+std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& average) {
+    std::vector<std::string> warnings;
+    attempt(Stake::other, [&] {
+        const DiskWatch::Busy busy{writer_.watch_, "writing", paths().cansas()};
+        warnings = export_curve(paths(), *record_.header, average);
+    });
+    return warnings;
 }
 
 void SeriesWriter::store(uint64_t rows) {

@@ -48,10 +48,12 @@ public:
     void write_vetoed(const FramePtr& frame) { post(frame, true); }
     void keep_aside(const RawMessage& message, const std::string& reason);
     void keep_extra(const RawMessage& message, const std::string& kind);
-    // These two wait while the queue of results is full.
+    // These three wait while the queue of results is full.
     void write(const ResultPtr& result);
     /// Reflections of a rotation series that have all their parts.
     void write(std::vector<Reflection> sums);
+    /// Further columns for frames.
+    void amend(std::vector<ResultPtr> rows);
 
     /// For any thread, and of use until `close`. It finds a frame once its lane has written it, and all after `store`.
     /// Unlike the rest, this waits for the series' name, and throws if its files cannot be created.
@@ -61,6 +63,8 @@ public:
     void store(uint64_t rows);
     /// After `store`: a master with the frames but no results, for when those will take a while.
     void write_interim_master(const SeriesReport& report);
+    /// Before `close`. It gives the warnings.
+    std::vector<std::string> export_average(const saxs::Reduced& average);
     /// After `store` and the last result: closes the results, with those of the report's sweep, writes the exports
     /// and the last master, and completes `report`.
     void close(SeriesReport& report, const std::vector<SeriesResult>& of_series = {});

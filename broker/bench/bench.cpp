@@ -7,6 +7,7 @@
 
 #include "broker/bench/engine.hpp"
 #include "broker/bench/indexing.hpp"
+#include "broker/bench/scattering.hpp"
 #include "broker/bench/serving.hpp"
 #include "broker/simulator/crystal.hpp"
 #include "broker/simulator/standard_frames.hpp"
@@ -61,6 +62,7 @@ public:
         if (wanted("memory")) attempt("memory", [&] { memory(); });
         if (wanted("index")) attempt("index", [&] { index(); });
         if (wanted("chain")) attempt("chain", [&] { chain(); });
+        if (wanted("saxs")) attempt("saxs", [&] { measure_scattering(options_, compute_, report_); });
         std::ranges::stable_partition(report_.rows, [](const Row& row) { return row.part == "engine"; });
         return report_;
     }

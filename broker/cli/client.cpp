@@ -70,8 +70,8 @@ void add_argument(Json& request, const std::string& argument) {
         from = to + 1;
     }
     // These are texts even where they look like numbers.
-    const bool always_text =
-        path == "name" || path == "mode" || path == "group" || path == "request_id" || path == "sample.name";
+    const bool always_text = path == "name" || path == "mode" || path == "group" || path == "request_id" ||
+                             path == "sample.name" || path == "saxs.buffer";
     const Json value = Json::parse(text, nullptr, false);
     *place = value.is_discarded() || (always_text && value.is_number()) ? Json(text) : value;
 }

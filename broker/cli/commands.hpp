@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "broker/bench/options.hpp"
-#include "broker/simulator/crystal.hpp"
+#include "broker/cli/fit_options.hpp"
+#include "broker/simulator/solution.hpp"
 #include "broker/stream/dialect.hpp"
 #include "config/load.hpp"
 
@@ -15,7 +16,7 @@ namespace beambroker::cli {
 constexpr int exit_ok = 0;
 constexpr int exit_error = 1;
 constexpr int exit_usage = 2;
-/// The files were written, but frames are missing from them; or a spot list has no lattice.
+/// The files were written, but frames are missing from them; or a spot list has no lattice, or a curve no fit.
 constexpr int exit_incomplete = 3;
 /// EX_TEMPFAIL, on which the systemd unit starts the daemon again.
 constexpr int exit_restart = 75;
@@ -38,18 +39,24 @@ int serve(const SettingsSources& sources);
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory);
 /// `find_cell` sets aside the cell of the settings and those of the files.
 int index_lists(SettingsSources sources, const std::vector<std::string>& files, bool find_cell, bool json);
+int fit_curve(SettingsSources sources, const FitOptions& options);
+/// Answers each line of JSON on standard input.
+int evaluate_model(const SettingsSources& sources);
 int replay(const std::vector<std::string>& inputs, const SendOptions& options);
 /// Ends after `series` end messages, or for 0 when it is interrupted.
 int record(const std::string& endpoint, const std::string& file, uint64_t series);
 int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
              const std::optional<std::string>& truth_file);
+int simulate(simulator::CrystalOptions series, const simulator::SolutionOptions& solution, const SendOptions& options);
 int status(const SettingsSources& sources, const ClientOptions& options);
 int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
         const std::vector<std::string>& arguments);
 int check_config(const SettingsSources& sources, bool print, bool schema);
 int recover(const SettingsSources& sources, const std::optional<std::string>& directory, bool force);
 int benchmark(const SettingsSources& sources, const bench::Options& options);
-int demo(SettingsSources sources, simulator::CrystalOptions crystal, double rate_Hz,
+/// With a `solution` it shows that and its buffer, in place of the crystal.
+int demo(SettingsSources sources, simulator::CrystalOptions crystal,
+         const std::optional<simulator::SolutionOptions>& solution, double rate_Hz,
          const std::optional<std::string>& directory);
 
 }  // namespace beambroker::cli

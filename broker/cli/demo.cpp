@@ -16,29 +16,51 @@ namespace {
 /// Free ports, so that the demo neither collides with a real daemon nor feeds one simulated frames.
 constexpr const char* any_port = "tcp://127.0.0.1:*";
 
-void introduce(Daemon& daemon, const simulator::CrystalOptions& crystal) {
+/// One series of the show.
+struct Act {
+    std::unique_ptr<FrameSource> source;
+    std::string preparation;  ///< or empty
+};
+
+std::vector<Act> acts_of(const simulator::CrystalOptions& crystal,
+                         const std::optional<simulator::SolutionOptions>& solution) {
+    std::vector<Act> acts;
+    if (!solution) {
+        acts.push_back({std::make_unique<simulator::CrystalExperiment>(crystal)});
+        return acts;
+    }
+    acts.push_back(
+        {std::make_unique<simulator::SolutionExperiment>(crystal, simulator::SolutionOptions{.buffer = true}),
+         R"({"command": "prepare", "saxs": {"role": "buffer"}})"});
+    acts.push_back(
+        {std::make_unique<simulator::SolutionExperiment>(crystal, *solution),
+         fmt::format(R"({{"command": "prepare", "saxs": {{"transmission": {}}}}})", solution->transmission)});
+    return acts;
+}
+
+void introduce(Daemon& daemon, const simulator::CrystalOptions& crystal, const std::string& subject) {
     const Publisher& publisher = daemon.broker().publisher();
-    show(stdout, fmt::format("A simulated {} detector sends {} frames of a lysozyme crystal to the daemon.\n"
+    show(stdout, fmt::format("A simulated {} detector sends {} frames of {} to the daemon.\n"
                              "Status on {}, results on {}, preview on {}.\n\n",
-                             crystal.detector, crystal.frames, daemon.status_endpoint(),
+                             crystal.detector, crystal.frames, subject, daemon.status_endpoint(),
                              publisher.results_endpoint().value_or("nowhere"),
                              publisher.preview_endpoint().value_or("nowhere")));
 }
 
-/// Runs the daemon until the series has its verdict or the user stops it.
-void watch(Daemon& daemon, const Signals& signals, std::atomic<bool>& stop) {
+/// Runs the daemon until so many series have their verdicts, or it is stopped.
+void watch(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bool>& stop) {
     LiveText screen;
     const auto draw = [&] {
         screen.draw(status_table(ask(daemon.status_endpoint(), R"({"command": "status"})", std::chrono::seconds{10})));
     };
     for (Clock::time_point drawn; daemon.tick();) {
         const bool interrupted = signals.wait(std::chrono::milliseconds{20}) != Signals::Received::nothing;
-        const bool finished = !stop && daemon.broker().totals().series_finished > 0;
+        const bool finished = !stop && daemon.broker().totals().series_finished >= series;
         if (finished || (!stop && seconds_since(drawn) >= (screen.on_terminal() ? 0.2 : 2))) {
             draw();
             drawn = Clock::now();
         }
-        if (interrupted || finished) {
+        if (interrupted || finished || stop) {
             stop = true;
             daemon.request_stop();
         }
@@ -47,27 +69,55 @@ void watch(Daemon& daemon, const Signals& signals, std::atomic<bool>& stop) {
 
 }  // namespace
 
-int demo(SettingsSources sources, simulator::CrystalOptions crystal, double rate_Hz,
+int demo(SettingsSources sources, simulator::CrystalOptions crystal,
+         const std::optional<simulator::SolutionOptions>& solution, double rate_Hz,
          const std::optional<std::string>& directory) {
     const Signals signals;
     if (rate_Hz > 0) crystal.frame_time_s = 1 / rate_Hz;
-    simulator::CrystalExperiment experiment{crystal};
+    const std::vector<Act> acts = acts_of(crystal, solution);
     Sender sender{any_port};
 
     sources.defaults = {assignment("writer.directory", "demo-data"), assignment("status.endpoint", any_port),
                         assignment("publish.results", any_port), assignment("publish.preview", any_port)};
+    if (solution) {
+        sources.defaults.insert(
+            sources.defaults.end(),
+            {"analysis.spots.enabled=false", "analysis.azint.bins=500", "analysis.saxs.monitor.source=user_data",
+             "analysis.saxs.fit.frames=5",
+             fmt::format("analysis.saxs.absolute_scale={}", simulator::SolutionExperiment::absolute_scale)});
+    }
+    if (solution && solution->axis_deg) {
+        sources.defaults.insert(sources.defaults.end(),
+                                {"analysis.azint.sectors=120", "analysis.saxs.fit.dimensions=2"});
+    }
     if (directory) sources.assignments.push_back(assignment("writer.directory", *directory));
     sources.assignments.push_back(fmt::format(R"(input.endpoints=["{}"])", sender.endpoint()));
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level == "debug" ? "debug" : "off"};
 
     Daemon daemon{settings, sources};
-    introduce(daemon, crystal);
+    introduce(daemon, crystal,
+              solution ? fmt::format("a buffer, and as many of ellipsoids of {} by {} A,", solution->radii_A[0],
+                                     solution->radii_A[1])
+                       : "a lysozyme crystal");
     std::atomic<bool> stop = false;
     auto sending = std::async(std::launch::async, [&] {
-        sender.send(experiment, 1, rate_Hz, [&](uint64_t /*done*/, bool /*waiting*/) { return !stop; });
+        uint64_t series_id = 0;
+        for (const auto& [source, preparation] : acts) {
+            const std::string reply =
+                preparation.empty() ? "" : ask(daemon.status_endpoint(), preparation, std::chrono::seconds{60});
+            if (reply.starts_with(R"({"ok":false)")) {
+                stop = true;
+                fail("the series could not be prepared: {}", reply);
+            }
+            sender.send(*source, ++series_id, rate_Hz, [&](uint64_t /*done*/, bool /*waiting*/) { return !stop; });
+            if (stop) return;
+            if (!preparation.empty())
+                ask(daemon.status_endpoint(), R"({"command": "wait", "until": "started", "timeout_s": 50})",
+                    std::chrono::seconds{60});
+        }
     });
-    watch(daemon, signals, stop);
+    watch(daemon, acts.size(), signals, stop);
     sending.get();
 
     const auto last = daemon.broker().status().last;

@@ -96,6 +96,33 @@ void add_grid(Lines& lines, const Json& grid) {
     }
 }
 
+void add_curve(Lines& lines, const Json& analysis, const char* title) {
+    if (analysis.is_null()) return;
+    Lines parts;
+    if (const Json& guinier = analysis.at("guinier"); !guinier.is_null()) {
+        parts.push_back(fmt::format("Rg {:.1f} A, I(0) {:.4g}", real(guinier.at("rg_A")), real(guinier.at("i0"))));
+    }
+    if (const Json& fit = analysis.at("fit"); !fit.is_null() && fit.at("shape").is_null()) {
+        parts.push_back("no fit: " + fit.at("reason").get<std::string>());
+    } else if (!fit.is_null()) {
+        parts.push_back(fmt::format("{} {:.2f} +- {:.2f} by {:.2f} +- {:.2f} A, chi2 {:.2f}{}",
+                                    fit.at("shape").get<std::string>(), real(fit.at("radius_polar_A")),
+                                    real(fit.at("radius_polar_uncertainty_A")), real(fit.at("radius_equatorial_A")),
+                                    real(fit.at("radius_equatorial_uncertainty_A")), real(fit.at("reduced_chi2")),
+                                    fit.at("rival").is_null() ? "" : ", with a rival"));
+    }
+    if (!parts.empty()) lines.push_back(fmt::format("{}: {}", title, join(parts, "; ")));
+}
+
+void add_saxs(Lines& lines, const Json& saxs) {
+    const Json& buffer = saxs.at("buffer");
+    lines.push_back(fmt::format("{}: {} frames averaged, {} rejected{}", saxs.at("role").get<std::string>(),
+                                dump(saxs.at("averaged")), dump(saxs.at("rejected")),
+                                buffer.is_null() ? "" : ", less the buffer " + printable(buffer.get<std::string>())));
+    add_curve(lines, saxs.at("latest"), "latest");
+    add_curve(lines, saxs.at("average"), "average");
+}
+
 }  // namespace
 
 std::vector<std::string> describe_findings(const Json& series) {
@@ -107,6 +134,7 @@ std::vector<std::string> describe_findings(const Json& series) {
     add("statistics", add_statistics);
     add("veto", add_veto);
     add("grid", add_grid);
+    add("saxs", add_saxs);
     return lines;
 }
 

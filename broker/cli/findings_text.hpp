@@ -7,7 +7,7 @@
 
 namespace beambroker::cli {
 
-/// Lines on the rates, cells, intensities, veto and grid of a series, from its JSON.
+/// Lines on the rates, cells, intensities, veto, grid and curves of a series, from its JSON.
 std::vector<std::string> describe_findings(const Json& series);
 
 }  // namespace beambroker::cli

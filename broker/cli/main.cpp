@@ -9,6 +9,7 @@
 
 #include "broker/cli/commands.hpp"
 #include "broker/sources/pixel_map_file.hpp"
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 
@@ -31,6 +32,7 @@ public:
         app_.require_subcommand(0, 1);
         declare_daemon();
         declare_files();
+        declare_fit();
         declare_senders();
         declare_clients();
         declare_bench();
@@ -108,6 +110,34 @@ private:
         return command;
     }
 
+    CLI::App& with_solution(CLI::App& command) {
+        command.add_option("--radii", solution_.radii_A, "For saxs: the polar and the equatorial radius in A [60,25]")
+            ->delimiter(',')
+            ->check(number_in(1.0, 2000.0));
+        command
+            .add_option("--axis-deg", solution_.axis_deg,
+                        "For saxs: align the particles across the beam, at this azimuth")
+            ->check(number_in(-360.0, 360.0));
+        command.add_option("--transmission", solution_.transmission, "For saxs: the sample's [1]")
+            ->check(number_in(0.001, 1.0));
+        command.add_option("--damage-from", solution_.damage_from, "For saxs: add aggregates from this frame on");
+        return command;
+    }
+
+    /// Whether the scene is saxs. Throws if an option of the other scene was given.
+    bool shows_solution(const char* name) const {
+        const bool saxs = scene_ == "saxs";
+        const std::vector<std::string> of_crystal{"--stills",     "--ice",       "--beam-stop",
+                                                  "--hot-pixels", "--increment", "--truth"};
+        const std::vector<std::string> of_solution{"--radii", "--axis-deg", "--transmission", "--damage-from",
+                                                   "--buffer"};
+        for (const std::string& key : saxs ? of_crystal : of_solution) {
+            const CLI::Option* option = app_.get_subcommand(name)->get_option_no_throw(key);
+            if (option != nullptr && option->count() > 0) fail("{} is not for the scene {}", key, scene_);
+        }
+        return saxs;
+    }
+
     CLI::App& with_client(CLI::App& command) {
         with_settings(command).add_option("--endpoint", client_.endpoint,
                                           "The status socket, instead of the settings'");
@@ -151,6 +181,33 @@ private:
                           "Where the file system has no locks: vouch that no daemon is writing there");
     }
 
+    void declare_fit() {
+        auto& fit = with_settings(command("fit", "Fit an ellipsoid to a small-angle scattering curve or pattern",
+                                          [this] { return fit_curve(sources_, fit_); }));
+        const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* form,
+                                  const char* help) {
+            fit.add_option(name, list, help)->type_name(form)->allow_extra_args(false);
+        };
+        fit.add_option("curve", fit_.file, "Columns of q, I and error or of qx, qy, I and error; or NXcanSAS")
+            ->required();
+        add_list("--fix", fit_.fixed, "NAME=VALUE", "Hold a parameter, by its name in sasmodels");
+        add_list("--free", fit_.free, "NAME[=START]",
+                 "Fit a parameter [the radii, scale and background; in 2D also phi]");
+        add_list("--limits", fit_.limits, "NAME=MIN:MAX", "Fit a parameter within these");
+        fit.add_option("--q-unit", fit_.q_unit, "That of the file, if it names none")
+            ->check(CLI::IsMember({"1/A", "1/nm"}));
+        fit.add_option("--dimensions", fit_.dimensions, "Whether it is a curve or a pattern [as it looks]")
+            ->check(CLI::IsMember({1, 2}));
+        fit.add_option("--q-min", fit_.q_min_inv_A, "The least q that is fitted, in 1/A")->check(number_in(0.0, 1e3));
+        fit.add_option("--q-max", fit_.q_max_inv_A, "The greatest")->check(number_in(0.0, 1e3));
+        add_list("--exclude", fit_.excluded, "AXIS=FROM:TO", "Leave out a range of q, qx or qy, in 1/A");
+        fit.add_option("--svg", fit_.svg, "Draw data, fit and residuals into this file")->type_name("FILE");
+        fit.add_flag("--json", fit_.json, "Print JSON");
+
+        with_settings(command("model", "Work out the ellipsoid's intensity for each line of JSON on standard input",
+                              [this] { return evaluate_model(sources_); }));
+    }
+
     void declare_senders() {
         auto& player = command("replay", "Act as a detector that sends these files, or record what one sends", [this] {
             return recording_ ? record(send_.endpoint, *recording_, series_to_record_) : replay(inputs_, send_);
@@ -166,12 +223,17 @@ private:
             ->capture_default_str()
             ->needs(recorder);
 
-        auto& simulation = command("simulate", "Act as a detector that sees a crystal", [this] {
+        auto& simulation = command("simulate", "Act as a detector that sees a crystal or a solution", [this] {
             crystal_.pixel_type = pixel_type_named(pixel_type_).value_or(crystal_.pixel_type);
             crystal_.encoding = encoding_named(encoding_).value_or(crystal_.encoding);
-            return simulate(crystal_, send_, truth_file_);
+            return shows_solution("simulate") ? simulate(crystal_, solution_, send_)
+                                              : simulate(crystal_, send_, truth_file_);
         });
-        with_crystal(with_sender(simulation, "Frames a second; 0 for as fast as possible [20]"));
+        with_solution(with_crystal(with_sender(simulation, "Frames a second; 0 for as fast as possible [20]")));
+        simulation.add_option("--scene", scene_, "What it sees")
+            ->check(CLI::IsMember({"crystal", "saxs"}))
+            ->capture_default_str();
+        simulation.add_flag("--buffer", solution_.buffer, "For saxs: leave the particles out");
         simulation.add_option("--increment", crystal_.increment_deg, "Degrees of rotation per frame")
             ->check(number_in(-5.0, 5.0))
             ->capture_default_str();
@@ -194,8 +256,8 @@ private:
                                             [this] { return ctl(sources_, client_, request_, inputs_); }));
         control
             .add_option("command", request_,
-                        "status, settings, set, reload, prepare, wait, events, abort, history, restart, proposals, "
-                        "apply_proposals, or a whole request in JSON")
+                        "status, settings, set, reload, prepare, wait, events, abort, monitor, history, restart, "
+                        "proposals, apply_proposals, or a whole request in JSON")
             ->required();
         control.add_option("argument", inputs_,
                            "KEY=JSON, where a bare word is text; for apply_proposals, center, shadow or hot_pixels");
@@ -208,7 +270,7 @@ private:
             sizing.add_option(name, chosen, help)->delimiter(',')->check(CLI::IsMember(std::move(choices)));
         };
         add_list("--only", bench_.parts, "The parts to measure [all]",
-                 {"engine", "serve", "writer", "latency", "small", "memory", "index", "chain"});
+                 {"engine", "serve", "writer", "latency", "small", "memory", "index", "chain", "saxs"});
         add_list("--frame", bench_.frames, "Backgrounds of 0.05, 0.5 or 5 counts a pixel [typical]",
                  {"light", "typical", "heavy"});
         add_list("--finder", bench_.finders, "The spot finders [that of the settings]", {"dispersion", "adaptive"});
@@ -234,8 +296,13 @@ private:
     void declare_demo() {
         auto& show =
             with_crystal(with_settings(command("demo", "Run a simulated detector and the daemon together", [this] {
-                return demo(sources_, crystal_, send_.rate_Hz.value_or(20), directory_);
+                const auto solution = shows_solution("demo") ? std::optional{solution_} : std::nullopt;
+                return demo(sources_, crystal_, solution, send_.rate_Hz.value_or(20), directory_);
             })));
+        with_solution(show)
+            .add_option("scene", scene_, "What the detector sees")
+            ->check(CLI::IsMember({"crystal", "saxs"}))
+            ->capture_default_str();
         show.add_option("--rate", send_.rate_Hz, "Frames a second [20]")->check(number_in(0.0, 1e7));
         show.add_option("-o,--output", directory_, "The directory for the files [demo-data]");
     }
@@ -258,7 +325,10 @@ private:
     SendOptions send_;
     ClientOptions client_;
     bench::Options bench_;
+    FitOptions fit_;
+    std::string scene_ = "crystal";
     simulator::CrystalOptions crystal_;
+    simulator::SolutionOptions solution_;
 };
 
 }  // namespace

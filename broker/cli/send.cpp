@@ -78,4 +78,11 @@ int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
     return send(experiment, options, rate_Hz);
 }
 
+int simulate(simulator::CrystalOptions series, const simulator::SolutionOptions& solution, const SendOptions& options) {
+    const double rate_Hz = options.rate_Hz.value_or(1 / series.frame_time_s);
+    if (rate_Hz > 0) series.frame_time_s = 1 / rate_Hz;
+    simulator::SolutionExperiment experiment{series, solution};
+    return send(experiment, options, rate_Hz);
+}
+
 }  // namespace beambroker::cli

@@ -34,6 +34,8 @@ void show_files(const Path& master) {
     show_file(paths.results());
     show_file(paths.stream());
     show_file(paths.mtz());
+    show_file(paths.cansas());
+    show_file(paths.curve());
     show_file(paths.rejected());
 }
 

@@ -93,13 +93,16 @@ const std::vector<Command>& commands() {
         {.name = "apply_proposals", .arguments = {"parts"}, .slowly = answer_apply_proposals},
         {.name = "prepare",
          .arguments = {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings",
-                       "request_id", "expires_s", "grid"},
+                       "request_id", "expires_s", "grid", "saxs"},
          .slowly = answer_prepare},
         {.name = "wait",
          .arguments = {"run_id", "name", "series_id", "until", "flushed", "timeout_s"},
          .later = begin_wait},
         {.name = "events", .arguments = {"after", "timeout_s"}, .later = begin_events},
         {.name = "abort", .arguments = {"run_id", "name", "series_id"}, .later = begin_abort},
+        {.name = "monitor",
+         .arguments = {"value", "values", "first_frame", "run_id", "name", "series_id"},
+         .at_once = answer_monitor},
         {.name = "history", .arguments = {"count"}, .later = begin_history},
         {.name = "restart", .at_once = answer_restart}};
     return all;

@@ -105,6 +105,23 @@ void add_grid(const Grid& grid, Preparation& preparation) {
     preparation.grid = grid;
 }
 
+/// But for the role, it is a short way to the series' own settings.
+void add_saxs(const json& given, Preparation& preparation, json& own) {
+    const Fields saxs{given, "saxs", {"role", "buffer", "transmission"}};
+    const std::string role = saxs.text("role").value_or("sample");
+    if (role != "sample" && role != "buffer") saxs.refuse("role", "sample or buffer");
+    preparation.is_buffer = role == "buffer";
+    if (preparation.is_buffer && saxs.find("buffer") != nullptr) fail("a buffer has no buffer of its own");
+    json changes{{"enabled", true}, {"buffer", preparation.is_buffer ? json{} : given.value("buffer", json("latest"))}};
+    if (const json* transmission = saxs.find("transmission")) changes["transmission"] = *transmission;
+    for (const json* group : {&own["analysis"], own["analysis"].is_object() ? &own["analysis"]["saxs"] : nullptr}) {
+        if (group != nullptr && !group->is_null() && !group->is_object()) return;  // the settings' own check names it
+    }
+    json& group = own["analysis"]["saxs"];
+    if (!preparation.is_buffer && !given.contains("buffer") && group.contains("buffer")) changes.erase("buffer");
+    group.update(changes);
+}
+
 }  // namespace
 
 Preparation read_preparation(const Fields& request, const SettingsSources& sources) {
@@ -129,6 +146,7 @@ Preparation read_preparation(const Fields& request, const SettingsSources& sourc
         }
     }
     if (const json* grid = request.object("grid")) add_grid(read_grid(*grid), preparation);
+    if (const json* saxs = request.object("saxs")) add_saxs(*saxs, preparation, own);
     if (own.empty()) return preparation;
     preparation.own_settings = [sources, changes = own.dump()](const Settings& base) {
         return with_context("the series' own settings", [&] { return series_settings(sources, base, changes); });

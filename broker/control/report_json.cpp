@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/control/findings_json.hpp"
+#include "broker/control/saxs_json.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -65,6 +66,7 @@ Json to_json(const SeriesReport& report) {
     fields["sweep"] = report.sweep ? to_json(*report.sweep) : Json{};
     fields["grid"] = report.grid ? to_json(*report.grid) : Json{};
     fields["veto"] = report.veto ? to_json(*report.veto) : Json{};
+    fields["saxs"] = report.saxs ? to_json(*report.saxs) : Json{};
     fields["error"] = text_or_null(report.error);
     fields["warnings"] = Json::array();
     for (const std::string& warning : report.warnings) fields["warnings"].push_back(valid_utf8(warning));

@@ -76,6 +76,30 @@ void answer_prepare(Daemon& daemon, const Fields& request, Json& reply) {
     reply["master_file"] = to_json(series)["master_file"];
 }
 
+void answer_monitor(Daemon& daemon, const Fields& request, Json& reply) {
+    const std::optional<double> value = request.number("value", 0, 1e30);
+    const nlohmann::json* values = request.find("values");
+    const std::optional<uint64_t> first = request.whole("first_frame", 0, max_frames_per_series);
+    if (value.has_value() == (values != nullptr) || (value && first))
+        fail("monitor takes either a value, or values and their first_frame");
+    const auto is_number = [](const nlohmann::json& each) { return each.is_number(); };
+    if (values != nullptr && !(values->is_array() && std::all_of(values->begin(), values->end(), is_number))) {
+        request.refuse("values", "a list of numbers");
+    }
+    // Of the series that match, one that is receiving comes first, and otherwise the newest.
+    BookingPtr chosen;
+    bool receiving = false;
+    for (const auto& [booking, outline, run] : daemon.broker().series().current()) {
+        if (!read_selector(request).matches(outline) || (receiving && !(run && run->receiving()))) continue;
+        chosen = booking;
+        receiving = run && run->receiving();
+    }
+    if (!chosen) fail("no such series is prepared or under way");
+    if (value) chosen->monitor->set(*value);
+    if (values != nullptr) chosen->monitor->set(first.value_or(0), values->get<std::vector<double>>());
+    reply["run_id"] = chosen->run_id;
+}
+
 // It must not queue behind a `prepare` that waits for the disk. The name is freed in that queue, ahead of any later
 // one.
 Pending begin_abort(Daemon& daemon, const Fields& request) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/control/findings_json.hpp"
+#include "broker/control/saxs_json.hpp"
 
 namespace beambroker::live {
 namespace {
@@ -59,6 +60,22 @@ Bytes grid_message(const SeriesKey& series, const GridMap& grid) {
     const Json fields = to_json(grid.report);
     for (const auto& [key, value] : fields.items()) map.key(key).encoded(Json::to_cbor(value));
     map.add("scores", grid.scores);
+    return out.take();
+}
+
+Bytes curve_message(const SeriesKey& series, const saxs::Reduced& reduced) {
+    const auto floats = [](const std::vector<double>& values) {
+        return std::vector<float>(values.begin(), values.end());
+    };
+    cbor::Writer out;
+    cbor::Map map = v2::write_head(out, "curve", series);
+    map.add("whole_series", reduced.whole_series).add("unit", saxs::unit_of_intensity(reduced.absolute));
+    map.key("buffer").value(reduced.buffer.empty() ? std::nullopt : std::optional{reduced.buffer});
+    const Json fields = to_json(reduced.analysis);
+    for (const auto& [key, value] : fields.items()) map.key(key).encoded(Json::to_cbor(value));
+    map.add("q_inv_A", floats(reduced.curve.qx))
+        .add("I", floats(reduced.curve.intensity))
+        .add("I_errors", floats(reduced.curve.error));
     return out.take();
 }
 

@@ -15,6 +15,8 @@ Bytes settings_message(const LiveSeries& series);
 Bytes end_message(const SeriesReport& report);
 /// The map of a grid scan so far, with the answer once there is one.
 Bytes grid_message(const SeriesKey& series, const GridMap& grid);
+/// An average of small-angle curves, with what was found in it.
+Bytes curve_message(const SeriesKey& series, const saxs::Reduced& reduced);
 void add_statistics(cbor::Map& map, const StatisticsReport& report);
 /// The frame's outcome, and a key for each value that it has.
 void add_result(cbor::Map& map, const FrameResult& result);

@@ -33,6 +33,10 @@ void Publisher::grid(const SeriesKey& series, GridMap map) {
     if (results_) results_->grid(series, std::move(map));
 }
 
+void Publisher::curve(const SeriesKey& series, saxs::Reduced reduced) {
+    if (results_) results_->curve(series, std::move(reduced));
+}
+
 void Publisher::offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result) {
     if (preview_) preview_->offer(series, frame, result);
 }

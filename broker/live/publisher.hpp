@@ -38,6 +38,8 @@ public:
     /// They leave with the series' next result.
     void statistics(const LiveSeriesPtr& series, StatisticsReport report);
     void grid(const SeriesKey& series, GridMap map);
+    /// It waits while the queue of results is full.
+    void curve(const SeriesKey& series, saxs::Reduced reduced);
     /// The frame is shown if one is due.
     void offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
     void end(const LiveSeriesPtr& series, const SeriesReport& report);

@@ -49,6 +49,16 @@ void ResultsSocket::grid(const SeriesKey& series, GridMap map) {
     });
 }
 
+void ResultsSocket::curve(const SeriesKey& series, saxs::Reduced reduced) {
+    reduced.pattern = {};
+    const size_t bytes = 3 * sizeof(double) * reduced.curve.size();
+    const auto publish = [this, series, reduced = std::move(reduced)] {
+        send_bundle();
+        if (has_subscribers()) send(live::curve_message(series, reduced));
+    };
+    thread_.post(publish, bytes);
+}
+
 void ResultsSocket::end(const SeriesReport& report) {
     thread_.post([this, report] {
         send_bundle();

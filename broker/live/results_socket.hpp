@@ -21,6 +21,7 @@ public:
     void result(const LiveSeriesPtr& series, const ResultPtr& result);
     void statistics(const LiveSeriesPtr& series, StatisticsReport report);
     void grid(const SeriesKey& series, GridMap map);
+    void curve(const SeriesKey& series, saxs::Reduced reduced);
     void end(const SeriesReport& report);
     const std::string& endpoint() const { return endpoint_; }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "broker/series/grid_scan.hpp"
+#include "broker/series/monitor_log.hpp"
 #include "broker/stream/drop_counter.hpp"
 #include "config/settings.hpp"
 #include "core/file.hpp"
@@ -30,6 +31,7 @@ struct Preparation {
     std::optional<double> sample_temperature_K;
     std::optional<std::vector<GoniometerAxis>> goniometer;
     std::optional<Grid> grid;
+    bool is_buffer = false;
     std::string metadata_json;
     /// Lays the series' own settings over the daemon's, or throws. Empty if it has none.
     std::function<SettingsPtr(const Settings&)> own_settings;
@@ -44,6 +46,7 @@ struct Booking {
     bool writer_turned_off = false;
     Clock::time_point expiry = Clock::time_point::max();
     GridScanPtr grid;  ///< or null
+    std::shared_ptr<saxs::MonitorLog> monitor = std::make_shared<saxs::MonitorLog>();
     // Once it is in the register, these change only while the tracker is locked.
     SettingsPtr settings;  ///< its own, or null
     std::shared_ptr<Reservation> reservation;

@@ -1,6 +1,7 @@
 #include "broker/series/series_run.hpp"
 
 #include "broker/series/losses.hpp"
+#include "broker/series/saxs_run.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/series_writer.hpp"
@@ -38,6 +39,7 @@ SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const S
     if (parts_.writer != nullptr) open_files(booking);
     if (motion_of(*header) == Motion::rotation) sweep_.emplace(sweep_parts(), scan_of(*header), plan_);
     parts_.publisher.start(live_);
+    begin_saxs(booking);
 }
 
 SeriesRun::~SeriesRun() = default;
@@ -54,7 +56,8 @@ Findings::Parts SeriesRun::findings_parts(const Booking& booking) {
 }
 
 SweepRun::Parts SeriesRun::sweep_parts() {
-    SweepRun::Parts parts{parts_.workers, parts_.beam.fft, analysis_given_up_, parts_.patience == Veto::Patience::endless};
+    SweepRun::Parts parts{parts_.workers, parts_.beam.fft, analysis_given_up_,
+                          parts_.patience == Veto::Patience::endless};
     parts.take_sums = [this](std::vector<Reflection> sums) {
         findings_.take(sums);
         if (files_) files_->write(std::move(sums));
@@ -69,6 +72,28 @@ SweepRun::Parts SeriesRun::sweep_parts() {
         files_->write(result);
     };
     return parts;
+}
+
+void SeriesRun::begin_saxs(const Booking& booking) {
+    const Settings& settings = *plan_->inputs.settings;
+    saxs::Run::Parts parts{parts_.workers, parts_.beam.fallbacks, parts_.patience != Veto::Patience::endless,
+                           booking.monitor};
+    // Even a buffer that gives no curve is the latest, or an older one would be taken for it.
+    if (booking.preparation.is_buffer) parts.promise = parts_.buffers.add(booking.preparation.name, run_id_);
+    if (!settings.analysis.saxs.enabled || !plan_->layout->find_if_any("az_int_profile")) {
+        if (parts.promise) parts.promise->set_value(nullptr);
+        if (settings.analysis.saxs.enabled)
+            report_.warnings.emplace_back("curves are not reduced: they need the profile");
+        return;
+    }
+    if (const auto& wanted = settings.analysis.saxs.buffer; wanted && !parts.promise) {
+        parts.buffer = parts_.buffers.find(*wanted, settings.writer.directory);
+    }
+    parts.write = [this](std::vector<ResultPtr> rows) {
+        if (files_) files_->amend(std::move(rows));
+    };
+    parts.publish = [this](saxs::Reduced reduced) { parts_.publisher.curve(announced_->key, std::move(reduced)); };
+    saxs_ = std::make_unique<saxs::Run>(std::move(parts), plan_);
 }
 
 void SeriesRun::open_files(Booking& booking) {
@@ -96,6 +121,7 @@ void SeriesRun::announce_stored(const SeriesReport& report) {
 
 void SeriesRun::accept(const FramePtr& frame) {
     findings_.admit(frame, *plan_);
+    if (saxs_) saxs_->expect(frame->id);
     if (!frame->remark.empty()) warn(frame->id, frame->remark);
     {
         const std::lock_guard lock{mutex_};
@@ -104,7 +130,7 @@ void SeriesRun::accept(const FramePtr& frame) {
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
     const std::shared_ptr<beam::Accumulator> sums = beam_.admit(*plan_);
     const auto done = [this, live = live_, plan = plan_, frame, sums, ticket = analyses_.add()](FrameResult result) {
-        take(live, *plan, frame, std::move(result));
+        take(live, plan, frame, std::move(result));
     };
     const FrameContext context{sums.get(), sweep_ ? sweep_->model() : nullptr, &parts_.beam.fft};
     if (parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_})) return;
@@ -117,7 +143,7 @@ void SeriesRun::accept(const FramePtr& frame) {
     note(*skipped);
     findings_.take(*skipped, *plan_, live_);
     parts_.publisher.result(live_, skipped);
-    if (sweep_) sweep_->add(*skipped);
+    accumulate(skipped, plan_, *frame);
 }
 
 void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& reason) {
@@ -128,7 +154,7 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
         const auto corrupt = std::make_shared<FrameResult>(FrameResult{frame.id, Outcome::corrupt, reason});
         findings_.take(*corrupt, *plan_, live_);
         parts_.publisher.result(live_, corrupt);
-        if (sweep_) sweep_->add(*corrupt);
+        accumulate(corrupt, plan_, frame);
     }
     const std::lock_guard lock{mutex_};
     report_.kept_aside += kept ? 1 : 0;
@@ -154,9 +180,9 @@ void SeriesRun::keep_extra(const RawMessage& message, const std::string& kind) {
     if (files_) files_->keep_extra(message, kind);
 }
 
-void SeriesRun::take(const LiveSeriesPtr& live, const Plan& plan, const FramePtr& frame, FrameResult result) {
+void SeriesRun::take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result) {
     note(result);
-    findings_.take(result, plan, live);
+    findings_.take(result, *plan, live);
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
     parts_.publisher.result(live, shared);
     if (shared->outcome == Outcome::analysed) {
@@ -165,7 +191,21 @@ void SeriesRun::take(const LiveSeriesPtr& live, const Plan& plan, const FramePtr
         latest_ = shared;
     }
     if (files_) files_->write(shared);
-    if (sweep_) sweep_->add(*shared);
+    accumulate(shared, plan, *frame);
+}
+
+void SeriesRun::accumulate(const ResultPtr& result, const PlanPtr& plan, const Frame& frame) {
+    if (sweep_) sweep_->add(*result);
+    if (!saxs_) return;
+    const bool monitored =
+        plan->inputs.settings->analysis.saxs.monitor == saxs::MonitorSource::user_data && !result->values.empty();
+    saxs_->add({result, plan, frame.real_time_s > 0.0 ? frame.real_time_s : announced_->count_time_s,
+                monitored ? frame.user_data_json : "", Clock::now()});
+}
+
+void SeriesRun::tick() {
+    findings_.tick();
+    if (saxs_) saxs_->tick();
 }
 
 void SeriesRun::note(const FrameResult& result) {
@@ -210,6 +250,7 @@ void SeriesRun::close(Tally tally) {
         if (hint) report_.warnings.push_back(*hint);
     }
     findings_.close(tally.arrived);
+    if (saxs_) saxs_->close();
     parts_.closed(shared_from_this());
 }
 
@@ -218,7 +259,7 @@ void SeriesRun::store() {
     findings_.wait_for_veto();
     files_->store(rows_);
     // Usually the last master follows at once, and one is enough.
-    const bool more_to_do = beam_.has_sums() || parts_.workers.behind() || (sweep_ && sweep_->report());
+    const bool more_to_do = beam_.has_sums() || parts_.workers.behind() || (sweep_ && sweep_->report()) || saxs_;
     if (!more_to_do && analyses_.wait_for(std::chrono::milliseconds{100})) return;
     files_->write_interim_master(report());
     announce_stored(report());
@@ -242,7 +283,10 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     }
     const std::vector<std::string> of_sweep = sweep_ ? sweep_->finish(input_stalled) : std::vector<std::string>{};
     std::vector<SeriesResult> of_series = findings_.conclude();
+    const std::optional<saxs::Reduced> average = saxs_ ? saxs_->finish() : std::nullopt;
     SeriesReport last = report();
+    if (average) std::ranges::move(results_of(*average), std::back_inserter(of_series));
+    if (average && files_) std::ranges::move(files_->export_average(*average), std::back_inserter(last.warnings));
     last.warnings.insert(last.warnings.end(), of_sweep.begin(), of_sweep.end());
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
     account_for_drops(last);
@@ -289,6 +333,10 @@ SeriesReport SeriesRun::report() const {
     summary_.describe(now);
     findings_.describe(now);
     if (sweep_) now.sweep = sweep_->report();
+    if (saxs_) {
+        now.saxs = saxs_->report();
+        std::ranges::move(saxs_->warnings(), std::back_inserter(now.warnings));
+    }
     if (files_) files_->describe(now);
     if (drops_ && receiving_) now.detector_dropped = parts_.drop_counter->count(*drops_).frames;
     return now;

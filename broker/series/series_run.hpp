@@ -10,6 +10,7 @@
 #include "broker/series/booking.hpp"
 #include "broker/series/events.hpp"
 #include "broker/series/findings.hpp"
+#include "broker/series/saxs_buffers.hpp"
 #include "broker/series/setups.hpp"
 #include "broker/series/status.hpp"
 #include "broker/series/summary.hpp"
@@ -24,6 +25,10 @@ namespace beambroker {
 class SeriesWriter;
 class Writer;
 
+namespace saxs {
+class Run;
+}
+
 /// One series on its way through the program: it hands frames to the writer and the workers, hands their results
 /// on, and keeps the account from which the verdict comes.
 class SeriesRun final : public SeriesSink, public std::enable_shared_from_this<SeriesRun> {
@@ -36,6 +41,7 @@ public:
         EventLog& events;
         DropCounter* drop_counter;  ///< or null
         BeamSearch::Parts beam;
+        saxs::Buffers& buffers;
         Veto::Patience patience;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
@@ -54,7 +60,7 @@ public:
     void keep_extra(const RawMessage& message, const std::string& kind);
 
     /// To be called many times a second.
-    void tick() { findings_.tick(); }
+    void tick();
     /// Waits until the frames are in closed files. It waits for the analysis only as long as the hit veto does.
     void store();
     /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
@@ -71,7 +77,10 @@ public:
 
 private:
     Findings::Parts findings_parts(const Booking& booking);
-    void take(const LiveSeriesPtr& live, const Plan& plan, const FramePtr& frame, FrameResult result);
+    void take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result);
+    /// For every result, once it has been published and handed to the writer.
+    void accumulate(const ResultPtr& result, const PlanPtr& plan, const Frame& frame);
+    void begin_saxs(const Booking& booking);
     SweepRun::Parts sweep_parts();
     void note(const FrameResult& result);
     void warn(uint64_t frame_id, const std::string& text);
@@ -106,6 +115,8 @@ private:
     size_t frame_warnings_ = 0;
     ResultPtr latest_;
     ResultSummary summary_;
+
+    std::unique_ptr<saxs::Run> saxs_;  // or null; last, since its threads use the rest
 };
 
 }  // namespace beambroker

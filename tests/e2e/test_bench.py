@@ -39,10 +39,11 @@ def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
         "memory",
         "index",
         "chain",
+        "saxs",
     }
     for row in rows:
         assert row["figure"] > 0 or row["unit"] == "MB"
-        assert row["part"] in ("engine", "index", "chain") or row["ratio"] == pytest.approx(
+        assert row["part"] in ("engine", "index", "chain", "saxs") or row["ratio"] == pytest.approx(
             row["figure"] / row["limit"]
         )
     assert list(tmp_path.iterdir()) == []

@@ -3,6 +3,7 @@
 
 #include "broker/control/preparation.hpp"
 #include "broker/seats.hpp"
+#include "broker/sources/curve_file.hpp"
 #include "broker/sources/spot_file.hpp"
 #include "broker/stream/json_text.hpp"
 #include "config/load.hpp"
@@ -86,7 +87,7 @@ void read_request(ByteSpan input) {
     const Fields fields{request,
                         "prepare",
                         {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id",
-                         "request_id", "expires_s", "settings", "grid"}};
+                         "request_id", "expires_s", "settings", "grid", "saxs"}};
     const Preparation preparation = read_preparation(fields, {.read_map = any_map});
     require(preparation.access.mode.value_or(0) <= 0777, "a mode has only permission bits");
     if (const std::optional<Grid>& grid = preparation.grid) {
@@ -106,6 +107,8 @@ Inputs requests() {
 "metadata": {"user": [1, {}]}, "settings": {"writer": {"enabled": false}, "geometry": {"distance_mm": 100}}})",
          R"({"frames": 12, "grid": {"size": [4, 3], "step_um": [5, 2.5], "origin_um": [-10, 0], "fast_axis": "y",
 "start": "bottom_right", "snake": true, "angle_deg": 90, "rotation_axis": "-y", "pair_with": "run-1-1"}})",
+         R"({"saxs": {"role": "sample", "buffer": "water", "transmission": 0.5}, "settings": {"analysis": {"saxs": {"fit":
+{"parameters": {"radius_a": {"start": 30, "max": 50}, "radius_b_pd": 0.1, "radius_b_pd_n": 9}}}}}})",
          R"({"grid": {"size": [1, 100], "step_um": 20}, "goniometer": [{"name": "omega", "start_deg": 90}],
 "settings": {"analysis": {"grid": {"peak_share": 0.3}, "veto": {"mode": "drop", "blank_share": 0.1, "wait_s": 2}}}})"});
 }
@@ -184,6 +187,19 @@ Inputs spot_lists() {
                   "DETECTOR_DISTANCE=190 X-RAY_WAVELENGTH=1 OSCILLATION_RANGE=0.2 INCIDENT_BEAM_DIRECTION=0 0 1"});
 }
 
+void read_curve(ByteSpan input) {
+    const saxs::CurveFile file = saxs::parse_curve_table(text_of(input));
+    for (const saxs::Curve& curve : {file.curve, file.pattern}) {
+        require(curve.intensity.size() == curve.size(), "each point has an intensity");
+        require(curve.error.empty() || curve.error.size() == curve.size(), "each point has an error, or none does");
+    }
+}
+
+Inputs curves() {
+    return texts({"a title\n3\n# q (1/nm) I error\n0.1 5.5 0.5\n0.2 nan 1D-2\n0.3 -1 2 # low\nthe end",
+                  "\"Qx [A^-1]\";Qy;I\n-0,01;0,02;5\n;;\n0,01;;4\n"});
+}
+
 }  // namespace
 
 Target settings_target() {
@@ -200,7 +216,8 @@ Target text_target() {
              {read_typed_text, typed_texts},
              {read_name, names},
              {read_cores, core_lists},
-             {read_spot_list, spot_lists}}};
+             {read_spot_list, spot_lists},
+             {read_curve, curves}}};
 }
 
 }  // namespace beambroker::fuzz

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "analysis/saxs/terms.hpp"
+#include "core/time.hpp"
+
+namespace beambroker::gpu {
+class Fallbacks;
+}
+
+namespace beambroker::saxs {
+
+/// Adds up terms at a set of points, on one processor and for one thread.
+class Summer {
+public:
+    Summer() = default;
+    virtual ~Summer() = default;
+    Summer(const Summer&) = delete;
+    Summer& operator=(const Summer&) = delete;
+
+    /// They stay until the next are set. For a curve `qy` is empty, and `qx` is not negative.
+    virtual void set_points(std::span<const double> qx, std::span<const double> qy) = 0;
+    /// `sums` gets a row for each of `batch`. False if it gave up at the deadline.
+    virtual bool sum(std::span<const Terms> batch, Precision precision, Clock::time_point deadline,
+                     std::span<double> sums) = 0;
+};
+
+std::unique_ptr<Summer> make_cpu_summer();
+/// With a stream of its own, on the thread's device. It and its members throw gpu::Error.
+std::unique_ptr<Summer> make_gpu_summer(gpu::Fallbacks& fallbacks);
+
+}  // namespace beambroker::saxs

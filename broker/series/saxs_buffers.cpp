@@ -1,0 +1,55 @@
+#include "broker/series/saxs_buffers.hpp"
+
+#include "core/error.hpp"
+#include "writer/series_paths.hpp"
+
+namespace beambroker::saxs {
+namespace {
+
+constexpr std::chrono::seconds longest_wait{60};
+
+Path file_of(const std::string& wanted, const Path& directory) {
+    if (wanted == "latest") fail("no series has been prepared as a buffer since the program started");
+    const Path exported = SeriesPaths{directory, wanted}.cansas();
+    if (name_taken(exported)) return exported;
+    if (name_taken(wanted)) return wanted;
+    fail("it is not a series that was prepared as a buffer, nor a file, and there is no {}", exported.string());
+}
+
+}  // namespace
+
+const CurveFile& Buffer::wait() const {
+    if (average_.wait_for(longest_wait) == std::future_status::timeout) fail("it was still being measured");
+    if (!average_.get()) fail("none of its frames could be averaged");
+    return *average_.get();
+}
+
+std::promise<Buffer::Average> Buffers::add(const std::string& name, const std::string& run_id) {
+    std::promise<Buffer::Average> promise;
+    const std::lock_guard lock{mutex_};
+    known_.emplace_front(run_id, Buffer{name.empty() ? run_id : name, promise.get_future().share()});
+    if (known_.size() > most_remembered) known_.pop_back();
+    return promise;
+}
+
+std::optional<Buffer> Buffers::remembered(const std::string& wanted) const {
+    const std::lock_guard lock{mutex_};
+    for (const auto& [run_id, buffer] : known_) {
+        if (wanted == "latest" || wanted == run_id || wanted == buffer.name()) return buffer;
+    }
+    return std::nullopt;
+}
+
+Buffer Buffers::find(const std::string& wanted, const Path& directory) const {
+    if (std::optional<Buffer> buffer = remembered(wanted)) return std::move(*buffer);
+    const auto read = [wanted, directory] {
+        return std::make_shared<const CurveFile>(read_curve_file(file_of(wanted, directory)));
+    };
+    return {wanted, std::async(std::launch::deferred, read).share()};
+}
+
+void Buffers::require(const std::string& wanted, const Path& directory) const {
+    if (!remembered(wanted)) with_context("the buffer " + wanted, [&] { file_of(wanted, directory); });
+}
+
+}  // namespace beambroker::saxs

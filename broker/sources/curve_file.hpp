@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/curve.hpp"
+#include "core/file.hpp"
+
+namespace beambroker::saxs {
+
+/// It has a curve or a pattern, or both.
+struct CurveFile {
+    Curve curve;
+    Curve pattern;
+    std::string recipe;  ///< only in the files that a series has exported
+};
+
+/// What a file may leave open.
+struct CurveHints {
+    std::optional<double> q_unit_inv_A;
+    std::optional<bool> oriented;
+};
+
+/// NXcanSAS, or a table of text. Errors name the file.
+CurveFile read_curve_file(const Path& path, const CurveHints& hints = {});
+
+/// Rows of q, I and error, or of qx, qy, I and error, with whatever stands above and below them.
+CurveFile parse_curve_table(std::string_view text, const CurveHints& hints = {});
+
+/// In 1/Å, that of q which these words name, as in "q (1/nm)" or "A^-1". Throws if they name two.
+std::optional<double> q_unit_in(std::string_view words);
+
+}  // namespace beambroker::saxs

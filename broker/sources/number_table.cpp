@@ -1,0 +1,168 @@
+#include "broker/sources/number_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+void replace_all(std::string& text, std::string_view part, std::string_view by) {
+    std::string result;
+    size_t from = 0;
+    for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, from)) {
+        result.append(text, from, at - from).append(by);
+        from = at + part.size();
+    }
+    if (from > 0) text = result + text.substr(from);
+}
+
+/// Separators within quotes do not count.
+std::vector<std::string> split(std::string_view line, std::string_view separators) {
+    std::vector<std::string> fields(1);
+    bool quoted = false;
+    for (const char letter : line) {
+        if (letter == '"') {
+            quoted = !quoted;
+        } else if (!quoted && separators.find(letter) != std::string_view::npos) {
+            fields.emplace_back();
+        } else {
+            fields.back() += letter;
+        }
+    }
+    for (std::string& field : fields) field = std::string{trim(field)};
+    return fields;
+}
+
+std::optional<double> number_of(std::string_view field) {
+    constexpr std::array absent{"",    "nan",  "-nan", "+nan", "inf", "-inf", "+inf",  "infinity", "-infinity", "na",
+                                "n/a", "#n/a", "null", "none", "-",   "--",   "#num!", "#div/0!",  "#value!"};
+    if (const std::optional<double> number = parse_number(field)) return number;
+    std::string text = lower_case(field);
+    if (std::ranges::count(absent, text) > 0) return std::nan("");
+    std::ranges::replace(text, ',', '.');
+    std::ranges::replace(text, 'd', 'e');  // Fortran's
+    return parse_number(text);
+}
+
+struct Row {
+    size_t line;
+    std::vector<double> numbers;
+};
+
+bool is_remark(std::string_view line) {
+    return line.find_first_not_of(" \t,;|\"") == std::string_view::npos || line.starts_with('#') ||
+           line.starts_with('%') || line.starts_with('!') || line.starts_with("//");
+}
+
+std::optional<std::vector<double>> numbers_in(std::string_view line) {
+    std::vector<double> numbers;
+    for (const std::string& field : fields_of(line.substr(0, std::min(line.find(" # "), line.find("\t# "))))) {
+        const std::optional<double> number = number_of(field);
+        if (!number) return std::nullopt;
+        numbers.push_back(*number);
+    }
+    return numbers;
+}
+
+/// Rows with only remarks between them.
+std::vector<std::vector<Row>> runs_in(std::span<const std::string_view> lines) {
+    std::vector<std::vector<Row>> runs(1);
+    for (size_t i = 0; i < lines.size(); ++i) {
+        if (is_remark(trim(lines[i]))) continue;
+        if (std::optional<std::vector<double>> numbers = numbers_in(lines[i])) {
+            runs.back().push_back({i, std::move(*numbers)});
+        } else if (!runs.back().empty()) {
+            runs.emplace_back();
+        }
+    }
+    return runs;
+}
+
+[[noreturn]] void refuse_line(std::span<const std::string_view> lines, size_t line, const std::string& reason) {
+    fail("line {}: \"{}\" {}", line + 1, printable(trim(lines[line])), reason);
+}
+
+/// A row that is spoilt must not pass for a title, and take the rows beyond it along.
+void check_surroundings(std::span<const std::string_view> lines, const std::vector<std::vector<Row>>& runs,
+                        std::span<const Row> rows) {
+    const size_t width = rows.front().numbers.size();
+    for (size_t i = 0; i < lines.size(); ++i) {
+        if (i >= rows.front().line && i <= rows.back().line) continue;
+        const bool beside = i + 1 == rows.front().line || i == rows.back().line + 1;
+        if (!beside || is_remark(trim(lines[i])) || numbers_in(lines[i])) continue;
+        const std::vector<std::string> fields = fields_of(lines[i]);
+        const bool begins_as_a_row =
+            fields.front().find_first_of(".,") != std::string::npos && number_of(fields.front());
+        if (begins_as_a_row && (fields.size() == width || i > rows.back().line))
+            refuse_line(lines, i, "has something that is not a number");
+    }
+    constexpr size_t most_rows_in_a_heading = 4;
+    for (const std::vector<Row>& run : runs) {
+        const auto alike = std::ranges::count_if(run, [&](const Row& row) { return row.numbers.size() == width; });
+        if (run.empty() || run.back().line == rows.back().line) continue;
+        const bool after = run.front().line > rows.back().line;
+        if (static_cast<size_t>(alike) <= (after ? 1 : most_rows_in_a_heading)) continue;
+        size_t line = (after ? rows.back() : run.back()).line + 1;
+        while (is_remark(trim(lines[line]))) ++line;
+        refuse_line(lines, line, "is not a row of numbers, but has rows on both sides; a file must hold one table");
+    }
+}
+
+}  // namespace
+
+std::vector<std::string> fields_of(std::string_view line) {
+    std::string text{line};
+    replace_all(text, "\u2212", "-");
+    replace_all(text, "\u00A0", " ");
+    if (text.find_first_of(";|") != std::string::npos) return split(text, ";|");
+    std::vector<std::string> words = split(text, " \t");
+    std::erase(words, "");
+    const auto is_one_field = [](const std::string& word) {
+        const auto commas = std::ranges::count(word, ',');
+        return commas == 0 ||
+               (commas == 1 && !word.ends_with(',') && !word.starts_with(',') && word.find('.') == std::string::npos);
+    };
+    if (words.size() > 1 && std::ranges::all_of(words, is_one_field)) {
+        // Between two tabs a spreadsheet has an empty cell.
+        const std::vector<std::string> cells = split(text, "\t");
+        const bool only_tabs =
+            cells.size() > words.size() && text.find(' ') == std::string::npos && !cells.front().empty();
+        return only_tabs ? cells : words;
+    }
+    return split(text, ",");
+}
+
+NumberTable NumberTable::parse(std::string_view text) {
+    const std::vector<std::string_view> lines = split_lines(text);
+    const std::vector<std::vector<Row>> runs = runs_in(lines);
+    std::span<const Row> rows = std::ranges::max_element(runs, {}, &std::vector<Row>::size)[0];
+    std::map<size_t, size_t> widths;
+    for (const Row& row : rows) ++widths[row.numbers.size()];
+    const size_t width =
+        rows.empty() ? 0 : std::ranges::max_element(widths, {}, [](const auto& entry) { return entry.second; })->first;
+    if (width < 2) fail("it has no rows of two or more numbers");
+    // Some formats give the number of rows, or other whole numbers, just above them.
+    const auto is_whole = [](double number) { return number == std::floor(number); };
+    while (rows.front().numbers.size() != width &&
+           (rows.front().numbers.size() == 1 || std::ranges::all_of(rows.front().numbers, is_whole))) {
+        rows = rows.subspan(1);
+    }
+    check_surroundings(lines, runs, rows);
+
+    NumberTable table{std::vector<std::vector<double>>(width),
+                      {lines.begin(), lines.begin() + static_cast<std::ptrdiff_t>(rows.front().line)}};
+    for (const Row& row : rows) {
+        if (row.numbers.size() != width)
+            refuse_line(lines, row.line,
+                        fmt::format("has {} fields, but the other rows {}", row.numbers.size(), width));
+        for (size_t i = 0; i < width; ++i) table.columns[i].push_back(row.numbers[i]);
+    }
+    return table;
+}
+
+}  // namespace beambroker
