@@ -240,7 +240,13 @@ SeriesStatus Broker::prepare(Preparation preparation) {
     if (wanted.grid) booking->grid = book_grid(*wanted.grid, *in_force, register_);
     const WriterSettings& writing = in_force->writer;
     if (const saxs::Settings& saxs = in_force->analysis.saxs; saxs.enabled && saxs.buffer) {
-        buffers_.require(*saxs.buffer, writing.directory);
+        // A series is known to have started a moment before it is among the buffers.
+        const auto is_it = [&](const SeriesRegister::Entry& entry) {
+            const Booking& other = *entry.booking;
+            return other.preparation.is_buffer &&
+                   saxs::Buffers::names(*saxs.buffer, other.preparation.name, other.run_id);
+        };
+        if (std::ranges::none_of(register_.current(), is_it)) buffers_.require(*saxs.buffer, writing.directory);
     }
     booking->writer_turned_off = writer_ && !writing.enabled;
     std::optional<DiskWatch::Busy> busy;

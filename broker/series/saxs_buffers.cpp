@@ -35,7 +35,7 @@ std::promise<Buffer::Average> Buffers::add(const std::string& name, const std::s
 std::optional<Buffer> Buffers::remembered(const std::string& wanted) const {
     const std::lock_guard lock{mutex_};
     for (const auto& [run_id, buffer] : known_) {
-        if (wanted == "latest" || wanted == run_id || wanted == buffer.name()) return buffer;
+        if (names(wanted, buffer.name(), run_id)) return buffer;
     }
     return std::nullopt;
 }

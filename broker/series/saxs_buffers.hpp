@@ -31,6 +31,10 @@ class Buffers {
 public:
     static constexpr size_t most_remembered = 100;
 
+    static bool names(const std::string& wanted, const std::string& name, const std::string& run_id) {
+        return wanted == "latest" || wanted == name || wanted == run_id;
+    }
+
     /// The series fulfils the promise, with null if it has no average.
     std::promise<Buffer::Average> add(const std::string& name, const std::string& run_id);
     /// By its name or run id, or "latest". Any other is looked for when it is waited for: as a series in `directory`,

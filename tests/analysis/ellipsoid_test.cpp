@@ -1,5 +1,7 @@
 #include <iostream>
 
+#include <fmt/core.h>
+
 #include "analysis/saxs/fit.hpp"
 #include "analysis/saxs/guinier.hpp"
 #include "tests/support/catch.hpp"

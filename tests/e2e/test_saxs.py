@@ -39,9 +39,9 @@ def simulated(start_daemon):
         endpoint = free_endpoint()
         daemon = start_daemon(settings, source=endpoint, arguments=("-c", EXAMPLE))
 
-        def record(*options, **preparation):
+        def record(*options, rate=25, **preparation):
             daemon.do("prepare", **preparation)
-            scene = ["--scene", "saxs", "--detector", "500K", "--endpoint", endpoint, "--rate", 25, *options]
+            scene = ["--scene", "saxs", "--detector", "500K", "--endpoint", endpoint, "--rate", rate, *options]
             subprocess.run([BINARY, "simulate", *map(str, scene)], check=True, capture_output=True)
             return daemon.verdict()
 
@@ -90,25 +90,6 @@ def test_a_simulated_sample_gives_back_its_radii_and_files_that_sasdata_loads(si
     assert "oblate" in run("status", "--endpoint", daemon.endpoint).stdout
 
 
-@pytest.mark.slow
-def test_the_uncertainties_cover_the_truth_as_often_as_they_claim(simulated):
-    """Every fit has its own buffer frame too, or they would all share one error."""
-    _, record = simulated({"analysis.saxs.fit.enabled": False, "analysis.saxs.average.test": "none"})
-    frames = 300
-    buffer = record("--buffer", "--frames", frames, "--rate", 100, saxs={"role": "buffer"})
-    sample = record("--frames", frames, "--rate", 100, saxs={"buffer": None})
-    folder = Path(sample["master_file"]).parent
-    buffer, sample = results(buffer), results(sample)
-    pulls = []
-    for row in range(frames):
-        error = np.hypot(sample["I_errors"][row], buffer["I_errors"][row])
-        np.savetxt(folder / "one.dat", np.transpose([sample["q"], sample["I"][row] - buffer["I"][row], error]))
-        fit = json.loads(run("fit", "--json", folder / "one.dat", "--set", "compute.device=cpu").stdout)
-        radii = {"polar": 60, "equatorial": 25}.items()
-        pulls.append([(fit[f"radius_{name}_A"] - true) / fit[f"radius_{name}_uncertainty_A"] for name, true in radii])
-    assert_honest(np.array(pulls))
-
-
 def assert_honest(pulls):
     """Within three standard deviations of what so many normal pulls give."""
     print("pulls: mean", pulls.mean(axis=0), "width", pulls.std(axis=0))
@@ -119,11 +100,11 @@ def assert_honest(pulls):
 
 
 @pytest.mark.slow
-def test_live_fits_of_single_frames_have_honest_uncertainties(simulated):
+def test_the_uncertainties_of_live_fits_cover_the_truth_as_often_as_they_claim(simulated):
     """The buffer is long enough for its own error not to count."""
     _, record = simulated({"analysis.saxs.fit.frames": 1})
-    record("--buffer", "--frames", 300, "--rate", 100, saxs={"role": "buffer"})
-    fits = results(record("--frames", 200, "--rate", 15, saxs={}), "saxs/fit")
+    record("--buffer", "--frames", 300, rate=100, saxs={"role": "buffer"})
+    fits = results(record("--frames", 300, rate=25, saxs={}), "saxs/fit")
     done = fits["status"] == 0
     assert set(fits["status"]) <= {0, 6}
     assert done.sum() > 60
