@@ -1,6 +1,7 @@
 #include "analysis/index/index.hpp"
 
 #include "analysis/index/index_engine.hpp"
+#include "analysis/index/judge.hpp"
 #include "analysis/index/refine.hpp"
 #include "gpu/device.hpp"
 
@@ -90,9 +91,12 @@ IndexStage::IndexStage(const StageSetup& setup)
     residual_ =
         add("index_residual", "indexResidual", float32, "", "rms distance of the first's indices from integers");
     residual_px_ = add("index_residual_px", "positionResidual", float32, "pixel", "rms error of its predictions");
-    beam_center_ = add("refined_beam_center_px", "beamCenterRefined", float32, "pixel", "x and y, as fitted with the first", Shape::fixed, 2);
+    beam_center_ = add("refined_beam_center_px", "beamCenterRefined", float32, "pixel",
+                       "x and y, as fitted with the first", Shape::fixed, 2);
     spot_lattice_ =
         add("spot_lattice", "peakLattice", int32, "", "which lattice indexes the spot, or -1", Shape::ragged);
+    too_large_ =
+        add("cell_too_large", "cellTooLarge", int32, "", "1 if a still's spots fit a smaller cell than the given one");
     chosen_min_pixels_ = add("min_pixels", "minPixels", int32, "", "the least size of the spots that are listed");
 }
 
@@ -150,10 +154,18 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     if (best.lattices.empty()) return best.status;
 
     FrameResult& result = work.result;
+    const indexing::Solution& first = best.lattices.front();
+    const bool too_large =
+        settings_.unit_cell && is_too_large(first.basis, first.bravais.centering, experiment.vectors_of(best_spots),
+                                            settings_.index_tolerance);
     const auto offered_count = static_cast<double>(best_spots.size());
     for (std::vector<indexing::Solution>& found = best.lattices; found.size() > result.crystals.size();) {
-        indexing::Refined refined = refine(experiment, best_spots, found.back().basis,
-                                           {settings_.index_tolerance, found.back().ideal, found.back().bravais});
+        const indexing::Basis& basis = found.back().basis;
+        const indexing::RefineOptions options{settings_.index_tolerance, found.back().ideal, found.back().bravais};
+        indexing::Refined refined = refine(experiment, best_spots, basis, options);
+        // It takes longer than all the rest, so it is kept for a beam centre that is plainly off.
+        if (indexing::greatest_part(basis.offset) > 0.2)
+            refined = at_best_origin(experiment, best_spots, refined, options);
         if (refined.crystal.spots < settings_.min_spots) break;
         refined.crystal.share = refined.crystal.spots / offered_count;
         result.crystals.push_back(refined.crystal);
@@ -163,6 +175,7 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     if (result.crystals.empty()) return Status::no_lattice;
     if (chosen != min_pixels_.front()) spot_columns_->report(work.spots, chosen, result);
     result.values[chosen_min_pixels_] = int64_t{chosen};
+    result.values[too_large_] = int64_t{too_large};
     result.values[spot_lattice_] = lattices_of_spots(result, [&](const Crystal& crystal, const Observation& spot) {
         const Vec3 vector = indexing::Experiment{indexing::shifted(geometry_, crystal)}.vector_of(spot);
         const Vec3 ray = geometry_.wavelength_A * vector + Vec3{0, 0, 1};

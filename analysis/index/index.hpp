@@ -45,7 +45,7 @@ private:
     std::optional<SpotColumns> spot_columns_;
     ColumnId indexed_ = 0, status_ = 0, lattice_count_ = 0, lattice_ = 0, all_lattices_ = 0, cell_ = 0, bravais_ = 0,
              spots_ = 0, share_ = 0, residual_ = 0, residual_px_ = 0, beam_center_ = 0, spot_lattice_ = 0,
-             chosen_min_pixels_ = 0;
+             chosen_min_pixels_ = 0, too_large_ = 0;
 };
 
 }  // namespace beambroker

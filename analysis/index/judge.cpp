@@ -1,5 +1,7 @@
 #include "analysis/index/judge.hpp"
 
+#include "analysis/index/bravais.hpp"
+
 namespace beambroker::indexing {
 namespace {
 
@@ -96,6 +98,12 @@ bool Judgement::every_axis_holds() const {
     return share_on_worst_axis() >= least_share_on_an_axis && share_of_inner_spots_ >= least_share_of_inner_spots;
 }
 
+bool Judgement::every_axis_surely_holds() const {
+    const double count = indexed_ + std::ranges::max(only_this_axis_fails_);
+    return every_axis_holds() &&
+           (count > 100 || share_on_worst_axis() >= least_share_of_inner_spots + 1 / std::sqrt(count));
+}
+
 bool Judgement::fills_space() const {
     const auto count = static_cast<double>(reflections_.size());
     Vec3 mean;
@@ -149,7 +157,8 @@ bool Judgement::only_strays(size_t breaking, int modulus) const {
     const double share = 1 - 1.0 / modulus;
     const auto count = static_cast<double>(reflections_.size());
     const double strays = share * chance_ * static_cast<double>(spots_.size() - indexed_) + 0.005 * count;
-    return static_cast<double>(breaking) <= std::min(strays + 3 * std::sqrt(strays), 0.25 * share * count);
+    // A larger cell was chosen for the strays that it takes in, so there are a few more than by chance.
+    return static_cast<double>(breaking) <= std::min(strays + 3 * std::sqrt(strays) + 3, 0.25 * share * count);
 }
 
 std::optional<Lattice> Judgement::smaller_cell() const {
@@ -184,6 +193,18 @@ char Judgement::centering() const {
         if (obeys(centering)) return centering;
     }
     return 'P';
+}
+
+bool is_too_large(const Basis& basis, char centering, std::span<const Vec3> spots, double tolerance) {
+    constexpr size_t spots_tried = 80;
+    constexpr uint32_t least_indexed = 25;
+    std::vector<Vec3> some;
+    for (size_t i = 0; i < spots.size(); i += 1 + spots.size() / spots_tried) some.push_back(spots[i]);
+    const Lattice primitive = primitive_of(basis.lattice, centering);
+    const Basis on_primitive{primitive, primitive.indices_of(basis.lattice.reciprocal().at(basis.offset))};
+    if (some.size() < least_indexed) return false;
+    const Judgement judgement{on_primitive, some, tolerance};
+    return judgement.indexed() >= least_indexed && judgement.fills_space() && judgement.smaller_cell();
 }
 
 }  // namespace beambroker::indexing

@@ -18,6 +18,8 @@ public:
     double evidence() const;
     /// False if one axis is wrong: two that are right still index far more spots than chance would.
     bool every_axis_holds() const;
+    /// The same, with a margin where spots are few, for axes that nobody has given.
+    bool every_axis_surely_holds() const;
     /// False if the reflections lie in one plane, which leaves the third axis unknown.
     bool fills_space() const;
 
@@ -44,5 +46,12 @@ private:
     double residual_ = 0;
     double chance_ = 0;
 };
+
+/// Whether a whole class of reflections is absent that the centring allows, as if an axis had been given twice too
+/// long.
+bool is_too_large(const Basis& basis, char centering, std::span<const Vec3> spots, double tolerance);
+
+constexpr const char* too_large_warning =
+    "the spots fit a smaller cell than the one given, or half of its reflections are too weak to be seen";
 
 }  // namespace beambroker::indexing

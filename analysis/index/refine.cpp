@@ -1,6 +1,11 @@
 #include "analysis/index/refine.hpp"
 
+#include <limits>
+#include <map>
+
 #include <Eigen/Cholesky>
+
+#include "analysis/index/bravais.hpp"
 
 namespace beambroker::indexing {
 namespace {
@@ -50,6 +55,18 @@ void restrain_symmetry(const Lattice& reciprocal, const Bravais& bravais, Normal
     }
 }
 
+/// How far a spot's indices are from whole numbers, once it has moved by up to `reach` times `motion`.
+Vec3 misfit_along(Vec3 indices, Vec3 motion, double reach) {
+    const Vec3 misfit = indices - nearest_whole(indices);
+    return misfit - std::clamp(dot(misfit, motion) / dot(motion, motion), -reach, reach) * motion;
+}
+
+/// A spot that lies on one frame has that frame's middle for its angle.
+Vec3 misfit_within_frame(const Basis& basis, const Scan& scan, Vec3 spot) {
+    const Vec3 motion = basis.lattice.indices_of(cross(scan.axis, spot));
+    return misfit_along(basis.indices_of(spot), motion, std::abs(scan.increment_rad) / 2);
+}
+
 /// A spot with its lattice point. All vectors are with the scan's axis at 0.
 struct Match {
     const Observation* spot;
@@ -84,6 +101,23 @@ public:
         return refined;
     }
 
+    /// With `change` added to the indices of the spots that `crystal` indexes. Its residual is only their scatter in
+    /// metres, and its spots are not counted.
+    Crystal reindexed(Crystal crystal, Vec3 change) {
+        shift_m_ = crystal.detector_shift_m;
+        mosaic_ = crystal.mosaic;
+        pinned_.clear();
+        match({crystal.lattice});
+        for (const Match& each : matches_) pinned_[each.spot] = each.indices + change;
+        for (int round = 0; round <= rounds; ++round) {
+            match({crystal.lattice});
+            if (matches_.size() <= 3) return {.residual = std::numeric_limits<double>::infinity()};
+            measure_errors();
+            if (round < rounds) crystal.lattice = step(crystal.lattice);
+        }
+        return {crystal.lattice, crystal.bravais, mosaic_, shift_m_, 0, 0, error_m_};
+    }
+
 private:
     Vec3 turned(Vec3 vector, const Observation& spot, double sense) const {
         const std::optional<Scan>& scan = experiment_.scan;
@@ -100,9 +134,12 @@ private:
             const Vec3 ray = turned((1 / path_m) * position, spot, -1);
             const Vec3 seen = (1 / geometry.wavelength_A) * (ray - turned({0, 0, 1}, spot, -1));
             const Vec3 indices = basis.indices_of(seen);
-            const Vec3 whole = nearest_whole(indices);
-            const Vec3 misfit = experiment_.scan ? indices - whole : misfit_on_still(basis, mosaic_, seen, ray);
-            if (!(greatest_part(misfit) < options_.tolerance) || whole == Vec3{}) continue;
+            const auto pin = pinned_.find(&spot);
+            const Vec3 whole = pin != pinned_.end() ? pin->second : nearest_whole(indices);
+            const Vec3 misfit = experiment_.scan ? misfit_within_frame(basis, *experiment_.scan, seen)
+                                                 : misfit_on_still(basis, mosaic_, seen, ray);
+            const bool taken = pinned_.empty() ? greatest_part(misfit) < options_.tolerance : pin != pinned_.end();
+            if (!taken || whole == Vec3{}) continue;
 
             const Vec3 side = unit(cross(ray, seen));
             Match match{&spot,
@@ -225,6 +262,7 @@ private:
     const RefineOptions& options_;
     Vec3 shift_m_;
     std::vector<Match> matches_;
+    std::map<const Observation*, Vec3> pinned_;  // if any, only these are matched, and to these indices
     double error_m_ = 0;
     Mosaic mosaic_;
 };
@@ -244,16 +282,44 @@ std::vector<Vec3> Experiment::vectors_of(std::span<const Observation> spots) con
 
 Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray) {
     constexpr double most_in_indices = 0.3;
-    const Vec3 indices = basis.indices_of(spot);
-    const Vec3 misfit = indices - nearest_whole(indices);
     const Vec3 along = basis.lattice.indices_of(ray);
     const double reach = std::min(2 * mosaic.sigma_inv_A(length(spot)), most_in_indices / greatest_part(along));
-    return misfit - std::clamp(dot(misfit, along) / dot(along, along), -reach, reach) * along;
+    return misfit_along(basis.indices_of(spot), along, reach);
 }
 
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,
                const RefineOptions& options, Vec3 shift_m) {
     return Fit{experiment, spots, options}.from(start, shift_m);
+}
+
+Refined at_best_origin(const Experiment& experiment, std::span<const Observation> spots, Refined refined,
+                       const RefineOptions& options) {
+    constexpr size_t spots_tried = 200;
+    constexpr int most_steps = 4;
+    constexpr double clearly_less = 0.85;
+    for (int steps = 0; steps < most_steps; ++steps) {
+        const Crystal& now = refined.crystal;
+        std::vector<Observation> some;
+        for (size_t i = 0, seen = 0; i < spots.size(); ++i) {
+            if (refined.indexed[i] && seen++ % (1 + now.spots / spots_tried) == 0) some.push_back(spots[i]);
+        }
+        Fit fit{experiment, some, options};
+        const double scatter_m = fit.reindexed(now, {}).residual;
+        const Lattice points = reduced(primitive_of(now.lattice, now.bravais.centering).reciprocal());
+        Crystal best{.residual = clearly_less * scatter_m};
+        for (int code = 0; code < 27; ++code) {
+            const std::array parts{code % 3 - 1, code / 3 % 3 - 1, code / 9 - 1};
+            const Vec3 point = points.at({1.0 * parts[0], 1.0 * parts[1], 1.0 * parts[2]});
+            const Crystal other = fit.reindexed(now, nearest_whole(now.lattice.indices_of(point)));
+            if (other.residual < best.residual) best = other;
+        }
+        if (!(best.residual < clearly_less * scatter_m)) break;
+        Refined next = refine(experiment, spots, {best.lattice}, options, best.detector_shift_m);
+        if (next.crystal.spots < 0.9 * now.spots) break;
+        next.crystal.bravais = now.bravais;
+        refined = std::move(next);
+    }
+    return refined;
 }
 
 }  // namespace beambroker::indexing

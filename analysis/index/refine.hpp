@@ -40,6 +40,12 @@ struct RefineOptions {
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,
                const RefineOptions& options, Vec3 shift_m = {});
 
+/// A beam centre that is off by the distance between two spots indexes them all, with every index off by one. Only
+/// their scatter on the detector tells, so this moves to neighbouring origins while that falls. `refined` has its
+/// centring.
+Refined at_best_origin(const Experiment& experiment, std::span<const Observation> spots, Refined refined,
+                       const RefineOptions& options);
+
 /// How far a spot's indices are from whole numbers, once it has moved by as much as the crystal's mosaic allows: along
 /// its ray, since the middle of a still's reflection need not lie on the Ewald sphere.
 Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray);

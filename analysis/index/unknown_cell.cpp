@@ -165,7 +165,7 @@ private:
             }
             const double share = judgement.indexed() / static_cast<double>(spots_.size());
             const bool sound = judgement.indexed() >= settings_.min_spots && share >= settings_.min_share &&
-                               judgement.every_axis_holds() && has_vector(basis.lattice, strongest.vector);
+                               judgement.every_axis_surely_holds() && has_vector(basis.lattice, strongest.vector);
             return {basis, sound ? judgement.evidence() : 0};
         }
         return {};

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "analysis/index/bravais.hpp"
+#include "analysis/index/judge.hpp"
 #include "analysis/integrate/predict.hpp"
 
 namespace beambroker::sweep {
@@ -15,6 +16,8 @@ using namespace indexing;
 
 /// The search begins with the innermost, and among all spots those would be stray ones round the beam stop.
 constexpr size_t spots_searched = 1500;
+constexpr size_t inner_spots_searched = 100;
+constexpr double wide_frame_deg = 0.45;
 constexpr double obliquity_deg = 0.6;
 /// A lattice that indexes more than this ends the search.
 constexpr double sure_share = 0.6;
@@ -82,16 +85,18 @@ public:
     }
 
     /// All spots together suit a short or a sparse series. But a wrong beam centre is a fixed offset only within a
-    /// wedge, and one with its x and y exchanged, as happens between programs, is too far off for any fit.
+    /// wedge, wide frames place only the inner spots well enough, and the search without a cell allows for a centre
+    /// that is further off. One with its x and y exchanged, as happens between programs, is too far off for any fit.
     SweepReport from_scratch() {
         const Geometry& given = experiment_.geometry;
         Geometry exchanged = given;
         exchanged.place({given.beam_center().y, given.beam_center().x}, given.distance_m());
         const std::vector<Observation> wedge = around_the_strongest(radians(settings_.wedge_deg));
         std::optional<Crystal> best;
+        const auto is_sure = [&] { return best && best->share > sure_share; };
         const auto attempt = [&](const Geometry& geometry, std::span<const Observation> searched) {
-            if (best && best->share > sure_share) return;
-            std::optional<Crystal> crystal = index({geometry, experiment_.scan}, searched);
+            if (is_sure()) return;
+            std::optional<Crystal> crystal = index({geometry, experiment_.scan}, searched, settings_);
             if (!crystal || (best && crystal->spots < 1.2 * best->spots)) return;
             crystal->detector_shift_m = crystal->detector_shift_m + geometry.corner_m - given.corner_m;
             best = crystal;
@@ -99,6 +104,18 @@ public:
         attempt(given, seen_);
         const Status status = status_;
         if (wedge.size() < seen_.size()) attempt(given, wedge);
+        if (std::abs(experiment_.scan->increment_rad) >= radians(wide_frame_deg)) attempt(given, innermost());
+        if (settings_.unit_cell && !(is_sure() && length(best->detector_shift_m) < 3 * given.pixel_x_m)) {
+            IndexSettings any_cell = settings_;
+            any_cell.unit_cell.reset();
+            any_cell.centering.reset();
+            if (const std::optional<Crystal> free = index(experiment_, wedge, any_cell)) {
+                // From a wrong origin, even a lattice that indexes every spot can have the wrong centring.
+                const std::optional<Crystal> before = std::exchange(best, std::nullopt);
+                attempt(shifted(given, *free), seen_);
+                if (!best || (before && before->spots > 1.1 * best->spots)) best = before;
+            }
+        }
         if (given.upright()) attempt(exchanged, seen_);
         if (!best) return without_model(status == Status::indexed ? Status::no_lattice : status);
 
@@ -130,14 +147,26 @@ private:
         return near;
     }
 
+    std::vector<Observation> innermost() const {
+        std::vector<Observation> inner{seen_.begin(),
+                                       seen_.begin() + std::min<std::ptrdiff_t>(std::ssize(seen_), spots_searched)};
+        std::ranges::stable_sort(inner, {},
+                                 [&](const Observation& spot) { return length(experiment_.vector_of(spot)); });
+        inner.resize(std::min(inner.size(), inner_spots_searched));
+        return inner;
+    }
+
     /// Indexes `searched`, and follows the lattice from there through ever wider wedges.
-    std::optional<Crystal> index(const Experiment& experiment, std::span<const Observation> searched) {
-        const Answer answer = Indexer{settings_, search_}.first_lattice(
+    std::optional<Crystal> index(const Experiment& experiment, std::span<const Observation> searched,
+                                 const IndexSettings& settings) {
+        const Answer answer = Indexer{settings, search_}.first_lattice(
             experiment.vectors_of(searched.first(std::min(searched.size(), spots_searched))));
         status_ = answer.status;
         if (answer.lattices.empty()) return std::nullopt;
-        const RefineOptions options{settings_.index_tolerance, settings_.unit_cell};
-        Crystal crystal = refine(experiment, searched, answer.lattices.front().basis, options).crystal;
+        const RefineOptions options{settings.index_tolerance, settings.unit_cell};
+        Refined first = refine(experiment, searched, answer.lattices.front().basis, options);
+        first.crystal.bravais = answer.lattices.front().bravais;
+        Crystal crystal = at_best_origin(experiment, searched, std::move(first), options).crystal;
         double wedge_rad = radians(settings_.wedge_deg);
         for (size_t used = searched.size(); used < seen_.size();) {
             wedge_rad *= 3;
@@ -193,13 +222,24 @@ SweepReport solve(const Experiment& experiment, std::span<const JoinedSpot> spot
     return solver.report_on(crystal);
 }
 
-std::optional<std::string> warning_about(const SweepModel& model, const Geometry& given) {
+std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given,
+                                        std::span<const JoinedSpot> spots, const IndexSettings& settings) {
     constexpr double far_px = 5;
+    std::vector<std::string> warnings;
     const PixelPosition said = given.beam_center();
     const PixelPosition found = model.geometry.beam_center();
-    if (std::hypot(found.x - said.x, found.y - said.y) < far_px) return std::nullopt;
-    return fmt::format("the spots put the beam centre at ({:.1f}, {:.1f}), but it was given as ({:.1f}, {:.1f})",
-                       found.x, found.y, said.x, said.y);
+    if (std::hypot(found.x - said.x, found.y - said.y) >= far_px) {
+        warnings.push_back(
+            fmt::format("the spots put the beam centre at ({:.1f}, {:.1f}), but it was given as ({:.1f}, {:.1f})",
+                        found.x, found.y, said.x, said.y));
+    }
+    std::vector<Vec3> vectors;
+    for (const JoinedSpot& spot : spots) vectors.push_back(Experiment{model.geometry, model.scan}.vector_of(spot.seen));
+    if (settings.unit_cell &&
+        is_too_large({model.crystal.lattice}, model.crystal.bravais.centering, vectors, settings.index_tolerance)) {
+        warnings.emplace_back(too_large_warning);
+    }
+    return warnings;
 }
 
 }  // namespace beambroker::sweep

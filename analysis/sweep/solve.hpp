@@ -9,7 +9,8 @@ namespace beambroker::sweep {
 SweepReport solve(const indexing::Experiment& experiment, std::span<const JoinedSpot> spots,
                   const IndexSettings& settings, indexing::Search& search, const SweepModel* earlier = nullptr);
 
-/// If the model has the beam centre far from where it was said to be.
-std::optional<std::string> warning_about(const SweepModel& model, const Geometry& given);
+/// Where the model has the beam centre far from where it was said to be, or the spots do not bear out the given cell.
+std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given,
+                                        std::span<const JoinedSpot> spots, const IndexSettings& settings);
 
 }  // namespace beambroker::sweep

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "analysis/index/judge.hpp"
 #include "analysis/sweep/solve.hpp"
 #include "broker/cli/commands.hpp"
 #include "broker/cli/terminal.hpp"
@@ -32,12 +33,18 @@ void index_sweep(const SpotFile& file, const IndexSettings& settings, indexing::
     out["lattices"].push_back(json_of(report.model->crystal));
     out["beam_center_px"] = {center.x, center.y};
     out["distance_mm"] = 1e3 * report.model->geometry.distance_m();
-    if (const auto warning = sweep::warning_about(*report.model, file.experiment->geometry)) out["warning"] = *warning;
+    out["warnings"] = sweep::warnings_about(*report.model, file.experiment->geometry, file.spots, settings);
 }
 
 void index_still(const SpotFile& file, const IndexSettings& settings, indexing::Search& search, Json& out) {
     const indexing::Answer answer = indexing::Indexer{settings, search}.all_lattices(file.vectors);
-    if (answer.lattices.empty()) out["absent"] = describe(answer.status);
+    if (answer.lattices.empty()) {
+        out["absent"] = describe(answer.status);
+    } else if (const indexing::Solution& first = answer.lattices.front();
+               settings.unit_cell &&
+               is_too_large(first.basis, first.bravais.centering, file.vectors, settings.index_tolerance)) {
+        out["warnings"].push_back(indexing::too_large_warning);
+    }
     for (const indexing::Solution& found : answer.lattices) {
         out["lattices"].push_back(json_of({.lattice = found.basis.lattice,
                                            .bravais = found.bravais,
@@ -58,7 +65,7 @@ std::string text_of(const Json& found) {
                             lattice.at("indexed_spots").get<size_t>(), found.at("spots").get<size_t>(),
                             lattice.at("residual").get<double>());
     }
-    if (found.contains("warning")) text += fmt::format("{}: {}\n", name, found.at("warning").get<std::string>());
+    for (const Json& warning : found.at("warnings")) text += fmt::format("{}: {}\n", name, warning.get<std::string>());
     if (!found.contains("distance_mm")) return text;
     const auto [x, y] = found.at("beam_center_px").get<std::array<double, 2>>();
     return text + fmt::format("{}: beam centre {:.2f} {:.2f} px, distance {:.2f} mm\n", name, x, y,
@@ -73,13 +80,23 @@ int index_lists(SettingsSources sources, const std::vector<std::string>& files, 
     const std::unique_ptr<indexing::Search> search = indexing::make_cpu_search();
     int code = exit_ok;
     for (const std::string& path : files) {
-        const SpotFile file = read_spot_file(path);
+        SpotFile file;
+        try {
+            file = read_spot_file(path);
+        } catch (const Error& error) {
+            show(stderr, fmt::format("beambroker: {}\n", printable(error.what(), 4000)));
+            code = exit_error;
+            continue;
+        }
         IndexSettings settings = given;
         if (!settings.unit_cell) settings.unit_cell = file.cell;
         if (find_cell) settings.unit_cell.reset();
-        Json found{{"file", valid_utf8(path)}, {"spots", file.size()}, {"lattices", Json::array()}};
+        Json found{{"file", valid_utf8(path)},
+                   {"spots", file.size()},
+                   {"lattices", Json::array()},
+                   {"warnings", Json::array()}};
         (file.experiment ? index_sweep : index_still)(file, settings, *search, found);
-        if (found.contains("absent")) code = exit_incomplete;
+        if (found.contains("absent") && code == exit_ok) code = exit_incomplete;
         show(stdout, json ? found.dump() + '\n' : text_of(found));
     }
     return code;

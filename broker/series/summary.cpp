@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/index/judge.hpp"
+
 namespace beambroker {
 
 void ResultSummary::add(const FrameResult& result) {
@@ -19,6 +21,10 @@ void ResultSummary::add(const FrameResult& result) {
     for (const char* flag : {"hit", "ice", "overload", "spot_overflow"}) {
         if (const auto* value = result.find<int64_t>(flag)) flagged_[flag] += static_cast<uint64_t>(*value);
     }
+    if (const auto* too_large = result.find<int64_t>("cell_too_large")) {
+        ++cells_judged_;
+        cells_too_large_ += static_cast<uint64_t>(*too_large);
+    }
     if (const auto* factor = result.find<float>("suggested_transmission")) {
         least_transmission_ = std::min(least_transmission_, *factor);
         saturated_ = saturated_ || (*factor < 1 && *result.find<int64_t>("saturated_pixels") > 0);
@@ -27,6 +33,10 @@ void ResultSummary::add(const FrameResult& result) {
 
 void ResultSummary::describe(SeriesReport& report) const {
     report.flagged = flagged_;
+    if (4 * cells_too_large_ > cells_judged_) {
+        report.warnings.push_back(fmt::format("on {} of {} indexed frames, {}", cells_too_large_, cells_judged_,
+                                              indexing::too_large_warning));
+    }
     const auto overloads = flagged_.find("overload");
     if (overloads == flagged_.end() || overloads->second == 0) return;
     report.warnings.push_back(fmt::format("overload on {} frame{}: {}lower the transmission to {}{:.3g}% of what it is",

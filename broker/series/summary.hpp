@@ -27,6 +27,8 @@ private:
 
     std::vector<StageTime> times_;
     std::map<std::string, uint64_t> flagged_;
+    uint64_t cells_judged_ = 0;
+    uint64_t cells_too_large_ = 0;
     float least_transmission_ = 1;
     bool saturated_ = false;
 };

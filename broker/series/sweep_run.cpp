@@ -36,7 +36,11 @@ SweepRun::~SweepRun() {
 
 void SweepRun::use(PlanPtr plan) {
     const std::lock_guard lock{mutex_};
-    if (plan->has<IndexStage>()) plan_ = std::move(plan);
+    if (!plan->has<IndexStage>()) return;
+    const auto cell_of = [](const Plan& of) { return of.inputs.settings->analysis.index.unit_cell; };
+    if (model_ && (plan->inputs.geometry != plan_->inputs.geometry || cell_of(*plan) != cell_of(*plan_)))
+        outdated_ = true;
+    plan_ = std::move(plan);
 }
 
 std::shared_ptr<const SweepModel> SweepRun::model() const {
@@ -106,8 +110,9 @@ void SweepRun::solve() {
 
     SweepReport found = sweep::solve({plan->inputs.geometry, scan_}, spots, plan->inputs.settings->analysis.index,
                                      *indexing::make_cpu_search(), earlier.get());
-    if (earlier && !found.model) return;
     lock.lock();
+    lost_ = earlier && !found.model;
+    if (lost_) return;
     if (found.model) model_ = std::make_shared<const SweepModel>(*found.model);
     report_ = std::move(found);
 }
@@ -167,8 +172,14 @@ std::vector<std::string> SweepRun::finish(const std::atomic<bool>& input_stalled
 
     const std::lock_guard lock{mutex_};
     if (!model_) return {fmt::format("the rotation series was not indexed: {}", report_.absent)};
-    std::vector<std::string> warnings;
-    if (const auto warning = sweep::warning_about(*model_, plan_->inputs.geometry)) warnings.push_back(*warning);
+    std::vector<std::string> warnings =
+        sweep::warnings_about(*model_, plan_->inputs.geometry, joiner_.spots(), plan_->inputs.settings->analysis.index);
+    if (outdated_) {
+        warnings.emplace_back(
+            "the lattice was found before the geometry or the cell was changed, and keeps its indices; process the "
+            "master to index it anew");
+    }
+    if (lost_) warnings.emplace_back("the lattice is that of the earlier frames: it does not fit the whole series");
     if (caught_up_ == early_.size()) return warnings;
     std::string why = parts_.read_back ? "they could not be analysed again" : "frames are not saved";
     if (!failure_.empty()) why = failure_;

@@ -66,6 +66,8 @@ private:
     RangeSet early_;
     SweepReport report_{.absent = "too few frames so far"};
     std::shared_ptr<const SweepModel> model_;
+    bool outdated_ = false;  // by a change of the settings
+    bool lost_ = false;      // its last refinement failed
     std::string failure_;
     uint64_t caught_up_ = 0;
 

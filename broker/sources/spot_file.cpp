@@ -23,7 +23,8 @@ std::vector<std::string_view> words_of(std::string_view line) {
 
 double number_of(std::string_view word) {
     const std::optional<double> number = parse_number(word);
-    if (!number) fail("\"{}\" is not a finite number", printable(word));
+    if (!number)
+        fail("\"{}\" is not a finite number; numbers have a decimal point, and blanks between them", printable(word));
     return *number;
 }
 
@@ -109,6 +110,8 @@ SpotFile parse_vector_list(std::string_view text) {
             file.cell = Lattice{{vector_at(0), vector_at(3), vector_at(6)}}.cell();
             return;
         }
+        if (row.size() == 6 && file.vectors.empty())
+            fail("a cell here is its three axes; give six numbers as analysis.index.unit_cell");
         if (row.size() != 3) fail("a spot has 3 numbers, not {}", row.size());
         file.vectors.push_back(vector_at(0));
     });

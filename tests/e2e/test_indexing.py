@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from crystals import THAUMATIN, THAUMATIN_AS_MEASURED, cell_of
+from crystals import LYSOZYME, THAUMATIN, THAUMATIN_AS_MEASURED, cell_of
 from harness import as_arguments, process, run
 
 pytestmark = pytest.mark.slow
@@ -147,3 +147,30 @@ def test_half_of_the_cell_is_refused_by_name(thaumatin_master, tmp_path):
         assert "3: the spots need a larger cell" in status.attrs["description"]
         assert status[:5].tolist() == [3] * 5
         assert isinstance(master["entry/reflections"], h5py.Group)
+
+
+def test_twice_the_cell_is_used_with_a_warning(thaumatin_master, real_data, tmp_path):
+    for axis, flag in ((150, 0), (300, 1)):
+        cell = {"analysis.index.unit_cell": [57.8, 57.8, axis, 90, 90, 90], "analysis.integrate.enabled": False}
+        with process(tmp_path / str(axis), thaumatin_master, settings=INDEXING | cell) as master:
+            judged = master["entry/MX/cellTooLarge"][:5]
+            assert set(judged.tolist()) - {-1} == {flag}
+            assert ("smaller cell" in str(master["entry/beambroker/warnings"][()])) == (axis == 300)
+    lysozyme = real_data / "spot-lists/lysozyme-stills/image0_local.txt"
+    (found,) = index(lysozyme, settings={"analysis.index.unit_cell": [79, 79, 73.8, 90, 90, 90]})
+    assert "smaller cell" in found["warnings"][0]
+
+
+@pytest.mark.parametrize(("increment", "frames"), [(0.2, 30), (1.5, 8)])
+def test_a_sweep_under_a_wrong_beam_centre_finds_the_true_one(serve_from, tmp_path, increment, frames):
+    """Its spots are 17 pixels apart, so most of these lie nearer to another origin."""
+    sweep = ("--detector", "500K", "--frames", frames, "--increment", increment, "--rate", 0)
+    master_file = serve_from("simulate", *sweep).verdict()["master_file"]
+    for number, (x, y) in enumerate([(0, 0), (2, 0), (7, 7), (0, 10), (-7, 7), (0, -10)]):
+        cell = LYSOZYME if number % 2 else None
+        wrong = {"geometry.beam_center_px": [526 + x, 287 + y], "analysis.index.unit_cell": cell}
+        settings = INDEXING | wrong | {"analysis.integrate.enabled": False}
+        with process(tmp_path / str(number), master_file, settings=settings) as master:
+            assert is_cell(master["entry/sweep/cell"][()], LYSOZYME, 0.005), (x, y)
+            assert master["entry/sweep/beam_center"][()] == pytest.approx([526, 287], abs=0.3), (x, y)
+            assert master["entry/sweep/indexed_share"][()] > 0.9
