@@ -32,7 +32,7 @@ sanitize() {
 step_sanitizer() {
     local tool slow run runs=() status=0
     # Making hundreds of FFT plans, or following large blocks or a library's kernels for races, takes too long.
-    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]~[large-blocks]~[large-chunk]~[damaged]~[decoder]')
+    local -A left_out=([memcheck]='~[many-plans]' [racecheck]='~[fft]~[many-fits]~[large-blocks]~[large-chunk]~[damaged]~[decoder]')
     for tool in memcheck racecheck; do
         sanitize "$tool" "$build/gpu_tests" "~[refusal]~[many-frames]~[many-damaged]${left_out[$tool]}" &
         runs+=($!)

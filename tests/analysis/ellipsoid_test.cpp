@@ -127,7 +127,8 @@ TEST_CASE("over 200 random ellipsoids, floats and doubles give what the CPU does
     CHECK(worst[1] < 1e-9);
 }
 
-TEST_CASE("a fit finds its own start, for rods, discs and what lies between, with or without a Guinier range") {
+TEST_CASE("a fit finds its own start, for rods, discs and what lies between, with or without a Guinier range",
+          "[many-fits]") {
     Bench bench;
     const auto [polar, equatorial] =
         GENERATE(std::pair{60, 25}, std::pair{15, 50}, std::pair{200, 18}, std::pair{12, 150}, std::pair{48, 36});
@@ -147,7 +148,7 @@ TEST_CASE("a fit finds its own start, for rods, discs and what lies between, wit
     check_value(found, scale, 0.01);
 }
 
-TEST_CASE("the rival is reported where the range of q cannot tell the shapes apart, and only there") {
+TEST_CASE("the rival is reported where the range of q cannot tell the shapes apart, and only there", "[many-fits]") {
     Bench bench;
     const std::string truth = R"({"radius_polar": 50, "radius_equatorial": 32})";
     CHECK_FALSE(bench.fit(bench.measure(line_of(0.005, 0.4, 400), truth)).rival);
@@ -157,7 +158,7 @@ TEST_CASE("the rival is reported where the range of q cannot tell the shapes apa
     CHECK(tie.rival->chi2 >= tie.best->chi2);
 }
 
-TEST_CASE("parameters can be fixed, freed and bounded") {
+TEST_CASE("parameters can be fixed, freed and bounded", "[many-fits]") {
     Bench bench;
     const Curve curve = bench.measure(
         line_of(0.005, 0.35, 150),
@@ -179,7 +180,7 @@ TEST_CASE("parameters can be fixed, freed and bounded") {
     CHECK(in_floats.best.value().chi2 == Approx(bench.fit(curve).best.value().chi2).epsilon(1e-3));
 }
 
-TEST_CASE("a pattern gives the radii and the azimuth, in either form") {
+TEST_CASE("a pattern gives the radii and the azimuth, in either form", "[many-fits]") {
     Bench bench;
     const Curve pattern =
         bench.measure(square_of(0.15, 30), R"({"radius_polar": 90, "radius_equatorial": 30, "phi": -35})");
@@ -192,7 +193,7 @@ TEST_CASE("a pattern gives the radii and the azimuth, in either form") {
     check_value(bench.fit(pattern, R"({"sldEll": 4e-6})").best.value(), theta, -35);
 }
 
-TEST_CASE("a fit that fails says why, has no values, and leaves the next as it would be") {
+TEST_CASE("a fit that fails says why, has no values, and leaves the next as it would be", "[many-fits]") {
     Bench bench;
     const Curve good = bench.measure(line_of(0.005, 0.3, 100), R"({"radius_polar": 60, "radius_equatorial": 25})");
     const PerParameter<double> expected = bench.fit(good).best.value().model.values;
