@@ -50,7 +50,7 @@ const char* explain(FitStatus status) {
                                "no ellipsoid fits clearly better than a flat background",
                                "the fit did not settle",
                                "the time limit was reached",
-                               "skipped, because the fits were behind",
+                               "skipped, because the fits were behind or the program was stopping",
                                "the buffer could not be subtracted"};
     return texts.at(static_cast<size_t>(status));
 }

@@ -103,6 +103,7 @@ struct Fit {
     size_t points = 0;
     std::optional<Solution> best;   ///< only if it converged, or is undetermined
     std::optional<Solution> rival;  ///< oblate for a prolate one or the reverse, if it fits about as well
+    bool poor = false;              ///< χ² is far above what the errors allow, so the uncertainties are too small
     double seconds = 0;
 };
 

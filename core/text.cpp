@@ -76,6 +76,15 @@ std::string lower_case(std::string_view text) {
     return lower;
 }
 
+std::string replace_all(std::string_view text, std::string_view part, std::string_view by) {
+    std::string result;
+    for (size_t at = text.find(part); at != std::string_view::npos; at = text.find(part)) {
+        result.append(text.substr(0, at)).append(by);
+        text.remove_prefix(at + part.size());
+    }
+    return result.append(text);
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
     std::string joined;
     for (size_t i = 0; i < parts.size(); ++i) joined.append(i == 0 ? "" : separator).append(parts[i]);

@@ -10,6 +10,7 @@ namespace beambroker {
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view part, std::string_view by);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 /// Lines ended by LF, CRLF or CR.

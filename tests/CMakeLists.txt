@@ -30,9 +30,8 @@ add_dependencies(unit_tests beambroker-fft-probe)
 catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
 
 if(WITH_CUDA)
-    add_executable(gpu_tests
-        support/gpu_main.cpp gpu/beam_device_test.cpp gpu/decoder_test.cpp gpu/failure_test.cpp gpu/fft_device_test.cpp
-        gpu/index_device_test.cpp gpu/model_device_test.cpp)
+    file(GLOB device_test_sources CONFIGURE_DEPENDS gpu/*_device_test.cpp)
+    add_executable(gpu_tests support/gpu_main.cpp gpu/decoder_test.cpp gpu/failure_test.cpp ${device_test_sources})
     target_link_libraries(gpu_tests PRIVATE engine_tests fft_reference)
     add_dependencies(gpu_tests beambroker-fft-probe)
     catch_discover_tests(gpu_tests TEST_PREFIX "gpu/" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

@@ -33,7 +33,7 @@ Spots within_reach(Spots spots, double length_A, double reach);
 struct Axis {
     Vec3 vector;
     std::bitset<most_searched_spots> spots;
-    double score = 0;  ///< in standard deviations of chance
+    double score = 0;      ///< in standard deviations of chance
     bool shifted = false;  ///< its planes miss the origin
 };
 

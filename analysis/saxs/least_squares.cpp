@@ -34,7 +34,7 @@ MatrixXd normal_matrix(const MatrixXd& slopes) {
 }  // namespace
 
 LeastSquares::LeastSquares(Model& model, const Curve& data, const PerParameter<Freedom>& freedoms, Precision precision,
-                           Clock::time_point deadline)
+                           Deadline deadline)
     : model_{model}, data_{data}, freedoms_{freedoms}, precision_{precision}, deadline_{deadline} {
     for (const double error : data.error) weights_.push_back(1 / error);
     for (size_t parameter = sld; parameter < parameter_count; ++parameter) {
@@ -85,6 +85,7 @@ double LeastSquares::flat_chi2(const Ellipsoid& model) const {
 }
 
 std::vector<Trial> LeastSquares::evaluate(std::span<const Ellipsoid> models) const {
+    model_.set_points(data_);
     std::optional<Model::Rows> shapes = model_.shapes(models, precision_, deadline_);
     if (!shapes) throw TimeIsUp{};
     std::vector<Trial> trials;
@@ -103,7 +104,8 @@ std::vector<Ellipsoid> LeastSquares::nudged(const Ellipsoid& model) const {
     return models;
 }
 
-Trial LeastSquares::minimise(Trial trial) const {
+Trial LeastSquares::minimise(const Ellipsoid& start) const {
+    Trial trial = std::move(evaluate({&start, 1}).front());
     const auto count = std::ssize(moving_);
     const double enough = precision_ == Precision::full ? 1e-8 : 1e-6;
     double damping = 1e-3;

@@ -23,12 +23,17 @@ public:
     /// What any member throws at the deadline.
     struct TimeIsUp : std::exception {};
 
-    /// All the points of `data` are usable, and are the model's. Every one of `freedoms` says whether it is free.
+    /// All the points of `data` are usable. Every one of `freedoms` says whether it is free.
     LeastSquares(Model& model, const Curve& data, const PerParameter<Freedom>& freedoms, Precision precision,
-                 Clock::time_point deadline);
+                 Deadline deadline);
+
+    /// The same for other points.
+    LeastSquares on(const Curve& data) const { return {model_, data, freedoms_, precision_, deadline_}; }
+    const Curve& data() const { return data_; }
+    const PerParameter<Freedom>& freedoms() const { return freedoms_; }
 
     std::vector<Trial> evaluate(std::span<const Ellipsoid> models) const;
-    Trial minimise(Trial trial) const;
+    Trial minimise(const Ellipsoid& start) const;
     /// With no particles at all.
     double flat_chi2(const Ellipsoid& model) const;
     /// Its uncertainties are all NaN if the free parameters cannot be told apart.
@@ -46,7 +51,7 @@ private:
     const Curve& data_;
     const PerParameter<Freedom>& freedoms_;
     Precision precision_;
-    Clock::time_point deadline_;
+    Deadline deadline_;
     std::vector<double> weights_;  // one over the errors
     std::vector<size_t> moving_;   // the free parameters but scale and background
 };

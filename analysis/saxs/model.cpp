@@ -13,15 +13,14 @@ constexpr size_t most_sums_at_once = 1 << 20;
 }  // namespace
 
 void Model::set_points(const Curve& curve) {
-    std::vector<double> qx = curve.qx;
-    if (!curve.oriented()) std::ranges::transform(qx, qx.begin(), [](double q) { return std::abs(q); });
-    if (qx == qx_ && curve.qy == qy_) return;
-    qx_ = std::move(qx);
+    if (curve.qx == qx_ && curve.qy == qy_) return;
+    qx_ = curve.qx;
     qy_ = curve.qy;
+    if (!curve.oriented()) std::ranges::transform(qx_, qx_.begin(), [](double q) { return std::abs(q); });
     cpu_.has_points = gpu_.has_points = false;
 }
 
-bool Model::sum(std::span<const Terms> batch, Precision precision, Clock::time_point deadline, std::span<double> sums) {
+bool Model::sum(std::span<const Terms> batch, Precision precision, Deadline deadline, std::span<double> sums) {
     const auto sum_on = [&](Side& side) {
         if (!side.has_points) side.summer->set_points(qx_, qy_);
         side.has_points = true;
@@ -38,8 +37,7 @@ bool Model::sum(std::span<const Terms> batch, Precision precision, Clock::time_p
     });
 }
 
-std::optional<Model::Rows> Model::shapes(std::span<const Ellipsoid> models, Precision precision,
-                                         Clock::time_point deadline) {
+std::optional<Model::Rows> Model::shapes(std::span<const Ellipsoid> models, Precision precision, Deadline deadline) {
     const size_t points = qx_.size();
     if (points == 0) return Rows(models.size());
     Rows rows;

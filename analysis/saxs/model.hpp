@@ -16,8 +16,7 @@ public:
     /// They are finite.
     void set_points(const Curve& curve);
     /// For each model, the intensity at a scale of 1 and with no background. Nothing once the deadline has passed.
-    std::optional<Rows> shapes(std::span<const Ellipsoid> models, Precision precision,
-                               Clock::time_point deadline = Clock::time_point::max());
+    std::optional<Rows> shapes(std::span<const Ellipsoid> models, Precision precision, Deadline deadline = {});
     std::vector<double> intensity(const Ellipsoid& model, Precision precision);
 
 private:
@@ -26,7 +25,7 @@ private:
         bool has_points = false;
     };
 
-    bool sum(std::span<const Terms> batch, Precision precision, Clock::time_point deadline, std::span<double> sums);
+    bool sum(std::span<const Terms> batch, Precision precision, Deadline deadline, std::span<double> sums);
 
     bool use_gpu_;
     gpu::Fallbacks& fallbacks_;

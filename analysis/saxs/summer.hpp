@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 
@@ -12,6 +13,13 @@ class Fallbacks;
 
 namespace beambroker::saxs {
 
+struct Deadline {
+    Clock::time_point time = Clock::time_point::max();
+    const std::atomic<bool>* given_up = nullptr;
+
+    bool has_passed() const { return Clock::now() >= time || (given_up != nullptr && *given_up); }
+};
+
 /// Adds up terms at a set of points, on one processor and for one thread.
 class Summer {
 public:
@@ -23,8 +31,7 @@ public:
     /// They stay until the next are set. For a curve `qy` is empty, and `qx` is not negative.
     virtual void set_points(std::span<const double> qx, std::span<const double> qy) = 0;
     /// `sums` gets a row for each of `batch`. False if it gave up at the deadline.
-    virtual bool sum(std::span<const Terms> batch, Precision precision, Clock::time_point deadline,
-                     std::span<double> sums) = 0;
+    virtual bool sum(std::span<const Terms> batch, Precision precision, Deadline deadline, std::span<double> sums) = 0;
 };
 
 std::unique_ptr<Summer> make_cpu_summer();

@@ -20,12 +20,12 @@ struct Points {
         if (!y.empty()) qy.resize(qx.size());
     }
 
-    bool add(const Terms& terms, Clock::time_point deadline, std::span<double> sums) const {
+    bool add(const Terms& terms, Deadline deadline, std::span<double> sums) const {
         std::vector<Term<Real>> some;
         const auto flush = [&] {
             add_terms(some, qx.data(), qy.empty() ? nullptr : qy.data(), sums);
             some.clear();
-            return Clock::now() < deadline;
+            return !deadline.has_passed();
         };
         for (const Size& size : terms.sizes) {
             for (const Tilt& tilt : terms.tilts) {
@@ -45,8 +45,7 @@ public:
         doubles_.assign(qx, qy);
     }
 
-    bool sum(std::span<const Terms> batch, Precision precision, Clock::time_point deadline,
-             std::span<double> sums) override {
+    bool sum(std::span<const Terms> batch, Precision precision, Deadline deadline, std::span<double> sums) override {
         std::ranges::fill(sums, 0);
         const size_t points = sums.size() / batch.size();
         for (size_t i = 0; i < batch.size(); ++i) {

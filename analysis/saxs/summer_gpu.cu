@@ -89,8 +89,7 @@ public:
         oriented_ = !qy.empty();
     }
 
-    bool sum(std::span<const Terms> batch, Precision precision, Clock::time_point deadline,
-             std::span<double> sums) override {
+    bool sum(std::span<const Terms> batch, Precision precision, Deadline deadline, std::span<double> sums) override {
         upload(batch);
         const auto jobs = static_cast<unsigned>(batch.size());
         const unsigned across = gpu::divide_up(points_, threads);
@@ -111,7 +110,7 @@ public:
         gpu::check_launch("the ellipsoid's sum");
         stream_.wait();
         std::copy_n(sums_.data(), sums.size(), sums.begin());
-        return Clock::now() < deadline;
+        return !deadline.has_passed();
     }
 
 private:

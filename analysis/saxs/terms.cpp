@@ -1,5 +1,6 @@
 #include "analysis/saxs/terms.hpp"
 
+#include <map>
 #include <numbers>
 #include <utility>
 
@@ -58,9 +59,12 @@ std::vector<Tilt> make_nodes(uint32_t count) {
 }
 
 const std::vector<Tilt>& nodes_of(uint32_t count) {
-    thread_local std::vector<Tilt> last;
-    if (last.size() != count) last = make_nodes(count);
-    return last;
+    constexpr size_t most_kept = 16;
+    thread_local std::map<uint32_t, std::vector<Tilt>> known;
+    if (known.size() > most_kept) known.clear();
+    std::vector<Tilt>& nodes = known[count];
+    if (nodes.empty()) nodes = make_nodes(count);
+    return nodes;
 }
 
 std::vector<Tilt> tilts_of(const Ellipsoid& model) {

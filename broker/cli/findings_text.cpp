@@ -105,7 +105,7 @@ void add_curve(Lines& lines, const Json& analysis, const char* title) {
     if (const Json& fit = analysis.at("fit"); !fit.is_null() && fit.at("shape").is_null()) {
         parts.push_back("no fit: " + fit.at("reason").get<std::string>());
     } else if (!fit.is_null()) {
-        parts.push_back(fmt::format("{} {:.2f} +- {:.2f} by {:.2f} +- {:.2f} A, chi2 {:.2f}{}",
+        parts.push_back(fmt::format("{} {:.2f} +- {:.2g} by {:.2f} +- {:.2g} A, chi2 {:.2f}{}",
                                     fit.at("shape").get<std::string>(), real(fit.at("radius_polar_A")),
                                     real(fit.at("radius_polar_uncertainty_A")), real(fit.at("radius_equatorial_A")),
                                     real(fit.at("radius_equatorial_uncertainty_A")), real(fit.at("reduced_chi2")),

@@ -65,7 +65,7 @@ void add_assignments(const FitOptions& options, SettingsSources& sources) {
         sources.assignments.push_back(fmt::format("analysis.saxs.q_max_inv_A={}", *options.q_max_inv_A));
 }
 
-Curve read_points(const FitOptions& options) {
+Curve read_points(const FitOptions& options, std::vector<std::string>& warnings) {
     CurveHints hints;
     if (options.dimensions) hints.oriented = options.dimensions == 2;
     if (options.q_unit) hints.q_unit_inv_A = options.q_unit == "1/nm" ? 0.1 : 1;
@@ -73,6 +73,8 @@ Curve read_points(const FitOptions& options) {
     const bool oriented = hints.oriented.value_or(file.curve.size() == 0 && file.pattern.size() > 0);
     Curve& wanted = oriented ? file.pattern : file.curve;
     if (wanted.size() == 0) fail("{}: it has no {}", options.file, oriented ? "pattern" : "curve");
+    if (!options.q_unit && file.q_unit_inv_A.value_or(1) != 1)
+        warnings.emplace_back("q is taken to be in 1/nm, as the file says");
     return std::move(wanted);
 }
 
@@ -132,14 +134,16 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
     add_assignments(options, sources);
     const SettingsPtr settings = load_settings(sources);
     const saxs::Settings& wanted = settings->analysis.saxs;
-    const Curve all = read_points(options);
+    std::vector<std::string> warnings;
+    const Curve all = read_points(options, warnings);
     Curve curve = all.only([&](size_t i) { return wanted.in_range(all.q(i)); });
     for (const std::string& argument : options.excluded) curve = without(curve, argument);
 
     LoneModel lone{settings->compute};
     const Fit fit = fit_ellipsoid(lone.model, curve, wanted.fit);
     const std::optional<Guinier> guinier = find_guinier(curve);
-    std::vector<std::string> warnings = lone.problems.summary().lines;
+    std::ranges::copy(lone.problems.summary().lines, std::back_inserter(warnings));
+    if (fit.poor) warnings.emplace_back("the model does not fit within the errors, so the uncertainties are too small");
     if (curve.error.empty())
         warnings.emplace_back("it has no errors, so 1% is assumed, and the uncertainties come from the scatter");
     if (fit.points < curve.size()) {
@@ -160,9 +164,11 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
         std::error_code unlike;
         if (std::filesystem::equivalent(*options.svg, options.file, unlike))
             fail("the plot would replace the curve, {}", options.file);
+        const Curve points = usable_points(curve);
+        lone.model.set_points(points);
         const std::vector<double> fitted =
             fit.best ? lone.model.intensity(fit.best->model, wanted.fit.precision) : std::vector<double>{};
-        replace_file(*options.svg, bytes_of(plot_of(usable_points(curve), fitted, fit, Path{options.file}.filename())));
+        replace_file(*options.svg, bytes_of(plot_of(points, fitted, fit, Path{options.file}.filename())));
     }
     return fit.best ? exit_ok : exit_incomplete;
 }

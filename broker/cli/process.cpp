@@ -30,6 +30,9 @@ uint64_t frames_done(const BrokerStatus& status) {
 SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals& signals) {
     // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
     if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
+    if (const saxs::Settings& saxs = settings->analysis.saxs; saxs.enabled && saxs.buffer) {
+        saxs::Buffers{}.require(*saxs.buffer, settings->writer.directory);
+    }
     Broker broker{settings, Broker::Mode::offline};
     ProgressBar progress{"processed", source.frame_count()};
     bool interrupted = false;

@@ -39,6 +39,7 @@ Json json_of(const std::optional<saxs::Solution>& found, bool oriented) {
                 {"radius_equatorial_uncertainty_A", number_or_null(solution.uncertainty[radius_equatorial])},
                 {"chi2", solution.chi2},
                 {"reduced_chi2", solution.reduced_chi2},
+                {"nodes", oriented ? Json{} : Json(model.nodes)},
                 {"parameters", parameters}};
     if (!found) std::fill(fields.begin(), fields.end(), nullptr);
     return fields;
@@ -60,6 +61,7 @@ Json to_json(const saxs::Guinier& guinier) {
 Json to_json(const saxs::Fit& fit) {
     Json fields{{"status", name_of(fit.status)},
                 {"reason", fit.status == saxs::FitStatus::converged ? Json{} : Json(explain(fit.status))},
+                {"poor", fit.poor},
                 {"points", fit.points},
                 {"time_s", fit.seconds}};
     fields.update(json_of(fit.best, fit.oriented));

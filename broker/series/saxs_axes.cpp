@@ -78,10 +78,16 @@ std::string recipe_of(const Plan& plan) {
     const AnalysisSettings& analysis = plan.inputs.settings->analysis;
     const Settings& saxs = analysis.saxs;
     constexpr std::array monitors{"", ", the monitor in the user data", ", the monitor from commands", ", the region "};
-    return fmt::format("at {:.4g} A and {:.4g} mm, divided by the transmission{}{}{}, and multiplied by {:.6g}",
-                       plan.inputs.geometry.wavelength_A, 1e3 * plan.inputs.geometry.distance_m(),
-                       saxs.by_exposure ? ", the exposure" : "", monitors.at(static_cast<size_t>(saxs.monitor)),
-                       saxs.monitor == MonitorSource::roi ? saxs.monitor_name : "", saxs.absolute_scale.value_or(1));
+    const BinSettings& bins = analysis.azint.binning;
+    return fmt::format(
+        "at {:.4g} A and {:.4g} mm, {} solid angle, polarisation factor {}{}{}, divided by the transmission{}{}{}, and "
+        "multiplied by {:.6g}",
+        plan.inputs.geometry.wavelength_A, 1e3 * plan.inputs.geometry.distance_m(),
+        bins.solid_angle ? "with" : "without",
+        bins.polarization_factor ? fmt::format("{:.4g}", *bins.polarization_factor) : "none",
+        bins.dark ? ", a dark" : "", bins.flat ? ", a flat" : "", saxs.by_exposure ? ", the exposure" : "",
+        monitors.at(static_cast<size_t>(saxs.monitor)), saxs.monitor == MonitorSource::roi ? saxs.monitor_name : "",
+        saxs.absolute_scale.value_or(1));
 }
 
 }  // namespace beambroker::saxs

@@ -1,6 +1,7 @@
 #include "broker/series/saxs_buffers.hpp"
 
 #include "core/error.hpp"
+#include "core/time.hpp"
 #include "writer/series_paths.hpp"
 
 namespace beambroker::saxs {
@@ -18,8 +19,11 @@ Path file_of(const std::string& wanted, const Path& directory) {
 
 }  // namespace
 
-const CurveFile& Buffer::wait() const {
-    if (average_.wait_for(longest_wait) == std::future_status::timeout) fail("it was still being measured");
+const CurveFile& Buffer::wait(const std::atomic<bool>& given_up) const {
+    const auto began = Clock::now();
+    while (average_.wait_for(std::chrono::milliseconds{100}) == std::future_status::timeout) {
+        if (given_up || Clock::now() - began > longest_wait) fail("it was still being measured");
+    }
     if (!average_.get()) fail("none of its frames could be averaged");
     return *average_.get();
 }

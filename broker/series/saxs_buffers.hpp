@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <future>
 #include <mutex>
@@ -19,7 +20,7 @@ public:
 
     const std::string& name() const { return name_; }
     /// Waits for some seconds. Throws with the reason why there is none.
-    const CurveFile& wait() const;
+    const CurveFile& wait(const std::atomic<bool>& given_up) const;
 
 private:
     std::string name_;

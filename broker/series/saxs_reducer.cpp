@@ -30,9 +30,9 @@ Reducer::Reducer(PlanPtr plan, const MonitorLog& commanded, Outlets outlets)
       outlets_{std::move(outlets)},
       suited_{std::move(plan)} {}
 
-void Reducer::subtract(const Buffer& buffer) {
+void Reducer::subtract(const Buffer& buffer, const std::atomic<bool>& given_up) {
     try {
-        const CurveFile& average = buffer.wait();
+        const CurveFile& average = buffer.wait(given_up);
         if (!average.recipe.empty() && average.recipe != recipe_) {
             fail("it was taken {}, but this series {}", printable(average.recipe, 400), recipe_);
         }

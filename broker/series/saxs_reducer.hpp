@@ -30,7 +30,7 @@ public:
     Reducer(PlanPtr plan, const MonitorLog& commanded, Outlets outlets);
 
     /// Waits for it. If it does not suit the series, curves are left as they are, and are not analysed.
-    void subtract(const Buffer& buffer);
+    void subtract(const Buffer& buffer, const std::atomic<bool>& given_up);
     void add(const Exposure& frame);
     /// Gives out a batch that is not full.
     void flush();

@@ -31,7 +31,7 @@ Run::Run(Parts parts, const PlanPtr& plan)
       thread_{"saxs", queue_bytes} {
     if (!parts_.buffer) return;
     post([this] {
-        reducer_.subtract(parts_.buffer.value());
+        reducer_.subtract(parts_.buffer.value(), given_up_);
         const std::lock_guard lock{mutex_};
         reducer_.describe(report_);
         warnings_ = reducer_.warnings();
@@ -72,13 +72,14 @@ void Run::close() {
 }
 
 void Run::tick() {
+    if (parts_.workers.skipping()) given_up_ = true;
     if (needs_ticks_.exchange(false)) post([] {});
 }
 
 void Run::advance() {
     if (concluded_) return;
     bool moved = false;
-    while (const std::optional<Exposure> frame = order_.take(Clock::now())) {
+    while (const std::optional<Exposure> frame = order_.take(given_up_ ? Clock::time_point::max() : Clock::now())) {
         reducer_.add(*frame);
         parts_.commanded->forget(frame->result->frame_id);
         moved = true;
@@ -119,7 +120,7 @@ void Run::hand_on(Batch batch) {
     const size_t bytes = footprint(batch);
     const auto shared = std::make_shared<Batch>(std::move(batch));
     const auto task = [this, shared, is_fitted, may_skip, queued = Clock::now(), ticket = work_.add()] {
-        const bool late = (may_skip && seconds_since(queued) > longest_queueing_s) || parts_.workers.skipping();
+        const bool late = (may_skip && seconds_since(queued) > longest_queueing_s) || given_up_;
         if (is_fitted && !shared->lacks_its_buffer && !late) fit(*shared);
         give_out(std::move(*shared));
     };
@@ -136,7 +137,7 @@ void Run::fit(Batch& batch) {
             model_.emplace(compute.use_gpu, parts_.fallbacks);
         }
         batch.reduced.analysis.fit =
-            fit_ellipsoid(*model_, batch.points(), batch.plan->inputs.settings->analysis.saxs.fit);
+            fit_ellipsoid(*model_, batch.points(), batch.plan->inputs.settings->analysis.saxs.fit, &given_up_);
     } catch (const std::exception& error) {
         batch.reduced.analysis.fit = Fit{FitStatus::not_converged};
         const std::lock_guard lock{mutex_};
@@ -181,8 +182,10 @@ void Run::flush_rows() {
     if (!rows.empty()) parts_.write(std::move(rows));
 }
 
-std::optional<Reduced> Run::finish() {
-    while (!work_.wait_for(std::chrono::milliseconds{50})) tick();
+std::optional<Reduced> Run::finish(const std::atomic<bool>& input_stalled) {
+    for (const auto began = Clock::now(); !work_.wait_for(std::chrono::milliseconds{50}); tick()) {
+        if (input_stalled && seconds_since(began) > 0.5) given_up_ = true;
+    }
     flush_rows();
     const std::lock_guard lock{mutex_};
     return std::exchange(average_, std::nullopt);

@@ -39,8 +39,9 @@ public:
     void close();
     /// To be called many times a second.
     void tick();
-    /// After the last `add`: waits for the rest, and gives the series' average if it has one.
-    std::optional<Reduced> finish();
+    /// After the last `add`: waits for the rest, and gives the series' average if it has one. What is left of the fits
+    /// is given up if raw frames are kept waiting meanwhile.
+    std::optional<Reduced> finish(const std::atomic<bool>& input_stalled);
 
     Report report() const;
     std::vector<std::string> warnings() const;
@@ -65,6 +66,7 @@ private:
     bool concluded_ = false;
     Clock::time_point average_shown_;
     std::optional<Model> model_;
+    std::atomic<bool> given_up_ = false;
     std::atomic<bool> needs_ticks_ = false;
     std::atomic<bool> average_queued_ = false;
 

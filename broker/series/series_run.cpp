@@ -283,7 +283,7 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     }
     const std::vector<std::string> of_sweep = sweep_ ? sweep_->finish(input_stalled) : std::vector<std::string>{};
     std::vector<SeriesResult> of_series = findings_.conclude();
-    const std::optional<saxs::Reduced> average = saxs_ ? saxs_->finish() : std::nullopt;
+    const std::optional<saxs::Reduced> average = saxs_ ? saxs_->finish(input_stalled) : std::nullopt;
     SeriesReport last = report();
     if (average) std::ranges::move(results_of(*average), std::back_inserter(of_series));
     if (average && files_) std::ranges::move(files_->export_average(*average), std::back_inserter(last.warnings));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/sources/hdf5_reader.hpp"
+#include "broker/sources/q_unit.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 

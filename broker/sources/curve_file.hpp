@@ -11,7 +11,8 @@ namespace beambroker::saxs {
 struct CurveFile {
     Curve curve;
     Curve pattern;
-    std::string recipe;  ///< only in the files that a series has exported
+    std::string recipe;                  ///< only in the files that a series has exported
+    std::optional<double> q_unit_inv_A;  ///< in which a text was taken to be
 };
 
 /// What a file may leave open.
@@ -25,8 +26,5 @@ CurveFile read_curve_file(const Path& path, const CurveHints& hints = {});
 
 /// Rows of q, I and error, or of qx, qy, I and error, with whatever stands above and below them.
 CurveFile parse_curve_table(std::string_view text, const CurveHints& hints = {});
-
-/// In 1/Å, that of q which these words name, as in "q (1/nm)" or "A^-1". Throws if they name two.
-std::optional<double> q_unit_in(std::string_view words);
 
 }  // namespace beambroker::saxs

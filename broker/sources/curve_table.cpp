@@ -3,6 +3,7 @@
 
 #include "broker/sources/curve_file.hpp"
 #include "broker/sources/number_table.hpp"
+#include "broker/sources/q_unit.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -56,23 +57,37 @@ std::optional<Role> role_of(const std::string& name) {
     return first == Role::error && role_at(second) == Role::q ? std::nullopt : first;
 }
 
-/// From the line above the rows, if that has a name for each column.
-Places places_named_in(const NumberTable& table) {
-    const auto has_words = [](std::string_view line) {
-        return std::ranges::any_of(line, [](unsigned char letter) { return std::isalpha(letter) != 0; });
-    };
-    const auto last = std::find_if(table.heading.rbegin(), table.heading.rend(), has_words);
-    if (last == table.heading.rend()) return {};
+/// The two lines with words that stand nearest above the rows, the nearest first: names, and perhaps their units.
+std::vector<std::string_view> captions_of(const NumberTable& table) {
+    const auto is_letter = [](unsigned char letter) { return std::isalpha(letter) != 0; };
+    std::vector<std::string_view> captions;
+    for (size_t i = table.heading.size(); i > 0 && captions.size() < 2; --i) {
+        const std::string_view line = table.heading[i - 1];
+        if (std::ranges::any_of(line, is_letter)) captions.push_back(line.substr(line.find_first_not_of("#%!/ \t")));
+    }
+    return captions;
+}
+
+/// Empty unless the line has a name for each column.
+Places places_named_in(std::string_view caption, size_t columns) {
     std::string bare;
     int depth = 0;
-    for (const char letter : last->substr(last->find_first_not_of("#%!/ \t"))) {
+    for (const char letter : caption) {
         if (letter == '(' || letter == '[') ++depth;
         if (depth == 0) bare += letter;
         if ((letter == ')' || letter == ']') && depth > 0) --depth;
     }
-    const std::vector<std::string> names = fields_of(bare);
+    std::vector<std::string> names = fields_of(bare);
+    if (names.size() != columns && (names.size() < columns || bare.find_first_of(",;|") == std::string::npos))
+        return {};
+    names.resize(columns);
+    const std::string first = replace_all(replace_all(lower_case(names.front()), "_", ""), " ", "");
+    for (const char* angle : {"2th", "tth", "twoth", "2\u03B8", "angle"}) {
+        if (first.starts_with(angle))
+            fail("its first column is an angle, {}, but a curve needs q", printable(names.front()));
+    }
     Places places;
-    for (size_t i = 0; i < names.size() && names.size() == table.columns.size(); ++i) {
+    for (size_t i = 0; i < names.size(); ++i) {
         if (const std::optional<Role> role = role_of(names[i])) places.emplace(*role, i);
     }
     const bool has_axes = places.contains(Role::q) || (places.contains(Role::qx) && places.contains(Role::qy));
@@ -84,22 +99,28 @@ Places places_named_in(const NumberTable& table) {
     return places;
 }
 
-/// A curve's q runs one way. A pattern's qx turns back with every row, or its qy does.
+/// A curve's q runs one way, or does within each part that was merged into it. A pattern's qx or qy keeps turning back.
 bool looks_oriented(const NumberTable& table) {
     if (table.columns.size() < 3) return false;
-    const auto mentions_qy = [](std::string_view line) { return lower_case(line).find("qy") != std::string::npos; };
-    const auto negatives = std::ranges::count_if(table.columns[0], [](double q) { return q < 0; });
-    size_t repeats = 0;
-    for (size_t i = 1; i < table.columns[0].size(); ++i) {
-        repeats +=
-            table.columns[0][i] == table.columns[0][i - 1] || table.columns[1][i] == table.columns[1][i - 1] ? 1 : 0;
+    const std::vector<double>& first = table.columns[0];
+    size_t rises = 0, falls = 0, repeats = 0;
+    for (size_t i = 1; i < first.size(); ++i) {
+        rises += first[i] > first[i - 1] ? 1 : 0;
+        falls += first[i] < first[i - 1] ? 1 : 0;
+        repeats += first[i] == first[i - 1] || table.columns[1][i] == table.columns[1][i - 1] ? 1 : 0;
     }
-    const bool on_a_grid = table.columns.size() > 3 && 2 * repeats > table.columns[0].size();
-    return negatives > 2 || on_a_grid || std::ranges::any_of(table.heading, mentions_qy);
+    if (std::min(rises, falls) == 0 && 10 * (rises + falls) > 8 * (first.size() - 1)) return false;
+    const auto mentions_qy = [](std::string_view line) { return lower_case(line).find("qy") != std::string::npos; };
+    const auto negatives = std::ranges::count_if(first, [](double q) { return q < 0; });
+    return 10 * negatives > std::ssize(first) || 2 * repeats > first.size() ||
+           std::ranges::any_of(table.heading, mentions_qy);
 }
 
 Places places_in(const NumberTable& table, const CurveHints& hints) {
-    Places places = places_named_in(table);
+    Places places;
+    for (const std::string_view caption : captions_of(table)) {
+        if (places.empty()) places = places_named_in(caption, table.columns.size());
+    }
     if (!places.empty()) {
         if (hints.oriented == false || !places.contains(Role::qx) || !places.contains(Role::qy)) {
             places.erase(Role::qy);
@@ -123,10 +144,22 @@ Places places_in(const NumberTable& table, const CurveHints& hints) {
 }
 
 double q_unit_of(const NumberTable& table, const Curve& curve) {
-    for (size_t i = table.heading.size(); i > 0; --i) {
-        if (const auto unit = with_context(fmt::format("line {}", i), [&] { return q_unit_in(table.heading[i - 1]); }))
-            return *unit;
+    const std::vector<std::string_view> captions = captions_of(table);
+    if (!captions.empty() && !places_named_in(captions.front(), table.columns.size()).empty()) {
+        if (const std::optional<double> unit = q_unit_in(captions.front())) return *unit;
     }
+    std::optional<double> named;
+    for (const auto* lines : {&table.heading, &table.footing}) {
+        for (const std::string_view line : *lines) {
+            with_context(fmt::format("\"{}\"", printable(trim(line))), [&] {
+                const std::optional<double> unit = q_unit_in(line);
+                if (unit && named && unit != named)
+                    fail("an earlier line names another unit of q; give it with --q-unit");
+                if (unit) named = unit;
+            });
+        }
+    }
+    if (named) return *named;
     for (size_t i = 0; i < curve.size(); ++i) {
         if (curve.q(i) > greatest_unstated_q) {
             fail("it has a q of {:.4g}, which may be in 1/nm, and names no unit; give --q-unit 1/nm or 1/A",
@@ -137,50 +170,6 @@ double q_unit_of(const NumberTable& table, const Curve& curve) {
 }
 
 }  // namespace
-
-std::optional<double> q_unit_in(std::string_view words) {
-    // What is left is such as "q(1/nm)" or "nm-1".
-    std::string text = lower_case(words);
-    for (const auto& [part, by] : {std::pair{"angstroms", "a"},
-                                   {"angstroem", "a"},
-                                   {"angstrom", "a"},
-                                   {"ang", "a"},
-                                   {"\\aa", "a"},
-                                   {"\u00C5", "a"},
-                                   {"\u00E5", "a"},
-                                   {"\u212B", "a"},
-                                   {"\xC5", "a"},
-                                   {"\u207B\u00B9", "-1"},
-                                   {"\u2212", "-"},
-                                   {"**", ""},
-                                   {"^", ""},
-                                   {"{", ""},
-                                   {"}", ""},
-                                   {"$", ""},
-                                   {"1 / ", "1/"},
-                                   {"inverse ", "1/"},
-                                   {"inv_", "1/"},
-                                   {"inv ", "1/"},
-                                   {"inv", "1/"},
-                                   {"per_", "1/"}}) {
-        for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at))
-            text.replace(at, std::string_view{part}.size(), by);
-    }
-    const auto names = [&](const std::string& length) {
-        const auto is_word = [&](size_t at) {
-            return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
-        };
-        for (const std::string& form : {"1/" + length, length + "-1"}) {
-            for (size_t at = text.find(form); at != std::string::npos; at = text.find(form, at + 1)) {
-                if (!is_word(at - 1) && !is_word(at + form.size())) return true;
-            }
-        }
-        return false;
-    };
-    if (names("nm") && names("a")) fail("it names both 1/nm and 1/A; give the unit of q with --q-unit");
-    if (names("nm")) return 0.1;
-    return names("a") ? std::optional{1.0} : std::nullopt;
-}
 
 CurveFile parse_curve_table(std::string_view text, const CurveHints& hints) {
     const NumberTable table = NumberTable::parse(text);
@@ -193,7 +182,7 @@ CurveFile parse_curve_table(std::string_view text, const CurveHints& hints) {
     for (double& q : curve.qx) q *= unit;
     for (double& q : curve.qy) q *= unit;
 
-    CurveFile file;
+    CurveFile file{.q_unit_inv_A = unit};
     constexpr std::string_view mark = "# normalisation: ";
     for (const std::string_view line : table.heading) {
         if (line.starts_with(mark)) file.recipe = line.substr(mark.size());

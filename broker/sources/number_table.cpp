@@ -11,16 +11,6 @@
 namespace beambroker {
 namespace {
 
-void replace_all(std::string& text, std::string_view part, std::string_view by) {
-    std::string result;
-    size_t from = 0;
-    for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, from)) {
-        result.append(text, from, at - from).append(by);
-        from = at + part.size();
-    }
-    if (from > 0) text = result + text.substr(from);
-}
-
 /// Separators within quotes do not count.
 std::vector<std::string> split(std::string_view line, std::string_view separators) {
     std::vector<std::string> fields(1);
@@ -52,6 +42,7 @@ std::optional<double> number_of(std::string_view field) {
 struct Row {
     size_t line;
     std::vector<double> numbers;
+    size_t fields;  // with the texts and empty ones that follow those
 };
 
 bool is_remark(std::string_view line) {
@@ -59,14 +50,19 @@ bool is_remark(std::string_view line) {
            line.starts_with('%') || line.starts_with('!') || line.starts_with("//");
 }
 
-std::optional<std::vector<double>> numbers_in(std::string_view line) {
-    std::vector<double> numbers;
-    for (const std::string& field : fields_of(line.substr(0, std::min(line.find(" # "), line.find("\t# "))))) {
+/// After three numbers, a text ends it.
+std::optional<Row> row_in(std::span<const std::string_view> lines, size_t line) {
+    constexpr size_t least_before_a_text = 3;
+    const std::string_view text = lines[line];
+    std::vector<std::string> fields = fields_of(text.substr(0, std::min(text.find(" # "), text.find("\t# "))));
+    Row row{line, {}, fields.size()};
+    while (fields.size() > least_before_a_text && fields.back().empty()) fields.pop_back();
+    for (const std::string& field : fields) {
         const std::optional<double> number = number_of(field);
-        if (!number) return std::nullopt;
-        numbers.push_back(*number);
+        if (!number) return row.numbers.size() >= least_before_a_text ? std::optional{row} : std::nullopt;
+        row.numbers.push_back(*number);
     }
-    return numbers;
+    return row;
 }
 
 /// Rows with only remarks between them.
@@ -74,8 +70,8 @@ std::vector<std::vector<Row>> runs_in(std::span<const std::string_view> lines) {
     std::vector<std::vector<Row>> runs(1);
     for (size_t i = 0; i < lines.size(); ++i) {
         if (is_remark(trim(lines[i]))) continue;
-        if (std::optional<std::vector<double>> numbers = numbers_in(lines[i])) {
-            runs.back().push_back({i, std::move(*numbers)});
+        if (std::optional<Row> row = row_in(lines, i)) {
+            runs.back().push_back(std::move(*row));
         } else if (!runs.back().empty()) {
             runs.emplace_back();
         }
@@ -89,17 +85,20 @@ std::vector<std::vector<Row>> runs_in(std::span<const std::string_view> lines) {
 
 /// A row that is spoilt must not pass for a title, and take the rows beyond it along.
 void check_surroundings(std::span<const std::string_view> lines, const std::vector<std::vector<Row>>& runs,
-                        std::span<const Row> rows) {
-    const size_t width = rows.front().numbers.size();
+                        std::span<const Row> rows, size_t width) {
     for (size_t i = 0; i < lines.size(); ++i) {
         if (i >= rows.front().line && i <= rows.back().line) continue;
         const bool beside = i + 1 == rows.front().line || i == rows.back().line + 1;
-        if (!beside || is_remark(trim(lines[i])) || numbers_in(lines[i])) continue;
+        if (!beside || is_remark(trim(lines[i])) || row_in(lines, i)) continue;
         const std::vector<std::string> fields = fields_of(lines[i]);
-        const bool begins_as_a_row =
-            fields.front().find_first_of(".,") != std::string::npos && number_of(fields.front());
-        if (begins_as_a_row && (fields.size() == width || i > rows.back().line))
+        const auto is_measured = [](const std::string& field) {
+            return field.find_first_of(".,") != std::string::npos && number_of(field);
+        };
+        const auto measured = static_cast<size_t>(std::ranges::count_if(fields, is_measured));
+        const bool begins_as_a_row = is_measured(fields.front()) && (fields.size() == width || i > rows.back().line);
+        if (begins_as_a_row || (measured >= std::max<size_t>(width - 1, 2) && fields.size() <= width + 1)) {
             refuse_line(lines, i, "has something that is not a number");
+        }
     }
     constexpr size_t most_rows_in_a_heading = 4;
     for (const std::vector<Row>& run : runs) {
@@ -116,9 +115,7 @@ void check_surroundings(std::span<const std::string_view> lines, const std::vect
 }  // namespace
 
 std::vector<std::string> fields_of(std::string_view line) {
-    std::string text{line};
-    replace_all(text, "\u2212", "-");
-    replace_all(text, "\u00A0", " ");
+    const std::string text = replace_all(replace_all(line, "\u2212", "-"), "\u00A0", " ");
     if (text.find_first_of(";|") != std::string::npos) return split(text, ";|");
     std::vector<std::string> words = split(text, " \t");
     std::erase(words, "");
@@ -152,15 +149,19 @@ NumberTable NumberTable::parse(std::string_view text) {
            (rows.front().numbers.size() == 1 || std::ranges::all_of(rows.front().numbers, is_whole))) {
         rows = rows.subspan(1);
     }
-    check_surroundings(lines, runs, rows);
+    check_surroundings(lines, runs, rows, width);
 
-    NumberTable table{std::vector<std::vector<double>>(width),
-                      {lines.begin(), lines.begin() + static_cast<std::ptrdiff_t>(rows.front().line)}};
+    const std::span above = std::span{lines}.first(rows.front().line);
+    const std::span below = std::span{lines}.subspan(rows.back().line + 1);
+    NumberTable table{
+        std::vector<std::vector<double>>(width), {above.begin(), above.end()}, {below.begin(), below.end()}};
     for (const Row& row : rows) {
-        if (row.numbers.size() != width)
+        if (row.numbers.size() > width || row.fields < width) {
             refuse_line(lines, row.line,
                         fmt::format("has {} fields, but the other rows {}", row.numbers.size(), width));
-        for (size_t i = 0; i < width; ++i) table.columns[i].push_back(row.numbers[i]);
+        }
+        for (size_t i = 0; i < width; ++i)
+            table.columns[i].push_back(i < row.numbers.size() ? row.numbers[i] : std::nan(""));
     }
     return table;
 }

@@ -10,6 +10,7 @@ namespace beambroker {
 struct NumberTable {
     std::vector<std::vector<double>> columns;  ///< NaN where a field is empty or says so
     std::vector<std::string_view> heading;     ///< the lines above the first row
+    std::vector<std::string_view> footing;
 
     /// The table is the longest run of rows. Blanks, semicolons, bars or commas part the fields, and where commas do
     /// not they are decimal. Throws, naming the line, if something among the rows is not one.

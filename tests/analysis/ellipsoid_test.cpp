@@ -148,6 +148,20 @@ TEST_CASE("a fit finds its own start, for rods, discs and what lies between, wit
     check_value(found, scale, 0.01);
 }
 
+TEST_CASE("deep minima with small errors, and too few nodes, do not keep a fit from the truth", "[many-fits]") {
+    Bench bench;
+    const auto [polar, equatorial] =
+        GENERATE(std::pair{50, 50}, std::pair{212, 205}, std::pair{100, 167}, std::pair{20, 600});
+    const std::string truth = fmt::format(R"({{"radius_polar": {}, "radius_equatorial": {}}})", polar, equatorial);
+    Curve curve = line_of(0.005, 0.3, 200);
+    curve.intensity = bench.intensity(curve, fit_settings(truth, "nodes=1000").model);
+    for (const double value : curve.intensity) curve.error.push_back(0.02 * value);
+    const Fit fit = bench.fit(curve);
+    CAPTURE(truth);
+    CHECK(fit.best.value().model.values[radius_polar] == Approx(polar).epsilon(0.002));
+    CHECK(fit.best->model.values[radius_equatorial] == Approx(equatorial).epsilon(0.002));
+}
+
 TEST_CASE("the rival is reported where the range of q cannot tell the shapes apart, and only there", "[many-fits]") {
     Bench bench;
     const std::string truth = R"({"radius_polar": 50, "radius_equatorial": 32})";

@@ -20,6 +20,9 @@ TEST_CASE("a table gives the same curve however it was typed") {
                  ",Error,dQ,Intensity,Q\n0,0.5,9,5.5,0.01\n1,0.25,9,4,0.02\n2,2,9,-1,0.03\n",
                  "# q (nm^-1)  I (1/cm)  err\n0.1 5.5 0.5\n0.2 4 0.25\n0.3 -1 2\n",
                  "q_nm\u207B\u00B9|I|dI\n0.1|5.5|0.5\n0.2|4|0.25\n0.3|-1|2\n",
+                 "# q in 1/nm\n# well A-1, from the Qx-Qy map\n0.1 5.5 0.5\n0.2 4 0.25\n0.3 -1 2\n",
+                 "q,err,I,Remarks\n1/nanometer,1/cm,1/cm,\n0.1,0.5,5.5,\n0.2,0.25,4,a bubble\n0.3,2,-1,ok\n",
+                 "q I err\n0.1 5.5 0.5\n0.2 4 0.25\n0.3 -1 2\nUnits: q/nm\n",
                  "once in 1/nm\nQ [1/\u00C5] I dI dQ\n0.01 5.5 0.5 1\n0.02 4 0.25 1\n0.03 -1 2 1\n");
     CAPTURE(text);
     const Curve curve = parse_curve_table(text).curve;
@@ -39,14 +42,17 @@ TEST_CASE("a table that is spoilt or ambiguous is refused, with its line") {
     CHECK_MENTIONS(refusal(rows + "0.06 1O 1\n0.07 1 1\n"), "line 6");
     CHECK_MENTIONS(refusal(rows + "second run\n" + rows), "line 6: \"second run\" is not a row");
     CHECK_MENTIONS(refusal(rows + "2.5 1 1\n"), "--q-unit");
-    CHECK_MENTIONS(refusal("q in 1/nm or 1/A\n" + rows), "line 1: it names both");
+    CHECK_MENTIONS(refusal("q in 1/nm or 1/A\n" + rows), "it names both");
+    CHECK_MENTIONS(refusal("q in 1/A\nonce it was nm^-1\n" + rows), "another unit");
+    CHECK_MENTIONS(refusal("2th_deg I sigma\n" + rows), "an angle");
+    CHECK_MENTIONS(refusal("about 0.005,6.5,1.5\n0.01,5,1\n0.02,4,1\n"), "line 1");
     CHECK(parse_curve_table(rows + "2.5 1 1\n", {.q_unit_inv_A = 0.1}).curve.qx.back() == 0.25);
 }
 
 TEST_CASE("a pattern is told from a curve with its resolution") {
     CHECK(parse_curve_table("0.01 5 1 0.001\n0.02 4 1 0.001\n").pattern.size() == 0);
     for (const char* text :
-         {"Qx Qy I err\n0.01 0.03 5 1\n0.02 0.04 4 1\n", "-0.01 0.03 5 1\n-0.02 0.04 4 1\n-0.03 0 3 1\n"}) {
+         {"Qx Qy I err\n0.01 0.03 5 1\n0.02 0.04 4 1\n", "-0.01 0.03 5 1\n-0.02 0.04 4 1\n0.03 0 3 1\n"}) {
         const Curve pattern = parse_curve_table(text).pattern;
         REQUIRE(pattern.size() > 1);
         CHECK((pattern.qy[1] == 0.04 && pattern.intensity[1] == 4 && pattern.error[1] == 1));

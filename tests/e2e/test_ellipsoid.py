@@ -112,7 +112,7 @@ def test_apoferritin_is_fitted_no_worse_than_with_sasmodels(real_data, tmp_path)
     theirs = sas_judge.ask(tmp_path, "best_fit", [q], intensity, error, {}, starts)
     ours = fit(path)
     print(theirs, {key: ours[key] for key in ("chi2", "reduced_chi2", "radius_polar_A", "radius_equatorial_A")})
-    assert ours["points"] == len(q)
+    assert (ours["points"], ours["poor"]) == (len(q), True)  # it is a hollow sphere
     assert ours["chi2"] <= theirs["chi2"] * (1 + 1e-6)
 
 
@@ -188,7 +188,8 @@ def test_a_curve_in_inverse_nanometres_or_without_errors_is_fitted_and_says_so(c
     np.savetxt(tmp_path / "two.txt", rows[:, :2], header="q (1/nm)  I")
     found = fit(tmp_path / "two.txt")
     assert abs(found["radius_polar_A"] - 60) < 4 * found["radius_polar_uncertainty_A"] < 2
-    assert "no errors" in found["warnings"][0]
+    assert "1/nm" in found["warnings"][0]
+    assert "no errors" in found["warnings"][1]
 
 
 def test_what_cannot_be_fitted_is_refused_by_name(curve, tmp_path):

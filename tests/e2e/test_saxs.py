@@ -208,7 +208,11 @@ def test_a_buffer_is_subtracted_even_if_it_ends_after_its_sample_and_is_found_af
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"azint": {"bins": 61}}, "not one of this series' bins"), ({"saxs": {"by_exposure": False}}, "the exposure")],
+    [
+        ({"azint": {"bins": 61}}, "not one of this series' bins"),
+        ({"azint": {"solid_angle": False}}, "without solid"),
+        ({"saxs": {"by_exposure": False}}, "the exposure"),
+    ],
 )
 def test_a_buffer_that_does_not_suit_is_named_and_nothing_is_fitted(start_daemon, change, words):
     daemon = start_daemon(SMALL)
@@ -232,6 +236,18 @@ def test_a_blank_frame_or_a_masked_ring_costs_no_other_frame_its_fit(start_daemo
     assert np.isnan(fits["radius_polar"][1])
     assert fits["radius_equatorial"][0] == fits["radius_equatorial"][2] == pytest.approx(12, rel=0.15)
     assert np.isnan(results(verdict)["I"][0]).any()
+
+
+def test_a_fit_that_would_take_hours_does_not_hold_up_a_stop(start_daemon):
+    spreads = dict.fromkeys(("radius_polar_pd", "radius_equatorial_pd"), 0.1) | {"theta_pd": 20, "phi_pd": 20}
+    fit = {"dimensions": 2, "time_limit_s": 80000, "cutoff": 0, "parameters": spreads}
+    settings = {"analysis.azint.sectors": 90, "analysis.saxs.fit": fit, "compute.device": "cpu"}
+    daemon = start_daemon(SMALL | settings | {"shutdown.analysis_limit_s": 0.2})
+    daemon.send(*Series(exposures([1])).messages())
+    stored = daemon.do("wait", until="stored")["series"]
+    daemon.stop()
+    assert results(stored, "saxs/fit")["status"].tolist() == [6]
+    assert np.isfinite(results(stored, "saxs/average")["I"]).any()
 
 
 @pytest.mark.slow
