@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,10 @@
 #include "core/statistics.hpp"
 
 namespace beambroker {
+
+namespace tomography {
+struct Report;
+}
 
 enum class Verdict { complete, incomplete, failed };
 
@@ -69,6 +74,7 @@ struct SeriesReport {
     std::optional<StatisticsReport> statistics;
     std::optional<SweepReport> sweep;
     std::optional<saxs::Report> saxs;
+    std::shared_ptr<const tomography::Report> tomography;  ///< or null
 };
 
 /// "complete: 10 of 10 frames received, 10 written, 10 analysed"

@@ -31,6 +31,7 @@ struct Column {
     size_t length = 1;
     size_t planes = 1;    ///< above 1, a fixed column is [planes, length / planes] for every frame
     int64_t absent = -1;  ///< what an integer column holds for a frame without this result; floats hold NaN
+    bool live = true;     ///< whole images are too large for the live sockets
 };
 
 /// Values that hold for all frames of a layout, such as the axis of a profile.
@@ -48,7 +49,7 @@ struct SeriesResult {
     std::string path;
     std::string unit;
     std::vector<size_t> shape;
-    std::variant<std::vector<double>, std::vector<uint8_t>, std::string> values;
+    std::variant<std::vector<double>, std::vector<uint8_t>, std::string, std::vector<float>> values;
 };
 
 using ColumnId = size_t;

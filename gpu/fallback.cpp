@@ -20,6 +20,8 @@ constexpr std::array<Description, all_fallbacks.size()> descriptions{{
     {"graph", "a worker queues its kernels one by one"},
     {"indexer", "a frame was indexed on the CPU"},
     {"model", "the ellipsoid was worked out on the CPU"},
+    {"nufft", "a non-uniform FFT was done on the CPU"},
+    {"tomography", "slices were reconstructed on the CPU"},
 }};
 
 }  // namespace

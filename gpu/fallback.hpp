@@ -11,10 +11,22 @@
 namespace beambroker::gpu {
 
 /// The places where the device can fail, each of which has another route.
-enum class Fallback { decode, allocation, stream, analysis, beam_stop, beam_center, graph, indexer, model };
-constexpr std::array all_fallbacks{Fallback::decode,   Fallback::allocation, Fallback::stream,
-                                   Fallback::analysis, Fallback::beam_stop,  Fallback::beam_center,
-                                   Fallback::graph,    Fallback::indexer,    Fallback::model};
+enum class Fallback {
+    decode,
+    allocation,
+    stream,
+    analysis,
+    beam_stop,
+    beam_center,
+    graph,
+    indexer,
+    model,
+    nufft,
+    tomography
+};
+constexpr std::array all_fallbacks{Fallback::decode,    Fallback::allocation,  Fallback::stream,    Fallback::analysis,
+                                   Fallback::beam_stop, Fallback::beam_center, Fallback::graph,     Fallback::indexer,
+                                   Fallback::model,     Fallback::nufft,       Fallback::tomography};
 
 const char* name_of(Fallback fallback);
 
