@@ -1,5 +1,6 @@
 #include "analysis/backend.hpp"
 
+#include "core/error.hpp"
 #include "core/time.hpp"
 
 namespace beambroker {
@@ -7,6 +8,9 @@ namespace beambroker {
 FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context) {
     use(plan);
     const EncodedImage& encoded = frame.images.front();
+    if (is_float(encoded.type) && !plan->inputs.floats) {
+        fail("its pixels are floats, which are analysed only if the series' start announces them");
+    }
     FrameWork work{.image = {nullptr, encoded.type, encoded.width, encoded.height,
                              PixelRange::of(encoded.type, plan->inputs.limits)},
                    .context = context};

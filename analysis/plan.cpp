@@ -21,6 +21,9 @@ void add_stage(Plan& plan, const StageSetup& setup) {
     const StageInputs& inputs = plan.inputs;
     if (!Stage::wanted(inputs.settings->analysis)) return;
     try {
+        if (inputs.floats && !requires { requires Stage::takes_floats; }) {
+            throw Withheld{"it needs integer pixels, and these are floats"};
+        }
         // The statistics count what is masked, so they cannot mislead.
         const auto misfit = mask_misfit(inputs.settings->mask, inputs.width, inputs.height);
         if (misfit && !std::is_same_v<Stage, PixelStage>) throw Withheld{*misfit};
@@ -40,6 +43,7 @@ StageInputs inputs_of(const SettingsPtr& settings, const SeriesHeader& header, c
     StageInputs inputs{settings,        header.width,  header.height,
                        header.geometry, header.limits, header.channels.front().mask};
     if (settings->analysis.index.enabled) inputs.motion = motion_of(header);
+    inputs.floats = header.pixel_type == PixelType::float32;
     // From here on, equal masks are the same pointer.
     if (previous && same_values(previous->inputs.mask, inputs.mask)) inputs.mask = previous->inputs.mask;
     return inputs;

@@ -15,6 +15,7 @@
 ///
 ///     static constexpr const char* name;                  // in column names
 ///     static constexpr const char* title;                 // in messages
+///     static constexpr bool takes_floats = true;          // only if it does; others are withheld from such a series
 ///     static bool wanted(const AnalysisSettings&);
 ///     explicit Stage(const StageSetup&);                  // quick; declares its columns, or throws Withheld
 ///     std::unique_ptr<Engine> cpu_engine() const;         // in x_cpu.cpp
@@ -59,6 +60,7 @@ struct StageInputs {
     SharedArray<uint32_t> mask;             ///< or null
     Motion motion = Motion::stills;         ///< only if frames are indexed
     std::optional<RadialRange> kept_range;  ///< from earlier in the series, for the ends that the settings leave open
+    bool floats = false;                    ///< the pixels are float32
 
     size_t pixel_count() const { return size_t{width} * height; }
     void require_geometry() const {
@@ -83,7 +85,7 @@ struct StageSetup {
 };
 
 /// A decoded frame, in host memory for CPU engines and in device memory for GPU engines. After the first stage, a
-/// pixel is valid exactly when `range.contains` it.
+/// pixel is valid exactly when `range.contains` it. Floats come as they were decoded, with no mask applied.
 struct Image {
     void* pixels;
     PixelType type;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -131,6 +132,8 @@ struct VetoSettings {
     double wait_s{};
 };
 
+struct ImagingSettings;
+
 struct AnalysisSettings {
     std::optional<bool> statistics;
     AzintSettings azint;
@@ -143,6 +146,7 @@ struct AnalysisSettings {
     GridSettings grid;
     VetoSettings veto;
     saxs::Settings saxs;
+    std::shared_ptr<const ImagingSettings> imaging;
 
     /// Each has a histogram of some kilobytes on every worker.
     static constexpr uint32_t most_rings = 10000;

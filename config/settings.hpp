@@ -16,11 +16,23 @@
 /// Plain values. Meanings, defaults and limits are in settings.schema.json, and only there.
 namespace beambroker {
 
-enum class StreamProtocol { automatic, v1, v2 };
+enum class StreamProtocol { automatic, v1, v2, camera };
+enum class InputSocket { pull, sub };
+
+/// Which of a camera's numbers is frame 0 of a series.
+struct FirstFrame {
+    enum class Rule { automatic, received, given };
+
+    Rule rule{};
+    uint64_t number{};  ///< if it is given
+};
 
 struct InputSettings {
     std::vector<std::string> endpoints;
     StreamProtocol protocol{};
+    InputSocket socket{};
+    bool bind{};
+    FirstFrame first_frame;
     int connections{};
     double end_grace_s{};
     double stalled_after_s{};

@@ -12,6 +12,8 @@
 
 namespace beambroker {
 
+enum class FrameRole : uint8_t;  // in scan_plan.hpp
+
 /// Detectors reuse series numbers, so both parts identify a series.
 struct SeriesKey {
     uint64_t id = 0;
@@ -51,6 +53,8 @@ struct Frame {
     std::vector<EncodedImage> images;  ///< one per channel; the first is analysed
     std::optional<double> start_time_s;
     std::optional<double> real_time_s;
+    std::optional<FrameRole> role;    ///< if its message says; `scan_point` has the last word on both
+    std::optional<double> angle_deg;  ///< likewise; finite
     std::string user_data_json;
     std::string defect;  ///< why its pixels cannot be used; empty if they can
     std::string remark;  ///< something odd about a usable frame, for the series' warnings

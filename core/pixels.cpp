@@ -6,7 +6,7 @@
 namespace beambroker {
 namespace {
 
-constexpr std::array names{"uint8", "uint16", "uint32", "int8", "int16", "int32"};
+constexpr std::array names{"uint8", "uint16", "uint32", "int8", "int16", "int32", "float32"};
 
 }  // namespace
 
@@ -29,6 +29,8 @@ std::optional<PixelType> pixel_type_with(size_t bytes, bool has_sign) {
 }
 
 PixelRange PixelRange::of(PixelType type, const PixelLimits& limits) {
+    constexpr int64_t quiet_nan = 0x7FC00000;
+    if (is_float(type)) return {.no_data = quiet_nan, .blank = quiet_nan};
     const int64_t values = int64_t{1} << (8 * bytes_per_pixel(type));
     const int64_t least = is_signed(type) ? -values / 2 : 0;
     const int64_t greatest = least + values - 1;

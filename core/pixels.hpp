@@ -9,16 +9,21 @@
 namespace beambroker {
 
 /// The numbers are stored in journals.
-enum class PixelType : uint8_t { uint8 = 0, uint16 = 1, uint32 = 2, int8 = 3, int16 = 4, int32 = 5 };
+enum class PixelType : uint8_t { uint8 = 0, uint16 = 1, uint32 = 2, int8 = 3, int16 = 4, int32 = 5, float32 = 6 };
 
+constexpr bool is_float(PixelType type) {
+    return type == PixelType::float32;
+}
+/// Whether it is a signed integer.
 constexpr bool is_signed(PixelType type) {
-    return type >= PixelType::int8;
+    return type >= PixelType::int8 && !is_float(type);
 }
 constexpr size_t bytes_per_pixel(PixelType type) {
-    return size_t{1} << (static_cast<int>(type) % 3);
+    return is_float(type) ? sizeof(float) : size_t{1} << (static_cast<int>(type) % 3);
 }
 const char* name_of(PixelType type);
 std::optional<PixelType> pixel_type_named(std::string_view name);
+/// An integer type.
 std::optional<PixelType> pixel_type_with(size_t bytes, bool has_sign);
 
 /// Calls `work` with a value of the unsigned type that is as wide as the pixels. Engines handle pixels as raw bits,
@@ -41,7 +46,8 @@ struct PixelLimits {
     bool operator==(const PixelLimits&) const = default;
 };
 
-/// PixelLimits made definite for one pixel type.
+/// PixelLimits made definite for one pixel type. Floats have no limits, and are valid if they are finite: for them only
+/// `no_data` and `blank` have a meaning, which are the bits of a NaN.
 struct PixelRange {
     int64_t low = 0;      ///< the least valid value
     int64_t high = 0;     ///< the greatest valid value

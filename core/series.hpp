@@ -57,6 +57,9 @@ struct GoniometerAxis {
     double angle_deg(uint64_t frame) const { return start_deg + increment_deg * static_cast<double>(frame); }
 };
 
+class ScanPlan;
+using ScanPlanPtr = std::shared_ptr<const ScanPlan>;
+
 /// All that is known of a series at its start.
 struct SeriesHeader {
     SeriesKey key;
@@ -74,6 +77,9 @@ struct SeriesHeader {
 
     Geometry geometry;
     std::vector<GoniometerAxis> goniometer;  ///< from the floor to the sample
+    ScanPlanPtr scan_plan;                   ///< or null
+    bool tomography = false;                 ///< its master follows NXtomo even without a plan or image keys
+    bool from_camera = false;                ///< it came in a camera's protocol, which describes no detector
     std::optional<double> count_time_s;
     std::optional<double> frame_time_s;
     bool clock_has_offset = false;  ///< the frames' start times count from some moment before the series

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace beambroker {
+
+/// The settings of noise correction and tomography.
+struct ImagingSettings {};
+
+}  // namespace beambroker
