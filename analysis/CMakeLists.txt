@@ -7,11 +7,16 @@ else()
     target_sources(bb_analysis PRIVATE backend_no_gpu.cpp)
 endif()
 
-# A stage is a folder: its .cpp files are always compiled, its .cu files only with CUDA.
+# A stage is a folder: its .cpp files are compiled, its .cu files only with CUDA, and *_none.cpp only without.
 file(GLOB stage_sources CONFIGURE_DEPENDS */*.cpp)
+if(WITH_CUDA)
+    list(FILTER stage_sources EXCLUDE REGEX "_none\\.cpp$")
+endif()
 target_sources(bb_analysis PRIVATE ${stage_sources})
 # Without it, the builds under a sanitizer would take minutes for a fit.
-set_source_files_properties(saxs/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(ncs/ncs_simd.cpp saxs/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# Or for a slice.
+set_source_files_properties(nufft/tile_simd.cpp PROPERTIES COMPILE_OPTIONS -O2)
 use_gemmi(bb_analysis index/cell_algebra.cpp)
 if(WITH_CUDA)
     file(GLOB stage_kernels CONFIGURE_DEPENDS */*.cu)

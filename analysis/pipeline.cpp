@@ -19,7 +19,11 @@ FrameResult Pipeline::run(const PlanPtr& plan, const Frame& frame, const FrameCo
             [&] { refused_for_ = frame.series; });
     }
     const auto on_cpu = [&] { return cpu_->analyse(plan, frame, context); };
-    if (!gpu_) return on_cpu();
+    const auto needs_cpu = [](const AnyStage& stage) {
+        const auto* ncs = std::get_if<std::shared_ptr<const NcsStage>>(&stage);
+        return ncs != nullptr && (*ncs)->needs_cpu();
+    };
+    if (!gpu_ || std::ranges::any_of(plan->stages, needs_cpu)) return on_cpu();
     return gpu::with_fallback(
         fallbacks_, gpu::Fallback::analysis, [&] { return gpu_->analyse(plan, frame, context); }, on_cpu);
 }

@@ -36,6 +36,10 @@ namespace beam {
 class Accumulator;
 }
 
+namespace tomography {
+struct TakenRows;
+}
+
 /// The series lacks something without which the stage's results would be wrong. The message says what.
 class Withheld : public std::runtime_error {
 public:
@@ -120,6 +124,7 @@ struct FrameContext {
     beam::Accumulator* accumulator = nullptr;  ///< if the frame is to be added up
     std::shared_ptr<const SweepModel> sweep;   ///< of a rotation series, once it is indexed
     const fft::Selector* fft = nullptr;        ///< without it, the host does the transforms
+    tomography::TakenRows* rows = nullptr;     ///< if the frame has a part in the slices
 };
 
 struct SpotSums;
@@ -132,6 +137,7 @@ struct FrameWork {
     std::vector<RingLevel> profile;     ///< set when it collects
     std::vector<RingLevel> background;  ///< likewise, if it has clipped the spots away
     std::span<const SpotSums> spots;    ///< all that were labelled, which may be more than are reported
+    const float* electrons = nullptr;   ///< set when the noise correction runs; in the same memory as the image
     FrameResult result;
 };
 

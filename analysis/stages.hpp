@@ -8,9 +8,11 @@
 #include "analysis/figures/figures.hpp"
 #include "analysis/index/index.hpp"
 #include "analysis/integrate/integrate.hpp"
+#include "analysis/ncs/stage.hpp"
 #include "analysis/pixels/pixels.hpp"
 #include "analysis/roi/roi.hpp"
 #include "analysis/spots/spots.hpp"
+#include "analysis/tomography/stage.hpp"
 
 namespace beambroker {
 
@@ -18,6 +20,7 @@ template <class... Stage>
 using OneOf = std::variant<std::shared_ptr<const Stage>...>;
 
 /// Every stage, in the order that they run.
-using AnyStage = OneOf<PixelStage, AzintStage, SpotStage, IndexStage, RoiStage, FigureStage, IntegrateStage, BeamStage>;
+using AnyStage = OneOf<PixelStage, AzintStage, SpotStage, IndexStage, RoiStage, FigureStage, IntegrateStage, BeamStage,
+                       NcsStage, TomographyStage>;
 
 }  // namespace beambroker

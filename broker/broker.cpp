@@ -62,7 +62,11 @@ Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe)
            problems_,
            {.command = {fft::probe_program(), std::to_string(settings_->compute.gpus.front())}}},
       tracker_{from_seconds(settings_->input.end_grace_s), [this](HeaderPtr& header) { return open(header); },
-               [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); }} {
+               [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); }},
+      cameras_{settings_->input, tracker_, [this] { return register_.prepared(); },
+               [this](const Frame& frame, const std::string& reason) {
+                   add_stray(frame.message, fmt::format("the camera's frame {}: {}", frame.id, reason));
+               }} {
     if (writer_ && mode == Mode::live) writer_->alarms().find_unfinished();
     const Compute& compute = workers_.compute();
     log::info("analysing on the {} ({}), workers: {}", compute.use_gpu ? "GPU" : "CPU", compute.device,
@@ -94,6 +98,29 @@ void Broker::add_frame(Frame frame) {
 void Broker::end_series(const SeriesKey& key) {
     const std::lock_guard lock{tracker_mutex_};
     tracker_.end(key, Clock::now());
+}
+
+void Broker::start_series(CameraStart start) {
+    const std::lock_guard lock{tracker_mutex_};
+    cameras_.start(std::move(start), Clock::now());
+}
+
+void Broker::add_frame(CameraFrame frame) {
+    ++frames_received_;
+    bytes_received_ += frame.frame.message.size();
+    const std::lock_guard lock{tracker_mutex_};
+    cameras_.add(std::move(frame), Clock::now());
+}
+
+void Broker::end_series(const CameraEnd& end) {
+    const std::lock_guard lock{tracker_mutex_};
+    cameras_.end(end, Clock::now());
+}
+
+/// A series has started if its first frames are here, even while they wait to be placed.
+void Broker::place_camera_frames() {
+    const std::lock_guard lock{tracker_mutex_};
+    cameras_.flush(Clock::now());
 }
 
 void Broker::add_stray(const RawMessage& message, const std::string& reason) {
@@ -128,6 +155,7 @@ void Broker::tick(bool input_stalled) {
         free_name_of(booking);
     }
     const std::lock_guard lock{tracker_mutex_};
+    cameras_.tick(Clock::now(), input_stalled);
     // Early frames that fill the buffer by themselves must give way, or their start could never be read.
     if (input_stalled && tracker_.early_bytes() < budget_.fill().capacity_bytes) {
         tracker_.extend_grace(Clock::now());
@@ -151,6 +179,7 @@ void Broker::free_name_of(const BookingPtr& withdrawn) {
 }
 
 void Broker::close_all() {
+    place_camera_frames();
     if (const BookingPtr booking = register_.withdraw({}, "the daemon stopped before it started"))
         free_name_of(booking);
     const std::lock_guard lock{tracker_mutex_};
@@ -270,6 +299,7 @@ SeriesStatus Broker::prepare(Preparation preparation) {
 }
 
 Broker::Aborted Broker::abort(const SeriesSelector& selector) {
+    place_camera_frames();
     Aborted aborted;
     if (const BookingPtr booking = register_.withdraw(selector, "it was aborted before it started")) {
         aborted = {{booking->run_id}, std::move(booking->reservation)};
@@ -280,6 +310,17 @@ Broker::Aborted Broker::abort(const SeriesSelector& selector) {
         if (tracker_.abort(outline.report.key, Clock::now())) aborted.run_ids.push_back(booking->run_id);
     }
     return aborted;
+}
+
+std::vector<std::string> Broker::end(const SeriesSelector& selector) {
+    place_camera_frames();
+    std::vector<std::string> run_ids;
+    const std::lock_guard lock{tracker_mutex_};
+    for (const auto& [booking, outline, run] : register_.current()) {
+        if (!outline.started() || !selector.matches(outline) || (run && !run->receiving())) continue;
+        if (tracker_.end(outline.report.key, Clock::now())) run_ids.push_back(booking->run_id);
+    }
+    return run_ids;
 }
 
 ProposalPtr Broker::wait_for_proposal() {

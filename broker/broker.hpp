@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "broker/series/camera_series.hpp"
 #include "broker/series/register.hpp"
 #include "broker/series/series_run.hpp"
 #include "core/byte_budget.hpp"
@@ -59,6 +60,9 @@ public:
     void start_series(SeriesHeader header);
     void add_frame(Frame frame);
     void end_series(const SeriesKey& key);
+    void start_series(CameraStart start);
+    void add_frame(CameraFrame frame);
+    void end_series(const CameraEnd& end);
     void add_stray(const RawMessage& message, const std::string& reason);
     /// Keeps it with the newest series that is receiving, or else in a recovery file.
     void add_extra(const RawMessage& message, const std::string& kind);
@@ -88,6 +92,8 @@ public:
     };
     /// Withdraws the prepared series and ends those that are receiving, if they match.
     Aborted abort(const SeriesSelector& selector);
+    /// As an end message would, for the series that are receiving and match. Gives their run ids.
+    std::vector<std::string> end(const SeriesSelector& selector);
 
     /// Of the latest series whose frames were added up, or null. It waits for the work, which can take seconds.
     ProposalPtr wait_for_proposal();
@@ -109,6 +115,7 @@ private:
     std::shared_ptr<SeriesSink> open(HeaderPtr& header);
     std::shared_ptr<SeriesSink> open_run(const BookingPtr& booking, const HeaderPtr& announced);
     void add_stray_frame(const Frame& frame, const std::string& reason);
+    void place_camera_frames();
     void free_name_of(const BookingPtr& withdrawn);
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 
@@ -148,6 +155,7 @@ private:
     std::string stall_;
     uint64_t series_opened_ = 0;
     SeriesTracker tracker_;
+    CameraSeries cameras_;
 };
 
 }  // namespace beambroker

@@ -1,4 +1,5 @@
 #include "config/from_json.hpp"
+#include "config/imaging_settings.hpp"
 #include "config/json_values.hpp"
 #include "core/space_group.hpp"
 #include "core/text.hpp"
@@ -7,10 +8,6 @@ namespace beambroker {
 namespace {
 
 using nlohmann::json;
-
-PixelMapPtr read_map(const std::string& key, const json& source, const NamedFiles& files) {
-    return source.is_null() ? nullptr : with_context(key, [&] { return files.map(source.get<std::string>()); });
-}
 
 std::map<std::string, Region> read_regions(const std::string& key, const json& named) {
     constexpr size_t most_regions = 256;
@@ -174,6 +171,10 @@ VetoSettings read_veto(const json& group) {
 
 }  // namespace
 
+PixelMapPtr read_map(const std::string& key, const json& source, const NamedFiles& files) {
+    return source.is_null() ? nullptr : with_context(key, [&] { return files.map(source.get<std::string>()); });
+}
+
 MaskSettings read_mask(const json& group, const NamedFiles& files) {
     MaskSettings mask{.shapes = read_regions("mask.shapes", group.at("shapes"))};
     for (const json& source : group.at("files")) mask.files.push_back(read_map("mask.files", source, files));
@@ -194,7 +195,8 @@ AnalysisSettings read_analysis(const json& group, const NamedFiles& files) {
                               .index = read_index(group.at("index")),
                               .integrate = read_integrate(group.at("integrate")),
                               .veto = read_veto(group.at("veto")),
-                              .saxs = saxs::read_settings(group)};
+                              .saxs = saxs::read_settings(group),
+                              .imaging = std::make_shared<const ImagingSettings>(read_imaging(group, files))};
     read(group.at("grid"), "peak_share", analysis.grid.peak_share);
     read(group.at("grid"), "min_spots", analysis.grid.min_spots);
     read(group.at("statistics"), "enabled", analysis.statistics);

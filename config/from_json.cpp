@@ -26,6 +26,21 @@ void tidy_url(const char* key, std::string& url) {
     fail("{}: \"{}\" is not of the form http://HOST or http://HOST:PORT", key, printable(given));
 }
 
+void read_camera_input(const json& group, InputSettings& input) {
+    if (group.at("socket") == "sub") input.socket = InputSocket::sub;
+    read(group, "bind", input.bind);
+    if (input.connections > 1 && input.bind) fail("input.connections must be 1 with input.bind");
+    if (input.connections > 1 && input.socket == InputSocket::sub) {
+        fail("input.connections must be 1 with a SUB socket, since each would get every frame");
+    }
+    const json& first = group.at("first_frame");
+    if (first.is_number()) input.first_frame = {FirstFrame::Rule::given, first.get<uint64_t>()};
+    if (first == "received") input.first_frame.rule = FirstFrame::Rule::received;
+    if (first.is_string() && first != "received" && first != "auto") {
+        fail(R"(input.first_frame: must be "auto", "received" or a whole number, not {})", printable(first.dump()));
+    }
+}
+
 void read_sockets(const json& all, Settings& settings) {
     const json& input = all.at("input");
     read(input, "endpoints", settings.input.endpoints);
@@ -34,6 +49,8 @@ void read_sockets(const json& all, Settings& settings) {
     settings.input.buffer_bytes = input.at("buffer_MB").get<size_t>() * 1'000'000;
     if (input.at("protocol") == "v1") settings.input.protocol = StreamProtocol::v1;
     if (input.at("protocol") == "v2") settings.input.protocol = StreamProtocol::v2;
+    if (input.at("protocol") == "camera") settings.input.protocol = StreamProtocol::camera;
+    read_camera_input(input, settings.input);
     read(input, "stalled_after_s", settings.input.stalled_after_s);
     settings.input.max_message_bytes = input.at("max_message_MB").get<size_t>() * 1'000'000;
     read(input, "simplon_url", settings.input.simplon_url);

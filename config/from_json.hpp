@@ -18,6 +18,8 @@ struct NamedFiles {
 Settings from_json(const nlohmann::json& all, const NamedFiles& files);
 
 // Parts of the above.
+/// Null for null.
+PixelMapPtr read_map(const std::string& key, const nlohmann::json& source, const NamedFiles& files);
 MaskSettings read_mask(const nlohmann::json& group, const NamedFiles& files);
 AnalysisSettings read_analysis(const nlohmann::json& group, const NamedFiles& files);
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/from_json.hpp"
+#include "config/imaging_settings.hpp"
 #include "config/schema.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -133,8 +134,10 @@ NamedFiles read_if_named(const SettingsSources& sources, const Settings& now, co
     const auto map = [&](const std::string& source) {
         std::vector<PixelMapPtr> known = now.mask.files;
         known.insert(known.end(), {now.analysis.azint.binning.dark, now.analysis.azint.binning.flat});
+        std::ranges::copy(now.analysis.imaging->maps(), std::back_inserter(known));
+        const bool named = mentions(changes, source) || mentions(changes, source.substr(0, source.rfind("::")));
         for (const PixelMapPtr& held : known) {
-            if (held && held->source == source && !mentions(changes, source)) return held;
+            if (held && held->source == source && !named) return held;
         }
         return read_afresh(sources).map(source);
     };

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "config/imaging_settings.hpp"
+
 namespace beambroker {
 
 struct MergedMask {
@@ -111,6 +113,16 @@ std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t wi
 }
 
 std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height) {
+    const ImagingSettings& imaging = *settings.analysis.imaging;
+    for (const PixelMapPtr& map : {imaging.tomography.dark, imaging.tomography.flat}) {
+        const auto reason = file_misfit("analysis.tomography", map, width, height);
+        if (reason && imaging.tomography.enabled) return reason;
+    }
+    for (const ncs::PerPixel& values : {imaging.ncs.offset, imaging.ncs.gain, imaging.ncs.variance}) {
+        const auto* map = std::get_if<PixelMapPtr>(&values);
+        const auto reason = file_misfit("analysis.ncs", map != nullptr ? *map : nullptr, width, height);
+        if (reason && imaging.ncs.enabled) return reason;
+    }
     const auto reason = mask_misfit(settings.mask, width, height);
     return reason ? reason : correction_misfit(settings.analysis.azint.binning, width, height);
 }
@@ -122,6 +134,7 @@ MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, co
     if (settings.sensor_thickness_mm) header.sensor_thickness_m = *settings.sensor_thickness_mm * 1e-3;
     if (settings.pixel_limits.saturation) header.limits.saturation = settings.pixel_limits.saturation;
     if (settings.pixel_limits.underload) header.limits.underload = settings.pixel_limits.underload;
+    header.tomography = header.tomography || settings.analysis.imaging->tomography.enabled;
     override_geometry(settings.geometry, header);
     MergedMaskPtr mask = merge_masks(settings.mask, header, previous);
     if (mask) header.channels.front().mask = mask->merged;

@@ -70,6 +70,16 @@ struct PublishSettings {
     size_t relay_queue_bytes{};
 };
 
+struct HttpAddress {
+    std::string host;  ///< an IPv6 address has no brackets
+    uint16_t port{};
+};
+
+struct HttpSettings {
+    std::optional<HttpAddress> listen;
+    std::vector<std::string> host_names;
+};
+
 struct GeometrySettings {
     std::optional<Poni> poni;
     std::optional<Vec3> corner_mm;
@@ -92,6 +102,8 @@ struct Settings {
     WriterSettings writer;
     PublishSettings publish;
     std::string status_endpoint;
+    HttpSettings http;
+    std::optional<std::string> token_file;
     std::string log_level;
     double shutdown_analysis_limit_s{};
     std::optional<std::string> instrument_name;

@@ -12,6 +12,7 @@ target_link_libraries(test_support PUBLIC bb_analysis Catch2::Catch2)
 file(GLOB engine_test_sources CONFIGURE_DEPENDS analysis/*.cpp)
 add_library(engine_tests OBJECT support/crystals.cpp ${engine_test_sources})
 set_source_files_properties(support/crystals.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(analysis/ncs_reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(engine_tests PUBLIC test_support bb_broker)
 
 add_library(fft_reference OBJECT gpu/fft_reference.cpp)

@@ -9,17 +9,22 @@
 namespace beambroker {
 namespace {
 
-void note_time(std::vector<double>& times_s, uint64_t rows, uint64_t row, double time_s) {
-    if (std::isnan(time_s)) return;
-    times_s.resize(rows, std::numeric_limits<double>::quiet_NaN());
-    times_s.at(row) = time_s;
+void note_value(std::vector<double>& values, uint64_t rows, uint64_t row, double value) {
+    if (std::isnan(value)) return;
+    values.resize(rows, std::numeric_limits<double>::quiet_NaN());
+    values.at(row) = value;
 }
 
 void note_frame(StoredSeries& stored, JournalFrame& frame) {
     stored.frames.insert(frame.id);
     if (frame.vetoed) stored.vetoed.insert(frame.id);
-    note_time(stored.start_time_s, stored.rows, frame.id, frame.start_time_s);
-    note_time(stored.real_time_s, stored.rows, frame.id, frame.real_time_s);
+    note_value(stored.start_time_s, stored.rows, frame.id, frame.start_time_s);
+    note_value(stored.real_time_s, stored.rows, frame.id, frame.real_time_s);
+    if (frame.angle_deg) note_value(stored.angles_deg, stored.rows, frame.id, *frame.angle_deg);
+    if (frame.role) {
+        stored.roles.resize(stored.rows);
+        stored.roles.at(frame.id) = frame.role;
+    }
     if (frame.user_data_json.empty()) return;
     stored.user_data_json.resize(stored.rows);
     stored.user_data_json.at(frame.id) = std::move(frame.user_data_json);

@@ -20,6 +20,8 @@ struct StoredSeries {
     std::vector<double> start_time_s;  ///< per row; each of these three is empty if no frame had a value
     std::vector<double> real_time_s;
     std::vector<std::string> user_data_json;
+    std::vector<std::optional<FrameRole>> roles;  ///< by the frames' own keys; these two likewise
+    std::vector<double> angles_deg;
     std::string error;  ///< why the first file that could not be sealed was not
     std::string flush_failure;
 

@@ -120,9 +120,14 @@ void DataFile::append(const Frame& frame, bool vetoed) {
     if (journal_end_ == 0) add_to_journal(format_entry({frame.images.front().type, frame.images.front().encoding}));
 
     constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
-    JournalFrame entry{
-        frame.id, {}, frame.start_time_s.value_or(unknown), frame.real_time_s.value_or(unknown), frame.user_data_json,
-        vetoed};
+    JournalFrame entry{frame.id,
+                       {},
+                       frame.start_time_s.value_or(unknown),
+                       frame.real_time_s.value_or(unknown),
+                       frame.user_data_json,
+                       vetoed,
+                       frame.role,
+                       frame.angle_deg};
     uint64_t end = data_end_;
     for (const EncodedImage& image : std::span{frame.images}.first(vetoed ? 0 : frame.images.size())) {
         data_->write_at(end, image.chunk.view);

@@ -44,6 +44,8 @@ std::optional<Frame> FrameReader::read(uint64_t id) {
         {header.channels.front().name, header.width, header.height, format->type, format->encoding, chunk});
     if (!std::isnan(entry->start_time_s)) frame.start_time_s = entry->start_time_s;
     if (!std::isnan(entry->real_time_s)) frame.real_time_s = entry->real_time_s;
+    frame.role = entry->role;
+    frame.angle_deg = entry->angle_deg;
     frame.user_data_json = entry->user_data_json;
     frame.message.parts = {chunk};  // by which queues count its memory
     return frame;

@@ -107,6 +107,7 @@ hid_t type_of(PixelType type) {
         case PixelType::int8: return H5T_STD_I8LE;
         case PixelType::int16: return H5T_STD_I16LE;
         case PixelType::int32: return H5T_STD_I32LE;
+        case PixelType::float32: return H5T_IEEE_F32LE;
     }
     return H5I_INVALID_HID;
 }

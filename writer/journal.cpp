@@ -3,12 +3,15 @@
 #include <zlib.h>
 
 #include "core/error.hpp"
+#include "core/scan_plan.hpp"
 
 namespace beambroker {
 namespace {
 
 // An entry is the length and the CRC-32 of its body (u32 each), then the body, whose first byte is its kind.
-enum class Kind : uint8_t { format = 1, frame = 2, sealed = 3, vetoed_frame = 4 };
+enum class Kind : uint8_t { format = 1, frame = 2, sealed = 3, vetoed_frame = 4, keys = 5 };
+constexpr uint8_t has_role = 1;
+constexpr uint8_t has_angle = 2;
 constexpr size_t prefix_bytes = 8;
 
 uint32_t checksum(ByteSpan body) {
@@ -35,14 +38,33 @@ T take(ByteSpan& body) {
     return value;
 }
 
-void apply(ByteSpan body, Journal& journal) {
+/// It comes before its frame's entry, so that no frame is listed without it.
+Bytes keys_entry(const JournalFrame& frame) {
+    if (!frame.role && !frame.angle_deg) return {};
+    Bytes body = body_of(Kind::keys);
+    body.push_back((frame.role ? has_role : 0) | (frame.angle_deg ? has_angle : 0));
+    if (frame.role) append_little_endian(body, *frame.role);
+    if (frame.angle_deg) append_little_endian(body, *frame.angle_deg);
+    return entry_with(body);
+}
+
+void take_keys(ByteSpan body, JournalFrame& frame) {
+    const auto has = take<uint8_t>(body);
+    if ((has & has_role) != 0) frame.role = take<FrameRole>(body);
+    if ((has & has_angle) != 0) frame.angle_deg = take<double>(body);
+    if (has > (has_role | has_angle) || frame.role > FrameRole::invalid || !body.empty()) fail("unknown frame keys");
+}
+
+/// `keyed` carries what one entry has for the next.
+void apply(ByteSpan body, Journal& journal, JournalFrame& keyed) {
     const auto kind = take<Kind>(body);
+    JournalFrame begun = std::exchange(keyed, {});
     if (kind == Kind::format) {
         const StoredFormat format{take<PixelType>(body), take<Encoding>(body)};
-        if (format.type > PixelType::int32 || format.encoding > Encoding::bszstd) fail("unknown pixel format");
+        if (format.type > PixelType::float32 || format.encoding > Encoding::bszstd) fail("unknown pixel format");
         journal.format = format;
     } else if (kind == Kind::frame || kind == Kind::vetoed_frame) {
-        JournalFrame& frame = journal.frames.emplace_back();
+        JournalFrame& frame = journal.frames.emplace_back(std::move(begun));
         frame.vetoed = kind == Kind::vetoed_frame;
         frame.id = take<uint64_t>(body);
         frame.start_time_s = take<double>(body);
@@ -51,6 +73,8 @@ void apply(ByteSpan body, Journal& journal) {
         for (Extent& chunk : frame.chunks) chunk = {take<uint64_t>(body), take<uint64_t>(body)};
         frame.user_data_json = text_of(body);
         journal.sealed_rows.reset();
+    } else if (kind == Kind::keys) {
+        take_keys(body, keyed);
     } else if (kind == Kind::sealed) {
         journal.sealed_rows = take<uint64_t>(body);
     }
@@ -76,7 +100,9 @@ Bytes frame_entry(const JournalFrame& frame) {
         append_little_endian(body, chunk.size);
     }
     append(body, bytes_of(frame.user_data_json));
-    return entry_with(body);
+    Bytes entries = keys_entry(frame);
+    append(entries, entry_with(body));
+    return entries;
 }
 
 Bytes sealed_entry(uint64_t rows) {
@@ -89,11 +115,12 @@ Journal read_journal(const Path& path) {
     Journal journal;
     if (!name_taken(path)) return journal;
     const Bytes bytes = read_file(path);
+    JournalFrame keyed;
     for (ByteSpan rest = bytes; rest.size() > prefix_bytes;) {
         const auto length = take<uint32_t>(rest);
         const auto expected = take<uint32_t>(rest);
         if (length == 0 || length > rest.size() || checksum(rest.first(length)) != expected) break;
-        with_context(path.string(), [&] { apply(rest.first(length), journal); });
+        with_context(path.string(), [&] { apply(rest.first(length), journal, keyed); });
         rest = rest.subspan(length);
         journal.valid_bytes = bytes.size() - rest.size();
     }

@@ -7,7 +7,7 @@
 
 #include "core/chunk.hpp"
 #include "core/file.hpp"
-#include "core/pixels.hpp"
+#include "core/frame.hpp"
 
 /// A data file's journal says where each frame's chunks lie. An entry is appended after the chunks are written, and
 /// carries a checksum, so a journal that was cut off anywhere is still true as far as it goes.
@@ -29,7 +29,9 @@ struct JournalFrame {
     double start_time_s = 0;     ///< NaN if not known
     double real_time_s = 0;
     std::string user_data_json;
-    bool vetoed = false;  ///< it arrived, but the hit veto dropped its pixels, so it has no chunks
+    bool vetoed = false;            ///< it arrived, but the hit veto dropped its pixels, so it has no chunks
+    std::optional<FrameRole> role;  ///< as its own message gave them
+    std::optional<double> angle_deg;
 };
 
 struct Journal {

@@ -9,6 +9,7 @@
 #include "writer/hdf5.hpp"
 #include "writer/master_instrument.hpp"
 #include "writer/master_mask.hpp"
+#include "writer/master_tomography.hpp"
 
 namespace beambroker {
 namespace {
@@ -22,7 +23,9 @@ void write_virtual_frames(const h5::Node& file, const SeriesRecord& record, cons
     const h5::Dims dims{stored.rows, header.height, header.width};
     const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
     const int64_t no_data = PixelRange::of(stored.format.type, header.limits).no_data;
-    h5::check(H5Pset_fill_value(properties, H5T_NATIVE_INT64, &no_data), "set the fill value");
+    // The bits of a float's no-data value are the first of its little-endian bytes.
+    const hid_t fill_type = is_float(stored.format.type) ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT64;
+    h5::check(H5Pset_fill_value(properties, fill_type, &no_data), "set the fill value");
     h5::check(H5Pset_layout(properties, stored.rows == 0 ? H5D_CONTIGUOUS : H5D_VIRTUAL), "set the layout");
     for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
         if (!stored.file_sealed[index]) continue;
@@ -109,11 +112,13 @@ Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const S
     file.attribute("default", "entry").attribute("creator", "beambroker");
     const h5::Node entry = file.group("entry", "NXentry");
     entry.attribute("default", "data");
-    entry.text("definition", "NXmx");
+    const bool tomography = is_tomography(*record.header, stored);
+    entry.text("definition", tomography ? "NXtomo" : "NXmx");
     entry.text("program_name", "beambroker").attribute("version", program_version());
     write_times(entry, *record.header, stored.rows);
     write_frames(entry, record, paths, stored);
     write_experiment(entry, *record.header, stored);
+    if (tomography) write_tomography(entry, *record.header, stored, report);
     write_account(entry, record, stored, report);
     for (const std::string& group : result_groups) {
         entry.link_to_file(group, paths.results().filename(), "/entry/" + group);
@@ -133,6 +138,7 @@ void write_master(const SeriesRecord& record, const SeriesPaths& paths, const St
     }
     replace_file(
         paths.master(), [&](const File& file) { write_with_mask(file, std::move(image), header); }, paths.access);
+    if (is_tomography(header, stored) || is_float(stored.format.type)) return;
     // One that is there already is this series' own, and somebody may have refined it since.
     if (header.geometry.defect() || name_taken(paths.geometry())) return;
     replace_file(paths.geometry(), bytes_of(crystfel_geometry(header, stored.format.type)), paths.access);

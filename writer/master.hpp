@@ -8,9 +8,9 @@
 
 namespace beambroker {
 
-/// Puts an NXmx master in place of the series' last one. `result_groups` name the groups under /entry of a closed
-/// results file. The report need not have a verdict yet. The first master with frames gets a CrystFEL geometry file
-/// beside it, if the geometry is usable.
+/// Puts an NXmx or NXtomo master in place of the series' last one. `result_groups` name the groups under /entry of a
+/// closed results file. The report need not have a verdict yet. The first master with frames gets a CrystFEL geometry
+/// file beside it, if the geometry is usable.
 void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
                   const std::vector<std::string>& result_groups, const SeriesReport& report);
 

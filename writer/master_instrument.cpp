@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "writer/master_mask.hpp"
+#include "writer/master_tomography.hpp"
 
 namespace beambroker {
 namespace {
@@ -59,12 +60,28 @@ void write_flag(const h5::Node& group, const char* name, std::optional<bool> fla
     if (flag) group.scalar(name, static_cast<int8_t>(*flag));
 }
 
+void write_range(const h5::Node& detector, const SeriesHeader& header, PixelType type) {
+    // DIALS takes this for the depth that is stored, and trusts every value unless both limits are there.
+    const PixelRange range = PixelRange::of(type, header.limits);
+    const auto bits = static_cast<int32_t>(8 * bytes_per_pixel(type));
+    // Told of 32 bits, it turns the greatest int32 into -1, which must then not be a valid value.
+    if (type != PixelType::int32 || range.low >= 0) detector.scalar("bit_depth_readout", bits);
+    detector.scalar("bit_depth_image", bits);
+    detector.scalar("underload_value", range.low);
+    detector.scalar("saturation_value", range.high);
+    detector.scalar("error_value", range.no_data);
+}
+
 void write_detector(const h5::Node& detector, const SeriesHeader& header, const StoredSeries& stored) {
     detector.text("description", or_unknown(header.detector_description));
     if (!header.detector_serial_number.empty()) detector.text("serial_number", header.detector_serial_number);
     // NXmx requires both. A series that states neither has a warning that says so.
-    detector.text("sensor_material", header.sensor_material.empty() ? "Si" : header.sensor_material);
-    detector.quantity("sensor_thickness", header.sensor_thickness_m.value_or(0), "m");
+    const bool required = !header.from_camera && !is_tomography(header, stored);
+    if (required || !header.sensor_material.empty()) {
+        detector.text("sensor_material", header.sensor_material.empty() ? "Si" : header.sensor_material);
+    }
+    detector.quantity("sensor_thickness", required ? header.sensor_thickness_m.value_or(0) : header.sensor_thickness_m,
+                      "m");
     detector.quantity("count_time", header.count_time_s, "s");
     detector.quantity("frame_time", header.frame_time_s, "s");
     write_flag(detector, "pixel_mask_applied", header.pixel_mask_applied);
@@ -72,16 +89,7 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     write_flag(detector, "countrate_correction_applied", header.countrate_correction_applied);
     write_flag(detector, "virtual_pixel_interpolation_applied", header.virtual_pixel_interpolation_applied);
     write_pose(detector, header);
-
-    // DIALS takes this for the depth that is stored, and trusts every value unless both limits are there.
-    const PixelRange range = PixelRange::of(stored.format.type, header.limits);
-    const auto bits = static_cast<int32_t>(8 * bytes_per_pixel(stored.format.type));
-    // Told of 32 bits, it turns the greatest int32 into -1, which must then not be a valid value.
-    if (stored.format.type != PixelType::int32 || range.low >= 0) detector.scalar("bit_depth_readout", bits);
-    detector.scalar("bit_depth_image", bits);
-    detector.scalar("underload_value", range.low);
-    detector.scalar("saturation_value", range.high);
-    detector.scalar("error_value", range.no_data);
+    if (!is_float(stored.format.type)) write_range(detector, header, stored.format.type);
 
     // Masks and flat fields are large, and a master without frames is about to be replaced.
     const bool with_arrays = stored.rows > 0;

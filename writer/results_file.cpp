@@ -251,7 +251,8 @@ void ResultsFile::add(const SeriesResult& result) {
         } else {
             const hid_t type = h5::type_of<typename Values::value_type>();
             const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
-            if (dims.size() > 1) {
+            // Measured floats would not shrink, and HDF5's lock would be held for seconds.
+            if (dims.size() > 1 && !std::is_same_v<Values, std::vector<float>>) {
                 h5::check(H5Pset_chunk(properties, static_cast<int>(dims.size()), dims.data()), "set the chunk shape");
                 h5::check(H5Pset_deflate(properties, 1), "set the compression");
             }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/scan_plan.hpp"
 
 namespace beambroker {
 namespace {
@@ -38,6 +39,16 @@ void fields(Archive& field, T& axis) {
 }
 
 template <class Archive, class T>
+    requires std::is_same_v<std::remove_const_t<T>, ScanStep>
+void fields(Archive& field, T& step) {
+    field("role", step.role);
+    field("frames", step.frames);
+    field("start_deg", step.start_deg);
+    field("increment_deg", step.increment_deg);
+    field("angles_deg", step.angles_deg);
+}
+
+template <class Archive, class T>
     requires std::is_same_v<std::remove_const_t<T>, SeriesHeader>
 void fields(Archive& field, T& header) {
     field("series_id", header.key.id);
@@ -64,6 +75,9 @@ void fields(Archive& field, T& header) {
     field("unplaced_center_y", header.geometry.unplaced_center.y);
     field("unplaced_swing_deg", header.geometry.unplaced_swing_deg);
     field("goniometer", header.goniometer);
+    field("scan_plan", header.scan_plan);
+    field("tomography", header.tomography);
+    field("from_camera", header.from_camera);
     field("count_time_s", header.count_time_s);
     field("frame_time_s", header.frame_time_s);
     field("clock_has_offset", header.clock_has_offset);
@@ -125,6 +139,7 @@ struct Saver {
             return value;
         }
     }
+    static json save(const ScanPlanPtr& plan) { return plan ? save(plan->steps()) : json{}; }
     static json save(const Date& date) { return format_date(date); }
     template <class T>
     static json save(const std::optional<T>& value) {
@@ -159,6 +174,11 @@ struct Loader {
             if (!std::is_floating_point_v<T> && saved.is_number_float()) fail("{} is out of place", saved.dump());
             saved.get_to(value);
         }
+    }
+    static void load(const json& saved, ScanPlanPtr& plan) {
+        std::vector<ScanStep> steps;
+        load(saved, steps);
+        plan = std::make_shared<const ScanPlan>(std::move(steps));
     }
     static void load(const json& saved, Date& date) { date = parse_date(saved.get<std::string>()).value_or(Date{}); }
     template <class T>
@@ -238,7 +258,7 @@ SeriesRecord decode_record(ByteSpan bytes) {
     const auto fits = [&](const auto& array) { return !array || array->size() == header.pixel_count(); };
     const auto whole = [&](const Channel& channel) { return fits(channel.mask) && fits(channel.flatfield); };
     if (record.frames_per_file == 0 || header.channels.empty() || !std::ranges::all_of(header.channels, whole) ||
-        header.pixel_type > PixelType::int32) {
+        header.pixel_type > PixelType::float32) {
         fail("the series' record is damaged");
     }
     record.header = std::make_shared<const SeriesHeader>(std::move(header));

@@ -7,8 +7,11 @@
 
 #include "broker/bench/engine.hpp"
 #include "broker/bench/indexing.hpp"
+#include "broker/bench/ncs.hpp"
+#include "broker/bench/nufft.hpp"
 #include "broker/bench/scattering.hpp"
 #include "broker/bench/serving.hpp"
+#include "broker/bench/slices.hpp"
 #include "broker/simulator/crystal.hpp"
 #include "broker/simulator/standard_frames.hpp"
 #include "broker/sources/inputs.hpp"
@@ -63,6 +66,9 @@ public:
         if (wanted("index")) attempt("index", [&] { index(); });
         if (wanted("chain")) attempt("chain", [&] { chain(); });
         if (wanted("saxs")) attempt("saxs", [&] { measure_scattering(options_, compute_, report_); });
+        if (wanted("slice")) attempt("slice", [&] { measure_slices(options_, compute_, fft().wait(), report_); });
+        if (wanted("ncs")) attempt("ncs", [&] { measure_ncs(options_, compute_, report_); });
+        if (wanted("nufft")) attempt("nufft", [&] { measure_nufft(options_, compute_, fft().wait(), report_); });
         std::ranges::stable_partition(report_.rows, [](const Row& row) { return row.part == "engine"; });
         return report_;
     }

@@ -15,8 +15,8 @@ SettingsSources on_free_ports(SettingsSources sources, const Feed& feed, const S
         set.push_back(assignment(key, "tcp://127.0.0.1:*"));
     }
     set.push_back(fmt::format(R"(input.endpoints=["{}"])", join(feed.endpoints(), R"(", ")")));
-    set.insert(set.end(),
-               {"input.connections=1", "input.protocol=auto", "input.simplon_url=null", "publish.relay=null"});
+    set.insert(set.end(), {"input.connections=1", "input.protocol=auto", "input.socket=pull", "input.bind=false",
+                           "input.simplon_url=null", "publish.relay=null"});
     set.push_back(fmt::format("writer.enabled={}", scratch != nullptr));
     if (scratch != nullptr) set.push_back(assignment("writer.directory", scratch->path()));
     return sources;

@@ -6,7 +6,7 @@
 
 #include "broker/bench/options.hpp"
 #include "broker/cli/fit_options.hpp"
-#include "broker/simulator/solution.hpp"
+#include "broker/simulator/scene.hpp"
 #include "broker/stream/dialect.hpp"
 #include "config/load.hpp"
 
@@ -45,18 +45,13 @@ int evaluate_model(const SettingsSources& sources);
 int replay(const std::vector<std::string>& inputs, const SendOptions& options);
 /// Ends after `series` end messages, or for 0 when it is interrupted.
 int record(const std::string& endpoint, const std::string& file, uint64_t series);
-int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
-             const std::optional<std::string>& truth_file);
-int simulate(simulator::CrystalOptions series, const simulator::SolutionOptions& solution, const SendOptions& options);
+int simulate(simulator::Scene scene, const SendOptions& options, const std::optional<std::string>& truth_file);
 int status(const SettingsSources& sources, const ClientOptions& options);
 int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
         const std::vector<std::string>& arguments);
 int check_config(const SettingsSources& sources, bool print, bool schema);
 int recover(const SettingsSources& sources, const std::optional<std::string>& directory, bool force);
 int benchmark(const SettingsSources& sources, const bench::Options& options);
-/// With a `solution` it shows that and its buffer, in place of the crystal.
-int demo(SettingsSources sources, simulator::CrystalOptions crystal,
-         const std::optional<simulator::SolutionOptions>& solution, double rate_Hz,
-         const std::optional<std::string>& directory);
+int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const std::optional<std::string>& directory);
 
 }  // namespace beambroker::cli

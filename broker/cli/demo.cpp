@@ -22,28 +22,62 @@ struct Act {
     std::string preparation;  ///< or empty
 };
 
-std::vector<Act> acts_of(const simulator::CrystalOptions& crystal,
-                         const std::optional<simulator::SolutionOptions>& solution) {
+struct Programme {
+    std::string description;
+    std::vector<std::string> settings;
     std::vector<Act> acts;
-    if (!solution) {
-        acts.push_back({std::make_unique<simulator::CrystalExperiment>(crystal)});
-        return acts;
-    }
-    acts.push_back(
-        {std::make_unique<simulator::SolutionExperiment>(crystal, simulator::SolutionOptions{.buffer = true}),
-         R"({"command": "prepare", "saxs": {"role": "buffer"}})"});
-    acts.push_back(
-        {std::make_unique<simulator::SolutionExperiment>(crystal, *solution),
-         fmt::format(R"({{"command": "prepare", "saxs": {{"transmission": {}}}}})", solution->transmission)});
-    return acts;
+};
+
+Programme of_crystal(const simulator::CrystalOptions& crystal) {
+    Programme programme{
+        fmt::format("A simulated {} detector sends {} frames of a lysozyme crystal", crystal.detector, crystal.frames)};
+    programme.acts.push_back({std::make_unique<simulator::CrystalExperiment>(crystal)});
+    return programme;
 }
 
-void introduce(Daemon& daemon, const simulator::CrystalOptions& crystal, const std::string& subject) {
+Programme of_solution(const simulator::CrystalOptions& series, const simulator::SolutionOptions& solution) {
+    Programme programme{
+        fmt::format("A simulated {} detector sends {} frames of a buffer, and as many of ellipsoids of {} by {} A,",
+                    series.detector, series.frames, solution.radii_A[0], solution.radii_A[1]),
+        {"analysis.spots.enabled=false", "analysis.azint.bins=500", "analysis.saxs.monitor.source=user_data",
+         "analysis.saxs.fit.frames=5",
+         fmt::format("analysis.saxs.absolute_scale={}", simulator::SolutionExperiment::absolute_scale)}};
+    if (solution.axis_deg) {
+        programme.settings.insert(programme.settings.end(),
+                                  {"analysis.azint.sectors=120", "analysis.saxs.fit.dimensions=2"});
+    }
+    programme.acts.push_back(
+        {std::make_unique<simulator::SolutionExperiment>(series, simulator::SolutionOptions{.buffer = true}),
+         R"({"command": "prepare", "saxs": {"role": "buffer"}})"});
+    programme.acts.push_back(
+        {std::make_unique<simulator::SolutionExperiment>(series, solution),
+         fmt::format(R"({{"command": "prepare", "saxs": {{"transmission": {}}}}})", solution.transmission)});
+    return programme;
+}
+
+Programme of_phantom(const simulator::CrystalOptions& series, const simulator::PhantomOptions& phantom) {
+    auto experiment = std::make_unique<simulator::PhantomExperiment>(series, phantom);
+    Programme programme{
+        fmt::format(
+            "A simulated camera sends darks, flats and {} projections of a phantom, whose axis is at column {:.2f},",
+            series.frames, experiment->axis_px()),
+        {"analysis.spots.enabled=false", "analysis.azint.enabled=false", "analysis.tomography.enabled=true"}};
+    programme.acts.push_back({std::move(experiment)});
+    return programme;
+}
+
+Programme programme_of(const simulator::Scene& scene) {
+    switch (scene.kind) {
+        case simulator::Scene::Kind::saxs: return of_solution(scene.crystal, scene.solution);
+        case simulator::Scene::Kind::tomography: return of_phantom(scene.crystal, scene.phantom);
+        default: return of_crystal(scene.crystal);
+    }
+}
+
+void introduce(Daemon& daemon, const std::string& description) {
     const Publisher& publisher = daemon.broker().publisher();
-    show(stdout, fmt::format("A simulated {} detector sends {} frames of {} to the daemon.\n"
-                             "Status on {}, results on {}, preview on {}.\n\n",
-                             crystal.detector, crystal.frames, subject, daemon.status_endpoint(),
-                             publisher.results_endpoint().value_or("nowhere"),
+    show(stdout, fmt::format("{} to the daemon.\nStatus on {}, results on {}, preview on {}.\n\n", description,
+                             daemon.status_endpoint(), publisher.results_endpoint().value_or("nowhere"),
                              publisher.preview_endpoint().value_or("nowhere")));
 }
 
@@ -69,37 +103,23 @@ void watch(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bo
 
 }  // namespace
 
-int demo(SettingsSources sources, simulator::CrystalOptions crystal,
-         const std::optional<simulator::SolutionOptions>& solution, double rate_Hz,
-         const std::optional<std::string>& directory) {
+int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const std::optional<std::string>& directory) {
     const Signals signals;
-    if (rate_Hz > 0) crystal.frame_time_s = 1 / rate_Hz;
-    const std::vector<Act> acts = acts_of(crystal, solution);
+    if (rate_Hz > 0) scene.crystal.frame_time_s = 1 / rate_Hz;
+    const Programme programme = programme_of(scene);
+    const std::vector<Act>& acts = programme.acts;
     Sender sender{any_port};
 
     sources.defaults = {assignment("writer.directory", "demo-data"), assignment("status.endpoint", any_port),
                         assignment("publish.results", any_port), assignment("publish.preview", any_port)};
-    if (solution) {
-        sources.defaults.insert(
-            sources.defaults.end(),
-            {"analysis.spots.enabled=false", "analysis.azint.bins=500", "analysis.saxs.monitor.source=user_data",
-             "analysis.saxs.fit.frames=5",
-             fmt::format("analysis.saxs.absolute_scale={}", simulator::SolutionExperiment::absolute_scale)});
-    }
-    if (solution && solution->axis_deg) {
-        sources.defaults.insert(sources.defaults.end(),
-                                {"analysis.azint.sectors=120", "analysis.saxs.fit.dimensions=2"});
-    }
+    std::ranges::copy(programme.settings, std::back_inserter(sources.defaults));
     if (directory) sources.assignments.push_back(assignment("writer.directory", *directory));
     sources.assignments.push_back(fmt::format(R"(input.endpoints=["{}"])", sender.endpoint()));
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level == "debug" ? "debug" : "off"};
 
     Daemon daemon{settings, sources};
-    introduce(daemon, crystal,
-              solution ? fmt::format("a buffer, and as many of ellipsoids of {} by {} A,", solution->radii_A[0],
-                                     solution->radii_A[1])
-                       : "a lysozyme crystal");
+    introduce(daemon, programme.description);
     std::atomic<bool> stop = false;
     auto sending = std::async(std::launch::async, [&] {
         uint64_t series_id = 0;

@@ -123,6 +123,18 @@ void add_saxs(Lines& lines, const Json& saxs) {
     add_curve(lines, saxs.at("average"), "average");
 }
 
+void add_tomography(Lines& lines, const Json& scan) {
+    lines.push_back(fmt::format("tomography: {} darks, {} flats, {} projections", dump(scan.at("darks")),
+                                dump(scan.at("flats")), dump(scan.at("projections"))));
+    if (const Json& reason = scan.at("absent"); reason.is_string()) {
+        lines.push_back("no slice: " + printable(reason.get<std::string>(), 200));
+        return;
+    }
+    lines.push_back(fmt::format("slice of {0} x {0} from {1:.0f} deg, axis at column {2:.2f} ({3})",
+                                dump(scan.at("size_px")), real(scan.at("covered_deg")),
+                                real(scan.at("rotation_axis_px")), scan.at("axis_source").get<std::string>()));
+}
+
 }  // namespace
 
 std::vector<std::string> describe_findings(const Json& series) {
@@ -135,6 +147,7 @@ std::vector<std::string> describe_findings(const Json& series) {
     add("veto", add_veto);
     add("grid", add_grid);
     add("saxs", add_saxs);
+    add("tomography", add_tomography);
     return lines;
 }
 

@@ -7,7 +7,9 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include "broker/cli/calibrate.hpp"
 #include "broker/cli/commands.hpp"
+#include "broker/cli/nufft_flags.hpp"
 #include "broker/sources/pixel_map_file.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -33,6 +35,10 @@ public:
         declare_daemon();
         declare_files();
         declare_fit();
+        declare_calibrate();
+        add_flags(with_settings(command("nufft", "Do a non-uniform Fourier transform of arrays in an HDF5 file",
+                                        [this] { return transform_arrays(sources_, nufft_); })),
+                  nufft_);
         declare_senders();
         declare_clients();
         declare_bench();
@@ -89,53 +95,83 @@ private:
         command.add_option("--rate", send_.rate_Hz, rate)->check(number_in(0.0, 1e7));
         command.add_option("--series-id", send_.series_id, "The series' number");
         add_choice(command, "--protocol", send_.dialect.protocol,
-                   "DECTRIS Stream V2 or V1, or Jungfraujoch's dialect [v2]", {"v2", "v1", "jungfraujoch"});
+                   "DECTRIS Stream V2 or V1, Jungfraujoch's dialect, or a camera's form [v2]",
+                   {"v2", "v1", "jungfraujoch", "array-1.0", "chunk-1.0", "adzmq", "maxiv"});
         add_choice(command, "--header-detail", send_.dialect.detail, "As the detector's setting [all]",
                    {"all", "basic", "none"});
         return command;
     }
 
     CLI::App& with_crystal(CLI::App& command) {
-        command.add_option("--frames", crystal_.frames, "Frames in the series")
-            ->check(CLI::Range(uint64_t{1}, max_frames_per_series))
-            ->capture_default_str();
-        command.add_option("--detector", crystal_.detector, "Its size")
+        command.add_option("--frames", scene_.crystal.frames, "Frames in the series [100], or projections [360]")
+            ->check(CLI::Range(uint64_t{1}, max_frames_per_series));
+        command.add_option("--detector", scene_.crystal.detector, "Its size")
             ->check(CLI::IsMember(simulator::detector_names()))
             ->capture_default_str();
-        command.add_flag("--stills", crystal_.stills, "A new orientation for every frame, instead of a rotation");
-        command.add_option("--ice", crystal_.ice, "Add ice rings; at 1 the strongest is as high as the water ring")
+        command.add_flag("--stills", scene_.crystal.stills, "A new orientation for every frame, instead of a rotation");
+        command
+            .add_option("--ice", scene_.crystal.ice, "Add ice rings; at 1 the strongest is as high as the water ring")
             ->check(number_in(0.0, 1000.0));
-        command.add_flag("--beam-stop", crystal_.beam_stop, "Add the shadow of a beam stop and its arm");
-        command.add_option("--hot-pixels", crystal_.hot_pixels, "Add this many unmasked hot pixels");
+        command.add_flag("--beam-stop", scene_.crystal.beam_stop, "Add the shadow of a beam stop and its arm");
+        command.add_option("--hot-pixels", scene_.crystal.hot_pixels, "Add this many unmasked hot pixels");
         return command;
     }
 
     CLI::App& with_solution(CLI::App& command) {
-        command.add_option("--radii", solution_.radii_A, "For saxs: the polar and the equatorial radius in A [60,25]")
+        command
+            .add_option("--radii", scene_.solution.radii_A,
+                        "For saxs: the polar and the equatorial radius in A [60,25]")
             ->delimiter(',')
             ->check(number_in(1.0, 2000.0));
         command
-            .add_option("--axis-deg", solution_.axis_deg,
+            .add_option("--axis-deg", scene_.solution.axis_deg,
                         "For saxs: align the particles across the beam, at this azimuth")
             ->check(number_in(-360.0, 360.0));
-        command.add_option("--transmission", solution_.transmission, "For saxs: the sample's [1]")
+        command.add_option("--transmission", scene_.solution.transmission, "For saxs: the sample's [1]")
             ->check(number_in(0.001, 1.0));
-        command.add_option("--damage-from", solution_.damage_from, "For saxs: add aggregates from this frame on");
+        command.add_option("--damage-from", scene_.solution.damage_from, "For saxs: add aggregates from this frame on");
         return command;
     }
 
-    /// Whether the scene is saxs. Throws if an option of the other scene was given.
-    bool shows_solution(const char* name) const {
-        const bool saxs = scene_ == "saxs";
-        const std::vector<std::string> of_crystal{"--stills",     "--ice",       "--beam-stop",
-                                                  "--hot-pixels", "--increment", "--truth"};
-        const std::vector<std::string> of_solution{"--radii", "--axis-deg", "--transmission", "--damage-from",
-                                                   "--buffer"};
-        for (const std::string& key : saxs ? of_crystal : of_solution) {
-            const CLI::Option* option = app_.get_subcommand(name)->get_option_no_throw(key);
-            if (option != nullptr && option->count() > 0) fail("{} is not for the scene {}", key, scene_);
+    CLI::App& with_scenes(CLI::App& command, const char* name) {
+        with_solution(with_crystal(command));
+        simulator::PhantomOptions& phantom = scene_.phantom;
+        command.add_option("--camera", phantom.camera_px, "For tomography: the width and height in pixels [512,64]")
+            ->delimiter(',')
+            ->check(CLI::Range(1, 8192));
+        command
+            .add_option("--axis-px", phantom.axis_px, "For tomography: the rotation axis' column [52% of the width]")
+            ->check(number_in(0.0, 8192.0));
+        command.add_option("--range-deg", phantom.range_deg, "For tomography: how far the sample turns [180]")
+            ->check(number_in(-3600.0, 3600.0));
+        add_choice(command, name, scene_.kind, "What the detector sees [crystal]", scene_names());
+        return command;
+    }
+
+    static std::vector<std::string> scene_names() { return {"crystal", "saxs", "tomography"}; }
+
+    /// Throws if an option of another scene was given.
+    simulator::Scene chosen_scene(const char* command) const {
+        const auto given = [&](const std::string& key) {
+            const CLI::Option* option = app_.get_subcommand(command)->get_option_no_throw(key);
+            return option != nullptr && option->count() > 0;
+        };
+        const std::array<std::vector<std::string>, 3> own_options{
+            {{"--detector", "--pixel-type", "--stills", "--ice", "--beam-stop", "--hot-pixels", "--increment",
+              "--truth"},
+             {"--detector", "--pixel-type", "--radii", "--axis-deg", "--transmission", "--damage-from", "--buffer"},
+             {"--camera", "--axis-px", "--range-deg"}}};
+        const auto kind = static_cast<size_t>(scene_.kind);
+        for (const std::vector<std::string>& keys : own_options) {
+            for (const std::string& key : keys) {
+                if (given(key) && std::ranges::count(own_options.at(kind), key) == 0) {
+                    fail("{} is not for the scene {}", key, scene_names()[kind]);
+                }
+            }
         }
-        return saxs;
+        simulator::Scene scene = scene_;
+        if (scene.kind == simulator::Scene::Kind::tomography && !given("--frames")) scene.crystal.frames = 360;
+        return scene;
     }
 
     CLI::App& with_client(CLI::App& command) {
@@ -223,18 +259,15 @@ private:
             ->capture_default_str()
             ->needs(recorder);
 
-        auto& simulation = command("simulate", "Act as a detector that sees a crystal or a solution", [this] {
-            crystal_.pixel_type = pixel_type_named(pixel_type_).value_or(crystal_.pixel_type);
-            crystal_.encoding = encoding_named(encoding_).value_or(crystal_.encoding);
-            return shows_solution("simulate") ? simulate(crystal_, solution_, send_)
-                                              : simulate(crystal_, send_, truth_file_);
-        });
-        with_solution(with_crystal(with_sender(simulation, "Frames a second; 0 for as fast as possible [20]")));
-        simulation.add_option("--scene", scene_, "What it sees")
-            ->check(CLI::IsMember({"crystal", "saxs"}))
-            ->capture_default_str();
-        simulation.add_flag("--buffer", solution_.buffer, "For saxs: leave the particles out");
-        simulation.add_option("--increment", crystal_.increment_deg, "Degrees of rotation per frame")
+        auto& simulation =
+            command("simulate", "Act as a detector that sees a crystal, a solution or a phantom", [this] {
+                scene_.crystal.pixel_type = pixel_type_named(pixel_type_).value_or(scene_.crystal.pixel_type);
+                scene_.crystal.encoding = encoding_named(encoding_).value_or(scene_.crystal.encoding);
+                return simulate(chosen_scene("simulate"), send_, truth_file_);
+            });
+        with_scenes(with_sender(simulation, "Frames a second; 0 for as fast as possible [20]"), "--scene");
+        simulation.add_flag("--buffer", scene_.solution.buffer, "For saxs: leave the particles out");
+        simulation.add_option("--increment", scene_.crystal.increment_deg, "Degrees of rotation per frame")
             ->check(number_in(-5.0, 5.0))
             ->capture_default_str();
         simulation.add_option("--pixel-type", pixel_type_, "The pixels' type")
@@ -243,7 +276,8 @@ private:
         simulation.add_option("--compression", encoding_, "How frames are compressed")
             ->check(CLI::IsMember({"bslz4", "bszstd", "lz4", "raw"}))
             ->capture_default_str();
-        simulation.add_option("--seed", crystal_.seed, "The same seed gives the same frames")->capture_default_str();
+        simulation.add_option("--seed", scene_.crystal.seed, "The same seed gives the same frames")
+            ->capture_default_str();
         simulation.add_option("--truth", truth_file_, "Write every planted reflection to this CSV file");
     }
 
@@ -256,11 +290,23 @@ private:
                                             [this] { return ctl(sources_, client_, request_, inputs_); }));
         control
             .add_option("command", request_,
-                        "status, settings, set, reload, prepare, wait, events, abort, monitor, history, restart, "
+                        "status, settings, set, reload, prepare, wait, events, end, abort, monitor, history, restart, "
                         "proposals, apply_proposals, or a whole request in JSON")
             ->required();
         control.add_option("argument", inputs_,
                            "KEY=JSON, where a bare word is text; for apply_proposals, center, shadow or hot_pixels");
+    }
+
+    void declare_calibrate() {
+        auto& maps = command("calibrate", "Derive an sCMOS camera's offset, gain and variance from darks and flats",
+                             [this] { return calibrate(calibrate_); });
+        maps.add_option("--dark", calibrate_.dark, "A series without light, as for process")
+            ->type_name("FILE")
+            ->required();
+        maps.add_option("--flat", calibrate_.flats, "A series at one level of light; give it again for each level")
+            ->type_name("FILE")
+            ->required();
+        maps.add_option("-o,--output", calibrate_.output, "The HDF5 file to make")->type_name("FILE")->required();
     }
 
     void declare_bench() {
@@ -270,7 +316,8 @@ private:
             sizing.add_option(name, chosen, help)->delimiter(',')->check(CLI::IsMember(std::move(choices)));
         };
         add_list("--only", bench_.parts, "The parts to measure [all]",
-                 {"engine", "serve", "writer", "latency", "small", "memory", "index", "chain", "saxs"});
+                 {"engine", "serve", "writer", "latency", "small", "memory", "index", "chain", "saxs", "ncs", "nufft",
+                  "slice"});
         add_list("--frame", bench_.frames, "Backgrounds of 0.05, 0.5 or 5 counts a pixel [typical]",
                  {"light", "typical", "heavy"});
         add_list("--finder", bench_.finders, "The spot finders [that of the settings]", {"dispersion", "adaptive"});
@@ -294,15 +341,10 @@ private:
     }
 
     void declare_demo() {
-        auto& show =
-            with_crystal(with_settings(command("demo", "Run a simulated detector and the daemon together", [this] {
-                const auto solution = shows_solution("demo") ? std::optional{solution_} : std::nullopt;
-                return demo(sources_, crystal_, solution, send_.rate_Hz.value_or(20), directory_);
-            })));
-        with_solution(show)
-            .add_option("scene", scene_, "What the detector sees")
-            ->check(CLI::IsMember({"crystal", "saxs"}))
-            ->capture_default_str();
+        auto& show = with_settings(command("demo", "Run a simulated detector and the daemon together", [this] {
+            return demo(sources_, chosen_scene("demo"), send_.rate_Hz.value_or(20), directory_);
+        }));
+        with_scenes(show, "scene");
         show.add_option("--rate", send_.rate_Hz, "Frames a second [20]")->check(number_in(0.0, 1e7));
         show.add_option("-o,--output", directory_, "The directory for the files [demo-data]");
     }
@@ -326,9 +368,9 @@ private:
     ClientOptions client_;
     bench::Options bench_;
     FitOptions fit_;
-    std::string scene_ = "crystal";
-    simulator::CrystalOptions crystal_;
-    simulator::SolutionOptions solution_;
+    CalibrateOptions calibrate_;
+    NufftOptions nufft_;
+    simulator::Scene scene_;
 };
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace {
 
 bool is_end(const RawMessage& message) {
     try {
-        return std::holds_alternative<End>(read_message(message));
+        const Message read = read_message(message);
+        return std::holds_alternative<End>(read) || std::holds_alternative<CameraEnd>(read);
     } catch (const Error& error) {
         log::warning("{}", error.what());
         return false;

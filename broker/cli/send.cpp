@@ -69,19 +69,19 @@ int replay(const std::vector<std::string>& inputs, const SendOptions& options) {
     return send(*open_inputs(inputs), options, options.rate_Hz.value_or(0));
 }
 
-int simulate(simulator::CrystalOptions crystal, const SendOptions& options,
-             const std::optional<std::string>& truth_file) {
-    const double rate_Hz = options.rate_Hz.value_or(1 / crystal.frame_time_s);
-    if (rate_Hz > 0) crystal.frame_time_s = 1 / rate_Hz;
-    simulator::CrystalExperiment experiment{crystal};
+int simulate(simulator::Scene scene, const SendOptions& options, const std::optional<std::string>& truth_file) {
+    const double rate_Hz = options.rate_Hz.value_or(1 / scene.crystal.frame_time_s);
+    if (rate_Hz > 0) scene.crystal.frame_time_s = 1 / rate_Hz;
+    if (scene.kind == simulator::Scene::Kind::saxs) {
+        simulator::SolutionExperiment experiment{scene.crystal, scene.solution};
+        return send(experiment, options, rate_Hz);
+    }
+    if (scene.kind == simulator::Scene::Kind::tomography) {
+        simulator::PhantomExperiment experiment{scene.crystal, scene.phantom};
+        return send(experiment, options, rate_Hz);
+    }
+    simulator::CrystalExperiment experiment{scene.crystal};
     if (truth_file) write_truth(experiment, *truth_file);
-    return send(experiment, options, rate_Hz);
-}
-
-int simulate(simulator::CrystalOptions series, const simulator::SolutionOptions& solution, const SendOptions& options) {
-    const double rate_Hz = options.rate_Hz.value_or(1 / series.frame_time_s);
-    if (rate_Hz > 0) series.frame_time_s = 1 / rate_Hz;
-    simulator::SolutionExperiment experiment{series, solution};
     return send(experiment, options, rate_Hz);
 }
 

@@ -9,6 +9,7 @@
 
 #include "broker/control/grid_request.hpp"
 #include "broker/stream/goniometer.hpp"
+#include "broker/stream/scan_json.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -105,6 +106,15 @@ void add_grid(const Grid& grid, Preparation& preparation) {
     preparation.grid = grid;
 }
 
+void add_scan_plan(const ScanPlanPtr& plan, Preparation& preparation) {
+    if (preparation.grid) fail("a series is either a grid or a tomographic scan");
+    if (preparation.frames.value_or(plan->frames()) != plan->frames()) {
+        fail("frames is {}, but the scan has {}", *preparation.frames, plan->frames());
+    }
+    preparation.frames = plan->frames();
+    preparation.scan_plan = plan;
+}
+
 /// But for the role, it is a short way to the series' own settings.
 void add_saxs(const json& given, Preparation& preparation, json& own) {
     const Fields saxs{given, "saxs", {"role", "buffer", "transmission"}};
@@ -131,7 +141,8 @@ Preparation read_preparation(const Fields& request, const SettingsSources& sourc
                             .expires_s = request.number("expires_s", 0.001, 1e6),
                             .name = request.text("name").value_or(""),
                             .access = {read_group(request), read_mode(request)},
-                            .frames = request.whole("frames", 1, max_frames_per_series)};
+                            .frames = request.whole("frames", 1, max_frames_per_series),
+                            .first_frame = request.whole("first_frame")};
     if (const json* sample = request.find("sample")) read_sample(*sample, preparation);
     if (const json* metadata = request.object("metadata")) preparation.metadata_json = metadata->dump();
 
@@ -146,6 +157,7 @@ Preparation read_preparation(const Fields& request, const SettingsSources& sourc
         }
     }
     if (const json* grid = request.object("grid")) add_grid(read_grid(*grid), preparation);
+    if (const json* plan = request.object("tomography")) add_scan_plan(read_scan_plan(*plan), preparation);
     if (const json* saxs = request.object("saxs")) add_saxs(*saxs, preparation, own);
     if (own.empty()) return preparation;
     preparation.own_settings = [sources, changes = own.dump()](const Settings& base) {

@@ -7,6 +7,7 @@
 
 #include "broker/control/findings_json.hpp"
 #include "broker/control/saxs_json.hpp"
+#include "broker/control/tomography_json.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -67,6 +68,7 @@ Json to_json(const SeriesReport& report) {
     fields["grid"] = report.grid ? to_json(*report.grid) : Json{};
     fields["veto"] = report.veto ? to_json(*report.veto) : Json{};
     fields["saxs"] = report.saxs ? to_json(*report.saxs) : Json{};
+    fields["tomography"] = report.tomography ? to_json(*report.tomography) : Json{};
     fields["error"] = text_or_null(report.error);
     fields["warnings"] = Json::array();
     for (const std::string& warning : report.warnings) fields["warnings"].push_back(valid_utf8(warning));

@@ -111,6 +111,13 @@ Pending begin_abort(Daemon& daemon, const Fields& request) {
     }};
 }
 
+Pending begin_end(Daemon& daemon, const Fields& request) {
+    return {[&daemon, selector = read_selector(request)](Pressure /*pressure*/, Json& reply) {
+        reply["ended"] = daemon.broker().end(selector);
+        return true;
+    }};
+}
+
 Pending begin_wait(Daemon& daemon, const Fields& request) {
     auto attempt = [&known = daemon.broker().series(), selector = read_selector(request), goal = Goal{request}](
                        Pressure pressure, Json& reply) mutable {

@@ -22,6 +22,7 @@ constexpr double usual_wait_s = 600;
 void answer_prepare(Daemon& daemon, const Fields& request, Json& reply);
 void answer_monitor(Daemon& daemon, const Fields& request, Json& reply);
 Pending begin_abort(Daemon& daemon, const Fields& request);
+Pending begin_end(Daemon& daemon, const Fields& request);
 Pending begin_wait(Daemon& daemon, const Fields& request);
 Pending begin_events(Daemon& daemon, const Fields& request);
 Pending begin_history(Daemon& daemon, const Fields& request);

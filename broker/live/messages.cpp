@@ -1,11 +1,14 @@
 #include "broker/live/messages.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <nlohmann/json.hpp>
 
 #include "broker/control/findings_json.hpp"
 #include "broker/control/saxs_json.hpp"
+#include "broker/control/tomography_json.hpp"
+#include "broker/stream/v2_arrays.hpp"
 
 namespace beambroker::live {
 namespace {
@@ -15,8 +18,9 @@ void add_layout(cbor::Writer& out, cbor::Map& map, const ResultLayout& layout) {
     constexpr std::array shape_names{"scalar", "fixed", "ragged"};
     map.add("settings_version", layout.settings_version);
     for (const Constant& constant : layout.constants) map.add(constant.name, constant.values);
-    map.key("columns").array(layout.columns.size());
+    map.key("columns").array(static_cast<size_t>(std::ranges::count(layout.columns, true, &Column::live)));
     for (const Column& column : layout.columns) {
+        if (!column.live) continue;
         cbor::Map{out}
             .add("name", column.name)
             .add("path", column.path)
@@ -44,13 +48,14 @@ Bytes settings_message(const LiveSeries& series) {
     return out.take();
 }
 
-Bytes end_message(const SeriesReport& report) {
+Bytes end_message(const SeriesReport& report, const tomography::Preview* slice) {
     cbor::Writer out;
     cbor::Map map = v2::write_end(out, report.key);
     const Json fields = to_json(report);
     for (const auto& [key, value] : fields.items()) {
         if (!key.starts_with("series_")) map.key(key).encoded(Json::to_cbor(value));
     }
+    if (slice != nullptr) add_slice(map, *slice);
     return out.take();
 }
 
@@ -79,6 +84,14 @@ Bytes curve_message(const SeriesKey& series, const saxs::Reduced& reduced) {
     return out.take();
 }
 
+void add_slice(cbor::Map& map, const tomography::Preview& preview) {
+    cbor::Map slice{map.key("slice")};
+    const Json fields = to_json(preview.report);
+    for (const auto& [key, value] : fields.items()) slice.key(key).encoded(Json::to_cbor(value));
+    slice.add("row", preview.slice.row).add("binning", preview.binning);
+    v2::write_flatfield(slice.key("data"), preview.slice.values, preview.slice.size, preview.slice.size);
+}
+
 void add_statistics(cbor::Map& map, const StatisticsReport& report) {
     map.key("statistics").encoded(Json::to_cbor(to_json(report)));
 }
@@ -87,6 +100,7 @@ void add_result(cbor::Map& map, const FrameResult& result) {
     map.add("outcome", name_of(result.outcome));
     if (!result.error.empty()) map.add("error", result.error);
     for (size_t id = 0; id < result.values.size(); ++id) {
+        if (!result.layout->columns[id].live) continue;
         const auto add = [&]<class T>(const T& value) {
             if constexpr (!std::is_same_v<T, std::monostate>) map.add(result.layout->columns[id].name, value);
         };

@@ -32,20 +32,42 @@ void PreviewSocket::offer(const LiveSeriesPtr& series, const FramePtr& frame, co
     const auto now = Clock::now();
     auto due = next_image_.load();
     if (now < due || !next_image_.compare_exchange_strong(due, now + interval_)) return;
-    const auto show = [this, series, frame, result] {
-        if (!has_subscribers() || !announce(series)) return;
-        cbor::Writer out;
-        cbor::Map map = v2::write_frame(out, *series->header, *frame);
-        live::add_result(map, *result);
-        send(out.take());
+    const auto task = [this, image = Shown{series, frame, result}] {
+        if (image.series->header->tomography) carrier_ = image;
+        show(image, nullptr);
     };
-    thread_.try_post(show, frame->footprint());
+    thread_.try_post(task, frame->footprint());
+}
+
+void PreviewSocket::slice(uint64_t ordinal, tomography::Preview preview, bool is_last) {
+    const size_t bytes = preview.slice.values.size() * sizeof(float);
+    auto task = [this, ordinal, is_last, preview = std::move(preview)] {
+        if (is_last) {
+            last_slices_[ordinal] = preview;
+        } else if (carrier_ && carrier_->series->ordinal == ordinal) {
+            show(*carrier_, &preview);
+        }
+    };
+    thread_.post(std::move(task), bytes);
+}
+
+void PreviewSocket::show(const Shown& image, const tomography::Preview* slice) {
+    if (!has_subscribers() || !announce(image.series)) return;
+    cbor::Writer out;
+    cbor::Map map = v2::write_frame(out, *image.series->header, *image.frame);
+    live::add_result(map, *image.result);
+    if (slice != nullptr) live::add_slice(map, *slice);
+    send(out.take());
 }
 
 void PreviewSocket::end(const LiveSeriesPtr& series, const SeriesReport& report) {
     thread_.post([this, series, report] {
+        const auto slice = last_slices_.extract(series->ordinal);
+        if (carrier_ && carrier_->series->ordinal == series->ordinal) carrier_.reset();
         const auto announced = [&] { return announced_ && announced_->ordinal == series->ordinal; };
-        if (has_subscribers() && (announced() || announce(series))) send(live::end_message(report));
+        if (has_subscribers() && (announced() || announce(series))) {
+            send(live::end_message(report, slice ? &slice.mapped() : nullptr));
+        }
         if (announced()) announced_ = nullptr;
     });
 }

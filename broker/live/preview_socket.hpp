@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <string>
 
 #include <zmq.hpp>
@@ -19,10 +20,18 @@ public:
 
     void start(const LiveSeriesPtr& series);
     void offer(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
+    void slice(uint64_t ordinal, tomography::Preview preview, bool is_last);
     void end(const LiveSeriesPtr& series, const SeriesReport& report);
     const std::string& endpoint() const { return endpoint_; }
 
 private:
+    struct Shown {
+        LiveSeriesPtr series;
+        FramePtr frame;
+        ResultPtr result;
+    };
+
+    void show(const Shown& image, const tomography::Preview* slice);
     bool has_subscribers();
     /// False if a later series, or later settings, have been announced already.
     bool announce(const LiveSeriesPtr& series);
@@ -38,6 +47,9 @@ private:
     uint64_t last_ordinal_ = 0;
     Bytes start_message_;
     Clock::time_point next_start_;
+    /// Stream V2 has no message for a slice, so it leaves with the latest image of its series, which is sent again.
+    std::optional<Shown> carrier_;
+    std::map<uint64_t, tomography::Preview> last_slices_;  // by ordinal
     TaskThread thread_;
 };
 

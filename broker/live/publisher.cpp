@@ -5,7 +5,7 @@
 
 namespace beambroker {
 
-Publisher::Publisher(const PublishSettings& settings) {
+Publisher::Publisher(const PublishSettings& settings, bool /*with_board*/) {
     if (settings.results) results_ = std::make_unique<ResultsSocket>(*settings.results);
     if (settings.preview) preview_ = std::make_unique<PreviewSocket>(*settings.preview, settings.preview_rate_Hz);
 }
@@ -39,6 +39,10 @@ void Publisher::curve(const SeriesKey& series, saxs::Reduced reduced) {
 
 void Publisher::offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result) {
     if (preview_) preview_->offer(series, frame, result);
+}
+
+void Publisher::slice(uint64_t ordinal, tomography::Preview preview, bool is_last) {
+    if (preview_) preview_->slice(ordinal, std::move(preview), is_last);
 }
 
 void Publisher::end(const LiveSeriesPtr& series, const SeriesReport& report) {

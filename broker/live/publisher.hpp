@@ -8,6 +8,7 @@
 #include "core/report.hpp"
 #include "core/results.hpp"
 #include "core/series.hpp"
+#include "core/tomography.hpp"
 
 namespace beambroker {
 
@@ -20,13 +21,15 @@ struct LiveSeries {
 
 using LiveSeriesPtr = std::shared_ptr<const LiveSeries>;
 
+class Board;
 class PreviewSocket;
 class ResultsSocket;
 
-/// The two live sockets, each with a thread of its own. No subscriber, however slow, can make a caller wait.
+/// The two live sockets and the web page's board, each with a thread of its own. No subscriber, however slow, can make
+/// a caller wait.
 class Publisher {
 public:
-    explicit Publisher(const PublishSettings& settings);
+    explicit Publisher(const PublishSettings& settings, bool with_board = false);
     ~Publisher();
     Publisher(const Publisher&) = delete;
     Publisher& operator=(const Publisher&) = delete;
@@ -42,14 +45,19 @@ public:
     void curve(const SeriesKey& series, saxs::Reduced reduced);
     /// The frame is shown if one is due.
     void offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
+    /// The series' last leaves with its end message.
+    void slice(uint64_t ordinal, tomography::Preview preview, bool is_last);
     void end(const LiveSeriesPtr& series, const SeriesReport& report);
 
     std::optional<std::string> results_endpoint() const;
     std::optional<std::string> preview_endpoint() const;
+    /// Null without HTTP.
+    Board* board() const { return board_.get(); }
 
 private:
     std::unique_ptr<ResultsSocket> results_;
     std::unique_ptr<PreviewSocket> preview_;
+    std::shared_ptr<Board> board_;
 };
 
 }  // namespace beambroker

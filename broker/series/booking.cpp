@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/scan_plan.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -27,8 +28,13 @@ void Preparation::apply(SeriesHeader& header) const {
     if (!sample_description.empty()) header.sample_description = sample_description;
     if (sample_temperature_K) header.sample_temperature_K = sample_temperature_K;
     if (goniometer) header.goniometer = *goniometer;
+    if (scan_plan) header.scan_plan = scan_plan;
     if (grid) hold_still(header);
     if (!metadata_json.empty()) header.metadata_json = metadata_json;
+    if (const ScanPlanPtr& plan = header.scan_plan; plan && !scan_plan && header.frame_count != plan->frames()) {
+        header.warnings.push_back(fmt::format("its scan plan has {} frames, but {} are announced", plan->frames(),
+                                              header.frame_count.value_or(0)));
+    }
     if (!frames) return;
     if (!header.frame_count) header.frame_count = frames;
     if (header.frame_count == frames) return;

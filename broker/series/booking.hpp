@@ -26,10 +26,12 @@ struct Preparation {
     std::string name;
     FileAccess access;
     std::optional<uint64_t> frames;
+    std::optional<uint64_t> first_frame;  ///< a camera's number for frame 0
     std::string sample_name;
     std::string sample_description;
     std::optional<double> sample_temperature_K;
     std::optional<std::vector<GoniometerAxis>> goniometer;
+    ScanPlanPtr scan_plan;
     std::optional<Grid> grid;
     bool is_buffer = false;
     std::string metadata_json;
@@ -44,6 +46,7 @@ struct Booking {
     Preparation preparation;
     std::string run_id;
     bool writer_turned_off = false;
+    Clock::time_point booked;
     Clock::time_point expiry = Clock::time_point::max();
     GridScanPtr grid;  ///< or null
     std::shared_ptr<saxs::MonitorLog> monitor = std::make_shared<saxs::MonitorLog>();

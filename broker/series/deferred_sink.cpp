@@ -14,6 +14,8 @@ void DeferredSink::open(uint32_t width, uint32_t height) {
 }
 
 void DeferredSink::accept(const FramePtr& frame) {
+    if (!sink_ && (header_.from_camera || is_float(frame->images.front().type)))
+        header_.pixel_type = frame->images.front().type;
     open(frame->images.front().width, frame->images.front().height);
     if (sink_) {
         sink_->accept(frame);

@@ -14,7 +14,8 @@ const AnalysisSettings& analysis_of(const Plan& plan) {
 Findings::Findings(Parts parts, const SeriesHeader& header)
     : publisher_{parts.publisher},
       grid_{std::move(parts.grid)},
-      veto_{motion_of(header) != Motion::stills, parts.patience, std::move(parts.outlets)},
+      veto_{motion_of(header) != Motion::stills || header.scan_plan || header.tomography, parts.patience,
+            std::move(parts.outlets)},
       statistics_{motion_of(header) != Motion::stills} {
     if (!grid_) return;
     grid_->listen([&publisher = publisher_, key = header.key, answered = std::move(parts.grid_answered)](GridMap map) {

@@ -62,6 +62,7 @@ SeriesStatus SeriesRegister::book(const BookingPtr& booking, const std::string& 
     const std::lock_guard lock{mutex_};
     require_room();
     booking->run_id = new_run_id();
+    booking->booked = Clock::now();
     SeriesStatus outline{.phase = Phase::prepared, .name = booking->preparation.name};
     outline.report.run_id = booking->run_id;
     outline.report.expected = booking->preparation.frames;
@@ -70,6 +71,11 @@ SeriesStatus SeriesRegister::book(const BookingPtr& booking, const std::string& 
     prepared_ = {booking, outline};
     announce(Event::Kind::prepared, outline);
     return outline;
+}
+
+BookingPtr SeriesRegister::prepared() const {
+    const std::lock_guard lock{mutex_};
+    return prepared_ ? prepared_->booking : nullptr;
 }
 
 BookingPtr SeriesRegister::withdraw(const SeriesSelector& selector, const std::string& reason) {

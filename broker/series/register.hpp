@@ -23,6 +23,8 @@ public:
     /// Gives the series, as it was booked, if that was by this very request. Throws if no other can be booked now.
     std::optional<SeriesStatus> find_repeat(const std::string& request_json) const;
     SeriesStatus book(const BookingPtr& booking, const std::string& master_file);
+    /// Or null.
+    BookingPtr prepared() const;
     /// Gives the prepared series' booking, or null. Letting go of it frees its name, which waits for the disk.
     BookingPtr withdraw(const SeriesSelector& selector, const std::string& reason);
     /// The same, if its time is up.

@@ -2,6 +2,7 @@
 
 #include "broker/series/losses.hpp"
 #include "broker/series/saxs_run.hpp"
+#include "broker/series/tomography_run.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/series_writer.hpp"
@@ -40,6 +41,7 @@ SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const S
     if (motion_of(*header) == Motion::rotation) sweep_.emplace(sweep_parts(), scan_of(*header), plan_);
     parts_.publisher.start(live_);
     begin_saxs(booking);
+    if (plan_->has<TomographyStage>()) begin_tomography(ordinal);
 }
 
 SeriesRun::~SeriesRun() = default;
@@ -55,6 +57,24 @@ Findings::Parts SeriesRun::findings_parts(const Booking& booking) {
     return {parts_.publisher, booking.grid, answered, parts_.patience, {keep, drop}};
 }
 
+std::function<std::optional<Frame>(uint64_t)> SeriesRun::frames_from_files() {
+    if (!files_) return nullptr;
+    return [this, reader = std::make_shared<std::optional<FrameReader>>()](uint64_t id) {
+        if (!*reader) reader->emplace(files_->frame_reader());
+        return (*reader)->read(id);
+    };
+}
+
+void SeriesRun::begin_tomography(uint64_t ordinal) {
+    tomography::Run::Parts parts{parts_.workers, parts_.beam.fallbacks, parts_.beam.fft, nullptr, frames_from_files()};
+    if (parts_.patience != Veto::Patience::endless) {
+        parts.show = [this, ordinal](tomography::Preview preview, tomography::Purpose purpose) {
+            parts_.publisher.slice(ordinal, std::move(preview), purpose == tomography::Purpose::result);
+        };
+    }
+    tomography_ = std::make_unique<tomography::Run>(std::move(parts), plan_);
+}
+
 SweepRun::Parts SeriesRun::sweep_parts() {
     SweepRun::Parts parts{parts_.workers, parts_.beam.fft, analysis_given_up_,
                           parts_.patience == Veto::Patience::endless};
@@ -63,10 +83,7 @@ SweepRun::Parts SeriesRun::sweep_parts() {
         if (files_) files_->write(std::move(sums));
     };
     if (!files_) return parts;
-    parts.read_back = [this, reader = std::make_shared<std::optional<FrameReader>>()](uint64_t id) {
-        if (!*reader) reader->emplace(files_->frame_reader());
-        return (*reader)->read(id);
-    };
+    parts.read_back = frames_from_files();
     parts.replace = [this](const ResultPtr& result) {
         findings_.take_again(*result);
         files_->write(result);
@@ -129,12 +146,17 @@ void SeriesRun::accept(const FramePtr& frame) {
     }
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
     const std::shared_ptr<beam::Accumulator> sums = beam_.admit(*plan_);
-    const auto done = [this, live = live_, plan = plan_, frame, sums, ticket = analyses_.add()](FrameResult result) {
+    const auto parcel = tomography_ ? tomography_->expect(frame->id, scan_point(*live_->header, *frame)) : nullptr;
+    const auto done = [this, live = live_, plan = plan_, frame, sums, parcel,
+                       ticket = analyses_.add()](FrameResult result) {
+        if (parcel) tomography_->add(*parcel, result.outcome, *plan);
         take(live, plan, frame, std::move(result));
     };
-    const FrameContext context{sums.get(), sweep_ ? sweep_->model() : nullptr, &parts_.beam.fft};
+    const FrameContext context{sums.get(), sweep_ ? sweep_->model() : nullptr, &parts_.beam.fft,
+                               parcel ? &parcel->rows : nullptr};
     if (parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_})) return;
     if (sums) beam_.withdraw();
+    if (parcel) tomography_->add(*parcel, Outcome::skipped, *plan_);
 
     parts_.problems.warn(
         "analysis behind",
@@ -170,7 +192,11 @@ void SeriesRun::change(const SeriesSetup& setup) {
     parts_.publisher.change(live);
     beam_.change(setup.plan->inputs.geometry);
     if (sweep_) sweep_->use(setup.plan);
+    if (tomography_) tomography_->use(setup.plan);
     const std::lock_guard lock{mutex_};
+    if (!tomography_ && setup.plan->has<TomographyStage>() && !plan_->has<TomographyStage>()) {
+        report_.warnings.emplace_back("there are no slices: tomography begins with the next series");
+    }
     plan_ = setup.plan;
     live_ = live;
     ++changes_;
@@ -206,6 +232,7 @@ void SeriesRun::accumulate(const ResultPtr& result, const PlanPtr& plan, const F
 void SeriesRun::tick() {
     findings_.tick();
     if (saxs_) saxs_->tick();
+    if (tomography_) tomography_->tick();
 }
 
 void SeriesRun::note(const FrameResult& result) {
@@ -241,6 +268,8 @@ void SeriesRun::close(Tally tally) {
     {
         const std::lock_guard lock{mutex_};
         receiving_ = false;
+        if (tally.count) report_.expected = std::max(*tally.count, rows_);
+        std::ranges::move(tally.remarks, std::back_inserter(report_.warnings));
         end_is_known_ = report_.expected || (tally.ended && !tally.aborted);
         report_.missing = tally.usable.gaps(report_.expected.value_or(rows_));
         report_.aborted = tally.aborted;
@@ -259,7 +288,8 @@ void SeriesRun::store() {
     findings_.wait_for_veto();
     files_->store(rows_);
     // Usually the last master follows at once, and one is enough.
-    const bool more_to_do = beam_.has_sums() || parts_.workers.behind() || (sweep_ && sweep_->report()) || saxs_;
+    const bool more_to_do =
+        beam_.has_sums() || parts_.workers.behind() || (sweep_ && sweep_->report()) || saxs_ || tomography_;
     if (!more_to_do && analyses_.wait_for(std::chrono::milliseconds{100})) return;
     files_->write_interim_master(report());
     announce_stored(report());
@@ -284,6 +314,7 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
     const std::vector<std::string> of_sweep = sweep_ ? sweep_->finish(input_stalled) : std::vector<std::string>{};
     std::vector<SeriesResult> of_series = findings_.conclude();
     const std::optional<saxs::Reduced> average = saxs_ ? saxs_->finish(input_stalled) : std::nullopt;
+    if (tomography_) std::ranges::move(tomography_->finish(input_stalled), std::back_inserter(of_series));
     SeriesReport last = report();
     if (average) std::ranges::move(results_of(*average), std::back_inserter(of_series));
     if (average && files_) std::ranges::move(files_->export_average(*average), std::back_inserter(last.warnings));
@@ -336,6 +367,10 @@ SeriesReport SeriesRun::report() const {
     if (saxs_) {
         now.saxs = saxs_->report();
         std::ranges::move(saxs_->warnings(), std::back_inserter(now.warnings));
+    }
+    if (tomography_) {
+        now.tomography = std::make_shared<const tomography::Report>(tomography_->report());
+        std::ranges::move(tomography_->warnings(), std::back_inserter(now.warnings));
     }
     if (files_) files_->describe(now);
     if (drops_ && receiving_) now.detector_dropped = parts_.drop_counter->count(*drops_).frames;

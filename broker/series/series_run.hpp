@@ -29,6 +29,10 @@ namespace saxs {
 class Run;
 }
 
+namespace tomography {
+class Run;
+}
+
 /// One series on its way through the program: it hands frames to the writer and the workers, hands their results
 /// on, and keeps the account from which the verdict comes.
 class SeriesRun final : public SeriesSink, public std::enable_shared_from_this<SeriesRun> {
@@ -81,6 +85,8 @@ private:
     /// For every result, once it has been published and handed to the writer.
     void accumulate(const ResultPtr& result, const PlanPtr& plan, const Frame& frame);
     void begin_saxs(const Booking& booking);
+    void begin_tomography(uint64_t ordinal);
+    std::function<std::optional<Frame>(uint64_t)> frames_from_files();
     SweepRun::Parts sweep_parts();
     void note(const FrameResult& result);
     void warn(uint64_t frame_id, const std::string& text);
@@ -116,7 +122,9 @@ private:
     ResultPtr latest_;
     ResultSummary summary_;
 
-    std::unique_ptr<saxs::Run> saxs_;  // or null; last, since its threads use the rest
+    // Either may be null. They are last, since their threads use the rest.
+    std::unique_ptr<saxs::Run> saxs_;
+    std::unique_ptr<tomography::Run> tomography_;
 };
 
 }  // namespace beambroker

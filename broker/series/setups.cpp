@@ -27,6 +27,10 @@ HeaderPtr Setups::with_overrides(const Settings& settings, SeriesHeader header) 
     std::swap(last_mask_, mask);
     lock.unlock();
 
+    // What follows is missed only by programs for diffraction.
+    if (header.from_camera || header.scan_plan || header.tomography) {
+        return std::make_shared<const SeriesHeader>(std::move(header));
+    }
     // Where the profile is wanted, its own warning says the same.
     if (const auto defect = header.geometry.defect(); defect && !AzintStage::wanted(settings.analysis)) {
         header.warnings.push_back("the recorded geometry is not usable: " + *defect);

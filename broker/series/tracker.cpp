@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/series/losses.hpp"
+#include "broker/stream/camera_writer.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -59,6 +60,10 @@ HeaderPtr with_size_of(const Frame& frame, SeriesHeader header) {
 bool repeats(const SeriesHeader& start, const SeriesHeader& open) {
     return !start.key.unique_id.empty() && start.frame_count == open.frame_count && start.width == open.width &&
            start.height == open.height && start.pixel_type == open.pixel_type && start.geometry == open.geometry;
+}
+
+bool has_all(const Tally& tally) {
+    return tally.arrived.size() == tally.count && tally.arrived.end() == tally.count;
 }
 
 }  // namespace
@@ -118,7 +123,7 @@ void SeriesTracker::add(Frame frame, Clock::time_point now) {
     series->last_heard = now;
     series->stall.clear();
     if (series->deadline && !series->tally.aborted) series->deadline = now + grace_;
-    if (series->tally.arrived.size() == series->header->frame_count) close(series);
+    if (series->tally.arrived.size() == series->header->frame_count || has_all(series->tally)) close(series);
 }
 
 void SeriesTracker::admit(Series& series, Frame frame) {
@@ -149,18 +154,41 @@ void SeriesTracker::admit(Series& series, Frame frame) {
     }
     if (!series.first) series.first = {.type = frame.images.front().type, .encoding = frame.images.front().encoding};
     tally.usable.insert(frame.id);
+    // With a row to go to, it need not hold its pixels twice.
+    if (series.header->from_camera) frame.message = camera::compressed_message(frame);
     series.sink->accept(std::make_shared<const Frame>(std::move(frame)));
 }
 
-void SeriesTracker::end(const SeriesKey& key, Clock::time_point now) {
+bool SeriesTracker::end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count) {
     if (echo_ && echo_->key == key) echo_.reset();
     if (const auto series = find(key); series != open_.end()) {
         series->tally.ended = true;
         if (!series->tally.aborted) series->deadline = now + grace_;
         series->sink->hear_end();
-    } else if (!was_closed(key)) {
-        early_ends_.push_back({key, now + grace_});
+        if (count && !series->header->frame_count) series->tally.count = count;
+        if (has_all(series->tally)) close(series);
+        return true;
     }
+    if (!was_closed(key)) early_ends_.push_back({key, now + grace_});
+    return false;
+}
+
+void SeriesTracker::expect_no_more(const SeriesKey& key, Clock::time_point now) {
+    if (const auto series = find(key); series != open_.end())
+        series->deadline = series->deadline.value_or(now + grace_);
+}
+
+const Tally* SeriesTracker::tally(const SeriesKey& key) {
+    const auto series = find(key);
+    return series == open_.end() ? nullptr : &series->tally;
+}
+
+void SeriesTracker::remark(const SeriesKey& key, std::string text) {
+    if (const auto series = find(key); series != open_.end()) series->tally.remarks.push_back(std::move(text));
+}
+
+void SeriesTracker::remark_if_short(const SeriesKey& key, std::string text) {
+    if (const auto series = find(key); series != open_.end()) series->tally.remark_if_short = std::move(text);
 }
 
 bool SeriesTracker::abort(const SeriesKey& key, Clock::time_point now) {
@@ -174,6 +202,10 @@ bool SeriesTracker::abort(const SeriesKey& key, Clock::time_point now) {
 SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator series) {
     closed_.push_front(series->header->key);
     if (closed_.size() > remembered_series) closed_.pop_back();
+    if (Tally& tally = series->tally;
+        !tally.remark_if_short.empty() && !tally.aborted && series->header->frame_count > tally.arrived.end()) {
+        tally.remarks.push_back(tally.remark_if_short);
+    }
     series->sink->close(std::move(series->tally));
     return open_.erase(series);
 }

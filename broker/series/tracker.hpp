@@ -18,6 +18,9 @@ struct Tally {
     RangeSet usable;
     bool ended = false;  ///< its end message came
     bool aborted = false;
+    std::optional<uint64_t> count;  ///< of its frames, if only its end told it
+    std::vector<std::string> remarks;
+    std::string remark_if_short;  ///< for a series whose last frame is absent
 };
 
 /// Where the tracker sends what belongs to one series. None of these may wait.
@@ -54,9 +57,17 @@ public:
 
     void start(const HeaderPtr& header, Clock::time_point now);
     void add(Frame frame, Clock::time_point now);
-    void end(const SeriesKey& key, Clock::time_point now);
+    /// False if the series is not open.
+    bool end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count = std::nullopt);
+    /// The series closes as after an end, but is not known to be whole.
+    void expect_no_more(const SeriesKey& key, Clock::time_point now);
     /// The series closes after the grace time, even if frames go on coming. False if it is not open.
     bool abort(const SeriesKey& key, Clock::time_point now);
+
+    /// Null if the series is not open.
+    const Tally* tally(const SeriesKey& key);
+    void remark(const SeriesKey& key, std::string text);
+    void remark_if_short(const SeriesKey& key, std::string text);
 
     /// Acts on what has waited long enough.
     void tick(Clock::time_point now);

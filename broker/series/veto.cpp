@@ -48,7 +48,7 @@ std::optional<std::string> Veto::warning(const ResultLayout& layout, const VetoS
 
 void Veto::admit(const FramePtr& frame, const ResultLayout& layout, const VetoSettings& settings,
                  Clock::time_point now) {
-    if (!applies(settings)) return outlets_.keep(frame);
+    if (!applies(settings) || frame->role) return outlets_.keep(frame);
     const std::lock_guard lock{mutex_};
     if (!report_) report_.emplace();
     if (!layout.find_if_any("hit")) {

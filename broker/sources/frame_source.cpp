@@ -22,6 +22,9 @@ EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, Pixe
 
 EncodedImage encode_image(const NumberArray& array, PixelType convert_to) {
     if (const auto type = array.type.as_pixels()) return encode_image(array.values, array.width, array.height, *type);
+    if (is_float(convert_to) && array.type.is_double()) {
+        return encode_image(bytes_of(array.floats()), array.width, array.height, convert_to);
+    }
     return encode_image(array.pixels(convert_to), array.width, array.height, convert_to);
 }
 

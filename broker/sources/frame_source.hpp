@@ -22,6 +22,8 @@ public:
     uint64_t frame_count() const { return header().frame_count.value_or(0); }
     /// Whether its file holds floats or 64-bit integers, which become pixels of the header's type as they are read.
     virtual bool converts() const { return false; }
+    /// Whether they are 64-bit floats, which are rounded if they become float32.
+    virtual bool has_doubles() const { return false; }
 
     /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
     virtual Frame read(uint64_t id) = 0;
@@ -33,7 +35,7 @@ public:
 EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type,
                           Encoding encoding = Encoding::bslz4);
 /// The same for an image from a file. Floats and 64-bit integers become `convert_to`, or throw if that would change
-/// one.
+/// one; but 64-bit floats become the nearest float32.
 EncodedImage encode_image(const NumberArray& array, PixelType convert_to);
 
 /// The header of frames that come with no description. They have one channel, and their negative pixels are invalid.

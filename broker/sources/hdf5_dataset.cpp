@@ -53,6 +53,7 @@ FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path
     const auto numbers = number_type_of(dataset_);
     if (!numbers) fail("{} does not hold integers or floats", path);
     converts_ = !numbers->as_pixels();
+    has_doubles_ = numbers->is_double();
     const PixelType type = numbers->as_pixels().value_or(convert_to);
     const hsize_t width = dims_.back();
     const hsize_t height = dims_[dims_.size() - 2];
@@ -68,7 +69,8 @@ FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path
     h5::check(H5Pget_chunk(properties, static_cast<int>(chunk_.size()), chunk_.data()), "examine " + path);
     const h5::Id stored{H5Dget_type(dataset_), "examine " + path};
     const bool as_in_memory =
-        !converts_ && H5Tget_order(stored) != H5T_ORDER_BE && H5Tget_precision(stored) == 8 * numbers->bytes;
+        converts_ ? is_float(type) && H5Tequal(stored, H5T_IEEE_F32LE) > 0
+                  : H5Tget_order(stored) != H5T_ORDER_BE && H5Tget_precision(stored) == 8 * numbers->bytes;
     if (chunk_ == one_frame(dims_) && as_in_memory) chunk_encoding_ = h5::encoding_of(properties);
     if (dims_.size() > 2 && chunk_.front() > 1) cache_a_layer_of_chunks(path, numbers->bytes);
 }

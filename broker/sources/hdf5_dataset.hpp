@@ -32,6 +32,7 @@ public:
 
     uint64_t rows() const { return dims_.size() == 2 ? 1 : dims_.front(); }
     bool converts() const { return converts_; }
+    bool has_doubles() const { return has_doubles_; }
     const FrameShape& shape() const { return shape_; }
     EncodedImage read(uint64_t row, size_t channel);
 
@@ -61,6 +62,7 @@ private:
     h5::Dims dims_;
     FrameShape shape_;
     bool converts_ = false;
+    bool has_doubles_ = false;
     H5D_layout_t layout_ = H5D_CONTIGUOUS;
     h5::Dims chunk_;
     std::optional<Encoding> chunk_encoding_;  ///< set if each chunk is one frame, in an encoding of ours

@@ -35,6 +35,7 @@ public:
 
     const SeriesHeader& header() const override { return header_; }
     bool converts() const override { return frames_.converts(); }
+    bool has_doubles() const override { return frames_.has_doubles(); }
 
     Frame read(uint64_t id) override {
         Frame frame;

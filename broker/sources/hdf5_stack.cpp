@@ -34,6 +34,7 @@ void FrameStack::examine(Part& part) {
         if (dataset.shape() != shape_) fail("the frames of {} differ in shape or type from those before", part.path);
         part.rows = dataset.rows();
         converts_ = converts_ || dataset.converts();
+        has_doubles_ = has_doubles_ || dataset.has_doubles();
     } catch (const Error& error) {
         part.error = error.what();
     }

@@ -19,6 +19,7 @@ public:
     uint64_t frame_count() const { return frame_count_; }
     const FrameShape& shape() const { return shape_; }
     bool converts() const { return converts_; }
+    bool has_doubles() const { return has_doubles_; }
     EncodedImage read(uint64_t id, size_t channel);
 
 private:
@@ -35,6 +36,7 @@ private:
     Path directory_;
     PixelType convert_to_;
     bool converts_ = false;
+    bool has_doubles_ = false;
     FrameShape shape_;
     uint64_t frame_count_ = 0;
     std::vector<Part> parts_;

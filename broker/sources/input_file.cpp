@@ -9,6 +9,7 @@
 #include "broker/sources/nexus.hpp"
 #include "broker/sources/tiff.hpp"
 #include "broker/sources/tiff_reader.hpp"
+#include "broker/sources/tomography_files.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -52,6 +53,7 @@ InputFile::Format InputFile::find_format() const {
     }
     if (named_as_cbf(path)) return Format::cbf;
     if (is_tiff(path)) return Format::tiff;
+    if (is_hdf5(path) && is_data_exchange(path)) return Format::data_exchange;
     if (is_hdf5(path)) return is_master(path) ? Format::master : Format::plain_hdf5;
     return named_as_tiff(path) ? Format::tiff : Format::cbf;
 }
@@ -82,6 +84,7 @@ std::unique_ptr<FrameSource> InputFile::open(PixelType convert_to) const {
             case Format::cbf: return open_cbf(location_.file);
             case Format::tiff: return open_tiff(location_.file, convert_to);
             case Format::master: return open_nexus(location_.file, convert_to);
+            case Format::data_exchange: return open_data_exchange(location_.file, convert_to);
             default: return open_plain_hdf5(location_, convert_to);
         }
     });

@@ -27,7 +27,7 @@ public:
     std::unique_ptr<FrameSource> open_as_first() const;
 
 private:
-    enum class Format { cbf, tiff, master, plain_hdf5 };
+    enum class Format { cbf, tiff, master, data_exchange, plain_hdf5 };
 
     Format find_format() const;
 

@@ -4,6 +4,7 @@
 
 #include "broker/sources/input_file.hpp"
 #include "core/error.hpp"
+#include "core/scan_plan.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -55,32 +56,49 @@ std::string remark_on(const SeriesHeader& series, uint64_t first_id, const Serie
     return {};
 }
 
+/// Whether one of the two integer types holds all of an image of floats.
+bool is_whole(const EncodedImage& image) {
+    if (!is_float(image.type)) return true;
+    const Bytes values = decode_chunk(image.chunk.view, image.format());
+    float least = 0;
+    float greatest = 0;
+    for (size_t at = 0; at < values.size(); at += sizeof(float)) {
+        const auto value = load_little_endian<float>(&values[at]);
+        if (value != std::floor(value)) return false;
+        least = std::min(least, value);
+        greatest = std::max(greatest, value);
+    }
+    return least >= -0x1p31F && greatest <= (least < 0 ? 0x1p31F : 0x1p32F);
+}
+
 class Inputs final : public FrameSource {
 public:
     explicit Inputs(const std::vector<InputFile>& files) {
-        uint64_t count = 0;
-        std::string first_error;
         for (const InputFile& file : files) {
-            parts_.push_back({file, count});
-            count += file.count_frames();
+            parts_.push_back({file, count_});
+            count_ += file.count_frames();
+        }
+        if (count_ > max_frames_per_series) fail("a series has at most {} frames", max_frames_per_series);
+        const bool floats = needs_floats();
+        std::string first_error;
+        for (size_t index = 0; index < parts_.size() && header_.channels.empty(); ++index) {
             try {
-                if (header_.channels.empty()) take_header(parts_.size() - 1);
+                take_header(index, floats);
             } catch (const Error& error) {
                 if (first_error.empty()) first_error = error.what();
             }
         }
         if (header_.channels.empty()) throw Error{first_error};
-        if (count > max_frames_per_series) fail("a series has at most {} frames", max_frames_per_series);
-        header_.frame_count = count;
+        header_.frame_count = count_;
+        if (header_.scan_plan && parts_.size() > 1) join_plans();
     }
 
     const SeriesHeader& header() const override { return header_; }
 
     Frame read(uint64_t id) override {
-        const auto index =
-            static_cast<size_t>(std::ranges::upper_bound(parts_, id, {}, &Part::first_id) - parts_.begin() - 1);
+        const size_t index = part_with(id);
         const Part& part = parts_[index];
-        FrameSource& source = open(index);
+        FrameSource& source = open(index, *header_.pixel_type);
         return with_context(part.file.name(), [&] {
             if (checked_index_ != index) require_same_setup(header_, source.header());
             checked_index_ = index;
@@ -97,19 +115,66 @@ private:
         uint64_t first_id;
     };
 
+    size_t part_with(uint64_t id) const {
+        return static_cast<size_t>(std::ranges::upper_bound(parts_, id, {}, &Part::first_id) - parts_.begin() - 1);
+    }
+
+    /// The stages for diffraction need integers, and a stray fraction costs only its frame, so floats stay floats if
+    /// most frames of a sample need that. A tomographic scan loses nothing by them, so there one frame is enough.
+    bool needs_floats() {
+        constexpr uint64_t sample = 16;
+        int64_t lead = 0;
+        bool is_scan = false;
+        uint64_t step = std::max<uint64_t>(count_ / sample, 1);
+        for (uint64_t id = 0; id < count_ && !(is_scan && lead > 0); id += step) {
+            try {
+                const size_t index = part_with(id);
+                FrameSource& source = open(index, PixelType::float32);
+                if (!source.converts()) break;
+                is_scan = is_scan || source.header().scan_plan;
+                if (is_scan) step = 1;
+                lead += !is_whole(source.read(id - parts_[index].first_id).images.front()) ? 1 : is_scan ? 0 : -1;
+            } catch (const std::runtime_error&) {
+                continue;  // the cause is given when that frame is read
+            }
+        }
+        return lead > 0;
+    }
+
+    void join_plans() {
+        std::vector<ScanStep> steps;
+        for (size_t index = 0; index < parts_.size(); ++index) {
+            const Part& part = parts_[index];
+            const uint64_t end = index + 1 < parts_.size() ? parts_[index + 1].first_id : count_;
+            if (const ScanPlanPtr plan = open(index, *header_.pixel_type).header().scan_plan) {
+                steps.insert(steps.end(), plan->steps().begin(), plan->steps().end());
+            } else {
+                steps.push_back({FrameRole::invalid, end - part.first_id});
+                header_.warnings.push_back(part.file.name() + " has no image keys, so its frames are marked invalid");
+            }
+        }
+        header_.scan_plan = std::make_shared<const ScanPlan>(std::move(steps));
+    }
+
     /// One file is open at a time.
-    FrameSource& open(size_t index) {
+    FrameSource& open(size_t index, PixelType type) {
         if (open_ && open_index_ == index) return *open_;
         open_.reset();
-        open_ = parts_[index].file.open(*header_.pixel_type);
+        open_ = parts_[index].file.open(type);
         open_index_ = index;
         return *open_;
     }
 
-    void take_header(size_t index) {
-        open_ = parts_[index].file.open_as_first();
+    void take_header(size_t index, bool floats) {
+        if (!open_ || open_index_ != index || open_->converts()) {
+            open_.reset();
+            open_ = floats ? parts_[index].file.open(PixelType::float32) : parts_[index].file.open_as_first();
+        }
         open_index_ = index;
         header_ = open_->header();
+        if (floats && open_->has_doubles()) {
+            header_.warnings.emplace_back("its pixels are 64-bit floats, and are rounded to the nearest of 32 bits");
+        }
         header_.name = safe_name(parts_[index].file.series_name());
         for (GoniometerAxis& axis : header_.goniometer) {
             axis.start_deg -= axis.increment_deg * static_cast<double>(parts_[index].first_id);
@@ -117,6 +182,7 @@ private:
     }
 
     std::vector<Part> parts_;
+    uint64_t count_ = 0;
     SeriesHeader header_;
     std::unique_ptr<FrameSource> open_;
     size_t open_index_ = 0;

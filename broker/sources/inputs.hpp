@@ -8,9 +8,10 @@
 
 namespace beambroker {
 
-/// The frames of these files, in the order given, as one series. A file is an NXmx or DECTRIS master, a miniCBF, a TIFF
-/// or a plain HDF5 file ("file.h5::/dataset" names its frames). A CBF or TIFF that cannot be read costs only its own
-/// frames. Throws if a path does not exist, an HDF5 file cannot be read, or nothing at all can.
+/// The frames of these files, in the order given, as one series. A file is an NXmx, NXtomo or DECTRIS master, a Data
+/// Exchange file, a miniCBF, a TIFF or a plain HDF5 file ("file.h5::/dataset" names its frames). A CBF or TIFF that
+/// cannot be read costs only its own frames. Throws if a path does not exist, an HDF5 file cannot be read, or nothing
+/// at all can.
 std::unique_ptr<FrameSource> open_inputs(const std::vector<std::string>& paths);
 
 }  // namespace beambroker

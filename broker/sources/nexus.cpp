@@ -4,6 +4,7 @@
 
 #include "broker/sources/hdf5_stack.hpp"
 #include "broker/sources/nexus_header.hpp"
+#include "broker/sources/tomography_files.hpp"
 #include "core/error.hpp"
 #include "core/range_set.hpp"
 
@@ -25,13 +26,16 @@ std::vector<std::string> numbered_datasets(const h5::Reader& file, const NexusGr
 class NexusFile final : public FrameSource {
 public:
     NexusFile(const Path& path, PixelType convert_to) : file_{path}, groups_{file_} {
-        find_frames(path.parent_path(), convert_to);
+        // Floats that were recorded here stay floats.
+        own_ = file_.exists(groups_.entry + "/beambroker");
+        find_frames(path.parent_path(), own_ ? PixelType::float32 : convert_to);
         const FrameStack& first = stacks_.front();
         header_.frame_count = first.frame_count();
         header_.width = first.shape().width;
         header_.height = first.shape().height;
         header_.pixel_type = first.shape().type;
         read_nexus_header(file_, groups_, header_);
+        if (!groups_.image_key.empty()) read_nxtomo_plan(file_, groups_, header_);
 
         // A master of ours says which of its rows only stand in for lost frames.
         if (const std::string missing = groups_.entry + "/beambroker/missing"; file_.exists(missing)) {
@@ -44,7 +48,8 @@ public:
     }
 
     const SeriesHeader& header() const override { return header_; }
-    bool converts() const override { return stacks_.front().converts(); }
+    bool converts() const override { return !own_ && stacks_.front().converts(); }
+    bool has_doubles() const override { return stacks_.front().has_doubles(); }
 
     Frame read(uint64_t id) override {
         const auto range = std::ranges::lower_bound(missing_, id, {}, &Range::last);
@@ -97,6 +102,7 @@ private:
 
     h5::Reader file_;
     NexusGroups groups_;
+    bool own_ = false;
     SeriesHeader header_;
     std::vector<FrameStack> stacks_;
     std::vector<Range> missing_;
@@ -116,7 +122,7 @@ bool is_master(const Path& path) {
     const h5::Lock lock;
     const h5::Reader file{path};
     const NexusGroups groups{file};
-    if (!numbered_datasets(file, groups).empty()) return true;
+    if (!numbered_datasets(file, groups).empty() || !groups.image_key.empty()) return true;
     if (file.is_dataset(groups.signal)) {
         const bool described = file.list(groups.entry).size() > 1 || file.exists(groups.data + "/channel");
         return described && file.dims(groups.signal).size() > 2;

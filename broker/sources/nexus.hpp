@@ -11,7 +11,7 @@ bool is_hdf5(const Path& path);
 /// Whether an HDF5 file describes a series, as an NXmx or DECTRIS master does, and does not just hold images.
 bool is_master(const Path& path);
 
-/// An NXmx or DECTRIS master. Chunks that a stream could carry are handed on as they are stored. Floats and
+/// An NXmx, NXtomo or DECTRIS master. Chunks that a stream could carry are handed on as they are stored. Floats and
 /// 64-bit integers become pixels of `convert_to`.
 std::unique_ptr<FrameSource> open_nexus(const Path& path, PixelType convert_to);
 

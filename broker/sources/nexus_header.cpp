@@ -18,26 +18,13 @@ std::string find_group(const h5::Reader& file, const std::string& parent, const 
     return found.empty() || std::ranges::count(found, usual_path) > 0 ? usual_path : found.front();
 }
 
-/// The factor to metres, degrees, seconds or electronvolts.
-double scale_of(const std::string& unit) {
-    struct Unit {
-        std::string_view names;
-        double scale;
-    };
-    constexpr std::array<Unit, 8> units{{
-        {" m meter meters metre metres deg degree degrees s sec second seconds ev pixel pixels ", 1},
-        {" mm millimeter millimeters millimetre millimetres ms ", 1e-3},
-        {" cm ", 1e-2},
-        {" um µm μm micron microns micrometer micrometre us ", 1e-6},
-        {" nm ns ", 1e-9},
-        {" a Å Å angstrom angstroms ", 1e-10},
-        {" rad radian radians ", degrees(1)},
-        {" kev ", 1e3},
-    }};
-    for (const auto& [names, scale] : units) {
-        if (names.find(' ' + lower_case(unit) + ' ') != std::string_view::npos) return scale;
+/// A file that serves several techniques has NXtomo in a subentry.
+std::string find_entry(const h5::Reader& file) {
+    std::string entry = find_group(file, "/", "NXentry", "entry");
+    for (const std::string& inner : file.groups_of_class(entry, "NXsubentry")) {
+        if (file.text(inner + "/definition") == "NXtomo" && file.text(entry + "/definition") != "NXmx") return inner;
     }
-    fail("the unit \"{}\" is not known", printable(unit));
+    return entry;
 }
 
 class HeaderReader {
@@ -139,6 +126,11 @@ private:
         const std::string path = groups_.beam + "/incident_wavelength";
         if (const auto value = file_.number(path))
             header_.geometry.wavelength_A = *value * (scale(path, "angstrom") / 1e-10);
+        if (header_.geometry.wavelength_A > 0 || groups_.image_key.empty()) return;
+        for (const std::string& beam : {groups_.entry + "/beam", groups_.beam}) {
+            const auto energy_eV = quantity(beam + "/incident_energy", "keV");
+            if (energy_eV > 1) header_.geometry.wavelength_A = hc_eV_A / *energy_eV;
+        }
     }
 
     Vec3 vector_attribute(const std::string& path, const char* name) const {
@@ -276,8 +268,29 @@ private:
 
 }  // namespace
 
+double scale_of(const std::string& unit) {
+    struct Unit {
+        std::string_view names;
+        double scale;
+    };
+    constexpr std::array<Unit, 8> units{{
+        {" m meter meters metre metres deg degree degrees s sec second seconds ev pixel pixels ", 1},
+        {" mm millimeter millimeters millimetre millimetres ms ", 1e-3},
+        {" cm ", 1e-2},
+        {" um µm μm micron microns micrometer micrometre us ", 1e-6},
+        {" nm ns ", 1e-9},
+        {" a Å Å angstrom angstroms ", 1e-10},
+        {" rad radian radians ", degrees(1)},
+        {" kev ", 1e3},
+    }};
+    for (const auto& [names, scale] : units) {
+        if (names.find(' ' + lower_case(unit) + ' ') != std::string_view::npos) return scale;
+    }
+    fail("the unit \"{}\" is not known", printable(unit));
+}
+
 NexusGroups::NexusGroups(const h5::Reader& file)
-    : entry{find_group(file, "/", "NXentry", "entry")},
+    : entry{find_entry(file)},
       data{find_group(file, entry, "NXdata", "data")},
       sample{find_group(file, entry, "NXsample", "sample")},
       instrument{find_group(file, entry, "NXinstrument", "instrument")},
@@ -288,6 +301,10 @@ NexusGroups::NexusGroups(const h5::Reader& file)
     if (!file.exists(source)) source = find_group(file, instrument, "NXsource", "source");
     const std::string signal_name = file.text_attribute(data, "signal");
     signal = data + '/' + (signal_name.empty() ? "data" : signal_name);
+    for (const std::string& group : {data, detector}) {
+        if (file.is_dataset(group + "/image_key")) image_key = group + "/image_key";
+    }
+    if (!image_key.empty() && !file.exists(signal)) signal = detector + "/data";
 }
 
 void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header) {

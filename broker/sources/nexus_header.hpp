@@ -12,8 +12,12 @@ struct NexusGroups {
     explicit NexusGroups(const h5::Reader& file);
 
     std::string entry, data, sample, instrument, detector, beam, source;
-    std::string signal;  ///< the dataset that `data` is for
+    std::string signal;     ///< the dataset that `data` is for
+    std::string image_key;  ///< empty unless it is a tomographic scan
 };
+
+/// The factor to metres, degrees, seconds or electronvolts. Throws if the unit is not known.
+double scale_of(const std::string& unit);
 
 /// Fills in a header whose size and channel names are set. What cannot be read costs a warning.
 void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header);

@@ -43,6 +43,23 @@ void for_each_value(const NumberArray& array, const Take& take) {
     }
 }
 
+Bytes exact_floats(const NumberArray& array) {
+    const bool floating = array.type.kind == Kind::floating;
+    if (floating && array.type.bytes == sizeof(float)) return array.values;
+    if (!floating && array.type.bytes > sizeof(uint32_t)) fail("its pixels are 64-bit integers, not floats");
+    Bytes result(size_t{array.width} * array.height * sizeof(float));
+    for_each_value(array, [&](size_t i, double value) {
+        const bool fits = !std::isfinite(value) || std::abs(value) <= std::numeric_limits<float>::max();
+        const float narrow = fits ? static_cast<float>(value) : 0;
+        if (narrow != value && !std::isnan(value)) {
+            fail("the pixel at x {}, y {} is {}, which float32 cannot hold; nothing is rounded", i % array.width,
+                 i / array.width, value);
+        }
+        std::memcpy(&result[i * sizeof narrow], &narrow, sizeof narrow);
+    });
+    return result;
+}
+
 }  // namespace
 
 NumberType NumberType::of(Kind kind, size_t bytes) {
@@ -83,14 +100,15 @@ std::vector<float> NumberArray::floats() const {
 }
 
 Bytes NumberArray::pixels(PixelType as) const {
+    if (is_float(as)) return exact_floats(*this);
     const size_t bytes = bytes_per_pixel(as);
     const auto least = static_cast<double>(PixelRange::of(as, {}).least);
     const double beyond = least + std::ldexp(1, static_cast<int>(8 * bytes));
     Bytes result(size_t{width} * height * bytes);
     for_each_value(*this, [&](size_t i, double value) {
         if (value != std::floor(value)) {
-            fail("the pixel at x {}, y {} is {}, but frames must hold whole numbers; nothing is rounded", i % width,
-                 i / width, value);
+            fail("the pixel at x {}, y {} is {}, but this series' frames hold whole numbers; nothing is rounded",
+                 i % width, i / width, value);
         }
         if (value < least || value >= beyond) {
             fail("the pixel at x {}, y {} is {}, which {} cannot hold; frames have at most 32 bits", i % width,

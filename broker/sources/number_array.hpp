@@ -21,6 +21,8 @@ struct NumberType {
     /// The pixel type that is the same, if there is one.
     std::optional<PixelType> as_pixels() const;
 
+    bool is_double() const { return kind == Kind::floating && bytes == sizeof(double); }
+
     bool operator==(const NumberType&) const = default;
 };
 
@@ -36,7 +38,7 @@ struct NumberArray {
 
     /// The nearest floats, except that no value becomes 0 or infinite by rounding.
     std::vector<float> floats() const;
-    /// The same values as pixels of this type. Throws if one is not whole or does not fit.
+    /// The same values as pixels of this type. Throws if that would change one.
     Bytes pixels(PixelType as) const;
 };
 

@@ -20,6 +20,7 @@ public:
 
     const SeriesHeader& header() const override { return header_; }
     bool converts() const override { return converts_; }
+    bool has_doubles() const override { return page_.type.is_double(); }
 
     Frame read(uint64_t id) override {
         if (id != page_index_) load(id);

@@ -1,5 +1,7 @@
 #include "broker/stream/dialect.hpp"
 
+#include "broker/stream/camera_writer.hpp"
+#include "broker/stream/user_data.hpp"
 #include "broker/stream/v1_writer.hpp"
 #include "broker/stream/v2_writer.hpp"
 
@@ -18,9 +20,13 @@ void Dialect::adapt(SeriesHeader& header) const {
         header.warnings.emplace_back("this protocol has one channel, so only the first is sent");
     header.channels.resize(1);
     if (protocol == Protocol::jungfraujoch) header.channels.front().name = "default";
+    if (is_camera() && protocol != Protocol::maxiv) {
+        header.warnings.emplace_back("this protocol has no start, so the consumer must have a series prepared");
+    }
 }
 
 RawMessage Dialect::start(const SeriesHeader& header) const {
+    if (is_camera()) return protocol == Protocol::maxiv ? camera::start_message(header) : RawMessage{};
     if (protocol == Protocol::v1) return v1::header_message(header, detail);
     cbor::Writer out;
     v2::write_start(out, header, detail == HeaderDetail::all ? v2::Arrays::all : v2::Arrays::none);
@@ -29,6 +35,8 @@ RawMessage Dialect::start(const SeriesHeader& header) const {
 
 RawMessage Dialect::image(const SeriesHeader& header, Frame frame) const {
     frame.images.resize(header.channels.size());
+    if (is_camera()) return camera::image_message(protocol, header, frame);
+    put_into_user_data(frame);
     if (protocol == Protocol::v1) return v1::image_message(header, frame);
     if (EncodedImage& image = frame.images.front();
         protocol == Protocol::jungfraujoch && image.encoding == Encoding::lz4) {
@@ -41,10 +49,11 @@ RawMessage Dialect::image(const SeriesHeader& header, Frame frame) const {
     return one_part(out);
 }
 
-RawMessage Dialect::end(const SeriesKey& key) const {
-    if (protocol == Protocol::v1) return v1::end_message(key);
+RawMessage Dialect::end(const SeriesHeader& header) const {
+    if (is_camera()) return protocol == Protocol::maxiv ? camera::end_message(header) : RawMessage{};
+    if (protocol == Protocol::v1) return v1::end_message(header.key);
     cbor::Writer out;
-    v2::write_end(out, key);
+    v2::write_end(out, header.key);
     return one_part(out);
 }
 

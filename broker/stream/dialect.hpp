@@ -7,7 +7,7 @@ namespace beambroker {
 
 /// How a sender words a series.
 struct Dialect {
-    enum class Protocol { v2, v1, jungfraujoch };
+    enum class Protocol { v2, v1, jungfraujoch, array, chunk, adzmq, maxiv };
     /// As the detector's setting. In V2, `none` is the same as `basic`.
     enum class HeaderDetail { all, basic, none };
 
@@ -16,11 +16,14 @@ struct Dialect {
 
     bool operator==(const Dialect&) const = default;
 
+    bool is_camera() const { return protocol >= Protocol::array; }
+
     /// Leaves in the header what this dialect can send, under its names. The messages below take such a header.
+    /// A start or an end has no parts if the dialect has no such message.
     void adapt(SeriesHeader& header) const;
     RawMessage start(const SeriesHeader& header) const;
     RawMessage image(const SeriesHeader& header, Frame frame) const;
-    RawMessage end(const SeriesKey& key) const;
+    RawMessage end(const SeriesHeader& header) const;
 };
 
 }  // namespace beambroker

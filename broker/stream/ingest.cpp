@@ -20,6 +20,11 @@ constexpr std::chrono::seconds drain_limit{1};
 /// connections share this many.
 constexpr int socket_queue_messages = 32;
 
+bool is_start_or_end(const Message& message) {
+    return std::holds_alternative<SeriesHeader>(message) || std::holds_alternative<End>(message) ||
+           std::holds_alternative<CameraStart>(message) || std::holds_alternative<CameraEnd>(message);
+}
+
 }  // namespace
 
 struct Ingest::Connection {
@@ -35,17 +40,25 @@ Ingest::Ingest(const InputSettings& settings, Broker& broker, Relay* relay)
     const int count = static_cast<int>(settings.endpoints.size()) * settings.connections;
     context_ = std::make_unique<zmq::context_t>(std::min(count, Link::most_io_threads), 4 * count + 16);
     zmq_ctx_set(context_->handle(), ZMQ_THREAD_NAME_PREFIX, context_number);
+    const bool subscribe = settings.socket == InputSocket::sub;
+    const char* kind = subscribe ? "PUB" : "PUSH";
+    const std::string limit = format_bytes(static_cast<double>(settings.max_message_bytes));
     for (const std::string& endpoint : settings.endpoints) {
         const std::string alarm = fmt::format(
             "{} was cut off, and all that it had queued to send is LOST: a message was larger than "
-            "input.max_message_MB ({}), or it is not a ZeroMQ PUSH socket",
-            endpoint, format_bytes(static_cast<double>(settings.max_message_bytes)));
+            "input.max_message_MB ({}), or it is not a ZeroMQ {} socket",
+            endpoint, limit, kind);
+        const std::string notice = fmt::format(
+            "a sender has left {}; if it did not mean to, it was cut off and its message is LOST: that was larger "
+            "than input.max_message_MB ({}), or it is not a ZeroMQ {} socket",
+            endpoint, limit, kind);
         for (int i = 0; i < settings.connections; ++i) {
             connections_.push_back(std::make_unique<Connection>(
                 *context_, endpoint,
                 Link::Options{connections_.size(), std::max(socket_queue_messages / count, 1),
-                              settings.max_message_bytes,
-                              [this, alarm] { broker_.problems().warn("cut off", alarm); }}));
+                              settings.max_message_bytes, [this, alarm] { broker_.problems().warn("cut off", alarm); },
+                              subscribe, settings.bind,
+                              [this, notice] { broker_.problems().warn("sender left", notice); }}));
         }
     }
     running_ = connections_.size();
@@ -92,14 +105,22 @@ void Ingest::deliver(const RawMessage& received) {
     } catch (const std::exception& error) {
         broker_.add_stray(message, error.what());
     }
-    if (relay_ != nullptr)
-        relay_->pass(received,
-                     read && (std::holds_alternative<SeriesHeader>(*read) || std::holds_alternative<End>(*read)));
+    if (relay_ != nullptr) relay_->pass(received, read && is_start_or_end(*read));
     if (!read) return;
     if (auto* frame = std::get_if<Frame>(&*read)) broker_.add_frame(std::move(*frame));
     if (auto* header = std::get_if<SeriesHeader>(&*read)) broker_.start_series(std::move(*header));
     if (const auto* end = std::get_if<End>(&*read)) broker_.end_series(end->key);
     if (const auto* extra = std::get_if<Extra>(&*read)) broker_.add_extra(message, extra->kind);
+    if (auto* start = std::get_if<CameraStart>(&*read)) broker_.start_series(std::move(*start));
+    if (const auto* end = std::get_if<CameraEnd>(&*read)) broker_.end_series(*end);
+    if (auto* numbered = std::get_if<CameraFrame>(&*read)) {
+        // The compressed pixels outlive the message.
+        for (EncodedImage& image : numbered->frame.images) {
+            image.chunk = broker_.budget().charge(
+                image.chunk, image.chunk.size() + 2 * message.parts.front().size() + Frame::bookkeeping_bytes);
+        }
+        broker_.add_frame(std::move(*numbered));
+    }
 }
 
 bool Ingest::stalled() const {

@@ -10,7 +10,7 @@ namespace beambroker {
 Link::Link(zmq::context_t& context, std::string endpoint, Options options)
     : endpoint_{std::move(endpoint)},
       options_{std::move(options)},
-      socket_{context, zmq::socket_type::pull},
+      socket_{context, options_.subscribe ? zmq::socket_type::sub : zmq::socket_type::pull},
       events_{context, zmq::socket_type::pair} {
     socket_.set(zmq::sockopt::linger, 0);
     // Left to itself, ZeroMQ gives connections that are made at the same moment the same I/O thread.
@@ -24,12 +24,23 @@ Link::Link(zmq::context_t& context, std::string endpoint, Options options)
     socket_.set(zmq::sockopt::tcp_keepalive_intvl, 5);
     socket_.set(zmq::sockopt::tcp_keepalive_cnt, 4);
     const std::string monitor = fmt::format("inproc://events-{}", options_.index);
-    zmq_socket_monitor(socket_.handle(), monitor.c_str(),
-                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED);
+    zmq_socket_monitor(
+        socket_.handle(), monitor.c_str(),
+        ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_ACCEPTED);
     events_.set(zmq::sockopt::linger, 0);
     events_.set(zmq::sockopt::rcvhwm, 0);  // a full queue of events would block the I/O thread
     events_.connect(monitor);
-    connect_socket(socket_, endpoint_, "input.endpoints");
+    if (options_.subscribe) socket_.set(zmq::sockopt::subscribe, "");
+    try {
+        if (options_.bind) {
+            endpoint_ = bind_socket(socket_, endpoint_, "input.endpoints");
+        } else {
+            connect_socket(socket_, endpoint_, "input.endpoints");
+        }
+    } catch (const std::exception&) {
+        zmq_socket_monitor(socket_.handle(), nullptr, 0);
+        throw;
+    }
 }
 
 Link::~Link() {
@@ -61,10 +72,27 @@ void Link::read_events() {
     for (zmq::message_t part; events_.recv(part, zmq::recv_flags::dontwait);) {
         if (!part.more()) continue;
         const auto event = load_little_endian<uint16_t>(part.data<uint8_t>());
+        if (options_.bind) {
+            note_listening(event, load_little_endian<uint32_t>(part.data<uint8_t>() + sizeof event));
+            continue;
+        }
         abandoned_ = event == ZMQ_EVENT_DISCONNECTED ? std::optional{Clock::now()} : std::nullopt;
         const bool up = event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
         if (connected_.exchange(up) != up) log::info("{} {}", up ? "connected to" : "disconnected from", endpoint_);
     }
+}
+
+// It is the peer that connects again, so here one that was cut off looks like one that left.
+void Link::note_listening(uint16_t event, uint32_t descriptor) {
+    if (event == ZMQ_EVENT_ACCEPTED) peers_.insert(descriptor);
+    if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+        connected_ = true;
+        log::info("a sender has connected to {}", endpoint_);
+    }
+    if (event != ZMQ_EVENT_DISCONNECTED) return;
+    peers_.erase(descriptor);
+    if (peers_.empty()) connected_ = false;
+    options_.left();
 }
 
 // ZeroMQ never connects again to a peer that it has cut off. Disconnecting drops what is queued, so this is done only

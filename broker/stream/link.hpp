@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include <zmq.hpp>
@@ -12,8 +13,8 @@
 
 namespace beambroker {
 
-/// One PULL connection to a detector, which comes back unaided however it was lost. It belongs to one thread; only
-/// `endpoint` and `connected` may be called from others.
+/// One PULL or SUB connection to a detector, which comes back unaided however it was lost. It belongs to one thread;
+/// only `endpoint` and `connected` may be called from others.
 class Link {
 public:
     struct Options {
@@ -22,6 +23,10 @@ public:
         size_t max_part_bytes = 2'000'000'000;
         /// Told that the peer broke ZeroMQ's protocol or the limit above, which costs the message that it was sending.
         std::function<void()> cut_off = [] {};
+        bool subscribe = false;
+        bool bind = false;  ///< then any number of peers may connect
+        /// Told that a peer of a bound socket is gone, which it may be for either of those reasons.
+        std::function<void()> left = [] {};
     };
     static constexpr int most_io_threads = 64;
 
@@ -37,6 +42,7 @@ public:
 
 private:
     void read_events();
+    void note_listening(uint16_t event, uint32_t descriptor);
     void mend();
 
     std::string endpoint_;
@@ -45,6 +51,7 @@ private:
     zmq::socket_t events_;
     std::atomic<bool> connected_ = false;
     std::optional<Clock::time_point> abandoned_;  // when it was lost, unless ZeroMQ has said that it tries again
+    std::set<uint32_t> peers_;                    // of a bound socket, by descriptor
 };
 
 }  // namespace beambroker

@@ -1,14 +1,26 @@
 #include "broker/stream/message.hpp"
 
+#include "broker/stream/camera_reader.hpp"
 #include "broker/stream/user_data.hpp"
 #include "broker/stream/v1_reader.hpp"
 #include "broker/stream/v2_reader.hpp"
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace beambroker {
 namespace {
 
+std::optional<Message> read_from_camera(const RawMessage& message, StreamProtocol expected) try {
+    std::optional<Message> read = camera::read_message(message);
+    if (read && expected == StreamProtocol::v1) fail("input.protocol is v1");
+    if (read && expected == StreamProtocol::v2) fail("input.protocol is v2");
+    return read;
+} catch (const std::runtime_error& error) {
+    fail("a camera's message of {} bytes cannot be read: {}", message.size(), error.what());
+}
+
 Message read_as(bool is_v1, const RawMessage& message, StreamProtocol expected) {
+    if (expected == StreamProtocol::camera) fail("input.protocol is camera, and it has no camera's header");
     if (is_v1 && expected == StreamProtocol::v2) fail("input.protocol is v2");
     if (!is_v1 && expected == StreamProtocol::v1) fail("input.protocol is v1");
     if (is_v1) return v1::read_message(message);
@@ -20,10 +32,13 @@ Message read_as(bool is_v1, const RawMessage& message, StreamProtocol expected) 
 
 Message read_message(const RawMessage& message, StreamProtocol expected) {
     // In CBOR a brace would begin a text, which no message is.
-    const bool is_v1 = !message.parts.empty() && text_of(message.parts.front().view).starts_with('{');
+    const bool is_v1 =
+        !message.parts.empty() && trim(text_of(message.parts.front().view).substr(0, 64)).starts_with('{');
+    if (auto read = is_v1 ? read_from_camera(message, expected) : std::nullopt) return std::move(*read);
     try {
         Message read = read_as(is_v1, message, expected);
-        if (auto* header = std::get_if<SeriesHeader>(&read)) take_names_from_user_data(*header);
+        if (auto* header = std::get_if<SeriesHeader>(&read)) take_from_user_data(*header);
+        if (auto* frame = std::get_if<Frame>(&read)) take_from_user_data(*frame);
         return read;
     } catch (const std::runtime_error& error) {
         fail("a message of {} bytes cannot be read as Stream {}: {}", message.size(), is_v1 ? "V1" : "V2",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -18,8 +19,26 @@ struct Extra {
     std::string kind;
 };
 
+// A camera's messages name no series. In MAX IV's form they are numbered.
+
+struct CameraStart {
+    SeriesHeader header;
+    std::optional<uint64_t> message_number;
+};
+
+struct CameraFrame {
+    Frame frame;  ///< its id is the camera's number
+    std::optional<uint64_t> message_number;
+    bool announced = false;         ///< its form has a start and an end
+    bool counts_from_zero = false;  ///< as its form prescribes
+};
+
+struct CameraEnd {
+    std::optional<uint64_t> message_number;
+};
+
 /// What a detector said, in whichever protocol.
-using Message = std::variant<SeriesHeader, Frame, End, Extra>;
+using Message = std::variant<SeriesHeader, Frame, End, Extra, CameraStart, CameraFrame, CameraEnd>;
 
 /// A frame's pixels stay in `message`. An image whose series and id can be read but whose pixels cannot becomes a
 /// Frame with a defect. Anything else that cannot be understood throws an Error.

@@ -68,7 +68,7 @@ uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, c
     }
 
     // A series that was given up still gets its end, as from a detector that is disarmed, but nobody is waited for.
-    going = send_message(socket_->push, dialect_.end(header.key), [&] { return going && keep_waiting(); }) && going;
+    going = send_message(socket_->push, dialect_.end(header), [&] { return going && keep_waiting(); }) && going;
     if (!going) socket_->give_up();
     return sent;
 }

@@ -5,7 +5,12 @@
 namespace beambroker {
 
 /// Scan systems that do not use `prepare` put the file's name, and sometimes the sample's, in the start message's
-/// user data. The name is not checked here: the writer decides whether it is safe.
-void take_names_from_user_data(SeriesHeader& header);
+/// user data. The name is not checked here: the writer decides whether it is safe. It may have a scan plan too.
+void take_from_user_data(SeriesHeader& header);
+
+/// The frame's role and angle, if its user data has them.
+void take_from_user_data(Frame& frame);
+/// The reverse. User data that is not an object moves into one.
+void put_into_user_data(Frame& frame);
 
 }  // namespace beambroker

@@ -96,7 +96,7 @@ EncodedImage read_image(const nlohmann::json& description, SharedBytes& blob) {
     check_image_size(width, height);
     const std::string type_name = text_at(description, "type");
     const std::optional<PixelType> type = pixel_type_named(type_name);
-    if (!type) fail("\"{}\" is not an integer type of 8, 16 or 32 bits", printable(type_name));
+    if (!type) fail("\"{}\" is not float32 or an integer type of 8, 16 or 32 bits", printable(type_name));
     if (description.contains("size") && whole_at(description, "size") != blob.size()) {
         fail("it has {} bytes, but {} were announced", blob.size(), whole_at(description, "size"));
     }

@@ -62,7 +62,7 @@ Message read_message(const RawMessage& message) {
         const bool has_settings = head.value("header_detail", json{}) != "none";
         return read_header(key_in(head), has_settings, std::span{message.parts}.subspan(1));
     }
-    fail("its htype, \"{}\", is none of dheader, dimage and dseries_end", printable(htype));
+    fail("its htype, \"{}\", is none of dheader, dimage and dseries_end, nor a camera's", printable(htype));
 }
 
 }  // namespace beambroker::v1

@@ -50,6 +50,7 @@ json settings_of(const SeriesHeader& header) {
         settings.erase(key);
     }
     settings.update({{"nimages", header.frame_count.value_or(0)}, {"ntrigger", 1}, {"trigger_mode", "ints"}});
+    if (header.pixel_type == PixelType::float32) settings["image_dtype"] = name_of(*header.pixel_type);
     if (header.pixel_type) settings["bit_depth_image"] = 8 * bytes_per_pixel(*header.pixel_type);
     if (const auto& threshold_eV = header.channels.front().threshold_eV) settings["threshold_energy"] = *threshold_eV;
     return settings;

@@ -15,7 +15,7 @@ constexpr uint64_t float32_tag = 85;
 constexpr std::array<uint64_t, 6> integer_tags{64, 69, 70, 72, 77, 78};  // little-endian, in the order of PixelType
 
 uint64_t tag_of(PixelType type) {
-    return integer_tags.at(static_cast<size_t>(type));
+    return is_float(type) ? float32_tag : integer_tags.at(static_cast<size_t>(type));
 }
 
 struct TypedArray {
@@ -121,7 +121,7 @@ EncodedImage read_image(const cbor::Item& array, const SharedBytes& message) {
     EncodedImage image{{},
                        width,
                        height,
-                       values.integer_type(),
+                       values.tag == float32_tag ? PixelType::float32 : values.integer_type(),
                        values.encoding,
                        bytes.joined ? SharedBytes{bytes.string, bytes.joined} : message.part(bytes.string)};
     ChunkLayout layout;

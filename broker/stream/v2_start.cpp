@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include <nlohmann/json.hpp>
+
 #include "broker/stream/goniometer.hpp"
+#include "broker/stream/scan_json.hpp"
 #include "broker/stream/v2_arrays.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -42,6 +45,8 @@ public:
         read_geometry();
         read_detector();
         field("goniometer", [&](const Item& item) { read_goniometer(item); });
+        field("tomography",
+              [&](const Item& item) { header_.scan_plan = read_scan_plan(nlohmann::json::parse(item.to_json())); });
         text("sample_name", header_.sample_name);
         text("instrument_name", header_.instrument_name);
         text("source_name", header_.source_name);
@@ -119,7 +124,7 @@ private:
         field("image_dtype", [&](const Item& item) {
             header_.pixel_type = pixel_type_named(item.as_text());
             if (!header_.pixel_type)
-                fail("\"{}\" is not an integer type of 8, 16 or 32 bits", printable(item.as_text()));
+                fail("\"{}\" is not float32 or an integer type of 8, 16 or 32 bits", printable(item.as_text()));
         });
         field("saturation_value", [&](const Item& item) {
             if (item.as_integer() <= 0) fail("it must be above 0");

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <nlohmann/json.hpp>
+
+#include "broker/stream/scan_json.hpp"
 #include "broker/stream/v2_arrays.hpp"
 
 namespace beambroker::v2 {
@@ -104,6 +107,7 @@ cbor::Map write_start(cbor::Writer& out, const SeriesHeader& header, Arrays arra
     map.add("underload_value", header.limits.underload).add("error_value", header.limits.no_data);
     add_channels(map, header, arrays);
     add_geometry(map, header);
+    if (header.scan_plan) map.key("tomography").json(to_json(*header.scan_plan).dump());
     map.add("count_time", header.count_time_s).add("frame_time", header.frame_time_s);
     add_text(map, "detector_description", header.detector_description);
     add_text(map, "detector_serial_number", header.detector_serial_number);

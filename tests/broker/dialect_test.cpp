@@ -71,7 +71,7 @@ TEST_CASE("a frame of any type and encoding is read as it was sent, in every dia
         RC_ASSERT(read.images[0].type == shape.type);
         RC_ASSERT(read.id == sent.id);
         RC_ASSERT(read.series.id == header.key.id);
-        RC_ASSERT(read.series == std::get<End>(read_message(dialect.end(header.key))).key);
+        RC_ASSERT(read.series == std::get<End>(read_message(dialect.end(header))).key);
         RC_ASSERT(read.start_time_s == sent.start_time_s);
         RC_ASSERT(read.real_time_s == sent.real_time_s);
         RC_ASSERT(read.user_data_json == sent.user_data_json);

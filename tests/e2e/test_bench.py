@@ -40,12 +40,14 @@ def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
         "index",
         "chain",
         "saxs",
+        "ncs",
+        "nufft",
+        "slice",
     }
+    without_limit = ("engine", "index", "chain", "saxs", "ncs", "nufft", "slice")
     for row in rows:
         assert row["figure"] > 0 or row["unit"] == "MB"
-        assert row["part"] in ("engine", "index", "chain", "saxs") or row["ratio"] == pytest.approx(
-            row["figure"] / row["limit"]
-        )
+        assert row["part"] in without_limit or row["ratio"] == pytest.approx(row["figure"] / row["limit"])
     assert list(tmp_path.iterdir()) == []
 
 

@@ -99,7 +99,12 @@ def test_frames_that_do_not_fit_are_kept_aside(daemon):
     daemon.send(series.start(), series.image(0), *misfits, series.image(5))
     verdict = daemon.verdict()
     assert (verdict["verdict"], verdict["missing"], verdict["unusable"]) == ("incomplete", [[1, 4]], [[1, 4]])
-    for cause in ("frame 1: 9 bytes follow", "frame 2: it has 67 x 101", "frame 3: its pixels are uint32", "tag 85"):
+    for cause in (
+        "frame 1: 9 bytes follow",
+        "frame 2: it has 67 x 101",
+        "frame 3: its pixels are uint32",
+        "are float32",
+    ):
         assert any(cause in warning for warning in verdict["warnings"])
     assert_rows(verdict, frames, lost=[1, 2, 3, 4])
     assert [entry["message"] for entry in kept_messages(daemon.data / "series_7_rejected.cbor")] == misfits

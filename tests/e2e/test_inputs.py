@@ -198,15 +198,33 @@ def test_whole_numbers_of_a_wider_type_are_converted_without_loss(process, tmp_p
 @pytest.mark.parametrize(
     ("value", "cause"), [(0.5, "whole numbers"), (np.nan, "whole numbers"), (2**32, "cannot hold")]
 )
-def test_nothing_is_rounded(process, tmp_path, write, value, cause):
+def test_nothing_is_rounded_to_fit_a_series_of_integers(process, tmp_path, write, value, cause):
     frames = numbered_frames(3, "float64")
     frames[0, 5, 7] = value
-    error = process(write(tmp_path / "alone", frames[:1]), code=1)
-    assert "alone: the pixel at x 7, y 5" in error
-    assert cause in error
     report, master = process(write(tmp_path / "among", frames), code=3)
+    assert "among: the pixel at x 7, y 5" in report
     assert cause in report
     assert_frames(master, numbered_frames(3, "int32"), [1, 2])
+
+
+@pytest.mark.parametrize("write", [write_tiff, write_hdf5])
+def test_an_integer_of_more_than_32_bits_is_refused(process, tmp_path, write):
+    error = process(write(tmp_path / "alone", np.full((1, 8, 9), 2**32)), code=1)
+    assert "alone: the pixel at x 0, y 0 is 4294967296, which int32 cannot hold" in error
+
+
+@pytest.mark.parametrize("write", [write_tiff, write_hdf5])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_frames_with_fractions_stay_floats_and_are_not_taken_for_integers(process, tmp_path, write, dtype):
+    frames = numbered_frames(3, dtype) / 3
+    frames[0] = 0
+    frames[1, 5, 5:8] = [np.nan, -np.inf, -0.0]
+    files = [write(tmp_path / name, frame[None]) for name, frame in zip("abc", frames, strict=True)]
+    report, master = process(*files)
+    assert master["entry/data/data"][()].tobytes() == frames.astype("float32").tobytes()
+    assert "spot finding is off: it needs integer pixels" in report
+    assert ("are rounded" in report) == (dtype == "float64")
+    assert "MX" not in master["entry"]
 
 
 def test_replay_sends_tiff_and_plain_hdf5(serve_from, tmp_path):

@@ -22,6 +22,8 @@ set(parsers
     broker/stream/v1_header.cpp broker/stream/v1_image.cpp broker/stream/v1_parts.cpp broker/stream/v1_reader.cpp
     broker/stream/v1_writer.cpp broker/stream/v2_arrays.cpp broker/stream/v2_reader.cpp broker/stream/v2_start.cpp
     broker/stream/v2_writer.cpp
+    broker/stream/camera_image.cpp broker/stream/camera_reader.cpp broker/stream/camera_writer.cpp
+    broker/stream/scan_json.cpp
     gpu/device_none.cpp writer/journal.cpp writer/series_name.cpp writer/series_record.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/broker/sources/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)

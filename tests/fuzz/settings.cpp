@@ -6,6 +6,7 @@
 #include "broker/sources/curve_file.hpp"
 #include "broker/sources/spot_file.hpp"
 #include "broker/stream/json_text.hpp"
+#include "broker/stream/scan_json.hpp"
 #include "config/load.hpp"
 #include "config/poni.hpp"
 #include "core/error.hpp"
@@ -87,13 +88,18 @@ void read_request(ByteSpan input) {
     const Fields fields{request,
                         "prepare",
                         {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id",
-                         "request_id", "expires_s", "settings", "grid", "saxs"}};
+                         "request_id", "expires_s", "settings", "grid", "saxs", "tomography", "first_frame"}};
     const Preparation preparation = read_preparation(fields, {.read_map = any_map});
     require(preparation.access.mode.value_or(0) <= 0777, "a mode has only permission bits");
     if (const std::optional<Grid>& grid = preparation.grid) {
         const uint64_t last = grid->cells() - 1;
         require(preparation.frames == grid->cells() && last < Grid::most_cells, "a grid has a frame for each cell");
         require(grid->frame_of(grid->cell_of(last)) == last, "a frame's cell leads back to it");
+    }
+    if (const ScanPlanPtr& plan = preparation.scan_plan) {
+        const nlohmann::json worded = to_json(*plan);
+        require(preparation.frames == plan->frames(), "a plan gives the frame count");
+        require(to_json(*must([&] { return read_scan_plan(worded); })) == worded, "a plan reads as it was written");
     }
     static const SettingsPtr defaults = load_settings({});
     if (preparation.own_settings) preparation.own_settings(*defaults);
@@ -105,6 +111,9 @@ Inputs requests() {
          R"({"mode": "600", "sample": {"name": "x", "description": "y", "temperature_K": 100.5},
 "goniometer": [{"name": "omega", "start_deg": 1, "increment_deg": 0.1, "direction": [1, 0, 0]}, {"name": "phi"}],
 "metadata": {"user": [1, {}]}, "settings": {"writer": {"enabled": false}, "geometry": {"distance_mm": 100}}})",
+         R"({"first_frame": 7, "tomography": {"darks": 2, "flats": 3, "projections": 18, "flats_after": 1, "range_deg": 180}})",
+         R"({"tomography": {"steps": [{"role": "flat", "frames": 2}, {"role": "projection", "angles_deg": [0, 1.5, null]},
+{"role": "projection", "frames": 4, "start_deg": -90, "increment_deg": 0.5}]}})",
          R"({"frames": 12, "grid": {"size": [4, 3], "step_um": [5, 2.5], "origin_um": [-10, 0], "fast_axis": "y",
 "start": "bottom_right", "snake": true, "angle_deg": 90, "rotation_axis": "-y", "pair_with": "run-1-1"}})",
          R"({"saxs": {"role": "sample", "buffer": "water", "transmission": 0.5}, "settings": {"analysis": {"saxs": {"fit":

@@ -4,12 +4,14 @@
 #include <nlohmann/json.hpp>
 #include <zlib.h>
 
+#include "broker/stream/camera_writer.hpp"
 #include "broker/stream/cbor_reader.hpp"
 #include "broker/stream/cbor_writer.hpp"
 #include "broker/stream/dialect.hpp"
 #include "broker/stream/message.hpp"
 #include "broker/stream/recording.hpp"
 #include "core/error.hpp"
+#include "core/scan_plan.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_record.hpp"
@@ -43,6 +45,8 @@ SeriesHeader full_header() {
     for (const char* name : {"threshold_1", "threshold_2"}) {
         header.channels.push_back({name, 6000, share(std::vector<uint32_t>(35, 1)), share(std::vector<float>(35, 1))});
     }
+    header.scan_plan = std::make_shared<const ScanPlan>(
+        std::vector<ScanStep>{{FrameRole::flat, 1, 0, 1}, {.frames = 2, .angles_deg = {0, 0.5}}});
     header.geometry.wavelength_A = 1;
     header.geometry.pixel_x_m = header.geometry.pixel_y_m = 75e-6;
     header.geometry.place({3.5, 2.25}, 0.1);
@@ -82,17 +86,25 @@ void require_recoverable(const SeriesRecord& record) {
 
 void read_stream_message(ByteSpan input) {
     const Message message = read_message(split_parts(text_of(input)));
-    if (const auto* header = std::get_if<SeriesHeader>(&message)) {
+    const auto* start = std::get_if<CameraStart>(&message);
+    const auto* numbered = std::get_if<CameraFrame>(&message);
+    if (const auto* header = start != nullptr ? &start->header : std::get_if<SeriesHeader>(&message)) {
         require_json(header->user_data_json);
         require_json(header->other_fields_json);
         if (header->width > 0) require_recoverable({std::make_shared<const SeriesHeader>(*header)});
         check_header(*header);
     }
-    if (const auto* frame = std::get_if<Frame>(&message)) {
+    if (const auto* frame = numbered != nullptr ? &numbered->frame : std::get_if<Frame>(&message)) {
         require_json(frame->user_data_json);
         require(frame->defect.empty() || frame->images.empty(), "a frame with a defect has no pixels");
         for (const EncodedImage& image : frame->images) decode_chunk(image.chunk.view, image.format());
         if (!frame->defect.empty()) throw Error{frame->defect};
+        if (numbered == nullptr) return;
+        const Frame again =
+            std::get<CameraFrame>(must([&] { return read_message(camera::compressed_message(*frame)); })).frame;
+        require(again.id == frame->id && again.images.size() == 1 &&
+                    std::ranges::equal(again.images[0].chunk.view, frame->images[0].chunk.view),
+                "a camera's frame can be kept in its compressed form");
     }
 }
 
@@ -103,7 +115,7 @@ Inputs stream_messages() {
         SeriesHeader header = full_header();
         dialect.adapt(header);
         seeds.push_back(join_parts(dialect.start(header)));
-        seeds.push_back(join_parts(dialect.end(header.key)));
+        seeds.push_back(join_parts(dialect.end(header)));
         for (const Encoding encoding : encodings) {
             const auto chunk = SharedBytes::from(encode_chunk(some_pixels(35, 2), encoding, 2, 32));
             const EncodedImage image{"", 7, 5, PixelType::uint16, encoding, chunk};
@@ -117,6 +129,35 @@ Inputs stream_messages() {
             between_parts, encoding, std::string(18, 'x'));
         seeds.emplace_back(text.begin(), text.end());
     }
+    return seeds;
+}
+
+Inputs camera_messages() {
+    const SeriesHeader header = full_header();
+    Inputs seeds{join_parts(camera::start_message(header)), join_parts(camera::end_message(header))};
+    const Bytes pixels = some_pixels(35, 2);
+    const Bytes chunk = encode_chunk(pixels, Encoding::bslz4, 2);
+    const Frame frame{.id = 1, .images = {{"", 7, 5, PixelType::uint16, Encoding::bslz4, SharedBytes::from(chunk)}}};
+    for (const Protocol protocol : {Protocol::array, Protocol::chunk, Protocol::adzmq, Protocol::maxiv}) {
+        seeds.push_back(join_parts(camera::image_message(protocol, header, frame)));
+    }
+    // Forms that no dialect writes.
+    const auto add = [&](const char* fields, ByteSpan blob) {
+        const std::string head = fmt::format(R"({{"htype":["array-1.0"],"frame":3,"shape":[5,7],{}}})", fields);
+        append(seeds.emplace_back(head.begin(), head.end()), bytes_of(between_parts));
+        append(seeds.back(), blob);
+    };
+    add(R"("type":"float16","endianess":"big","ndattr":{"image_key":"1","a":-nan})", pixels);
+    add(R"("type":"int64")", some_pixels(35, 8));
+    add(R"("type":"float64")", Bytes(size_t{35} * 8));
+    add(R"("type":"int16","encoding":"bslz4","endianness":"big")", ByteSpan{chunk}.subspan(12));
+    const Bytes lz4 = encode_chunk(pixels, Encoding::lz4, 2);
+    add(R"("type":"int16","encoding":"lz4")", lz4);
+    add(R"("type":"int16","cmpr":"s-lz4")", ByteSpan{lz4}.subspan(16));
+    Bytes packed(200);
+    uLongf size = packed.size();
+    require(compress(packed.data(), &size, pixels.data(), pixels.size()) == Z_OK, "zlib packs a seed");
+    add(R"("type":"int16","cmpr":"zlib6")", ByteSpan{packed}.first(size));
     return seeds;
 }
 
@@ -210,7 +251,8 @@ Inputs journals() {
     append(journal, frame_entry({0, {{2048, 100}}, 0, 0.01}));
     append(journal, frame_entry({1, {{2148, 90}, {2238, 7}}, 0.01, 0.01, "{}"}));
     append(journal, frame_entry({2, {}, 0.02, 0.01, "", true}));
-    append(journal, sealed_entry(3));
+    append(journal, frame_entry({3, {{2245, 9}}, 0.03, 0.01, "", false, FrameRole::flat, 1.5}));
+    append(journal, sealed_entry(4));
     return {journal};
 }
 
@@ -228,7 +270,8 @@ Inputs series_records() {
 }  // namespace
 
 Target stream_target() {
-    return {"stream", {{read_stream_message, stream_messages}, {read_cbor, cbor_items}}};
+    return {"stream",
+            {{read_stream_message, stream_messages}, {read_cbor, cbor_items}, {read_stream_message, camera_messages}}};
 }
 
 Target chunk_target() {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace beambroker::gpu {
+class Fallbacks;
+class Stream;
+}  // namespace beambroker::gpu
+
+namespace beambroker::nufft {
+
+/// A stream and arrays on the thread's device, for code that is also compiled without CUDA.
+class Workspace {
+public:
+    enum class Slot { input, output };
+
+    Workspace() = default;
+    virtual ~Workspace() = default;
+    Workspace(const Workspace&) = delete;
+    Workspace& operator=(const Workspace&) = delete;
+
+    virtual const gpu::Stream& stream() const = 0;
+    /// In place of what the slot held.
+    virtual void* room(Slot slot, size_t bytes) = 0;
+    /// In either direction. It waits.
+    virtual void copy(void* to, const void* from, size_t bytes) const = 0;
+    virtual void wait() const = 0;
+};
+
+/// engine_gpu.cu or engine_none.cpp supplies it.
+std::unique_ptr<Workspace> make_workspace(gpu::Fallbacks& fallbacks);
+
+}  // namespace beambroker::nufft

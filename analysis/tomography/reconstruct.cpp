@@ -1,0 +1,84 @@
+#include "analysis/tomography/reconstruct.hpp"
+
+#include <algorithm>
+
+#include "analysis/tomography/angles.hpp"
+#include "analysis/tomography/axis.hpp"
+#include "core/error.hpp"
+
+namespace beambroker::tomography {
+namespace {
+
+std::vector<Sinogram> sinograms_of(const ScanRows& scan, const Settings& settings) {
+    std::vector<Sinogram> sinograms;
+    for (size_t index = 0; index < scan.rows().size(); ++index) {
+        Sinogram& sinogram = sinograms.emplace_back(scan.sinogram(index, settings));
+        if (sinogram.size() == 0) fail("row {} has no valid pixel whose flat is above its dark", scan.rows()[index]);
+        if (settings.stripe_window_px) suppress_stripes(sinogram, *settings.stripe_window_px);
+    }
+    return sinograms;
+}
+
+/// All rows have a say, unless one lacks some of the first's projections.
+Axis axis_of(std::span<const Sinogram> sinograms, const Settings& settings, Purpose purpose) {
+    if (settings.rotation_axis_px) return {*settings.rotation_axis_px, AxisSource::given};
+    const bool alike = std::ranges::all_of(
+        sinograms, [&](const Sinogram& other) { return other.angles_rad == sinograms.front().angles_rad; });
+    const AxisSearch search = find_axis(alike ? sinograms : sinograms.first(1));
+    if (search.column_px) return {*search.column_px, AxisSource::found};
+    if (purpose == Purpose::result) fail("{}; set analysis.tomography.rotation_axis_px", search.absent);
+    return {guess_axis(sinograms.front()), AxisSource::provisional};
+}
+
+void fill_in(Reconstruction& out, const ScanRows& scan, const Settings& settings, Purpose purpose, Gridder& gridder,
+             const std::function<bool()>& given_up) {
+    Report& report = out.report;
+    if (report.projections == 0) fail("there are no projections with an angle");
+    const std::vector<Sinogram> sinograms = sinograms_of(scan, settings);
+    report.covered_deg = degrees(covered_rad(sinograms.front().angles_rad, half_turn));
+    if (report.covered_deg == 0) fail("all projections are in one direction");
+    const Axis axis = axis_of(sinograms, settings, purpose);
+    report.axis = axis;
+    std::optional<uint32_t> size = settings.size_px;
+    for (const Sinogram& sinogram : std::span{sinograms}.first(purpose == Purpose::preview ? 1 : sinograms.size())) {
+        if (given_up())
+            fail("the reconstruction was given up, since the program had to stop or to make room for frames");
+        const Recipe recipe{sinogram.width, sinogram.angles_rad, axis.column_px, settings.filter, size};
+        size = report.size = recipe.size;
+        out.slices.push_back(
+            {scan.rows()[out.slices.size()], recipe.size, std::vector<float>(size_t{recipe.size} * recipe.size)});
+        gridder.reconstruct(recipe, sinogram.values, out.slices.back().values);
+    }
+}
+
+}  // namespace
+
+Reconstruction reconstruct(const ScanRows& scan, const Settings& settings, Purpose purpose, Gridder& gridder,
+                           const std::function<bool()>& given_up) {
+    Reconstruction out{{.rows = scan.rows(),
+                        .darks = scan.count(FrameRole::dark),
+                        .flats = scan.count(FrameRole::flat),
+                        .projections = scan.count(FrameRole::projection)}};
+    try {
+        fill_in(out, scan, settings, purpose, gridder, given_up);
+    } catch (const std::exception& error) {
+        out.report.absent = error.what();
+        out.slices.clear();
+    }
+    return out;
+}
+
+Preview preview_of(const Reconstruction& reconstruction, uint32_t greatest_size) {
+    const Slice& whole = reconstruction.slices.front();
+    const uint32_t binning = (whole.size + greatest_size - 1) / greatest_size;
+    const uint32_t size = whole.size / binning;
+    std::vector<float> means(size_t{size} * size);
+    const float share = 1 / static_cast<float>(binning * binning);
+    for (size_t y = 0; y < size_t{size} * binning; ++y) {
+        for (size_t x = 0; x < size_t{size} * binning; ++x)
+            means[y / binning * size + x / binning] += share * whole.values[y * whole.size + x];
+    }
+    return {reconstruction.report, {whole.row, size, std::move(means)}, binning};
+}
+
+}  // namespace beambroker::tomography

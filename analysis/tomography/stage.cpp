@@ -1,0 +1,73 @@
+#include "analysis/tomography/stage.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/float_pixels.hpp"
+#include "analysis/ncs/ncs.hpp"
+#include "config/imaging_settings.hpp"
+
+namespace beambroker {
+namespace {
+
+std::vector<uint32_t> rows_for(const StageInputs& inputs) {
+    const tomography::Settings& settings = inputs.settings->analysis.imaging->tomography;
+    std::vector<uint32_t> rows{settings.row.value_or(inputs.height / 2)};
+    rows.insert(rows.end(), settings.further_rows.begin(), settings.further_rows.end());
+    if (const uint32_t last = std::ranges::max(rows); last >= inputs.height) {
+        throw Withheld{fmt::format("there is no row {}, for the frames have rows 0 to {}", last, inputs.height - 1)};
+    }
+    return rows;
+}
+
+class CpuEngine final : public Engine {
+public:
+    explicit CpuEngine(const TomographyStage& stage) : stage_{stage} {}
+
+    void run(FrameWork& work) override {
+        for (size_t place = 0; const size_t row : stage_.choice().key().rows) {
+            for (size_t i = row * work.image.width; i < (row + 1) * work.image.width; ++i, ++place) {
+                raw_[place] = float_pixel(work.image, i);
+                if (work.electrons != nullptr) electrons_[place] = work.electrons[i];
+            }
+        }
+    }
+
+    void collect(FrameWork& work) override { stage_.report(raw_, electrons_, work); }
+
+private:
+    const TomographyStage& stage_;
+    std::vector<float> raw_ = std::vector<float>(stage_.choice().pixel_count());
+    std::vector<float> electrons_ = raw_;
+};
+
+}  // namespace
+
+bool TomographyStage::wanted(const AnalysisSettings& settings) {
+    return settings.imaging->tomography.enabled;
+}
+
+TomographyStage::TomographyStage(const StageSetup& setup)
+    : choice_{setup.share<tomography::RowChoice>({rows_for(setup.inputs), setup.inputs.width, setup.inputs.limits,
+                                                  setup.inputs.mask, setup.tables.find<ncs::MaskedModel>()})} {}
+
+std::unique_ptr<Engine> TomographyStage::cpu_engine() const {
+    return std::make_unique<CpuEngine>(*this);
+}
+
+void TomographyStage::report(std::span<const float> raw, std::span<const float> electrons,
+                             const FrameWork& work) const {
+    tomography::TakenRows* taken = work.context.rows;
+    if (taken == nullptr) return;
+    const tomography::RowChoice::Key& key = choice_->key();
+    const ncs::PixelTables* camera = key.noise && !taken->as_they_are ? &key.noise->model()->tables() : nullptr;
+    taken->pixels.assign(raw.begin(), raw.end());
+    for (size_t place = 0; const size_t row : key.rows) {
+        for (size_t i = row * key.width; i < (row + 1) * key.width; ++i, ++place) {
+            float& pixel = taken->pixels[place];
+            if (camera != nullptr) pixel = camera->offset[i] + electrons[place] / camera->electrons_per_adu[i];
+            if (key.mask && is_masked((*key.mask)[i])) pixel = not_a_pixel;
+        }
+    }
+}
+
+}  // namespace beambroker

@@ -1,0 +1,168 @@
+#include "broker/sources/tomography_files.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "broker/sources/hdf5_dataset.hpp"
+#include "core/error.hpp"
+#include "core/scan_plan.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+/// One for each frame, or none.
+std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames,
+                                std::vector<std::string>& warnings) try {
+    std::vector<double> angles = file.values<double>(path);
+    if (angles.empty()) return angles;
+    const std::string unit = file.text_attribute(path, "units");
+    const double to_deg = unit.empty() ? 1 : scale_of(unit);
+    for (double& angle : angles) angle *= to_deg;
+    if (angles.size() != frames) {
+        warnings.push_back(fmt::format("{} has {} angles for {} frames", path, angles.size(), frames));
+    }
+    angles.resize(frames, std::numeric_limits<double>::quiet_NaN());
+    return angles;
+} catch (const Error& error) {
+    warnings.push_back(fmt::format("{} is ignored: {}", path, error.what()));
+    return {};
+}
+
+std::vector<FrameRole> read_roles(const h5::Reader& file, const std::string& path, uint64_t frames,
+                                  std::vector<std::string>& warnings) {
+    const auto keys = file.values<int64_t>(path);
+    // ESRF marks with -1 the projections that only check the alignment.
+    const auto control = file.values<int64_t>(path + "_control");
+    std::vector<FrameRole> roles(frames, FrameRole::invalid);
+    uint64_t unknown = frames;
+    for (size_t id = 0; id < std::min<size_t>(frames, keys.size()); ++id) {
+        if (keys[id] < 0 || keys[id] > 3) continue;
+        --unknown;
+        if (id >= control.size() || control[id] != -1) roles[id] = static_cast<FrameRole>(keys[id]);
+    }
+    if (keys.size() > frames)
+        warnings.push_back(fmt::format("{} has {} keys for {} frames", path, keys.size(), frames));
+    if (unknown > 0) {
+        warnings.push_back(fmt::format("{} has no key of 0 to 3 for {} frames, which count as invalid", path, unknown));
+    }
+    return roles;
+}
+
+class DataExchange final : public FrameSource {
+public:
+    DataExchange(const Path& path, PixelType convert_to) : file_{path} {
+        std::vector<ScanStep> steps;
+        std::vector<std::string> warnings;
+        uint64_t count = 0;
+        for (const auto& [role, suffix] :
+             {std::pair{FrameRole::dark, "_dark"}, {FrameRole::flat, "_white"}, {FrameRole::projection, ""}}) {
+            const std::string name = std::string{"/exchange/data"} + suffix;
+            if (!file_.is_dataset(name) || std::ranges::count(file_.dims(name), 0) > 0) continue;
+            require_frames_first(name);
+            auto frames = std::make_unique<FrameDataset>(file_, name, path.parent_path(), convert_to);
+            steps.push_back(
+                {.role = role,
+                 .frames = frames->rows(),
+                 .angles_deg = read_angles(file_, std::string{"/exchange/theta"} + suffix, frames->rows(), warnings)});
+            parts_.push_back({name, std::exchange(count, count + frames->rows()), std::move(frames)});
+        }
+        if (parts_.empty()) fail("it has no frames");
+        if (ScanStep& last = steps.back(); last.role == FrameRole::projection && !file_.exists("/exchange/theta")) {
+            last.start_deg = 0;
+            last.increment_deg = 180.0 / static_cast<double>(std::max<uint64_t>(last.frames - 1, 1));
+            warnings.emplace_back(
+                "it has no /exchange/theta, so its projections are taken to go from 0 to 180 degrees");
+        }
+        describe(count, convert_to);
+        header_.scan_plan = std::make_shared<const ScanPlan>(std::move(steps));
+        header_.warnings = std::move(warnings);
+    }
+
+    const SeriesHeader& header() const override { return header_; }
+    bool converts() const override { return converts_; }
+    bool has_doubles() const override {
+        return std::ranges::any_of(parts_, [](const Part& part) { return part.frames->has_doubles(); });
+    }
+
+    Frame read(uint64_t id) override {
+        const Part& part = *std::prev(std::ranges::upper_bound(parts_, id, {}, &Part::first_id));
+        const h5::Lock lock;
+        EncodedImage image = part.frames->read(id - part.first_id, 0);
+        if (const PixelType type = *header_.pixel_type; image.type != type) {
+            using enum NumberType::Kind;
+            const NumberArray array{
+                image.width,
+                image.height,
+                {is_signed(image.type) ? signed_integer : unsigned_integer, bytes_per_pixel(image.type)},
+                decode_chunk(image.chunk.view, image.format())};
+            image = encode_image(array.pixels(type), image.width, image.height, type);
+        }
+        return {.images = {std::move(image)}};
+    }
+
+private:
+    struct Part {
+        std::string name;
+        uint64_t first_id;
+        std::unique_ptr<FrameDataset> frames;
+    };
+
+    void require_frames_first(const std::string& name) const {
+        const std::string axes = file_.text_attribute(name, "axes");
+        if (axes.find("theta") == std::string::npos || axes.starts_with("theta")) return;
+        fail("{} has the axes {}, but the angle must be the first", name, printable(axes));
+    }
+
+    void describe(uint64_t count, PixelType convert_to) {
+        const FrameShape& shape = parts_.back().frames->shape();
+        for (const Part& part : parts_) {
+            const FrameShape& own = part.frames->shape();
+            if (own.channels != 1) fail("{} has more than three dimensions", part.name);
+            if (own.width != shape.width || own.height != shape.height) {
+                fail("{} has {} x {} pixels, but {} has {} x {}", part.name, own.width, own.height, parts_.back().name,
+                     shape.width, shape.height);
+            }
+            converts_ = converts_ || part.frames->converts() || own.type != shape.type;
+        }
+        header_ = plain_header(count, shape.width, shape.height, converts_ ? convert_to : shape.type);
+        header_.sample_name = file_.text("/measurement/sample/name");
+    }
+
+    h5::Reader file_;
+    std::vector<Part> parts_;
+    SeriesHeader header_;
+    bool converts_ = false;
+};
+
+}  // namespace
+
+void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header) try {
+    const uint64_t frames = header.frame_count.value_or(0);
+    std::string angles_path = groups.sample + "/rotation_angle";
+    if (!file.exists(angles_path)) angles_path = groups.data + "/rotation_angle";
+    if (!file.exists(angles_path)) header.warnings.emplace_back("it has image keys, but no rotation_angle");
+    const std::vector<FrameRole> roles = read_roles(file, groups.image_key, frames, header.warnings);
+    header.scan_plan = std::make_shared<const ScanPlan>(
+        ScanPlan::listed(roles, read_angles(file, angles_path, frames, header.warnings)));
+    if (const size_t entries = file.groups_of_class("/", "NXentry").size(); entries > 1) {
+        header.warnings.push_back(fmt::format("of its {} entries, only {} is read", entries, groups.entry));
+    }
+} catch (const Error& error) {
+    header.warnings.push_back(fmt::format("its image keys are ignored: {}", error.what()));
+}
+
+bool is_data_exchange(const Path& path) {
+    const h5::Lock lock;
+    const h5::Reader file{path};
+    return file.is_dataset("/exchange/data") &&
+           (file.exists("/exchange/theta") || file.exists("/exchange/data_white") ||
+            file.exists("/exchange/data_dark"));
+}
+
+std::unique_ptr<FrameSource> open_data_exchange(const Path& path, PixelType convert_to) {
+    const h5::Lock lock;
+    return std::make_unique<DataExchange>(path, convert_to);
+}
+
+}  // namespace beambroker

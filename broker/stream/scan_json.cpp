@@ -1,0 +1,151 @@
+#include "broker/stream/scan_json.hpp"
+
+#include <limits>
+
+#include <nlohmann/json.hpp>
+
+#include "broker/control/fields.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace beambroker {
+namespace {
+
+using nlohmann::json;
+
+constexpr double greatest_angle_deg = 1e9;
+
+std::vector<double> read_angles(const Fields& fields) {
+    const json* given = fields.find("angles_deg");
+    if (given == nullptr) return {};
+    if (!given->is_array() || given->empty()) fields.refuse("angles_deg", "a list of numbers");
+    std::vector<double> angles;
+    for (const json& angle : *given) {
+        if (!angle.is_null() && !(angle.is_number() && std::abs(angle.get<double>()) <= greatest_angle_deg)) {
+            fields.refuse("angles_deg", "a list of numbers");
+        }
+        angles.push_back(angle.is_null() ? std::numeric_limits<double>::quiet_NaN() : angle.get<double>());
+    }
+    return angles;
+}
+
+ScanStep read_step(const Fields& fields, FrameRole role, const char* count_key) {
+    ScanStep step{.role = role, .angles_deg = read_angles(fields)};
+    const std::optional<uint64_t> count = fields.whole(count_key, 0, max_frames_per_series);
+    if (!count && step.angles_deg.empty()) fields.refuse(count_key, "given");
+    step.frames = count.value_or(step.angles_deg.size());
+    step.start_deg = fields.number("start_deg", -greatest_angle_deg, greatest_angle_deg);
+    const auto range = fields.number("range_deg", -greatest_angle_deg, greatest_angle_deg);
+    const auto increment = fields.number("increment_deg", -greatest_angle_deg, greatest_angle_deg);
+    if (range && increment) fail("tomography: give either range_deg or increment_deg");
+    if (!step.angles_deg.empty()) {
+        if (step.start_deg || range || increment) fail("tomography: angles_deg leaves no room for other angles");
+        if (step.frames != step.angles_deg.size()) {
+            fail("tomography: {} is {}, but angles_deg has {} values", count_key, step.frames, step.angles_deg.size());
+        }
+    }
+    if (range || increment) {
+        step.start_deg = step.start_deg.value_or(0);
+        step.increment_deg = range ? *range / static_cast<double>(std::max<uint64_t>(step.frames, 1)) : *increment;
+    }
+    return step;
+}
+
+std::vector<ScanStep> read_short_form(const json& given) {
+    const Fields fields{given,
+                        "tomography",
+                        {"darks", "flats", "projections", "flats_after", "darks_after", "start_deg", "range_deg",
+                         "increment_deg", "angles_deg", "steps"}};
+    const auto still = [&](FrameRole role, const char* key) {
+        return ScanStep{role, fields.whole(key, 0, max_frames_per_series).value_or(0)};
+    };
+    ScanStep projections = read_step(fields, FrameRole::projection, "projections");
+    if (projections.start_deg && fields.find("range_deg") == nullptr && fields.find("increment_deg") == nullptr) {
+        fail("tomography: start_deg needs range_deg or increment_deg");
+    }
+    return {still(FrameRole::dark, "darks"), still(FrameRole::flat, "flats"), std::move(projections),
+            still(FrameRole::flat, "flats_after"), still(FrameRole::dark, "darks_after")};
+}
+
+FrameRole read_role(const Fields& step) {
+    const std::optional<std::string> name = step.text("role");
+    for (const FrameRole role : {FrameRole::projection, FrameRole::flat, FrameRole::dark, FrameRole::invalid}) {
+        if (name == name_of(role)) return role;
+    }
+    step.refuse("role", "projection, flat, dark or invalid");
+}
+
+std::vector<ScanStep> read_steps(const json& given) {
+    const Fields fields{given, "tomography with steps", {"steps"}};
+    const json* list = fields.find("steps");
+    if (list == nullptr || !list->is_array()) fields.refuse("steps", "a list");
+    std::vector<ScanStep> steps;
+    for (const json& item : *list) {
+        const Fields step{item,
+                          fmt::format("tomography.steps[{}]", steps.size()),
+                          {"role", "frames", "start_deg", "range_deg", "increment_deg", "angles_deg"}};
+        steps.push_back(read_step(step, read_role(step), "frames"));
+    }
+    return steps;
+}
+
+const json* find_key(const json& fields, const char* key) {
+    const auto attributes = fields.find("ndattr");
+    for (const json* object : {&fields, attributes == fields.end() ? &fields : &*attributes}) {
+        if (const auto found = object->find(key); found != object->end() && !found->is_null()) return &*found;
+    }
+    return nullptr;
+}
+
+/// EPICS gives some numbers as text.
+std::optional<double> number_in(const json& value) {
+    if (value.is_string()) return parse_number(value.get_ref<const std::string&>());
+    return value.is_number() ? std::optional{value.get<double>()} : std::nullopt;
+}
+
+}  // namespace
+
+ScanPlanPtr read_scan_plan(const json& given) {
+    std::vector<ScanStep> steps = given.contains("steps") ? read_steps(given) : read_short_form(given);
+    return with_context("tomography", [&] { return std::make_shared<const ScanPlan>(std::move(steps)); });
+}
+
+json to_json(const ScanPlan& plan) {
+    json steps = json::array();
+    for (const ScanStep& step : plan.steps()) {
+        json fields{{"role", name_of(step.role)}, {"frames", step.frames}};
+        for (const double angle : step.angles_deg) {
+            fields["angles_deg"].push_back(std::isfinite(angle) ? json(angle) : json{});
+        }
+        if (step.angles_deg.empty() && step.start_deg) {
+            fields.update({{"start_deg", *step.start_deg}, {"increment_deg", step.increment_deg}});
+        }
+        steps.push_back(std::move(fields));
+    }
+    return {{"steps", std::move(steps)}};
+}
+
+void take_scan_keys(const json& fields, Frame& frame) {
+    if (const json* angle = find_key(fields, "rotation_angle")) {
+        frame.angle_deg = number_in(*angle);
+        if (!frame.angle_deg) {
+            frame.remark = fmt::format("its rotation_angle, {}, is not a number", printable(angle->dump()));
+        }
+    }
+    if (const json* key = find_key(fields, "image_key")) {
+        const double number = number_in(*key).value_or(-1);
+        const bool known = number >= 0 && number <= 3 && number == std::floor(number);
+        frame.role = known ? static_cast<FrameRole>(static_cast<uint8_t>(number)) : FrameRole::invalid;
+        if (!known) {
+            frame.remark = fmt::format("its image_key, {}, is none of 0 to 3, and is taken as 3 (invalid)",
+                                       printable(key->dump()));
+        }
+    }
+}
+
+void put_scan_keys(std::optional<FrameRole> role, std::optional<double> angle_deg, json& fields) {
+    if (role) fields["image_key"] = static_cast<int>(*role);
+    if (angle_deg) fields["rotation_angle"] = *angle_deg;
+}
+
+}  // namespace beambroker

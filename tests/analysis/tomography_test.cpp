@@ -1,0 +1,268 @@
+#include "analysis/tomography/angles.hpp"
+#include "analysis/tomography/axis.hpp"
+#include "analysis/tomography/reconstruct.hpp"
+#include "broker/simulator/phantom.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+#include "tests/support/session.hpp"
+
+namespace beambroker::test {
+namespace {
+
+using namespace tomography;
+using simulator::Disc;
+
+std::vector<double> angles(size_t count, double range_deg, double start_deg = 0) {
+    std::vector<double> all(count);
+    for (size_t i = 0; i < count; ++i)
+        all[i] = radians(start_deg + range_deg * static_cast<double>(i) / static_cast<double>(count));
+    return all;
+}
+
+class Bench {
+public:
+    Slice slice_of(const Sinogram& sinogram, double axis_px, Filter filter = Filter::ramp) {
+        const Recipe recipe{sinogram.width, sinogram.angles_rad, axis_px, filter};
+        Slice slice{0, recipe.size, std::vector<float>(size_t{recipe.size} * recipe.size)};
+        gridder.reconstruct(recipe, sinogram.values, slice.values);
+        REQUIRE(gridder.on_gpu() == engines_on_gpu());
+        return slice;
+    }
+
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    FallingBackGridder gridder{fallbacks, engines_on_gpu() ? FftBackend::cufft : FftBackend::fftw};
+};
+
+/// Over its inner part.
+double mean_in(const Slice& slice, const Disc& disc) {
+    const uint32_t middle = slice.size / 2;
+    double sum = 0;
+    double count = 0;
+    for (uint32_t i = 0; i < slice.values.size(); ++i) {
+        const uint32_t row = i / slice.size;
+        if (std::hypot(1.0 * (i % slice.size) - middle - disc.x, 1.0 * row - middle - disc.y) > 0.6 * disc.radius)
+            continue;
+        sum += slice.values[i];
+        count += 1;
+    }
+    return sum / count;
+}
+
+void check_densities(const Slice& slice, const std::vector<Disc>& discs) {
+    const double rod = discs.front().density;
+    for (const Disc& ball : std::span{discs}.subspan(1)) {
+        CHECK(mean_in(slice, ball) == Approx(rod + ball.density).epsilon(0.01).margin(0.01 * rod));
+    }
+}
+
+double rms_between(const Slice& one, const Slice& other) {
+    double sum = 0;
+    for (size_t i = 0; i < one.values.size(); ++i) sum += std::pow(one.values[i] - other.values[i], 2);
+    return std::sqrt(sum / static_cast<double>(one.values.size()));
+}
+
+void add_noise(Sinogram& sinogram, float sigma) {
+    std::mt19937 random{sinogram.width};
+    for (float& value : sinogram.values) value += std::normal_distribution{0.0F, sigma}(random);
+}
+
+TEST_CASE("discs come back with their densities, in their places, under every filter", "[fft]") {
+    Bench bench;
+    for (const uint32_t width : {128U, 135U}) {
+        const std::vector<Disc> discs = simulator::phantom_discs(width);
+        const Sinogram sinogram = simulator::project(discs, width, 66.4, angles(130, 180, 20));
+        for (const Filter filter : {Filter::ramp, Filter::shepp_logan, Filter::cosine, Filter::hann, Filter::hamming}) {
+            check_densities(bench.slice_of(sinogram, 66.4, filter), discs);
+        }
+    }
+}
+
+TEST_CASE("a slice is the filtered back-projection, worked out term by term", "[fft]") {
+    constexpr uint32_t width = 24;
+    constexpr double axis = 11.25;
+    const Sinogram sinogram = simulator::project(std::array{Disc{2, -3, 5, 1}}, width, axis, angles(20, 180));
+    const Slice slice = Bench{}.slice_of(sinogram, axis);
+    // The ramp's kernel is known at whole distances. Between them it is interpolated, over the padded length.
+    const auto kernel = [](double distance) {
+        constexpr int padded = 2 * width;
+        double sum = 0;
+        for (int j = 1 - padded / 2; j < padded / 2; ++j) {
+            const double known = j == 0 ? 0.25 : j % 2 == 0 ? 0 : -1 / std::pow(std::numbers::pi * j, 2);
+            const double x = std::numbers::pi * (distance - j);
+            sum += known * (std::abs(x) < 1e-6 ? 1 : std::sin(x) / (padded * std::tan(x / padded)));
+        }
+        return sum;
+    };
+    double worst = 0;
+    for (uint32_t i = 0; i < width * width; ++i) {
+        const uint32_t row = i / width;
+        const double x = i % width - 12.0;
+        const double y = row - 12.0;
+        if (std::hypot(x, y) > 10) continue;
+        double sum = 0;
+        for (size_t index = 0; index < sinogram.size(); ++index) {
+            const double place =
+                axis + x * std::cos(sinogram.angles_rad[index]) + y * std::sin(sinogram.angles_rad[index]);
+            for (uint32_t column = 0; column < width; ++column)
+                sum += sinogram.projection(index)[column] * kernel(place - column);
+        }
+        worst = std::max(worst, std::abs(slice.values[i] - sum * half_turn / 20));
+    }
+    CHECK(worst < 2e-4);
+    CHECK(slice.values.front() == 0);
+}
+
+TEST_CASE("a whole turn with the axis near an edge gives a slice wider than the detector", "[fft]") {
+    const std::vector<Disc> discs = simulator::phantom_discs(200);
+    const double axis = GENERATE(14.3, 88.6);
+    const Sinogram sinogram = simulator::project(discs, 104, axis, angles(400, 360));
+    CHECK(find_axis(std::array{sinogram}).column_px.value_or(0) == Approx(axis).margin(0.3));
+    const Slice slice = Bench{}.slice_of(sinogram, axis);
+    CHECK(slice.size >= 176);
+    check_densities(slice, discs);
+}
+
+TEST_CASE("uneven, repeated and missing angles keep the densities", "[fft]") {
+    const std::vector<Disc> discs = simulator::phantom_discs(128);
+    std::vector<double> uneven = angles(150, 180);
+    uneven.erase(uneven.begin() + 40, uneven.begin() + 42);
+    std::ranges::copy(angles(100, 50, 0.1), std::back_inserter(uneven));
+    Bench bench;
+    for (const std::vector<double>& scan : {uneven, angles(151, 181.2), angles(300, -360), angles(220, 270)}) {
+        check_densities(bench.slice_of(simulator::project(discs, 128, 63, scan), 63), discs);
+    }
+    CHECK(degrees(covered_rad(angles(90, 90), half_turn)) == Approx(90));
+    CHECK(degrees(covered_rad(angles(12, 180), half_turn)) == Approx(180));
+    CHECK(covered_rad(std::vector<double>(5, 1), half_turn) == 0);
+}
+
+TEST_CASE("the axis is found in half and whole turns, with noise, and where the sample overfills the view") {
+    struct Case {
+        size_t count;
+        double range_deg;
+        uint32_t phantom_px;
+    };
+    for (const Case& scan :
+         {Case{180, 180, 256}, Case{181, 181, 256}, Case{90, -180, 256}, Case{600, 180, 256}, Case{360, 360, 256},
+          Case{301, 360, 256}, Case{200, 200, 256}, Case{360, 180, 500}, Case{360, 360, 500}}) {
+        for (const double axis : {127.5, 119.27, 141.8}) {
+            CAPTURE(scan.count, scan.range_deg, scan.phantom_px, axis);
+            Sinogram sinogram = simulator::project(simulator::phantom_discs(scan.phantom_px), 256, axis,
+                                                   angles(scan.count, scan.range_deg, axis));
+            add_noise(sinogram, 0.01F);
+            CHECK(find_axis(std::array{sinogram}).column_px.value_or(0) == Approx(axis).margin(0.3));
+        }
+    }
+}
+
+TEST_CASE("no axis is found without opposite projections or without a sample, but one can be guessed") {
+    const Sinogram quarter = simulator::project(simulator::phantom_discs(128), 128, 60.2, angles(90, 90));
+    CHECK_MENTIONS(find_axis(std::array{quarter}).absent, "no two projections are opposite");
+    CHECK(guess_axis(quarter) == Approx(60.2).margin(0.3));
+    for (const double range_deg : {180, 360}) {
+        Sinogram air = simulator::project({}, 300, 0, angles(200, range_deg));
+        CHECK(!find_axis(std::array{air}).column_px);
+        add_noise(air, 0.01F);
+        CHECK_MENTIONS(find_axis(std::array{air}).absent, "do not mirror each other");
+    }
+}
+
+TEST_CASE("stripes are suppressed, and a sample that is centred on the axis is left alone", "[fft]") {
+    std::vector<Disc> discs = simulator::phantom_discs(200);
+    discs.front().x = discs.front().y = 0;
+    const Sinogram clean = simulator::project(discs, 200, 101.3, angles(200, 180));
+    Sinogram striped = clean;
+    for (size_t index = 0; index < striped.size(); ++index) {
+        for (const size_t column : {20, 57, 80, 81, 110, 150})
+            striped.projection(index)[column] += column == 110 ? -0.05F : 0.04F;
+    }
+    Bench bench;
+    const Slice truth = bench.slice_of(clean, 101.3);
+    const double with_rings = rms_between(bench.slice_of(striped, 101.3), truth);
+    suppress_stripes(striped, 11);
+    CHECK(rms_between(bench.slice_of(striped, 101.3), truth) < 0.15 * with_rings);
+    Sinogram treated = clean;
+    suppress_stripes(treated, 11);
+    CHECK(rms_between(bench.slice_of(treated, 101.3), truth) < 0.005 * discs.front().density);
+}
+
+TEST_CASE("dead, black and invalid pixels leave a sinogram finite, and halves of a scan merge") {
+    const tomography::Settings settings = settings_with({})->analysis.imaging->tomography;
+    ScanRows scan{{0}, 6};
+    ScanRows other{{0}, 6};
+    scan.add(7, {FrameRole::projection, 90}, share<float>({60, 500, 10, NAN, 35, INFINITY}));
+    other.add(8, {FrameRole::projection, 91}, share(std::vector<float>(6, NAN)));
+    CHECK_MENTIONS(error_of([&] { scan.sinogram(0, settings); }), "there are no flats");
+    other.add(0, {FrameRole::dark}, share(std::vector<float>(6, 10)));
+    other.add(1, {FrameRole::flat}, share<float>({100, 10, 110, 110, NAN, 110}));
+    scan.add(2, {FrameRole::flat}, share<float>({120, 5, 110, 110, 110, 110}));
+    scan.merge(other);
+    const Sinogram sinogram = scan.sinogram(0, settings);
+    REQUIRE(sinogram.size() == 1);
+    for (size_t i = 0; const double halvings : {1.0, 1.5, 2.0, 2.0, 2.0, 2.0})
+        CHECK(sinogram.values[i++] == Approx(halvings * std::numbers::ln2));
+    CHECK(scan.shrink_to(750) == 1);
+    CHECK(scan.points().count(7) == 0);
+    CHECK(scan.count(FrameRole::flat) == 2);
+}
+
+TEST_CASE("the stage takes the chosen rows of every pixel type, without what is masked or invalid") {
+    for (const PixelType type : all_pixel_types) {
+        Picture picture = noisy_picture(300, 9, type, 20, 1);
+        picture.at(5, 4) = PixelRange::of(type, {}).no_data;
+        SeriesHeader header = picture.header();
+        std::vector<uint32_t> mask(header.pixel_count());
+        mask[299] = 1;
+        header.channels.front().mask = share(std::move(mask));
+        Analyser analyser{header, {R"(analysis.tomography={"enabled": true, "further_rows": [0]})"}};
+        for (int frame = 0; frame < 2; ++frame) {
+            picture.at(0, 4) = frame;
+            TakenRows taken;
+            const FrameResult result = analyser.pipeline.analyse(analyser.plan, picture.frame(), {.rows = &taken});
+            CHECK(*result.find<int64_t>("on_gpu") == int64_t{engines_on_gpu()});
+            REQUIRE(taken.pixels.size() == 600);
+            size_t wrong = 0;
+            for (size_t i = 0; i < 600; ++i) {
+                const auto value = static_cast<float>(picture.at(i % 300, i < 300 ? 4 : 0));
+                wrong += (i == 5 || i == 599 ? std::isnan(taken.pixels[i]) : taken.pixels[i] == value) ? 0 : 1;
+            }
+            CHECK(wrong == 0);
+        }
+    }
+}
+
+TEST_CASE("the noise correction stores electrons, and hands smoother rows to tomography in the camera's units") {
+    const Picture picture = noisy_picture(70, 40, PixelType::uint16, 400, 2);
+    SeriesHeader header = picture.header();
+    std::vector<uint32_t> mask(header.pixel_count());
+    mask[3] = 1;
+    header.channels.front().mask = share(std::move(mask));
+    const int tile = GENERATE(16, 10);
+    Analyser analyser{
+        header,
+        {"analysis.tomography.enabled=true", "analysis.ncs.tile_px=" + std::to_string(tile),
+         R"(analysis.ncs={"enabled": true, "offset_ADU": 100, "gain_ADU_per_e": 2, "variance_ADU2": 8, "mask": {"kind": "gaussian"}})"}};
+    TakenRows corrected;
+    TakenRows dark{.as_they_are = true};
+    analyser.pipeline.analyse(analyser.plan, picture.frame(), {.rows = &dark});
+    analyser.result = analyser.pipeline.analyse(analyser.plan, picture.frame(), {.rows = &corrected});
+    CHECK(analyser.number("on_gpu") == int64_t{engines_on_gpu() && tile == 16});
+    CHECK(analyser.number("ncs_tiles_at_limit") == 0);
+    CHECK(analyser.number("ncs_max_iterations") > 0);
+    const std::vector<float>& electrons = analyser.floats("ncs_data");
+    CHECK(std::ranges::count_if(electrons, [](float value) { return std::isnan(value); }) == 1);
+    CHECK(std::isnan(electrons[3]));
+    double rough = 0;
+    double smooth = 0;
+    for (size_t x = 1; x < 70; ++x) {
+        CHECK(dark.pixels[x] == static_cast<float>(picture.at(x, 20)));
+        CHECK(corrected.pixels[x] == Approx(100 + 2 * electrons[size_t{20} * 70 + x]));
+        rough += std::abs(dark.pixels[x] - dark.pixels[x - 1]);
+        smooth += std::abs(corrected.pixels[x] - corrected.pixels[x - 1]);
+    }
+    CHECK(smooth < 0.5 * rough);
+}
+
+}  // namespace
+}  // namespace beambroker::test

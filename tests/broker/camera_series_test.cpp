@@ -1,0 +1,164 @@
+#include "broker/series/camera_series.hpp"
+
+#include <map>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+
+namespace beambroker::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Numbers = std::vector<uint64_t>;
+using Rows = std::map<uint64_t, uint64_t>;  // the camera's number, by the frame's id
+
+struct Sink final : SeriesSink {
+    Rows rows;
+    size_t refused = 0;
+    std::optional<Tally> closed;
+
+    void accept(const FramePtr& frame) override { rows[frame->id] = std::stoull(frame->user_data_json); }
+    void refuse(const Frame& /*frame*/, Refusal /*refusal*/, const std::string& /*reason*/) override { ++refused; }
+    void close(Tally tally) override { closed = std::move(tally); }
+};
+
+struct Scene {
+    explicit Scene(FirstFrame rule = {})
+        : cameras{{.first_frame = rule, .end_grace_s = 1}, tracker, [this] { return prepared; }, stray} {}
+
+    void prepare(std::optional<uint64_t> frames, std::optional<uint64_t> first = {}) {
+        prepared =
+            std::make_shared<Booking>(Booking{.preparation = {.frames = frames, .first_frame = first}, .booked = now});
+    }
+    CameraFrame frame(uint64_t number) const {
+        CameraFrame made{picture.frame(number)};
+        made.frame.user_data_json = std::to_string(number);
+        made.counts_from_zero = counts_from_zero;
+        return made;
+    }
+    void send(const Numbers& numbers) {
+        for (const uint64_t number : numbers) cameras.add(frame(number), now);
+    }
+    void header(uint64_t message) { cameras.start({{.channels = {{}}}, message}, now); }
+    void image(uint64_t message, uint64_t number) { cameras.add({frame(number).frame, message, true, true}, now); }
+    void pass(Clock::duration time) {
+        cameras.tick(now += time, false);
+        tracker.tick(now);
+    }
+    std::shared_ptr<SeriesSink> open(HeaderPtr& header) {
+        SeriesHeader agreed = *header;
+        if (prepared) std::exchange(prepared, nullptr)->preparation.apply(agreed);
+        header = std::make_shared<const SeriesHeader>(agreed);
+        return series.emplace_back(std::make_shared<Sink>());
+    }
+
+    Picture picture{4, 3, PixelType::uint16, 5};
+    bool counts_from_zero = false;
+    BookingPtr prepared;
+    std::vector<std::shared_ptr<Sink>> series;
+    Numbers strays;
+    Clock::time_point now;
+    SeriesTracker::Stray stray = [this](const Frame& lost, const std::string&) { strays.push_back(lost.id); };
+    SeriesTracker tracker{1s, [this](HeaderPtr& header) { return open(header); }, stray};
+    CameraSeries cameras;
+};
+
+TEST_CASE("a camera's first frames may overtake each other") {
+    Scene scene;
+    scene.prepare(5);
+    scene.send({101, 100, 103});
+    scene.pass(300ms);
+    scene.send({102, 102, 104});
+    CHECK(scene.series.at(0)->rows == Rows{{0, 100}, {1, 101}, {2, 102}, {3, 103}, {4, 104}});
+    CHECK(scene.series[0]->refused == 1);
+    CHECK(scene.series[0]->closed.value().remarks.empty());
+}
+
+TEST_CASE("a camera's series that falls short says so if its beginning was a guess") {
+    Scene scene;
+    scene.prepare(3);
+    scene.send({101, 102});
+    scene.pass(300ms);
+    scene.pass(2s);
+    scene.prepare(2);
+    scene.send({103, 104});
+    scene.pass(2s);
+    CHECK(scene.series.at(0)->rows == Rows{{0, 101}, {1, 102}});
+    CHECK(scene.series[0]->closed.value().remarks.size() == 1);
+    CHECK(scene.series.at(1)->rows == Rows{{0, 103}, {1, 104}});
+}
+
+TEST_CASE("a camera that counts on fills one prepared series after another, whatever is lost or late between them") {
+    Scene scene;
+    scene.prepare(4, 50);
+    scene.send({49, 50, 51});
+    scene.prepare(3);
+    scene.send({55, 56});
+    scene.pass(300ms);
+    scene.send({52});
+    CHECK(scene.series.at(0)->rows == Rows{{0, 50}, {1, 51}, {2, 52}});
+    CHECK(scene.series.at(1)->rows == Rows{{1, 55}, {2, 56}});
+    CHECK(scene.strays == Numbers{49});
+}
+
+TEST_CASE("a camera that counts again never fills the gaps of its last series") {
+    const bool is_prepared = GENERATE(true, false);
+    Scene scene;
+    scene.prepare(6);
+    scene.send({0, 1, 2});
+    if (is_prepared) scene.prepare(4);
+    scene.send({0, 1, 2, 3});
+    scene.pass(2s);
+    CHECK(scene.series.at(0)->rows.size() == 3);
+    CHECK(scene.series[0]->closed);
+    if (is_prepared) CHECK(scene.series.at(1)->rows.size() == 4);
+    CHECK(scene.series[0]->refused + scene.strays.size() == (is_prepared ? 0 : 4));
+}
+
+TEST_CASE("a copy of a series' last frame does not begin the next") {
+    Scene scene;
+    scene.prepare(2);
+    scene.send({70, 71});
+    scene.prepare(1);
+    scene.send({71, 72});
+    CHECK(scene.strays == Numbers{71});
+    CHECK(scene.series.at(1)->rows == Rows{{0, 72}});
+}
+
+TEST_CASE("the setting says whether a first number of 1 means a lost frame") {
+    const auto [rule, id] = GENERATE(std::pair{FirstFrame{}, 1U}, std::pair{FirstFrame{FirstFrame::Rule::received}, 0U},
+                                     std::pair{FirstFrame{FirstFrame::Rule::given, 1}, 0U});
+    Scene scene{rule};
+    scene.counts_from_zero = true;
+    scene.prepare(3);
+    scene.send({1});
+    scene.pass(300ms);
+    CHECK(scene.series.at(0)->rows == Rows{{id, 1}});
+}
+
+TEST_CASE("numbered messages find their series ahead of its header and after the next one's") {
+    Scene scene;
+    scene.image(11, 0);
+    scene.header(10);
+    scene.header(14);
+    scene.image(15, 0);
+    scene.cameras.end({13}, scene.now);
+    scene.image(12, 1);
+    CHECK(scene.series.at(0)->rows == Rows{{0, 0}, {1, 1}});
+    CHECK(scene.series[0]->closed.value().count == 2U);
+    CHECK(scene.series.at(1)->rows == Rows{{0, 0}});
+}
+
+TEST_CASE("frames whose header is lost are not put in the series before") {
+    Scene scene;
+    scene.header(0);
+    scene.image(1, 0);
+    scene.image(2, 1);
+    for (uint64_t number = 0; number < 3; ++number) scene.image(5 + number, number);
+    scene.pass(2s);
+    CHECK(scene.series.at(0)->rows.size() == 2);
+    CHECK(scene.strays == Numbers{0, 1, 2});
+}
+
+}  // namespace
+}  // namespace beambroker::test

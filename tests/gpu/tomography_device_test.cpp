@@ -1,0 +1,61 @@
+#include <cuda_runtime_api.h>
+
+#include "analysis/tomography/gridder.hpp"
+#include "broker/simulator/phantom.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frames.hpp"
+
+namespace beambroker::test {
+namespace {
+
+using namespace tomography;
+
+/// The greatest difference from the CPU's slice, as a share of that slice's peak.
+double difference_from_cpu(Gridder& gridder, uint32_t width, size_t projections) {
+    std::vector<double> angles_rad(projections);
+    for (size_t i = 0; i < projections; ++i) angles_rad[i] = radians(0.6) * static_cast<double>(i);
+    const Sinogram sinogram = simulator::project(simulator::phantom_discs(width), width, 0.45 * width, angles_rad);
+    const Recipe recipe{width, angles_rad, 0.45 * width, Filter::hann};
+    std::vector<float> ours(size_t{recipe.size} * recipe.size);
+    std::vector<float> expected = ours;
+    gridder.reconstruct(recipe, sinogram.values, ours);
+    make_cpu_gridder()->reconstruct(recipe, sinogram.values, expected);
+    double worst = 0;
+    for (size_t i = 0; i < ours.size(); ++i) {
+        const double difference = std::abs(ours[i] - expected[i]);
+        if (!(difference <= worst)) worst = difference;
+    }
+    return worst / std::ranges::max(expected);
+}
+
+TEST_CASE("the device's slices are the CPU's, as a scan grows and its size changes", "[fft]") {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    const auto gridder = make_gpu_gridder(fallbacks, GENERATE(FftBackend::cufft, FftBackend::vkfft));
+    for (const size_t projections : {2, 256, 257, 600, 600, 100})
+        CHECK(difference_from_cpu(*gridder, 150, projections) < 1e-3);
+    CHECK(difference_from_cpu(*gridder, 333, 100) < 1e-3);
+}
+
+TEST_CASE("when the GPU fails the CPU gives the slice, and the next one is clean", "[refusal]") {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    FallingBackGridder gridder{fallbacks, FftBackend::cufft};
+    const auto check = [&](uint64_t failures, bool on_gpu) {
+        CHECK(difference_from_cpu(gridder, 64, 100) < 1e-3);
+        CHECK(fallbacks.count(gpu::Fallback::tomography) == failures);
+        CHECK(gridder.on_gpu() == on_gpu);
+        CHECK(cudaPeekAtLastError() == cudaSuccess);
+    };
+    check(0, true);
+    fallbacks.force(gpu::Fallback::tomography);
+    check(1, false);
+    check(1, true);
+    void* memory = nullptr;
+    REQUIRE(cudaMalloc(&memory, size_t{1} << 50) == cudaErrorMemoryAllocation);
+    check(2, false);
+    check(2, true);
+}
+
+}  // namespace
+}  // namespace beambroker::test
