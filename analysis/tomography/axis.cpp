@@ -7,6 +7,7 @@
 #include <Eigen/Cholesky>
 
 #include "analysis/tomography/angles.hpp"
+#include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/opposites.hpp"
 #include "core/geometry.hpp"
 
@@ -137,20 +138,53 @@ double descend(std::span<const Pair> pairs, double start) {
     }
 }
 
+/// What noise does to the axis of a match. The sample's slopes are taken over several columns, and from the product of
+/// the two sides, so that noise does not pass for them.
+double noise_variance(std::span<const Pair> pairs, double twice_axis) {
+    constexpr size_t reach = 2;
+    const auto sum = static_cast<size_t>(std::lround(std::max(twice_axis, 0.0)));
+    double slopes = 0;
+    std::vector<double> roughness;
+    for (const auto& [near, far] : pairs) {
+        const size_t last = std::min(sum, near.size() - 1);
+        for (size_t i = sum - last + reach; i + reach <= last; ++i) {
+            const double rise = near[i + reach] - near[i - reach];
+            const double mirrored_rise = far[sum - i - reach] - far[sum - i + reach];
+            slopes += rise * mirrored_rise / (4 * reach * reach);
+            roughness.push_back(std::abs(rise - mirrored_rise));
+        }
+    }
+    if (roughness.empty()) return 0;
+    // The smoothing leaves 27% of the noise's variance, and each roughness has that four times.
+    const double noise = std::pow(1.48 * median(roughness), 2) / (4 * 0.27);
+    const double slopes_of_noise = static_cast<double>(roughness.size()) * noise * 0.27 / (2 * reach * reach);
+    slopes = std::max(slopes, 0.1 * slopes_of_noise) + 1e-30;
+    return noise / (2 * slopes) * (1 + slopes_of_noise / (2 * slopes));
+}
+
 /// Two projections that are not quite opposite show the sample moved by an amount that goes with their mismatch in
 /// angle. So the matches of several pairs are extrapolated to no mismatch.
-double extrapolate(std::span<const Sinogram> sinograms, std::span<const Opposite> opposites, double start) {
+Estimate extrapolate(std::span<const Sinogram> sinograms, std::span<const Opposite> opposites, double start) {
     Eigen::Matrix2d normal = Eigen::Matrix2d::Zero();
     Eigen::Vector2d sums = Eigen::Vector2d::Zero();
+    double squares = 0;
     const double scale = std::abs(opposites.front().short_rad) + radians(0.3);
     for (const Opposite& opposite : opposites) {
         const Eigen::Vector2d terms{1, opposite.short_rad / scale};
         const double weight = 1 / (1 + terms[1] * terms[1]);
+        const double shift = (descend(pairs_of(sinograms, opposite), start) - start) / 2;
         normal += weight * terms * terms.transpose();
-        sums += weight * terms * descend(pairs_of(sinograms, opposite), start);
+        sums += weight * terms * shift;
+        squares += weight * shift * shift;
     }
     normal(1, 1) += 1e-6;  // for when they all have one mismatch
-    return normal.ldlt().solve(sums)[0];
+    const Eigen::Vector2d fit = normal.ldlt().solve(sums);
+    const double scatter =
+        std::max(squares - fit.dot(sums), 0.0) / std::max(static_cast<double>(opposites.size()) - 2, 1.0);
+    // Pairs share projections, and so agree better than they are right.
+    constexpr double sharing = 2;
+    return {start / 2 + fit[0], sharing * scatter * normal.ldlt().solve(Eigen::Vector2d::UnitX())[0] +
+                                    noise_variance(pairs_of(sinograms, opposites.front()), start)};
 }
 
 }  // namespace
@@ -167,29 +201,15 @@ AxisSearch find_axis(std::span<const Sinogram> sinograms) {
     const std::optional<double> rough = search_everywhere(pairs, opposites.all_round);
     if (!rough) return {.absent = "opposite projections do not mirror each other, so the rotation axis is not known"};
     const double twice_axis = descend(pairs, *rough);
-    return {(opposites.exact ? twice_axis : extrapolate(sinograms, opposites.list, twice_axis)) / 2, ""};
-}
-
-double guess_axis(const Sinogram& sinogram) {
-    const double middle = (sinogram.width - 1) / 2.0;
-    if (covered_rad(sinogram.angles_rad, whole_turn) < radians(30)) return middle;
-    Eigen::Matrix3d normal = Eigen::Matrix3d::Zero();
-    Eigen::Vector3d sums = Eigen::Vector3d::Zero();
-    for (size_t index = 0; index < sinogram.size(); ++index) {
-        double mass = 0;
-        double moment = 0;
-        for (double column = 0; const float value : sinogram.projection(index)) {
-            mass += value;
-            moment += value * column;
-            column += 1;
-        }
-        if (!(mass > 0)) continue;
-        const Eigen::Vector3d terms{1, std::cos(sinogram.angles_rad[index]), std::sin(sinogram.angles_rad[index])};
-        normal += terms * terms.transpose();
-        sums += terms * moment / mass;
+    Estimate axis = opposites.exact ? Estimate{twice_axis / 2, noise_variance(pairs, twice_axis)}
+                                    : extrapolate(sinograms, opposites.list, twice_axis);
+    if (const std::optional<Estimate> by_mass = axis_by_mass(sinograms.front(), axis.value)) {
+        const double share = axis.variance / (axis.variance + by_mass->variance);
+        // Two that differ by more than they should are both less certain than they claim.
+        const double discord = std::pow(axis.value - by_mass->value, 2) / (axis.variance + by_mass->variance);
+        axis = {std::lerp(axis.value, by_mass->value, share), share * by_mass->variance * std::max(discord, 1.0)};
     }
-    const double axis = normal.ldlt().solve(sums)[0];
-    return std::abs(axis - middle) < middle / 2 ? axis : middle;
+    return {axis.value, "", std::sqrt(axis.variance)};
 }
 
 }  // namespace beambroker::tomography

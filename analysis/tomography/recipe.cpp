@@ -6,6 +6,7 @@
 
 #include "analysis/tomography/angles.hpp"
 #include "core/error.hpp"
+#include "core/geometry.hpp"
 #include "gpu/fft/fft.hpp"
 
 namespace beambroker::tomography {
@@ -66,9 +67,13 @@ Recipe::Recipe(uint32_t columns, std::span<const double> angles_rad, double axis
     if (axis_px < 0 || axis_px > width - 1)
         fail("the rotation axis at column {} is outside the {} columns", axis_px, width);
     const double off_centre = std::abs(axis_px - (width - 1) / 2.0);
-    const bool seen_twice = off_centre > 0.02 * width && covered_rad(angles_rad, whole_turn) > 0.999 * whole_turn;
+    // An axis far off the middle is so on purpose, and then a missing wedge does less harm than a missing half.
+    const bool offset = off_centre > width / 8.0;
+    const double turned_rad = covered_rad(angles_rad, whole_turn);
+    const bool seen_twice = off_centre > 0.02 * width && turned_rad > (offset ? 0.75 : 0.999) * whole_turn;
+    covered_deg = degrees(seen_twice ? turned_rad / 2 : covered_rad(angles_rad, half_turn));
     const auto all_seen = static_cast<uint32_t>(2 * std::ceil(width / 2.0 + off_centre));
-    size = wanted_size.value_or(seen_twice && off_centre > width / 8.0 ? all_seen : width);
+    size = wanted_size.value_or(seen_twice && offset ? all_seen : width);
     if (size > greatest_size)
         fail("a slice of {} pixels is wider than {}; set analysis.tomography.size_px", size, greatest_size);
     padded = quick_length(std::max({2 * width, 2 * size, seen_twice ? 2 * all_seen : 0}));

@@ -22,6 +22,7 @@ struct Recipe {
     uint32_t width;
     uint32_t size = 0;
     uint32_t padded = 0;
+    double covered_deg = 0;         ///< of 180; where the slice needs a whole turn, each degree counts a half
     std::vector<float> directions;  ///< sine and cosine of each angle
     std::vector<float> shares;      ///< of each projection
     std::vector<float> weights;     ///< of each column

@@ -4,27 +4,41 @@
 
 #include "analysis/tomography/angles.hpp"
 #include "analysis/tomography/axis.hpp"
+#include "analysis/tomography/mass.hpp"
 #include "core/error.hpp"
 
 namespace beambroker::tomography {
 namespace {
 
-std::vector<Sinogram> sinograms_of(const ScanRows& scan, const Settings& settings) {
-    std::vector<Sinogram> sinograms;
-    for (size_t index = 0; index < scan.rows().size(); ++index) {
-        Sinogram& sinogram = sinograms.emplace_back(scan.sinogram(index, settings));
-        if (sinogram.size() == 0) fail("row {} has no valid pixel whose flat is above its dark", scan.rows()[index]);
-        if (settings.stripe_window_px) suppress_stripes(sinogram, *settings.stripe_window_px);
+constexpr double doubtful_axis_px = 0.5;
+
+void note_strays(const Sinogram& sinogram, Reconstruction& out) {
+    out.report.projections = sinogram.size();
+    if (sinogram.stray_projections > 0) {
+        out.warnings.push_back(
+            fmt::format("projections that show no light or no sample, and are left out of the slice: {}",
+                        sinogram.stray_projections));
     }
-    return sinograms;
+    if (sinogram.stray_references > 0) {
+        out.warnings.push_back(fmt::format(
+            "{} darks or flats are unlike the others, and are left out; check the shutter and the scan plan",
+            sinogram.stray_references));
+    }
 }
 
 /// All rows have a say, unless one lacks some of the first's projections.
-Axis axis_of(std::span<const Sinogram> sinograms, const Settings& settings, Purpose purpose) {
+Axis axis_of(std::span<const Sinogram> sinograms, const Settings& settings, Purpose purpose,
+             std::vector<std::string>& warnings) {
     if (settings.rotation_axis_px) return {*settings.rotation_axis_px, AxisSource::given};
     const bool alike = std::ranges::all_of(
         sinograms, [&](const Sinogram& other) { return other.angles_rad == sinograms.front().angles_rad; });
     const AxisSearch search = find_axis(alike ? sinograms : sinograms.first(1));
+    if (search.uncertainty_px > doubtful_axis_px) {
+        warnings.push_back(
+            fmt::format("the rotation axis is uncertain by about {:.1f} pixels; set "
+                        "analysis.tomography.rotation_axis_px, or further_rows, which all have a say",
+                        search.uncertainty_px));
+    }
     if (search.column_px) return {*search.column_px, AxisSource::found};
     if (purpose == Purpose::result) fail("{}; set analysis.tomography.rotation_axis_px", search.absent);
     return {guess_axis(sinograms.front()), AxisSource::provisional};
@@ -33,18 +47,34 @@ Axis axis_of(std::span<const Sinogram> sinograms, const Settings& settings, Purp
 void fill_in(Reconstruction& out, const ScanRows& scan, const Settings& settings, Purpose purpose, Gridder& gridder,
              const std::function<bool()>& given_up) {
     Report& report = out.report;
+    const auto go_on = [&] {
+        if (!given_up()) return;
+        fail(
+            "the reconstruction was given up, since the program had to stop or to make room for frames; `beambroker "
+            "process` can make up for it");
+    };
+    go_on();
     if (report.projections == 0) fail("there are no projections with an angle");
-    const std::vector<Sinogram> sinograms = sinograms_of(scan, settings);
+    std::vector<Sinogram> sinograms;
+    std::vector<std::vector<float>> stripes(scan.rows().size());
+    for (size_t index = 0; index < scan.rows().size(); ++index) {
+        Sinogram& sinogram = sinograms.emplace_back(scan.sinogram(index, settings));
+        if (sinogram.size() == 0) fail("row {} has no valid pixel whose flat is above its dark", scan.rows()[index]);
+        if (index == 0) note_strays(sinogram, out);
+        if (settings.stripe_window_px) stripes[index] = suppress_stripes(sinogram, *settings.stripe_window_px);
+        merge_close_angles(sinogram);
+    }
     report.covered_deg = degrees(covered_rad(sinograms.front().angles_rad, half_turn));
     if (report.covered_deg == 0) fail("all projections are in one direction");
-    const Axis axis = axis_of(sinograms, settings, purpose);
+    const Axis axis = axis_of(sinograms, settings, purpose, out.warnings);
     report.axis = axis;
     std::optional<uint32_t> size = settings.size_px;
-    for (const Sinogram& sinogram : std::span{sinograms}.first(purpose == Purpose::preview ? 1 : sinograms.size())) {
-        if (given_up())
-            fail("the reconstruction was given up, since the program had to stop or to make room for frames");
+    for (Sinogram& sinogram : std::span{sinograms}.first(purpose == Purpose::preview ? 1 : sinograms.size())) {
+        go_on();
+        restore_centred(sinogram, stripes[out.slices.size()], axis.column_px);
         const Recipe recipe{sinogram.width, sinogram.angles_rad, axis.column_px, settings.filter, size};
         size = report.size = recipe.size;
+        if (out.slices.empty()) report.covered_deg = recipe.covered_deg;
         out.slices.push_back(
             {scan.rows()[out.slices.size()], recipe.size, std::vector<float>(size_t{recipe.size} * recipe.size)});
         gridder.reconstruct(recipe, sinogram.values, out.slices.back().values);

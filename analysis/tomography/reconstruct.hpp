@@ -15,6 +15,7 @@ enum class Purpose {
 struct Reconstruction {
     Report report;
     std::vector<Slice> slices;  ///< in the order of the rows; none if the report says why
+    std::vector<std::string> warnings;
 };
 
 /// From raw rows to slices. It stops between two rows when `given_up` says so.

@@ -40,6 +40,47 @@ bool fill_gaps(std::span<float> values) {
     return last.has_value();
 }
 
+using Rows = std::vector<std::span<const float>>;
+
+double level_of(std::span<const float> row) {
+    double sum = 0;
+    double count = 0;
+    for (const float value : row) {
+        sum += std::isfinite(value) ? value : 0;
+        count += std::isfinite(value) ? 1 : 0;
+    }
+    return count > 0 ? sum / count : 0;
+}
+
+double usual_level(const Rows& rows) {
+    std::vector<double> levels(rows.size());
+    std::ranges::transform(rows, levels.begin(), level_of);
+    return levels.empty() ? 0 : median(levels);
+}
+
+/// A late shutter, or a plan that is a frame out, puts a flat among the darks or the reverse. Gives how many.
+size_t drop_unlike(Rows& rows, double tolerance) {
+    const double usual = usual_level(rows);
+    if (rows.size() < 3 || !(tolerance > 0)) return 0;
+    return std::erase_if(rows, [&](std::span<const float> row) { return std::abs(level_of(row) - usual) > tolerance; });
+}
+
+/// NaN where no value is valid.
+std::vector<float> mean_of(const Rows& rows) {
+    std::vector<double> sums(rows.front().size());
+    std::vector<double> counts(sums.size());
+    for (const std::span<const float> row : rows) {
+        for (size_t column = 0; const float value : row) {
+            sums[column] += std::isfinite(value) ? value : 0;
+            counts[column++] += std::isfinite(value) ? 1 : 0;
+        }
+    }
+    std::vector<float> means(sums.size());
+    std::ranges::transform(sums, counts, means.begin(),
+                           [](double sum, double n) { return n > 0 ? static_cast<float>(sum / n) : NAN; });
+    return means;
+}
+
 }  // namespace
 
 void ScanRows::add(uint64_t id, const ScanPoint& point, SharedArray<float> pixels) {
@@ -73,41 +114,32 @@ std::span<const float> ScanRows::row_of(const Entry& entry, size_t index) const 
     return std::span{*entry.pixels}.subspan(index * width_, width_);
 }
 
-std::optional<std::vector<float>> ScanRows::mean(FrameRole role, size_t index, const PixelMapPtr& file) const {
-    if (count(role) == 0) {
-        if (!file) return std::nullopt;
-        if (file->width != width_ || file->height <= rows_[index]) {
-            fail("{} has {} x {} pixels, which does not fit the frames", file->source, file->width, file->height);
-        }
-        const std::span<const float> row = std::span{file->values}.subspan(size_t{rows_[index]} * width_, width_);
-        return std::vector<float>(row.begin(), row.end());
-    }
-    std::vector<double> sums(width_);
-    std::vector<double> counts(width_);
+Rows ScanRows::references(FrameRole role, size_t index, const PixelMapPtr& file) const {
+    Rows rows;
     for (const auto& [id, entry] : frames_) {
-        if (entry.point.role != role) continue;
-        for (size_t column = 0; const float value : row_of(entry, index)) {
-            sums[column] += std::isfinite(value) ? value : 0;
-            counts[column++] += std::isfinite(value) ? 1 : 0;
-        }
+        if (entry.point.role == role) rows.push_back(row_of(entry, index));
     }
-    std::vector<float> means(width_);
-    std::ranges::transform(sums, counts, means.begin(),
-                           [](double sum, double n) { return n > 0 ? static_cast<float>(sum / n) : NAN; });
-    return means;
+    if (!rows.empty() || !file) return rows;
+    if (file->width != width_ || file->height <= rows_[index]) {
+        fail("{} has {} x {} pixels, which does not fit the frames", file->source, file->width, file->height);
+    }
+    return {std::span{file->values}.subspan(size_t{rows_[index]} * width_, width_)};
 }
 
 Sinogram ScanRows::sinogram(size_t index, const Settings& settings) const {
+    Sinogram sinogram{.width = width_};
     std::vector<float> dark(width_);
     std::vector<float> scale(width_, 1);
     if (settings.input == Input::intensity) {
-        const std::optional<std::vector<float>> flat = mean(FrameRole::flat, index, settings.flat);
-        if (!flat) fail("there are no flats; take some, or set analysis.tomography.flat_file or input");
-        dark = mean(FrameRole::dark, index, settings.dark).value_or(dark);
-        std::ranges::transform(*flat, dark, scale.begin(),
+        Rows flats = references(FrameRole::flat, index, settings.flat);
+        Rows darks = references(FrameRole::dark, index, settings.dark);
+        if (flats.empty()) fail("there are no flats; take some, or set analysis.tomography.flat_file or input");
+        const double light = usual_level(flats) - usual_level(darks);
+        sinogram.stray_references = drop_unlike(flats, 0.3 * light) + drop_unlike(darks, 0.1 * light);
+        if (!darks.empty()) dark = mean_of(darks);
+        std::ranges::transform(mean_of(flats), dark, scale.begin(),
                                [](float lit, float unlit) { return lit > unlit ? 1 / (lit - unlit) : NAN; });
     }
-    Sinogram sinogram{.width = width_};
     sinogram.values.reserve(frames_.size() * width_);
     std::vector<float> values(width_);
     for (const auto& [id, entry] : frames_) {
@@ -120,6 +152,7 @@ Sinogram ScanRows::sinogram(size_t index, const Settings& settings) const {
         sinogram.angles_rad.push_back(radians(entry.point.angle_deg.value()));
         sinogram.values.insert(sinogram.values.end(), values.begin(), values.end());
     }
+    drop_strays(sinogram);
     return sinogram;
 }
 

@@ -28,7 +28,8 @@ public:
     std::map<uint64_t, ScanPoint> points() const;
 
     /// Of the chosen row with this index. Throws an Error if flats are needed and there are none, or if a file of the
-    /// settings has another size. A projection with no valid pixel in the row is left out.
+    /// settings has another size. A projection with no valid pixel in the row is left out, and so are
+    /// stray frames.
     Sinogram sinogram(size_t index, const Settings& settings) const;
 
 private:
@@ -38,8 +39,8 @@ private:
     };
 
     std::span<const float> row_of(const Entry& entry, size_t index) const;
-    /// From the frames of this role, or else from the file. NaN where no value is valid.
-    std::optional<std::vector<float>> mean(FrameRole role, size_t index, const PixelMapPtr& file) const;
+    /// The row in each frame of this role, or else in the file.
+    std::vector<std::span<const float>> references(FrameRole role, size_t index, const PixelMapPtr& file) const;
 
     std::vector<uint32_t> rows_;
     uint32_t width_;

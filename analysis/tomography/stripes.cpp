@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/tomography/sinogram.hpp"
 
@@ -6,12 +7,6 @@ namespace beambroker::tomography {
 namespace {
 
 constexpr size_t sectors = 15;
-
-double median(std::vector<double>& values) {
-    const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
-    std::ranges::nth_element(values, middle);
-    return *middle;
-}
 
 /// The ends are repeated, so that whatever only rises or only falls is left as it is.
 std::vector<double> running_median(const std::vector<double>& values, size_t reach) {
@@ -46,10 +41,48 @@ std::vector<double> mean_of(const Sinogram& sinogram, size_t first, size_t end) 
     return means;
 }
 
+void subtract(Sinogram& sinogram, std::span<const float> profile) {
+    for (size_t index = 0; index < sinogram.size(); ++index) {
+        const std::span<float> projection = sinogram.projection(index);
+        std::ranges::transform(projection, profile, projection.begin(), std::minus{});
+    }
+}
+
+/// A mean over about three columns, which hardly depends on where the pixels lie. It is 0 outside.
+double blurred(std::span<const float> stripes, double column) {
+    double sum = 0;
+    for (int64_t i = std::lround(column) - 2; i <= std::lround(column) + 2; ++i) {
+        const double weight = std::max(2 - std::abs(static_cast<double>(i) - column), 0.0) / 4;
+        if (i >= 0 && i < std::ssize(stripes)) sum += weight * stripes[static_cast<size_t>(i)];
+    }
+    return sum;
+}
+
 }  // namespace
 
-void suppress_stripes(Sinogram& sinogram, uint32_t window) {
-    if (sinogram.width < 3 || sinogram.size() < sectors) return;
+void restore_centred(Sinogram& sinogram, std::span<const float> stripes, double axis_px) {
+    if (stripes.empty()) return;
+    std::vector<double> heights(stripes.size());
+    for (size_t i = 0; i < stripes.size(); ++i) heights[i] = std::abs(blurred(stripes, static_cast<double>(i)));
+    const double striking = 8 * median(heights);
+    constexpr size_t reach = 3;
+    std::vector<float> restored(stripes.size());
+    for (size_t i = 0; i < stripes.size(); ++i) {
+        const auto column = static_cast<double>(i);
+        // Any stripe on the axis is its own mirror image.
+        if (std::abs(column - axis_px) < 1.5 || std::abs(stripes[i]) <= striking) continue;
+        const double here = blurred(stripes, column);
+        const double there = blurred(stripes, 2 * axis_px - column);
+        if (std::abs(here) <= striking || std::abs(here - there) > std::abs(here + there) / 3) continue;
+        for (size_t near = i - std::min(i, reach); near <= std::min(i + reach, stripes.size() - 1); ++near) {
+            if (std::abs(stripes[near]) <= 4 * std::abs(stripes[i])) restored[near] = -stripes[near];
+        }
+    }
+    subtract(sinogram, restored);
+}
+
+std::vector<float> suppress_stripes(Sinogram& sinogram, uint32_t window) {
+    if (sinogram.width < 3 || sinogram.size() < sectors) return {};
     // A stripe is in every part of the scan. The sample's fine features pass through a column only in some.
     std::vector<std::vector<double>> by_sector;
     for (size_t sector = 0; sector < sectors; ++sector) {
@@ -63,10 +96,8 @@ void suppress_stripes(Sinogram& sinogram, uint32_t window) {
         std::ranges::transform(by_sector, in_column.begin(), [&](const auto& found) { return found[column]; });
         stripes[column] = static_cast<float>(median(in_column));
     }
-    for (size_t index = 0; index < sinogram.size(); ++index) {
-        const std::span<float> projection = sinogram.projection(index);
-        std::ranges::transform(projection, stripes, projection.begin(), std::minus{});
-    }
+    subtract(sinogram, stripes);
+    return stripes;
 }
 
 }  // namespace beambroker::tomography

@@ -161,6 +161,7 @@ Reconstruction Run::update(Purpose purpose) {
     lock.lock();
     made.report.reconstructions = report_.reconstructions + (made.slices.empty() ? 0 : 1);
     report_ = made.report;
+    doubts_ = made.warnings;
     next_preview_ = Clock::now() + from_seconds(std::max(settings.preview_interval_s - report_.seconds,
                                                          rest_per_second_of_work * report_.seconds));
     lock.unlock();
@@ -199,22 +200,24 @@ std::vector<std::string> Run::warnings() const {
     const Settings& settings = settings_of(*plan_);
     std::vector<std::string> warnings;
     if (without_angle_ > 0) {
-        warnings.push_back(fmt::format("{} projections have no angle; describe the scan with prepare's key tomography",
-                                       without_angle_));
+        warnings.push_back(fmt::format(
+            "{} projections have no angle; give prepare's key tomography, or --scan-plan, with range_deg or angles_deg",
+            without_angle_));
     }
     if (forgotten_ > 0) {
         warnings.push_back(
             fmt::format("the {} oldest frames are not in the slices; raise analysis.tomography.memory_MB", forgotten_));
     }
     if (!finishing_) return warnings;
-    if (!report_.absent.empty()) {
-        warnings.push_back("there are no slices: " + report_.absent);
-        return warnings;
-    }
+    std::ranges::copy(doubts_, std::back_inserter(warnings));
     if (!lacking_.empty()) {
         const std::string why = parts_.read_back ? "they could not be analysed again" : "frames are not saved";
         warnings.push_back(
             fmt::format("{} frames are not in the slices: {}", lacking_.size(), failure_.empty() ? why : failure_));
+    }
+    if (!report_.absent.empty()) {
+        warnings.push_back("there are no slices: " + report_.absent);
+        return warnings;
     }
     if (report_.covered_deg < 179) {
         warnings.push_back(

@@ -70,6 +70,7 @@ private:
     bool finishing_ = false;
     Clock::time_point next_preview_;
     Report report_;
+    std::vector<std::string> doubts_;
     std::string failure_;
 
     PendingWork work_;

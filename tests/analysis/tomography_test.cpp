@@ -1,5 +1,6 @@
 #include "analysis/tomography/angles.hpp"
 #include "analysis/tomography/axis.hpp"
+#include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/reconstruct.hpp"
 #include "broker/simulator/phantom.hpp"
 #include "tests/support/catch.hpp"
@@ -121,6 +122,79 @@ TEST_CASE("a whole turn with the axis near an edge gives a slice wider than the 
     const Slice slice = Bench{}.slice_of(sinogram, axis);
     CHECK(slice.size >= 176);
     check_densities(slice, discs);
+}
+
+TEST_CASE("a gap in a whole turn with the axis near an edge costs only its own share", "[fft]") {
+    const std::vector<Disc> discs = simulator::phantom_discs(200);
+    const Sinogram sinogram = simulator::project(discs, 104, 88.6, angles(354, 354));
+    CHECK(Recipe{104, sinogram.angles_rad, 88.6, Filter::ramp}.covered_deg == Approx(177));
+    const Slice slice = Bench{}.slice_of(sinogram, 88.6);
+    CHECK(slice.size >= 176);
+    CHECK(mean_in(slice, discs[1]) == Approx(discs[0].density + discs[1].density).epsilon(0.03));
+}
+
+TEST_CASE("many turns are merged into few projections, which give the same slice", "[fft]") {
+    const std::vector<Disc> discs = simulator::phantom_discs(128);
+    Sinogram sinogram = simulator::project(discs, 128, 63, angles(5003, -3600));
+    merge_close_angles(sinogram);
+    CHECK(sinogram.size() == 1440);
+    check_densities(Bench{}.slice_of(sinogram, 63), discs);
+}
+
+TEST_CASE("in much noise the centre of mass steadies the axis, and the doubt is about the error") {
+    double errors = 0;
+    double doubts = 0;
+    constexpr int trials = 12;
+    for (int trial = 0; trial < trials; ++trial) {
+        const double axis = 120 + 1.3 * trial;
+        Sinogram sinogram = simulator::project(simulator::phantom_discs(220), 256, axis, angles(360, 180, 30 * trial));
+        add_noise(sinogram, 0.2F);
+        const AxisSearch search = find_axis(std::array{sinogram});
+        errors += std::pow(search.column_px.value_or(0) - axis, 2) / trials;
+        doubts += std::pow(search.uncertainty_px, 2) / trials;
+    }
+    CHECK(std::sqrt(errors) < 0.3);
+    CHECK(std::sqrt(errors) < 2 * std::sqrt(doubts));
+    CHECK(std::sqrt(doubts) < 0.5);
+}
+
+TEST_CASE("a wire and a thin wall on the axis outlast the stripes, even one that lies on the axis", "[fft]") {
+    const bool wire = GENERATE(false, true);
+    const std::vector<Disc> discs{{0, 0, 60, 0.05}, {0, 0, 57, -0.05}, {0, 0, 4, wire ? 0.1 : 0}};
+    const Sinogram clean = simulator::project(discs, 200, 101.3, angles(200, 180));
+    Sinogram treated = clean;
+    for (size_t index = 0; index < treated.size(); ++index) {
+        for (const size_t column : {20, 75, wire ? 140 : 101}) treated.projection(index)[column] += 0.04F;
+    }
+    restore_centred(treated, suppress_stripes(treated, 11), 101.3);
+    Bench bench;
+    const Slice truth = bench.slice_of(clean, 101.3);
+    const Slice found = bench.slice_of(treated, 101.3);
+    for (const Disc& place : {Disc{0, 0, 3}, Disc{58.5, 0, 1.5}, Disc{26, 0, 1}}) {
+        CHECK(mean_in(found, place) == Approx(mean_in(truth, place)).margin(0.001));
+    }
+}
+
+TEST_CASE("frames from a late shutter are left out and counted, wherever they are") {
+    const Sinogram truth = simulator::project(simulator::phantom_discs(64), 64, 30, angles(60, 180));
+    const auto even = [](float level) { return share(std::vector<float>(64, level)); };
+    ScanRows scan{{0}, 64};
+    for (uint64_t i = 0; i < 4; ++i) scan.add(i, {FrameRole::dark}, even(i == 3 ? 1010 : 10));
+    for (uint64_t i = 4; i < 8; ++i) scan.add(i, {FrameRole::flat}, even(i == 4 ? 10 : 1010));
+    for (size_t i = 0; i < truth.size(); ++i) {
+        std::vector<float> pixels;
+        for (const float value : truth.projection(i)) pixels.push_back(10 + 1000 * std::exp(-value));
+        scan.add(8 + i, {FrameRole::projection, 3.0 * static_cast<double>(i)},
+                 i < 2     ? even(11)
+                 : i == 30 ? even(10)
+                 : i == 59 ? even(1010)
+                           : share(std::move(pixels)));
+    }
+    const Sinogram found = scan.sinogram(0, settings_with({})->analysis.imaging->tomography);
+    CHECK(found.stray_references == 2);
+    CHECK(found.stray_projections == 4);
+    CHECK(found.angles_rad.front() == Approx(truth.angles_rad[2]));
+    CHECK(found.projection(0)[30] == Approx(truth.projection(2)[30]));
 }
 
 TEST_CASE("uneven, repeated and missing angles keep the densities", "[fft]") {

@@ -1,0 +1,99 @@
+#include "analysis/tomography/mass.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <Eigen/Cholesky>
+
+#include "analysis/tomography/angles.hpp"
+#include "core/geometry.hpp"
+
+namespace beambroker::tomography {
+namespace {
+
+/// Of a drifting beam profile and of beam hardening, which the data do not show, as a share of the width.
+constexpr double unseen_error = 5e-4;
+
+/// The constant term of c + a cos θ + b sin θ through the values that are finite.
+Estimate middle_of_path(std::span<const double> angles_rad, std::span<const double> values) {
+    Eigen::Matrix3d normal = Eigen::Matrix3d::Zero();
+    Eigen::Vector3d sums = Eigen::Vector3d::Zero();
+    double squares = 0;
+    for (size_t i = 0; i < values.size(); ++i) {
+        if (!std::isfinite(values[i])) continue;
+        const Eigen::Vector3d terms{1, std::cos(angles_rad[i]), std::sin(angles_rad[i])};
+        normal += terms * terms.transpose();
+        sums += terms * values[i];
+        squares += values[i] * values[i];
+    }
+    const auto solver = normal.ldlt();
+    const Eigen::Vector3d fit = solver.solve(sums);
+    const double scatter = std::max(squares - fit.dot(sums), 0.0) / std::max(normal(0, 0) - 3, 1.0);
+    return {fit[0], scatter * solver.solve(Eigen::Vector3d::UnitX())[0]};
+}
+
+double mean_of(std::span<const double> values) {
+    return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+/// The variance of what is the same at all angles, such as stripes and the flats' noise, from its second differences.
+double roughness_of(std::span<const double> profile) {
+    std::vector<double> bends;
+    for (size_t i = 1; i + 1 < profile.size(); ++i)
+        bends.push_back(std::abs(profile[i - 1] - 2 * profile[i] + profile[i + 1]));
+    return std::pow(1.48 * median(bends), 2) / 6;
+}
+
+}  // namespace
+
+double guess_axis(const Sinogram& sinogram) {
+    const double middle = (sinogram.width - 1) / 2.0;
+    if (covered_rad(sinogram.angles_rad, whole_turn) < radians(30)) return middle;
+    std::vector<double> centres;
+    for (size_t index = 0; index < sinogram.size(); ++index) {
+        double mass = 0;
+        double moment = 0;
+        for (double column = 0; const float value : sinogram.projection(index)) {
+            mass += value;
+            moment += value * column;
+            column += 1;
+        }
+        centres.push_back(mass > 0 ? moment / mass : NAN);
+    }
+    const double axis = middle_of_path(sinogram.angles_rad, centres).value;
+    return std::abs(axis - middle) < middle / 2 ? axis : middle;
+}
+
+std::optional<Estimate> axis_by_mass(const Sinogram& sinogram, double near_px) {
+    // In a window that is even about the axis, a change of the beam's level has no moment.
+    const auto centre = static_cast<size_t>(std::clamp<int64_t>(std::lround(near_px), 0, sinogram.width - 1));
+    const size_t reach = std::min(centre, sinogram.width - 1 - centre);
+    if (reach < 16) return std::nullopt;
+    std::vector<double> profile(2 * reach + 1);
+    std::vector<double> moments(sinogram.size());
+    for (size_t index = 0; index < sinogram.size(); ++index) {
+        for (size_t i = 0; const float value : sinogram.projection(index).subspan(centre - reach, profile.size())) {
+            moments[index] += value * (static_cast<double>(i) - static_cast<double>(reach));
+            profile[i++] += value / static_cast<double>(sinogram.size());
+        }
+    }
+    const size_t rim = std::max<size_t>(reach / 16, 2);
+    const double left = mean_of(std::span{profile}.first(rim));
+    const double right = mean_of(std::span{profile}.last(rim));
+    const double level = mean_of(profile) - (left + right) / 2;
+    const double roughness = roughness_of(profile);
+    const double at_rim =
+        std::max(std::abs(left), std::abs(right)) - 3 * std::sqrt(roughness / static_cast<double>(rim));
+    if (!(level > 0 && at_rim < 0.1 * level)) return std::nullopt;
+
+    const double mass = level * static_cast<double>(profile.size());
+    const double leverage = 2 * std::pow(reach, 3) / 3;  // the sum of the squared distances
+    const double tilt = (right - left) / static_cast<double>(2 * reach) * leverage;
+    const Estimate moment = middle_of_path(sinogram.angles_rad, moments);
+    return Estimate{static_cast<double>(centre) + moment.value / mass,
+                    (moment.variance + roughness * leverage + tilt * tilt / 4) / (mass * mass) +
+                        std::pow(unseen_error * sinogram.width, 2)};
+}
+
+}  // namespace beambroker::tomography

@@ -1,0 +1,77 @@
+#include "analysis/tomography/sinogram.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "analysis/tomography/angles.hpp"
+
+namespace beambroker::tomography {
+
+double median(std::vector<double>& values) {
+    const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
+    std::ranges::nth_element(values, middle);
+    return *middle;
+}
+
+void drop_strays(Sinogram& sinogram) {
+    constexpr size_t neighbours = 15;
+    const size_t count = sinogram.size();
+    if (count < neighbours) return;
+    std::vector<double> means(count);
+    for (size_t i = 0; i < count; ++i) {
+        const std::span<const float> projection = sinogram.projection(i);
+        means[i] = std::accumulate(projection.begin(), projection.end(), 0.0) / sinogram.width;
+    }
+    std::vector<double> usual(count);
+    std::vector<double> distances(count);
+    for (size_t i = 0; i < count; ++i) {
+        const auto near =
+            std::span{means}.subspan(std::min(i - std::min(i, neighbours / 2), count - neighbours), neighbours);
+        std::vector<double> window(near.begin(), near.end());
+        usual[i] = median(window);
+        distances[i] = std::abs(means[i] - usual[i]);
+    }
+    const double scatter = 15 * median(distances);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < count; ++i) {
+        const bool unlit = means[i] - usual[i] > std::max({0.5, usual[i], scatter});
+        const bool empty = usual[i] - means[i] > std::max({0.01, 0.75 * usual[i], scatter});
+        if (unlit || empty) continue;
+        if (kept != i) std::ranges::copy(sinogram.projection(i), sinogram.projection(kept).begin());
+        sinogram.angles_rad[kept++] = sinogram.angles_rad[i];
+    }
+    sinogram.stray_projections = count - kept;
+    sinogram.angles_rad.resize(kept);
+    sinogram.values.resize(kept * sinogram.width);
+}
+
+void merge_close_angles(Sinogram& sinogram) {
+    // Within a bin, the rim of the view moves by 0.4 pixel at most.
+    const size_t bins = std::max<size_t>(size_t{8} * sinogram.width, 1440);
+    if (sinogram.size() <= bins) return;
+    std::vector<std::vector<size_t>> members(bins);
+    for (size_t i = 0; i < sinogram.size(); ++i) {
+        const double turns = folded(sinogram.angles_rad[i], whole_turn) / whole_turn;
+        members[std::min(static_cast<size_t>(turns * static_cast<double>(bins)), bins - 1)].push_back(i);
+    }
+    std::vector<double> angles_rad;
+    std::vector<float> values;
+    for (const std::vector<size_t>& bin : members) {
+        if (bin.empty()) continue;
+        double angles = 0;
+        std::vector<double> sums(sinogram.width);
+        for (const size_t i : bin) {
+            angles += folded(sinogram.angles_rad[i], whole_turn);
+            std::ranges::transform(sums, sinogram.projection(i), sums.begin(), std::plus{});
+        }
+        const auto count = static_cast<double>(bin.size());
+        angles_rad.push_back(angles / count);
+        for (const double sum : sums) values.push_back(static_cast<float>(sum / count));
+    }
+    sinogram.angles_rad = std::move(angles_rad);
+    sinogram.values = std::move(values);
+}
+
+}  // namespace beambroker::tomography
