@@ -9,6 +9,7 @@
 #include "broker/simulator/scene.hpp"
 #include "broker/stream/dialect.hpp"
 #include "config/load.hpp"
+#include "core/series.hpp"
 
 /// The subcommands. Each returns the exit code, or throws an Error, which main prints.
 namespace beambroker::cli {
@@ -36,13 +37,14 @@ struct ClientOptions {
 };
 
 int serve(const SettingsSources& sources);
-int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory);
+int process(SettingsSources sources, const std::vector<std::string>& inputs, const ScanPlanPtr& plan,
+            const std::string& directory);
 /// `find_cell` sets aside the cell of the settings and those of the files.
 int index_lists(SettingsSources sources, const std::vector<std::string>& files, bool find_cell, bool json);
 int fit_curve(SettingsSources sources, const FitOptions& options);
 /// Answers each line of JSON on standard input.
 int evaluate_model(const SettingsSources& sources);
-int replay(const std::vector<std::string>& inputs, const SendOptions& options);
+int replay(const std::vector<std::string>& inputs, const ScanPlanPtr& plan, const SendOptions& options);
 /// Ends after `series` end messages, or for 0 when it is interrupted.
 int record(const std::string& endpoint, const std::string& file, uint64_t series);
 int simulate(simulator::Scene scene, const SendOptions& options, const std::optional<std::string>& truth_file);

@@ -11,6 +11,7 @@
 #include "broker/cli/commands.hpp"
 #include "broker/cli/nufft_flags.hpp"
 #include "broker/sources/pixel_map_file.hpp"
+#include "broker/stream/scan_json.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -79,6 +80,15 @@ private:
             "input", inputs_,
             "NXmx or DECTRIS masters, HDF5 stacks (FILE or FILE::/DATASET), miniCBF or TIFF files, " + others +
                 "or their directory");
+    }
+
+    CLI::Option* add_scan_plan(CLI::App& command) {
+        return command.add_option("--scan-plan", scan_plan_, "The frames' roles and angles, as prepare's tomography")
+            ->type_name("JSON");
+    }
+
+    ScanPlanPtr scan_plan() const {
+        return scan_plan_ ? with_context("--scan-plan", [&] { return parse_scan_plan(*scan_plan_); }) : nullptr;
     }
 
     template <class Choice>
@@ -197,9 +207,11 @@ private:
     }
 
     void declare_files() {
-        auto& offline = with_settings(command("process", "Send files through the pipeline, into a new master",
-                                              [this] { return process(sources_, inputs_, directory_.value_or("")); }));
+        auto& offline = with_settings(command("process", "Send files through the pipeline, into a new master", [this] {
+            return process(sources_, inputs_, scan_plan(), directory_.value_or(""));
+        }));
         add_inputs(offline)->required();
+        add_scan_plan(offline);
         offline.add_option("-o,--output", directory_, "The directory for the new files")->required();
 
         auto& indexer = with_settings(command("index", "Find the lattices in lists of spots", [this] {
@@ -246,7 +258,8 @@ private:
 
     void declare_senders() {
         auto& player = command("replay", "Act as a detector that sends these files, or record what one sends", [this] {
-            return recording_ ? record(send_.endpoint, *recording_, series_to_record_) : replay(inputs_, send_);
+            return recording_ ? record(send_.endpoint, *recording_, series_to_record_)
+                              : replay(inputs_, scan_plan(), send_);
         });
         with_sender(player, "Frames a second [as fast as they are taken]");
         auto& source = *player.add_option_group("What to do")->require_option(1);
@@ -258,6 +271,7 @@ private:
         player.add_option("--series", series_to_record_, "Series to record; 0 for all until it is interrupted")
             ->capture_default_str()
             ->needs(recorder);
+        add_scan_plan(player)->excludes(recorder);
 
         auto& simulation =
             command("simulate", "Act as a detector that sees a crystal, a solution or a phantom", [this] {
@@ -356,6 +370,7 @@ private:
     std::optional<std::string> directory_;
     std::optional<std::string> truth_file_;
     std::optional<std::string> recording_;
+    std::optional<std::string> scan_plan_;
     uint64_t series_to_record_ = 1;
     bool force_ = false;
     bool find_cell_ = false;

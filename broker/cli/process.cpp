@@ -61,7 +61,8 @@ SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals
 
 }  // namespace
 
-int process(SettingsSources sources, const std::vector<std::string>& inputs, const std::string& directory) {
+int process(SettingsSources sources, const std::vector<std::string>& inputs, const ScanPlanPtr& plan,
+            const std::string& directory) {
     const Signals signals;
     sources.assignments.push_back(assignment("writer.directory", directory));
     const SettingsPtr settings = load_settings(sources);
@@ -69,7 +70,7 @@ int process(SettingsSources sources, const std::vector<std::string>& inputs, con
     {
         // The report repeats every warning, so by default the log does not run through the progress bar.
         const log::Session session{settings->log_level == "debug" ? "debug" : "off"};
-        report = run(settings, *open_inputs(inputs), signals);
+        report = run(settings, *open_inputs(inputs, plan), signals);
     }
     const int code = show_report(report);
     return code == exit_ok && report.skipped > 0 ? exit_incomplete : code;

@@ -64,9 +64,12 @@ void write_truth(const simulator::CrystalExperiment& experiment, const Path& pat
 
 }  // namespace
 
-int replay(const std::vector<std::string>& inputs, const SendOptions& options) {
-    if (std::ranges::any_of(inputs, Recording::recognises)) return send(Recording{inputs}, options);
-    return send(*open_inputs(inputs), options, options.rate_Hz.value_or(0));
+int replay(const std::vector<std::string>& inputs, const ScanPlanPtr& plan, const SendOptions& options) {
+    if (std::ranges::none_of(inputs, Recording::recognises)) {
+        return send(*open_inputs(inputs, plan), options, options.rate_Hz.value_or(0));
+    }
+    if (plan) fail("raw messages are sent as they are, so --scan-plan does not apply");
+    return send(Recording{inputs}, options);
 }
 
 int simulate(simulator::Scene scene, const SendOptions& options, const std::optional<std::string>& truth_file) {

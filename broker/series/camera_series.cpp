@@ -23,6 +23,7 @@ CameraSeries::CameraSeries(const InputSettings& settings, SeriesTracker& tracker
       stray_{std::move(stray)} {}
 
 CameraSeries::Series& CameraSeries::open(SeriesHeader header, const Booking* booking, Clock::time_point now) {
+    dismiss_doubted(now);
     const Preparation none;
     const Preparation& wanted = booking != nullptr ? booking->preparation : none;
     ++opened_;
@@ -80,14 +81,18 @@ std::optional<uint64_t> CameraSeries::expected_first(uint64_t number, bool count
 
 void CameraSeries::note_assumed(const Series& series, uint64_t number) {
     if (series.first == number) return;
-    tracker_.remark(series.key, fmt::format("the first frame to come had the camera's number {}, and those from {} "
-                                            "are taken to be lost; if they are not, give first_frame",
-                                            number, *series.first));
+    tracker_.remark(
+        series.key,
+        fmt::format("the first frame to come had the camera's number {}, and those from {} are taken to be "
+                    "lost; if they are not, every id is {} too high{}, which first_frame would prevent",
+                    number, *series.first, number - *series.first,
+                    series.announced ? "" : " and the last frames are in a recovery file or the next series"));
 }
 
 // Streams with a header and an end
 
 void CameraSeries::start(CameraStart start, Clock::time_point now) {
+    settle_doubts(now, true);
     release_held(now);
     std::string start_json = start.header.other_fields_json + start.header.user_data_json;
     const bool repeats = current_ && current_->announced && !current_->highest_id && !current_->end_message &&
@@ -170,128 +175,7 @@ void CameraSeries::release_early(Clock::time_point now, Clock::time_point until)
     for (auto& early : std::exchange(early_, {})) add_unannounced(std::move(early.first), now);
 }
 
-// Streams of frames alone
-
-/// Whether it fills a recent gap of a series that is still open.
-bool CameraSeries::is_late(const std::optional<Series>& series, uint64_t number) const {
-    if (!series || series->announced || series->superseded || !series->highest_id || number <= *series->first) {
-        return false;
-    }
-    const Tally* tally = tracker_.tally(series->key);
-    const uint64_t id = number - *series->first;
-    return tally != nullptr && !tally->arrived.contains(id) && id + slack >= *series->highest_id &&
-           id < series->count.value_or(*series->highest_id);
-}
-
-/// Whether the frame is the series' own, rather than the `next` one's or nobody's.
-bool CameraSeries::continues(Series& series, uint64_t number, const Booking* next, Clock::time_point now) {
-    const Tally* tally = tracker_.tally(series.key);
-    if (tally == nullptr || series.announced || series.superseded) return false;
-    const auto over = [&] {
-        tracker_.expect_no_more(series.key, now);
-        return false;
-    };
-    if (number < *series.first) {
-        series.superseded = true;
-        return over();
-    }
-    const uint64_t id = number - *series.first;
-    const uint64_t highest = series.highest_id.value_or(0);
-    if (series.count && id >= *series.count) return over();
-    if (next == nullptr) {
-        // One frame may come twice, but two in a row are another acquisition.
-        const auto before =
-            std::exchange(series.repeated_id, tally->arrived.contains(id) ? std::optional{id} : std::nullopt);
-        series.superseded = series.repeated_id && before && id == *before + 1;
-        return series.superseded ? over() : true;
-    }
-
-    const std::optional<uint64_t> next_first = next->preparation.first_frame;
-    const bool had_stopped = next->booked > series.last_heard + grace_;
-    if (tally->aborted || had_stopped || (next_first > series.first && number >= *next_first)) {
-        if (!series.count && !tally->aborted && id == highest + 1) tracker_.end(series.key, now);
-        return false;
-    }
-    if (id <= highest) return id > 0 && (id == highest || is_late(series, number));
-    if (series.count || next_first > series.first) return true;
-    if (id == highest + 1) tracker_.end(series.key, now);  // none can have been lost at its end
-    return false;
-}
-
-void CameraSeries::add_unannounced(CameraFrame frame, Clock::time_point now) {
-    const BookingPtr next = prepared_();
-    if (!held_.empty()) {
-        held_.push_back(std::move(frame));
-        if (!next || held_.size() == next->preparation.frames) release_held(now);
-        return;
-    }
-    const uint64_t number = frame.frame.id;
-    if (current_ && !current_->announced && number < *current_->first) {
-        if (is_late(previous_, number)) return admit(*previous_, std::move(frame), now);
-        if (number > 1 && *current_->first - number <= slack && now - current_->last_heard <= grace_) {
-            return stray_(frame.frame, fmt::format("its series had begun at number {}", *current_->first));
-        }
-    }
-    if (current_ && continues(*current_, number, next.get(), now)) return admit(*current_, std::move(frame), now);
-    if (!next) return give_up(frame, "no series was prepared for it");
-
-    const bool echoes = current_ && current_->highest_id && number > slack && number >= *current_->first &&
-                        number - *current_->first <= *current_->highest_id &&
-                        number - *current_->first + slack > *current_->highest_id &&
-                        now - current_->last_heard <= grace_ && number != current_->first;
-    if (echoes) return stray_(frame.frame, "its series had closed");
-    begin(std::move(frame), *next, now);
-}
-
-void CameraSeries::begin(CameraFrame frame, const Booking& booking, Clock::time_point now) {
-    const uint64_t number = frame.frame.id;
-    std::optional<uint64_t> first = given_first(&booking);
-    if (first && (number < *first || number - *first >= booking.preparation.frames.value_or(UINT64_MAX))) {
-        return give_up(frame, fmt::format("it is not of the prepared series, which begins at number {}", *first));
-    }
-    if (!first && expected_first(number, frame.counts_from_zero, current_ ? &*current_ : nullptr) == number) {
-        first = number;
-    }
-    if (!first) {
-        held_.push_back(std::move(frame));
-        held_until_ = now + hold;
-        if (booking.preparation.frames == 1U) release_held(now);
-        return;
-    }
-    Series& series = open(camera::plain_start(), &booking, now);
-    series.first = first;
-    admit(series, std::move(frame), now);
-}
-
-void CameraSeries::release_held(Clock::time_point now) {
-    if (held_.empty()) return;
-    std::vector<CameraFrame> frames = std::exchange(held_, {});
-    const auto number_of = [](const CameraFrame& frame) { return frame.frame.id; };
-    const auto opening = std::span{frames}.first(std::min<size_t>(frames.size(), slack));
-    std::ranges::stable_sort(opening, {}, number_of);
-    auto rest = frames.begin();
-    if (const BookingPtr booking = prepared_()) {
-        const uint64_t least = number_of(frames.front());
-        const uint64_t span = number_of(*std::ranges::max_element(frames, {}, number_of)) - least + 1;
-        const std::optional<uint64_t> count = booking->preparation.frames;
-        std::optional<uint64_t> first =
-            expected_first(least, frames.front().counts_from_zero, current_ ? &*current_ : nullptr);
-        // If the frames would not fit behind those that were taken to be lost, there were none.
-        if (first && count && least - *first + span > *count) first.reset();
-        Series& series = open(camera::plain_start(), booking.get(), now);
-        series.first = first.value_or(least);
-        note_assumed(series, least);
-        if (!first) {
-            tracker_.remark_if_short(
-                series.key, fmt::format("frame 0 is the first that came, the camera's number {}; if frames were lost "
-                                        "before it rather than at the end, every id is too low, which first_frame "
-                                        "would prevent",
-                                        least));
-        }
-        admit(series, std::move(*rest++), now);
-    }
-    for (; rest != frames.end(); ++rest) add_unannounced(std::move(*rest), now);
-}
+// Frames that wait
 
 void CameraSeries::tick(Clock::time_point now, bool input_stalled) {
     if (input_stalled) {
@@ -301,12 +185,16 @@ void CameraSeries::tick(Clock::time_point now, bool input_stalled) {
         return;
     }
     release_early(now, now);
+    if (now >= doubted_at_ + std::min<Clock::duration>(hold, grace_ / 2)) settle_doubts(now, false);
     if (now >= held_until_) release_held(now);
 }
 
 void CameraSeries::flush(Clock::time_point now) {
     release_early(now, Clock::time_point::max());
-    while (!held_.empty()) release_held(now);
+    while (!held_.empty() || !doubted_.empty()) {
+        settle_doubts(now, true);
+        release_held(now);
+    }
 }
 
 }  // namespace beambroker

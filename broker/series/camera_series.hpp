@@ -38,20 +38,30 @@ private:
         std::optional<uint64_t> count;
         std::optional<uint64_t> first;  ///< the camera's number for frame 0
         std::optional<uint64_t> highest_id;
-        std::optional<uint64_t> repeated_id;  ///< if its last frame had come before
         Clock::time_point last_heard;
         bool superseded = false;  ///< the camera has begun to count again
+        bool overrun = false;     ///< the camera has counted on beyond its end
+        bool guessed = false;     ///< its `first` rests on the guess that many frames were lost
 
         bool announced = false;  ///< by a header message
         std::string start_json;
         std::optional<uint64_t> start_message;
         std::optional<uint64_t> highest_message;  ///< that of `highest_id`
         std::optional<uint64_t> end_message;
+
+        bool spans(uint64_t number) const { return number >= *first && number - *first < count.value_or(UINT64_MAX); }
     };
 
     void add_unannounced(CameraFrame frame, Clock::time_point now);
     bool add_announced(CameraFrame& frame, Clock::time_point now);
     bool continues(Series& series, uint64_t number, const Booking* next, Clock::time_point now);
+    bool gives_way(const Series& series, const Booking* next) const;
+    bool lacks(const Series& series, uint64_t number) const;
+    bool begins_anew(uint64_t number, const Booking* next) const;
+    bool doubt(CameraFrame& frame, const Booking* next, Clock::time_point now);
+    void settle_doubts(Clock::time_point now, bool forced);
+    void believe_doubted(Clock::time_point now);
+    void dismiss_doubted(Clock::time_point now);
     bool is_late(const std::optional<Series>& series, uint64_t number) const;
     void begin(CameraFrame frame, const Booking& booking, Clock::time_point now);
     void release_held(Clock::time_point now);
@@ -75,6 +85,8 @@ private:
     std::optional<uint64_t> last_number_;
     std::vector<CameraFrame> held_;
     Clock::time_point held_until_;
+    std::vector<CameraFrame> doubted_;  // out of line in the current series, and near each other
+    Clock::time_point doubted_at_;
     std::deque<std::pair<CameraFrame, Clock::time_point>> early_;  // ahead of their header, and until when
 };
 

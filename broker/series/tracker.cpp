@@ -15,6 +15,7 @@ constexpr size_t remembered_series = 256;
 constexpr uint64_t longest_jump = 1'000'000;
 /// So that a few such jumps cannot add up.
 constexpr uint64_t most_rows_per_frame = 100;
+constexpr size_t most_opening_frames = 4;
 
 /// Puts the frame's channels in the header's order.
 void match_channels(const SeriesHeader& header, Frame& frame) {
@@ -54,6 +55,19 @@ HeaderPtr with_size_of(const Frame& frame, SeriesHeader header) {
     header.width = frame.images.front().width;
     header.height = frame.images.front().height;
     return std::make_shared<const SeriesHeader>(std::move(header));
+}
+
+/// The first frame whose size and type another has too.
+std::vector<Frame>::iterator first_borne_out(std::vector<Frame>& frames) {
+    return std::ranges::find_if(frames, [&](const Frame& frame) {
+        const auto is_alike = [&](const Frame& other) {
+            if (&other == &frame || frame.images.empty() || other.images.empty()) return false;
+            const EncodedImage& a = frame.images.front();
+            const EncodedImage& b = other.images.front();
+            return a.width == b.width && a.height == b.height && a.type == b.type;
+        };
+        return std::ranges::any_of(frames, is_alike);
+    });
 }
 
 /// Senders with several outputs, and previews, repeat a start.
@@ -119,19 +133,21 @@ void SeriesTracker::add(Frame frame, Clock::time_point now) {
         }
         return;
     }
-    admit(*series, std::move(frame));
+    admit(*series, std::move(frame), now);
     series->last_heard = now;
     series->stall.clear();
     if (series->deadline && !series->tally.aborted) series->deadline = now + grace_;
     if (series->tally.arrived.size() == series->header->frame_count || has_all(series->tally)) close(series);
 }
 
-void SeriesTracker::admit(Series& series, Frame frame) {
+void SeriesTracker::admit(Series& series, Frame frame, Clock::time_point now) {
     using enum SeriesSink::Refusal;
     Tally& tally = series.tally;
     const uint64_t limit =
         std::min(series.header->frame_count.value_or(max_frames_per_series),
                  std::min(tally.arrived.end(), tally.arrived.size() * most_rows_per_frame) + longest_jump);
+    // The sink has nowhere to keep a frame aside until it knows the size.
+    if (frame.id >= limit || tally.arrived.contains(frame.id)) place_opening(series);
     if (frame.id >= limit) {
         series.sink->refuse(frame, out_of_range, fmt::format("its id is not below {}", limit));
         return;
@@ -141,6 +157,24 @@ void SeriesTracker::admit(Series& series, Frame frame) {
         series.sink->refuse(frame, duplicate, "it came twice");
         return;
     }
+    if (!series.header->from_camera || series.first) return place(series, std::move(frame));
+    std::vector<Frame>& opening = series.opening;
+    if (opening.empty()) series.opening_until = now + size_wait;
+    opening.push_back(std::move(frame));
+    if (opening.size() == most_opening_frames || first_borne_out(opening) != opening.end()) place_opening(series);
+}
+
+/// The frame that is placed first gives the series its size and type.
+void SeriesTracker::place_opening(Series& series) {
+    std::vector<Frame> frames = std::exchange(series.opening, {});
+    auto model = first_borne_out(frames);
+    if (model == frames.end()) model = std::ranges::find_if(frames, [](const Frame& f) { return !f.images.empty(); });
+    if (model != frames.end()) std::rotate(frames.begin(), model, std::next(model));
+    for (Frame& frame : frames) place(series, std::move(frame));
+}
+
+void SeriesTracker::place(Series& series, Frame frame) {
+    using enum SeriesSink::Refusal;
     if (series.header->channels.front().name.empty() && frame.images.size() > 1) {
         series.sink->refuse(frame, extra_channels, "the start lists no channels, so only the first has a row");
         frame.images.resize(1);
@@ -149,11 +183,14 @@ void SeriesTracker::admit(Series& series, Frame frame) {
     try {
         conform(*series.header, series.first, frame);
     } catch (const std::runtime_error& error) {
+        if (series.header->width == 0 && series.unusable_before_first++ == 0) {
+            series.first_cause = fmt::format("frame {}: {}", frame.id, error.what());
+        }
         series.sink->refuse(frame, unusable, error.what());
         return;
     }
     if (!series.first) series.first = {.type = frame.images.front().type, .encoding = frame.images.front().encoding};
-    tally.usable.insert(frame.id);
+    series.tally.usable.insert(frame.id);
     // With a row to go to, it need not hold its pixels twice.
     if (series.header->from_camera) frame.message = camera::compressed_message(frame);
     series.sink->accept(std::make_shared<const Frame>(std::move(frame)));
@@ -178,6 +215,16 @@ void SeriesTracker::expect_no_more(const SeriesKey& key, Clock::time_point now) 
         series->deadline = series->deadline.value_or(now + grace_);
 }
 
+void SeriesTracker::expect_more(const SeriesKey& key) {
+    if (open_.empty()) return;
+    Series& newest = open_.back();
+    if (newest.header->key == key && !newest.tally.ended && !newest.tally.aborted) newest.deadline.reset();
+}
+
+void SeriesTracker::settle_size(const SeriesKey& key) {
+    if (const auto series = find(key); series != open_.end()) place_opening(*series);
+}
+
 const Tally* SeriesTracker::tally(const SeriesKey& key) {
     const auto series = find(key);
     return series == open_.end() ? nullptr : &series->tally;
@@ -200,6 +247,12 @@ bool SeriesTracker::abort(const SeriesKey& key, Clock::time_point now) {
 }
 
 SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator series) {
+    place_opening(*series);
+    if (series->unusable_before_first > 0) {
+        series->tally.remarks.push_back(fmt::format("{} could be decoded, so {} went to a recovery file; {}",
+                                                    series->first ? "at first no frame" : "no frame",
+                                                    series->unusable_before_first, series->first_cause));
+    }
     closed_.push_front(series->header->key);
     if (closed_.size() > remembered_series) closed_.pop_back();
     if (Tally& tally = series->tally;
@@ -244,6 +297,7 @@ std::string SeriesTracker::stall(Clock::time_point now, Clock::duration limit) {
 
 void SeriesTracker::extend_grace(Clock::time_point now) {
     for (Series& series : open_) {
+        place_opening(series);  // they may be what fills the buffer
         series.last_heard = now;
         if (series.deadline) series.deadline = now + grace_;
     }
@@ -252,6 +306,9 @@ void SeriesTracker::extend_grace(Clock::time_point now) {
 }
 
 void SeriesTracker::tick(Clock::time_point now) {
+    for (Series& series : open_) {
+        if (series.opening_until <= now) place_opening(series);
+    }
     for (auto series = open_.begin(); series != open_.end();) {
         series = series->deadline && *series->deadline <= now ? close(series) : std::next(series);
     }

@@ -47,6 +47,8 @@ public:
 class SeriesTracker {
 public:
     static constexpr size_t most_open_series = 32;
+    /// How long a camera's first frame waits for another that bears out its size and type.
+    static constexpr std::chrono::milliseconds size_wait{250};
 
     /// It may put another header in the place of the start message's, and the frames are then held to that.
     using Open = std::function<std::shared_ptr<SeriesSink>(HeaderPtr&)>;
@@ -61,6 +63,10 @@ public:
     bool end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count = std::nullopt);
     /// The series closes as after an end, but is not known to be whole.
     void expect_no_more(const SeriesKey& key, Clock::time_point now);
+    /// Takes that back, unless the series was ended, aborted or followed by another.
+    void expect_more(const SeriesKey& key);
+    /// Cuts `size_wait` short.
+    void settle_size(const SeriesKey& key);
     /// The series closes after the grace time, even if frames go on coming. False if it is not open.
     bool abort(const SeriesKey& key, Clock::time_point now);
 
@@ -90,6 +96,10 @@ private:
         Tally tally;
         std::optional<EncodedImage> first;  ///< the type and encoding of its first usable frame, without the pixels
         std::optional<Clock::time_point> deadline;
+        std::vector<Frame> opening;  ///< a camera's first frames, while its size is in doubt
+        Clock::time_point opening_until;
+        uint64_t unusable_before_first = 0;
+        std::string first_cause;  ///< of those
     };
     template <class T>
     struct Early {
@@ -101,7 +111,9 @@ private:
     void open(const HeaderPtr& header, Clock::time_point now);
     SeriesList::iterator find(const SeriesKey& key);
     bool was_closed(const SeriesKey& key) const;
-    static void admit(Series& series, Frame frame);
+    static void admit(Series& series, Frame frame, Clock::time_point now);
+    static void place_opening(Series& series);
+    static void place(Series& series, Frame frame);
     SeriesList::iterator close(SeriesList::iterator series);
 
     Clock::duration grace_;

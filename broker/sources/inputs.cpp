@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/sources/input_file.hpp"
+#include "broker/stream/user_data.hpp"
 #include "core/error.hpp"
 #include "core/scan_plan.hpp"
 #include "core/text.hpp"
@@ -73,7 +74,7 @@ bool is_whole(const EncodedImage& image) {
 
 class Inputs final : public FrameSource {
 public:
-    explicit Inputs(const std::vector<InputFile>& files) {
+    Inputs(const std::vector<InputFile>& files, const ScanPlanPtr& plan) : imposed_{plan != nullptr} {
         for (const InputFile& file : files) {
             parts_.push_back({file, count_});
             count_ += file.count_frames();
@@ -90,7 +91,11 @@ public:
         }
         if (header_.channels.empty()) throw Error{first_error};
         header_.frame_count = count_;
-        if (header_.scan_plan && parts_.size() > 1) join_plans();
+        if (plan) {
+            impose(plan);
+        } else if (header_.scan_plan && parts_.size() > 1) {
+            join_plans();
+        }
     }
 
     const SeriesHeader& header() const override { return header_; }
@@ -105,6 +110,7 @@ public:
             Frame frame = source.read(id - part.first_id);
             require_same_shape(header_, frame.images.front());
             if (id == part.first_id) frame.remark = remark_on(header_, id, source.header());
+            if (imposed_) drop_scan_keys(frame);  // or a consumer would go by them
             return frame;
         });
     }
@@ -124,7 +130,7 @@ private:
     bool needs_floats() {
         constexpr uint64_t sample = 16;
         int64_t lead = 0;
-        bool is_scan = false;
+        bool is_scan = imposed_;
         uint64_t step = std::max<uint64_t>(count_ / sample, 1);
         for (uint64_t id = 0; id < count_ && !(is_scan && lead > 0); id += step) {
             try {
@@ -139,6 +145,17 @@ private:
             }
         }
         return lead > 0;
+    }
+
+    void impose(const ScanPlanPtr& plan) {
+        if (plan->frames() != count_) {
+            fail("the scan plan has {} frames ({} darks, {} flats and {} projections), but the input has {}",
+                 plan->frames(), plan->count(FrameRole::dark), plan->count(FrameRole::flat),
+                 plan->count(FrameRole::projection), count_);
+        }
+        if (header_.scan_plan)
+            header_.warnings.emplace_back("its own roles and angles give way to the scan plan given");
+        header_.scan_plan = plan;
     }
 
     void join_plans() {
@@ -181,6 +198,7 @@ private:
         }
     }
 
+    bool imposed_;  // the scan plan is the caller's
     std::vector<Part> parts_;
     uint64_t count_ = 0;
     SeriesHeader header_;
@@ -191,8 +209,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<FrameSource> open_inputs(const std::vector<std::string>& paths) {
-    return std::make_unique<Inputs>(list_input_files(paths));
+std::unique_ptr<FrameSource> open_inputs(const std::vector<std::string>& paths, const ScanPlanPtr& plan) {
+    return std::make_unique<Inputs>(list_input_files(paths), plan);
 }
 
 }  // namespace beambroker

@@ -274,7 +274,7 @@ double scale_of(const std::string& unit) {
         double scale;
     };
     constexpr std::array<Unit, 8> units{{
-        {" m meter meters metre metres deg degree degrees s sec second seconds ev pixel pixels ", 1},
+        {" m meter meters metre metres deg degree degrees ° s sec second seconds ev pixel pixels ", 1},
         {" mm millimeter millimeters millimetre millimetres ms ", 1e-3},
         {" cm ", 1e-2},
         {" um µm μm micron microns micrometer micrometre us ", 1e-6},

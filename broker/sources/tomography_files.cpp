@@ -1,7 +1,9 @@
 #include "broker/sources/tomography_files.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "broker/sources/hdf5_dataset.hpp"
 #include "core/error.hpp"
@@ -11,13 +13,36 @@
 namespace beambroker {
 namespace {
 
+/// What turns angles that name no unit into degrees. Nobody takes many projections over 3 or 6 degrees. Without
+/// `roles`, all are projections.
+double unnamed_unit(const h5::Reader& file, const std::string& path, const std::vector<FrameRole>& roles,
+                    std::vector<std::string>& warnings) try {
+    constexpr size_t fewest_projections = 16;
+    constexpr double tolerance = 0.1;
+    std::vector<double> angles;
+    for (size_t id = 0; const double angle : file.values<double>(path)) {
+        const bool is_projection = id >= roles.size() || roles[id] == FrameRole::projection;
+        if (is_projection && std::isfinite(angle)) angles.push_back(angle);
+        ++id;
+    }
+    if (angles.size() < fewest_projections || !file.text_attribute(path, "units").empty()) return 1;
+    const auto [least, greatest] = std::ranges::minmax(angles);
+    const double half_turns = (greatest - least) / std::numbers::pi;
+    if (std::abs(half_turns - 1) > tolerance && std::abs(half_turns / 2 - 1) > tolerance) return 1;
+    warnings.push_back(
+        fmt::format("{} has no units and spans {:.2f}, so it is taken to be in radians", path, greatest - least));
+    return scale_of("rad");
+} catch (const Error&) {
+    return 1;  // the cause is given when the angles are read
+}
+
 /// One for each frame, or none.
-std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames,
+std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames, double unnamed_to_deg,
                                 std::vector<std::string>& warnings) try {
     std::vector<double> angles = file.values<double>(path);
     if (angles.empty()) return angles;
     const std::string unit = file.text_attribute(path, "units");
-    const double to_deg = unit.empty() ? 1 : scale_of(unit);
+    const double to_deg = unit.empty() ? unnamed_to_deg : scale_of(unit);
     for (double& angle : angles) angle *= to_deg;
     if (angles.size() != frames) {
         warnings.push_back(fmt::format("{} has {} angles for {} frames", path, angles.size(), frames));
@@ -55,16 +80,17 @@ public:
         std::vector<ScanStep> steps;
         std::vector<std::string> warnings;
         uint64_t count = 0;
+        const double to_deg = unnamed_unit(file_, "/exchange/theta", {}, warnings);
         for (const auto& [role, suffix] :
              {std::pair{FrameRole::dark, "_dark"}, {FrameRole::flat, "_white"}, {FrameRole::projection, ""}}) {
             const std::string name = std::string{"/exchange/data"} + suffix;
             if (!file_.is_dataset(name) || std::ranges::count(file_.dims(name), 0) > 0) continue;
             require_frames_first(name);
             auto frames = std::make_unique<FrameDataset>(file_, name, path.parent_path(), convert_to);
-            steps.push_back(
-                {.role = role,
-                 .frames = frames->rows(),
-                 .angles_deg = read_angles(file_, std::string{"/exchange/theta"} + suffix, frames->rows(), warnings)});
+            steps.push_back({.role = role,
+                             .frames = frames->rows(),
+                             .angles_deg = read_angles(file_, std::string{"/exchange/theta"} + suffix, frames->rows(),
+                                                       to_deg, warnings)});
             parts_.push_back({name, std::exchange(count, count + frames->rows()), std::move(frames)});
         }
         if (parts_.empty()) fail("it has no frames");
@@ -143,8 +169,9 @@ void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, SeriesH
     if (!file.exists(angles_path)) angles_path = groups.data + "/rotation_angle";
     if (!file.exists(angles_path)) header.warnings.emplace_back("it has image keys, but no rotation_angle");
     const std::vector<FrameRole> roles = read_roles(file, groups.image_key, frames, header.warnings);
+    const double to_deg = unnamed_unit(file, angles_path, roles, header.warnings);
     header.scan_plan = std::make_shared<const ScanPlan>(
-        ScanPlan::listed(roles, read_angles(file, angles_path, frames, header.warnings)));
+        ScanPlan::listed(roles, read_angles(file, angles_path, frames, to_deg, header.warnings)));
     if (const size_t entries = file.groups_of_class("/", "NXentry").size(); entries > 1) {
         header.warnings.push_back(fmt::format("of its {} entries, only {} is read", entries, groups.entry));
     }

@@ -138,6 +138,15 @@ SharedBytes decode(const std::string& encoding, const SharedBytes& blob, size_t 
     return shuffled ? SharedBytes::from(bytes_unshuffled(values.view, element_bytes)) : values;
 }
 
+/// A file can be read again, but a camera's frame is the only copy, so it is never rounded.
+Bytes narrowed(const NumberArray& array, PixelType type) {
+    try {
+        return array.pixels(type);
+    } catch (const Error& error) {
+        fail("{}, so set the camera to send {}", error.what(), name_of(type));
+    }
+}
+
 }  // namespace
 
 EncodedImage read_image(const json& head, bool fastest_first, const SharedBytes& blob) {
@@ -159,7 +168,8 @@ EncodedImage read_image(const json& head, bool fastest_first, const SharedBytes&
     SharedBytes values = decode(encoding, blob, sent.bytes, image.pixel_count() * sent.bytes);
     if (!as_stored) {
         NumberArray array = NumberArray::copy_of(values.view, width, height, sent, order);
-        values = SharedBytes::from(sent.bytes == bytes_per_pixel(type) ? std::move(array.values) : array.pixels(type));
+        values =
+            SharedBytes::from(sent.bytes == bytes_per_pixel(type) ? std::move(array.values) : narrowed(array, type));
     }
     image.chunk = SharedBytes::from(encode_chunk(values.view, image.encoding, bytes_per_pixel(type)));
     return image;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/control/fields.hpp"
+#include "broker/stream/json_text.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -14,6 +15,17 @@ namespace {
 using nlohmann::json;
 
 constexpr double greatest_angle_deg = 1e9;
+
+/// Scripts that work a count out often make it a float.
+std::optional<uint64_t> read_count(const Fields& fields, const char* key) {
+    if (const json* given = fields.find(key); given != nullptr && given->is_number_float()) {
+        const auto count = given->get<double>();
+        if (count >= 0 && count <= max_frames_per_series && count == std::floor(count)) {
+            return static_cast<uint64_t>(count);
+        }
+    }
+    return fields.whole(key, 0, max_frames_per_series);
+}
 
 std::vector<double> read_angles(const Fields& fields) {
     const json* given = fields.find("angles_deg");
@@ -31,7 +43,7 @@ std::vector<double> read_angles(const Fields& fields) {
 
 ScanStep read_step(const Fields& fields, FrameRole role, const char* count_key) {
     ScanStep step{.role = role, .angles_deg = read_angles(fields)};
-    const std::optional<uint64_t> count = fields.whole(count_key, 0, max_frames_per_series);
+    const std::optional<uint64_t> count = read_count(fields, count_key);
     if (!count && step.angles_deg.empty()) fields.refuse(count_key, "given");
     step.frames = count.value_or(step.angles_deg.size());
     step.start_deg = fields.number("start_deg", -greatest_angle_deg, greatest_angle_deg);
@@ -57,7 +69,7 @@ std::vector<ScanStep> read_short_form(const json& given) {
                         {"darks", "flats", "projections", "flats_after", "darks_after", "start_deg", "range_deg",
                          "increment_deg", "angles_deg", "steps"}};
     const auto still = [&](FrameRole role, const char* key) {
-        return ScanStep{role, fields.whole(key, 0, max_frames_per_series).value_or(0)};
+        return ScanStep{role, read_count(fields, key).value_or(0)};
     };
     ScanStep projections = read_step(fields, FrameRole::projection, "projections");
     if (projections.start_deg && fields.find("range_deg") == nullptr && fields.find("increment_deg") == nullptr) {
@@ -108,6 +120,10 @@ std::optional<double> number_in(const json& value) {
 ScanPlanPtr read_scan_plan(const json& given) {
     std::vector<ScanStep> steps = given.contains("steps") ? read_steps(given) : read_short_form(given);
     return with_context("tomography", [&] { return std::make_shared<const ScanPlan>(std::move(steps)); });
+}
+
+ScanPlanPtr parse_scan_plan(std::string_view text) {
+    return read_scan_plan(parse_json(text));
 }
 
 json to_json(const ScanPlan& plan) {

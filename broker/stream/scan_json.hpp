@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include <nlohmann/json_fwd.hpp>
 
 #include "core/scan_plan.hpp"
@@ -9,6 +11,7 @@ namespace beambroker {
 
 /// The short form or the list of steps. Throws an Error that names the key.
 ScanPlanPtr read_scan_plan(const nlohmann::json& given);
+ScanPlanPtr parse_scan_plan(std::string_view text);
 /// As a list of steps.
 nlohmann::json to_json(const ScanPlan& plan);
 

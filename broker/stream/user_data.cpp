@@ -42,6 +42,15 @@ void take_plan(const json& fields, SeriesHeader& header) {
     }
 }
 
+/// Null if the frame's user data cannot have any.
+json fields_with_scan_keys(const Frame& frame) {
+    const auto mentions = [&](const char* key) { return frame.user_data_json.find(key) != std::string::npos; };
+    if (!mentions("image_key") && !mentions("rotation_angle")) return {};
+    json fields = parse_or_null(frame.user_data_json);
+    if (fields.is_string()) fields = parse_or_null(fields.get<std::string>());
+    return fields;
+}
+
 }  // namespace
 
 void take_from_user_data(SeriesHeader& header) {
@@ -69,11 +78,17 @@ void take_from_user_data(SeriesHeader& header) {
 }
 
 void take_from_user_data(Frame& frame) {
-    const auto mentions = [&](const char* key) { return frame.user_data_json.find(key) != std::string::npos; };
-    if (!mentions("image_key") && !mentions("rotation_angle")) return;
-    json fields = parse_or_null(frame.user_data_json);
-    if (fields.is_string()) fields = parse_or_null(fields.get<std::string>());
-    take_scan_keys(fields, frame);
+    if (const json fields = fields_with_scan_keys(frame); !fields.is_null()) take_scan_keys(fields, frame);
+}
+
+void drop_scan_keys(Frame& frame) {
+    json fields = fields_with_scan_keys(frame);
+    if (!fields.is_object()) return;
+    for (const char* key : {"image_key", "rotation_angle"}) {
+        fields.erase(key);
+        if (fields.contains("ndattr") && fields["ndattr"].is_object()) fields["ndattr"].erase(key);
+    }
+    frame.user_data_json = fields.dump();
 }
 
 void put_into_user_data(Frame& frame) {

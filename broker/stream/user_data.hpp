@@ -12,5 +12,7 @@ void take_from_user_data(SeriesHeader& header);
 void take_from_user_data(Frame& frame);
 /// The reverse. User data that is not an object moves into one.
 void put_into_user_data(Frame& frame);
+/// Takes `image_key` and `rotation_angle` out of its user data.
+void drop_scan_keys(Frame& frame);
 
 }  // namespace beambroker

@@ -103,6 +103,52 @@ def test_a_lost_frame_shifts_no_other_even_if_it_is_the_first(daemon):
         assert_rows(series, frames, lost=[0, 3])
 
 
+@pytest.mark.parametrize(
+    "spoil", [lambda pixels: pixels[:2], lambda pixels: pixels.astype("uint8"), lambda pixels: pixels.astype("bool")]
+)
+def test_a_first_frame_that_differs_costs_only_its_own_row(daemon, spoil):
+    frames = frames_of(6)
+    odd = image("array-1.0", 0, spoil(frames[0]))
+    series = record(daemon, [odd, *images("array-1.0", frames, lost=[0])], name="a", frames=6)
+    assert (series["received"], series["unusable"]) == (6, [[0, 0]])
+    assert_rows(series, frames, lost=[0])
+    assert [entry["message"] for entry in kept_messages(daemon.data / "a_rejected.cbor")] == [odd]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "encoding", "cause"),
+    [("float64", "", "set the camera to send float32"), ("float32", "blosc", 'compression, "blosc"')],
+)
+def test_a_series_of_which_nothing_decodes_names_the_cause_and_keeps_the_messages(daemon, dtype, encoding, cause):
+    messages = [image("adzmq", row, pixels * 1.1, encoding=encoding) for row, pixels in enumerate(frames_of(6, dtype))]
+    series = record(daemon, messages, frames=6)
+    (warning,) = (warning for warning in series["warnings"] if cause in warning)
+    assert "no frame could be decoded" in warning
+    assert "recovery file" in warning
+    daemon.stop()
+    assert [entry["message"] for entry in kept_messages(next(daemon.data.glob("recovery_*")))] == messages
+
+
+def test_many_frames_lost_at_the_start_shift_no_other(daemon):
+    frames = frames_of(30)
+    series = record(daemon, images("array-1.0", frames, lost=range(9)), frames=30)
+    assert series["missing"] == [[0, 8]]
+    assert any("taken to be lost" in warning for warning in series["warnings"])
+    assert_rows(series, frames, lost=range(9))
+
+
+def test_a_late_frame_does_not_begin_the_series_that_is_prepared(start_daemon):
+    daemon = start_daemon({"input.end_grace_s": 60})
+    frames = frames_of(50)
+    messages = images("array-1.0", frames)
+    first = daemon.do("prepare", frames=50)["run_id"]
+    daemon.send(*messages[:10], *messages[11:30])
+    daemon.do("wait", run_id=first, until="started")
+    second = record(daemon, [messages[10], *messages[30:], *images("array-1.0", frames_of(4))], frames=4)
+    assert_rows(second, frames_of(4))
+    assert_rows(daemon.do("wait", run_id=first)["series"], frames)
+
+
 def test_frames_without_a_prepared_series_go_to_a_recovery_file(daemon):
     frames = frames_of(7)
     messages = images("adzmq", frames, 40)

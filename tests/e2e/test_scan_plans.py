@@ -6,8 +6,10 @@ import h5py
 import numpy as np
 import pytest
 from camera import announced, frames_of, image, images
-from harness import process, run
+from harness import free_endpoint, process, run
 from stream import Series
+from test_inputs import write_tiff
+from test_tomography import ON, assert_discs, plan, results, scan
 
 PLAN = {"darks": 1, "flats": 2, "projections": 4, "flats_after": 1, "start_deg": 10, "range_deg": 180}
 KEYS = [2, 1, 1, 0, 0, 0, 0, 1]
@@ -41,6 +43,13 @@ def test_a_plan_in_prepare_gives_each_id_its_role_and_angle(daemon, tmp_path):
 
     run("process", series["master_file"], "-o", tmp_path / "again", code=3)
     assert_nxtomo(next((tmp_path / "again").glob("*_master.h5")), keys, ANGLES, frames)
+
+
+def test_a_plan_may_count_in_floats_and_leave_the_angles_to_the_frames(daemon):
+    frames = frames_of(3)
+    daemon.do("prepare", tomography={"darks": 1.0, "projections": 2.0})
+    daemon.send(*(image("array-1.0", row, frames[row], rotation_angle=7 * row) for row in range(3)))
+    assert_nxtomo(daemon.verdict()["master_file"], [2, 0, 0], [0, 7, 14], frames)
 
 
 def test_a_plan_may_list_its_steps_and_a_frames_own_keys_come_first(daemon):
@@ -97,16 +106,18 @@ def test_an_angle_alone_leaves_a_detectors_series_nxmx_and_a_bad_plan_costs_a_wa
 
 
 def test_a_plan_that_makes_no_sense_is_refused(daemon):
-    for plan, cause in [
+    for given, cause in [
         ({"flat": 3, "projections": 2}, '"flat"'),
         ({"darks": 3}, "projections must be given"),
         ({"projections": 0}, "no frames"),
+        ({"projections": 2.5}, "projections must be a whole number"),
+        ({"projections": 2, "darks": -1.0}, "darks must be a whole number"),
         (PLAN | {"increment_deg": 1}, "either range_deg or increment_deg"),
         ({"projections": 3, "angles_deg": [1, 2]}, "angles_deg has 2 values"),
         ({"steps": [{"role": "white", "frames": 1}]}, "steps[0]: role must be"),
         ({"darks": 10**8, "projections": 1}, "at most"),
     ]:
-        assert cause in daemon.refusal("prepare", tomography=plan)
+        assert cause in daemon.refusal("prepare", tomography=given)
     assert "the scan has 8" in daemon.refusal("prepare", tomography=PLAN, frames=4)
 
 
@@ -159,6 +170,72 @@ def test_nxtomo_is_read_in_its_own_order_and_units(tmp_path, entry):
         assert_nxtomo(master.filename, keys, ANGLES, frames)
         with process(tmp_path / "twice", master.filename, master.filename) as joined:
             assert_nxtomo(joined.filename, keys * 2, ANGLES * 2, np.concatenate([frames, frames]))
+
+
+@pytest.mark.parametrize("form", ["exchange", "nxtomo"])
+@pytest.mark.parametrize(
+    ("span", "unit", "in_radians"),
+    [(np.pi, None, True), (2 * np.pi, None, True), (np.pi, "°", False), (180, None, False), (4.5, None, False)],
+)
+def test_angles_without_a_unit_are_radians_if_they_span_half_a_turn_or_one(tmp_path, form, span, unit, in_radians):
+    frames = frames_of(42)
+    keys = [2, 1] + [0] * 40
+    angles = 1 + np.arange(40) * span / 40
+    path = tmp_path / "scan.h5"
+    if form == "exchange":
+        write_exchange(path, frames[0], frames[1], frames[2:], angles)
+    with h5py.File(path, "a") as file:
+        if form == "nxtomo":
+            file.create_group("entry").attrs["NX_class"] = "NXentry"
+            file["entry/instrument/detector/data"] = frames
+            file["entry/instrument/detector/image_key"] = keys
+            file["entry/sample/rotation_angle"] = [0, 0, *angles]
+        if unit:
+            file["exchange/theta" if form == "exchange" else "entry/sample/rotation_angle"].attrs["units"] = unit
+    report = run("process", path, "-o", tmp_path / "out").stdout
+    assert ("taken to be in radians" in report) == in_radians
+    with h5py.File(tmp_path / "out/scan_master.h5") as master:
+        np.testing.assert_allclose(
+            master["entry/sample/rotation_angle"][2:], np.degrees(angles) if in_radians else angles
+        )
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_a_tiff_stack_with_a_given_plan_becomes_a_slice(tmp_path, serve_from, dtype):
+    frames = scan(np.arange(180), 61.4, dtype=dtype)
+    arguments = [write_tiff(tmp_path / "stack.tif", frames), "--scan-plan", json.dumps(plan(180))]
+    with process(tmp_path / "out", *arguments, settings=ON) as master:
+        offline = {"master_file": master.filename}
+    for series in (offline, serve_from("replay", *arguments, settings=ON).verdict()):
+        assert_nxtomo(series["master_file"], [2] * 2 + [1] * 3 + [0] * 180, [0] * 5 + list(range(180)), frames)
+        assert results(series)["rotation_axis_px"] == pytest.approx(61.4, abs=0.3)
+        assert_discs(results(series)["slice"])
+
+
+@pytest.mark.parametrize("protocol", ["v2", "v1", "maxiv"])
+def test_a_given_plan_overrides_the_files_own_and_its_frames_keys(daemon, tmp_path, serve_from, protocol):
+    frames = frames_of(8)
+    keys = {"image_key": 0, "rotation_angle": 3}
+    daemon.do("prepare", frames=8)
+    daemon.send(*(image(["array-1.0", "adzmq"][row % 2], row, frames[row], keys=keys) for row in range(8)))
+    arguments = [daemon.verdict()["master_file"], "--scan-plan", json.dumps(PLAN)]
+    with process(tmp_path / "out", *arguments) as master:
+        assert_nxtomo(master.filename, KEYS, ANGLES, frames)
+    replayed = serve_from("replay", *arguments, "--protocol", protocol).verdict()
+    assert_nxtomo(replayed["master_file"], KEYS, ANGLES, frames)
+
+
+def test_a_given_plan_that_does_not_fit_stops_the_command(tmp_path):
+    stack = write_tiff(tmp_path / "stack.tif", frames_of(7))
+    for command in (["process", stack, "-o", tmp_path / "out"], ["replay", stack, "--endpoint", free_endpoint()]):
+        for text, cause in [
+            (json.dumps(PLAN), "has 8 frames (1 darks, 3 flats and 4 projections), but the input has 7"),
+            ('{"projection": 7}', '--scan-plan: tomography does not take "projection"'),
+            ("[7]", "--scan-plan: tomography must be an object"),
+            ("{darks", "--scan-plan: "),
+        ]:
+            assert cause in run(*command, "--scan-plan", text, code=1).stderr
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("protocol", ["v2", "v1", "maxiv"])
