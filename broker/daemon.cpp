@@ -1,6 +1,8 @@
 #include "broker/daemon.hpp"
 
 #include "broker/control/commands.hpp"
+#include "broker/http/server.hpp"
+#include "broker/http/site.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 
@@ -11,21 +13,42 @@ std::unique_ptr<Relay> relay_for(const PublishSettings& settings, Problems& prob
     return settings.relay ? std::make_unique<Relay>(*settings.relay, settings.relay_queue_bytes, problems) : nullptr;
 }
 
+bool is_local(const std::string& bound_endpoint) {
+    return bound_endpoint.starts_with("ipc://") || bound_endpoint.starts_with("tcp://127.") ||
+           bound_endpoint.starts_with("tcp://[::1]:");
+}
+
+Caller::Door door_for(bool is_local, const char* setting, const Settings& settings) {
+    if (is_local) return Caller::Door::loopback;
+    if (!settings.token_file)
+        log::warning("{} is not on loopback, so without access.token_file it takes no changes", setting);
+    return Caller::Door::network;
+}
+
 }  // namespace
 
 Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe)
     : sources_{std::move(sources)},
       status_socket_{settings->status_endpoint},
+      http_{settings->http.listen ? std::make_unique<http::Server>(settings->http) : nullptr},
+      http_url_{http_ ? std::optional{http_->url()} : std::nullopt},
       broker_{settings, Broker::Mode::live, probe},
+      access_{settings->token_file, broker_.problems()},
       relay_{relay_for(settings->publish, broker_.problems())},
       ingest_{settings->input, broker_, relay_.get()} {
+    if (http_) {
+        const auto site = std::make_shared<http::Site>(*this, door_for(http_->on_loopback(), "http.listen", *settings));
+        http_->serve([site](const http::Request& request) { return site->answer(request); });
+    }
+    const Caller caller{door_for(is_local(status_endpoint()), "status.endpoint", *settings)};
     status_socket_.serve(
-        [this](std::string_view request, const auto& reply) { answer_command(*this, request, reply); });
+        [this, caller](std::string_view request, const auto& reply) { answer_command(*this, request, caller, reply); });
 }
 
 Daemon::~Daemon() {
     waiters_.stop();
     status_socket_.stop();
+    http_.reset();
 }
 
 bool Daemon::tick() {

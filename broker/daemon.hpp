@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "broker/broker.hpp"
+#include "broker/control/access.hpp"
 #include "broker/control/rates.hpp"
 #include "broker/control/status_socket.hpp"
 #include "broker/control/waiters.hpp"
@@ -14,8 +15,12 @@
 
 namespace beambroker {
 
-/// A Broker with the detector's stream on one side and the status socket on the other. It is running once it is
-/// constructed. Its owner calls `tick` many times a second, until that returns false.
+namespace http {
+class Server;
+}
+
+/// A Broker with the detector's stream on one side and the status socket and HTTP on the other. It is running once it
+/// is constructed. Its owner calls `tick` many times a second, until that returns false.
 class Daemon {
 public:
     /// `settings` are those of `sources`, which a reload reads again.
@@ -52,6 +57,9 @@ public:
     const Ingest& ingest() const { return ingest_; }
     const Rates& rates() const { return rates_; }
     const std::string& status_endpoint() const { return status_socket_.endpoint(); }
+    /// The page's address, if there is one.
+    const std::optional<std::string>& http_url() const { return http_url_; }
+    const Access& access() const { return access_; }
 
 private:
     static constexpr size_t most_waiting_commands = 64;
@@ -72,7 +80,10 @@ private:
     // The detector deals frames to whoever connects, so the input comes last: a daemon that fails to start, as a
     // second one with the same settings does, must not have taken any.
     StatusSocket status_socket_;
+    std::unique_ptr<http::Server> http_;
+    std::optional<std::string> http_url_;
     Broker broker_;
+    Access access_;
     Waiters waiters_{broker_.series().events()};
     std::unique_ptr<Relay> relay_;
     Ingest ingest_;

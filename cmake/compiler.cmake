@@ -42,8 +42,8 @@ if(BEAMBROKER_CUDA)
 endif()
 if(WITH_CUDA)
     if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-        # Machine code for Hopper; every other card from Ampere on compiles the PTX when it first starts.
-        set(CMAKE_CUDA_ARCHITECTURES "80-virtual;90-real")
+        # Ampere's machine code also runs on Ada. Cards after Hopper compile the PTX when they first start.
+        set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
     endif()
     enable_language(CUDA)
     if(CMAKE_VERSION VERSION_LESS 3.25.2)

@@ -18,6 +18,7 @@ pkg_check_modules(tiff REQUIRED IMPORTED_TARGET libtiff-4)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+find_library(PNG_LIBRARY png REQUIRED)
 
 # Headers only.
 find_path(CPPZMQ_INCLUDE zmq.hpp REQUIRED)

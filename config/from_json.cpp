@@ -26,6 +26,20 @@ void tidy_url(const char* key, std::string& url) {
     fail("{}: \"{}\" is not of the form http://HOST or http://HOST:PORT", key, printable(given));
 }
 
+HttpAddress read_address(const std::string& text) {
+    const size_t colon = text.rfind(':');
+    std::string host = text.substr(0, colon);
+    const bool bracketed = host.starts_with('[') && host.ends_with(']');
+    if (bracketed) host = host.substr(1, host.size() - 2);
+    const std::string port = colon == std::string::npos ? "" : text.substr(colon + 1);
+    const double number = port == "*" ? 0 : parse_number(port).value_or(-1);
+    if (host.empty() || host.find_first_of(bracketed ? "/ []" : "/ []:") != std::string::npos || number < 0 ||
+        number > 65535 || number != std::floor(number)) {
+        fail("http.listen: \"{}\" is not of the form HOST:PORT, such as 127.0.0.1:5603", printable(text));
+    }
+    return {host == "*" ? "0.0.0.0" : host, static_cast<uint16_t>(number)};
+}
+
 void read_camera_input(const json& group, InputSettings& input) {
     if (group.at("socket") == "sub") input.socket = InputSocket::sub;
     read(group, "bind", input.bind);
@@ -60,6 +74,11 @@ void read_sockets(const json& all, Settings& settings) {
     read(all.at("publish"), "preview", settings.publish.preview);
     read(all.at("publish"), "preview_rate_Hz", settings.publish.preview_rate_Hz);
     read(all.at("status"), "endpoint", settings.status_endpoint);
+    read(all.at("access"), "token_file", settings.token_file);
+    read(all.at("http"), "host_names", settings.http.host_names);
+    if (const json& listen = all.at("http").at("listen"); !listen.is_null()) {
+        settings.http.listen = read_address(listen.get<std::string>());
+    }
 
     for (const std::string& endpoint : settings.input.endpoints) check_endpoint("input.endpoints", endpoint);
     if (settings.publish.results) check_endpoint("publish.results", *settings.publish.results);

@@ -191,6 +191,11 @@ std::string status_endpoint_in(const SettingsSources& sources) {
     return merge_sources(sources).at("status").at("endpoint").get<std::string>();
 }
 
+std::optional<std::string> token_file_in(const SettingsSources& sources) {
+    const json file = merge_sources(sources).at("access").at("token_file");
+    return file.is_null() ? std::nullopt : std::optional{file.get<std::string>()};
+}
+
 SettingsPtr reload_settings(const SettingsSources& sources, const Settings& now) {
     return succeed(now, json::parse(now.json), merge_sources(sources), read_afresh(sources));
 }

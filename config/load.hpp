@@ -24,6 +24,7 @@ SettingsPtr load_settings(const SettingsSources& sources);
 
 /// All that a client needs. The files that the settings name are not opened.
 std::string status_endpoint_in(const SettingsSources& sources);
+std::optional<std::string> token_file_in(const SettingsSources& sources);
 
 // These two give the snapshot after `now`. They also throw if a setting would change that needs a restart.
 

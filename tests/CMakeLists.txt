@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 include(Catch)
 
 # Catch2's macros are slow to optimise, and the code under test is in the libraries.
-add_compile_options(-O0)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_library(test_support STATIC support/frames.cpp support/session.cpp)
 target_link_libraries(test_support PUBLIC bb_analysis Catch2::Catch2)
@@ -24,7 +24,7 @@ add_subdirectory(fuzz)
 file(GLOB host_test_sources CONFIGURE_DEPENDS broker/*.cpp config/*.cpp core/*.cpp writer/*.cpp)
 add_executable(unit_tests
     support/cpu_main.cpp fuzz/targets_test.cpp gpu/fallback_test.cpp gpu/fft_test.cpp gpu/fft_selector_test.cpp
-    ${host_test_sources})
+    example_stage/bright_cpu.cpp example_stage/cpu_test.cpp ${host_test_sources})
 target_link_libraries(unit_tests PRIVATE engine_tests fft_reference fuzz_targets rapidcheck PkgConfig::zstd)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 add_dependencies(unit_tests beambroker-fft-probe)
@@ -32,7 +32,8 @@ catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
 
 if(WITH_CUDA)
     file(GLOB device_test_sources CONFIGURE_DEPENDS gpu/*_device_test.cpp)
-    add_executable(gpu_tests support/gpu_main.cpp gpu/decoder_test.cpp gpu/failure_test.cpp ${device_test_sources})
+    add_executable(gpu_tests support/gpu_main.cpp gpu/decoder_test.cpp gpu/failure_test.cpp
+        example_stage/bright_gpu.cu example_stage/gpu_test.cpp ${device_test_sources})
     target_link_libraries(gpu_tests PRIVATE engine_tests fft_reference)
     add_dependencies(gpu_tests beambroker-fft-probe)
     catch_discover_tests(gpu_tests TEST_PREFIX "gpu/" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

@@ -57,7 +57,8 @@ public:
 
     Report all() {
         for (const std::string& kind : kinds_) {
-            const bool served = &kind == &kinds_.front() && (wanted("serve") || wanted("writer") || wanted("latency"));
+            const bool served = &kind == &kinds_.front() &&
+                                (wanted("serve") || wanted("writer") || wanted("latency") || wanted("pages"));
             if (wanted("engine") || served) attempt(kind, [&] { full_size(kind, served); });
         }
         plan_ = nullptr;
@@ -122,6 +123,7 @@ private:
         }
         if (wanted("writer")) attempt("writer", [&] { serving.with_writer("writer"); });
         if (wanted("latency")) attempt("latency", [&] { serving.latency(); });
+        if (wanted("pages")) attempt("pages", [&] { serving.pages(); });
     }
 
     Workload small_frames(const std::string& kind) {

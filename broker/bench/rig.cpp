@@ -9,14 +9,15 @@ namespace {
 using std::chrono::milliseconds;
 
 /// Whatever the settings say, it must neither take a real detector's frames nor be taken for the real daemon.
-SettingsSources on_free_ports(SettingsSources sources, const Feed& feed, const Scratch* scratch) {
+SettingsSources on_free_ports(SettingsSources sources, const Feed& feed, const Scratch* scratch, bool with_http) {
     std::vector<std::string>& set = sources.assignments;
     for (const char* key : {"status.endpoint", "publish.results", "publish.preview"}) {
         set.push_back(assignment(key, "tcp://127.0.0.1:*"));
     }
     set.push_back(fmt::format(R"(input.endpoints=["{}"])", join(feed.endpoints(), R"(", ")")));
     set.insert(set.end(), {"input.connections=1", "input.protocol=auto", "input.socket=pull", "input.bind=false",
-                           "input.simplon_url=null", "publish.relay=null"});
+                           "input.simplon_url=null", "publish.relay=null", "access.token_file=null"});
+    set.emplace_back(with_http ? "http.listen=127.0.0.1:0" : "http.listen=null");
     set.push_back(fmt::format("writer.enabled={}", scratch != nullptr));
     if (scratch != nullptr) set.push_back(assignment("writer.directory", scratch->path()));
     return sources;
@@ -35,11 +36,12 @@ uint64_t frames_in_flight(const Workload& workload, size_t queue_bytes) {
 
 }  // namespace
 
-Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>& directory, Report& report)
+Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>& directory, Report& report,
+         bool with_http)
     : report_{report},
       scratch_{directory ? std::make_unique<Scratch>(*directory) : nullptr},
       feed_{workload, connections},
-      sources_{on_free_ports(workload.sources, feed_, scratch_.get())},
+      sources_{on_free_ports(workload.sources, feed_, scratch_.get(), with_http)},
       daemon_{load_settings(sources_), sources_, Broker::FftProbe::skip},
       listener_{daemon_.broker().publisher().results_endpoint().value_or(""), workload},
       few_frames_{std::max<uint64_t>(2 * daemon_.broker().workers().compute().workers, connections)},

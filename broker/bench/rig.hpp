@@ -22,7 +22,8 @@ struct Passage : Timing {
 class Rig {
 public:
     /// Without a `directory`, nothing is written. Checked results and fallbacks are counted in `report`.
-    Rig(const Workload& workload, size_t connections, const std::optional<Path>& directory, Report& report);
+    Rig(const Workload& workload, size_t connections, const std::optional<Path>& directory, Report& report,
+        bool with_http = false);
     ~Rig();
     Rig(const Rig&) = delete;
     Rig& operator=(const Rig&) = delete;
@@ -32,6 +33,7 @@ public:
     Passage run(uint64_t frames, double rate_Hz = 0);
     /// The fewest frames that give every worker and every connection some.
     uint64_t few_frames() const { return few_frames_; }
+    const std::optional<std::string>& http_url() const { return daemon_.http_url(); }
 
 private:
     void greet();

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "broker/bench/pages.hpp"
 #include "broker/bench/rig.hpp"
 
 namespace beambroker::bench {
@@ -108,6 +109,34 @@ void Serving::latency() {
                    {"median_ms", percentile(passage.latencies_ms, 0.5)},
                    {"longest_ms", passage.latencies_ms.back()}};
     row.threads = passage.threads;
+    report_.rows.push_back(std::move(row));
+}
+
+void Serving::pages() {
+    constexpr size_t page_count = 10;
+    constexpr int rounds = 5;
+    Rig without{workload_, many_connections(), std::nullopt, report_};
+    Rig with{workload_, many_connections(), std::nullopt, report_, true};
+    const uint64_t frames = run_flat_out(without, options_.seconds).frames;
+    const EncodedImage& image = workload_.frames.front().images.front();
+    // In turns, since the rate drifts by more than the pages cost.
+    std::vector<double> alone;
+    std::vector<Passage> watched;
+    double shown = 0;
+    double seconds = 0;
+    for (int round = 0; round < rounds; ++round) {
+        alone.push_back(without.run(frames).rate());
+        const Pages pages{with.http_url().value(), page_count, image.width, image.height};
+        seconds += watched.emplace_back(with.run(frames)).seconds;
+        shown += static_cast<double>(pages.frames_shown());
+        if (pages.failures() > 0) fail("{} of the pages' requests failed", pages.failures());
+    }
+    std::ranges::sort(alone);
+    std::ranges::sort(watched, {}, &Passage::rate);
+    Row row = rate_row(workload_, "pages", "10 open pages", watched[rounds / 2]);
+    row.limit = alone[rounds / 2];
+    row.limit_name = "the same without HTTP";
+    row.details.emplace_back("frames_per_s_on_a_page", shown / page_count / seconds);
     report_.rows.push_back(std::move(row));
 }
 

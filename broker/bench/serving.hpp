@@ -19,6 +19,7 @@ public:
     void with_writer(const std::string& part);
     void latency();
     void memory();
+    void pages();
 
 private:
     uint64_t most_frames_written() const;

@@ -5,6 +5,7 @@
 #include "broker/cli/commands.hpp"
 #include "broker/cli/status_table.hpp"
 #include "broker/cli/terminal.hpp"
+#include "broker/control/access.hpp"
 #include "broker/control/report_json.hpp"
 #include "broker/control/series_commands.hpp"
 #include "broker/control/status_socket.hpp"
@@ -115,7 +116,16 @@ int status(const SettingsSources& sources, const ClientOptions& options) {
 int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
         const std::vector<std::string>& arguments) {
     const std::string request = request_for(command, arguments);
-    Json reply = Client{sources, options, usual_timeout_s(request)}.send(request);
+    const Client client{sources, options, usual_timeout_s(request)};
+    Json reply = client.send(request);
+    // The file is opened only now, since whoever may only look may not be able to read it.
+    if (reply.contains("needs_token")) {
+        if (const auto file = options.token_file ? options.token_file : token_file_in(sources)) {
+            Json with_token = Json::parse(request);
+            with_token["token"] = read_token(*file);
+            reply = client.send(dump(with_token));
+        }
+    }
     show(stdout, dump(reply, 2) + '\n');
     if (reply["ok"] != true) return exit_error;
     // So that a shell script can go on only with a good series.

@@ -32,6 +32,7 @@ struct SendOptions {
 struct ClientOptions {
     std::optional<std::string> endpoint;
     std::optional<double> timeout_s;
+    std::optional<std::string> token_file;
     bool json = false;
     bool watch = false;
 };

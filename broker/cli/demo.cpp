@@ -1,10 +1,13 @@
 #include <atomic>
 #include <future>
 
+#include <unistd.h>
+
 #include "broker/cli/commands.hpp"
 #include "broker/cli/signals.hpp"
 #include "broker/cli/status_table.hpp"
 #include "broker/cli/terminal.hpp"
+#include "broker/control/commands.hpp"
 #include "broker/daemon.hpp"
 #include "broker/stream/sender.hpp"
 #include "core/error.hpp"
@@ -76,25 +79,32 @@ Programme programme_of(const simulator::Scene& scene) {
 
 void introduce(Daemon& daemon, const std::string& description) {
     const Publisher& publisher = daemon.broker().publisher();
-    show(stdout, fmt::format("{} to the daemon.\nStatus on {}, results on {}, preview on {}.\n\n", description,
-                             daemon.status_endpoint(), publisher.results_endpoint().value_or("nowhere"),
-                             publisher.preview_endpoint().value_or("nowhere")));
+    show(stdout,
+         fmt::format("{} to the daemon.\nStatus on {}, results on {}, preview on {}.\nThe live page is at {}\n\n",
+                     description, daemon.status_endpoint(), publisher.results_endpoint().value_or("nowhere"),
+                     publisher.preview_endpoint().value_or("nowhere"), daemon.http_url().value_or("no address")));
 }
 
-/// Runs the daemon until so many series have their verdicts, or it is stopped.
+/// Runs the daemon until so many series have their verdicts, or it is stopped. For a person at a terminal, the page
+/// then stays until they end it.
 void watch(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bool>& stop) {
     LiveText screen;
-    const auto draw = [&] {
-        screen.draw(status_table(ask(daemon.status_endpoint(), R"({"command": "status"})", std::chrono::seconds{10})));
+    const bool attended = screen.on_terminal() && tcgetpgrp(STDIN_FILENO) == getpgrp() && daemon.http_url();
+    const auto draw = [&](bool finished) {
+        const std::string table = status_table(run_command(daemon, R"({"command": "status"})", {Caller::Door::own}));
+        screen.draw(finished && attended
+                        ? fmt::format("{}\nThe page stays at {} until you press Ctrl-C.\n", table, *daemon.http_url())
+                        : table);
     };
     for (Clock::time_point drawn; daemon.tick();) {
         const bool interrupted = signals.wait(std::chrono::milliseconds{20}) != Signals::Received::nothing;
         const bool finished = !stop && daemon.broker().totals().series_finished >= series;
-        if (finished || (!stop && seconds_since(drawn) >= (screen.on_terminal() ? 0.2 : 2))) {
-            draw();
+        const bool done = finished && !attended;
+        if (done || (!stop && seconds_since(drawn) >= (screen.on_terminal() ? 0.2 : 2))) {
+            draw(finished);
             drawn = Clock::now();
         }
-        if (interrupted || finished || stop) {
+        if (interrupted || done || stop) {
             stop = true;
             daemon.request_stop();
         }
@@ -111,7 +121,8 @@ int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const 
     Sender sender{any_port};
 
     sources.defaults = {assignment("writer.directory", "demo-data"), assignment("status.endpoint", any_port),
-                        assignment("publish.results", any_port), assignment("publish.preview", any_port)};
+                        assignment("publish.results", any_port), assignment("publish.preview", any_port),
+                        assignment("http.listen", "127.0.0.1:0")};
     std::ranges::copy(programme.settings, std::back_inserter(sources.defaults));
     if (directory) sources.assignments.push_back(assignment("writer.directory", *directory));
     sources.assignments.push_back(fmt::format(R"(input.endpoints=["{}"])", sender.endpoint()));
@@ -124,8 +135,7 @@ int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const 
     auto sending = std::async(std::launch::async, [&] {
         uint64_t series_id = 0;
         for (const auto& [source, preparation] : acts) {
-            const std::string reply =
-                preparation.empty() ? "" : ask(daemon.status_endpoint(), preparation, std::chrono::seconds{60});
+            const std::string reply = preparation.empty() ? "" : run_command(daemon, preparation, {Caller::Door::own});
             if (reply.starts_with(R"({"ok":false)")) {
                 stop = true;
                 fail("the series could not be prepared: {}", reply);
@@ -133,8 +143,7 @@ int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const 
             sender.send(*source, ++series_id, rate_Hz, [&](uint64_t /*done*/, bool /*waiting*/) { return !stop; });
             if (stop) return;
             if (!preparation.empty())
-                ask(daemon.status_endpoint(), R"({"command": "wait", "until": "started", "timeout_s": 50})",
-                    std::chrono::seconds{60});
+                run_command(daemon, R"({"command": "wait", "until": "started", "timeout_s": 50})", {Caller::Door::own});
         }
     });
     watch(daemon, acts.size(), signals, stop);

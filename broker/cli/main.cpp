@@ -10,6 +10,8 @@
 #include "broker/cli/calibrate.hpp"
 #include "broker/cli/commands.hpp"
 #include "broker/cli/nufft_flags.hpp"
+#include "broker/cli/reference_flags.hpp"
+#include "broker/cli/terminal.hpp"
 #include "broker/sources/pixel_map_file.hpp"
 #include "broker/stream/scan_json.hpp"
 #include "core/error.hpp"
@@ -44,6 +46,7 @@ public:
         declare_clients();
         declare_bench();
         declare_demo();
+        declare_reference();
     }
 
     int run(int count, char** words) {
@@ -307,6 +310,9 @@ private:
                         "status, settings, set, reload, prepare, wait, events, end, abort, monitor, history, restart, "
                         "proposals, apply_proposals, or a whole request in JSON")
             ->required();
+        control.add_option("--token-file", client_.token_file, "Has the token for changes [access.token_file]")
+            ->type_name("FILE")
+            ->envname("BEAMBROKER_TOKEN_FILE");
         control.add_option("argument", inputs_,
                            "KEY=JSON, where a bare word is text; for apply_proposals, center, shadow or hot_pixels");
     }
@@ -330,8 +336,8 @@ private:
             sizing.add_option(name, chosen, help)->delimiter(',')->check(CLI::IsMember(std::move(choices)));
         };
         add_list("--only", bench_.parts, "The parts to measure [all]",
-                 {"engine", "serve", "writer", "latency", "small", "memory", "index", "chain", "saxs", "ncs", "nufft",
-                  "slice"});
+                 {"engine", "serve", "writer", "latency", "pages", "small", "memory", "index", "chain", "saxs", "ncs",
+                  "nufft", "slice"});
         add_list("--frame", bench_.frames, "Backgrounds of 0.05, 0.5 or 5 counts a pixel [typical]",
                  {"light", "typical", "heavy"});
         add_list("--finder", bench_.finders, "The spot finders [that of the settings]", {"dispersion", "adaptive"});
@@ -361,6 +367,17 @@ private:
         with_scenes(show, "scene");
         show.add_option("--rate", send_.rate_Hz, "Frames a second [20]")->check(number_in(0.0, 1e7));
         show.add_option("-o,--output", directory_, "The directory for the files [demo-data]");
+    }
+
+    void declare_reference() {
+        const auto generate = [this] {
+            show(stdout, (request_ == "man" ? man_page : bash_completion)(commands_of(app_)));
+            return exit_ok;
+        };
+        command("generate", "Print the man page, or the completion for bash", generate)
+            .add_option("what", request_, "Which of them")
+            ->required()
+            ->check(CLI::IsMember({"man", "bash"}));
     }
 
     CLI::App app_{"Saves, analyses and publishes the frames of an X-ray detector.", "beambroker"};

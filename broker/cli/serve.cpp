@@ -48,8 +48,9 @@ int serve(const SettingsSources& sources) {
     bool restarting = false;
     {
         Daemon daemon{settings, sources};
-        log::info("beambroker {} is ready: input from {}, status on {}, {}", program_version(),
+        log::info("beambroker {} is ready: input from {}, status on {}, {}{}", program_version(),
                   join(settings->input.endpoints, ", "), daemon.status_endpoint(),
+                  daemon.http_url() ? "page on " + *daemon.http_url() + ", " : "",
                   settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
         for (ServiceNotifier notifier; daemon.tick(); notifier.tick(daemon)) {
             const Signals::Received received = signals.wait(std::chrono::milliseconds{20});

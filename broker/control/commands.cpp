@@ -1,6 +1,7 @@
 #include "broker/control/commands.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include <nlohmann/json.hpp>
 
@@ -76,36 +77,43 @@ using Answer = void (*)(Daemon&, const Fields&, Json& reply);
 
 /// It has one of the three ways to answer.
 struct Command {
-    std::string name;
-    std::vector<std::string> arguments;
+    CommandOutline outline;
     Answer at_once = nullptr;
     Answer slowly = nullptr;  ///< it may touch files or work for seconds, so it runs on the control thread
     Pending (*later)(Daemon&, const Fields&) = nullptr;
 };
 
 const std::vector<Command>& commands() {
+    constexpr bool reads = false;
+    constexpr bool changes = true;
     static const std::vector<Command> all{
-        {.name = "status", .at_once = answer_status},
-        {.name = "settings", .at_once = answer_settings},
-        {.name = "set", .arguments = {"settings"}, .slowly = answer_set},
-        {.name = "reload", .slowly = answer_reload},
-        {.name = "proposals", .slowly = answer_proposals},
-        {.name = "apply_proposals", .arguments = {"parts"}, .slowly = answer_apply_proposals},
-        {.name = "prepare",
-         .arguments = {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings",
-                       "request_id", "expires_s", "grid", "saxs", "tomography", "first_frame"},
+        {.outline{"status", "What the daemon is doing.", reads}, .at_once = answer_status},
+        {.outline{"settings", "The settings in use.", reads}, .at_once = answer_settings},
+        {.outline{"set", "Change settings.", changes, {"settings"}}, .slowly = answer_set},
+        {.outline{"reload", "Read the settings files again.", changes}, .slowly = answer_reload},
+        {.outline{"proposals", "The beam centre and mask that the frames suggest.", reads}, .slowly = answer_proposals},
+        {.outline{"apply_proposals", "Take those up.", changes, {"parts"}}, .slowly = answer_apply_proposals},
+        {.outline{"prepare",
+                  "Book the next series, and reserve its name.",
+                  changes,
+                  {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings",
+                   "request_id", "expires_s", "grid", "saxs", "tomography", "first_frame"}},
          .slowly = answer_prepare},
-        {.name = "wait",
-         .arguments = {"run_id", "name", "series_id", "until", "flushed", "timeout_s"},
+        {.outline{
+             "wait", "Wait for a series.", reads, {"run_id", "name", "series_id", "until", "flushed", "timeout_s"}},
          .later = begin_wait},
-        {.name = "events", .arguments = {"after", "timeout_s"}, .later = begin_events},
-        {.name = "abort", .arguments = {"run_id", "name", "series_id"}, .later = begin_abort},
-        {.name = "end", .arguments = {"run_id", "name", "series_id"}, .later = begin_end},
-        {.name = "monitor",
-         .arguments = {"value", "values", "first_frame", "run_id", "name", "series_id"},
+        {.outline{"events", "What has happened to series.", reads, {"after", "timeout_s"}}, .later = begin_events},
+        {.outline{"abort", "Withdraw or cut short a series.", changes, {"run_id", "name", "series_id"}},
+         .later = begin_abort},
+        {.outline{"end", "End a series, as an end message would.", changes, {"run_id", "name", "series_id"}},
+         .later = begin_end},
+        {.outline{"monitor",
+                  "Give the beam's intensity, for small-angle curves.",
+                  changes,
+                  {"value", "values", "first_frame", "run_id", "name", "series_id"}},
          .at_once = answer_monitor},
-        {.name = "history", .arguments = {"count"}, .later = begin_history},
-        {.name = "restart", .at_once = answer_restart}};
+        {.outline{"history", "The series that are over.", reads, {"count"}}, .later = begin_history},
+        {.outline{"restart", "Exit for a restart, once no series is open.", changes}, .at_once = answer_restart}};
     return all;
 }
 
@@ -117,15 +125,18 @@ Request parse_request(std::string_view text) {
 }
 
 const Command& find_command(const std::string& name) {
-    const auto command = std::ranges::find(commands(), name, &Command::name);
-    if (command != commands().end()) return *command;
-    std::vector<std::string> names(commands().size());
-    std::ranges::transform(commands(), names.begin(), &Command::name);
+    std::vector<std::string> names;
+    for (const Command& command : commands()) {
+        if (command.outline.name == name) return command;
+        names.push_back(command.outline.name);
+    }
     fail("unknown command \"{}\"; the commands are {}", printable(name), join(names, ", "));
 }
 
 std::string refusal(const std::exception& error) {
-    return dump({{"ok", false}, {"error", error.what()}});
+    Json fields{{"ok", false}, {"error", error.what()}};
+    if (dynamic_cast<const NeedsToken*>(&error) != nullptr) fields["needs_token"] = true;
+    return dump(fields);
 }
 
 /// Sends what `fill` makes of the reply, or its error. False if it made nothing yet.
@@ -149,14 +160,24 @@ void answer_later(Daemon& daemon, const Pending& pending, const StatusSocket::Re
 
 }  // namespace
 
-void answer_command(Daemon& daemon, std::string_view text, const StatusSocket::Reply& reply) {
+std::vector<CommandOutline> command_outlines() {
+    std::vector<CommandOutline> outlines(commands().size());
+    std::ranges::transform(commands(), outlines.begin(), &Command::outline);
+    return outlines;
+}
+
+void answer_command(Daemon& daemon, std::string_view text, Caller caller, const StatusSocket::Reply& reply) {
     try {
         const auto arguments = std::make_shared<Request>(parse_request(text));
         const Command& command = find_command(arguments->at("command").get<std::string>());
+        const CommandOutline& outline = command.outline;
+        if (const Request& token = (*arguments)["token"]; token.is_string()) caller.token = token.get<std::string>();
+        if (outline.changes) daemon.access().check(caller);
         arguments->erase("command");
+        arguments->erase("token");
         // These two change nothing, so they overlook what else a client sends.
-        if (command.name == "status" || command.name == "settings") arguments->clear();
-        const Fields request{*arguments, command.name, command.arguments};
+        if (outline.name == "status" || outline.name == "settings") arguments->clear();
+        const Fields request{*arguments, outline.name, outline.arguments};
         if (command.later != nullptr) return answer_later(daemon, command.later(daemon, request), reply);
 
         const auto work = [&daemon, &command, arguments, request, reply] {
@@ -170,6 +191,14 @@ void answer_command(Daemon& daemon, std::string_view text, const StatusSocket::R
     } catch (const std::exception& error) {
         reply(refusal(error));
     }
+}
+
+std::string run_command(Daemon& daemon, std::string_view text, Caller caller) {
+    auto promise = std::make_shared<std::promise<std::string>>();
+    std::future<std::string> answer = promise->get_future();
+    answer_command(daemon, text, std::move(caller),
+                   [promise = std::move(promise)](std::string reply) { promise->set_value(std::move(reply)); });
+    return answer.get();
 }
 
 }  // namespace beambroker

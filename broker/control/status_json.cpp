@@ -82,6 +82,7 @@ void add_machine(Json& reply, Daemon& daemon) {
     const auto or_null = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json{}; };
     reply["publish"] = {{"results", or_null(broker.publisher().results_endpoint())},
                         {"preview", or_null(broker.publisher().preview_endpoint())}};
+    reply["http"] = or_null(daemon.http_url());
     reply["version"] = program_version();
     reply["uptime_s"] = daemon.uptime_s();
 }

@@ -59,20 +59,18 @@ Bytes end_message(const SeriesReport& report, const tomography::Preview* slice) 
     return out.take();
 }
 
-Bytes grid_message(const SeriesKey& series, const GridMap& grid) {
-    cbor::Writer out;
+cbor::Map write_grid(cbor::Writer& out, const SeriesKey& series, const GridMap& grid) {
     cbor::Map map = v2::write_head(out, "grid", series);
     const Json fields = to_json(grid.report);
     for (const auto& [key, value] : fields.items()) map.key(key).encoded(Json::to_cbor(value));
     map.add("scores", grid.scores);
-    return out.take();
+    return map;
 }
 
-Bytes curve_message(const SeriesKey& series, const saxs::Reduced& reduced) {
+cbor::Map write_curve(cbor::Writer& out, const SeriesKey& series, const saxs::Reduced& reduced) {
     const auto floats = [](const std::vector<double>& values) {
         return std::vector<float>(values.begin(), values.end());
     };
-    cbor::Writer out;
     cbor::Map map = v2::write_head(out, "curve", series);
     map.add("whole_series", reduced.whole_series).add("unit", saxs::unit_of_intensity(reduced.absolute));
     map.key("buffer").value(reduced.buffer.empty() ? std::nullopt : std::optional{reduced.buffer});
@@ -81,7 +79,7 @@ Bytes curve_message(const SeriesKey& series, const saxs::Reduced& reduced) {
     map.add("q_inv_A", floats(reduced.curve.qx))
         .add("I", floats(reduced.curve.intensity))
         .add("I_errors", floats(reduced.curve.error));
-    return out.take();
+    return map;
 }
 
 void add_slice(cbor::Map& map, const tomography::Preview& preview) {

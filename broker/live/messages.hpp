@@ -14,9 +14,9 @@ Bytes settings_message(const LiveSeries& series);
 /// Stream V2's end, with the verdict and the counts.
 Bytes end_message(const SeriesReport& report, const tomography::Preview* slice = nullptr);
 /// The map of a grid scan so far, with the answer once there is one.
-Bytes grid_message(const SeriesKey& series, const GridMap& grid);
+cbor::Map write_grid(cbor::Writer& out, const SeriesKey& series, const GridMap& grid);
 /// An average of small-angle curves, with what was found in it.
-Bytes curve_message(const SeriesKey& series, const saxs::Reduced& reduced);
+cbor::Map write_curve(cbor::Writer& out, const SeriesKey& series, const saxs::Reduced& reduced);
 void add_slice(cbor::Map& map, const tomography::Preview& preview);
 void add_statistics(cbor::Map& map, const StatisticsReport& report);
 /// The frame's outcome, and a key for each value that it has.

@@ -17,6 +17,7 @@ struct LiveSeries {
     HeaderPtr header;
     LayoutPtr layout;
     uint64_t ordinal;  ///< 1 for the first series since the program started
+    std::string run_id;
 };
 
 using LiveSeriesPtr = std::shared_ptr<const LiveSeries>;
@@ -25,7 +26,7 @@ class Board;
 class PreviewSocket;
 class ResultsSocket;
 
-/// The two live sockets and the web page's board, each with a thread of its own. No subscriber, however slow, can make
+/// The two live sockets, each with a thread of its own, and the web page's board. No subscriber, however slow, can make
 /// a caller wait.
 class Publisher {
 public:

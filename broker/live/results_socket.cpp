@@ -45,7 +45,10 @@ void ResultsSocket::statistics(const LiveSeriesPtr& series, StatisticsReport rep
 void ResultsSocket::grid(const SeriesKey& series, GridMap map) {
     thread_.post([this, series, map = std::move(map)] {
         send_bundle();
-        if (has_subscribers()) send(live::grid_message(series, map));
+        if (!has_subscribers()) return;
+        cbor::Writer out;
+        live::write_grid(out, series, map);
+        send(out.take());
     });
 }
 
@@ -54,7 +57,10 @@ void ResultsSocket::curve(const SeriesKey& series, saxs::Reduced reduced) {
     const size_t bytes = 3 * sizeof(double) * reduced.curve.size();
     const auto publish = [this, series, reduced = std::move(reduced)] {
         send_bundle();
-        if (has_subscribers()) send(live::curve_message(series, reduced));
+        if (!has_subscribers()) return;
+        cbor::Writer out;
+        live::write_curve(out, series, reduced);
+        send(out.take());
     };
     thread_.post(publish, bytes);
 }

@@ -22,7 +22,7 @@ SeriesRun::SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const S
       beam_{parts_.beam, announced_->key.id},
       findings_{findings_parts(booking), *setup.header},
       plan_{setup.plan},
-      live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, findings_.use(*plan_), ordinal})} {
+      live_{std::make_shared<const LiveSeries>(LiveSeries{setup.header, findings_.use(*plan_), ordinal, run_id_})} {
     const HeaderPtr& header = setup.header;
     report_.key = header->key;
     report_.run_id = run_id_;
@@ -187,8 +187,8 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
 }
 
 void SeriesRun::change(const SeriesSetup& setup) {
-    const auto live =
-        std::make_shared<const LiveSeries>(LiveSeries{setup.header, findings_.use(*setup.plan), live_->ordinal});
+    const auto live = std::make_shared<const LiveSeries>(
+        LiveSeries{setup.header, findings_.use(*setup.plan), live_->ordinal, run_id_});
     parts_.publisher.change(live);
     beam_.change(setup.plan->inputs.geometry);
     if (sweep_) sweep_->use(setup.plan);

@@ -13,6 +13,7 @@ from socket import create_server
 import cbor2
 import h5py
 import numpy as np
+import pytest
 import zmq
 
 BINARY = Path(os.environ.get("BEAMBROKER_BINARY", Path(__file__).parents[2] / "build" / "beambroker")).absolute()
@@ -24,6 +25,17 @@ def run(*arguments, code=0, **options):
     done = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == code, done.stdout + done.stderr
     return done
+
+
+def in_own_network(script, **options):
+    """Runs bash where the default ports, and every address, are only this test's. Gives its output."""
+    unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
+        pytest.skip("network namespaces are not allowed")
+    command = [*unshare, "bash", "-c", f"ip link set lo up\n{script}", BINARY]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def as_arguments(settings):

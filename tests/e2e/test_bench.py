@@ -42,6 +42,7 @@ def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
         "saxs",
         "ncs",
         "nufft",
+        "pages",
         "slice",
     }
     without_limit = ("engine", "index", "chain", "saxs", "ncs", "nufft", "slice")

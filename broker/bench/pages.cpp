@@ -1,0 +1,40 @@
+#include "broker/bench/pages.hpp"
+
+#include <bit>
+
+#include <fmt/core.h>
+#include <httplib.h>
+
+namespace beambroker::bench {
+
+Pages::Pages(const std::string& url, size_t count, uint32_t width, uint32_t height) {
+    const auto get = [this, origin = url.substr(0, url.size() - 1)](const std::string& path) {
+        httplib::Client client{origin};
+        client.set_decompress(false);  // that is the browser's work, on another machine
+        client.set_read_timeout(std::chrono::minutes{2});
+        const httplib::Result reply = client.Get("/api/v1/" + path, {{"Accept-Encoding", "deflate"}});
+        // A series that has only begun has no frame yet, and one without a profile has no waterfall.
+        if (!reply || (reply->status != 200 && reply->status != 404)) ++failures_;
+        return reply && reply->status == 200;
+    };
+    constexpr uint32_t screen_px = 1100;
+    for (uint32_t page = 0; page < count; ++page) {
+        const uint32_t zoom = 1U << page % 3;
+        const std::string frame =
+            fmt::format("live/frame?x={}&y={}&width={}&height={}&binning={}", page, page, width / zoom, height / zoom,
+                        std::bit_ceil(std::max(width, height) / zoom / screen_px));
+        pollers_.emplace_back("page", std::chrono::milliseconds{500}, [get] {
+            get("status");
+            get("live");
+        });
+        pollers_.emplace_back("page", std::chrono::milliseconds{500}, [this, get, frame] {
+            if (get(frame)) ++frames_shown_;
+        });
+        pollers_.emplace_back("page", std::chrono::seconds{1}, [get] {
+            get("live/trends?columns=spot_count,hit,background,ice_score");
+            get("live/waterfall");
+        });
+    }
+}
+
+}  // namespace beambroker::bench

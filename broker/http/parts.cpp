@@ -1,0 +1,133 @@
+#include "broker/http/parts.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/saxs/model.hpp"
+#include "broker/live/messages.hpp"
+#include "broker/stream/v2_arrays.hpp"
+#include "gpu/fallback.hpp"
+
+namespace beambroker::http {
+namespace {
+
+// RFC 8746
+constexpr uint64_t row_major_tag = 40;
+constexpr uint64_t uint8_tag = 64;
+constexpr uint64_t float32_tag = 85;
+
+void add_numbers(cbor::Map& map, const LiveSeries& series, uint64_t serial) {
+    map.add("ordinal", series.ordinal).add("serial", serial);
+}
+
+void add_geometry(cbor::Writer& out, const Geometry& geometry) {
+    if (geometry.defect()) {
+        out.null();
+        return;
+    }
+    const auto listed = [](Vec3 vector) { return std::vector{vector.x, vector.y, vector.z}; };
+    const PixelPosition center = geometry.beam_center();
+    cbor::Map{out}
+        .add("wavelength_A", geometry.wavelength_A)
+        .add("pixel_size_m", std::vector{geometry.pixel_x_m, geometry.pixel_y_m})
+        .add("beam_center_px", std::vector{center.x, center.y})
+        .add("corner_m", listed(geometry.corner_m))
+        .add("fast", listed(geometry.fast))
+        .add("slow", listed(geometry.slow));
+}
+
+std::vector<float> fitted_intensity(const saxs::Curve& curve, const saxs::Ellipsoid& ellipsoid) {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    saxs::Model model{false, fallbacks};
+    model.set_points(curve);
+    const std::vector<double> intensity = model.intensity(ellipsoid, saxs::Precision::single);
+    return {intensity.begin(), intensity.end()};
+}
+
+}  // namespace
+
+Bytes frame_part(const Board::Part<Board::Shot>& shot, const Window& window, const Cells& cells) {
+    const auto& [series, image, result] = *shot.value;
+    cbor::Writer out;
+    cbor::Map map{out};
+    add_numbers(map, *series, shot.serial);
+    map.add("image_id", result->frame_id).add("image_width", image.width).add("image_height", image.height);
+    map.add("x", window.x).add("y", window.y).add("binning", window.binning);
+    v2::write_flatfield(map.key("data"), cells.values, cells.columns, cells.rows);
+    map.key("flags").tag(row_major_tag).array(2).array(2).value(cells.rows).value(cells.columns);
+    out.tag(uint8_tag).bytes(cells.flags);
+    add_geometry(map.key("geometry"), series->header->geometry);
+    const auto settings = nlohmann::json::parse(result->layout->settings_json);
+    map.key("rois").encoded(nlohmann::json::to_cbor(settings.at("analysis").at("rois")));
+    cbor::Map results{map.key("results")};
+    for (const Constant& constant : result->layout->constants) results.add(constant.name, constant.values);
+    live::add_result(results, *result);
+    return out.take();
+}
+
+Bytes trends_part(const Board::Overview& board, const live::Trends::Excerpt& trends) {
+    using Bin = live::Trends::Bin;
+    cbor::Writer out;
+    cbor::Map map{out};
+    add_numbers(map, *board.series, board.trends_serial);
+    map.add("frames", trends.frames).add("frames_per_bin", trends.frames_per_bin);
+    cbor::Map columns{map.key("columns")};
+    for (const live::Trends::Line& line : trends.lines) {
+        cbor::Map arrays{columns.key(line.column.name)};
+        const auto add = [&](const char* name, float (*value)(const Bin&)) {
+            std::vector<float> values((trends.frames + trends.frames_per_bin - 1) / trends.frames_per_bin, NAN);
+            for (size_t i = 0; i < line.bins.size(); ++i)
+                values[i] = line.bins[i].count > 0 ? value(line.bins[i]) : NAN;
+            arrays.key(name).tag(float32_tag).bytes(bytes_of(values));
+        };
+        add("mean", [](const Bin& bin) { return static_cast<float>(bin.sum / bin.count); });
+        add("min", [](const Bin& bin) { return bin.least; });
+        add("max", [](const Bin& bin) { return bin.greatest; });
+    }
+    return out.take();
+}
+
+Bytes waterfall_part(const Board::Overview& board, const live::Waterfall& waterfall) {
+    const std::vector<double> q = waterfall.q_inv_A();
+    const std::vector<float> means = waterfall.means();
+    cbor::Writer out;
+    cbor::Map map{out};
+    add_numbers(map, *board.series, board.waterfall_serial);
+    map.add("frames", waterfall.frames()).add("frames_per_row", waterfall.frames_per_row()).add("q_inv_A", q);
+    v2::write_flatfield(map.key("data"), means, static_cast<uint32_t>(q.size()),
+                        static_cast<uint32_t>(means.size() / q.size()));
+    return out.take();
+}
+
+Bytes grid_part(const Board::Overview& board) {
+    cbor::Writer out;
+    cbor::Map map = live::write_grid(out, board.series->header->key, *board.grid.value);
+    add_numbers(map, *board.series, board.grid.serial);
+    return out.take();
+}
+
+uint64_t curve_serial(const Board::Overview& board) {
+    return std::max(board.latest_curve.serial, board.average_curve.serial);
+}
+
+Bytes curve_part(const Board::Overview& board, bool whole_series) {
+    const bool takes_average = !board.latest_curve.value || (whole_series && board.average_curve.value);
+    const saxs::Reduced& reduced = *(takes_average ? board.average_curve : board.latest_curve).value;
+    cbor::Writer out;
+    cbor::Map map = live::write_curve(out, board.series->header->key, reduced);
+    add_numbers(map, *board.series, curve_serial(board));
+    if (const std::optional<saxs::Fit>& fit = reduced.analysis.fit; fit && fit->best && !fit->oriented) {
+        map.add("I_fit", fitted_intensity(reduced.curve, fit->best->model));
+    }
+    return out.take();
+}
+
+Bytes slice_part(const Board::Overview& board) {
+    cbor::Writer out;
+    cbor::Map map{out};
+    add_numbers(map, *board.series, board.slice.serial);
+    live::add_slice(map, *board.slice.value);
+    return out.take();
+}
+
+}  // namespace beambroker::http

@@ -1,0 +1,149 @@
+#include "broker/http/picture.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include <png.h>
+#include <sys/mman.h>
+#include <tiffio.h>
+#include <unistd.h>
+
+#include "core/error.hpp"
+
+namespace beambroker::http {
+namespace {
+
+constexpr float no_value = -std::numeric_limits<float>::infinity();
+/// In a NeXus pixel mask.
+constexpr uint32_t gap_bit = 1;
+
+float quantile(std::vector<float>& values, double share) {
+    if (values.empty()) return 0;
+    const auto place = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
+    std::ranges::nth_element(values, place);
+    return *place;
+}
+
+}  // namespace
+
+Picture::Picture(const SeriesHeader& header, const EncodedImage& image)
+    : width_{image.width},
+      height_{image.height},
+      type_{image.type},
+      range_{PixelRange::of(image.type, header.limits)},
+      mask_{header.channels.front().mask},
+      pixels_{decode_chunk(image.chunk.view, image.format())} {
+    if (mask_ && mask_->size() != image.pixel_count()) mask_ = nullptr;
+}
+
+template <class Bits>
+void Picture::add_row(size_t first_pixel, const Window& window, float* values, uint8_t* flags) const {
+    const uint8_t* const row = pixels_.data() + first_pixel * sizeof(Bits);
+    const uint32_t* const mask = mask_ ? mask_->data() + first_pixel : nullptr;
+    const PixelRange range = range_;
+    for (uint32_t from = 0; from < window.width; from += window.binning, ++values, ++flags) {
+        float greatest = *values;
+        for (uint32_t x = from; x < std::min(from + window.binning, window.width); ++x) {
+            if (mask != nullptr && is_masked(mask[x])) {
+                if ((mask[x] & gap_bit) == 0) *flags |= Cells::masked;
+                continue;
+            }
+            Bits bits;
+            std::memcpy(&bits, row + size_t{x} * sizeof bits, sizeof bits);
+            if constexpr (std::is_floating_point_v<Bits>) {
+                if (std::isfinite(bits)) greatest = std::max(greatest, bits);
+            } else if (const int64_t value = range.value(bits); value == range.no_data || value == range.blank) {
+                continue;
+            } else if (range.contains(bits)) {
+                greatest = std::max(greatest, static_cast<float>(value));
+            } else if (value > range.high) {
+                *flags |= Cells::saturated;
+            }
+        }
+        *values = greatest;
+    }
+}
+
+Cells Picture::cells(const Window& window) const {
+    const size_t count = size_t{window.columns()} * window.rows();
+    Cells cells{window.columns(), window.rows(), std::vector<float>(count, no_value), std::vector<uint8_t>(count)};
+    for (uint32_t y = 0; y < window.height; ++y) {
+        const size_t first_cell = size_t{y / window.binning} * cells.columns;
+        const auto add = [&]<class Bits>(Bits /*type*/) {
+            add_row<Bits>(size_t{window.y + y} * width_ + window.x, window, &cells.values[first_cell],
+                          &cells.flags[first_cell]);
+        };
+        is_float(type_) ? add(float{}) : with_pixel_bits(type_, add);
+    }
+    std::ranges::replace(cells.values, no_value, NAN);
+    return cells;
+}
+
+std::string Picture::tiff() const {
+    const int memory = memfd_create("preview.tiff", MFD_CLOEXEC);
+    const std::unique_ptr<TIFF, void (*)(TIFF*)> file{memory < 0 ? nullptr : TIFFFdOpen(memory, "preview.tiff", "w"),
+                                                      TIFFClose};
+    if (!file) {
+        ::close(memory);
+        fail("the TIFF file could not be made");
+    }
+    const int format = is_float(type_) ? SAMPLEFORMAT_IEEEFP : is_signed(type_) ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
+    TIFFSetField(file.get(), TIFFTAG_IMAGEWIDTH, width_);
+    TIFFSetField(file.get(), TIFFTAG_IMAGELENGTH, height_);
+    TIFFSetField(file.get(), TIFFTAG_ROWSPERSTRIP, height_);
+    TIFFSetField(file.get(), TIFFTAG_BITSPERSAMPLE, static_cast<int>(8 * bytes_per_pixel(type_)));
+    TIFFSetField(file.get(), TIFFTAG_SAMPLEFORMAT, format);
+    TIFFSetField(file.get(), TIFFTAG_SAMPLESPERPIXEL, 1);
+    TIFFSetField(file.get(), TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    TIFFSetField(file.get(), TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    const auto size = static_cast<tmsize_t>(pixels_.size());
+    const bool written = TIFFWriteRawStrip(file.get(), 0, const_cast<uint8_t*>(pixels_.data()), size) == size &&
+                         TIFFFlush(file.get()) == 1;
+    std::string bytes(written ? static_cast<size_t>(std::max<off_t>(lseek(memory, 0, SEEK_END), 0)) : 0, '\0');
+    if (bytes.empty() || pread(memory, bytes.data(), bytes.size(), 0) != std::ssize(bytes)) {
+        fail("the TIFF file could not be made");
+    }
+    return bytes;
+}
+
+std::string png_of(const Cells& cells, std::optional<double> least, std::optional<double> greatest) {
+    std::vector<float> valid;
+    std::ranges::copy_if(cells.values, std::back_inserter(valid), [](float value) { return !std::isnan(value); });
+    const double white = least ? *least : quantile(valid, 0.001);
+    const double black = greatest ? *greatest : quantile(valid, 0.999);
+
+    constexpr uint8_t darkest = 253;
+    constexpr uint8_t no_data = 254;
+    constexpr uint8_t saturated = 255;
+    std::array<std::array<uint8_t, 3>, 256> palette{};
+    for (size_t shade = 0; shade <= darkest; ++shade)
+        palette[shade].fill(static_cast<uint8_t>(255 - shade * 255 / darkest));
+    palette[no_data] = {150, 180, 225};
+    palette[saturated] = {230, 30, 30};
+    std::vector<uint8_t> shades(cells.values.size());
+    for (size_t i = 0; i < shades.size(); ++i) {
+        const double value = cells.values[i];
+        const double share = value <= white ? 0 : value >= black ? 1 : (value - white) / (black - white);
+        shades[i] = (cells.flags[i] & Cells::saturated) != 0 ? saturated
+                    : std::isnan(value)                      ? no_data
+                                                             : static_cast<uint8_t>(std::lround(darkest * share));
+    }
+
+    png_image image{.version = PNG_IMAGE_VERSION,
+                    .width = cells.columns,
+                    .height = cells.rows,
+                    .format = PNG_FORMAT_RGB_COLORMAP,
+                    .flags = PNG_IMAGE_FLAG_FAST,
+                    .colormap_entries = palette.size()};
+    png_alloc_size_t size = 2 * (shades.size() + cells.rows) + 10'000;
+    std::string bytes(size, '\0');
+    if (png_image_write_to_memory(&image, bytes.data(), &size, 0, shades.data(), 0, palette.data()) == 0) {
+        fail("the PNG file could not be made: {}", static_cast<const char*>(image.message));
+    }
+    bytes.resize(size);
+    return bytes;
+}
+
+}  // namespace beambroker::http

@@ -1,0 +1,149 @@
+#include "broker/http/server.hpp"
+
+#include <array>
+#include <system_error>
+
+#include <httplib.h>
+#include <nlohmann/json.hpp>
+
+#include "broker/control/report_json.hpp"
+#include "broker/http/guard.hpp"
+#include "broker/stream/json_text.hpp"
+#include "core/task_thread.hpp"
+#include "core/text.hpp"
+
+namespace beambroker::http {
+namespace {
+
+constexpr const char* content_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+constexpr int waiting_connections = 256;
+
+Request plain(const httplib::Request& given) {
+    Request request{given.method == "HEAD" ? "GET" : given.method, given.path, {}, {}, given.body};
+    for (const auto& [key, value] : given.params) request.query[key] = value;
+    for (const auto& [name, value] : given.headers) request.headers.emplace(lower_case(name), value);
+    return request;
+}
+
+Response refusal(int status, const std::string& reason) {
+    return Response::of(json_type, dump({{"ok", false}, {"error", reason}}), status);
+}
+
+/// A body of a known length is sent as it is. The library would compress any other, with Brotli at its slowest.
+void send(const Response& response, httplib::Response& out) {
+    out.status = response.status;
+    for (const auto& [name, value] : response.headers) out.set_header(name, value);
+    out.set_content_provider(response.body->size(), response.type,
+                             [body = response.body](size_t offset, size_t length, httplib::DataSink& sink) {
+                                 return offset < body->size() &&
+                                        sink.write(body->data() + offset, std::min(length, body->size() - offset));
+                             });
+}
+
+/// False if `answer` gave nothing.
+bool try_send(httplib::Response& out, const std::function<std::optional<Response>()>& answer) {
+    std::optional<Response> response;
+    try {
+        response = answer();
+    } catch (const Refusal& error) {
+        response = refusal(error.status, error.what());
+    } catch (const Error& error) {
+        response = refusal(400, error.what());
+    } catch (const std::exception& error) {
+        response = refusal(500, error.what());
+    }
+    if (response) send(*response, out);
+    return response.has_value();
+}
+
+/// The library would read or inflate some bodies without a limit.
+bool has_plain_body(const Request& request) {
+    if (request.header("transfer-encoding")) throw Refusal{411, "the body needs a Content-Length"};
+    const double length = parse_number(request.header("content-length").value_or("0")).value_or(HUGE_VAL);
+    if (length > max_json_bytes) throw Refusal{413, "the body is over 1 MB"};
+    if (request.method != "POST") return false;
+    const std::string type = lower_case(request.header("content-type").value_or(""));
+    if (trim(type.substr(0, type.find(';'))) != json_type || request.header("content-encoding")) {
+        throw Refusal{415, "a POST needs the header Content-Type: application/json, and a body in plain JSON"};
+    }
+    return length > 0;
+}
+
+std::string address_of(int socket) {
+    sockaddr_storage address{};
+    socklen_t length = sizeof address;
+    std::array<char, NI_MAXHOST> host{};
+    auto* const any = reinterpret_cast<sockaddr*>(&address);
+    if (getsockname(socket, any, &length) != 0) return {};
+    return getnameinfo(any, length, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0 ? host.data() : "";
+}
+
+}  // namespace
+
+Server::Server(const HttpSettings& settings)
+    : host_names_{own_host_names(settings)}, server_{std::make_unique<httplib::Server>()} {
+    const auto& [host, wanted_port] = settings.listen.value();
+    const auto listener = std::make_shared<int>(-1);
+    // Not the library's SO_REUSEPORT, with which a second daemon would share the port.
+    server_->set_socket_options([listener](int socket) {
+        const int yes = 1;
+        setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+        *listener = socket;
+    });
+    const std::string shown = host.find(':') == std::string::npos ? host : '[' + host + ']';
+    const int port = wanted_port == 0                           ? server_->bind_to_any_port(host)
+                     : server_->bind_to_port(host, wanted_port) ? wanted_port
+                                                                : -1;
+    if (port < 0) {
+        fail("http.listen: cannot listen on {}:{}: the port is taken or forbidden, or the host is not this machine",
+             shown, wanted_port);
+    }
+    ::listen(*listener, waiting_connections);  // the library allows 5
+    const std::string address = address_of(*listener);
+    on_loopback_ = address.starts_with("127.") || address == "::1";
+    url_ = fmt::format("http://{}:{}/", shown, port);
+}
+
+Server::~Server() {
+    server_->stop();
+}
+
+void Server::serve(const Answer& answer) {
+    server_->new_task_queue = [] { return std::make_unique<httplib::ThreadPool>(threads).release(); };
+    // An idle connection would hold a thread, and the unread body of a refused request would pass for the next one.
+    server_->set_keep_alive_max_count(1);
+    server_->set_keep_alive_timeout(2);
+    server_->set_tcp_nodelay(true);
+    server_->set_payload_max_length(max_json_bytes);
+    server_->set_default_headers({{"Content-Security-Policy", content_policy},
+                                  {"Cross-Origin-Resource-Policy", "same-origin"},
+                                  {"X-Content-Type-Options", "nosniff"},
+                                  {"Referrer-Policy", "same-origin"},
+                                  {"Cache-Control", "no-store"}});
+    server_->set_pre_routing_handler([this, answer](const httplib::Request& given, httplib::Response& out) {
+        const_cast<httplib::Request&>(given).ranges.clear();  // no two replies are parts of one thing
+        const bool answered = try_send(out, [&]() -> std::optional<Response> {
+            const Request request = plain(given);
+            check_site(request, host_names_);
+            constexpr size_t longest_path = 100;  // the library matches it recursively
+            if (request.path.size() > longest_path) throw Refusal{404, "there is no such path"};
+            return has_plain_body(request) ? std::nullopt : std::optional{answer(request)};
+        });
+        return answered ? httplib::Server::HandlerResponse::Handled : httplib::Server::HandlerResponse::Unhandled;
+    });
+    server_->Post(".*", [answer](const httplib::Request& given, httplib::Response& out) {
+        try_send(out, [&] { return answer(plain(given)); });
+    });
+
+    const auto ended = std::make_shared<std::atomic<bool>>(false);
+    thread_ = start_thread("http", [this, ended] {
+        server_->listen_after_bind();
+        *ended = true;
+    });
+    // It cannot be stopped until it runs.
+    while (!server_->is_running() && !*ended) std::this_thread::yield();
+}
+
+}  // namespace beambroker::http

@@ -1,0 +1,64 @@
+// Requests to the daemon. Addresses are relative, so that the page works behind a proxy's prefix.
+import { decode, type TagDecodeControl } from "cborg";
+
+import type { Matrix, PartName } from "./live";
+
+export type Query = Record<string, string | number | boolean>;
+
+const timeLimitMs = 20_000;
+
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+async function send(path: string, query: Query, options: RequestInit = {}): Promise<Response> {
+  const search = new URLSearchParams(Object.entries(query).map(([key, value]) => [key, String(value)])).toString();
+  const response = await fetch(`api/v1/${path}${search && "?"}${search}`, {
+    cache: "no-store",
+    signal: AbortSignal.timeout(timeLimitMs),
+    ...options,
+  });
+  if (response.ok) return response;
+  // A proxy's own refusals are not JSON.
+  const body = (await response.json().catch(() => ({}))) as { error?: string };
+  throw new Refusal(response.status, body.error ?? `the server answered with status ${response.status}`);
+}
+
+export async function get<T>(path: string, query: Query = {}): Promise<T> {
+  return (await (await send(path, query)).json()) as T;
+}
+
+export async function post<T>(path: string, body: object, token: string | null): Promise<T> {
+  const headers = { "Content-Type": "application/json", ...(token ? { Authorization: `Bearer ${token}` } : {}) };
+  return (await (await send(path, {}, { method: "POST", headers, body: JSON.stringify(body) })).json()) as T;
+}
+
+function floats(content: TagDecodeControl): Float32Array {
+  const bytes = content() as Uint8Array;
+  const aligned = bytes.byteOffset % 4 === 0 ? bytes : bytes.slice();
+  return new Float32Array(aligned.buffer, aligned.byteOffset, aligned.length / 4);
+}
+
+function matrix(content: TagDecodeControl): Matrix<unknown> {
+  const [[rows, columns], values] = content() as [[number, number], unknown];
+  return { rows, columns, values };
+}
+
+const plain = (content: TagDecodeControl): unknown => content();
+
+// RFC 8746's arrays, and the mark that a Stream V2 message begins with.
+const tags = { 40: matrix, 64: plain, 85: floats, 55799: plain };
+
+export async function getPart<T>(name: PartName, query: Query): Promise<T> {
+  const bytes = await (await send(`live/${name}`, query)).arrayBuffer();
+  return decode(new Uint8Array(bytes), { tags }) as T;
+}
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Refusal ? error.message : "the daemon does not answer";
+}

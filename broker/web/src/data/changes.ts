@@ -1,0 +1,72 @@
+// Changes of the settings, and the token that they may need.
+import { button, el } from "../dom";
+import { post, reasonOf, Refusal } from "./api";
+
+const storageKey = "beambroker.token";
+
+export interface Outcome {
+  ok: boolean;
+  /** Why it was refused, or what the daemon warns of. */
+  text: string;
+}
+
+/** Resolves to the token, or to null if the user gives up. */
+function askForToken(reason: string): Promise<string | null> {
+  // The pattern is that of a token, and keeps out what no HTTP header can carry.
+  const input = el("input", { type: "password", required: "", autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
+  const form = el(
+    "form",
+    {},
+    el("h2", {}, "This change needs the token"),
+    el("p", { class: "muted" }, reason),
+    el("label", {}, "Token", input),
+    el("p", { class: "muted" }, "It is in the daemon's access.token_file, and is kept until this tab is closed."),
+    el(
+      "div",
+      { class: "actions" },
+      button("Cancel", () => dialog.close()),
+      el("button", { class: "primary" }, "Send"),
+    ),
+  );
+  const dialog = el("dialog", { "aria-label": "Token" }, form);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    dialog.close("send");
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "send" ? input.value.trim() : null);
+    });
+  });
+}
+
+async function send(settings: unknown): Promise<Outcome> {
+  let token = sessionStorage.getItem(storageKey);
+  for (;;) {
+    try {
+      const reply = await post<{ warnings?: string[] }>("set", { settings }, token);
+      if (token) sessionStorage.setItem(storageKey, token);
+      return { ok: true, text: reply.warnings?.join("; ") ?? "" };
+    } catch (error) {
+      if (!(error instanceof Refusal && error.status === 401)) return { ok: false, text: reasonOf(error) };
+      sessionStorage.removeItem(storageKey);
+      token = await askForToken(
+        token ? `That token was refused: ${error.message}` : `The daemon says: ${error.message}`,
+      );
+      if (token === null) return { ok: false, text: "it needs the token" };
+    }
+  }
+}
+
+let queue: Promise<unknown> = Promise.resolve();
+
+/** Sets one key, such as `analysis.spots.min_pixels`. Changes go in turn, so that the last one made holds. */
+export function change(path: string, value: unknown): Promise<Outcome> {
+  const settings = path.split(".").reduceRight((inner, key) => ({ [key]: inner }), value);
+  const outcome = queue.then(() => send(settings));
+  queue = outcome;
+  return outcome;
+}

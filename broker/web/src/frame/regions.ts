@@ -1,0 +1,168 @@
+// Drawing, listing and deleting regions of interest.
+import { change } from "../data/changes";
+import type { Feed } from "../data/feed";
+import { type Frame, numberOf } from "../data/live";
+import type { Pair, Region } from "../data/status";
+import { button, el, fill, setPressed, toggle } from "../dom";
+import { count } from "../format";
+import type { Viewer } from "../image/viewer";
+import { qAt } from "./geometry";
+import { drawRegion } from "./overlays";
+
+type Shape = "Box" | "Circle" | "Ring";
+
+interface Listed {
+  name: string;
+  region: Region;
+  applied: boolean;
+}
+
+const hints: Record<Shape, string> = {
+  Box: "Drag from corner to corner",
+  Circle: "Drag from the centre to the edge",
+  Ring: "Drag across the range of q",
+};
+
+/** Null if the drag encloses nothing. */
+function regionOf(shape: Shape, from: Pair, to: Pair, frame: Frame): Region | null {
+  const sorted = (a: number, b: number): Pair => [Math.min(a, b), Math.max(a, b)];
+  if (shape === "Box") {
+    const edges = (axis: 0 | 1, size: number): Pair =>
+      sorted(from[axis], to[axis]).map((edge) => Math.min(size, Math.max(0, Math.round(edge)))) as Pair;
+    const [[left, right], [top, bottom]] = [edges(0, frame.image_width), edges(1, frame.image_height)];
+    return left < right && top < bottom ? { box_px: [left, top, right, bottom] } : null;
+  }
+  if (shape === "Circle") {
+    const tenths = (value: number): number => Math.round(10 * value) / 10;
+    const radius = tenths(Math.hypot(to[0] - from[0], to[1] - from[1]));
+    return radius >= 1 ? { circle_px: [tenths(from[0]), tenths(from[1]), radius] } : null;
+  }
+  if (!frame.geometry) return null;
+  const range = sorted(qAt(frame.geometry, from), qAt(frame.geometry, to)).map((q) => Number(q.toPrecision(4))) as Pair;
+  return range[0] < range[1] ? { q_inv_A: range } : null;
+}
+
+/** The same for equal regions, whatever the order of their keys. */
+function keyOf({ box_px, circle_px, polygon_px, q_inv_A, azimuth_deg }: Region): string {
+  return JSON.stringify([box_px, circle_px, polygon_px, q_inv_A, azimuth_deg]);
+}
+
+export class RegionEditor {
+  readonly tools = el("div", { class: "group", role: "group", "aria-label": "Draw a region" });
+  readonly list = el("ul", { class: "regions", "aria-label": "Regions" });
+  readonly message = el("span", { class: "message", role: "status" });
+
+  private readonly buttons = new Map<Shape, HTMLButtonElement>();
+  private readonly chips = new Map<string, { root: HTMLElement; sum: HTMLElement }>();
+  /** Names that were sent, which the settings may not show yet. */
+  private readonly given = new Set<string>();
+  private shape: Shape | null = null;
+  private draft: Region | null = null;
+  private frame: Frame | null = null;
+  private listed: Listed[] = [];
+
+  constructor(
+    private readonly feed: Feed,
+    private readonly viewer: Viewer,
+  ) {
+    for (const shape of ["Box", "Circle", "Ring"] as const) {
+      const tool = toggle(shape, false, (pressed) => this.choose(pressed ? shape : null));
+      tool.title = `Draw a region. ${hints[shape]}.`;
+      this.buttons.set(shape, tool);
+      this.tools.append(tool);
+    }
+    document.addEventListener("keydown", (event) => {
+      if (event.key === "Escape" && this.shape) this.choose(null);
+    });
+  }
+
+  update(frame: Frame | null): void {
+    this.frame = frame;
+    this.buttons.get("Ring")?.toggleAttribute("disabled", !frame?.geometry);
+    const listed = this.gather();
+    if (JSON.stringify(listed) !== JSON.stringify(this.listed)) this.viewer.redraw();
+    this.listed = listed;
+    for (const [name, { root }] of this.chips) {
+      if (listed.some((entry) => entry.name === name)) continue;
+      root.remove();
+      this.chips.delete(name);
+    }
+    for (const { name, applied } of listed) {
+      const sum = applied && frame ? `Σ ${count(numberOf(frame, `roi_${name}_sum`))}` : "from the next frame";
+      fill(this.chipOf(name), sum);
+    }
+  }
+
+  draw(context: CanvasRenderingContext2D, showAll: boolean): void {
+    const draft = this.draft ? [{ name: "", region: this.draft, applied: false }] : [];
+    for (const entry of [...(showAll ? this.listed : []), ...draft]) {
+      drawRegion(context, this.viewer.view, this.frame?.geometry ?? null, entry);
+    }
+  }
+
+  /** The settings' regions, and those that the frame's series has for itself. */
+  private gather(): Listed[] {
+    const settings = this.feed.settings.value;
+    const used = new Map(Object.entries(this.frame?.rois ?? {}));
+    const version = (this.frame && numberOf(this.frame, "settings_version")) ?? 0;
+    const changedSince = settings !== null && settings.settings_version > version;
+    const current = Object.entries(settings?.settings.analysis.rois ?? {});
+    return [...new Map(changedSince ? current : [...current, ...used])].flatMap(([name, region]) => {
+      const old = used.get(name);
+      return region ? [{ name, region, applied: !!old && keyOf(old) === keyOf(region) }] : [];
+    });
+  }
+
+  private chipOf(name: string): HTMLElement {
+    const known = this.chips.get(name);
+    if (known) return known.sum;
+    const sum = el("span", { class: "muted" });
+    const remove = button("×", () => void this.send(name, null), `Delete region ${name}`);
+    const root = el("li", {}, el("b", {}, name), sum, remove);
+    this.chips.set(name, { root, sum });
+    this.list.append(root);
+    return sum;
+  }
+
+  private choose(shape: Shape | null): void {
+    this.shape = shape;
+    for (const [name, tool] of this.buttons) setPressed(tool, name === shape);
+    this.say(shape ? `${hints[shape]}. Esc cancels.` : "", false);
+    this.viewer.canvas.classList.toggle("drawing", shape !== null);
+    this.setDraft(null);
+    const dragged = (from: Pair, to: Pair): Region | null =>
+      this.shape && this.frame && regionOf(this.shape, from, to, this.frame);
+    this.viewer.tool = shape && {
+      move: (from, to) => this.setDraft(dragged(from, to)),
+      finish: (from, to) => void this.add(dragged(from, to)),
+    };
+  }
+
+  private setDraft(region: Region | null): void {
+    this.draft = region;
+    this.viewer.redraw();
+  }
+
+  private async add(region: Region | null): Promise<void> {
+    if (!region || !this.shape) return;
+    const stem = this.shape.toLowerCase();
+    let number = 1;
+    while (this.chips.has(`${stem}_${number}`) || this.given.has(`${stem}_${number}`)) ++number;
+    this.given.add(`${stem}_${number}`);
+    this.choose(null);
+    this.setDraft(region);
+    await this.send(`${stem}_${number}`, region);
+    this.setDraft(null);
+  }
+
+  private async send(name: string, region: Region | null): Promise<void> {
+    const { ok, text } = await change(`analysis.rois.${name}`, region);
+    if (!ok || !region) this.given.delete(name);
+    this.say(ok ? text : `${name} was not ${region ? "added" : "deleted"}: ${text}`, !ok);
+  }
+
+  private say(text: string, refused: boolean): void {
+    fill(this.message, text);
+    this.message.classList.toggle("refused", refused);
+  }
+}

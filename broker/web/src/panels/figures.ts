@@ -1,0 +1,39 @@
+// A series in a few words and numbers.
+import type { Series } from "../data/status";
+import { badge } from "../dom";
+import { count, counted, fixed, measured, percent, words } from "../format";
+
+export type Figure = [name: string, value: string];
+
+export function verdictOf(series: Series): HTMLElement {
+  if (!series.verdict) return badge(series.phase, series.phase === "withdrawn" ? "plain" : "busy");
+  const tones = { complete: "good", incomplete: "bad", failed: "bad" } as const;
+  return badge(series.verdict + (series.aborted ? ", aborted" : ""), tones[series.verdict]);
+}
+
+/** What the series has found, the most telling first. */
+export function findingsOf({ statistics, sweep, grid, saxs, tomography }: Series): Figure[] {
+  const figures: Figure[] = [];
+  if (tomography) {
+    figures.push(["Covered", `${fixed(tomography.covered_deg, 0)}°`]);
+    if (tomography.rotation_axis_px !== null) figures.push(["Axis", `${fixed(tomography.rotation_axis_px, 1)} px`]);
+    return figures;
+  }
+  if (saxs) {
+    const guinier = saxs.average?.guinier;
+    if (saxs.role === "buffer") figures.push(["Role", "buffer"]);
+    else if (guinier) figures.push(["Rg", `${measured(guinier.rg_A, guinier.rg_uncertainty_A)} Å`]);
+    figures.push(["Averaged", count(saxs.averaged)]);
+    if (saxs.rejected > 0) figures.push(["Rejected", count(saxs.rejected)]);
+    return figures;
+  }
+  if (grid?.result) {
+    figures.push(["Found", grid.crystals_found ? counted(grid.crystals_found, "crystal") : words(grid.result)]);
+  }
+  if (statistics && statistics.hit_rate !== null) figures.push(["Hit rate", percent(statistics.hit_rate)]);
+  if (statistics && statistics.indexing_rate !== null) figures.push(["Indexed", percent(statistics.indexing_rate)]);
+  const mean = statistics?.cell;
+  const lengths = sweep?.cell?.slice(0, 3) ?? (mean && [mean.a_A.mean, mean.b_A.mean, mean.c_A.mean]);
+  if (lengths) figures.push(["Cell", `${lengths.map((length) => fixed(length, 1)).join("  ")} Å`]);
+  return figures;
+}

@@ -1,0 +1,129 @@
+// The newest series: its name, progress, losses and verdict.
+import type { Feed } from "../data/feed";
+import type { Series } from "../data/status";
+import { type Child, contextOf, el, fill } from "../dom";
+import { count, counted, nameOf, span } from "../format";
+import { colour, onThemeChange } from "../theme";
+import type { Panel } from "./card";
+import { findingsOf, verdictOf } from "./figures";
+
+const mostRangesNamed = 8;
+const mostWarningsShown = 3;
+
+function tile(name: string, value: string, tone = ""): HTMLElement {
+  return el("div", { class: tone, "data-figure": name }, el("dt", {}, name), el("dd", {}, value));
+}
+
+function tilesOf(series: Series): Child[] {
+  const flagged = (name: string, frames = 0): Child => (frames > 0 ? tile(name, count(frames), "warn") : null);
+  return [
+    ...findingsOf(series).map(([name, value]) => tile(name, value, "finding")),
+    flagged("Icy", series.flagged?.ice),
+    flagged("Overloaded", series.flagged?.overload),
+    series.veto?.dropped ? tile("Vetoed", count(series.veto.dropped)) : null,
+    tile("Written", count(series.written)),
+    tile("Analysed", count(series.analysed)),
+    flagged("Skipped", series.skipped),
+    // Frames may come in any order, so one that is absent is not known to be lost until the series closes.
+    tile(
+      "Lost",
+      count(series.verdict || series.missing_frames > 0 ? series.missing_frames : null),
+      series.missing_frames > 0 ? "bad" : "",
+    ),
+  ];
+}
+
+function noticesOf(series: Series): Child[] {
+  const notice = (tone: string, text: string): HTMLElement => el("div", { class: `notice ${tone}` }, text);
+  const ranges = series.missing.slice(0, mostRangesNamed).map(span).join(", ");
+  const lost = `${counted(series.missing_frames, "frame")} lost: ${ranges}`;
+  const further = series.warnings.slice(mostWarningsShown);
+  const rest = (): HTMLElement =>
+    el(
+      "details",
+      {},
+      el("summary", {}, counted(further.length, "more warning")),
+      ...further.map((line) => notice("warn", line)),
+    );
+  return [
+    series.error ? notice("bad", series.error) : null,
+    series.missing_frames > 0 ? notice("bad", series.missing.length > mostRangesNamed ? `${lost}, …` : lost) : null,
+    ...series.warnings.slice(0, mostWarningsShown).map((line) => notice("warn", line)),
+    further.length > 0 ? rest() : null,
+  ];
+}
+
+export class SeriesPanel implements Panel {
+  private readonly title = el("div", { class: "title" });
+  private readonly about = el("div", { class: "about" });
+  private readonly tiles = el("dl", { class: "tiles" });
+  private readonly bar = el("canvas", { role: "progressbar", "aria-label": "Frames received", height: "1" });
+  private readonly progress = el("span");
+  private readonly neighbours = el("span", { class: "neighbours" });
+  private readonly notices = el("div", { class: "notices" });
+  private readonly lag = el("div", { id: "lag", class: "notice busy" });
+  private noticed = "";
+  readonly root = el(
+    "section",
+    { id: "series", class: "card", "aria-label": "Series" },
+    el("div", { class: "summary" }, el("div", { class: "identity" }, this.title, this.about), this.tiles),
+    el("div", { class: "progress" }, this.bar, this.progress, this.neighbours),
+    this.notices,
+    this.lag,
+  );
+
+  constructor(private readonly feed: Feed) {
+    onThemeChange(() => feed.changed());
+  }
+
+  update(): boolean {
+    const { newest: series, status, live } = this.feed;
+    if (!series || !status) return false;
+    const described = live?.series?.run_id === series.run_id ? live.series : null;
+    fill(this.title, el("h2", {}, nameOf(series)), verdictOf(series));
+    const about = [
+      described?.sample_name,
+      series.name && series.series_id !== null && `series ${series.series_id}`,
+      described?.width && `${described.width} × ${described.height} ${described.pixel_type}`,
+      described?.user_data,
+    ];
+    fill(this.about, ...about.map((text) => (text ? el("span", { title: text }, text) : null)));
+    fill(this.tiles, ...tilesOf(series));
+    const rest = series.expected === null ? " received" : ` of ${counted(series.expected, "frame")}`;
+    fill(this.progress, el("b", {}, count(series.received)), rest);
+    this.drawBar(series);
+
+    // Compared by content, so that a list of warnings that was opened stays open.
+    const noticed = JSON.stringify([series.error, series.missing_frames, series.warnings]);
+    if (noticed !== this.noticed) fill(this.notices, ...noticesOf(series));
+    this.noticed = noticed;
+
+    const before = status.series && status.last_series;
+    fill(
+      this.neighbours,
+      before && el("span", {}, `Before: ${nameOf(before)}`, verdictOf(before)),
+      status.prepared && el("span", {}, `Next: ${nameOf(status.prepared)}`),
+    );
+    const other = described ? null : (live?.series ?? null);
+    this.lag.hidden = !other;
+    fill(this.lag, other && `The panels below show ${nameOf(other)}, not this series.`);
+    return true;
+  }
+
+  /** The bar stands for the frame ids, so that a loss shows where it happened. */
+  private drawBar({ expected, received, missing, missing_frames, verdict }: Series): void {
+    const reached = received + missing_frames;
+    const total = Math.max(expected ?? 0, reached, 1);
+    const width = (this.bar.width = Math.max(200, this.bar.clientWidth));
+    this.bar.setAttribute("aria-valuemax", String(total));
+    this.bar.setAttribute("aria-valuenow", String(received));
+    const context = contextOf(this.bar);
+    context.fillStyle = colour(verdict === "complete" ? "good" : verdict ? "faint" : "accent");
+    context.fillRect(0, 0, (width * reached) / total, 1);
+    context.fillStyle = colour("bad");
+    for (const [first, last] of missing) {
+      const length = Math.max(4, (width * (last + 1 - first)) / total);
+      context.fillRect(Math.min((width * first) / total, width - length), 0, length, 1);
+    }
+  }
+}
