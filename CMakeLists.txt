@@ -30,6 +30,7 @@ add_subdirectory(gpu)
 add_subdirectory(analysis)
 add_subdirectory(writer)
 add_subdirectory(broker)
+add_subdirectory(packaging)
 
 if(BEAMBROKER_FUZZ)
     add_subdirectory(tests/fuzz)

@@ -11,8 +11,5 @@ target_include_directories(bb_config SYSTEM PRIVATE ${VALIJSON_INCLUDE})
 target_compile_definitions(bb_config PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 target_link_libraries(bb_config PUBLIC bb_core PRIVATE nlohmann_json::nlohmann_json)
 
-configure_file(beambroker.service.in ${PROJECT_BINARY_DIR}/beambroker.service @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/beambroker.service DESTINATION lib/systemd/system)
-install(FILES beambroker.sysusers DESTINATION lib/sysusers.d RENAME beambroker.conf)
 install(FILES settings.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/beambroker)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/beambroker)
