@@ -2,6 +2,13 @@
 
 export type Child = Node | string | null;
 
+/** A mark that turns the direction of writing would, from within a name, also turn the words that follow the name. */
+function nodesOf(children: Child[]): Node[] {
+  return children
+    .filter((child) => child !== null)
+    .map((child) => (child instanceof Node ? child : new Text(child.replace(/[\u202a-\u202e\u2066-\u2069]/g, "?"))));
+}
+
 export function el<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   attributes: Record<string, string> = {},
@@ -9,15 +16,13 @@ export function el<Tag extends keyof HTMLElementTagNameMap>(
 ): HTMLElementTagNameMap[Tag] {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.filter((child) => child !== null));
+  element.append(...nodesOf(children));
   return element;
 }
 
 /** Replaces only the children that differ, so that a selection, a tooltip or the focus outlasts a poll. */
 export function fill(parent: Element, ...children: Child[]): void {
-  const nodes = children
-    .filter((child) => child !== null)
-    .map((child) => (child instanceof Node ? child : new Text(child)));
+  const nodes = nodesOf(children);
   nodes.forEach((node, index) => {
     const old = parent.childNodes[index];
     if (!old) parent.append(node);

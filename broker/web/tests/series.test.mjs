@@ -64,6 +64,12 @@ describe("the page", () => {
       assert.equal(await page.locator('u, img[src="x"]').count(), 0);
     }));
 
+  it("does not let a sample name reverse the words that follow it", () =>
+    withPage({}, async (page, daemon) => {
+      await daemon.record(new Series({ sample_name: "lyso\u202ezyme" }));
+      await shows(page, "#series .about span >> nth=0", "lyso?zyme");
+    }));
+
   it("says so when the panels are of an earlier series than the one under way", () =>
     withPage({}, async (page, daemon) => {
       await daemon.record(new Series({ user_data: "earlier", sample_name: "insulin" }));
