@@ -94,6 +94,9 @@ describe("a change on the page", () => {
       });
       await once(proxy.listen(0, "127.0.0.1"), "listening");
       try {
+        // Else the icon of the first address may still be asked for, and would breach the policy of the second.
+        await shows(page, "#state", /idle/);
+        await page.goto("about:blank");
         await page.goto(`http://127.0.0.1:${proxy.address().port}/mx1/`);
         await press(page, "Thresholds");
         await enterSmallestSpot(page, "5");
