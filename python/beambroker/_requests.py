@@ -73,9 +73,10 @@ class Requests:
 
 
 def refusal(command: str, reply: Mapping[str, Any]) -> Refused:
+    text = f"{command}: " + reply["error"].removeprefix(f"{command}: ")
     if reply.get("needs_token"):
-        return TokenNeeded(f"{command}: {reply['error']} (Client takes token, token_file or BEAMBROKER_TOKEN_FILE)")
-    return Refused(f"{command}: {reply['error']}", series=series_in(reply))
+        return TokenNeeded(f"{text} (Client takes token, token_file or BEAMBROKER_TOKEN_FILE)")
+    return Refused(text, series=series_in(reply))
 
 
 def _plain(value: object) -> object:

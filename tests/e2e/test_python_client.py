@@ -111,6 +111,8 @@ def test_dotted_and_nested_settings_are_merged_and_reload_undoes_them(daemon):
     assert client.settings().settings["analysis"]["spots"]["min_pixels"] == 3
     with pytest.raises(bb.Refused, match='did you mean "min_pixels"'):
         client.set({"analysis.spots.min_pixles": 2})
+    with pytest.raises(bb.Refused, match=r"^prepare: mode must be"):
+        client.prepare(mode="rw")
 
 
 def test_monitor_end_abort_and_restart_act_on_the_daemon(daemon):
