@@ -14,15 +14,18 @@ Pages::Pages(const std::string& url, size_t count, uint32_t width, uint32_t heig
         client.set_read_timeout(std::chrono::minutes{2});
         const httplib::Result reply = client.Get("/api/v1/" + path, {{"Accept-Encoding", "deflate"}});
         // A series that has only begun has no frame yet, and one without a profile has no waterfall.
-        if (!reply || (reply->status != 200 && reply->status != 404)) ++failures_;
+        if (!reply || (reply->status != 200 && reply->status != 404)) {
+            const std::lock_guard lock{mutex_};
+            failure_ = fmt::format("{}: {}", path, reply ? reply->body : httplib::to_string(reply.error()));
+        }
         return reply && reply->status == 200;
     };
     constexpr uint32_t screen_px = 1100;
     for (uint32_t page = 0; page < count; ++page) {
         const uint32_t zoom = 1U << page % 3;
-        const std::string frame =
-            fmt::format("live/frame?x={}&y={}&width={}&height={}&binning={}", page, page, width / zoom, height / zoom,
-                        std::bit_ceil(std::max(width, height) / zoom / screen_px));
+        const uint32_t binning = std::bit_ceil((std::max(width, height) / zoom + screen_px - 1) / screen_px);
+        const std::string frame = fmt::format("live/frame?x={}&y={}&width={}&height={}&binning={}", page, page,
+                                              width / zoom, height / zoom, binning);
         pollers_.emplace_back("page", std::chrono::milliseconds{500}, [get] {
             get("status");
             get("live");
@@ -35,6 +38,11 @@ Pages::Pages(const std::string& url, size_t count, uint32_t width, uint32_t heig
             get("live/waterfall");
         });
     }
+}
+
+std::optional<std::string> Pages::failure() const {
+    const std::lock_guard lock{mutex_};
+    return failure_;
 }
 
 }  // namespace beambroker::bench

@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <list>
+#include <mutex>
+#include <optional>
 #include <string>
 
 #include "core/periodic.hpp"
@@ -15,11 +17,13 @@ public:
     Pages(const std::string& url, size_t count, uint32_t width, uint32_t height);
 
     uint64_t frames_shown() const { return frames_shown_; }
-    uint64_t failures() const { return failures_; }
+    /// The latest request that failed, and why.
+    std::optional<std::string> failure() const;
 
 private:
     std::atomic<uint64_t> frames_shown_ = 0;
-    std::atomic<uint64_t> failures_ = 0;
+    mutable std::mutex mutex_;
+    std::optional<std::string> failure_;
     std::list<Periodic> pollers_;
 };
 

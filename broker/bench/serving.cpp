@@ -129,7 +129,7 @@ void Serving::pages() {
         const Pages pages{with.http_url().value(), page_count, image.width, image.height};
         seconds += watched.emplace_back(with.run(frames)).seconds;
         shown += static_cast<double>(pages.frames_shown());
-        if (pages.failures() > 0) fail("{} of the pages' requests failed", pages.failures());
+        if (const auto failure = pages.failure()) fail("a page could not get {}", *failure);
     }
     std::ranges::sort(alone);
     std::ranges::sort(watched, {}, &Passage::rate);
