@@ -22,6 +22,10 @@ public:
     double q() const { return q_ / pixels_; }
     double level() const { return level_ / pixels_; }
     double variance() const { return variance_ / (pixels_ * pixels_); }
+    /// If its pixels scatter at least as those of `other` do. A few pixels that all count zero show no scatter.
+    double variance_beside(const Band& other) const {
+        return std::max(variance(), other.variance() * other.pixels_ / pixels_);
+    }
 
 private:
     double pixels_ = 0;
@@ -34,8 +38,8 @@ std::optional<double> ratio_of(const Band& ring, const Band& inside, const Band&
     if (ring.empty() || inside.empty() || outside.empty()) return std::nullopt;
     const double share = (ring.q() - inside.q()) / (outside.q() - inside.q());
     const double under = (1 - share) * inside.level() + share * outside.level();
-    const double noise =
-        std::sqrt(ring.variance() + (1 - share) * (1 - share) * inside.variance() + share * share * outside.variance());
+    const double noise = std::sqrt(ring.variance() + (1 - share) * (1 - share) * inside.variance_beside(ring) +
+                                   share * share * outside.variance_beside(ring));
     if (!(ring.level() - under > significant_sigmas * noise)) return 1;
     // A ring on no background at all is still a finite score.
     return 1 + (ring.level() - under) / std::max({under, noise, 1e-6 * std::abs(ring.level())});

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <functional>
 
+#include "analysis/figures/ice.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -55,6 +56,19 @@ TEST_CASE("the ice score is a ring's level over the background's, and rings of i
     if (height < 2) CHECK(analyser->get<float>("ice_score") == Approx(height).epsilon(0.05));
     CHECK(analyser->number("ice") == 1);
     CHECK(analyser->number("hit") == 0);
+}
+
+TEST_CASE("a ring is no ice because the few pixels in the corner beyond it are dark") {
+    IceSettings settings;
+    settings.rings_d_A = {2 * std::numbers::pi / 3};
+    settings.half_width_inv_A = 0.05;
+    const std::array q_inv_A{2.9, 3.0, 3.1};
+    const auto score = [&](uint64_t beyond) {
+        const std::array levels{RingLevel{0.5, 0.01, 5000}, RingLevel{0.5, 0.02, 1250}, RingLevel{0, 0, beyond}};
+        return IceRings{settings}.score(q_inv_A, levels);
+    };
+    CHECK(score(6) == 1);
+    CHECK(score(600) == 2);
 }
 
 TEST_CASE("spots in an ice ring are flagged and make no hit, and raise only the score of an unclipped profile") {
