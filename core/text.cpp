@@ -33,6 +33,18 @@ size_t character_length(std::string_view text) {
     return code < least.at(length) || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
+/// The length of the first character of valid UTF-8 if it moves a cursor, breaks a line or turns its direction, or 0.
+size_t control_length(std::string_view text) {
+    const auto starts_within = [&](std::string_view first, std::string_view last) {
+        const std::string_view start = text.substr(0, first.size());
+        return start >= first && start <= last;
+    };
+    if (static_cast<uint8_t>(text[0]) < 0x20 || text[0] == 0x7F) return 1;
+    if (starts_within("\xC2\x80", "\xC2\x9F")) return 2;
+    // NOLINTNEXTLINE(misc-misleading-bidirectional): U+2028 to U+202E, and U+2066 to U+2069
+    return starts_within("\xE2\x80\xA8", "\xE2\x80\xAE") || starts_within("\xE2\x81\xA6", "\xE2\x81\xA9") ? 3 : 0;
+}
+
 size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<size_t> row(b.size() + 1);
     std::iota(row.begin(), row.end(), 0);
@@ -124,8 +136,13 @@ std::string valid_utf8(std::string_view text) {
 }
 
 std::string printable(std::string_view text, size_t max_bytes) {
-    std::string shown = valid_utf8(text.substr(0, max_bytes));
-    std::ranges::replace_if(shown, [](unsigned char letter) { return letter < 0x20 || letter == 0x7F; }, '?');
+    const std::string valid = valid_utf8(text.substr(0, max_bytes));
+    std::string shown;
+    for (std::string_view rest = valid; !rest.empty();) {
+        const size_t control = control_length(rest);
+        shown += control > 0 ? '?' : rest[0];
+        rest.remove_prefix(std::max<size_t>(control, 1));
+    }
     return text.size() > max_bytes ? shown + "..." : shown;
 }
 

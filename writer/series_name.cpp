@@ -33,9 +33,8 @@ std::string_view without_file_ending(std::string_view name) {
 
 SeriesName read_series_name(const Path& data_directory, std::string_view wanted) {
     if (wanted.size() > longest_name_bytes) fail("it is longer than {} bytes", longest_name_bytes);
-    const auto is_control = [](unsigned char letter) { return letter < 0x20 || letter == 0x7F; };
-    if (std::ranges::any_of(wanted, is_control)) fail("it has a control character");
-    if (valid_utf8(wanted) != wanted) fail("it is not UTF-8");
+    if (wanted.find('\0') == std::string_view::npos && valid_utf8(wanted) != wanted) fail("it is not UTF-8");
+    if (printable(wanted, wanted.size()) != wanted) fail("it has a control character");
     if (wanted.find('%') != std::string_view::npos) fail("it has a %, which HDF5 would read as a pattern");
 
     Path path{without_file_ending(wanted)};

@@ -38,6 +38,8 @@ TEST_CASE("dates are read in any zone and written in UTC") {
 
 TEST_CASE("text from outside is made safe for files and logs") {
     CHECK(safe_name("../a b/%c") == "___a_b__c");
+    // NOLINTNEXTLINE(misc-misleading-bidirectional)
+    CHECK(printable("\xC2\x9B \xE2\x80\xAE \xE2\x81\xA6 \xE2\x80\xA8 Å–µ") == "? ? ? ? Å–µ");
     CHECK(printable("a\nb\x1B[2J\xFF") == "a?b?[2J?");
     CHECK(valid_utf8("Å \xC0\x80 \xED\xA0\x80") == "Å ?? ???");
 }

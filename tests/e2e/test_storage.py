@@ -47,6 +47,7 @@ def test_no_name_leads_out_of_the_data_directory(daemon, tmp_path):
         f"{outside}/a": "outside the data directory",
         "link/deeper/a": "leads out",
         "a\nb\x1b": "control character",
+        "a\u202eb": "control character",
         "planted": "exists",
         "x" * 300: "longer than",
     }
