@@ -2,8 +2,10 @@
 
 #include "broker/series/deferred_sink.hpp"
 #include "broker/series/grid_booking.hpp"
+#include "config/load.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/text.hpp"
 #include "writer/claim.hpp"
 #include "writer/writer.hpp"
 
@@ -230,6 +232,7 @@ SettingsPtr Broker::settings() const {
 
 Broker::Change Broker::change(const Settings& changed) {
     int64_t version = highest_settings_version_;
+    const SettingsPtr before = this->settings();
     const SettingsPtr settings = numbered(changed, ++version);
     std::map<BookingPtr, SettingsPtr> own;
     std::map<std::shared_ptr<SeriesRun>, SeriesSetup> setups;
@@ -257,7 +260,14 @@ Broker::Change Broker::change(const Settings& changed) {
         highest_settings_version_ = version;
     }
     log::info("the settings are now version {}", settings->version);
-    return {settings->version, setups.empty() ? setups_.warnings_for(settings) : setups.begin()->second.plan->warnings};
+    auto warnings = setups.empty() ? setups_.warnings_for(settings) : setups.begin()->second.plan->warnings;
+    for (const auto& [booking, snapshot] : own) {
+        const auto keys = changes_overridden(*before, *settings, *snapshot);
+        if (keys.empty()) continue;
+        warnings.push_back(
+            fmt::format("series {} keeps the {} that it was prepared with", booking->run_id, join(keys, ", ")));
+    }
+    return {settings->version, std::move(warnings)};
 }
 
 SeriesStatus Broker::prepare(Preparation preparation) {

@@ -176,6 +176,16 @@ SettingsPtr lay_changes_over(const SettingsSources& sources, const Settings& now
     return succeed(now, before, all, read_if_named(sources, now, changes), also_free);
 }
 
+void add_overridden(const std::string& key, const json& before, const json& after, const json& series,
+                    std::vector<std::string>& keys) {
+    if (after == before || after == series) return;
+    if (!after.is_object() || !series.is_object()) return keys.push_back(key);
+    for (const auto& [name, value] : after.items()) {
+        const auto in = [&, &name = name](const json& group) { return group.contains(name) ? group[name] : json{}; };
+        add_overridden(key.empty() ? name : fmt::format("{}.{}", key, name), in(before), value, in(series), keys);
+    }
+}
+
 }  // namespace
 
 std::string assignment(const std::string& key, const std::string& text) {
@@ -208,6 +218,12 @@ SettingsPtr series_settings(const SettingsSources& sources, const Settings& now,
     std::vector<std::string> also_free{"writer.frames_per_file"};
     if (now.writer.enabled) also_free.emplace_back("writer.enabled");
     return lay_changes_over(sources, now, changes_json, also_free);
+}
+
+std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series) {
+    std::vector<std::string> keys;
+    add_overridden("", json::parse(before.json), json::parse(after.json), json::parse(series.json), keys);
+    return keys;
 }
 
 std::string changes_in(const std::vector<std::string>& assignments) {

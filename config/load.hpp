@@ -36,6 +36,9 @@ SettingsPtr change_settings(const SettingsSources& sources, const Settings& now,
 /// The same for one series, which may also have its own `writer.frames_per_file`, or turn the writer off.
 SettingsPtr series_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json);
 
+/// The keys that changed from `before` to `after`, and have another value in `series`.
+std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series);
+
 /// Assignments as one JSON object.
 std::string changes_in(const std::vector<std::string>& assignments);
 

@@ -185,11 +185,12 @@ def test_a_repeated_start_neither_splits_a_series_nor_takes_the_next_ones_place(
 def test_a_series_own_settings_outlast_changes_to_the_daemons(daemon):
     box = {"box_px": [0, 0, 5, 5]}
     daemon.do("prepare", settings={"analysis": {"spots": {"min_pixels": 10}}})
-    daemon.do("set", settings={"analysis": {"rois": {"before": box}}})
+    assert "prepared with" not in str(daemon.do("set", settings={"analysis": {"rois": {"before": box}}}))
     series = Series(numbered_frames(2))
     daemon.send(series.start(), series.image(0))
     daemon.do("wait", flushed=1)
     changed = daemon.do("set", settings={"analysis": {"spots": {"min_pixels": 2}, "rois": {"during": box}}})
+    assert changed["warnings"][-1].endswith("keeps the analysis.spots.min_pixels that it was prepared with")
     daemon.send(series.image(1))
     with h5py.File(daemon.verdict()["master_file"]) as master:
         assert master["entry/MX/nPeaks"][()].tolist() == [0, 0]
