@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <thread>
 
 #include <nlohmann/json.hpp>
@@ -120,6 +121,11 @@ int ctl(const SettingsSources& sources, const ClientOptions& options, const std:
     Json reply = client.send(request);
     // The file is opened only now, since whoever may only look may not be able to read it.
     if (reply.contains("needs_token")) {
+        // It may be the token itself, which no message must repeat.
+        if (std::error_code error;
+            options.token_file && !std::filesystem::exists(*options.token_file, error) && !error) {
+            fail("--token-file: there is no such file; give the file's path, not the token");
+        }
         if (const auto file = options.token_file ? options.token_file : token_file_in(sources)) {
             Json with_token = Json::parse(request);
             with_token["token"] = read_token(*file);

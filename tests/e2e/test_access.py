@@ -69,6 +69,9 @@ def test_ctl_finds_the_token(start_daemon, token_file):
     run(*ctl, "abort", "--set", f"access.token_file={token_file}")
     run(*ctl, "abort", env=os.environ | {"BEAMBROKER_TOKEN_FILE": str(token_file)})
     run(*ctl, "history", "--token-file", "absent")
+    mistaken = run(*ctl, "abort", "--token-file", TOKEN, code=1).stderr
+    assert "give the file's path" in mistaken
+    assert TOKEN not in mistaken
 
 
 def test_a_new_token_needs_no_restart_and_a_lost_one_opens_nothing(start_daemon, token_file):
