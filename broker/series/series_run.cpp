@@ -158,9 +158,9 @@ void SeriesRun::accept(const FramePtr& frame) {
     if (sums) beam_.withdraw();
     if (parcel) tomography_->add(*parcel, Outcome::skipped, *plan_);
 
-    parts_.problems.warn(
-        "analysis behind",
-        fmt::format("series {}: the analysis is behind, and frames are saved without it", report_.key.id));
+    parts_.problems.warn("analysis behind",
+                         fmt::format("series {}: the analysis is behind, and frames are {}", report_.key.id,
+                                     parts_.writer != nullptr ? "saved without it" : "skipped"));
     const auto skipped = std::make_shared<FrameResult>(FrameResult{frame->id, Outcome::skipped});
     note(*skipped);
     findings_.take(*skipped, *plan_, live_);
