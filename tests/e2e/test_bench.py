@@ -52,6 +52,12 @@ def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
+def test_the_open_pages_are_given_frames():
+    (row,) = bench("--only", "pages")["rows"]
+    assert row["frames_per_s_on_a_page"] > 0
+
+
 def test_real_frames_go_through_both_finders_and_the_daemon(tmp_path):
     with h5py.File(tmp_path / "frames.h5", "w") as file:
         file["data"] = np.random.default_rng(1).poisson(2, (2, 90, 120)).astype("int32")

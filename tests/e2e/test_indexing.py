@@ -1,6 +1,7 @@
 """Lattices from real frames, from real spot lists, and from none."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -109,7 +110,10 @@ def test_a_thousand_random_lists_give_no_lattice(tmp_path, cell):
     lists = [tmp_path / f"{i}.txt" for i in range(1000)]
     for path in lists:
         np.savetxt(path, random_list(random))
-    found = index(*lists, settings={"analysis.index.unit_cell": cell}, code=3)
+    settings = {"analysis.index.unit_cell": cell}
+    with ThreadPoolExecutor(2) as pool:
+        batches = pool.map(lambda first: index(*lists[first::10], settings=settings, code=3), range(10))
+    found = [each for batch in batches for each in batch]
     assert len(found) == 1000
     assert [each for each in found if each["lattices"]] == []
 
