@@ -65,9 +65,8 @@ if grep '=>' <<<"$libraries" | grep -vE "$scratch|lib(c|m|pthread|resolv|stdc\+\
 fi
 
 if compgen -G "$usr/lib*/beambroker/*cufft*" >/dev/null; then
-    cuobjdump=$(command -v cuobjdump || echo /usr/local/cuda/bin/cuobjdump)
-    expect sm_80 "$cuobjdump" --list-elf "$usr/bin/beambroker"
-    expect sm_90 "$cuobjdump" --list-elf "$usr/bin/beambroker"
-    expect .ptx "$cuobjdump" --list-ptx "$usr/bin/beambroker"
+    # Not every CUDA installation has cuobjdump. Machine code holds its compiler's options as text; PTX is compressed.
+    for card in sm_80 sm_90; do expect "-arch $card" grep -aom1 -e "-arch $card" "$usr/bin/beambroker"; done
+    expect compute_90 grep -om1 'code=\[compute_90' "${BEAMBROKER_BUILD_DIR:-$root/build}/compile_commands.json"
 fi
 echo "The packages work."
