@@ -71,10 +71,10 @@ private:
         const bool gains = pass.fineness == Fineness::coarse || (coarse_count < 100 && 2 * count > 3 * coarse_count);
         if (family_[axis] != axis || !gains) return false;
 
-        request_.shell_count = 0;
+        request_.shell_count = 2 * pass.steps + 1;
         for (int step = -pass.steps; step <= pass.steps; ++step) {
-            request_.shells[request_.shell_count++] = {static_cast<float>(length_A * (1 + step * pass.step())),
-                                                       static_cast<uint32_t>(count)};
+            request_.shells[pass.steps + step] = {static_cast<float>(length_A * (1 + step * pass.step())),
+                                                  static_cast<uint32_t>(count)};
         }
         const std::span<const ShellPeak> peaks = search_.shells(request_, pass.fineness);
         const size_t tiles = peaks.size() / request_.shell_count;

@@ -44,7 +44,7 @@ public:
     std::optional<Basis> find() {
         // A long axis stays in phase only among the inner spots, while a short one needs the outer ones to show at all.
         const Spots inner = within_reach(spots_, settings_.max_cell_A, reach_of(Fineness::fine));
-        const bool both = 3 * inner.size() < 2 * searched_.size() && inner.size() > telling_power;
+        const bool both = 3 * inner.size() < 2 * searched_.size() && static_cast<double>(inner.size()) > telling_power;
         for (const Fineness fineness : {Fineness::coarse, Fineness::fine}) {
             bool telling = find_axes(searched_, fineness);
             if (const auto basis = best_cell()) return basis;

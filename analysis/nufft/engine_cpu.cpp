@@ -14,7 +14,7 @@ constexpr size_t nodes_in_run = 64;
 /// A tile goes into the grid after this many nodes, so that crowded ones are summed in two stages, and round less.
 constexpr size_t nodes_in_tile = 2048;
 
-const Layout& fitting_in_memory(const Layout& layout, double more_bytes = 0) {
+Layout fitting_in_memory(const Layout& layout, double more_bytes = 0) {
     const double grids = 3.0 * static_cast<double>(layout.grid_size) * (layout.is_double ? 16 : 8);
     if (!fits_in_memory(grids + more_bytes)) throw std::bad_alloc{};
     return layout;

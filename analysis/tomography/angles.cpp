@@ -9,9 +9,9 @@
 namespace beambroker::tomography {
 namespace {
 
-const double same_angle_rad = radians(0.002);
+constexpr double same_angle_rad = radians(0.002);
 /// A gap is a missing wedge if it is wider than this, and than so many usual gaps.
-const double narrowest_wedge_rad = radians(5);
+constexpr double narrowest_wedge_rad = radians(5);
 constexpr double usual_gaps_in_a_wedge = 3.5;
 
 /// Projections at one angle.
@@ -22,6 +22,7 @@ struct Group {
 
 std::vector<Group> groups_of(std::span<const double> angles_rad, double period) {
     std::vector<std::pair<double, size_t>> sorted;
+    sorted.reserve(angles_rad.size());
     for (size_t i = 0; i < angles_rad.size(); ++i) {
         // Shifted, so that those just below a whole period join those at 0.
         sorted.emplace_back(folded(angles_rad[i] + same_angle_rad / 2, period), i);
@@ -47,6 +48,7 @@ std::vector<double> angular_shares(std::span<const double> angles_rad, double pe
     const std::vector<Group> groups = groups_of(angles_rad, period);
     if (groups.size() < 2) return shares;
     std::vector<double> gaps;  // after each group
+    gaps.reserve(groups.size());
     for (size_t i = 0; i < groups.size(); ++i) {
         gaps.push_back(folded(groups[(i + 1) % groups.size()].angle_rad - groups[i].angle_rad, period));
     }

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t most_opposites = 48;
 constexpr size_t fewest_exact = 8;
 constexpr size_t most_at_each_end = 7;
-const double furthest_from_opposite_rad = radians(10.1);
+constexpr double furthest_from_opposite_rad = radians(10.1);
 
 /// Angles in rising order, which begin after the widest gap, with their projections.
 using Sorted = std::vector<std::pair<double, size_t>>;

@@ -74,6 +74,7 @@ int calibrate(const CalibrateOptions& options) {
     const auto dark_source = with_context("dark", [&] { return open_inputs(options.dark); });
     const SeriesHeader& camera = dark_source->header();
     std::vector<std::unique_ptr<FrameSource>> flat_sources;
+    flat_sources.reserve(options.flats.size());
     for (const std::vector<std::string>& files : options.flats) {
         flat_sources.push_back(with_context(flat_name(flat_sources.size()), [&] {
             auto source = open_inputs(files);

@@ -135,6 +135,7 @@ Gains gains_of(const Moments& dark, const std::vector<Moments>& flats) {
     }
     if (errors.empty()) {
         std::vector<std::string> reasons;
+        reasons.reserve(gains.levels.size());
         for (const Level& level : gains.levels) {
             reasons.push_back(fmt::format("flat {}: {}", reasons.size() + 1,
                                           level.refusal.empty() ? "it is too dim for its few frames" : level.refusal));

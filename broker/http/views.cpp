@@ -94,7 +94,8 @@ void trim_list(std::list<Item>& items, size_t most, size_t most_bytes, const Siz
     size_t bytes = 0;
     items.remove_if([&](const Item& item) {
         bytes += size_of(item);
-        return ++count > 1 && (count > most || bytes > most_bytes);
+        ++count;
+        return count > 1 && (count > most || bytes > most_bytes);
     });
 }
 

@@ -78,7 +78,7 @@ private:
     mutable std::mutex mutex_;
     uint64_t serial_ = 0;
     Clock::time_point next_frame_;
-    std::map<uint64_t, Sheet> sheets_{};  // by ordinal: the one that is shown, and those after it
+    std::map<uint64_t, Sheet> sheets_;  // by ordinal: the one that is shown, and those after it
     const Sheet blank_{};
     const Sheet* shown_ = &blank_;
     Tally tally_;

@@ -11,7 +11,7 @@ constexpr std::chrono::seconds longest_wait{60};
 
 Path file_of(const std::string& wanted, const Path& directory) {
     if (wanted == "latest") fail("no series has been prepared as a buffer since the program started");
-    const Path exported = SeriesPaths{directory, wanted}.cansas();
+    Path exported = SeriesPaths{directory, wanted}.cansas();
     if (name_taken(exported)) return exported;
     if (name_taken(wanted)) return wanted;
     fail("it is not a series that was prepared as a buffer, nor a file, and there is no {}", exported.string());

@@ -93,8 +93,9 @@ Bytes from_lz4(ByteSpan blob, size_t decoded_bytes) {
     if (std::max(blob.size(), decoded_bytes) > LZ4_MAX_INPUT_SIZE) fail("it is too large for one LZ4 block");
     Bytes values(decoded_bytes);
     const int size = static_cast<int>(decoded_bytes);
-    if (blob.empty() || LZ4_decompress_safe(text_of(blob).data(), reinterpret_cast<char*>(values.data()),
-                                            static_cast<int>(blob.size()), size) != size) {
+    if (blob.empty() ||
+        LZ4_decompress_safe(reinterpret_cast<const char*>(blob.data()), reinterpret_cast<char*>(values.data()),
+                            static_cast<int>(blob.size()), size) != size) {
         fail("its LZ4 block does not decode to {} bytes", decoded_bytes);
     }
     return values;

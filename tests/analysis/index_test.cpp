@@ -16,7 +16,7 @@ Status status_of(const Analyser& analyser) {
 TEST_CASE("a simulated still gives its cell, and the beam centre that it was made with", "[fft]") {
     CrystalExperiment source{{.stills = true}};
     std::vector<std::string> settings{with_indexing, "geometry.beam_center_px=[527,561]"};
-    if (GENERATE(true, false)) settings.push_back(with_lysozyme);
+    if (GENERATE(true, false)) settings.emplace_back(with_lysozyme);
     Analyser analyser{source.header(), settings};
     analyser.analyse(source.read(0));
     REQUIRE(analyser.number("lattice_count") == 1);
@@ -59,7 +59,7 @@ TEST_CASE("hot pixels, full ice rings and an all-bright frame give no hit and no
     std::vector<std::string> settings{with_indexing, "analysis.spots.min_pixels=null", "analysis.azint.bins=400",
                                       "analysis.spots.max_strong_pixels=5000",
                                       std::string{"analysis.spots.method="} + GENERATE("adaptive", "dispersion")};
-    if (GENERATE(true, false)) settings.push_back(with_lysozyme);
+    if (GENERATE(true, false)) settings.emplace_back(with_lysozyme);
     Analyser analyser{shape.header(), settings};
     std::mt19937 random{6};
     const auto analyse = [&](const auto& mean_of) {

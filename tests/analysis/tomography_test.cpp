@@ -277,7 +277,7 @@ TEST_CASE("dead, black and invalid pixels leave a sinogram finite, and halves of
     for (size_t i = 0; const double halvings : {1.0, 1.5, 2.0, 2.0, 2.0, 2.0})
         CHECK(sinogram.values[i++] == Approx(halvings * std::numbers::ln2));
     CHECK(scan.shrink_to(750) == 1);
-    CHECK(scan.points().count(7) == 0);
+    CHECK_FALSE(scan.points().contains(7));
     CHECK(scan.count(FrameRole::flat) == 2);
 }
 

@@ -6,8 +6,8 @@
 /// Lattices whose spots are known.
 namespace beambroker::test {
 
-inline const std::string with_indexing = "analysis.index.enabled=true";
-inline const std::string with_lysozyme = "analysis.index.unit_cell=[79.1,79.1,37.9,90,90,90]";
+constexpr const char* with_indexing = "analysis.index.enabled=true";
+constexpr const char* with_lysozyme = "analysis.index.unit_cell=[79.1,79.1,37.9,90,90,90]";
 
 Lattice in_any_orientation(const UnitCell& cell, std::mt19937& random);
 
