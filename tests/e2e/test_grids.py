@@ -95,7 +95,7 @@ def test_a_strong_grid_and_at_once_a_blank_one_each_get_their_own_answer(daemon)
     [
         {},
         {"analysis.spots.method": "adaptive", "analysis.azint.bins": 20},
-        {"analysis.spots.min_pixels": None, "analysis.index.enabled": True},
+        pytest.param({"analysis.spots.min_pixels": None, "analysis.index.enabled": True}, marks=pytest.mark.slow),
     ],
     ids=["dispersion", "adaptive", "smallest spots too"],
 )
