@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(beambroker VERSION 0.1.0 LANGUAGES C CXX)
 
 set(BEAMBROKER_CUDA AUTO CACHE STRING "Build the GPU engines: ON, OFF, or AUTO (where nvcc exists)")
+set(BEAMBROKER_MPI AUTO CACHE STRING "Build the module for several ranks: ON, OFF, or AUTO (where Open MPI exists)")
 set(BEAMBROKER_WEB AUTO CACHE STRING "Build the web page: ON, OFF, or AUTO (where npm can)")
 set(BEAMBROKER_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 option(BEAMBROKER_WERROR "Treat warnings as errors" OFF)

@@ -49,6 +49,8 @@ StageInputs inputs_of(const SettingsPtr& settings, const SeriesHeader& header, c
     return inputs;
 }
 
+}  // namespace
+
 PlanPtr build_plan(StageInputs inputs, const PlanPtr& previous) {
     if (previous && previous->inputs == inputs) return previous;
     Plan plan{.inputs = std::move(inputs)};
@@ -67,8 +69,6 @@ PlanPtr build_plan(StageInputs inputs, const PlanPtr& previous) {
     plan.layout = std::make_shared<const ResultLayout>(std::move(layout));
     return std::make_shared<const Plan>(std::move(plan));
 }
-
-}  // namespace
 
 std::string Plan::step_name(size_t index) const {
     return layout->columns[time_columns.at(index)].path.substr(profiling_group.size());

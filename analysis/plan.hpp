@@ -38,6 +38,9 @@ using PlanPtr = std::shared_ptr<const Plan>;
 /// takes over the tables that still hold.
 PlanPtr make_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous = nullptr);
 
+/// The same from the `inputs` of a plan, such as another process's.
+PlanPtr build_plan(StageInputs inputs, const PlanPtr& previous);
+
 /// For the rest of a series that has begun. The profile keeps its axis, unless the settings of that axis have changed.
 PlanPtr continue_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous);
 

@@ -32,3 +32,5 @@ target_link_libraries(bb_cli PRIVATE bb_broker CLI11::CLI11 PkgConfig::systemd P
 add_executable(beambroker)
 target_link_libraries(beambroker PRIVATE bb_cli)
 install(TARGETS beambroker)
+
+add_subdirectory(ranks)

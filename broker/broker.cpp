@@ -1,5 +1,6 @@
 #include "broker/broker.hpp"
 
+#include "broker/ranks/leader.hpp"
 #include "broker/series/deferred_sink.hpp"
 #include "broker/series/grid_booking.hpp"
 #include "config/load.hpp"
@@ -12,29 +13,14 @@
 namespace beambroker {
 namespace {
 
-/// Files can be read again, so there is no burst to absorb; this is enough to keep every worker busy.
-constexpr size_t offline_buffer_bytes = 500'000'000;
-
 /// Each holds a few file descriptors.
 constexpr size_t most_closing_series = 128;
 
 /// A preparation that is left over must not cost a later series its frames.
 constexpr double usual_expiry_without_files_s = 60;
 
-size_t buffer_bytes(const Settings& settings, Broker::Mode mode) {
-    const size_t configured = settings.input.buffer_bytes;
-    return mode == Broker::Mode::live ? configured : std::min(configured, offline_buffer_bytes);
-}
-
-/// However far the analysis falls behind, a quarter of the buffer stays free for frames on their way to the disk.
-size_t analysis_bytes(const Settings& settings, Broker::Mode mode) {
-    return mode == Broker::Mode::live ? settings.input.buffer_bytes / 4 * 3 : bounded_elsewhere;
-}
-
-/// A probe costs a second on the GPU, which a run over files should spend only if it needs an FFT.
-bool probes_fft(const Settings& settings, Broker::Mode mode) {
-    return mode == Broker::Mode::live || settings.analysis.beam.enabled ||
-           (settings.analysis.index.enabled && !settings.analysis.index.unit_cell);
+void add(QueueFill& total, const QueueFill& more) {
+    total = {total.items + more.items, total.bytes + more.bytes, total.capacity_bytes + more.capacity_bytes};
 }
 
 std::unique_ptr<DropCounter> drop_counter_for(const Settings& settings, Broker::Mode mode, Problems& problems) {
@@ -50,20 +36,23 @@ SettingsPtr numbered(Settings settings, int64_t version) {
 
 }  // namespace
 
-Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe)
+Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe, ranks::Leader* leader)
     : mode_{mode},
+      leader_{leader},
       settings_{std::move(settings)},
-      budget_{buffer_bytes(*settings_, mode)},
+      capacity_{Capacity::of(*settings_, mode)},
+      budget_{capacity_.buffer_bytes},
       highest_settings_version_{settings_->version},
       drop_counter_{drop_counter_for(*settings_, mode, problems_)},
       publisher_{mode == Mode::live ? settings_->publish : PublishSettings{},
                  mode == Mode::live && settings_->http.listen},
-      writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_) : nullptr},
-      workers_{Compute::choose(settings_->compute), analysis_bytes(*settings_, mode), fallbacks_},
-      fft_{probes_fft(*settings_, mode) ? settings_->compute.fft_backend : FftBackend::fftw,
-           probe == FftProbe::as_needed && probes_fft(*settings_, mode) && workers_.compute().use_gpu,
-           problems_,
-           {.command = {fft::probe_program(), std::to_string(settings_->compute.gpus.front())}}},
+      writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_,
+                                                                   leader != nullptr ? &leader->parts() : nullptr)
+                                        : nullptr},
+      workers_{Compute::choose(settings_->compute, leader != nullptr ? leader->share() : HostShare{}),
+               capacity_.analysis_bytes, fallbacks_, leader != nullptr ? &leader->workers() : nullptr},
+      fft_{choose_fft(settings_->compute, workers_.compute(), capacity_.probes_fft, problems_,
+                      probe == FftProbe::as_needed)},
       tracker_{from_seconds(settings_->input.end_grace_s), [this](HeaderPtr& header) { return open(header); },
                [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); }},
       cameras_{settings_->input, tracker_, [this] { return register_.prepared(); },
@@ -85,6 +74,26 @@ bool Broker::wait_for_room(std::chrono::milliseconds limit) const {
     return unfinished_work_.wait_for(limit, most_closing_series - 1) && budget_.wait_for_room(limit);
 }
 
+bool Broker::has_room_for_series() const {
+    return unfinished_work_.wait_for({}, most_closing_series - 1);
+}
+
+void Broker::take(Message read, const RawMessage& message) {
+    if (auto* frame = std::get_if<Frame>(&read)) return add_frame(std::move(*frame));
+    if (auto* header = std::get_if<SeriesHeader>(&read)) return start_series(std::move(*header));
+    if (const auto* end = std::get_if<End>(&read)) return end_series(end->key);
+    if (const auto* extra = std::get_if<Extra>(&read)) return add_extra(message, extra->kind);
+
+    const std::lock_guard lock{tracker_mutex_};
+    if (auto* start = std::get_if<CameraStart>(&read)) cameras_.start(std::move(*start), Clock::now());
+    if (const auto* end = std::get_if<CameraEnd>(&read)) cameras_.end(*end, Clock::now());
+    if (auto* numbered = std::get_if<CameraFrame>(&read)) {
+        ++frames_received_;
+        bytes_received_ += message.size();
+        cameras_.add(std::move(*numbered), Clock::now());
+    }
+}
+
 void Broker::start_series(SeriesHeader header) {
     const auto shared = std::make_shared<const SeriesHeader>(std::move(header));
     const std::lock_guard lock{tracker_mutex_};
@@ -101,23 +110,6 @@ void Broker::add_frame(Frame frame) {
 void Broker::end_series(const SeriesKey& key) {
     const std::lock_guard lock{tracker_mutex_};
     tracker_.end(key, Clock::now());
-}
-
-void Broker::start_series(CameraStart start) {
-    const std::lock_guard lock{tracker_mutex_};
-    cameras_.start(std::move(start), Clock::now());
-}
-
-void Broker::add_frame(CameraFrame frame) {
-    ++frames_received_;
-    bytes_received_ += frame.frame.message.size();
-    const std::lock_guard lock{tracker_mutex_};
-    cameras_.add(std::move(frame), Clock::now());
-}
-
-void Broker::end_series(const CameraEnd& end) {
-    const std::lock_guard lock{tracker_mutex_};
-    cameras_.end(end, Clock::now());
 }
 
 /// A series has started if its first frames are here, even while they wait to be placed.
@@ -148,7 +140,7 @@ void Broker::add_extra(const RawMessage& message, const std::string& kind) {
     }
 }
 
-void Broker::tick(bool input_stalled) {
+void Broker::tick(bool input_stalled, bool lagging) {
     input_stalled_ = input_stalled;
     if (writer_) writer_->check_for_stall();
     for (const auto& run : register_.runs()) run->tick();
@@ -160,10 +152,10 @@ void Broker::tick(bool input_stalled) {
     const std::lock_guard lock{tracker_mutex_};
     cameras_.tick(Clock::now(), input_stalled);
     // Early frames that fill the buffer by themselves must give way, or their start could never be read.
-    if (input_stalled && tracker_.early_bytes() < budget_.fill().capacity_bytes) {
-        tracker_.extend_grace(Clock::now());
-    } else if (input_stalled) {
+    if (input_stalled && tracker_.early_bytes() >= budget_.fill().capacity_bytes) {
         tracker_.give_up_early_frames(Clock::time_point::max());
+    } else if (input_stalled || lagging) {
+        tracker_.extend_grace(Clock::now());
     } else {
         tracker_.tick(Clock::now());
     }
@@ -212,7 +204,7 @@ std::shared_ptr<SeriesSink> Broker::open_run(const BookingPtr& booking, const He
                            problems_,
                            register_.events(),
                            drop_counter_.get(),
-                           {beam_places_, fallbacks_, fft_},
+                           {beam_places_, fallbacks_, fft_, workers_.others()},
                            buffers_,
                            mode_ == Mode::live ? Veto::Patience::as_set : Veto::Patience::endless,
                            [this](const auto& run) { wind_up(run); }};
@@ -371,17 +363,28 @@ BrokerStatus Broker::status() const {
         status.writer_queue.capacity_bytes = status.buffer.capacity_bytes;
         status.results_queue = writer_->results_fill();
     }
+    for (const ranks::Line& line : leader_ != nullptr ? leader_->lines() : std::vector<ranks::Line>{}) {
+        add(status.buffer, line.state.buffer);
+        add(status.analysis_queue, line.state.analysis_queue);
+        add(status.writer_queue, line.state.writer_queue);
+    }
     return status;
 }
 
 Totals Broker::totals() const {
-    return {frames_received_,
-            bytes_received_,
-            writer_ ? writer_->frames_written() : 0,
-            writer_ ? writer_->bytes_written() : 0,
-            workers_.frames_analysed(),
-            strays_,
-            register_.finished_count()};
+    Totals totals{frames_received_,
+                  bytes_received_,
+                  writer_ ? writer_->frames_written() : 0,
+                  writer_ ? writer_->bytes_written() : 0,
+                  workers_.frames_analysed(),
+                  strays_,
+                  register_.finished_count()};
+    for (const ranks::Line& line : leader_ != nullptr ? leader_->lines() : std::vector<ranks::Line>{}) {
+        totals.frames_written += line.state.frames_written;
+        totals.bytes_written += line.state.bytes_written;
+        totals.frames_analysed += line.frames_analysed;
+    }
+    return totals;
 }
 
 }  // namespace beambroker

@@ -5,14 +5,18 @@
 #include <mutex>
 #include <optional>
 
+#include "broker/capacity.hpp"
 #include "broker/series/camera_series.hpp"
 #include "broker/series/register.hpp"
 #include "broker/series/series_run.hpp"
-#include "core/byte_budget.hpp"
+#include "broker/stream/intake.hpp"
 #include "core/task_thread.hpp"
-#include "gpu/fft/selector.hpp"
 
 namespace beambroker {
+
+namespace ranks {
+class Leader;
+}
 
 struct BrokerStatus : SeriesRegister::Overview {
     QueueFill buffer;
@@ -39,36 +43,35 @@ struct Totals {
 ///                        └─> workers ─> results ─> writer, publisher, status
 ///
 /// Any thread may call any function, and unless it says so or is named `wait…`, none waits for the disk or the
-/// analysis. Whoever brings frames calls `wait_for_room` first, and charges them to `budget()`.
-class Broker {
+/// analysis. With several ranks only rank 0 has one, and its counts and queues are those of all.
+class Broker final : public Intake {
 public:
-    /// Live, the analysis is skipped when it falls behind. Offline it never is, and nothing is published.
-    enum class Mode { live, offline };
+    using Mode = beambroker::Mode;
 
     /// The probes are processes that use the GPU, which would disturb a measurement. Without them, FFTs use the CPU.
     enum class FftProbe { as_needed, skip };
 
-    Broker(SettingsPtr settings, Mode mode, FftProbe probe = FftProbe::as_needed);
+    /// `leader` is null for a single process.
+    Broker(SettingsPtr settings, Mode mode, FftProbe probe = FftProbe::as_needed, ranks::Leader* leader = nullptr);
     /// Closes what is open, and waits for it.
-    ~Broker();
-    Broker(const Broker&) = delete;
-    Broker& operator=(const Broker&) = delete;
+    ~Broker() override;
 
     /// False if, after `limit`, the buffer is still full or too many series still await their verdict.
-    bool wait_for_room(std::chrono::milliseconds limit) const;
+    bool wait_for_room(std::chrono::milliseconds limit) const override;
+    /// The second of those alone.
+    bool has_room_for_series() const;
 
+    void take(Message read, const RawMessage& message) override;
     void start_series(SeriesHeader header);
     void add_frame(Frame frame);
     void end_series(const SeriesKey& key);
-    void start_series(CameraStart start);
-    void add_frame(CameraFrame frame);
-    void end_series(const CameraEnd& end);
-    void add_stray(const RawMessage& message, const std::string& reason);
+    void add_stray(const RawMessage& message, const std::string& reason) override;
     /// Keeps it with the newest series that is receiving, or else in a recovery file.
     void add_extra(const RawMessage& message, const std::string& kind);
 
-    /// To be called many times a second.
-    void tick(bool input_stalled);
+    /// To be called many times a second. If the input is `lagging`, frames may be on their way that have not been heard
+    /// of.
+    void tick(bool input_stalled, bool lagging = false);
     /// Closes every series, without the grace time, and withdraws a prepared one.
     void close_all();
     /// False if a series still lacks its verdict after `limit`.
@@ -105,8 +108,8 @@ public:
     SeriesRegister& series() { return register_; }
     /// Null if nothing is saved.
     Writer* writer() { return writer_.get(); }
-    ByteBudget& budget() { return budget_; }
-    Problems& problems() { return problems_; }
+    ByteBudget& budget() override { return budget_; }
+    Problems& problems() override { return problems_; }
     gpu::Fallbacks& fallbacks() { return fallbacks_; }
     WorkerPool& workers() { return workers_; }
     const Publisher& publisher() const { return publisher_; }
@@ -121,7 +124,9 @@ private:
 
     // Each member uses only those above it, so they are destroyed in a safe order.
     const Mode mode_;
+    ranks::Leader* const leader_;
     SettingsPtr settings_;  // changed under both mutexes below, so either allows reading it
+    const Capacity capacity_;
     Problems problems_;
     gpu::Fallbacks fallbacks_{problems_};
     ByteBudget budget_;

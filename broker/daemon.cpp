@@ -3,6 +3,7 @@
 #include "broker/control/commands.hpp"
 #include "broker/http/server.hpp"
 #include "broker/http/site.hpp"
+#include "broker/ranks/leader.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 
@@ -27,12 +28,13 @@ Caller::Door door_for(bool is_local, const char* setting, const Settings& settin
 
 }  // namespace
 
-Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe)
+Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe, ranks::Leader* leader)
     : sources_{std::move(sources)},
+      leader_{leader},
       status_socket_{settings->status_endpoint},
       http_{settings->http.listen ? std::make_unique<http::Server>(settings->http) : nullptr},
       http_url_{http_ ? std::optional{http_->url()} : std::nullopt},
-      broker_{settings, Broker::Mode::live, probe},
+      broker_{settings, Broker::Mode::live, probe, leader},
       access_{settings->token_file, broker_.problems()},
       relay_{relay_for(settings->publish, broker_.problems())},
       ingest_{settings->input, broker_, relay_.get()} {
@@ -51,22 +53,46 @@ Daemon::~Daemon() {
     http_.reset();
 }
 
+PendingWork::Ticket Daemon::listen_to_ranks() {
+    if (leader_ == nullptr) return nullptr;
+    const auto take = [this](Message read, const RawMessage& message) {
+        try {
+            broker_.take(std::move(read), message);
+        } catch (const std::exception& error) {
+            broker_.problems().warn("ingest", error.what());
+        }
+    };
+    return leader_->listen({take, std::bind_front(&Broker::add_stray, &broker_)});
+}
+
+void Daemon::lead_ranks() {
+    if (!stopping_ && leader_->any(&ranks::State::wants_stop)) {
+        request_stop();
+        stopped_by_rank_ = true;
+    }
+    leader_->tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping()}, broker_.problems());
+}
+
 bool Daemon::tick() {
-    const bool stalled = ingest_.stalled();
+    const bool leads = leader_ != nullptr;
+    if (leads) lead_ranks();
+    const bool stalled = ingest_.stalled() || (leads && leader_->any(&ranks::State::input_stalled));
     watch_buffer(stalled);
-    broker_.tick(stalled);
+    broker_.tick(stalled, leads && leader_->lagging());
     message_memory_.give_back_spare(broker_.budget().fill().bytes);
     rates_.sample(broker_.totals(), Clock::now());
     watch_for_restart();
     if (!analysis_deadline_) return true;
 
     if (Clock::now() >= *analysis_deadline_) broker_.workers().skip_the_rest();
-    if (!ingest_.stopped()) return true;
+    if (!ingest_.stopped() || (leads && !leader_->all(&ranks::State::input_stopped))) return true;
     broker_.close_all();
     return !broker_.wait_until_idle({});
 }
 
 void Daemon::request_stop() {
+    // A launcher gives one signal to every rank, and this may be rank 0's copy of it.
+    if (std::exchange(stopped_by_rank_, false)) return;
     restarting_ = false;
     broker_.series().refuse_bookings("the daemon is stopping");
     const bool again = stopping_.exchange(true);
@@ -83,9 +109,9 @@ void Daemon::request_restart(const std::string& reason) {
 }
 
 void Daemon::watch_for_restart() {
-    if (broker_.fallbacks().device_lost() && broker_.settings()->compute.restart_on_gpu_loss) {
-        request_restart("the GPU is lost");
-    }
+    const bool lost =
+        broker_.fallbacks().device_lost() || (leader_ != nullptr && leader_->any(&ranks::State::device_lost));
+    if (lost && broker_.settings()->compute.restart_on_gpu_loss) request_restart("the GPU is lost");
     if (!broker_.series().empty()) last_busy_ = Clock::now();
     // The history ends with the process, so a client is given a moment to ask for the last verdict.
     if (!restart_wanted_ || stopping_ || seconds_since(last_busy_) < 2) return;

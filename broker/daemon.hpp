@@ -23,8 +23,9 @@ class Server;
 /// is constructed. Its owner calls `tick` many times a second, until that returns false.
 class Daemon {
 public:
-    /// `settings` are those of `sources`, which a reload reads again.
-    Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe = Broker::FftProbe::as_needed);
+    /// `settings` are those of `sources`, which a reload reads again. `leader` is null for a single process.
+    Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe = Broker::FftProbe::as_needed,
+           ranks::Leader* leader = nullptr);
     ~Daemon();
     Daemon(const Daemon&) = delete;
     Daemon& operator=(const Daemon&) = delete;
@@ -55,6 +56,7 @@ public:
     double uptime_s() const { return seconds_since(started_); }
     Broker& broker() { return broker_; }
     const Ingest& ingest() const { return ingest_; }
+    const ranks::Leader* leader() const { return leader_; }
     const Rates& rates() const { return rates_; }
     const std::string& status_endpoint() const { return status_socket_.endpoint(); }
     /// The page's address, if there is one.
@@ -66,12 +68,16 @@ private:
 
     void watch_buffer(bool stalled);
     void watch_for_restart();
+    PendingWork::Ticket listen_to_ranks();
+    void lead_ranks();
 
     SettingsSources sources_;
+    ranks::Leader* leader_;
     Clock::time_point started_ = Clock::now();
     std::atomic<bool> stopping_ = false;
     std::atomic<bool> restart_wanted_ = false;
     bool restarting_ = false;
+    bool stopped_by_rank_ = false;
     Clock::time_point last_busy_;
     std::optional<Clock::time_point> analysis_deadline_;
     std::optional<Clock::time_point> last_stall_;
@@ -86,6 +92,7 @@ private:
     Access access_;
     Waiters waiters_{broker_.series().events()};
     std::unique_ptr<Relay> relay_;
+    PendingWork::Ticket listening_to_ranks_ = listen_to_ranks();
     Ingest ingest_;
     TaskThread control_thread_{"control", most_waiting_commands};
 };

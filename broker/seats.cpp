@@ -14,6 +14,13 @@
 
 namespace beambroker {
 
+std::vector<int> share_out(const std::vector<int>& items, size_t place, size_t takers) {
+    if (items.empty()) return {};
+    if (items.size() < takers) return {items[place % items.size()]};
+    const auto start = [&](size_t of) { return items.begin() + static_cast<ptrdiff_t>(of * items.size() / takers); };
+    return {start(place), start(place + 1)};
+}
+
 std::vector<Seat> assign_seats(size_t workers, const std::vector<Card>& cards, const Cores& allowed, Pinning pinning) {
     std::vector<Seat> seats(workers);
     std::map<int, size_t> taken;

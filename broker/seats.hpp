@@ -22,6 +22,16 @@ struct Seat {
     bool operator==(const Seat&) const = default;
 };
 
+/// What one of several ranks on a host has of it.
+struct HostShare {
+    size_t place = 0;  ///< among them
+    size_t ranks = 1;
+    Cores cores;  ///< empty for all that are allowed
+};
+
+/// The items of one of several `takers`: a stretch of its own, or one item that it shares if there are too few.
+std::vector<int> share_out(const std::vector<int>& items, size_t place, size_t takers);
+
 /// Workers take the cards in turn, and only ever the `allowed` cores. With `cores` each gets one core, near its card
 /// and of its own while there are enough, from the last down: the system's own work tends to the first.
 std::vector<Seat> assign_seats(size_t workers, const std::vector<Card>& cards, const Cores& allowed, Pinning pinning);

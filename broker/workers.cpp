@@ -9,13 +9,27 @@
 #include "core/text.hpp"
 
 namespace beambroker {
+namespace {
 
-Compute Compute::choose(const ComputeSettings& settings) {
-    const bool cards_named = settings.device != DeviceChoice::cpu && settings.gpus != std::vector{0};
+bool names_cards(const ComputeSettings& settings) {
+    return settings.device != DeviceChoice::cpu && settings.gpus != std::vector{0};
+}
+
+/// Ranks on one host share out the cards that are named, or else take one each of all that there are.
+std::vector<int> cards_for(const ComputeSettings& settings, const HostShare& share) {
+    if (settings.device == DeviceChoice::cpu) return {};
+    if (names_cards(settings) || share.place == 0) return share_out(settings.gpus, share.place, share.ranks);
+    return {static_cast<int>(share.place) % std::clamp(gpu::device_count(), 1, gpu::most_devices)};
+}
+
+}  // namespace
+
+Compute Compute::choose(const ComputeSettings& settings, const HostShare& share) {
+    const bool cards_named = names_cards(settings);
     std::vector<Card> cards;
     std::vector<std::string> names;
     std::string fault = settings.device == DeviceChoice::cpu ? "compute.device is cpu" : "";
-    for (const int index : settings.device == DeviceChoice::cpu ? std::vector<int>{} : settings.gpus) {
+    for (const int index : cards_for(settings, share)) {
         const gpu::DeviceInfo found = gpu::find_device(index);
         if (found.usable) {
             cards.push_back({index, cores_near(found.pci_address)});
@@ -29,7 +43,7 @@ Compute Compute::choose(const ComputeSettings& settings) {
         fail("compute.device is \"gpu\", but there is no usable GPU: {}", fault);
     }
     // A GPU worker's core only copies and waits, and eight of them keep a device busy.
-    const Cores cores = allowed_cores();
+    const Cores cores = share.cores.empty() ? allowed_cores() : share.cores;
     const size_t chosen = cards.empty() ? std::max<size_t>(cores.size() - 1, 1)
                                         : std::clamp(cores.size() / 2, cards.size(), 8 * cards.size());
     const size_t workers = settings.workers > 0 ? static_cast<size_t>(settings.workers) : chosen;
@@ -42,8 +56,17 @@ Compute Compute::choose(const ComputeSettings& settings) {
     return {!cards.empty(), cards.empty() ? fault : join(names, ", "), workers, std::move(seats)};
 }
 
-WorkerPool::WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks)
-    : compute_{std::move(compute)}, queue_{queue_bytes} {
+void WorkerPool::Job::hand_on(FrameResult result) const {
+    const uint64_t id = result.frame_id;
+    try {
+        done(std::move(result));
+    } catch (const std::exception& error) {
+        log::error("the result of frame {} is lost: {}", id, error.what());
+    }
+}
+
+WorkerPool::WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks, OtherWorkers* others)
+    : compute_{std::move(compute)}, others_{others}, queue_{queue_bytes} {
     for (size_t i = 0; i < compute_.workers; ++i) {
         threads_.push_back(
             start_thread(fmt::format("worker-{}", i), [this, i, &fallbacks] { work(compute_.seats[i], fallbacks); }));
@@ -54,7 +77,20 @@ WorkerPool::~WorkerPool() {
     queue_.close();
 }
 
+void WorkerPool::submit(Job job) {
+    if (job.frame->message.proxy) return others_->submit(std::move(job));
+    queue_.push(std::move(job), 0);
+}
+
+size_t WorkerPool::count() const {
+    return compute_.workers + (others_ != nullptr ? others_->count() : 0);
+}
+
 bool WorkerPool::try_submit(Job job) {
+    if (job.frame->message.proxy) {
+        submit(std::move(job));
+        return true;
+    }
     const size_t bytes = job.frame->footprint();
     return queue_.try_push(std::move(job), bytes);
 }
@@ -71,11 +107,7 @@ void WorkerPool::work(const Seat& seat, gpu::Fallbacks& fallbacks) {
         FrameResult result = skipping_ || *job->given_up ? FrameResult{job->frame->id, Outcome::skipped}
                                                          : pipeline.analyse(job->plan, *job->frame, job->context);
         if (result.outcome == Outcome::analysed) ++frames_analysed_;
-        try {
-            job->done(std::move(result));
-        } catch (const std::exception& error) {
-            log::error("the result of frame {} is lost: {}", job->frame->id, error.what());
-        }
+        job->hand_on(std::move(result));
     }
 }
 

@@ -23,6 +23,7 @@ find_library(PNG_LIBRARY png REQUIRED)
 # Headers only.
 find_path(CPPZMQ_INCLUDE zmq.hpp REQUIRED)
 find_path(VALIJSON_INCLUDE valijson/validator.hpp REQUIRED)
+find_path(CEREAL_INCLUDE cereal/cereal.hpp REQUIRED)
 find_path(EIGEN_INCLUDE Eigen/Dense PATH_SUFFIXES eigen3 REQUIRED)
 find_path(GEMMI_INCLUDE gemmi/cif.hpp REQUIRED)
 if(WITH_CUDA)

@@ -7,7 +7,7 @@ build_packages=(
     libzmq3-dev "cppzmq-dev|libzmq3-dev" nlohmann-json3-dev libspdlog-dev libfmt-dev libhdf5-dev
     liblz4-dev libzstd-dev zlib1g-dev libbz2-dev libcbor-dev libcli11-dev libvalijson-dev libsystemd-dev
     libmd-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libvkfft-dev libeigen3-dev libhwy-dev
-    libcpp-httplib-dev libpng-dev
+    libcpp-httplib-dev libpng-dev libcereal-dev
 )
 # Node.js from its own makers has npm in it, and would be replaced by the distribution's.
 command -v npm >/dev/null || build_packages+=(npm)
@@ -16,6 +16,7 @@ test_packages=(
     "catch2|libcatch2-dev" librapidcheck-dev python3-pytest python3-numpy python3-h5py python3-zmq python3-cbor2
     python3-hdf5plugin bitshuffle hdf5-filter-plugin python3-sasmodels python3-sasdata python3-scipy
     python3-pil python3-prometheus-client python3-pip python3-setuptools iproute2 curl chromium
+    libopenmpi-dev openmpi-bin
 )
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }

@@ -132,12 +132,9 @@ bool mentions(const json& value, const std::string& text) {
 /// A file that the changes do not name stays as it was read, even if it has been edited or removed since.
 NamedFiles read_if_named(const SettingsSources& sources, const Settings& now, const json& changes) {
     const auto map = [&](const std::string& source) {
-        std::vector<PixelMapPtr> known = now.mask.files;
-        known.insert(known.end(), {now.analysis.azint.binning.dark, now.analysis.azint.binning.flat});
-        std::ranges::copy(now.analysis.imaging->maps(), std::back_inserter(known));
         const bool named = mentions(changes, source) || mentions(changes, source.substr(0, source.rfind("::")));
-        for (const PixelMapPtr& held : known) {
-            if (held && held->source == source && !named) return held;
+        for (const PixelMapPtr& held : maps_in(now)) {
+            if (held->source == source && !named) return held;
         }
         return read_afresh(sources).map(source);
     };
@@ -181,7 +178,7 @@ void add_overridden(const std::string& key, const json& before, const json& afte
     if (after == before || after == series) return;
     if (!after.is_object() || !series.is_object()) return keys.push_back(key);
     for (const auto& [name, value] : after.items()) {
-        const auto in = [&, &name = name](const json& group) { return group.contains(name) ? group[name] : json{}; };
+        const auto in = [&child = name](const json& group) { return group.contains(child) ? group[child] : json{}; };
         add_overridden(key.empty() ? name : fmt::format("{}.{}", key, name), in(before), value, in(series), keys);
     }
 }
@@ -218,6 +215,26 @@ SettingsPtr series_settings(const SettingsSources& sources, const Settings& now,
     std::vector<std::string> also_free{"writer.frames_per_file"};
     if (now.writer.enabled) also_free.emplace_back("writer.enabled");
     return lay_changes_over(sources, now, changes_json, also_free);
+}
+
+std::vector<PixelMapPtr> maps_in(const Settings& settings) {
+    std::vector<PixelMapPtr> maps = settings.mask.files;
+    maps.insert(maps.end(), {settings.analysis.azint.binning.dark, settings.analysis.azint.binning.flat});
+    std::ranges::copy(settings.analysis.imaging->maps(), std::back_inserter(maps));
+    std::erase(maps, nullptr);
+    return maps;
+}
+
+SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
+                             const std::optional<Poni>& poni) {
+    const auto map = [&](const std::string& source) {
+        const auto found = std::ranges::find(maps, source, &PixelMap::source);
+        if (found == maps.end()) fail("{} has not been read", printable(source));
+        return *found;
+    };
+    Settings settings = from_json(json::parse(all_json), {map, [&](const std::string&) { return poni.value(); }});
+    settings.version = version;
+    return std::make_shared<const Settings>(std::move(settings));
 }
 
 std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series) {

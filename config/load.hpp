@@ -36,6 +36,12 @@ SettingsPtr change_settings(const SettingsSources& sources, const Settings& now,
 /// The same for one series, which may also have its own `writer.frames_per_file`, or turn the writer off.
 SettingsPtr series_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json);
 
+/// What was read from the files that the settings name.
+std::vector<PixelMapPtr> maps_in(const Settings& settings);
+/// Another process's snapshot, from its JSON and what it had read. No file is opened.
+SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
+                             const std::optional<Poni>& poni);
+
 /// The keys that changed from `before` to `after`, and have another value in `series`.
 std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series);
 

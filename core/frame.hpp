@@ -35,12 +35,21 @@ struct EncodedImage {
     ChunkFormat format() const { return {encoding, bytes_per_pixel(type), pixel_count() * bytes_per_pixel(type)}; }
 };
 
+/// Stands in for what another rank has, since pixels never travel between ranks.
+struct Proxy {
+    size_t rank = 0;
+    uint64_t ticket = 0;    ///< by which that rank knows the message, or with `in_files` the series
+    size_t bytes = 0;       ///< of the message
+    bool in_files = false;  ///< the frame is to be read back
+};
+
 /// All that arrived as one message: one part in Stream V2, several in V1, and none for a frame from a file.
 struct RawMessage {
     std::vector<SharedBytes> parts;
+    std::shared_ptr<const Proxy> proxy;  ///< if set, there are no parts here, and its frame's chunks are empty
 
     size_t size() const {
-        size_t bytes = 0;
+        size_t bytes = proxy ? proxy->bytes : 0;
         for (const SharedBytes& part : parts) bytes += part.size();
         return bytes;
     }

@@ -20,6 +20,9 @@ struct DeviceInfo {
 
 constexpr int most_devices = 16;
 
+/// How many cards CUDA can see, usable or not. It takes no memory on them.
+int device_count();
+
 /// Examines the card that CUDA gives this number.
 DeviceInfo find_device(int index = 0);
 

@@ -38,6 +38,13 @@ DeviceScope::~DeviceScope() {
     if (before_ >= 0) select_device(before_);
 }
 
+int device_count() {
+    int count = 0;
+    if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+    discharge_error();
+    return 0;
+}
+
 DeviceInfo find_device(int index) {
     int driver = 0;
     if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {

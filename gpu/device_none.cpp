@@ -2,6 +2,10 @@
 
 namespace beambroker::gpu {
 
+int device_count() {
+    return 0;
+}
+
 DeviceInfo find_device(int /*index*/) {
     return {false, "this build has no CUDA"};
 }

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "writer/data_file.hpp"
+#include "writer/joined_file.hpp"
 
 namespace beambroker {
 namespace {
@@ -36,42 +37,85 @@ void count_from_the_first(std::vector<double>& times_s) {
     for (double& time_s : times_s) time_s -= first_s;
 }
 
+/// The format and the rows, by the last file that has frames.
+void find_extent(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count, StoredSeries& stored) {
+    bool found = false;
+    for (uint64_t index = file_count; !found && index-- > 0;) {
+        for (size_t rank = 0; rank < record.ranks; ++rank) {
+            const Journal last = read_journal(paths.part(rank, record.ranks).journal(index));
+            if (!last.format) continue;
+            if (!found) stored.format = *last.format;
+            if (last.sealed_rows) stored.rows = std::max(stored.rows, record.first_row(index) + *last.sealed_rows);
+            for (const JournalFrame& frame : last.frames) stored.rows = std::max(stored.rows, frame.id + 1);
+            found = found || !last.frames.empty();
+        }
+    }
+}
+
 }  // namespace
+
+SealedFile assemble_file(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, uint64_t rows,
+                         const StoredFormat& format) {
+    SealedFile file;
+    const auto succeeds = [&](const auto& work) {
+        try {
+            work();
+            return true;
+        } catch (const Error& error) {
+            if (file.error.empty()) file.error = error.what();
+            if (dynamic_cast<const FlushFailure*>(&error) != nullptr) file.flush_failure = error.what();
+            return false;
+        }
+    };
+    std::vector<std::optional<size_t>> rank_of_row(record.ranks > 1 ? rows : 0);
+    for (size_t rank = 0; rank < record.ranks; ++rank) {
+        const SeriesPaths part = paths.part(rank, record.ranks);
+        if (rank > 0 && !record.had_frames(index, rank) && !name_taken(part.journal(index))) continue;
+        file.readable |= succeeds([&] {
+            seal_data_file(record, part, index, rows, format);
+            if (rank == 0) std::ranges::fill(rank_of_row, 0);
+            for (JournalFrame& frame : read_journal(part.journal(index)).frames) {
+                const uint64_t row = frame.id - record.first_row(index);
+                if (row < rank_of_row.size()) rank_of_row[row] = rank;
+                file.frames.push_back(std::move(frame));
+            }
+        });
+    }
+    if (record.ranks > 1 && file.readable) {
+        file.readable = succeeds([&] { write_joined_file(record, paths, index, rank_of_row, format); });
+    }
+    if (!file.readable) file.frames.clear();
+    return file;
+}
 
 StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count,
                              uint64_t least_rows) {
     StoredSeries stored{.rows = least_rows};
     stored.format.type = record.header->pixel_type.value_or(stored.format.type);
-    for (uint64_t index = file_count; index-- > 0;) {
-        const Journal last = read_journal(paths.journal(index));
-        if (!last.format) continue;
-        stored.format = *last.format;
-        if (last.sealed_rows) stored.rows = std::max(stored.rows, record.first_row(index) + *last.sealed_rows);
-        for (const JournalFrame& frame : last.frames) stored.rows = std::max(stored.rows, frame.id + 1);
-        if (!last.frames.empty()) break;
-    }
-
+    find_extent(record, paths, file_count, stored);
     stored.file_sealed.resize(record.files_for(stored.rows));
     for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
-        try {
-            seal_data_file(record, paths, index, record.rows_in(index, stored.rows), stored.format);
-            for (JournalFrame& frame : read_journal(paths.journal(index)).frames) note_frame(stored, frame);
-            stored.file_sealed[index] = true;
-        } catch (const Error& error) {
-            if (stored.error.empty()) stored.error = error.what();
-            if (dynamic_cast<const FlushFailure*>(&error) != nullptr) stored.flush_failure = error.what();
-        }
+        SealedFile file = assemble_file(record, paths, index, record.rows_in(index, stored.rows), stored.format);
+        for (JournalFrame& frame : file.frames) note_frame(stored, frame);
+        stored.file_sealed[index] = file.readable;
+        if (!file.error.empty()) stored.faulty_files.insert(index);
+        if (stored.error.empty()) stored.error = file.error;
+        if (!file.flush_failure.empty()) stored.flush_failure = file.flush_failure;
     }
     if (record.header->clock_has_offset) count_from_the_first(stored.start_time_s);
     return stored;
 }
 
-void remove_journals(const SeriesPaths& paths, uint64_t file_count) {
+void remove_journals(const SeriesPaths& paths, uint64_t file_count, size_t ranks) {
     // The record goes first: recovery with only some of the journals would take the other files for lost.
     std::error_code error;
     std::filesystem::remove(paths.record(), error);
     if (error) return;
-    for (uint64_t index = 0; index < file_count; ++index) std::filesystem::remove(paths.journal(index), error);
+    for (size_t rank = 0; rank < ranks; ++rank) {
+        const SeriesPaths part = paths.part(rank, ranks);
+        for (uint64_t index = 0; index < file_count; ++index) std::filesystem::remove(part.journal(index), error);
+        if (rank > 0) std::filesystem::remove(part.lock(), error);
+    }
 }
 
 }  // namespace beambroker

@@ -15,6 +15,7 @@ struct StoredSeries {
     StoredFormat format;
     uint64_t rows = 0;
     std::vector<bool> file_sealed;
+    RangeSet faulty_files;             ///< those that are not sealed, or lack a part
     RangeSet frames;                   ///< those in sealed files
     RangeSet vetoed;                   ///< those of them whose pixels the hit veto dropped
     std::vector<double> start_time_s;  ///< per row; each of these three is empty if no frame had a value
@@ -28,12 +29,23 @@ struct StoredSeries {
     uint64_t with_pixels() const { return frames.size() - vetoed.size(); }
 };
 
+struct SealedFile {
+    bool readable = false;  ///< even with an error, if that cost it only a part
+    std::vector<JournalFrame> frames;
+    std::string error;
+    std::string flush_failure;
+};
+
+/// Seals one data file, or else its parts and the file over them. It can be repeated.
+SealedFile assemble_file(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, uint64_t rows,
+                         const StoredFormat& format);
+
 /// Seals all data files of a series, from its record and the journals of its first `file_count` files. The series
 /// ends at the last frame that they list, but has `least_rows` at least. Closing and recovery both come through here.
 StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count,
                              uint64_t least_rows);
 
 /// Once the master is written, removes the journals and the record.
-void remove_journals(const SeriesPaths& paths, uint64_t file_count);
+void remove_journals(const SeriesPaths& paths, uint64_t file_count, size_t ranks = 1);
 
 }  // namespace beambroker

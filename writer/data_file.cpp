@@ -6,7 +6,6 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "writer/chunk_index.hpp"
-#include "writer/hdf5.hpp"
 #include "writer/hdf5_filters.hpp"
 
 namespace beambroker {
@@ -24,11 +23,7 @@ struct Head {
 
 Head build_head(const SeriesHeader& header, uint64_t first_row, uint64_t rows, const StoredFormat& format) {
     const h5::Lock lock;
-    const h5::Node file = h5::create_in_memory();
-    const h5::Node entry = file.group("entry", "NXentry");
-    entry.group("data", "NXdata").attribute("signal", "data");
-    if (header.channels.size() > 1) entry.group("channels", "NXcollection");
-
+    const h5::Node file = create_data_groups(header);
     const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
     const h5::Dims chunk{1, header.height, header.width};
     h5::check(H5Pset_chunk(properties, 3, chunk.data()), "set the chunk shape");
@@ -36,10 +31,7 @@ Head build_head(const SeriesHeader& header, uint64_t first_row, uint64_t rows, c
 
     Head head;
     for (size_t channel = 0; channel < header.channels.size(); ++channel) {
-        file.dataset(frames_path(header, channel), h5::type_of(format.type),
-                     h5::make_space({rows, header.height, header.width}), properties)
-            .attribute("image_nr_low", static_cast<int64_t>(first_row + 1))
-            .attribute("image_nr_high", static_cast<int64_t>(first_row + rows));
+        create_frames(file, header, channel, format.type, {first_row, rows}, properties);
         // The datasets look alike, so each one's slot is told by being new.
         head.image = h5::image_of(file);
         for (const size_t slot :
@@ -78,8 +70,7 @@ void flush(const File& file) {
 
 /// A file that was moved away must not be made again, for the new one would pass for a file of lost frames.
 void require_still_there(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, const Journal& journal) {
-    const auto covers = [&](const Range& files) { return files.first <= index && index <= files.last; };
-    if (journal.frames.empty() && std::ranges::none_of(record.files_with_frames, covers)) return;
+    if (journal.frames.empty() && !record.had_frames(index, paths.rank.value_or(0))) return;
     if (!journal.frames.empty() && name_taken(paths.data(index))) return;
     const Path gone = name_taken(paths.data(index)) ? paths.journal(index) : paths.data(index);
     fail("{} had frames, but is gone; a series' files must stay until its verdict", gone.string());
@@ -90,6 +81,31 @@ void require_still_there(const SeriesRecord& record, const SeriesPaths& paths, u
 std::string frames_path(const SeriesHeader& header, size_t channel) {
     if (channel == 0) return "/entry/data/data";
     return "/entry/channels/" + safe_name(header.channels.at(channel).name);
+}
+
+h5::Node create_data_groups(const SeriesHeader& header) {
+    h5::Node file = h5::create_in_memory();
+    const h5::Node entry = file.group("entry", "NXentry");
+    entry.group("data", "NXdata").attribute("signal", "data");
+    if (header.channels.size() > 1) entry.group("channels", "NXcollection");
+    return file;
+}
+
+void create_frames(const h5::Node& file, const SeriesHeader& header, size_t channel, PixelType type, Rows rows,
+                   const h5::Id& properties) {
+    file.dataset(frames_path(header, channel), h5::type_of(type),
+                 h5::make_space({rows.count, header.height, header.width}), properties)
+        .attribute("image_nr_low", static_cast<int64_t>(rows.first + 1))
+        .attribute("image_nr_high", static_cast<int64_t>(rows.first + rows.count));
+}
+
+h5::Id no_data_properties(const SeriesHeader& header, PixelType type) {
+    h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
+    const int64_t no_data = PixelRange::of(type, header.limits).no_data;
+    // The bits of a float's no-data value are the first of its little-endian bytes.
+    const hid_t fill_type = is_float(type) ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT64;
+    h5::check(H5Pset_fill_value(properties, fill_type, &no_data), "set the fill value");
+    return properties;
 }
 
 DataFile::DataFile(const SeriesPaths& paths, uint64_t index, size_t channels)

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/frame.hpp"
+#include "writer/hdf5.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_paths.hpp"
 #include "writer/series_record.hpp"
@@ -14,6 +15,19 @@ namespace beambroker {
 
 /// Where a channel's frames are, in data files and in the master.
 std::string frames_path(const SeriesHeader& header, size_t channel);
+
+// Parts of a data file or a master, for a caller that holds the h5::Lock.
+
+/// A data file in memory, without its datasets.
+h5::Node create_data_groups(const SeriesHeader& header);
+struct Rows {
+    uint64_t first = 0;  ///< in the series
+    uint64_t count = 0;
+};
+void create_frames(const h5::Node& file, const SeriesHeader& header, size_t channel, PixelType type, Rows rows,
+                   const h5::Id& properties);
+/// For a virtual dataset, whose rows read as no data unless they are mapped.
+h5::Id no_data_properties(const SeriesHeader& header, PixelType type);
 
 /// One data file and its journal, while frames are being added. One thread owns it.
 class DataFile {

@@ -76,21 +76,12 @@ void FlushLedger::flush_unflushed() {
     std::erase_if(batch, [&](const auto& entry) { return failed_.contains(entry.first); });
     lock.unlock();
     if (batch.empty()) return;
+    Batch flushed;
     for (const auto& [file, unflushed] : batch) {
-        for (const uint64_t frame_id : unflushed.frames) flushed_.insert(frame_id);
-        vetoed_ += unflushed.vetoed;
+        flushed.frames.insert(flushed.frames.end(), unflushed.frames.begin(), unflushed.frames.end());
+        flushed.vetoed += unflushed.vetoed;
     }
-    Count count{flushed_.size() - vetoed_, count_.below};
-    while (flushed_.contains(count.below)) ++count.below;
-    lock.lock();
-    count_ = count;
-    lock.unlock();
-    listener_.flushed(count);
-}
-
-FlushLedger::Count FlushLedger::count() const {
-    const std::lock_guard lock{mutex_};
-    return count_;
+    listener_.flushed(flushed);
 }
 
 }  // namespace beambroker

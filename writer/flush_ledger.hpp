@@ -7,7 +7,6 @@
 #include <set>
 #include <vector>
 
-#include "core/range_set.hpp"
 #include "writer/disk_watch.hpp"
 #include "writer/series_paths.hpp"
 
@@ -16,13 +15,13 @@ namespace beambroker {
 /// Which frames of a series the storage device holds: their chunks, their journal entries and the names of both files.
 class FlushLedger {
 public:
-    struct Count {
-        uint64_t frames = 0;
-        uint64_t below = 0;  ///< every frame with a lower id is flushed, or else the entry that says it was vetoed
+    struct Batch {
+        std::vector<uint64_t> frames;
+        uint64_t vetoed = 0;  ///< of those frames; all that is flushed of them is the entry that says so
     };
     /// After `stop`, only `finish` calls them.
     struct Listener {
-        std::function<void(Count)> flushed;
+        std::function<void(const Batch&)> flushed;
         std::function<void(const std::string& error)> failed;
     };
 
@@ -42,12 +41,9 @@ public:
     void stop();
     /// After `stop`, and after the files were sealed: flushes what is left.
     void finish(const std::vector<bool>& file_sealed);
-    Count count() const;
 
 private:
-    struct Unflushed {
-        std::vector<uint64_t> frames;
-        uint64_t vetoed = 0;  ///< of those frames
+    struct Unflushed : Batch {
         bool sealed = false;
     };
 
@@ -58,15 +54,12 @@ private:
     const Listener listener_;
     std::mutex flushing_mutex_;
     bool stopped_ = false;
-    RangeSet flushed_;
-    uint64_t vetoed_ = 0;       // of those
     std::set<uint64_t> named_;  // open files whose names are flushed
 
     mutable std::mutex mutex_;
     std::optional<SeriesPaths> paths_;
     std::map<uint64_t, Unflushed> unflushed_;
     std::set<uint64_t> failed_;
-    Count count_;
 };
 
 }  // namespace beambroker

@@ -21,11 +21,7 @@ void write_virtual_frames(const h5::Node& file, const SeriesRecord& record, cons
     const SeriesHeader& header = *record.header;
     const std::string path = frames_path(header, channel);
     const h5::Dims dims{stored.rows, header.height, header.width};
-    const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
-    const int64_t no_data = PixelRange::of(stored.format.type, header.limits).no_data;
-    // The bits of a float's no-data value are the first of its little-endian bytes.
-    const hid_t fill_type = is_float(stored.format.type) ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT64;
-    h5::check(H5Pset_fill_value(properties, fill_type, &no_data), "set the fill value");
+    const h5::Id properties = no_data_properties(header, stored.format.type);
     h5::check(H5Pset_layout(properties, stored.rows == 0 ? H5D_CONTIGUOUS : H5D_VIRTUAL), "set the layout");
     for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
         if (!stored.file_sealed[index]) continue;
@@ -70,6 +66,7 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Stor
     const h5::Node group = entry.group("beambroker", "NXcollection");
     group.text("version", program_version());
     group.scalar("layout_version", layout_version);
+    if (record.ranks > 1) group.scalar("ranks", uint64_t{record.ranks});
     group.text("settings", record.settings_json);
     group.scalar("series_id", header.key.id);
     group.text("series_unique_id", header.key.unique_id);

@@ -31,6 +31,12 @@ uint64_t count_data_files(const SeriesPaths& paths) {
     for (const std::string& number : find_names(paths.directory, paths.name + "_data_", ".journal")) {
         count = std::max(count, parse_number(number).value_or(0));
     }
+    for (const std::string& middle : find_names(paths.directory, paths.name + "_part_", ".journal")) {
+        const size_t end = middle.find("_rank");
+        if (end != std::string::npos && parse_number(middle.substr(end + 5))) {
+            count = std::max(count, parse_number(middle.substr(0, end)).value_or(0));
+        }
+    }
     return static_cast<uint64_t>(std::min(count, double{max_frames_per_series}));
 }
 
@@ -106,6 +112,23 @@ bool is_being_written_or_finished(const SeriesPaths& paths) {
     }
 }
 
+void require_ranks_gone(const SeriesPaths& paths, size_t ranks) {
+    for (size_t rank = 1; rank < ranks; ++rank) {
+        const Path lock = paths.part(rank, ranks).lock();
+        if (!name_taken(lock) || File::open_for_update(lock).try_lock() != File::Lock::held_by_another) continue;
+        fail("{} is still being written by rank {}; end the job first", paths.master().string(), rank);
+    }
+}
+
+/// A full disk lets files be created that it has no room for a byte of, and a rank can die before its first.
+void remove_empty_files(const SeriesPaths& paths, uint64_t file_count) {
+    for (uint64_t index = 0; index < file_count; ++index) {
+        std::error_code ignored;
+        if (std::filesystem::file_size(paths.data(index), ignored) == 0)
+            std::filesystem::remove(paths.data(index), ignored);
+    }
+}
+
 }  // namespace
 
 std::vector<SeriesPaths> find_unfinished_series(const Path& directory, const std::stop_token& stop) {
@@ -145,8 +168,13 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     const SeriesRecord record = with_context(paths.record().string(), [&] { return decode_record(bytes); });
     const SeriesHeader& header = *record.header;
     paths.access = record.access;
+    require_ranks_gone(paths, record.ranks);
     RangeSet dropped;
-    for (uint64_t index = 0; index < file_count; ++index) drop_frames_that_are_not_there(header, paths, index, dropped);
+    for (size_t rank = 0; rank < record.ranks; ++rank) {
+        for (uint64_t index = 0; index < file_count; ++index) {
+            drop_frames_that_are_not_there(header, paths.part(rank, record.ranks), index, dropped);
+        }
+    }
     const StoredSeries stored = assemble_series(record, paths, file_count, 0);
 
     SeriesReport report{.key = header.key,
@@ -176,13 +204,9 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     report.verdict = whole ? Verdict::complete : Verdict::incomplete;
     if (!report.error.empty()) report.verdict = Verdict::failed;
     write_master(record, paths, stored, record.result_groups, report);
-    for (uint64_t index = stored.file_sealed.size(); index < file_count; ++index) {
-        // A full disk lets files be created that it has no room for a byte of.
-        std::error_code ignored;
-        if (std::filesystem::file_size(paths.data(index), ignored) == 0)
-            std::filesystem::remove(paths.data(index), ignored);
-    }
-    if (stored.error.empty()) remove_journals(paths, std::max<uint64_t>(file_count, stored.file_sealed.size()));
+    if (!stored.error.empty()) return report;
+    for (size_t rank = 0; rank < record.ranks; ++rank) remove_empty_files(paths.part(rank, record.ranks), file_count);
+    remove_journals(paths, std::max<uint64_t>(file_count, stored.file_sealed.size()), record.ranks);
     return report;
 }
 

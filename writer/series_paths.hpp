@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "core/file.hpp"
@@ -12,10 +13,12 @@ struct SeriesPaths {
     Path directory;
     std::string name;
     FileAccess access;  ///< of every one of them
+    /// With it, `data`, `journal` and `rejected` name the files of that rank of several.
+    std::optional<size_t> rank;
 
     Path master() const { return with("_master.h5"); }
     Path results() const { return with("_results.h5"); }
-    Path rejected() const { return with("_rejected.cbor"); }
+    Path rejected() const { return with("_rejected" + (rank > 0U ? rank_suffix() : "") + ".cbor"); }
     Path extra() const { return with("_extra.cbor"); }
     Path geometry() const { return with(".geom"); }
     Path stream() const { return with(".stream"); }
@@ -23,8 +26,13 @@ struct SeriesPaths {
     Path cansas() const { return with("_cansas.h5"); }
     Path curve() const { return with("_curve.dat"); }
     Path record() const { return with(record_suffix); }
-    Path data(uint64_t index) const { return with('_' + data_link(index) + ".h5"); }
-    Path journal(uint64_t index) const { return with('_' + data_link(index) + ".journal"); }
+    Path data(uint64_t index) const { return with(stem(index) + ".h5"); }
+    Path journal(uint64_t index) const { return with(stem(index) + ".journal"); }
+    /// A rank other than 0 holds its lock for as long as it may write.
+    Path lock() const { return with(rank_suffix() + ".lock"); }
+
+    /// The paths of one rank's share. A single process has the plain ones.
+    SeriesPaths part(size_t of_rank, size_t ranks) const;
 
     /// "data_000001"
     static std::string data_link(uint64_t index);
@@ -32,6 +40,8 @@ struct SeriesPaths {
 
 private:
     Path with(const std::string& suffix) const { return directory / (name + suffix); }
+    std::string rank_suffix() const { return "_rank" + std::to_string(rank.value_or(0)); }
+    std::string stem(uint64_t index) const;
 };
 
 }  // namespace beambroker

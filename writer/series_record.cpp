@@ -114,6 +114,7 @@ void fields(Archive& field, T& record) {
     field("settings", record.settings_json);
     field("group_id", record.access.group_id);
     field("mode", record.access.mode);
+    field("ranks", record.ranks);
     field("unusable", record.unusable);
     field("result_groups", record.result_groups);
     field("analysed", record.analysed);
@@ -258,7 +259,7 @@ SeriesRecord decode_record(ByteSpan bytes) {
     const auto fits = [&](const auto& array) { return !array || array->size() == header.pixel_count(); };
     const auto whole = [&](const Channel& channel) { return fits(channel.mask) && fits(channel.flatfield); };
     if (record.frames_per_file == 0 || header.channels.empty() || !std::ranges::all_of(header.channels, whole) ||
-        header.pixel_type > PixelType::float32) {
+        header.pixel_type > PixelType::float32 || record.ranks == 0 || record.ranks > most_ranks) {
         fail("the series' record is damaged");
     }
     record.header = std::make_shared<const SeriesHeader>(std::move(header));

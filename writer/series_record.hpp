@@ -10,6 +10,7 @@ namespace beambroker {
 
 /// Recorded in every file. It changes only when a reader of the old layout would misread the new one.
 constexpr int64_t layout_version = 1;
+constexpr size_t most_ranks = 4096;
 
 /// With the journals, all that is needed to finish a series' files. It is on disk until they are finished.
 struct SeriesRecord {
@@ -17,18 +18,28 @@ struct SeriesRecord {
     uint64_t frames_per_file = 1;
     std::string settings_json;
     FileAccess access;
+    size_t ranks = 1;  ///< with several, each data file is a virtual dataset over a part from each
 
     // Known only of a series that was closed with a storage failure.
     std::vector<Range> unusable;
     std::vector<std::string> result_groups;  ///< empty unless the results file is whole
     uint64_t analysed = 0;
-    std::vector<Range> files_with_frames;
-    std::string flush_failure;  ///< after which the system may have dropped what was written
+    std::vector<Range> files_with_frames;  ///< by `file_number`
+    std::string flush_failure;             ///< after which the system may have dropped what was written
 
     uint64_t files_for(uint64_t rows) const { return (rows + frames_per_file - 1) / frames_per_file; }
     uint64_t first_row(uint64_t file) const { return file * frames_per_file; }
+    uint64_t file_number(uint64_t file, size_t rank) const { return file * ranks + rank; }
+    bool had_frames(uint64_t file, size_t rank) const {
+        const auto found = std::ranges::lower_bound(files_with_frames, file_number(file, rank), {}, &Range::last);
+        return found != files_with_frames.end() && found->first <= file_number(file, rank);
+    }
     /// The rows of one data file, in a series of `rows`.
     uint64_t rows_in(uint64_t file, uint64_t rows) const { return std::min(frames_per_file, rows - first_row(file)); }
+    /// The same, if all frames come that may.
+    uint64_t rows_in_full(uint64_t file) const {
+        return rows_in(file, header->frame_count.value_or(max_frames_per_series));
+    }
 };
 
 Bytes encode_record(const SeriesRecord& record);

@@ -6,35 +6,26 @@
 #include "writer/sweep_results.hpp"
 
 namespace beambroker {
-namespace {
-
-constexpr size_t open_files_per_lane = 4;
-
-}  // namespace
 
 SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
                            Listener listener)
     : writer_{writer},
-      record_{std::move(header), settings.writer.frames_per_file, settings.json, agreed.access},
+      record_{std::move(header), settings.writer.frames_per_file, settings.json, agreed.access,
+              writer.other_parts() != nullptr ? writer.other_parts()->ranks() : 1},
       layout_{std::move(layout)},
       index_{settings.analysis.index},
-      first_lane_{writer.series_count_++},
-      listener_{std::move(listener)},
-      ledger_{std::make_shared<FlushLedger>(
-          writer.watch_,
-          FlushLedger::Listener{listener_.flushed, [this](const std::string& error) { note_flush_failure(error); }})},
       reservation_{std::move(agreed.reservation)},
-      lanes_(writer.lanes_.size()) {
-    writer_.flush_regularly(ledger_);
+      frames_{writer,
+              record_,
+              {[this] { return paths(); }, std::move(listener.flushed), std::move(listener.file_closed),
+               [this](Stake stake, const std::string& error) { note_failure(stake, error); }}} {
     // A failure here is not yet the series': whatever needs the files next tries again, and reports it.
     writer_.naming_thread_.post([this, ticket = naming_.add()] { claim_.get([&] { return claim(); }); });
 }
 
 SeriesWriter::~SeriesWriter() {
     naming_.wait();
-    frame_tasks_.wait();
     result_tasks_.wait();
-    ledger_->stop();
 }
 
 const SeriesPaths& SeriesWriter::paths() {
@@ -71,121 +62,21 @@ Claim SeriesWriter::claim() {
     return claim;
 }
 
-void SeriesWriter::attempt(Stake stake, const std::function<void()>& work) {
+void SeriesWriter::attempt(const std::function<void()>& work) {
     try {
         work();
     } catch (const std::exception& error) {
-        note_failure(stake, error.what());
+        note_failure(Stake::other, error.what());
     }
-}
-
-void SeriesWriter::note_flush_failure(const std::string& error) {
-    note_failure(Stake::frames, error);
-    const std::lock_guard lock{mutex_};
-    flush_failure_ = error;
 }
 
 void SeriesWriter::note_failure(Stake stake, const std::string& error) {
     const std::lock_guard lock{mutex_};
-    frames_failed_ = frames_failed_ || stake == Stake::frames;
+    frames_failed_ = frames_failed_ || stake != Stake::other;
+    if (stake == Stake::flush) flush_failure_ = error;
     if (!error_.empty()) return;
     error_ = error;
     writer_.problems_.raise("storage", fmt::format("series {}: {}", record_.header->key.id, error));
-}
-
-void SeriesWriter::post(const FramePtr& frame, bool vetoed) {
-    writer_.lanes_[lane_of(frame->id / record_.frames_per_file)]->post(
-        [this, frame, vetoed, ticket = frame_tasks_.add()] { attempt(Stake::frames, [&] { save(*frame, vetoed); }); },
-        frame->footprint());
-}
-
-DataFile& SeriesWriter::data_file(uint64_t index) {
-    LaneFiles& lane = lanes_[lane_of(index)];
-    DataFile& file = lane.unsealed.try_emplace(index, paths(), index, record_.header->channels.size()).first->second;
-    std::erase(lane.open, index);
-    if (lane.open.size() == open_files_per_lane) {
-        lane.unsealed.at(lane.open.front()).release();
-        lane.open.erase(lane.open.begin());
-    }
-    lane.open.push_back(index);
-    return file;
-}
-
-void SeriesWriter::save(const Frame& frame, bool vetoed) {
-    const uint64_t index = frame.id / record_.frames_per_file;
-    try {
-        DataFile& file = data_file(index);
-        const uint64_t before = file.size();
-        const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
-        file.append(frame, vetoed);
-        writer_.write_back(file.path(), before, file.size());
-    } catch (const Error& error) {
-        // The fault may be that file's alone.
-        const std::string reason = fmt::format("frame {} of series {}: {}", frame.id, frame.series.id, error.what());
-        if (frame.message.size() > 0) writer_.keep_stray(frame.message, reason);
-        throw;
-    }
-    ++(vetoed ? vetoed_ : written_);
-    ledger_->note_written(paths(), index, frame.id, vetoed);
-    if (!vetoed) {
-        ++writer_.frames_written_;
-        for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();
-    }
-
-    LaneFiles& lane = lanes_[lane_of(index)];
-    lane.with_frames.insert(index);
-    const uint64_t rows = record_.rows_in(index, record_.header->frame_count.value_or(max_frames_per_series));
-    if (lane.unsealed.at(index).frame_count() < rows) return;
-    lane.open.pop_back();
-    lane.unsealed.erase(index);
-    seal(index, rows, {frame.images.front().type, frame.images.front().encoding});
-    lane.closed.insert(index);
-    announce_closed(index, rows);
-}
-
-void SeriesWriter::seal(uint64_t index, uint64_t rows, const StoredFormat& format) {
-    const DiskWatch::Busy busy{writer_.watch_, "closing", paths().data(index)};
-    try {
-        seal_data_file(record_, paths(), index, rows, format);
-    } catch (const FlushFailure& error) {
-        ledger_->note_failed(index);
-        note_flush_failure(error.what());
-        throw;
-    } catch (const Error&) {
-        ledger_->note_failed(index);
-        throw;
-    }
-    ledger_->note_sealed(index);
-}
-
-void SeriesWriter::announce_closed(uint64_t index, uint64_t rows) {
-    if (ledger_->has_failed(index)) return;
-    listener_.file_closed(paths().data(index), {record_.first_row(index), record_.first_row(index) + rows - 1});
-}
-
-void SeriesWriter::keep_aside(const RawMessage& message, const std::string& reason) {
-    keep(rejected_, &SeriesPaths::rejected, message, reason);
-}
-
-void SeriesWriter::keep_extra(const RawMessage& message, const std::string& kind) {
-    keep(extra_, &SeriesPaths::extra, message, kind);
-}
-
-void SeriesWriter::keep(std::optional<AsideFile>& file, Path (SeriesPaths::*path)() const, const RawMessage& message,
-                        const std::string& reason) {
-    const auto append = [this, &file, path, message, reason] {
-        try {
-            const DiskWatch::Busy busy{writer_.watch_, "writing", (paths().*path)()};
-            if (!file) file.emplace(File::create((paths().*path)(), record_.access));
-            file->append(message, reason);
-            writer_.flush_soon(file->path());
-        } catch (const Error& error) {
-            writer_.keep_stray(message, fmt::format("series {}, {}: {}", record_.header->key.id, reason, error.what()));
-            throw;
-        }
-    };
-    writer_.lanes_[lane_of(0)]->post([this, append, ticket = frame_tasks_.add()] { attempt(Stake::other, append); },
-                                     message.size());
 }
 
 ResultsFile& SeriesWriter::results_file() {
@@ -201,7 +92,7 @@ CrystalFiles& SeriesWriter::crystal_files() {
 void SeriesWriter::add_to_results(const std::function<void(ResultsFile&)>& add) {
     // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
     if (std::exchange(results_failed_, true)) return;
-    attempt(Stake::other, [&] {
+    attempt([&] {
         ResultsFile& file = results_file();
         const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
         const uint64_t before = file.size();
@@ -213,7 +104,7 @@ void SeriesWriter::add_to_results(const std::function<void(ResultsFile&)>& add) 
 
 void SeriesWriter::add_to_exports(const FrameResult& result) {
     if (!result.layout || !result.layout->find_if_any("indexed")) return;
-    attempt(Stake::other, [&] {
+    attempt([&] {
         CrystalFiles& files = crystal_files();
         const DiskWatch::Busy busy{writer_.watch_, "writing", files.path()};
         const uint64_t before = files.size();
@@ -249,47 +140,11 @@ void SeriesWriter::amend(std::vector<ResultPtr> rows) {
 
 std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& average) {
     std::vector<std::string> warnings;
-    attempt(Stake::other, [&] {
+    attempt([&] {
         const DiskWatch::Busy busy{writer_.watch_, "writing", paths().cansas()};
         warnings = export_curve(paths(), *record_.header, average);
     });
     return warnings;
-}
-
-void SeriesWriter::store(uint64_t rows) {
-    frame_tasks_.wait();
-    ledger_->stop();
-    std::set<uint64_t> closed;
-    RangeSet with_frames;
-    for (LaneFiles& lane : lanes_) {
-        closed.merge(lane.closed);
-        for (const uint64_t index : lane.with_frames) with_frames.insert(index);
-    }
-    lanes_.clear();
-    closed_record_ = record_;
-    closed_record_.files_with_frames = with_frames.ranges();
-    stored_.rows = rows;  // all missing, unless what follows finds otherwise
-    attempt(Stake::frames, [&] {
-        const DiskWatch::Busy busy{writer_.watch_, "closing the data files of", paths().master()};
-        stored_ = assemble_series(closed_record_, paths(), record_.files_for(rows), rows);
-        if (!stored_.error.empty()) note_failure(Stake::frames, stored_.error);
-        if (!stored_.flush_failure.empty()) note_flush_failure(stored_.flush_failure);
-        if (const uint64_t before = written_.exchange(stored_.with_pixels()) + vetoed_;
-            before > stored_.frames.size()) {
-            note_failure(Stake::frames,
-                         fmt::format("the journals of {} list only {} of the {} frames that were written",
-                                     paths().master().string(), stored_.frames.size(), before));
-        }
-        ledger_->finish(stored_.file_sealed);
-        for (uint64_t index = 0; index < stored_.file_sealed.size(); ++index) {
-            if (!stored_.file_sealed[index] || closed.contains(index)) continue;
-            announce_closed(index, record_.rows_in(index, stored_.rows));
-        }
-        if (rejected_) rejected_->sync();
-        if (extra_) extra_->sync();
-    });
-    rejected_.reset();
-    extra_.reset();
 }
 
 void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {
@@ -300,13 +155,13 @@ void SeriesWriter::put_master(const std::vector<std::string>& result_groups, con
 }
 
 void SeriesWriter::write_interim_master(const SeriesReport& report) {
-    attempt(Stake::other, [&] { put_master({}, report); });
+    attempt([&] { put_master({}, report); });
 }
 
 std::vector<std::string> SeriesWriter::close_results(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
     std::vector<std::string> result_groups;
     if (!results_failed_) {
-        attempt(Stake::other, [&] {
+        attempt([&] {
             const DiskWatch::Busy busy{writer_.watch_, "closing", paths().results()};
             for (const SeriesResult& result : of_series) results_file().add(result);
             if (report.sweep) {
@@ -317,7 +172,7 @@ std::vector<std::string> SeriesWriter::close_results(SeriesReport& report, const
     }
     results_.reset();
     if (!crystal_files_ && !report.sweep) return result_groups;
-    attempt(Stake::other, [&] {
+    attempt([&] {
         const DiskWatch::Busy busy{writer_.watch_, "writing the exports of", paths().master()};
         const std::optional<SweepModel> model = report.sweep ? report.sweep->model : std::nullopt;
         std::ranges::move(crystal_files().close(stored_.rows, result_groups, model),
@@ -335,10 +190,10 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
         if (!report.error.empty()) report.verdict = Verdict::failed;
     };
     settle();
-    attempt(Stake::other, [&] {
+    attempt([&] {
         put_master(result_groups, report);
         // The journals of a failed series stay, so that its files can be finished once the fault is mended.
-        if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size());
+        if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size(), record_.ranks);
     });
     settle();
     if (report.error.empty()) {
@@ -346,19 +201,21 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
         return;
     }
     // If there is room for it, recovery is told what the journals cannot know.
-    closed_record_.unusable = report.unusable;
-    closed_record_.result_groups = result_groups;
-    closed_record_.analysed = result_groups.empty() ? 0 : report.analysed;
-    closed_record_.flush_failure = flush_failure_;  // no other thread is left to change it
-    attempt(Stake::other, [&] {
+    SeriesRecord closed = record_;
+    closed.files_with_frames = frames_.files_with_frames();
+    closed.unusable = report.unusable;
+    closed.result_groups = result_groups;
+    closed.analysed = result_groups.empty() ? 0 : report.analysed;
+    closed.flush_failure = flush_failure_;  // no other thread is left to change it
+    attempt([&] {
         writer_.alarms_.note_unfinished(paths());
-        replace_file(paths().record(), encode_record(closed_record_), record_.access);
+        replace_file(paths().record(), encode_record(closed), record_.access);
     });
 }
 
 void SeriesWriter::describe(SeriesReport& report) const {
-    report.written = written_;
-    const FlushLedger::Count flushed = ledger_->count();
+    report.written = frames_.written();
+    const FlushCount flushed = frames_.flushed();
     report.flushed = flushed.frames;
     report.flushed_below = flushed.below;
     const std::lock_guard lock{mutex_};

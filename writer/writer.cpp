@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "writer/part.hpp"
 
 namespace beambroker {
 namespace {
@@ -16,18 +17,6 @@ constexpr uint64_t recovery_file_bytes = 10'000'000'000;
 constexpr uint64_t write_back_step_bytes = 8 << 20;
 constexpr size_t most_waiting_write_backs = 16;
 constexpr std::chrono::seconds stall_limit{5};
-
-Path make_data_directory(const WriterSettings& settings) {
-    Path directory = std::filesystem::absolute(settings.directory).lexically_normal();
-    if (!directory.has_filename()) directory = directory.parent_path();
-    with_context("writer.directory", [&] {
-        make_directory(directory);
-        if (::access(directory.c_str(), W_OK | X_OK) == 0) return;
-        const std::string reason = std::generic_category().message(errno);
-        fail("cannot write in {}: {}", directory.string(), reason);
-    });
-    return directory;
-}
 
 File create_recovery_file(const Path& directory) {
     make_directory(directory);
@@ -43,9 +32,22 @@ File create_recovery_file(const Path& directory) {
 
 }  // namespace
 
-Writer::Writer(const WriterSettings& settings, Problems& problems)
+Path make_data_directory(const WriterSettings& settings) {
+    Path directory = std::filesystem::absolute(settings.directory).lexically_normal();
+    if (!directory.has_filename()) directory = directory.parent_path();
+    with_context("writer.directory", [&] {
+        make_directory(directory);
+        if (::access(directory.c_str(), W_OK | X_OK) == 0) return;
+        const std::string reason = std::generic_category().message(errno);
+        fail("cannot write in {}: {}", directory.string(), reason);
+    });
+    return directory;
+}
+
+Writer::Writer(const WriterSettings& settings, Problems& problems, OtherParts* other_parts)
     : directory_{make_data_directory(settings)},
       problems_{problems},
+      other_parts_{other_parts},
       alarms_{directory_, settings, bytes_written_, problems},
       flush_thread_{"flush", from_seconds(settings.flush_interval_s), [this] { flush(); }},
       write_back_thread_{"write-back", most_waiting_write_backs},
@@ -61,6 +63,7 @@ Writer::~Writer() {
 }
 
 void Writer::keep_stray(const RawMessage& message, const std::string& reason, bool alarm) {
+    if (message.proxy) return other_parts_->keep_stray(*message.proxy, reason);
     lanes_.front()->post([this, message, reason, alarm] { write_stray(message, reason, alarm); }, message.size());
 }
 

@@ -16,12 +16,17 @@
 
 namespace beambroker {
 
+class OtherParts;
+
+/// The data directory, as an absolute path. Throws unless it can be made and written to.
+Path make_data_directory(const WriterSettings& settings);
+
 /// The threads that write, which all series share. Frames that wait in a lane are paid for out of the ByteBudget.
 /// None of its functions waits for the disk.
 class Writer {
 public:
-    /// Throws unless the data directory can be made and written to.
-    Writer(const WriterSettings& settings, Problems& problems);
+    /// Throws unless the data directory can be made and written to. Only rank 0 of several has `other_parts`.
+    Writer(const WriterSettings& settings, Problems& problems, OtherParts* other_parts = nullptr);
     ~Writer();
     Writer(const Writer&) = delete;
     Writer& operator=(const Writer&) = delete;
@@ -32,6 +37,7 @@ public:
     void check_for_stall();
 
     const Path& directory() const { return directory_; }
+    OtherParts* other_parts() const { return other_parts_; }
     DiskWatch& watch() { return watch_; }
     StorageAlarms& alarms() { return alarms_; }
     QueueFill lane_fill() const;
@@ -40,6 +46,7 @@ public:
     uint64_t bytes_written() const { return bytes_written_; }
 
 private:
+    friend class PartFiles;
     friend class SeriesWriter;
 
     void write_stray(const RawMessage& message, const std::string& reason, bool alarm);
@@ -52,6 +59,7 @@ private:
 
     Path directory_;
     Problems& problems_;
+    OtherParts* other_parts_;
     std::atomic<uint64_t> frames_written_ = 0;
     std::atomic<uint64_t> bytes_written_ = 0;
     std::atomic<size_t> series_count_ = 0;

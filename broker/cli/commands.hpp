@@ -37,9 +37,9 @@ struct ClientOptions {
     bool watch = false;
 };
 
-int serve(const SettingsSources& sources);
+int serve(const SettingsSources& sources, bool without_mpi);
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const ScanPlanPtr& plan,
-            const std::string& directory);
+            const std::string& directory, bool without_mpi);
 /// `find_cell` sets aside the cell of the settings and those of the files.
 int index_lists(SettingsSources sources, const std::vector<std::string>& files, bool find_cell, bool json);
 int fit_curve(SettingsSources sources, const FitOptions& options);

@@ -78,6 +78,11 @@ private:
         return command;
     }
 
+    CLI::App& with_ranks(CLI::App& command) {
+        command.add_flag("--no-mpi", without_mpi_, "Under mpirun or srun, run alone instead of as one of the ranks");
+        return command;
+    }
+
     CLI::Option* add_inputs(CLI::App& command, const std::string& others = "") {
         return command.add_option(
             "input", inputs_,
@@ -198,7 +203,7 @@ private:
     }
 
     void declare_daemon() {
-        with_settings(command("serve", "Run the daemon", [this] { return serve(sources_); }));
+        with_ranks(with_settings(command("serve", "Run the daemon", [this] { return serve(sources_, without_mpi_); })));
 
         auto& check = with_settings(command("check-config", "Check settings without starting anything", [this] {
             sources_.files.insert(sources_.files.end(), inputs_.begin(), inputs_.end());
@@ -211,9 +216,9 @@ private:
 
     void declare_files() {
         auto& offline = with_settings(command("process", "Send files through the pipeline, into a new master", [this] {
-            return process(sources_, inputs_, scan_plan(), directory_.value_or(""));
+            return process(sources_, inputs_, scan_plan(), directory_.value_or(""), without_mpi_);
         }));
-        add_inputs(offline)->required();
+        add_inputs(with_ranks(offline))->required();
         add_scan_plan(offline);
         offline.add_option("-o,--output", directory_, "The directory for the new files")->required();
 
@@ -390,6 +395,7 @@ private:
     std::optional<std::string> scan_plan_;
     uint64_t series_to_record_ = 1;
     bool force_ = false;
+    bool without_mpi_ = false;
     bool find_cell_ = false;
     std::string request_;
     std::string pixel_type_ = "uint16";

@@ -1,23 +1,18 @@
 #include "broker/broker.hpp"
 #include "broker/cli/commands.hpp"
-#include "broker/cli/signals.hpp"
+#include "broker/cli/job.hpp"
 #include "broker/cli/terminal.hpp"
+#include "broker/ranks/dealer.hpp"
 #include "broker/sources/inputs.hpp"
 #include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/text.hpp"
 
 namespace beambroker::cli {
 namespace {
 
 constexpr std::chrono::milliseconds poll_interval{50};
-
-/// Frames from files have no message, so their chunks are what is paid for.
-void charge(ByteBudget& budget, Frame& frame) {
-    for (EncodedImage& image : frame.images) {
-        image.chunk = budget.charge(image.chunk, image.chunk.size() + Frame::bookkeeping_bytes);
-    }
-}
 
 uint64_t frames_done(const BrokerStatus& status) {
     if (!status.last && status.unfinished.empty()) return 0;
@@ -27,28 +22,33 @@ uint64_t frames_done(const BrokerStatus& status) {
     return done;
 }
 
-SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals& signals) {
+SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals& signals, ranks::Leader* leader) {
     // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
     if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
     if (const saxs::Settings& saxs = settings->analysis.saxs; saxs.enabled && saxs.buffer) {
         saxs::Buffers{}.require(*saxs.buffer, settings->writer.directory);
     }
-    Broker broker{settings, Broker::Mode::offline};
+    Broker broker{settings, Broker::Mode::offline, Broker::FftProbe::as_needed, leader};
     ProgressBar progress{"processed", source.frame_count()};
     bool interrupted = false;
     const auto attend = [&] {
         progress.update(frames_done(broker.status()));
-        if (signals.wait({}) != Signals::Received::stop) return;
+        if (leader != nullptr) leader->tick({.skip_analysis = interrupted}, broker.problems());
+        const bool rank_wants_stop = leader != nullptr && leader->any(&ranks::State::wants_stop);
+        if (signals.wait({}) != Signals::Received::stop && !rank_wants_stop) return;
         interrupted = true;
         broker.workers().skip_the_rest();
     };
 
     broker.start_series(source.header());
-    for (uint64_t id = 0; id < source.frame_count() && !interrupted; attend()) {
-        if (!broker.wait_for_room(poll_interval)) continue;
-        Frame frame = source.read_or_flag(id++);
-        charge(broker.budget(), frame);
-        broker.add_frame(std::move(frame));
+    if (leader != nullptr) {
+        for (ranks::Dealer dealer{*leader, broker, source}; dealer.deal_for(poll_interval); attend()) {
+            if (interrupted) dealer.stop();
+        }
+    } else {
+        for (uint64_t id = 0; id < source.frame_count() && !interrupted; attend()) {
+            if (broker.wait_for_room(poll_interval)) broker.add_frame(read_and_charge(source, id++, broker.budget()));
+        }
     }
     broker.close_all();
     while (!broker.wait_until_idle(poll_interval)) attend();
@@ -62,18 +62,24 @@ SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals
 }  // namespace
 
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const ScanPlanPtr& plan,
-            const std::string& directory) {
-    const Signals signals;
-    sources.assignments.push_back(assignment("writer.directory", directory));
-    const SettingsPtr settings = load_settings(sources);
-    SeriesReport report;
-    {
-        // The report repeats every warning, so by default the log does not run through the progress bar.
-        const log::Session session{settings->log_level == "debug" ? "debug" : "off"};
-        report = run(settings, *open_inputs(inputs, plan), signals);
-    }
-    const int code = show_report(report);
-    return code == exit_ok && report.skipped > 0 ? exit_incomplete : code;
+            const std::string& directory, bool without_mpi) {
+    const Job job{without_mpi};
+    const auto prepare = [&] {
+        sources.assignments.push_back(assignment("writer.directory", directory));
+        Job::Work work{.settings = load_settings(sources), .source = open_inputs(inputs, plan)};
+        work.task = fmt::format("process {} frames from {}", work.source->frame_count(), join(inputs, " "));
+        return work;
+    };
+    return job.run(prepare, [&](Job::Work& work, ranks::Leader* leader) {
+        SeriesReport report;
+        {
+            // The report repeats every warning, so by default the log does not run through the progress bar.
+            const log::Session session{work.settings->log_level == "debug" ? "debug" : "off"};
+            report = run(work.settings, *work.source, job.signals(), leader);
+        }
+        const int code = show_report(report);
+        return code == exit_ok && report.skipped > 0 ? exit_incomplete : code;
+    });
 }
 
 }  // namespace beambroker::cli

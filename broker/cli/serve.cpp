@@ -1,7 +1,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "broker/cli/commands.hpp"
-#include "broker/cli/signals.hpp"
+#include "broker/cli/job.hpp"
 #include "broker/daemon.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -39,16 +39,13 @@ private:
     bool told_stopping_ = false;
 };
 
-}  // namespace
-
-int serve(const SettingsSources& sources) {
-    const Signals signals;
-    const SettingsPtr settings = load_settings(sources);
+int run(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals, ranks::Leader* leader) {
     const log::Session session{settings->log_level};
     bool restarting = false;
     {
-        Daemon daemon{settings, sources};
-        log::info("beambroker {} is ready: input from {}, status on {}, {}{}", program_version(),
+        Daemon daemon{settings, sources, Broker::FftProbe::as_needed, leader};
+        log::info("beambroker {} is ready{}: input from {}, status on {}, {}{}", program_version(),
+                  leader != nullptr ? fmt::format(" on {} ranks", leader->parts().ranks()) : "",
                   join(settings->input.endpoints, ", "), daemon.status_endpoint(),
                   daemon.http_url() ? "page on " + *daemon.http_url() + ", " : "",
                   settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
@@ -61,6 +58,15 @@ int serve(const SettingsSources& sources) {
     }
     log::info("stopped{}", restarting ? ", to be started again" : "");
     return restarting ? exit_restart : exit_ok;
+}
+
+}  // namespace
+
+int serve(const SettingsSources& sources, bool without_mpi) {
+    const Job job{without_mpi};
+    return job.run(
+        [&] { return Job::Work{load_settings(sources), "serve"}; },
+        [&](Job::Work& work, ranks::Leader* leader) { return run(work.settings, sources, job.signals(), leader); });
 }
 
 }  // namespace beambroker::cli

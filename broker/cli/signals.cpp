@@ -6,10 +6,11 @@
 
 namespace beambroker::cli {
 
-Signals::Signals() {
+Signals::Signals(User1 user1) {
     std::ignore = std::signal(SIGPIPE, SIG_IGN);
     sigemptyset(&set_);
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&set_, signal);
+    if (user1 == User1::stops) sigaddset(&set_, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &set_, nullptr);
 }
 

@@ -9,7 +9,8 @@ namespace beambroker::cli {
 /// be made before any thread is, since threads inherit which signals are blocked.
 class Signals {
 public:
-    Signals();
+    enum class User1 { untouched, stops };
+    explicit Signals(User1 user1 = User1::untouched);
 
     enum class Received { nothing, stop, hangup };
     Received wait(std::chrono::milliseconds limit) const;

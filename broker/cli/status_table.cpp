@@ -105,6 +105,21 @@ void add_outputs(Table& table, const Json& status) {
     }
 }
 
+void add_ranks(Table& table, const Json& ranks) {
+    for (const Json& rank : ranks) {
+        const Json& buffer = rank.at("buffer");
+        std::vector<std::string> gpus;
+        for (const Json& gpu : rank.at("gpus")) gpus.push_back(plain(gpu));
+        table.row("rank " + plain(rank.at("rank")),
+                  fmt::format("{}, {}, {}{}, workers: {}; {}{} received, {} written, {} analysed; buffer {:.0f}%",
+                              plain(rank.at("host")), plain(rank.at("health")), plain(rank.at("device")),
+                              gpus.empty() ? "" : ' ' + join(gpus, "+"), plain(rank.at("workers")),
+                              rank.at("connected") == true ? "" : "NOT CONNECTED, ", plain(rank.at("received")),
+                              plain(rank.at("written")), plain(rank.at("analysed")),
+                              100 * buffer.at("bytes").get<double>() / buffer.at("capacity_bytes").get<double>()));
+    }
+}
+
 void add_series(Table& table, const Json& status) {
     if (const Json& prepared = status.at("prepared"); !prepared.is_null()) {
         table.row("prepared", plain(prepared.at(prepared.at("name").is_null() ? "run_id" : "name")));
@@ -163,9 +178,11 @@ std::string status_table(const std::string& reply) {
                           join(fft.at("available").get<std::vector<std::string>>(), ", ")));
     std::string_view label = "input";
     for (const Json& link : status.at("input")) {
+        if (link.value("rank", 0) > 0) continue;
         table.row(std::exchange(label, ""), fmt::format("{} {}", plain(link.at("endpoint")),
                                                         link.at("connected") == true ? "connected" : "not connected"));
     }
+    add_ranks(table, status.value("ranks", Json::array()));
     add_outputs(table, status);
     add_series(table, status);
     add_flow(table, status);

@@ -4,6 +4,7 @@
 
 #include "broker/control/resources.hpp"
 #include "broker/daemon.hpp"
+#include "broker/ranks/leader.hpp"
 #include "core/version.hpp"
 #include "writer/writer.hpp"
 
@@ -67,18 +68,62 @@ void add_flow(Json& reply, Daemon& daemon, const BrokerStatus& status) {
                        {"stray_messages", totals.strays}};
 }
 
-void add_machine(Json& reply, Daemon& daemon) {
+std::vector<ranks::Line> lines_of(Daemon& daemon) {
     Broker& broker = daemon.broker();
-    const Compute& compute = broker.workers().compute();
-    reply["compute"] = {{"device", compute.use_gpu && !broker.fallbacks().device_lost() ? "gpu" : "cpu"},
-                        {"description", broker.fallbacks().device_lost() ? "the GPU is lost" : compute.device},
-                        {"workers", compute.workers}};
-    for (const gpu::Fallback fallback : gpu::all_fallbacks) {
-        reply["fallbacks"][gpu::name_of(fallback)] = broker.fallbacks().count(fallback);
+    const ranks::Leader* leader = daemon.leader();
+    std::vector<ranks::Line> lines = leader != nullptr ? leader->lines() : std::vector<ranks::Line>{};
+    // Taken after the lines, which therefore count no frame that this does not.
+    uint64_t received = broker.totals().frames_received;
+    for (const ranks::Line& line : lines) received -= std::min(received, line.frames_received);
+    lines.insert(lines.begin(), {leader != nullptr ? leader->identity() : ranks::Identity{},
+                                 ranks::State::of(broker.workers(), broker.fallbacks(), broker.problems(),
+                                                  broker.budget(), broker.writer(), &daemon.ingest()),
+                                 received, broker.workers().frames_analysed()});
+    return lines;
+}
+
+Json compute_json(const ranks::State& state) {
+    return {{"device", state.on_gpu ? "gpu" : "cpu"}, {"description", state.device}, {"workers", state.workers}};
+}
+
+Json rank_json(size_t rank, const ranks::Line& line) {
+    const ranks::State& state = line.state;
+    Json fields{{"rank", rank},
+                {"host", line.identity.host},
+                {"pid", line.identity.pid},
+                {"health", name_of(state.health)},
+                {"problems", state.problems},
+                {"gpus", state.gpus},
+                {"connected", !state.links.empty() && std::ranges::all_of(state.links, &Ingest::LinkState::connected)},
+                {"received", line.frames_received},
+                {"written", state.frames_written},
+                {"analysed", line.frames_analysed},
+                {"buffer", fill_json(state.buffer)},
+                {"silent_s", line.silent_s}};
+    fields.update(compute_json(state));
+    return fields;
+}
+
+void add_ranks(Json& reply, const std::vector<ranks::Line>& lines) {
+    reply["compute"] = compute_json(lines.front().state);
+    for (size_t i = 0; i < gpu::all_fallbacks.size(); ++i) {
+        uint64_t count = 0;
+        for (const ranks::Line& line : lines) count += line.state.fallbacks.at(i);
+        reply["fallbacks"][gpu::name_of(gpu::all_fallbacks.at(i))] = count;
     }
-    for (const Ingest::LinkState& link : daemon.ingest().links()) {
-        reply["input"].push_back({{"endpoint", link.endpoint}, {"connected", link.connected}});
+    reply["ranks"] = Json::array();
+    for (size_t rank = 0; rank < lines.size(); ++rank) {
+        for (const Ingest::LinkState& link : lines[rank].state.links) {
+            reply["input"].push_back({{"endpoint", link.endpoint}, {"connected", link.connected}});
+            if (lines.size() > 1) reply["input"].back()["rank"] = rank;
+        }
+        if (lines.size() > 1) reply["ranks"].push_back(rank_json(rank, lines[rank]));
     }
+}
+
+void add_machine(Json& reply, Daemon& daemon) {
+    const Broker& broker = daemon.broker();
+    add_ranks(reply, lines_of(daemon));
     const auto or_null = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json{}; };
     reply["publish"] = {{"results", or_null(broker.publisher().results_endpoint())},
                         {"preview", or_null(broker.publisher().preview_endpoint())}};

@@ -31,9 +31,9 @@ std::shared_ptr<beam::Accumulator> BeamSearch::admit(const Plan& plan) {
     return sums_;
 }
 
-void BeamSearch::withdraw() {
+void BeamSearch::withdraw(const std::shared_ptr<beam::Accumulator>& from) {
     const std::lock_guard lock{mutex_};
-    --admitted_;
+    if (from == sums_) --admitted_;
 }
 
 void BeamSearch::change(const Geometry& geometry) {
@@ -61,14 +61,17 @@ ProposalPtr BeamSearch::propose() {
     const std::lock_guard one_at_a_time{proposing_};
     std::unique_lock lock{mutex_};
     if (!sums_) return nullptr;
-    if (proposal_ && proposal_->proposal.frames == sums_->frames()) return proposal_;
+    ProposalPtr earlier = proposal_;
     const std::shared_ptr<beam::Accumulator> sums = sums_;
     const Geometry geometry = geometry_;
     lock.unlock();
 
-    auto found = std::make_shared<const SeriesProposal>(
-        SeriesProposal{series_id_, geometry.beam_center(),
-                       beam::propose(sums->snapshot(), geometry, {}, parts_.fft.wait(), parts_.fallbacks)});
+    beam::Sums all;
+    if (parts_.others != nullptr) parts_.others->gather(sums, all);
+    if (earlier && earlier->proposal.frames == all.frames + sums->frames()) return earlier;
+    all.merge(sums->snapshot());
+    auto found = std::make_shared<const SeriesProposal>(SeriesProposal{
+        series_id_, geometry.beam_center(), beam::propose(all, geometry, {}, parts_.fft.wait(), parts_.fallbacks)});
     lock.lock();
     if (sums == sums_) proposal_ = found;
     return found;

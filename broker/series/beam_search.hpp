@@ -6,6 +6,7 @@
 
 #include "analysis/plan.hpp"
 #include "broker/series/proposals.hpp"
+#include "broker/workers.hpp"
 #include "gpu/fft/selector.hpp"
 
 namespace beambroker {
@@ -21,6 +22,7 @@ public:
         Places& places;
         gpu::Fallbacks& fallbacks;
         const fft::Selector& fft;
+        OtherWorkers* others = nullptr;
     };
 
     BeamSearch(Parts parts, uint64_t series_id) : parts_{parts}, series_id_{series_id} {}
@@ -31,7 +33,7 @@ public:
     /// Where the next frame is to be added, or null if it is not.
     std::shared_ptr<beam::Accumulator> admit(const Plan& plan);
     /// A frame that was admitted will not be analysed after all.
-    void withdraw();
+    void withdraw(const std::shared_ptr<beam::Accumulator>& from);
     /// Frames from before the detector moved would give a wrong centre and a false shadow, so they are dropped, unless
     /// the move is only to the centre that they proposed.
     void change(const Geometry& geometry);

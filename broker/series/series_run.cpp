@@ -58,11 +58,7 @@ Findings::Parts SeriesRun::findings_parts(const Booking& booking) {
 }
 
 std::function<std::optional<Frame>(uint64_t)> SeriesRun::frames_from_files() {
-    if (!files_) return nullptr;
-    return [this, reader = std::make_shared<std::optional<FrameReader>>()](uint64_t id) {
-        if (!*reader) reader->emplace(files_->frame_reader());
-        return (*reader)->read(id);
-    };
+    return files_ ? files_->frame_reader() : nullptr;
 }
 
 void SeriesRun::begin_tomography(uint64_t ordinal) {
@@ -116,7 +112,7 @@ void SeriesRun::begin_saxs(const Booking& booking) {
 void SeriesRun::open_files(Booking& booking) {
     using enum Event::Kind;
     const SeriesWriter::Listener listener{
-        [this](FlushLedger::Count count) {
+        [this](FlushCount count) {
             announce({.kind = flushed, .flushed = count.frames, .flushed_below = count.below});
         },
         [this](const Path& file, Range rows) { announce({.kind = file_closed, .file = file, .rows = rows}); }};
@@ -147,25 +143,29 @@ void SeriesRun::accept(const FramePtr& frame) {
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
     const std::shared_ptr<beam::Accumulator> sums = beam_.admit(*plan_);
     const auto parcel = tomography_ ? tomography_->expect(frame->id, scan_point(*live_->header, *frame)) : nullptr;
-    const auto done = [this, live = live_, plan = plan_, frame, sums, parcel,
-                       ticket = analyses_.add()](FrameResult result) {
+    const auto done = [this, live = live_, plan = plan_, frame, parcel, ticket = analyses_.add()](FrameResult result) {
         if (parcel) tomography_->add(*parcel, result.outcome, *plan);
         take(live, plan, frame, std::move(result));
     };
+    const auto refused = [this, live = live_, plan = plan_, frame, sums, parcel] {
+        if (sums) beam_.withdraw(sums);
+        if (parcel) tomography_->add(*parcel, Outcome::skipped, *plan);
+        skip(live, plan, *frame);
+    };
     const FrameContext context{sums.get(), sweep_ ? sweep_->model() : nullptr, &parts_.beam.fft,
                                parcel ? &parcel->rows : nullptr};
-    if (parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_})) return;
-    if (sums) beam_.withdraw();
-    if (parcel) tomography_->add(*parcel, Outcome::skipped, *plan_);
+    if (!parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_, sums, refused})) refused();
+}
 
+void SeriesRun::skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame) {
     parts_.problems.warn("analysis behind",
-                         fmt::format("series {}: the analysis is behind, and frames are {}", report_.key.id,
+                         fmt::format("series {}: the analysis is behind, and frames are {}", announced_->key.id,
                                      parts_.writer != nullptr ? "saved without it" : "skipped"));
-    const auto skipped = std::make_shared<FrameResult>(FrameResult{frame->id, Outcome::skipped});
+    const auto skipped = std::make_shared<FrameResult>(FrameResult{frame.id, Outcome::skipped});
     note(*skipped);
-    findings_.take(*skipped, *plan_, live_);
-    parts_.publisher.result(live_, skipped);
-    accumulate(skipped, plan_, *frame);
+    findings_.take(*skipped, *plan, live);
+    parts_.publisher.result(live, skipped);
+    accumulate(skipped, plan, frame);
 }
 
 void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& reason) {
@@ -212,7 +212,7 @@ void SeriesRun::take(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
     parts_.publisher.result(live, shared);
     if (shared->outcome == Outcome::analysed) {
-        if (!parts_.workers.behind()) parts_.publisher.offer_preview(live, frame, shared);
+        if (!parts_.workers.behind() && !frame->message.proxy) parts_.publisher.offer_preview(live, frame, shared);
         const std::lock_guard lock{mutex_};
         latest_ = shared;
     }

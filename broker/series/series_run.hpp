@@ -82,6 +82,7 @@ public:
 private:
     Findings::Parts findings_parts(const Booking& booking);
     void take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result);
+    void skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame);
     /// For every result, once it has been published and handed to the writer.
     void accumulate(const ResultPtr& result, const PlanPtr& plan, const Frame& frame);
     void begin_saxs(const Booking& booking);

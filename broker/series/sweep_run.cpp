@@ -126,7 +126,7 @@ void SweepRun::catch_up() {
     lock.unlock();
 
     // They are outside the buffer's account, and share the workers with frames that cannot wait.
-    const size_t most_at_once = 2 * parts_.workers.compute().workers;
+    const size_t most_at_once = 2 * parts_.workers.count();
     for (const auto& [first, last] : early) {
         for (uint64_t id = first; id <= last; ++id) {
             if (sent_again_.contains(id)) continue;

@@ -109,8 +109,7 @@ void Run::catch_up(Purpose purpose) {
     PendingWork analyses;
     try {
         for (const auto& [id, point] : lacking) {
-            while (!analyses.wait_for(std::chrono::milliseconds{100}, 2 * parts_.workers.compute().workers - 1))
-                continue;
+            while (!analyses.wait_for(std::chrono::milliseconds{100}, 2 * parts_.workers.count() - 1)) continue;
             if (given_up_ || (purpose == Purpose::preview && parts_.workers.behind())) break;
             std::optional<Frame> frame = parts_.read_back(id);
             if (!frame) continue;

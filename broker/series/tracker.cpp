@@ -43,10 +43,8 @@ void conform(const SeriesHeader& header, const std::optional<EncodedImage>& firs
                  header.height);
         }
         if (image.type != type) fail("its pixels are {}, but its series' are {}", name_of(image.type), name_of(type));
-        if (image.encoding == model.encoding) continue;
-        const Bytes pixels = decode_chunk(image.chunk.view, image.format());
-        image.chunk = SharedBytes::from(encode_chunk(pixels, model.encoding, bytes_per_pixel(type)));
-        image.encoding = model.encoding;
+        if (frame.message.proxy) image.encoding = model.encoding;  // its rank does the rest
+        encode_as(image, model.encoding);
     }
 }
 
@@ -81,6 +79,13 @@ bool has_all(const Tally& tally) {
 }
 
 }  // namespace
+
+void encode_as(EncodedImage& image, Encoding encoding) {
+    if (image.encoding == encoding) return;
+    const Bytes pixels = decode_chunk(image.chunk.view, image.format());
+    image.chunk = SharedBytes::from(encode_chunk(pixels, encoding, bytes_per_pixel(image.type)));
+    image.encoding = encoding;
+}
 
 SeriesTracker::SeriesList::iterator SeriesTracker::find(const SeriesKey& key) {
     return std::ranges::find_if(open_, [&](const Series& series) { return series.header->key == key; });
@@ -192,7 +197,7 @@ void SeriesTracker::place(Series& series, Frame frame) {
     if (!series.first) series.first = {.type = frame.images.front().type, .encoding = frame.images.front().encoding};
     series.tally.usable.insert(frame.id);
     // With a row to go to, it need not hold its pixels twice.
-    if (series.header->from_camera) frame.message = camera::compressed_message(frame);
+    if (series.header->from_camera && !frame.message.proxy) frame.message = camera::compressed_message(frame);
     series.sink->accept(std::make_shared<const Frame>(std::move(frame)));
 }
 

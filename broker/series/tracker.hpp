@@ -23,6 +23,9 @@ struct Tally {
     std::string remark_if_short;  ///< for a series whose last frame is absent
 };
 
+/// Compresses the image anew, unless it is in that encoding. Throws if it cannot be decoded.
+void encode_as(EncodedImage& image, Encoding encoding);
+
 /// Where the tracker sends what belongs to one series. None of these may wait.
 class SeriesSink {
 public:

@@ -1,5 +1,7 @@
 #include "broker/sources/frame_source.hpp"
 
+#include "core/byte_budget.hpp"
+
 namespace beambroker {
 
 Frame FrameSource::read_or_flag(uint64_t id) {
@@ -12,6 +14,14 @@ Frame FrameSource::read_or_flag(uint64_t id) {
     frame.series = header().key;
     frame.id = id;
     for (size_t i = 0; i < frame.images.size(); ++i) frame.images[i].channel = header().channels.at(i).name;
+    return frame;
+}
+
+Frame read_and_charge(FrameSource& source, uint64_t id, ByteBudget& budget) {
+    Frame frame = source.read_or_flag(id);
+    for (EncodedImage& image : frame.images) {
+        image.chunk = budget.charge(image.chunk, image.chunk.size() + Frame::bookkeeping_bytes);
+    }
     return frame;
 }
 

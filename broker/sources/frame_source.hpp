@@ -9,6 +9,8 @@
 
 namespace beambroker {
 
+class ByteBudget;
+
 /// A series that can be read frame by frame: files, or the simulator.
 class FrameSource {
 public:
@@ -30,6 +32,9 @@ public:
     /// A frame of this series with this id; if it cannot be read, one whose defect says why.
     Frame read_or_flag(uint64_t id);
 };
+
+/// As `read_or_flag`. Frames from files have no message, so their chunks are what is paid for.
+Frame read_and_charge(FrameSource& source, uint64_t id, ByteBudget& budget);
 
 /// Compresses pixels as a detector would.
 EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type,

@@ -33,10 +33,22 @@ Bounds bounds_of(const h5::Id& space) {
     return bounds;
 }
 
+/// The first and the last corner of each block. Empty unless there are three axes, and a list of blocks that is finite.
+h5::Dims corners_of_blocks(const h5::Id& space) {
+    constexpr hssize_t most_blocks = 10'000'000;
+    if (h5::dims_of(space).size() != 3 || H5Sget_select_type(space) != H5S_SEL_HYPERSLABS) return {};
+    const hssize_t blocks = H5Sget_select_hyper_nblocks(space);
+    H5Eclear2(H5E_DEFAULT);
+    if (blocks <= 0 || blocks > most_blocks) return {};
+    h5::Dims corners(6 * static_cast<size_t>(blocks));
+    h5::check(H5Sget_select_hyper_blocklist(space, 0, static_cast<hsize_t>(blocks), corners.data()),
+              "examine a virtual dataset");
+    return corners;
+}
+
 }  // namespace
 
 struct FrameDataset::Source {
-    const Mapping* mapping = nullptr;
     std::optional<h5::Reader> file;  ///< empty if it is the virtual dataset's own
     std::optional<FrameDataset> frames;
 };
@@ -100,14 +112,16 @@ void FrameDataset::list_mappings(const h5::Id& properties) {
             return name;
         };
         Mapping mapping{name_from(H5Pget_virtual_filename), name_from(H5Pget_virtual_dsetname)};
-        const Bounds bounds = bounds_of({H5Pget_virtual_vspace(properties, i), action});
+        const h5::Id rows{H5Pget_virtual_vspace(properties, i), action};
+        const h5::Id source{H5Pget_virtual_srcspace(properties, i), action};
+        const Bounds bounds = bounds_of(rows);
+        if (!bounds.is_block && add_scattered_rows(mapping, rows, source)) continue;
         mapping.first = bounds.first;
         mapping.last = bounds.last;
         const size_t y = dims_.size() - 2;
         mapping.whole_frames = y > 0 && bounds.is_block && bounds.last[y] - bounds.first[y] + 1 == shape_.height &&
                                bounds.last.back() - bounds.first.back() + 1 == shape_.width;
-        if (const h5::Id source{H5Pget_virtual_srcspace(properties, i), action};
-            H5Sget_select_type(source) != H5S_SEL_ALL) {
+        if (H5Sget_select_type(source) != H5S_SEL_ALL) {
             const Bounds source_bounds = bounds_of(source);
             mapping.whole_frames = mapping.whole_frames && source_bounds.is_block && source_bounds.first.size() >= 3 &&
                                    source_bounds.last[0] - source_bounds.first[0] == bounds.last[0] - bounds.first[0];
@@ -117,11 +131,27 @@ void FrameDataset::list_mappings(const h5::Id& properties) {
     }
 }
 
+/// The part of one rank has whole frames here and there, each in the row that it has in the virtual dataset.
+bool FrameDataset::add_scattered_rows(const Mapping& mapping, const h5::Id& rows, const h5::Id& source_rows) {
+    const h5::Dims corners = corners_of_blocks(rows);
+    if (corners.empty() || corners != corners_of_blocks(source_rows)) return false;
+    std::vector<Mapping> runs;
+    for (auto at = corners.begin(); at != corners.end(); at += 6) {
+        const h5::Dims first{at, at + 3};
+        const h5::Dims last{at + 3, at + 6};
+        if (last[1] - first[1] + 1 != shape_.height || last[2] - first[2] + 1 != shape_.width) return false;
+        runs.push_back({mapping.file, mapping.dataset, first, last, true, first});
+    }
+    std::ranges::move(runs, std::back_inserter(mappings_));
+    scattered_ = true;
+    return true;
+}
+
 FrameDataset::Source& FrameDataset::open_source(const Mapping& mapping) {
-    if (source_ && source_->mapping == &mapping) return *source_;
-    source_.reset();
+    const std::pair key{mapping.file, mapping.dataset};
+    if (const auto open = sources_.find(key); open != sources_.end()) return *open->second;
+    if (!scattered_) sources_.clear();
     auto source = std::make_unique<Source>();
-    source->mapping = &mapping;
     Path path = directory_ / mapping.file;
     if (!name_taken(path)) path = directory_ / path.filename();  // the files were moved together
     if (mapping.file != "." && !name_taken(path)) fail("its data file, {}, is missing", mapping.file);
@@ -130,8 +160,7 @@ FrameDataset::Source& FrameDataset::open_source(const Mapping& mapping) {
         if (file.dims(mapping.dataset).size() >= 3)
             source->frames.emplace(file, mapping.dataset, directory_, shape_.type, depth_ + 1);
     });
-    source_ = std::move(source);
-    return *source_;
+    return *(sources_[key] = std::move(source));
 }
 
 EncodedImage FrameDataset::read(uint64_t row, size_t channel) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,7 @@ private:
 
     void cache_a_layer_of_chunks(const std::string& path, size_t value_bytes);
     void list_mappings(const h5::Id& properties);
+    bool add_scattered_rows(const Mapping& mapping, const h5::Id& rows, const h5::Id& source_rows);
     Source& open_source(const Mapping& mapping);
     EncodedImage read_virtual(const h5::Dims& start);
     EncodedImage read_chunk(const h5::Dims& start, size_t size, Encoding encoding) const;
@@ -67,7 +69,8 @@ private:
     h5::Dims chunk_;
     std::optional<Encoding> chunk_encoding_;  ///< set if each chunk is one frame, in an encoding of ours
     std::vector<Mapping> mappings_;
-    std::unique_ptr<Source> source_;  ///< the one last used
+    bool scattered_ = false;  ///< its sources take turns, so all stay open; otherwise only the one last used does
+    std::map<std::pair<std::string, std::string>, std::unique_ptr<Source>> sources_;  ///< by file and dataset
 };
 
 }  // namespace beambroker

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/broker.hpp"
+#include "broker/stream/intake.hpp"
 #include "broker/stream/link.hpp"
 #include "broker/stream/message.hpp"
 #include "broker/stream/relay.hpp"
@@ -35,8 +35,8 @@ struct Ingest::Connection {
     std::atomic<bool> stalled = false;
 };
 
-Ingest::Ingest(const InputSettings& settings, Broker& broker, Relay* relay)
-    : broker_{broker}, relay_{relay}, protocol_{settings.protocol} {
+Ingest::Ingest(const InputSettings& settings, Intake& intake, Relay* relay)
+    : intake_{intake}, relay_{relay}, protocol_{settings.protocol} {
     const int count = static_cast<int>(settings.endpoints.size()) * settings.connections;
     context_ = std::make_unique<zmq::context_t>(std::min(count, Link::most_io_threads), 4 * count + 16);
     zmq_ctx_set(context_->handle(), ZMQ_THREAD_NAME_PREFIX, context_number);
@@ -56,9 +56,9 @@ Ingest::Ingest(const InputSettings& settings, Broker& broker, Relay* relay)
             connections_.push_back(std::make_unique<Connection>(
                 *context_, endpoint,
                 Link::Options{connections_.size(), std::max(socket_queue_messages / count, 1),
-                              settings.max_message_bytes, [this, alarm] { broker_.problems().warn("cut off", alarm); },
+                              settings.max_message_bytes, [this, alarm] { intake_.problems().warn("cut off", alarm); },
                               subscribe, settings.bind,
-                              [this, notice] { broker_.problems().warn("sender left", notice); }}));
+                              [this, notice] { intake_.problems().warn("sender left", notice); }}));
         }
     }
     running_ = connections_.size();
@@ -76,9 +76,9 @@ Ingest::~Ingest() {
 
 void Ingest::run(Connection& connection) {
     for (Clock::duration draining{}; draining < drain_limit;) {
-        if (!broker_.wait_for_room({})) {
+        if (!intake_.wait_for_room({})) {
             connection.stalled = connection.link.has_message();
-            if (!broker_.wait_for_room(poll_interval)) continue;
+            if (!intake_.wait_for_room(poll_interval)) continue;
         } else {
             connection.stalled = false;
         }
@@ -89,7 +89,7 @@ void Ingest::run(Connection& connection) {
             if (message) deliver(*message);
             if (!message && stopping) return;
         } catch (const std::exception& error) {
-            broker_.problems().warn("ingest", fmt::format("{}: {}", connection.link.endpoint(), error.what()));
+            intake_.problems().warn("ingest", fmt::format("{}: {}", connection.link.endpoint(), error.what()));
         }
         if (stopping) draining += Clock::now() - began;
     }
@@ -98,29 +98,23 @@ void Ingest::run(Connection& connection) {
 void Ingest::deliver(const RawMessage& received) {
     // The first part pays for all: whoever keeps any of a message keeps the whole.
     RawMessage message = received;
-    message.parts.front() = broker_.budget().charge(message.parts.front(), message.size() + Frame::bookkeeping_bytes);
+    message.parts.front() = intake_.budget().charge(message.parts.front(), message.size() + Frame::bookkeeping_bytes);
     std::optional<Message> read;
     try {
         read = read_message(message, protocol_);
     } catch (const std::exception& error) {
-        broker_.add_stray(message, error.what());
+        intake_.add_stray(message, error.what());
     }
     if (relay_ != nullptr) relay_->pass(received, read && is_start_or_end(*read));
     if (!read) return;
-    if (auto* frame = std::get_if<Frame>(&*read)) broker_.add_frame(std::move(*frame));
-    if (auto* header = std::get_if<SeriesHeader>(&*read)) broker_.start_series(std::move(*header));
-    if (const auto* end = std::get_if<End>(&*read)) broker_.end_series(end->key);
-    if (const auto* extra = std::get_if<Extra>(&*read)) broker_.add_extra(message, extra->kind);
-    if (auto* start = std::get_if<CameraStart>(&*read)) broker_.start_series(std::move(*start));
-    if (const auto* end = std::get_if<CameraEnd>(&*read)) broker_.end_series(*end);
     if (auto* numbered = std::get_if<CameraFrame>(&*read)) {
         // The compressed pixels outlive the message.
         for (EncodedImage& image : numbered->frame.images) {
-            image.chunk = broker_.budget().charge(
+            image.chunk = intake_.budget().charge(
                 image.chunk, image.chunk.size() + 2 * message.parts.front().size() + Frame::bookkeeping_bytes);
         }
-        broker_.add_frame(std::move(*numbered));
     }
+    intake_.take(std::move(*read), message);
 }
 
 bool Ingest::stalled() const {

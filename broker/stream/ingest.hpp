@@ -15,17 +15,17 @@ class context_t;  // NOLINT(readability-identifier-naming)
 
 namespace beambroker {
 
-class Broker;
+class Intake;
 class Relay;
 
-/// Pulls the detector's messages into the broker, with a thread for each connection.
+/// Pulls the detector's messages into an intake, with a thread for each connection.
 class Ingest {
 public:
     /// ZeroMQ puts it before the names of the threads that receive.
     static constexpr int context_number = 1;
 
     /// `relay` may be null.
-    Ingest(const InputSettings& settings, Broker& broker, Relay* relay);
+    Ingest(const InputSettings& settings, Intake& intake, Relay* relay);
     ~Ingest();
     Ingest(const Ingest&) = delete;
     Ingest& operator=(const Ingest&) = delete;
@@ -33,7 +33,7 @@ public:
     /// Asks the threads to take in what has already reached this machine, and then to end.
     void request_stop() { stopping_ = true; }
     bool stopped() const { return running_ == 0; }
-    /// Whether a connection has a message waiting, for which the broker has no room.
+    /// Whether a connection has a message waiting, for which there is no room.
     bool stalled() const;
 
     struct LinkState {
@@ -48,7 +48,7 @@ private:
     void run(Connection& connection);
     void deliver(const RawMessage& received);
 
-    Broker& broker_;
+    Intake& intake_;
     Relay* relay_;
     StreamProtocol protocol_;
     std::atomic<bool> stopping_ = false;

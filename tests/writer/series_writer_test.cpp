@@ -20,7 +20,7 @@ struct Series {
         header.frame_count = 4;
         header.goniometer = {{.name = "omega", .increment_deg = increment_deg}};
         files.emplace(writer, std::make_shared<const SeriesHeader>(header), *settings, layout, SeriesWriter::Agreed{},
-                      SeriesWriter::Listener{[](FlushLedger::Count) {}, [](const Path&, Range) {}});
+                      SeriesWriter::Listener{[](FlushCount) {}, [](const Path&, Range) {}});
     }
 
     void close() {
@@ -88,12 +88,13 @@ TEST_CASE("stills that are indexed get a stream, which names their master", "[th
 
 TEST_CASE("another thread reads stored frames back, but for those that were vetoed", "[threads]") {
     Series series{0};
-    FrameReader reader = std::async(std::launch::async, [&] { return series.files->frame_reader(); }).get();
+    const FrameStore::Reader reader =
+        std::async(std::launch::async, [&] { return series.files->frame_reader(); }).get();
     for (const uint64_t id : {0U, 1U, 3U}) series.files->write_vetoed(numbered(id));
     series.files->write(numbered(2));
     series.files->store(4);
-    CHECK_FALSE(reader.read(1));
-    const EncodedImage image = reader.read(2).value().images.at(0);
+    CHECK_FALSE(reader(1));
+    const EncodedImage image = reader(2).value().images.at(0);
     CHECK(decode_chunk(image.chunk.view, image.format()) == Picture{5, 3, PixelType::uint16, 2}.bytes());
 
     series.files->close(series.report);

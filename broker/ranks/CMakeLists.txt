@@ -1,0 +1,25 @@
+target_sources(bb_broker PRIVATE
+    dealer.cpp held_frames.cpp launch.cpp leader.cpp member.cpp member_files.cpp member_workers.cpp messages.cpp
+    network.cpp remote_parts.cpp remote_workers.cpp state.cpp)
+target_include_directories(bb_broker SYSTEM PRIVATE ${CEREAL_INCLUDE})
+target_link_libraries(bb_broker PRIVATE ${CMAKE_DL_LIBS})
+
+if(BEAMBROKER_MPI STREQUAL AUTO)
+    find_package(MPI QUIET COMPONENTS C)
+elseif(BEAMBROKER_MPI)
+    find_package(MPI REQUIRED COMPONENTS C)
+endif()
+if(NOT TARGET MPI::MPI_C)
+    message(STATUS "Building without MPI")
+    return()
+endif()
+
+# The only code that is linked to MPI. It is one of the program's companions, as the FFT modules are.
+add_library(beambroker-mpi MODULE mpi_module.cpp)
+target_include_directories(beambroker-mpi PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(beambroker-mpi PRIVATE OMPI_SKIP_MPICXX)
+target_link_libraries(beambroker-mpi PRIVATE MPI::MPI_C)
+set_target_properties(beambroker-mpi PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+add_dependencies(beambroker beambroker-mpi)
+install(TARGETS beambroker-mpi DESTINATION ${CMAKE_INSTALL_LIBDIR}/beambroker)

@@ -1,0 +1,83 @@
+#include "broker/ranks/dealer.hpp"
+
+#include "broker/broker.hpp"
+
+namespace beambroker::ranks {
+namespace {
+
+// A rank holds enough to outlast a slow frame at another rank and the time that orders take, and so little that all
+// ranks end together.
+constexpr double frames_per_worker = 4;
+constexpr double seconds_in_hand = 0.1;
+
+}  // namespace
+
+Dealer::Dealer(Leader& leader, Broker& broker, FrameSource& source)
+    : leader_{leader}, broker_{broker}, source_{source}, end_{source.frame_count()} {
+    table_->hands.push_back({broker.workers().compute().workers});
+    for (const Line& line : leader.lines()) table_->hands.push_back({line.state.workers});
+    listening_ = leader.listen({[this](Message read, const RawMessage&) { take(std::get<Frame>(std::move(read))); }});
+}
+
+std::optional<size_t> Dealer::next_rank() const {
+    const double seconds = std::max(seconds_since(began_), seconds_in_hand);
+    std::optional<size_t> emptiest;
+    double least_fill = 1;
+    for (size_t rank = 0; rank < table_->hands.size(); ++rank) {
+        const Hand& hand = table_->hands[rank];
+        const double room = frames_per_worker * static_cast<double>(hand.workers) +
+                            seconds_in_hand * static_cast<double>(hand.done) / seconds;
+        const double fill = static_cast<double>(hand.dealt - hand.done) / room;
+        if (fill >= least_fill) continue;
+        least_fill = fill;
+        emptiest = rank;
+    }
+    return emptiest;
+}
+
+bool Dealer::deal_for(std::chrono::milliseconds time) {
+    const auto deadline = Clock::now() + time;
+    std::unique_lock lock{table_->mutex};
+    while (given_ < end_ && Clock::now() < deadline) {
+        const std::optional<size_t> rank = dealt_ < end_ ? next_rank() : std::nullopt;
+        if (!rank) {
+            table_->changed.wait_until(lock, deadline);
+            continue;
+        }
+        ++table_->hands[*rank].dealt;
+        const uint64_t id = dealt_++;
+        if (*rank > 0) {
+            leader_.have_read(*rank, id);
+            continue;
+        }
+        reader_.post([this, id] {
+            while (!broker_.wait_for_room(std::chrono::seconds{1})) continue;
+            take(read_and_charge(source_, id, broker_.budget()));
+        });
+    }
+    return given_ < end_;
+}
+
+void Dealer::stop() {
+    end_ = dealt_;
+}
+
+void Dealer::take(Frame frame) {
+    const size_t rank = frame.message.proxy ? frame.message.proxy->rank : 0;
+    const auto done = [table = table_, rank](const void*) {
+        const std::lock_guard lock{table->mutex};
+        ++table->hands[rank].done;
+        table->changed.notify_all();
+    };
+    // A part of no size, which goes when the frame's last holder lets go.
+    frame.message.parts.push_back({{}, {this, done}});
+
+    const std::lock_guard lock{order_mutex_};
+    const uint64_t id = frame.id;
+    early_.emplace(id, std::move(frame));
+    for (; !early_.empty() && early_.begin()->first == given_; ++given_) {
+        broker_.add_frame(std::move(early_.extract(early_.begin()).mapped()));
+    }
+}
+
+}  // namespace beambroker::ranks

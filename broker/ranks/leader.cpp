@@ -1,0 +1,226 @@
+#include "broker/ranks/leader.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "writer/writer.hpp"
+
+namespace beambroker::ranks {
+namespace {
+
+constexpr double lagging_after_s = 0.25;
+constexpr double silent_after_s = 5;
+
+/// A file by which ranks can tell that they see the same directory.
+class Token {
+public:
+    explicit Token(const Path& directory)
+        : path_{File::create(directory / fmt::format(".ranks-{:x}", std::random_device{}())).path()} {}
+    ~Token() {
+        std::error_code ignored;
+        std::filesystem::remove(path_, ignored);
+    }
+    Token(const Token&) = delete;
+    Token& operator=(const Token&) = delete;
+
+    const Path& path() const { return path_; }
+
+private:
+    Path path_;
+};
+
+}  // namespace
+
+Leader::Leader(Network& network, const Settings& settings, Capacity capacity, const std::string& task)
+    : network_{network}, protocol_{settings.input.protocol}, identities_{Identity::own(task)} {
+    meet(settings, capacity);
+    threads_.reserve(network_.size());
+    for (size_t rank = 1; rank < network_.size(); ++rank) {
+        threads_.push_back(start_thread(fmt::format("rank-{}", rank), [this, rank] { attend(rank); }));
+    }
+}
+
+Leader::~Leader() {
+    dismissed_ = true;
+    network_.leave();
+}
+
+template <class Expected>
+Expected Leader::expect(size_t rank) {
+    std::optional<News> news = next_news(network_, rank);
+    if (const auto* failed = news ? std::get_if<news::Failed>(&*news) : nullptr)
+        fail("rank {}: {}", rank, failed->reason);
+    if (!news || !std::holds_alternative<Expected>(*news)) fail("rank {} did not start", rank);
+    return std::get<Expected>(std::move(*news));
+}
+
+void Leader::meet(const Settings& settings, Capacity capacity) {
+    for (size_t rank = 1; rank < network_.size(); ++rank) {
+        const Identity& other = identities_.emplace_back(expect<Identity>(rank));
+        if (other.version != identity().version) {
+            fail("rank {} is beambroker {}, but rank 0 is {}", rank, other.version, identity().version);
+        }
+        if (other.task != identity().task) {
+            fail("rank {} was started to {}, but rank 0 to {}; all ranks do one job, unless --no-mpi runs each alone",
+                 rank, printable(other.task, 300), printable(identity().task, 300));
+        }
+    }
+    const std::vector<HostShare> shares = share_hosts(identities_);
+    share_ = shares.front();
+    std::optional<Token> token;
+    if (settings.writer.enabled) token.emplace(make_data_directory(settings.writer));
+    for (size_t rank = 1; rank < network_.size(); ++rank) {
+        send(network_, rank,
+             order::Welcome{shares[rank], token ? std::optional{token->path().string()} : std::nullopt,
+                            capacity.probes_fft});
+    }
+    for (size_t rank = 1; rank < network_.size(); ++rank) {
+        lines_[rank] = {identities_[rank], expect<State>(rank)};
+        workers_.add_workers(lines_[rank].state.workers);
+    }
+}
+
+std::optional<std::string> Leader::advice() const {
+    constexpr size_t threads_of_a_core = 2;
+    const auto bound = std::ranges::count_if(identities_, [](const Identity& rank) {
+        return rank.cores.size() <= threads_of_a_core && rank.cores.size() < std::thread::hardware_concurrency();
+    });
+    if (bound == 0) return std::nullopt;
+    return fmt::format(
+        "{} of {} ranks may use only a core or two, though a rank has many threads; give mpirun "
+        "--bind-to none, or srun --cpus-per-task",
+        bound, identities_.size());
+}
+
+void Leader::attend(size_t rank) {
+    const auto dispatch = [&]<class Kind>(Kind& news) {
+        if constexpr (std::is_same_v<Kind, news::Failed>) {
+            throw Error{news.reason};
+        } else if constexpr (requires { parts_.hear(rank, news); }) {
+            parts_.hear(rank, news);
+        } else if constexpr (requires { workers_.hear(rank, std::move(news)); }) {
+            workers_.hear(rank, std::move(news));
+        } else if constexpr (!std::is_same_v<Kind, Identity>) {
+            hear(rank, std::move(news));
+        }
+    };
+    try {
+        while (std::optional<News> news = next_news(network_, rank)) std::visit(dispatch, *news);
+        if (!dismissed_) fail("it left before the job was over");
+    } catch (const std::exception& error) {
+        // What waits for that rank would wait for ever.
+        if (!dismissed_) network_.abort(fmt::format("rank {}: {}", rank, error.what()));
+    }
+}
+
+PendingWork::Ticket Leader::listen(Listener listener) {
+    const std::lock_guard lock{listener_mutex_};
+    listener_ = std::move(listener);
+    return {this, [this](const void*) {
+                const std::lock_guard again{listener_mutex_};
+                listener_.reset();
+            }};
+}
+
+RawMessage Leader::proxy_for(size_t rank, uint64_t ticket, size_t bytes) {
+    const auto release = [&network = network_](const Proxy* gone) {
+        const std::unique_ptr<const Proxy> proxy{gone};
+        send(network, proxy->rank, order::Release{proxy->ticket});
+    };
+    return {.proxy{new Proxy{rank, ticket, bytes}, release}};
+}
+
+void Leader::pass_on(const RawMessage& message, const std::function<void(const Listener&)>& tell) {
+    const std::shared_lock lock{listener_mutex_};
+    if (listener_) return tell(*listener_);
+    if (message.proxy) parts_.keep_stray(*message.proxy, "it came as the job was ending");
+}
+
+void Leader::hear(size_t rank, news::Arrived news) {
+    {
+        const std::lock_guard lock{mutex_};
+        ++lines_.at(rank).frames_received;
+    }
+    const RawMessage message = news.frame.message = proxy_for(rank, news.ticket, news.bytes);
+    pass_on(message, [&](const Listener& listener) {
+        if (!news.camera) return listener.take(std::move(news.frame), message);
+        const auto [number, announced, counts_from_zero] = *news.camera;
+        listener.take(CameraFrame{std::move(news.frame), number, announced, counts_from_zero}, message);
+    });
+}
+
+void Leader::hear(size_t rank, const news::Unreadable& news) {
+    const RawMessage message = proxy_for(rank, news.ticket, news.bytes);
+    pass_on(message, [&](const Listener& listener) { listener.stray(message, news.reason); });
+}
+
+void Leader::hear(size_t /*rank*/, news::Forwarded news) {
+    RawMessage message;
+    for (Bytes& part : news.parts) message.parts.push_back(SharedBytes::from(std::move(part)));
+    pass_on(message, [&](const Listener& listener) {
+        std::optional<Message> read;
+        try {
+            read = read_message(message, protocol_);
+        } catch (const std::exception& error) {
+            return listener.stray(message, error.what());
+        }
+        listener.take(std::move(*read), message);
+    });
+}
+
+void Leader::hear(size_t rank, State state) {
+    const std::lock_guard lock{mutex_};
+    lines_.at(rank).state = std::move(state);
+}
+
+void Leader::tick(order::Pace pace, Problems& problems) {
+    workers_.tick();
+    const std::lock_guard lock{mutex_};
+    const bool changed = std::exchange(pace_, pace) != pace;
+    for (const auto& [rank, line] : lines_) {
+        if (changed) send(network_, rank, pace);
+        const std::string topic = fmt::format("rank {}", rank);
+        const std::string who = fmt::format("{} ({})", topic, line.identity.host);
+        if (network_.silent_s(rank) > silent_after_s) {
+            problems.raise(topic, fmt::format("{} is silent, and its frames wait; after {} s of that the job is ended",
+                                              who, Network::silence_limit.count()));
+        } else if (line.state.health == Health::ok) {
+            problems.clear(topic);
+        } else {
+            const std::string text = fmt::format("{}: {}", who, join(line.state.problems, "; "));
+            line.state.health == Health::degraded ? problems.raise(topic, text) : problems.caution(topic, text);
+        }
+    }
+}
+
+std::vector<Line> Leader::lines() const {
+    std::vector<Line> all;
+    const std::lock_guard lock{mutex_};
+    for (const auto& [rank, line] : lines_) {
+        all.push_back(line);
+        all.back().frames_analysed = workers_.frames_analysed(rank);
+        all.back().silent_s = network_.silent_s(rank);
+    }
+    return all;
+}
+
+bool Leader::any(bool State::* flag) const {
+    const std::lock_guard lock{mutex_};
+    return std::ranges::any_of(lines_, [&](const auto& entry) { return entry.second.state.*flag; });
+}
+
+bool Leader::all(bool State::* flag) const {
+    const std::lock_guard lock{mutex_};
+    return std::ranges::all_of(lines_, [&](const auto& entry) { return entry.second.state.*flag; });
+}
+
+bool Leader::lagging() const {
+    const std::lock_guard lock{mutex_};
+    return std::ranges::any_of(lines_,
+                               [&](const auto& entry) { return network_.silent_s(entry.first) > lagging_after_s; });
+}
+
+}  // namespace beambroker::ranks

@@ -1,0 +1,66 @@
+#include "broker/ranks/state.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <unistd.h>
+
+#include "broker/workers.hpp"
+#include "core/version.hpp"
+#include "writer/writer.hpp"
+
+namespace beambroker::ranks {
+
+Identity Identity::own(std::string task) {
+    std::array<char, 256> host{};
+    gethostname(host.data(), host.size() - 1);
+    return {program_version(), std::move(task), host.data(), getpid(), allowed_cores()};
+}
+
+State State::of(const WorkerPool& workers, const gpu::Fallbacks& fallbacks, const Problems& problems,
+                const ByteBudget& budget, const Writer* writer, const Ingest* ingest) {
+    const Compute& compute = workers.compute();
+    Problems::Summary summary = problems.summary();
+    State state{.on_gpu = compute.use_gpu && !fallbacks.device_lost(),
+                .device = fallbacks.device_lost() ? "the GPU is lost" : compute.device,
+                .workers = compute.workers,
+                .device_lost = fallbacks.device_lost(),
+                .health = summary.health,
+                .problems = std::move(summary.lines),
+                .buffer = budget.fill(),
+                .analysis_queue = workers.fill()};
+    for (const Seat& seat : compute.seats) {
+        if (seat.gpu && std::ranges::count(state.gpus, *seat.gpu) == 0) state.gpus.push_back(*seat.gpu);
+    }
+    for (const gpu::Fallback fallback : gpu::all_fallbacks) state.fallbacks.push_back(fallbacks.count(fallback));
+    if (writer != nullptr) {
+        state.writer_queue = writer->lane_fill();
+        state.writer_queue.capacity_bytes = state.buffer.capacity_bytes;
+        state.frames_written = writer->frames_written();
+        state.bytes_written = writer->bytes_written();
+    }
+    if (ingest != nullptr) {
+        state.links = ingest->links();
+        state.input_stalled = ingest->stalled();
+        state.input_stopped = ingest->stopped();
+    }
+    return state;
+}
+
+std::vector<HostShare> share_hosts(const std::vector<Identity>& ranks) {
+    std::vector<HostShare> shares;
+    shares.reserve(ranks.size());
+    for (auto rank = ranks.begin(); rank != ranks.end(); ++rank) {
+        const auto place_among = [&](const auto& is_alike) {
+            return std::pair{static_cast<size_t>(std::count_if(ranks.begin(), rank, is_alike)),
+                             static_cast<size_t>(std::ranges::count_if(ranks, is_alike))};
+        };
+        const auto [place, neighbours] = place_among([&](const Identity& other) { return other.host == rank->host; });
+        const auto [turn, rivals] =
+            place_among([&](const Identity& other) { return other.host == rank->host && other.cores == rank->cores; });
+        shares.push_back({place, neighbours, share_out(rank->cores, turn, rivals)});
+    }
+    return shares;
+}
+
+}  // namespace beambroker::ranks

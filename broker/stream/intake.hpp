@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+
+#include "broker/stream/message.hpp"
+#include "core/byte_budget.hpp"
+#include "core/problems.hpp"
+
+namespace beambroker {
+
+/// Where a stream's messages go. Whoever brings one calls `wait_for_room` first, which is the only one that waits, and
+/// charges it to `budget()`.
+class Intake {
+public:
+    Intake() = default;
+    virtual ~Intake() = default;
+    Intake(const Intake&) = delete;
+    Intake& operator=(const Intake&) = delete;
+
+    /// False if there is still none after `limit`.
+    virtual bool wait_for_room(std::chrono::milliseconds limit) const = 0;
+    virtual ByteBudget& budget() = 0;
+    virtual Problems& problems() = 0;
+    virtual void take(Message read, const RawMessage& message) = 0;
+    /// For a message that cannot be read, or has no place.
+    virtual void add_stray(const RawMessage& message, const std::string& reason) = 0;
+};
+
+}  // namespace beambroker
