@@ -1,5 +1,7 @@
+import contextlib
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 from faulty_disk import FaultyDisk
 from harness import BINARY, Daemon, free_endpoint, process
+from ranks import Job
 
 
 @pytest.fixture
@@ -32,6 +35,17 @@ def start_daemon(tmp_path):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon()
+
+
+@pytest.fixture
+def start_job(tmp_path):
+    """As `start_daemon`, on several ranks. Each job has a folder of its own."""
+    with contextlib.ExitStack() as jobs:
+
+        def start(settings=None, **options):
+            return jobs.enter_context(Job(Path(tempfile.mkdtemp(prefix="job", dir=tmp_path)), settings, **options))
+
+        yield start
 
 
 @pytest.fixture

@@ -27,12 +27,17 @@ def run(*arguments, code=0, **options):
     return done
 
 
+def unshare(*namespaces):
+    """The words before a command that is to be root in these new namespaces."""
+    words = ["unshare", *([] if os.geteuid() == 0 else ["-r"]), *namespaces]
+    if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
+        pytest.skip(f"namespaces are not allowed: {' '.join(words)}")
+    return words
+
+
 def in_own_network(script, **options):
     """Runs bash where the default ports, and every address, are only this test's. Gives its output."""
-    unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
-        pytest.skip("network namespaces are not allowed")
-    command = [*unshare, "bash", "-c", f"ip link set lo up\n{script}", BINARY]
+    command = [*unshare("--net"), "bash", "-c", f"ip link set lo up\n{script}", BINARY]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -113,14 +118,7 @@ class Daemon:
         self.push = open_socket(zmq.PUSH)
         if source is None:
             self.push.bind("tcp://127.0.0.1:*")
-        self.settings = {
-            "input.endpoints": [source or self.push.last_endpoint.decode()],
-            "input.end_grace_s": 0.3,
-            "status.endpoint": self.endpoint,
-            "publish.results": "tcp://127.0.0.1:*",
-            "publish.preview": "tcp://127.0.0.1:*",
-            "writer.directory": str(self.data),
-        } | (settings or {})
+        self.settings = self.usual_settings(source or self.push.last_endpoint.decode()) | (settings or {})
         self.verdicts_seen = 0
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
@@ -128,6 +126,16 @@ class Daemon:
             )
         if source is None:
             until(lambda: all(link["connected"] for link in self.status()["input"]))
+
+    def usual_settings(self, source):
+        return {
+            "input.endpoints": [source],
+            "input.end_grace_s": 0.3,
+            "status.endpoint": self.endpoint,
+            "publish.results": "tcp://127.0.0.1:*",
+            "publish.preview": "tcp://127.0.0.1:*",
+            "writer.directory": str(self.data),
+        }
 
     def ask(self, request):
         with open_socket(zmq.REQ) as socket:
@@ -169,6 +177,10 @@ class Daemon:
     def send(self, *messages):
         for message in messages:
             self.push.send_multipart(message if isinstance(message, list) else [message])
+
+    def await_series(self, **counts):
+        """Waits until the open series has these values, and returns it."""
+        return until(lambda: (series := self.status()["series"]) and series.items() >= counts.items() and series)
 
     def verdict(self):
         """Waits for the next series to finish."""
