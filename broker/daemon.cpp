@@ -70,7 +70,16 @@ void Daemon::lead_ranks() {
         request_stop();
         stopped_by_rank_ = true;
     }
-    leader_->tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping()}, broker_.problems());
+    leader_->tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping()});
+}
+
+Problems::Summary Daemon::problems() {
+    Problems::Summary all = broker_.problems().summary();
+    if (leader_ == nullptr) return all;
+    Problems::Summary others = leader_->problems().summary();
+    all.health = std::max(all.health, others.health);
+    std::ranges::move(others.lines, std::back_inserter(all.lines));
+    return all;
 }
 
 bool Daemon::tick() {

@@ -46,6 +46,8 @@ public:
     Broker::Change change_settings(const std::string& changes_json);
     Broker::Change reload_settings();
 
+    /// Those of all ranks.
+    Problems::Summary problems();
     bool stopping() const { return stopping_; }
     bool restart_wanted() const { return restart_wanted_; }
     /// Whether it stops only so as to be started again.

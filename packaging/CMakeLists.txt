@@ -15,6 +15,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/bash DESTINATION ${CMAKE_INSTALL_DATAD
     RENAME beambroker)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/beambroker USE_SOURCE_PERMISSIONS)
 
 # The unit names the program, whose place is known only once `cmake --install` has its prefix.
 install(CODE "

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes an archive that runs wherever it is unpacked, with no network and no installation, and prints its path. It
-# holds every library but glibc's, libstdc++ and the NVIDIA driver's.
+# holds every library but glibc's, libstdc++, the NVIDIA driver's and Open MPI, which must be the cluster's own.
 #
 #   packaging/bundle.sh BUILD_DIRECTORY OUTPUT_DIRECTORY [--with-cuda-libraries]
 set -euo pipefail

@@ -20,7 +20,7 @@ install -Dm644 "$here/beambroker.json" "$root/etc/beambroker/beambroker.json"
 install -Dm755 -t "$root/DEBIAN" "$here"/debian/{postinst,prerm,postrm}
 echo /etc/beambroker/beambroker.json >"$root/DEBIAN/conffiles"
 
-# The FFT modules are left out: they need NVIDIA's libraries, and the program runs without them.
+# The modules are left out: they need NVIDIA's libraries or Open MPI, and the program runs without them.
 mkdir "$scratch/debian"
 touch "$scratch/debian/control"
 depends=$(cd "$scratch" && find root -type f \( -path '*/bin/beambroker' -o -name beambroker-fft-probe \) -print0 |
@@ -37,6 +37,7 @@ Section: science
 Priority: optional
 Installed-Size: $(du -sk "$root" | cut -f1)
 Depends: ${depends#shlibs:Depends=}, systemd | systemd-standalone-sysusers | systemd-sysusers
+Suggests: openmpi-bin
 Description: daemon that saves, analyses and publishes X-ray detector frames
  It pulls frames from a detector or a camera over ZeroMQ, saves them under a
  NeXus master file, and analyses them on an NVIDIA GPU or on the CPU.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What CI cannot do: runs the GPU tests, compute-sanitizer, the end-to-end tests and the benchmark on this machine's GPU.
 #
-#   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|faults|e2e|bench|crystals]...]
+#   tests/gpu_check.sh [BUILD_DIRECTORY [tests|sanitizer|faults|ranks|e2e|bench|crystals]...]
 #
 # The directory needs only beambroker, beambroker-* and gpu_tests; decode_bench is run if it is there.
 # BEAMBROKER_TEST_DATA and BEAMBROKER_TEST_PYTHON are read as by `./run test`.
@@ -10,7 +10,7 @@ set -uo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(cd "${1:-$here/../build}" && pwd) || exit 2
 steps=("${@:2}")
-((${#steps[@]} > 0)) || steps=(tests sanitizer faults e2e bench crystals)
+((${#steps[@]} > 0)) || steps=(tests sanitizer faults ranks e2e bench crystals)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -61,7 +61,9 @@ run_pytest() {
 
 step_faults() { run_pytest "$here/e2e/test_gpu_faults.py"; }
 
-step_e2e() { run_pytest "$here/e2e" --ignore "$here/e2e/test_gpu_faults.py"; }
+step_ranks() { run_pytest "$here"/e2e/test_ranks_*.py; }
+
+step_e2e() { run_pytest "$here/e2e" --ignore "$here/e2e/test_gpu_faults.py" --ignore-glob '*/test_ranks_*'; }
 
 step_bench() {
     local real=() status=0

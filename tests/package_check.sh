@@ -35,6 +35,11 @@ expect 'complete: 3 of 3' as_user "$usr/bin/beambroker" demo --frames 3 -o from-
 "$usr/bin/beambroker" check-config "$scratch/deb/etc/beambroker/beambroker.json" >/dev/null
 for example in "$usr"/share/beambroker/examples/*.json; do "$usr/bin/beambroker" check-config "$example" >/dev/null; done
 cmp "$usr/share/beambroker/settings.schema.json" "$root/config/settings.schema.json"
+if compgen -G "$usr/lib*/beambroker/*mpi*" >/dev/null; then
+    if dpkg-deb --field "$deb" Depends | grep -i mpi; then echo "FAILED: the package needs MPI" >&2 && exit 1; fi
+    expect 'and their parts' as_user env HOME="$PWD" TMPDIR="$PWD" mpirun -n 2 --oversubscribe --bind-to none \
+        --mca oob_tcp_if_include lo --mca btl self,vader "$usr/bin/beambroker" process from-deb/*_master.h5 -o by-ranks
+fi
 
 unit=$usr/lib/systemd/system/beambroker.service
 grep -q '^ExecStart=/usr/bin/beambroker serve' "$unit"

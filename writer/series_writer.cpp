@@ -6,12 +6,25 @@
 #include "writer/sweep_results.hpp"
 
 namespace beambroker {
+namespace {
+
+/// HDF5 takes a time to open a file over parts that grows with the square of its rows: 0.4 s for this many.
+constexpr uint64_t most_rows_over_parts = 10'000;
+
+SeriesRecord record_for(const Writer& writer, HeaderPtr header, const Settings& settings, const FileAccess& access) {
+    SeriesRecord record{std::move(header), settings.writer.frames_per_file, settings.json, access};
+    if (writer.other_parts() == nullptr) return record;
+    record.ranks = writer.other_parts()->ranks();
+    record.frames_per_file = std::min(record.frames_per_file, most_rows_over_parts);
+    return record;
+}
+
+}  // namespace
 
 SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
                            Listener listener)
     : writer_{writer},
-      record_{std::move(header), settings.writer.frames_per_file, settings.json, agreed.access,
-              writer.other_parts() != nullptr ? writer.other_parts()->ranks() : 1},
+      record_{record_for(writer, std::move(header), settings, agreed.access)},
       layout_{std::move(layout)},
       index_{settings.analysis.index},
       reservation_{std::move(agreed.reservation)},
@@ -19,6 +32,11 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
               record_,
               {[this] { return paths(); }, std::move(listener.flushed), std::move(listener.file_closed),
                [this](Stake stake, const std::string& error) { note_failure(stake, error); }}} {
+    if (record_.frames_per_file < settings.writer.frames_per_file &&
+        record_.header->frame_count.value_or(max_frames_per_series) > record_.frames_per_file) {
+        remarks_.push_back(
+            fmt::format("with several ranks a data file has at most {} frames", record_.frames_per_file));
+    }
     // A failure here is not yet the series': whatever needs the files next tries again, and reports it.
     writer_.naming_thread_.post([this, ticket = naming_.add()] { claim_.get([&] { return claim(); }); });
 }
@@ -57,7 +75,7 @@ Claim SeriesWriter::claim() {
     master_file_ = claim.paths.master();
     // Detectors reuse their series numbers, so that is nothing to remark on.
     if (header.name.empty() || claim.remark.empty()) return claim;
-    naming_remark_ = claim.remark;
+    remarks_.push_back(claim.remark);
     writer_.problems_.warn("name", fmt::format("series {}: {}", header.key.id, claim.remark));
     return claim;
 }
@@ -219,8 +237,8 @@ void SeriesWriter::describe(SeriesReport& report) const {
     report.flushed = flushed.frames;
     report.flushed_below = flushed.below;
     const std::lock_guard lock{mutex_};
-    if (!naming_remark_.empty() && std::ranges::count(report.warnings, naming_remark_) == 0) {
-        report.warnings.push_back(naming_remark_);
+    for (const std::string& remark : remarks_) {
+        if (std::ranges::count(report.warnings, remark) == 0) report.warnings.push_back(remark);
     }
     report.stored = readable_;
     report.master_file = master_file_;

@@ -101,7 +101,7 @@ private:
 
     mutable std::mutex mutex_;
     std::string master_file_;
-    std::string naming_remark_;
+    std::vector<std::string> remarks_;
     std::string error_;
     std::string flush_failure_;
     bool frames_failed_ = false;

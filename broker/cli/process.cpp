@@ -33,7 +33,7 @@ SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals
     bool interrupted = false;
     const auto attend = [&] {
         progress.update(frames_done(broker.status()));
-        if (leader != nullptr) leader->tick({.skip_analysis = interrupted}, broker.problems());
+        if (leader != nullptr) leader->tick({.skip_analysis = interrupted});
         const bool rank_wants_stop = leader != nullptr && leader->any(&ranks::State::wants_stop);
         if (signals.wait({}) != Signals::Received::stop && !rank_wants_stop) return;
         interrupted = true;

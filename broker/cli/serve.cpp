@@ -26,10 +26,9 @@ public:
         if (Clock::now() < next_) return;
         next_ = Clock::now() + interval_;
         const Totals totals = daemon.broker().totals();
-        const std::string message =
-            fmt::format("WATCHDOG=1\nSTATUS=health {}; {} series, {} frames written{}",
-                        name_of(daemon.broker().problems().summary().health), totals.series_finished,
-                        totals.frames_written, daemon.stopping() ? "\nEXTEND_TIMEOUT_USEC=30000000" : "");
+        const std::string message = fmt::format(
+            "WATCHDOG=1\nSTATUS=health {}; {} series, {} frames written{}", name_of(daemon.problems().health),
+            totals.series_finished, totals.frames_written, daemon.stopping() ? "\nEXTEND_TIMEOUT_USEC=30000000" : "");
         sd_notify(0, message.c_str());
     }
 

@@ -171,7 +171,7 @@ void add_status(Daemon& daemon, Json& reply) {
     // Taken first, so that a client that follows the events from here on misses nothing.
     const uint64_t last_event = daemon.broker().series().events().last_number();
     const BrokerStatus status = daemon.broker().status();
-    const Problems::Summary problems = daemon.broker().problems().summary();
+    const Problems::Summary problems = daemon.problems();
     reply["state"] = state_of(daemon, status);
     reply["health"] = name_of(problems.health);
     reply["problems"] = problems.lines;

@@ -176,7 +176,7 @@ void Leader::hear(size_t rank, State state) {
     lines_.at(rank).state = std::move(state);
 }
 
-void Leader::tick(order::Pace pace, Problems& problems) {
+void Leader::tick(order::Pace pace) {
     workers_.tick();
     const std::lock_guard lock{mutex_};
     const bool changed = std::exchange(pace_, pace) != pace;
@@ -185,13 +185,13 @@ void Leader::tick(order::Pace pace, Problems& problems) {
         const std::string topic = fmt::format("rank {}", rank);
         const std::string who = fmt::format("{} ({})", topic, line.identity.host);
         if (network_.silent_s(rank) > silent_after_s) {
-            problems.raise(topic, fmt::format("{} is silent, and its frames wait; after {} s of that the job is ended",
-                                              who, Network::silence_limit.count()));
+            problems_.raise(topic, fmt::format("{} is silent, and its frames wait; after {} s of that the job is ended",
+                                               who, Network::silence_limit.count()));
         } else if (line.state.health == Health::ok) {
-            problems.clear(topic);
+            problems_.clear(topic);
         } else {
             const std::string text = fmt::format("{}: {}", who, join(line.state.problems, "; "));
-            line.state.health == Health::degraded ? problems.raise(topic, text) : problems.caution(topic, text);
+            line.state.health == Health::degraded ? problems_.raise(topic, text) : problems_.caution(topic, text);
         }
     }
 }

@@ -28,12 +28,13 @@ public:
     /// It holds until the ticket is gone.
     PendingWork::Ticket listen(Listener listener);
 
-    /// To be called many times a second. The other ranks' problems become some of `problems`.
-    void tick(order::Pace pace, Problems& problems);
+    /// To be called many times a second.
+    void tick(order::Pace pace);
     void have_read(size_t rank, uint64_t id) { send(network_, rank, order::Read{id}); }
 
     /// Of the ranks from 1 on.
     std::vector<Line> lines() const;
+    const Problems& problems() const { return problems_; }
     bool any(bool State::* flag) const;
     bool all(bool State::* flag) const;
     /// Whether a rank may have frames that it has not been heard to tell of.
@@ -62,6 +63,7 @@ private:
     const StreamProtocol protocol_;
     std::vector<Identity> identities_;
     HostShare share_;
+    Problems problems_;
     RemoteParts parts_{network_};
     RemoteWorkers workers_{network_};
 

@@ -25,8 +25,7 @@ constexpr microseconds longest_rest{1000};
 
 }  // namespace
 
-Network::Network(const std::function<std::unique_ptr<Transport>()>& open, Clock::duration limit)
-    : silence_limit_{limit} {
+Network::Network(const std::function<std::unique_ptr<Transport>()>& open) {
     const std::future<void> opened = opened_.get_future();
     thread_ = start_thread("mpi", [this, open] {
         const std::unique_ptr<Transport> transport = open();
@@ -116,7 +115,7 @@ void Network::keep_in_touch(double passed_s) {
     constexpr double longest_step_s = 0.5;
     for (auto& [rank, peer] : peers_) {
         if (!peer.left) peer.silent_s = peer.silent_s + std::min(passed_s, longest_step_s);
-        if (from_seconds(peer.silent_s) > silence_limit_) {
+        if (from_seconds(peer.silent_s) > silence_limit) {
             abort(
                 fmt::format("rank {} has heard nothing from rank {} for {:.0f} s, and ends the job; run `beambroker "
                             "recover` on its data directory",

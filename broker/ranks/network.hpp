@@ -22,7 +22,7 @@ public:
     /// Not every launcher ends a job that has lost a rank, so one that is silent for this long is taken for dead.
     static constexpr std::chrono::seconds silence_limit{60};
 
-    explicit Network(const std::function<std::unique_ptr<Transport>()>& open, Clock::duration limit = silence_limit);
+    explicit Network(const std::function<std::unique_ptr<Transport>()>& open);
     /// Leaves, and waits until its peers have.
     ~Network();
     Network(const Network&) = delete;
@@ -56,7 +56,6 @@ private:
     static void take(Peer& peer, ByteSpan piece);
     void keep_in_touch(double passed_s);
 
-    const Clock::duration silence_limit_;
     size_t rank_ = 0;
     size_t size_ = 1;
     std::map<size_t, Peer> peers_;

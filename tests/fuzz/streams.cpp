@@ -264,7 +264,7 @@ void read_series_record(ByteSpan input) {
 
 Inputs series_records() {
     return {encode_record(
-        {std::make_shared<const SeriesHeader>(full_header()), 100, "{}", {5, 0640}, {{1, 2}}, {"MX"}, 3})};
+        {std::make_shared<const SeriesHeader>(full_header()), 100, "{}", {5, 0640}, 2, {{1, 2}}, {"MX"}, 3})};
 }
 
 }  // namespace
