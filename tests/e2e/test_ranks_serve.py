@@ -72,7 +72,7 @@ def test_the_status_and_the_page_show_every_rank_and_the_preview_shows_rank_0(st
     assert job.problem("cut off").startswith(f"rank 2 ({socket.gethostname()}): ")
     assert [len(problems) for problems in job.of_ranks("problems")] == [0, 0, 1]
     assert (job.of_ranks("health"), job.status()["health"]) == (["ok", "ok", "warning"], "warning")
-    job.pushes[1].unbind(job.pushes[1].last_endpoint)
+    job.pushes[1].close()
     until(lambda: job.of_ranks("connected") == [True, False, True])
 
 
@@ -197,3 +197,41 @@ def test_a_series_may_have_fewer_frames_than_there_are_ranks(start_job):
     verdict = job.verdict()
     assert (verdict["verdict"], verdict["missing"]) == ("incomplete", [[0, 1]])
     assert_rows(verdict, none.frames[:0])
+
+
+@pytest.mark.slow
+def test_a_data_file_has_at_most_10000_frames(start_job):
+    job = start_job({"writer.frames_per_file": 50000, "input.end_grace_s": 2})
+    series = Series(numbered_frames(10003, "uint8", (32, 16)))
+    job.send_to(0, series.start())
+    job.deal(series, range(9997, 10003))
+    job.await_series(written=6)
+    job.send_to(1, series.end())
+    verdict = job.verdict()
+    assert "with several ranks a data file has at most 10000 frames" in verdict["warnings"]
+    assert verdict["missing"] == [[0, 9996]]
+    assert_rows(verdict, series.frames, lost=range(9997))
+    with h5py.File(verdict["master_file"]) as master:
+        assert [len(rows) for rows in master["entry/data"].values()] == [10003, 10000, 3]
+
+
+@pytest.mark.slow
+def test_a_cameras_frames_keep_their_series_however_far_their_rank_lags(start_job):
+    """It must not look as if the camera had begun to count again."""
+    job = start_job({"input.end_grace_s": 5})
+    frames = frames_of(60)
+    messages = images("array-1.0", frames)
+    job.do("prepare", frames=60, first_frame=0)
+    for late in (1, 0):
+        for number in range(45):
+            if number % 3 != late:
+                job.send_to(number % 3, messages[number])
+        job.await_series(written=30)
+        job.do("prepare", frames=60, first_frame=0)
+        job.send_to(late, *messages[late:45:3])
+        job.await_series(written=45)
+        job.send(*messages[45:])
+        verdict = job.verdict()
+        assert (verdict["verdict"], verdict["warnings"]) == ("complete", [])
+        assert_rows(verdict, frames)
+    assert job.status()["totals"]["stray_messages"] == 0

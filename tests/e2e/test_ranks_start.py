@@ -56,7 +56,9 @@ def test_only_several_ranks_need_the_module(process_words, tmp_path):
     (tmp_path / "bin").mkdir()
     command = [shutil.copy(BINARY, tmp_path / "bin"), *process_words()]
     for variable in ("OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE"):
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {variable: "2"})
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | {variable: "2", "PMIX_RANK": "0"}
+        )
         assert done.returncode == 1
         assert MODULE.name in done.stderr
     subprocess.run(command, check=True, env=os.environ | {"OMPI_COMM_WORLD_SIZE": "1"})
@@ -84,13 +86,13 @@ def test_a_bad_setting_is_reported_once_with_its_rank(serve_words, process_words
     good, bad = [BINARY, *serve_words()], [BINARY, *serve_words({"compute.wokrers": 1})]
     assert "rank 2" in refusal([good, good, bad], 'did you mean "workers"')
     everywhere = [BINARY, *process_words(), "--set", "compute.wokrers=1"]
-    assert "rank" in refusal([everywhere] * 3, 'did you mean "workers"')
+    assert "compute.wokrers" in refusal([everywhere] * 3, 'did you mean "workers"')
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("key", "value"), [("publish.relay", "tcp://127.0.0.1:*"), ("input.socket", "sub")])
 def test_a_setting_that_needs_a_single_process_is_refused(serve_words, key, value):
-    assert "rank" in refusal([[BINARY, *serve_words({key: value})]] * 3, key)
+    assert "ranks" in refusal([[BINARY, *serve_words({key: value})]] * 3, key)
 
 
 @pytest.mark.slow
@@ -106,5 +108,7 @@ def test_a_rank_that_does_not_see_the_data_directory_is_named(serve_words, tmp_p
     (tmp_path / "out").mkdir()
     usual = [BINARY, *serve_words()]
     own_disk = [*unshare("--mount"), "sh", "-c", 'mount -t tmpfs own "$0" && exec "$@"', tmp_path / "out"]
+    if os.geteuid() != 0:  # MPI lets only the launcher's user join
+        own_disk += ["unshare", f"--map-user={os.geteuid()}", f"--map-group={os.getegid()}"]
     assert "rank 1" in refusal([usual, [*own_disk, *usual], usual], "shared")
     assert list(tmp_path.glob("out/*")) == []
