@@ -8,7 +8,7 @@ Frame FrameSource::read_or_flag(uint64_t id) {
     Frame frame;
     try {
         frame = read(id);
-    } catch (const std::runtime_error& error) {
+    } catch (const std::exception& error) {
         frame.defect = error.what();
     }
     frame.series = header().key;
