@@ -140,6 +140,21 @@ void Broker::add_extra(const RawMessage& message, const std::string& kind) {
     }
 }
 
+bool Broker::expects(const SeriesKey& key) {
+    const std::lock_guard lock{tracker_mutex_};
+    return tracker_.expects(key);
+}
+
+bool Broker::has_open_series() {
+    const std::lock_guard lock{tracker_mutex_};
+    return !tracker_.idle();
+}
+
+void Broker::give_up_early_frames() {
+    const std::lock_guard lock{tracker_mutex_};
+    tracker_.give_up_early_frames(Clock::time_point::max());
+}
+
 void Broker::tick(bool input_stalled, bool lagging) {
     input_stalled_ = input_stalled;
     if (writer_) writer_->check_for_stall();

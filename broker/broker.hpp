@@ -69,6 +69,12 @@ public:
     /// Keeps it with the newest series that is receiving, or else in a recovery file.
     void add_extra(const RawMessage& message, const std::string& kind);
 
+    /// Whether a frame with this key would go to a series.
+    bool expects(const SeriesKey& key);
+    bool has_open_series();
+    /// Frames that wait for their start become strays at once.
+    void give_up_early_frames();
+
     /// To be called many times a second. If the input is `lagging`, frames may be on their way that have not been heard
     /// of.
     void tick(bool input_stalled, bool lagging = false);

@@ -3,7 +3,7 @@
 #include "broker/control/commands.hpp"
 #include "broker/http/server.hpp"
 #include "broker/http/site.hpp"
-#include "broker/ranks/leader.hpp"
+#include "broker/ranks/confluence.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 
@@ -37,7 +37,8 @@ Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Broker::Fft
       broker_{settings, Broker::Mode::live, probe, leader},
       access_{settings->token_file, broker_.problems()},
       relay_{relay_for(settings->publish, broker_.problems())},
-      ingest_{settings->input, broker_, relay_.get()} {
+      confluence_{leader != nullptr ? std::make_unique<ranks::Confluence>(*leader, broker_) : nullptr},
+      ingest_{settings->input, confluence_ ? static_cast<Intake&>(*confluence_) : broker_, relay_.get()} {
     if (http_) {
         const auto site = std::make_shared<http::Site>(*this, door_for(http_->on_loopback(), "http.listen", *settings));
         http_->serve([site](const http::Request& request) { return site->answer(request); });
@@ -51,18 +52,6 @@ Daemon::~Daemon() {
     waiters_.stop();
     status_socket_.stop();
     http_.reset();
-}
-
-PendingWork::Ticket Daemon::listen_to_ranks() {
-    if (leader_ == nullptr) return nullptr;
-    const auto take = [this](Message read, const RawMessage& message) {
-        try {
-            broker_.take(std::move(read), message);
-        } catch (const std::exception& error) {
-            broker_.problems().warn("ingest", error.what());
-        }
-    };
-    return leader_->listen({take, std::bind_front(&Broker::add_stray, &broker_)});
 }
 
 void Daemon::lead_ranks() {
@@ -85,9 +74,10 @@ Problems::Summary Daemon::problems() {
 bool Daemon::tick() {
     const bool leads = leader_ != nullptr;
     if (leads) lead_ranks();
-    const bool stalled = ingest_.stalled() || (leads && leader_->any(&ranks::State::input_stalled));
+    const auto [stalled, lagging] =
+        leads ? confluence_->tick(ingest_.stalled(), stopping_) : ranks::Confluence::Flow{ingest_.stalled()};
     watch_buffer(stalled);
-    broker_.tick(stalled, leads && leader_->lagging());
+    broker_.tick(stalled, lagging);
     message_memory_.give_back_spare(broker_.budget().fill().bytes);
     rates_.sample(broker_.totals(), Clock::now());
     watch_for_restart();
@@ -95,6 +85,7 @@ bool Daemon::tick() {
 
     if (Clock::now() >= *analysis_deadline_) broker_.workers().skip_the_rest();
     if (!ingest_.stopped() || (leads && !leader_->all(&ranks::State::input_stopped))) return true;
+    if (leads) confluence_->flush();
     broker_.close_all();
     return !broker_.wait_until_idle({});
 }
@@ -157,10 +148,14 @@ void Daemon::watch_buffer(bool stalled) {
     if (stalled) {
         last_stall_ = Clock::now();
         broker_.problems().raise(
-            "buffer", fmt::format("the buffer ({}) or the queue of closing series is full, so the input is not being "
-                                  "read and the detector may drop frames; the storage is too slow, or input.buffer_MB "
-                                  "too small",
-                                  format_bytes(static_cast<double>(broker_.settings()->input.buffer_bytes))));
+            "buffer",
+            fmt::format("{} or the queue of closing series is full, so the input is not being "
+                        "read and the detector may drop frames; the storage is too slow, or input.buffer_MB "
+                        "too small",
+                        leader_ != nullptr
+                            ? "a rank's buffer"
+                            : fmt::format("the buffer ({})",
+                                          format_bytes(static_cast<double>(broker_.settings()->input.buffer_bytes)))));
     } else if (last_stall_ && seconds_since(*last_stall_) > 1) {
         last_stall_.reset();
         broker_.problems().clear("buffer");

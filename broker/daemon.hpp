@@ -19,6 +19,10 @@ namespace http {
 class Server;
 }
 
+namespace ranks {
+class Confluence;
+}
+
 /// A Broker with the detector's stream on one side and the status socket and HTTP on the other. It is running once it
 /// is constructed. Its owner calls `tick` many times a second, until that returns false.
 class Daemon {
@@ -70,7 +74,6 @@ private:
 
     void watch_buffer(bool stalled);
     void watch_for_restart();
-    PendingWork::Ticket listen_to_ranks();
     void lead_ranks();
 
     SettingsSources sources_;
@@ -94,7 +97,7 @@ private:
     Access access_;
     Waiters waiters_{broker_.series().events()};
     std::unique_ptr<Relay> relay_;
-    PendingWork::Ticket listening_to_ranks_ = listen_to_ranks();
+    std::unique_ptr<ranks::Confluence> confluence_;  // with a leader
     Ingest ingest_;
     TaskThread control_thread_{"control", most_waiting_commands};
 };

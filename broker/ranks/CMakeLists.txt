@@ -1,6 +1,6 @@
 target_sources(bb_broker PRIVATE
-    dealer.cpp held_frames.cpp launch.cpp leader.cpp member.cpp member_files.cpp member_workers.cpp messages.cpp
-    network.cpp remote_parts.cpp remote_workers.cpp state.cpp)
+    camera_merger.cpp confluence.cpp dealer.cpp held_frames.cpp launch.cpp leader.cpp member.cpp member_files.cpp
+    member_workers.cpp messages.cpp network.cpp remote_parts.cpp remote_workers.cpp series_merger.cpp state.cpp)
 target_include_directories(bb_broker SYSTEM PRIVATE ${CEREAL_INCLUDE})
 target_link_libraries(bb_broker PRIVATE ${CMAKE_DL_LIBS})
 

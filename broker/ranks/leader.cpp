@@ -11,7 +11,6 @@
 namespace beambroker::ranks {
 namespace {
 
-constexpr double lagging_after_s = 0.25;
 constexpr double silent_after_s = 5;
 
 /// A file by which ranks can tell that they see the same directory.
@@ -146,9 +145,9 @@ void Leader::hear(size_t rank, news::Arrived news) {
     }
     const RawMessage message = news.frame.message = proxy_for(rank, news.ticket, news.bytes);
     pass_on(message, [&](const Listener& listener) {
-        if (!news.camera) return listener.take(std::move(news.frame), message);
+        if (!news.camera) return listener.take(rank, std::move(news.frame), message);
         const auto [number, announced, counts_from_zero] = *news.camera;
-        listener.take(CameraFrame{std::move(news.frame), number, announced, counts_from_zero}, message);
+        listener.take(rank, CameraFrame{std::move(news.frame), number, announced, counts_from_zero}, message);
     });
 }
 
@@ -157,7 +156,7 @@ void Leader::hear(size_t rank, const news::Unreadable& news) {
     pass_on(message, [&](const Listener& listener) { listener.stray(message, news.reason); });
 }
 
-void Leader::hear(size_t /*rank*/, news::Forwarded news) {
+void Leader::hear(size_t rank, news::Forwarded news) {
     RawMessage message;
     for (Bytes& part : news.parts) message.parts.push_back(SharedBytes::from(std::move(part)));
     pass_on(message, [&](const Listener& listener) {
@@ -167,7 +166,7 @@ void Leader::hear(size_t /*rank*/, news::Forwarded news) {
         } catch (const std::exception& error) {
             return listener.stray(message, error.what());
         }
-        listener.take(std::move(*read), message);
+        listener.take(rank, std::move(*read), message);
     });
 }
 
@@ -185,8 +184,8 @@ void Leader::tick(order::Pace pace) {
         const std::string topic = fmt::format("rank {}", rank);
         const std::string who = fmt::format("{} ({})", topic, line.identity.host);
         if (network_.silent_s(rank) > silent_after_s) {
-            problems_.raise(topic, fmt::format("{} is silent, and its frames wait; after {} s of that the job is ended",
-                                               who, Network::silence_limit.count()));
+            problems_.raise(topic, fmt::format("{} is silent; after {} s of that the job is ended", who,
+                                               Network::silence_limit.count()));
         } else if (line.state.health == Health::ok) {
             problems_.clear(topic);
         } else {
@@ -215,12 +214,6 @@ bool Leader::any(bool State::* flag) const {
 bool Leader::all(bool State::* flag) const {
     const std::lock_guard lock{mutex_};
     return std::ranges::all_of(lines_, [&](const auto& entry) { return entry.second.state.*flag; });
-}
-
-bool Leader::lagging() const {
-    const std::lock_guard lock{mutex_};
-    return std::ranges::any_of(lines_,
-                               [&](const auto& entry) { return network_.silent_s(entry.first) > lagging_after_s; });
 }
 
 }  // namespace beambroker::ranks

@@ -22,7 +22,7 @@ public:
 
     /// Where what the other ranks receive is to go. Neither may wait.
     struct Listener {
-        std::function<void(Message, const RawMessage&)> take;
+        std::function<void(size_t rank, Message, const RawMessage&)> take;
         std::function<void(const RawMessage&, const std::string& reason)> stray;
     };
     /// It holds until the ticket is gone.
@@ -37,8 +37,6 @@ public:
     const Problems& problems() const { return problems_; }
     bool any(bool State::* flag) const;
     bool all(bool State::* flag) const;
-    /// Whether a rank may have frames that it has not been heard to tell of.
-    bool lagging() const;
 
     const Identity& identity() const { return identities_.front(); }
     const HostShare& share() const { return share_; }

@@ -6,9 +6,6 @@ namespace beambroker::ranks {
 namespace {
 
 constexpr std::chrono::milliseconds report_interval{100};
-constexpr double rescue_after_s = 10;
-/// A launcher that has lost a rank gives the others a second or two.
-constexpr double rescue_when_stopping_after_s = 0.5;
 
 std::unique_ptr<Writer> writer_for(WriterSettings settings, const order::Welcome& welcome, Problems& problems) {
     if (!welcome.token_file) return nullptr;
@@ -138,7 +135,7 @@ void Member::report() {
 bool Member::tick() {
     if (writer_) writer_->check_for_stall();
     message_memory_.give_back_spare(budget_.fill().bytes);
-    if (network_.silent_s(0) > (wants_stop_ ? rescue_when_stopping_after_s : rescue_after_s)) {
+    if (network_.silent_s(0) > patience_s(wants_stop_)) {
         rescue("rank 0, which gives frames their place, was silent");
     }
     if (Clock::now() >= next_report_) {

@@ -16,6 +16,12 @@ class Writer;
 
 namespace beambroker::ranks {
 
+/// How long frames stay only in memory for the sake of a silent rank. A launcher that has lost one waits a second,
+/// tells the others to stop, and kills them after another.
+constexpr double patience_s(bool stopping) {
+    return stopping ? 0.8 : 10;
+}
+
 /// Who a rank is.
 struct Identity {
     std::string version;

@@ -73,6 +73,8 @@ public:
     /// The series closes after the grace time, even if frames go on coming. False if it is not open.
     bool abort(const SeriesKey& key, Clock::time_point now);
 
+    bool expects(const SeriesKey& key) { return find(key) != open_.end() || (echo_ && echo_->key == key); }
+    bool idle() const { return open_.empty(); }
     /// Null if the series is not open.
     const Tally* tally(const SeriesKey& key);
     void remark(const SeriesKey& key, std::string text);

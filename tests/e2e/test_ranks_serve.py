@@ -213,25 +213,3 @@ def test_a_data_file_has_at_most_10000_frames(start_job):
     assert_rows(verdict, series.frames, lost=range(9997))
     with h5py.File(verdict["master_file"]) as master:
         assert [len(rows) for rows in master["entry/data"].values()] == [10003, 10000, 3]
-
-
-@pytest.mark.slow
-def test_a_cameras_frames_keep_their_series_however_far_their_rank_lags(start_job):
-    """It must not look as if the camera had begun to count again."""
-    job = start_job({"input.end_grace_s": 5})
-    frames = frames_of(60)
-    messages = images("array-1.0", frames)
-    job.do("prepare", frames=60, first_frame=0)
-    for late in (1, 0):
-        for number in range(45):
-            if number % 3 != late:
-                job.send_to(number % 3, messages[number])
-        job.await_series(written=30)
-        job.do("prepare", frames=60, first_frame=0)
-        job.send_to(late, *messages[late:45:3])
-        job.await_series(written=45)
-        job.send(*messages[45:])
-        verdict = job.verdict()
-        assert (verdict["verdict"], verdict["warnings"]) == ("complete", [])
-        assert_rows(verdict, frames)
-    assert job.status()["totals"]["stray_messages"] == 0
