@@ -98,7 +98,9 @@ def test_a_buffer_and_a_sample_are_averaged_over_all_ranks(start_pair):
 
 
 def test_slices_come_from_all_ranks_frames_also_after_a_change_of_row(start_pair):
-    pair = start_pair(tomography.ON | {"input.stalled_after_s": 600, "writer.frames_per_file": 50})
+    """On the CPU, since a GPU's slices are not the same to the bit from run to run."""
+    settings = {"compute.device": "cpu", "input.stalled_after_s": 600, "writer.frames_per_file": 50}
+    pair = start_pair(tomography.ON | settings)
     messages = images("array-1.0", tomography.scan(np.arange(120) * 1.5, 60.6))
     plan = {"tomography": tomography.plan(120), "first_frame": 0}
     further = {"analysis": {"tomography": {"further_rows": [0]}}}
