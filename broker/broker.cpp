@@ -78,7 +78,7 @@ bool Broker::has_room_for_series() const {
     return unfinished_work_.wait_for({}, most_closing_series - 1);
 }
 
-void Broker::take(Message read, const RawMessage& message) {
+void Broker::take(Message read, const RawMessage& message, size_t /*connection*/) {
     if (auto* frame = std::get_if<Frame>(&read)) return add_frame(std::move(*frame));
     if (auto* header = std::get_if<SeriesHeader>(&read)) return start_series(std::move(*header));
     if (const auto* end = std::get_if<End>(&read)) return end_series(end->key);
@@ -165,13 +165,15 @@ void Broker::tick(bool input_stalled, bool lagging) {
         free_name_of(booking);
     }
     const std::lock_guard lock{tracker_mutex_};
+    if (lagging) cameras_.excuse_silence(Clock::now());
     cameras_.tick(Clock::now(), input_stalled);
     // Early frames that fill the buffer by themselves must give way, or their start could never be read.
     if (input_stalled && tracker_.early_bytes() >= budget_.fill().capacity_bytes) {
         tracker_.give_up_early_frames(Clock::time_point::max());
-    } else if (input_stalled || lagging) {
+    } else if (input_stalled) {
         tracker_.extend_grace(Clock::now());
     } else {
+        if (lagging) tracker_.extend_grace(Clock::now(), SeriesTracker::Extend::but_for_aborted);
         tracker_.tick(Clock::now());
     }
     const std::string stall = tracker_.stall(Clock::now(), from_seconds(settings_->input.stalled_after_s));

@@ -61,7 +61,7 @@ public:
     /// The second of those alone.
     bool has_room_for_series() const;
 
-    void take(Message read, const RawMessage& message) override;
+    void take(Message read, const RawMessage& message, size_t connection) override;
     void start_series(SeriesHeader header);
     void add_frame(Frame frame);
     void end_series(const SeriesKey& key);

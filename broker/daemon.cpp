@@ -54,6 +54,11 @@ Daemon::~Daemon() {
     http_.reset();
 }
 
+Broker& Daemon::settled_broker() {
+    if (confluence_) confluence_->settle();
+    return broker_;
+}
+
 void Daemon::lead_ranks() {
     if (!stopping_ && leader_->any(&ranks::State::wants_stop)) {
         request_stop();
@@ -75,7 +80,7 @@ bool Daemon::tick() {
     const bool leads = leader_ != nullptr;
     if (leads) lead_ranks();
     const auto [stalled, lagging] =
-        leads ? confluence_->tick(ingest_.stalled(), stopping_) : ranks::Confluence::Flow{ingest_.stalled()};
+        leads ? confluence_->tick(ingest_.stalled(), stopping_) : ranks::Confluence::Input{ingest_.stalled()};
     watch_buffer(stalled);
     broker_.tick(stalled, lagging);
     message_memory_.give_back_spare(broker_.budget().fill().bytes);

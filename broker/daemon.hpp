@@ -61,6 +61,8 @@ public:
     const Relay* relay() const { return relay_.get(); }
     double uptime_s() const { return seconds_since(started_); }
     Broker& broker() { return broker_; }
+    /// For a command that begins or ends a series: the broker, once it has the frames that came before.
+    Broker& settled_broker();
     const Ingest& ingest() const { return ingest_; }
     const ranks::Leader* leader() const { return leader_; }
     const Rates& rates() const { return rates_; }

@@ -70,7 +70,7 @@ void refuse_under(Pressure pressure, Json& reply) {
 }  // namespace
 
 void answer_prepare(Daemon& daemon, const Fields& request, Json& reply) {
-    const SeriesStatus series = daemon.broker().prepare(read_preparation(request, daemon.sources()));
+    const SeriesStatus series = daemon.settled_broker().prepare(read_preparation(request, daemon.sources()));
     reply["ready"] = true;
     reply["run_id"] = series.report.run_id;
     reply["master_file"] = to_json(series)["master_file"];
@@ -104,7 +104,7 @@ void answer_monitor(Daemon& daemon, const Fields& request, Json& reply) {
 // one.
 Pending begin_abort(Daemon& daemon, const Fields& request) {
     return {[&daemon, selector = read_selector(request)](Pressure /*pressure*/, Json& reply) {
-        Broker::Aborted aborted = daemon.broker().abort(selector);
+        Broker::Aborted aborted = daemon.settled_broker().abort(selector);
         if (aborted.reservation) daemon.try_control([held = std::move(aborted.reservation)] {});
         reply["aborted"] = aborted.run_ids;
         return true;
@@ -113,7 +113,7 @@ Pending begin_abort(Daemon& daemon, const Fields& request) {
 
 Pending begin_end(Daemon& daemon, const Fields& request) {
     return {[&daemon, selector = read_selector(request)](Pressure /*pressure*/, Json& reply) {
-        reply["ended"] = daemon.broker().end(selector);
+        reply["ended"] = daemon.settled_broker().end(selector);
         return true;
     }};
 }

@@ -16,8 +16,8 @@ Dealer::Dealer(Leader& leader, Broker& broker, FrameSource& source)
     : leader_{leader}, broker_{broker}, source_{source}, end_{source.frame_count()} {
     table_->hands.push_back({broker.workers().compute().workers});
     for (const Line& line : leader.lines()) table_->hands.push_back({line.state.workers});
-    listening_ =
-        leader.listen({[this](size_t, Message read, const RawMessage&) { take(std::get<Frame>(std::move(read))); }});
+    listening_ = leader.listen(
+        {[this](size_t, size_t, Message read, const RawMessage&) { take(std::get<Frame>(std::move(read))); }});
 }
 
 std::optional<size_t> Dealer::next_rank() const {

@@ -145,9 +145,10 @@ void Leader::hear(size_t rank, news::Arrived news) {
     }
     const RawMessage message = news.frame.message = proxy_for(rank, news.ticket, news.bytes);
     pass_on(message, [&](const Listener& listener) {
-        if (!news.camera) return listener.take(rank, std::move(news.frame), message);
+        if (!news.camera) return listener.take(rank, news.connection, std::move(news.frame), message);
         const auto [number, announced, counts_from_zero] = *news.camera;
-        listener.take(rank, CameraFrame{std::move(news.frame), number, announced, counts_from_zero}, message);
+        listener.take(rank, news.connection, CameraFrame{std::move(news.frame), number, announced, counts_from_zero},
+                      message);
     });
 }
 
@@ -166,7 +167,7 @@ void Leader::hear(size_t rank, news::Forwarded news) {
         } catch (const std::exception& error) {
             return listener.stray(message, error.what());
         }
-        listener.take(rank, std::move(*read), message);
+        listener.take(rank, news.connection, std::move(*read), message);
     });
 }
 

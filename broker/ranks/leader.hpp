@@ -22,7 +22,7 @@ public:
 
     /// Where what the other ranks receive is to go. Neither may wait.
     struct Listener {
-        std::function<void(size_t rank, Message, const RawMessage&)> take;
+        std::function<void(size_t rank, size_t connection, Message, const RawMessage&)> take;
         std::function<void(const RawMessage&, const std::string& reason)> stray;
     };
     /// It holds until the ticket is gone.

@@ -83,7 +83,7 @@ void Member::obey(const order::Pace& order) {
 void Member::obey(const order::Read& order) {
     reader_->post([this, id = order.id] {
         while (!dismissed_ && !budget_.wait_for_room(report_interval)) continue;
-        if (!dismissed_) tell_of(read_and_charge(*source_, id, budget_), std::nullopt);
+        if (!dismissed_) tell_of(read_and_charge(*source_, id, budget_), std::nullopt, 0);
     });
 }
 
@@ -94,19 +94,19 @@ bool Member::wait_for_room(std::chrono::milliseconds limit) const {
     return false;
 }
 
-void Member::tell_of(Frame frame, std::optional<news::Arrived::Camera> camera) {
-    news::Arrived news{.bytes = frame.message.size(), .frame = frame, .camera = camera};
+void Member::tell_of(Frame frame, std::optional<news::Arrived::Camera> camera, size_t connection) {
+    news::Arrived news{.bytes = frame.message.size(), .frame = frame, .camera = camera, .connection = connection};
     news.ticket = held_.hold(std::move(frame), camera.has_value());
     send(network_, std::move(news));
 }
 
-void Member::take(Message read, const RawMessage& message) {
-    if (auto* frame = std::get_if<Frame>(&read)) return tell_of(std::move(*frame), std::nullopt);
+void Member::take(Message read, const RawMessage& message, size_t connection) {
+    if (auto* frame = std::get_if<Frame>(&read)) return tell_of(std::move(*frame), std::nullopt, connection);
     if (auto* camera = std::get_if<CameraFrame>(&read)) {
         return tell_of(std::move(camera->frame),
-                       {{camera->message_number, camera->announced, camera->counts_from_zero}});
+                       {{camera->message_number, camera->announced, camera->counts_from_zero}}, connection);
     }
-    news::Forwarded news;
+    news::Forwarded news{.connection = connection};
     for (const SharedBytes& part : message.parts) news.parts.emplace_back(part.view.begin(), part.view.end());
     send(network_, std::move(news));
 }
@@ -126,7 +126,9 @@ void Member::report() {
     const std::lock_guard lock{report_mutex_};
     State state = State::of(pool_, fallbacks_, problems_, budget_, writer_.get(), ingest_.get());
     if (!ingest_ && source_ == nullptr) {
-        for (const std::string& endpoint : input_.endpoints) state.links.push_back({endpoint, false});
+        for (const std::string& endpoint : input_.endpoints) {
+            state.links.insert(state.links.end(), static_cast<size_t>(input_.connections), {endpoint, false});
+        }
     }
     state.wants_stop = wants_stop_;
     send(network_, std::move(state));

@@ -25,7 +25,7 @@ public:
     bool wait_for_room(std::chrono::milliseconds limit) const override;
     ByteBudget& budget() override { return budget_; }
     Problems& problems() override { return problems_; }
-    void take(Message read, const RawMessage& message) override;
+    void take(Message read, const RawMessage& message, size_t connection) override;
     void add_stray(const RawMessage& message, const std::string& reason) override;
 
 private:
@@ -33,7 +33,7 @@ private:
     void obey(const order::Pace& order);
     void obey(const order::Read& order);
     void obey(const order::Release& order) { held_.release(order.ticket); }
-    void tell_of(Frame frame, std::optional<news::Arrived::Camera> camera);
+    void tell_of(Frame frame, std::optional<news::Arrived::Camera> camera, size_t connection);
     void rescue(const std::string& reason);
     void report();
 

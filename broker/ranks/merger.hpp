@@ -6,8 +6,9 @@
 
 #include "broker/stream/message.hpp"
 
-/// Each rank gets its share of the stream in order, but one can be whole series behind another. The tracker allows for
-/// little disorder, so these two put the shares back together for it. They have no thread or clock of their own.
+/// A feed is one connection of one rank. Each gets its share of the stream in order, but one can be whole series behind
+/// another. The tracker allows for little disorder, so these two put the shares back together for it. They have no
+/// thread or clock of their own.
 namespace beambroker::ranks {
 
 struct Received {
@@ -16,25 +17,30 @@ struct Received {
     Clock::time_point at;
 };
 
-/// For each rank, whether it is silent, or has messages that it has no room to read.
-using HeldUp = std::vector<bool>;
+enum class Flow {
+    free,
+    held_up,  ///< its rank is silent, or has messages that it has no room to read
+    lost,     ///< its rank has been silent for too long to be waited for
+};
+/// One for each feed.
+using Flows = std::vector<Flow>;
 
-/// For a detector's stream. What belongs to an open series passes at once. The rest waits in its rank's queue, and a
-/// start leaves only when no rank can still have anything from before it.
+/// For a detector's stream. What belongs to an open series passes at once. The rest waits in its feed's queue, and a
+/// start leaves only when no feed can still have anything from before it.
 class SeriesMerger {
 public:
     struct Outlet {
         std::function<void(Received)> take;
-        std::function<void(Received)> give_up;  ///< its start never came
+        std::function<void(Received)> give_up;  ///< its start never came, or its series has closed
         std::function<bool(const SeriesKey&)> expects;
         std::function<bool()> any_open;
     };
 
-    SeriesMerger(size_t ranks, Clock::duration grace, Outlet outlet)
-        : grace_{grace}, outlet_{std::move(outlet)}, queues_(ranks) {}
+    SeriesMerger(size_t feeds, Clock::duration grace, Outlet outlet)
+        : grace_{grace}, outlet_{std::move(outlet)}, feeds_(feeds) {}
 
-    void add(size_t rank, Received received);
-    void tick(Clock::time_point now, const HeldUp& held_up);
+    void add(size_t index, Received received);
+    void tick(Clock::time_point now, const Flows& flows);
     /// Waits no longer for anything.
     void flush();
 
@@ -45,24 +51,34 @@ private:
         std::optional<Received> start;
         std::deque<Received> rest;
     };
-    using Queue = std::deque<Run>;
+    struct Feed {
+        std::deque<Run> runs;
+        Flow flow = Flow::free;
+        // Of the last frame that left.
+        std::optional<SeriesKey> last_series;
+        uint64_t last_frame = 0;
+    };
 
-    bool belongs_to_open(const std::optional<SeriesKey>& key) const;
-    bool may_pass(const Queue& queue, const Message& read) const;
-    void enqueue(Queue& queue, Received received);
+    bool was_opened(const SeriesKey& key) const;
+    bool is_for_newest(const Feed& feed, const Message& extra) const;
+    bool may_pass(const Feed& feed, const Message& read) const;
+    bool is_left_over(const Feed& feed, const Message& read);
+    void enqueue(Feed& feed, Received received);
+    static void leave(Feed& feed, Received received, const std::function<void(Received)>& way);
     Run* find_start(const std::optional<SeriesKey>& key);
-    /// For how long something has waited without any rank being behind.
+    /// For how long something has waited without any feed being behind.
     Clock::duration waited(Clock::time_point since, Clock::time_point now) const {
         return now - std::max(since, last_behind_);
     }
     bool may_open(const Run& run, Clock::time_point now) const;
     void open(Run& run, Clock::time_point now);
     void release(Clock::time_point now);
-    void give_up_head(Queue& queue, Clock::time_point older_than);
+    bool is_due(const Feed& feed, Clock::time_point now) const;
+    void give_up_head(Feed& feed, Clock::time_point older_than) const;
 
     const Clock::duration grace_;
     const Outlet outlet_;
-    std::vector<Queue> queues_;
+    std::vector<Feed> feeds_;
     std::deque<SeriesKey> opened_;  // the most recent first
     Clock::time_point last_behind_;
 };
@@ -71,22 +87,40 @@ private:
 /// or begin again.
 class CameraMerger {
 public:
-    CameraMerger(size_t ranks, Clock::duration grace, std::function<void(Received)> take)
-        : grace_{grace}, take_{std::move(take)}, queues_(ranks) {}
+    CameraMerger(size_t feeds, Clock::duration grace, std::function<void(Received)> take,
+                 std::function<bool()> any_open)
+        : grace_{grace}, take_{std::move(take)}, any_open_{std::move(any_open)}, feeds_(feeds) {}
 
     static bool takes(const Message& read);
-    void add(size_t rank, Received received);
-    void tick(Clock::time_point now, const HeldUp& held_up);
-    void flush() { release(Clock::time_point::max()); }
-    bool empty() const;
+    void add(size_t index, Received received);
+    void tick(Clock::time_point now, const Flows& flows);
+    /// What came by then waits no longer.
+    void flush(Clock::time_point came_by = Clock::time_point::max()) { release(came_by, came_by); }
+    /// When the oldest of what waits came.
+    std::optional<Clock::time_point> waiting_since() const;
 
 private:
-    void release(Clock::time_point now);
+    struct Feed {
+        std::deque<Received> queue;
+        Flow flow = Flow::free;
+        std::optional<uint64_t> last;  ///< its number that left last, in the present count
+    };
+    enum class Place { outside_series, in_announced_series, among_plain_frames };
+
+    /// The highest that a feed's first number of a new count is likely to be.
+    uint64_t highest_first() const { return 2 * feeds_.size() + 1; }
+    bool is_straggler(const Feed& feed) const;
+    bool is_next(const Message& read) const;
+    void count_anew();
+    void pass(Feed& feed);
+    void release(Clock::time_point now, Clock::time_point forced_until = Clock::time_point::min());
 
     const Clock::duration grace_;
     const std::function<void(Received)> take_;
-    std::vector<std::deque<Received>> queues_;
+    const std::function<bool()> any_open_;
+    std::vector<Feed> feeds_;
     std::optional<uint64_t> last_;
+    Place place_ = Place::outside_series;
     Clock::time_point last_behind_;
 };
 

@@ -25,12 +25,13 @@ template <class T>
 constexpr size_t fields_of() {
     using namespace order;
     using namespace news;
-    if (is_one_of<T, Failed, Forwarded>) return 1;
-    if (is_one_of<T, OpenPart, KeepStray, ShareMap, Flushed, FlushLedger::Batch, SeriesKey, Ingest::LinkState>)
+    if (is_one_of<T, Failed>) return 1;
+    if (is_one_of<T, OpenPart, KeepStray, Forwarded, ShareMap, Flushed, FlushLedger::Batch, SeriesKey,
+                  Ingest::LinkState>)
         return 2;
     if (is_one_of<T, Welcome, Write, ShareMask, Unreadable, Faulted, HostShare>) return 3;
-    if (is_one_of<T, Name, Keep, SharePlan, Arrived, Result, PixelMap, beam::Sums>) return 4;
-    if (is_one_of<T, Placement, ShareSettings, Identity>) return 5;
+    if (is_one_of<T, Name, Keep, SharePlan, Result, PixelMap, beam::Sums>) return 4;
+    if (is_one_of<T, Placement, ShareSettings, Arrived, Identity>) return 5;
     return 0;
 }
 

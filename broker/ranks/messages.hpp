@@ -163,6 +163,7 @@ struct Arrived {
     size_t bytes;
     Frame frame;  ///< its message and its chunks stay behind
     std::optional<Camera> camera;
+    size_t connection = 0;
 };
 struct Unreadable {
     uint64_t ticket;
@@ -172,6 +173,7 @@ struct Unreadable {
 /// A message that is not a frame, as it came.
 struct Forwarded {
     std::vector<Bytes> parts;
+    size_t connection = 0;
 };
 
 struct AskName {

@@ -189,6 +189,10 @@ void CameraSeries::tick(Clock::time_point now, bool input_stalled) {
     if (now >= held_until_) release_held(now);
 }
 
+void CameraSeries::excuse_silence(Clock::time_point now) {
+    if (current_ && now - current_->last_heard < grace_) current_->last_heard = now;
+}
+
 void CameraSeries::flush(Clock::time_point now) {
     release_early(now, Clock::time_point::max());
     while (!held_.empty() || !doubted_.empty()) {

@@ -29,6 +29,8 @@ public:
     void end(const CameraEnd& end, Clock::time_point now);
 
     void tick(Clock::time_point now, bool input_stalled);
+    /// Frames may be on their way. A camera that had fallen silent before that stays so.
+    void excuse_silence(Clock::time_point now);
     /// Places every frame that is waiting.
     void flush(Clock::time_point now);
 

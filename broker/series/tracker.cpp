@@ -300,8 +300,9 @@ std::string SeriesTracker::stall(Clock::time_point now, Clock::duration limit) {
     return series.stall;
 }
 
-void SeriesTracker::extend_grace(Clock::time_point now) {
+void SeriesTracker::extend_grace(Clock::time_point now, Extend extend) {
     for (Series& series : open_) {
+        if (series.tally.aborted && extend == Extend::but_for_aborted) continue;
         place_opening(series);  // they may be what fills the buffer
         series.last_heard = now;
         if (series.deadline) series.deadline = now + grace_;

@@ -82,8 +82,9 @@ public:
 
     /// Acts on what has waited long enough.
     void tick(Clock::time_point now);
+    enum class Extend { for_all, but_for_aborted };
     /// Instead of `tick` while the input is not being read: what is awaited may be queued in the network.
-    void extend_grace(Clock::time_point now);
+    void extend_grace(Clock::time_point now, Extend extend = Extend::for_all);
     /// Frames that came before their start become strays if their time is up at `now`.
     void give_up_early_frames(Clock::time_point now);
     size_t early_bytes() const;

@@ -29,8 +29,9 @@ bool is_start_or_end(const Message& message) {
 
 struct Ingest::Connection {
     Connection(zmq::context_t& context, const std::string& endpoint, Link::Options options)
-        : link{context, endpoint, std::move(options)} {}
+        : number{options.index}, link{context, endpoint, std::move(options)} {}
 
+    size_t number;
     Link link;
     std::atomic<bool> stalled = false;
 };
@@ -86,7 +87,7 @@ void Ingest::run(Connection& connection) {
         const auto began = Clock::now();
         try {
             const std::optional<RawMessage> message = connection.link.receive(poll_interval);
-            if (message) deliver(*message);
+            if (message) deliver(*message, connection.number);
             if (!message && stopping) return;
         } catch (const std::exception& error) {
             intake_.problems().warn("ingest", fmt::format("{}: {}", connection.link.endpoint(), error.what()));
@@ -95,7 +96,7 @@ void Ingest::run(Connection& connection) {
     }
 }
 
-void Ingest::deliver(const RawMessage& received) {
+void Ingest::deliver(const RawMessage& received, size_t connection) {
     // The first part pays for all: whoever keeps any of a message keeps the whole.
     RawMessage message = received;
     message.parts.front() = intake_.budget().charge(message.parts.front(), message.size() + Frame::bookkeeping_bytes);
@@ -114,7 +115,7 @@ void Ingest::deliver(const RawMessage& received) {
                 image.chunk, image.chunk.size() + 2 * message.parts.front().size() + Frame::bookkeeping_bytes);
         }
     }
-    intake_.take(std::move(*read), message);
+    intake_.take(std::move(*read), message, connection);
 }
 
 bool Ingest::stalled() const {

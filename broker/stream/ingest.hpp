@@ -46,7 +46,7 @@ private:
     struct Connection;
 
     void run(Connection& connection);
-    void deliver(const RawMessage& received);
+    void deliver(const RawMessage& received, size_t connection);
 
     Intake& intake_;
     Relay* relay_;

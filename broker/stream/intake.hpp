@@ -21,7 +21,8 @@ public:
     virtual bool wait_for_room(std::chrono::milliseconds limit) const = 0;
     virtual ByteBudget& budget() = 0;
     virtual Problems& problems() = 0;
-    virtual void take(Message read, const RawMessage& message) = 0;
+    /// Messages of one `connection` come in the order that they were sent.
+    virtual void take(Message read, const RawMessage& message, size_t connection) = 0;
     /// For a message that cannot be read, or has no place.
     virtual void add_stray(const RawMessage& message, const std::string& reason) = 0;
 };

@@ -35,15 +35,16 @@ void deliver(Merger& merger, std::vector<Message> stream, size_t ranks, unsigned
     for (size_t left = stream.size(); left > 0;) {
         // One rank bursts ahead, for longer than the grace time, while the others are held up.
         const size_t rank = random() % ranks;
-        HeldUp held_up(ranks);
-        for (size_t other = 0; other < ranks; ++other) held_up[other] = !shares[other].empty();
+        Flows flows(ranks);
+        for (size_t other = 0; other < ranks; ++other)
+            flows[other] = shares[other].empty() ? Flow::free : Flow::held_up;
         for (size_t burst = random() % 40; burst > 0 && !shares[rank].empty(); --burst, --left) {
             merger.add(rank, {std::move(shares[rank].front()), {}, now});
             shares[rank].pop_front();
-            merger.tick(now += 100ms, held_up);
+            merger.tick(now += 100ms, flows);
         }
     }
-    for (int ticks = 0; ticks < 1000; ++ticks) merger.tick(now += 100ms, HeldUp(ranks));
+    for (int ticks = 0; ticks < 1000; ++ticks) merger.tick(now += 100ms, Flows(ranks));
 }
 
 /// A tracker that has one series open at a time, and closes it with its last frame.
@@ -107,11 +108,21 @@ TEST_CASE("frames without a start are given up after the grace time, and hold up
     tracker.merger.add(0, {start_of(key_of(5)), {}, began});
     tracker.merger.add(1, {frame_of(key_of(5), 0), {}, began});
     // Rank 0 may be full of them, which must not keep them there.
-    tracker.merger.tick(began + grace / 2, {true, false});
+    tracker.merger.tick(began + grace / 2, {Flow::held_up, Flow::free});
     CHECK((tracker.given_up == 0 && tracker.series.empty()));
-    tracker.merger.tick(began + grace, {true, false});
+    tracker.merger.tick(began + grace, {Flow::held_up, Flow::free});
     CHECK(tracker.given_up == 1);
     CHECK(tracker.series == decltype(Strict::series){{5, 1}});
+}
+
+TEST_CASE("feeds that are full of a series without a start give it up together, and keep none of its later frames") {
+    Strict tracker{3, 1};
+    const Clock::time_point began = Clock::now();
+    for (uint64_t id = 30; id < 39; ++id) tracker.merger.add(id % 3, {frame_of(key_of(4), id), {}, began + id * 1ms});
+    tracker.merger.tick(began + grace + 30ms, Flows(3, Flow::held_up));
+    CHECK(tracker.given_up == 9);
+    tracker.merger.add(0, {frame_of(key_of(4), 39), {}, began + 2 * grace});
+    CHECK(tracker.given_up == 10);
 }
 
 TEST_CASE("a flush leaves nothing in the merger, even starts that wait for each other") {
@@ -141,9 +152,11 @@ TEST_CASE("a camera's frames leave the merger as they were sent, though its numb
             stream.emplace_back(CameraFrame{{.id = first + number % 20, .user_data_json = sent.back()}});
         }
         std::vector<std::string> taken;
-        CameraMerger merger{ranks, grace, [&](const Received& received) {
+        CameraMerger merger{ranks, grace,
+                            [&](const Received& received) {
                                 taken.push_back(std::get<CameraFrame>(received.read).frame.user_data_json);
-                            }};
+                            },
+                            [] { return true; }};
         deliver(merger, std::move(stream), ranks, seed);
         CHECK(taken == sent);
     }
@@ -151,16 +164,30 @@ TEST_CASE("a camera's frames leave the merger as they were sent, though its numb
 
 TEST_CASE("a camera that loses many frames, beside a rank that gets none, is delayed by one grace time in all") {
     size_t taken = 0;
-    CameraMerger merger{2, grace, [&](const Received&) { ++taken; }};
+    CameraMerger merger{2, grace, [&](const Received&) { ++taken; }, [] { return true; }};
     Clock::time_point now = Clock::now();
     size_t sent = 0;
-    for (uint64_t id = 0; id < 300; ++id, merger.tick(now += 10ms, HeldUp(2))) {
+    for (uint64_t id = 0; id < 300; ++id, merger.tick(now += 10ms, Flows(2))) {
         if (id % 3 == 2) continue;
         merger.add(0, {CameraFrame{{.id = id}}, {}, now});
         ++sent;
     }
-    merger.tick(now + grace, HeldUp(2));
+    merger.tick(now + grace, Flows(2));
     CHECK(taken == sent);
+}
+
+TEST_CASE("nothing waits for a rank that is lost") {
+    Strict tracker{2, 9};
+    const Clock::time_point now = Clock::now();
+    for (uint64_t id = 1; id <= 20; ++id) {
+        if (id % 2 == 1) tracker.merger.add(0, {start_of(key_of(id)), {}, now});
+        tracker.merger.add(0, {frame_of(key_of(id), 0), {}, now});
+    }
+    tracker.merger.tick(now + 10s, {Flow::free, Flow::held_up});
+    CHECK(tracker.series.size() == 1);
+    for (auto later = 100ms; later <= 4s; later += 100ms)
+        tracker.merger.tick(now + 10s + later, {Flow::free, Flow::lost});
+    CHECK((tracker.series.size() == 10 && tracker.given_up == 10));
 }
 
 }  // namespace

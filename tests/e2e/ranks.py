@@ -146,6 +146,7 @@ class Job(Daemon):
         self.endpoint = hosts.status_endpoint()
         self.verdicts_seen = 0
         self.ranks = ranks
+        self.connections = (settings or {}).get("input.connections", 1)
         self.pushes = [open_socket(zmq.PUSH)] * ranks if one_socket else [open_socket(zmq.PUSH) for _ in range(ranks)]
         self.turns = itertools.cycle(range(ranks))
         self.monitors = {push: push.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) for push in set(self.pushes)}
@@ -162,8 +163,10 @@ class Job(Daemon):
 
     def __enter__(self):
         try:
-            until(lambda: [link["connected"] for link in self.status()["input"]] == [True] * self.ranks)
-            for push in self.pushes:
+            until(
+                lambda: [link["connected"] for link in self.status()["input"]] == [True] * self.ranks * self.connections
+            )
+            for push in self.pushes * self.connections:
                 assert self.monitors[push].poll(PATIENCE_S * 1000)
                 recv_monitor_message(self.monitors[push])
                 assert push.poll(PATIENCE_S * 1000, zmq.POLLOUT)  # takes the new link into the round

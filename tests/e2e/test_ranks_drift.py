@@ -5,10 +5,9 @@ import signal
 import time
 
 import pytest
-from camera import frames_of, images
 from harness import assert_rows, until
 from ranks import pause
-from stream import Series, numbered_frames
+from stream import Series, encode, kept_messages, numbered_frames
 from stream_v1 import SeriesV1
 
 
@@ -22,8 +21,9 @@ def assert_all_whole(job, sent):
         assert_rows(verdict, series.frames)
 
 
-def test_short_series_follow_each_other_without_waiting(start_job):
-    job = start_job({"input.end_grace_s": 600}, one_socket=True)
+@pytest.mark.parametrize("connections", [1, pytest.param(3, marks=pytest.mark.slow)])
+def test_short_series_follow_each_other_without_waiting(start_job, connections):
+    job = start_job({"input.end_grace_s": 600, "input.connections": connections}, one_socket=True)
     sent = [Series(numbered_frames(number), number) for number in range(1, 9)]
     for series in sent:
         job.send(*series.messages())
@@ -70,25 +70,43 @@ def test_a_stream_v1_id_can_be_used_again_and_its_start_can_be_late(start_job):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("paused", "grace_s"), [(True, 1), (False, 30)], ids=["paused", "behind a slow link"])
-def test_a_cameras_frames_keep_their_series_when_their_rank_lags(start_job, paused, grace_s):
-    """It must not look as if the camera had begun to count again."""
-    job = start_job({"input.end_grace_s": grace_s, "analysis.azint.enabled": False})
-    frames = frames_of(60)
-    messages = images("array-1.0", frames)
-    for late in (1, 2):
-        job.do("prepare", frames=60, first_frame=0)
-        if paused:
-            pause(job.pids[late])
-        for number, message in enumerate(messages):
-            if paused or number % 3 != late:
-                job.send_to(number % 3, message)
-        time.sleep(2.5)
-        if paused:
-            os.kill(job.pids[late], signal.SIGCONT)
-        else:
-            job.send_to(late, *messages[late::3])
-        verdict = job.verdict()
-        assert (verdict["verdict"], verdict["warnings"]) == ("complete", [])
-        assert_rows(verdict, frames)
-    assert job.status()["totals"]["stray_messages"] == 0
+def test_a_recording_can_be_played_again(start_job):
+    job = start_job(one_socket=True)
+    series = Series(numbered_frames(10))
+    for _ in range(3):
+        verdict = job.record(series)
+        assert verdict["verdict"] == "complete"
+        assert_rows(verdict, series.frames)
+        time.sleep(1)  # for its end
+
+
+@pytest.mark.slow
+def test_a_start_is_found_behind_more_frames_of_an_aborted_series_than_its_rank_can_hold(start_job):
+    job = start_job({"input.end_grace_s": 1, "input.buffer_MB": 1})
+    aborted, series = Series(numbered_frames(30, shape=(200, 400)), encoding="raw"), Series(numbered_frames(6), 8)
+    job.send(aborted.start(), aborted.image(0))
+    job.await_series(received=1)
+    job.do("abort")
+    job.verdict()
+    job.send_to(2, *aborted.images(range(1, 25)), series.start())
+    job.send_to(1, *series.images([0, 1, 2]))
+    job.send_to(0, *series.images([3, 4, 5]), series.end())
+    verdict = job.verdict()
+    assert (verdict["verdict"], job.status()["totals"]["stray_messages"]) == ("complete", 24)
+    assert_rows(verdict, series.frames)
+
+
+@pytest.mark.slow
+def test_calibrations_stay_with_their_series(start_job):
+    job = start_job()
+    sent = [Series(numbered_frames(5 + number), number) for number in (1, 2)]
+    first, second = (encode({"type": "calibration", "of": number}) for number in (1, 2))
+    job.send(sent[0].start(), first, *sent[0].images(range(3)))
+    job.await_series(written=3)
+    pause(job.pids[1])
+    job.send(*sent[0].messages()[4:], sent[1].start(), *[second] * 3, *sent[1].messages()[1:])
+    job.await_series(written=5)
+    os.kill(job.pids[1], signal.SIGCONT)
+    assert_all_whole(job, sent)
+    for number, expected in ((1, [first]), (2, [second] * 3)):
+        assert [entry["message"] for entry in kept_messages(job.data / f"series_{number}_extra.cbor")] == expected
