@@ -34,6 +34,7 @@ public:
 
     void read() {
         tolerate("names and dates", [&] { read_names(); });
+        tolerate("sample", [&] { read_sample(); });
         tolerate("detector's description", [&] { read_detector(); });
         tolerate("range of valid pixels", [&] { read_limits(); });
         tolerate("wavelength", [&] { read_wavelength(); });
@@ -89,6 +90,20 @@ private:
         const std::string own = groups_.entry + "/beambroker/";
         if (const auto id = file_.values<uint64_t>(own + "series_id"); !id.empty()) header_.key.id = id.front();
         header_.user_data_json = file_.text(own + "user_data");
+        header_.metadata_json = file_.text(own + "metadata");
+        header_.other_fields_json = file_.text(own + "other_start_fields");
+    }
+
+    void read_sample() {
+        header_.sample_description = file_.text(groups_.sample + "/description");
+        const std::string path = groups_.sample + "/temperature";
+        if (!file_.is_dataset(path)) return;
+        const std::optional<double> temperature = file_.number(path);
+        const std::string unit = lower_case(file_.text_attribute(path, "units"));
+        if (unit == "k" || unit == "kelvin") header_.sample_temperature_K = temperature;
+        if (temperature && (unit == "c" || unit == "degc" || unit == "celsius")) {
+            header_.sample_temperature_K = *temperature + 273.15;
+        }
     }
 
     void read_detector() {
@@ -106,6 +121,11 @@ private:
         header_.virtual_pixel_interpolation_applied = flag("virtual_pixel_interpolation_applied");
         if (auto table = file_.values<uint32_t>(field("countrate_correction_lookup_table")); !table.empty()) {
             header_.countrate_table = share(std::move(table));
+        }
+        if (const std::string pairs = field("countrate_correction_table"); file_.is_dataset(pairs)) {
+            const h5::Dims dims = file_.dims(pairs);
+            if (dims.size() == 2 && dims[0] > 0 && dims[1] == 2)
+                header_.countrate_pairs = share(file_.values<float>(pairs));
         }
     }
 
