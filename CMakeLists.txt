@@ -1,15 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
 project(beambroker VERSION 0.1.0 LANGUAGES C CXX)
 
-set(BEAMBROKER_CUDA AUTO CACHE STRING "Build the GPU engines: ON, OFF, or AUTO (where nvcc exists)")
-set(BEAMBROKER_MPI AUTO CACHE STRING "Build the module for several ranks: ON, OFF, or AUTO (where Open MPI exists)")
-set(BEAMBROKER_WEB AUTO CACHE STRING "Build the web page: ON, OFF, or AUTO (where npm can)")
 set(BEAMBROKER_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
-option(BEAMBROKER_WERROR "Treat warnings as errors" OFF)
-option(BUILD_TESTING "Build the tests" ON)
+option(BEAMBROKER_WERROR "Treat warnings as errors" $ENV{BEAMBROKER_WERROR})
 option(BEAMBROKER_FUZZ "Build the fuzzer instead of the tests, as tests/fuzz/run.sh does" OFF)
 
+include(cmake/optional_parts.cmake)
 include(cmake/compiler.cmake)
+include(cmake/cuda.cmake)
+include(cmake/unity.cmake)
 include(cmake/dependencies.cmake)
 include(GNUInstallDirs)
 
@@ -17,6 +16,7 @@ include(GNUInstallDirs)
 function(beambroker_library name)
     add_library(${name} STATIC ${ARGN})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    compile_by_folder(${name})
 endfunction()
 
 # Clang cannot read gemmi 0.5's headers as C++20, so the files that include them are C++17.
@@ -39,3 +39,5 @@ elseif(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+report_left_out_after(beambroker installable)

@@ -1,4 +1,4 @@
-# Language levels, warnings, sanitizers and the choice of CUDA.
+# Language levels, warnings and sanitizers.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -18,6 +18,11 @@ endif()
 # Fused multiply-add is off on both sides, so that a formula shared by a CPU and a GPU engine rounds alike.
 set(cxx_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 set(cuda_flags --fmad=false --expt-relaxed-constexpr -lineinfo -Xcompiler=-Wall,-Wextra,-ffp-contract=off)
+# With no absolute path in an object, ccache serves every checkout.
+list(APPEND cxx_flags -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND cxx_flags -Wno-subobject-linkage) # it takes the files of a unity build for headers
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     list(APPEND cxx_flags -Wno-restrict) # GCC 12 raises it falsely inside std::string
 endif()
@@ -30,28 +35,3 @@ if(BEAMBROKER_SANITIZE)
     add_link_options(-fsanitize=${BEAMBROKER_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
-
-set(WITH_CUDA OFF)
-if(BEAMBROKER_CUDA)
-    find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
-    if(CMAKE_CUDA_COMPILER)
-        set(WITH_CUDA ON)
-    elseif(NOT BEAMBROKER_CUDA STREQUAL "AUTO")
-        message(FATAL_ERROR "BEAMBROKER_CUDA is ON, but nvcc was not found; set CMAKE_CUDA_COMPILER")
-    endif()
-endif()
-if(WITH_CUDA)
-    if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-        # Ampere's machine code also runs on Ada. Cards after Hopper compile the PTX when they first start.
-        set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
-    endif()
-    enable_language(CUDA)
-    if(CMAKE_VERSION VERSION_LESS 3.25.2)
-        # These versions do not know that nvcc has C++20.
-        set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-        set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-    endif()
-    set(CMAKE_CUDA_STANDARD 20)
-    find_package(CUDAToolkit 12 REQUIRED)
-endif()
-message(STATUS "GPU engines: ${WITH_CUDA}")

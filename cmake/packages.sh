@@ -3,29 +3,40 @@
 
 # Of "a|b", the first that the distribution has is taken.
 build_packages=(
-    g++ cmake ninja-build ccache pkg-config
+    g++ cmake ninja-build pkg-config
     libzmq3-dev "cppzmq-dev|libzmq3-dev" nlohmann-json3-dev libspdlog-dev libfmt-dev libhdf5-dev
-    liblz4-dev libzstd-dev zlib1g-dev libbz2-dev libcbor-dev libcli11-dev libvalijson-dev libsystemd-dev
-    libmd-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libvkfft-dev libeigen3-dev libhwy-dev
+    liblz4-dev libzstd-dev zlib1g-dev libbz2-dev libcbor-dev libcli11-dev libvalijson-dev
+    libmd-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libeigen3-dev libhwy-dev
     libcpp-httplib-dev libpng-dev libcereal-dev
 )
+# The build goes on without these, and says what it then lacks.
+optional_build_packages=(ccache libsystemd-dev libvkfft-dev)
 # Node.js from its own makers has npm in it, and would be replaced by the distribution's.
-command -v npm >/dev/null || build_packages+=(npm)
-packaging_packages=(dpkg-dev patchelf)
+command -v npm >/dev/null || optional_build_packages+=(npm ca-certificates)
+packaging_packages=(dpkg-dev patchelf libsystemd-dev)
 test_packages=(
-    "catch2|libcatch2-dev" librapidcheck-dev python3-pytest python3-numpy python3-h5py python3-zmq python3-cbor2
-    python3-hdf5plugin bitshuffle hdf5-filter-plugin python3-sasmodels python3-sasdata python3-scipy
-    python3-pil python3-prometheus-client python3-pip python3-setuptools iproute2 curl chromium
-    libopenmpi-dev openmpi-bin
+    "catch2|libcatch2-dev" librapidcheck-dev python3-pytest python3-pytest-xdist python3-numpy python3-scipy
+    python3-h5py python3-zmq python3-cbor2 python3-hdf5plugin bitshuffle hdf5-filter-plugin iproute2 curl
 )
+# The tests that need one of these are skipped without it.
+optional_test_packages=(
+    python3-sasmodels python3-sasdata python3-pil python3-prometheus-client python3-pip python3-setuptools
+    chromium libopenmpi-dev openmpi-bin
+)
+least_highway=1.0.3
+
+has_apt() { command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; }
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+# Prints the version that apt would install, if the distribution has the package.
+offered_version() { LC_ALL=C apt-cache policy "$1" 2>/dev/null | awk '$1 == "Candidate:" && $2 ~ /^[0-9]/ {print $2}'; }
 
 # Prints which one of "a|b" to use: the first that is installed or that can be.
 choose_package() {
     local name
     for name in ${1//|/ }; do
-        if is_installed "$name" || [[ $(apt-cache policy "$name" 2>/dev/null) == *'Candidate: '[0-9]* ]]; then
+        if [[ $name == "$1" ]] || is_installed "$name" || [[ -n $(offered_version "$name") ]]; then
             echo "$name"
             return
         fi
@@ -41,24 +52,52 @@ list_missing() {
     done | sort -u
 }
 
+# Fails for a user who may not install packages.
+apt_as_root() {
+    local words=(env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@")
+    if ((EUID == 0)); then "${words[@]}"; else command -v sudo >/dev/null && sudo "${words[@]}"; fi
+}
+
+# One unreachable source must not stop the packages that the others have.
+update_package_lists() {
+    [[ -n ${lists_updated:-} ]] || apt_as_root update || true
+    lists_updated=yes
+}
+
 install_missing() {
-    if ! command -v dpkg-query >/dev/null; then
+    local missing
+    if ! has_apt; then
         echo "This is not Debian or Ubuntu. These packages' equivalents must be installed: $*" >&2
         return
     fi
     [[ -n $(list_missing "$@") ]] || return 0
-
-    local as_root=() missing
-    if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            echo "Ask an administrator to install: $(list_missing "$@" | xargs)" >&2
-            return 1
-        fi
-        as_root=(sudo)
-    fi
-    # One unreachable source must not stop the packages that the others have.
-    "${as_root[@]}" apt-get update -qq || true
+    update_package_lists
     mapfile -t missing < <(list_missing "$@")
     echo "Installing missing packages: ${missing[*]}"
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt_as_root install -y --no-install-recommends "${missing[@]}" >/dev/null && return
+    echo "They could not be installed. Ask an administrator to run: apt-get install ${missing[*]}" >&2
+    return 1
+}
+
+install_optional() {
+    local name offered=()
+    has_apt && [[ -n $(list_missing "$@") ]] || return 0
+    update_package_lists
+    for name in $(list_missing "$@"); do
+        if [[ -n $(offered_version "$name") ]]; then offered+=("$name"); else echo "There is no package $name." >&2; fi
+    done
+    install_missing "${offered[@]}" || echo "Going on without them." >&2
+}
+
+# Highway is the library that older distributions have too old, so it is looked at before anything is installed.
+require_recent_highway() {
+    local offered
+    if ! has_apt || pkg-config --atleast-version="$least_highway" libhwy 2>/dev/null; then return; fi
+    update_package_lists
+    offered=$(offered_version libhwy-dev)
+    if [[ -n $offered ]] && dpkg --compare-versions "$offered" lt "$least_highway"; then
+        echo "beambroker needs Highway $least_highway or later, and this system's libhwy-dev is $offered." \
+            "Use Debian 12, Ubuntu 24.04 or a later release." >&2
+        return 1
+    fi
 }

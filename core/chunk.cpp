@@ -14,7 +14,7 @@
 namespace beambroker {
 namespace {
 
-constexpr std::array names{"raw", "lz4", "bslz4", "bszstd"};
+constexpr std::array encoding_names{"raw", "lz4", "bslz4", "bszstd"};
 constexpr size_t header_bytes = 12;
 constexpr size_t length_bytes = 4;
 
@@ -91,13 +91,13 @@ ByteSpan zstd_encode(ZSTD_CCtx* context, ByteSpan plain, Bytes& room) {
 }  // namespace
 
 const char* name_of(Encoding encoding) {
-    return names.at(static_cast<size_t>(encoding));
+    return encoding_names.at(static_cast<size_t>(encoding));
 }
 
 std::optional<Encoding> encoding_named(std::string_view name) {
-    const auto* found = std::find(names.begin(), names.end(), name);
-    if (found == names.end()) return std::nullopt;
-    return static_cast<Encoding>(found - names.begin());
+    const auto* found = std::find(encoding_names.begin(), encoding_names.end(), name);
+    if (found == encoding_names.end()) return std::nullopt;
+    return static_cast<Encoding>(found - encoding_names.begin());
 }
 
 void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,

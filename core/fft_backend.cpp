@@ -15,7 +15,7 @@ struct Name {
 };
 
 /// A back end's own name comes before its other ones.
-constexpr std::array<Name, 8> names{{
+constexpr std::array<Name, 8> backend_names{{
     {"auto", FftBackend::automatic},
     {"cufft", FftBackend::cufft},
     {"skcuda", FftBackend::cufft},
@@ -29,7 +29,7 @@ constexpr std::array<Name, 8> names{{
 }  // namespace
 
 const char* name_of(FftBackend backend) {
-    for (const Name& name : names) {
+    for (const Name& name : backend_names) {
         if (name.backend == backend) return name.text;
     }
     return "unknown";
@@ -38,7 +38,7 @@ const char* name_of(FftBackend backend) {
 FftBackend parse_fft_backend(std::string_view name) {
     const std::string wanted = lower_case(trim(name));
     std::vector<std::string> valid;
-    for (const auto& [text, backend] : names) {
+    for (const auto& [text, backend] : backend_names) {
         if (wanted == text) return backend;
         valid.emplace_back(text);
     }

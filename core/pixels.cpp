@@ -6,22 +6,22 @@
 namespace beambroker {
 namespace {
 
-constexpr std::array names{"uint8", "uint16", "uint32", "int8", "int16", "int32", "float32"};
+constexpr std::array pixel_type_names{"uint8", "uint16", "uint32", "int8", "int16", "int32", "float32"};
 
 }  // namespace
 
 const char* name_of(PixelType type) {
-    return names.at(static_cast<size_t>(type));
+    return pixel_type_names.at(static_cast<size_t>(type));
 }
 
 std::optional<PixelType> pixel_type_named(std::string_view name) {
-    const auto* found = std::find(names.begin(), names.end(), name);
-    if (found == names.end()) return std::nullopt;
-    return static_cast<PixelType>(found - names.begin());
+    const auto* found = std::find(pixel_type_names.begin(), pixel_type_names.end(), name);
+    if (found == pixel_type_names.end()) return std::nullopt;
+    return static_cast<PixelType>(found - pixel_type_names.begin());
 }
 
 std::optional<PixelType> pixel_type_with(size_t bytes, bool has_sign) {
-    for (size_t i = 0; i < names.size(); ++i) {
+    for (size_t i = 0; i < pixel_type_names.size(); ++i) {
         const auto type = static_cast<PixelType>(i);
         if (bytes_per_pixel(type) == bytes && is_signed(type) == has_sign) return type;
     }

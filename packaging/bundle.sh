@@ -20,7 +20,7 @@ trap 'rm -rf "$scratch"' EXIT
 name=beambroker-$("$build/beambroker" --version | cut -d' ' -f2)-$(uname -m)
 root=$scratch/$name
 DESTDIR=$scratch cmake --install "$build" --prefix "/$name" --strip >/dev/null
-rm -r "$root/lib/systemd" "$root/lib/sysusers.d" # the unit would name a fixed place
+rm -rf "$root/lib/systemd" "$root/lib/sysusers.d" # the unit would name a fixed place
 mapfile -t programs < <(find "$root" -type f \( -path '*/bin/beambroker' -o -name 'beambroker-fft-*' \))
 runtime=$root/lib/runtime
 mkdir "$runtime"

@@ -1,5 +1,9 @@
-find_package(Catch2 REQUIRED)
-find_package(rapidcheck REQUIRED)
+find_package(Catch2 QUIET)
+find_package(rapidcheck QUIET)
+if(NOT Catch2_FOUND OR NOT rapidcheck_FOUND)
+    leave_out(BUILD_TESTING "the tests" "Catch2 or RapidCheck was not found. ./run test installs them.")
+    return()
+endif()
 include(Catch)
 
 # Catch2's macros are slow to optimise, and the code under test is in the libraries.
@@ -28,6 +32,7 @@ add_executable(unit_tests
 target_link_libraries(unit_tests PRIVATE engine_tests fft_reference fuzz_targets rapidcheck PkgConfig::zstd)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 add_dependencies(unit_tests beambroker-fft-probe)
+compile_by_folder(engine_tests unit_tests)
 catch_discover_tests(unit_tests PROPERTIES TIMEOUT 300)
 
 if(WITH_CUDA)
@@ -36,7 +41,9 @@ if(WITH_CUDA)
         example_stage/bright_gpu.cu example_stage/gpu_test.cpp ${device_test_sources})
     target_link_libraries(gpu_tests PRIVATE engine_tests fft_reference)
     add_dependencies(gpu_tests beambroker-fft-probe)
-    catch_discover_tests(gpu_tests TEST_PREFIX "gpu/" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+    compile_by_folder(gpu_tests)
+    # One at a time, since one of them takes all the card's memory.
+    catch_discover_tests(gpu_tests TEST_PREFIX "gpu/" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 RESOURCE_LOCK gpu)
 
     # The program itself, with a GPU that fails on a signal, for e2e/test_gpu_faults.py.
     add_executable(beambroker-faulty gpu/faults.cu)

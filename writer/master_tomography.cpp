@@ -11,13 +11,13 @@ namespace {
 constexpr auto projection_key = static_cast<int32_t>(FrameRole::projection);
 constexpr auto invalid_key = static_cast<int32_t>(FrameRole::invalid);
 
-struct Rows {
+struct RoleRows {
     std::vector<int32_t> keys;
     std::vector<double> angles_deg;
 };
 
-Rows resolve(const SeriesHeader& header, const StoredSeries& stored, const SeriesReport& report) {
-    Rows rows;
+RoleRows resolve(const SeriesHeader& header, const StoredSeries& stored, const SeriesReport& report) {
+    RoleRows rows;
     Frame frame;
     for (; frame.id < stored.rows; ++frame.id) {
         frame.role = stored.roles.empty() ? std::nullopt : stored.roles[frame.id];
@@ -37,7 +37,7 @@ Rows resolve(const SeriesHeader& header, const StoredSeries& stored, const Serie
 }
 
 /// Readers expect a number also where the angle does not matter, so such a row gets the last that is known.
-void fill_idle_angles(Rows& rows) {
+void fill_idle_angles(RoleRows& rows) {
     const auto first = std::ranges::find_if(rows.angles_deg, [](double angle) { return !std::isnan(angle); });
     double last_deg = first == rows.angles_deg.end() ? 0 : *first;
     for (size_t id = 0; id < rows.keys.size(); ++id) {
@@ -56,7 +56,7 @@ bool is_tomography(const SeriesHeader& header, const StoredSeries& stored) {
 
 void write_tomography(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored,
                       const SeriesReport& report) {
-    Rows rows = resolve(header, stored, report);
+    RoleRows rows = resolve(header, stored, report);
     fill_idle_angles(rows);
     const std::string detector = "/entry/instrument/detector/";
     const std::string angles = "/entry/sample/rotation_angle";

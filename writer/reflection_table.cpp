@@ -22,7 +22,7 @@ struct Field {
     std::string description;
 };
 
-const std::vector<Field>& fields() {
+const std::vector<Field>& reflection_fields() {
     using R = Reflection;
     static const std::vector<Field> table{
         {"h", &R::h, "", "Miller index, on the axes of its lattice"},
@@ -87,7 +87,7 @@ ReflectionTable::ReflectionTable(const h5::Node& file) {
     file.group(fmt::format("/entry/{}", group), "NXreflections").texts("experiments", {"/entry"});
     const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
     h5::check(H5Pset_chunk(properties, 1, &chunk_rows), "set the chunk shape");
-    for (const Field& field : fields()) {
+    for (const Field& field : reflection_fields()) {
         const hid_t type =
             std::visit([]<class Source>(Source) { return h5::type_of<ValueOf<Source>>(); }, field.source);
         const h5::Node& dataset = datasets_.emplace_back(
@@ -120,7 +120,7 @@ void ReflectionTable::flush() {
                                values.data()),
                       "write reflections");
         };
-        std::visit(write, fields()[index].source);
+        std::visit(write, reflection_fields()[index].source);
     }
     rows_ = grown;
     waiting_.clear();
@@ -136,7 +136,7 @@ void read_reflections(const Path& results, const std::function<void(std::span<co
     };
     locked([&] {
         file = {H5Fopen(results.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open the file"};
-        for (const Field& field : fields()) {
+        for (const Field& field : reflection_fields()) {
             datasets.emplace_back(H5Dopen2(file, path_of(field).c_str(), H5P_DEFAULT), "open " + path_of(field));
         }
         const h5::Id space{H5Dget_space(datasets.front()), "measure reflections"};
@@ -147,7 +147,7 @@ void read_reflections(const Path& results, const std::function<void(std::span<co
         batch.resize(std::min(chunk_rows, rows - first));
         locked([&] {
             for (size_t index = 0; index < datasets.size(); ++index) {
-                read_field(fields()[index], datasets[index], first, batch);
+                read_field(reflection_fields()[index], datasets[index], first, batch);
             }
         });
         take(batch);

@@ -10,8 +10,8 @@ namespace {
 
 constexpr uint32_t longest_side = 256;
 constexpr double clipped_share = 0.01;
-constexpr double least_overlap = 0.01;  // of the exposed cells
-constexpr double fewest_cells = 64;
+constexpr double least_mirrored_share = 0.01;  // of the exposed cells
+constexpr double fewest_mirrored_cells = 64;
 constexpr double least_correlation = 0.2;
 constexpr size_t peak_reach = 4;
 constexpr size_t most_peaks = 5;
@@ -104,7 +104,7 @@ double vertex(double before, double at, double after) {
 std::vector<PixelPosition> peaks_of(const Correlation& correlation, const Grid& grid) {
     const auto& [width, height, coefficient, overlap] = correlation;
     const auto exposed = std::ranges::count_if(grid.cells, [](const Cell& cell) { return cell.exposure > 0; });
-    const double enough = std::max(fewest_cells, least_overlap * static_cast<double>(exposed));
+    const double enough = std::max(fewest_mirrored_cells, least_mirrored_share * static_cast<double>(exposed));
 
     // A small overlap agrees by chance more easily, so peaks are ranked by significance.
     std::vector<std::pair<double, size_t>> peaks;

@@ -10,10 +10,10 @@ namespace beambroker::indexing {
 namespace {
 
 /// Random spots reach about 30. In rings they can reach more, but then an axis does not hold.
-constexpr double least_evidence = 42;
+constexpr double least_evidence_without_cell = 42;
 constexpr size_t peaks_locked = 96;
 constexpr size_t axes_combined = 30;
-constexpr size_t cells_tried = 4;
+constexpr size_t bases_tried = 4;
 constexpr double shortest_axis_A = 2;
 /// A wave's power over the number of spots is exponentially distributed by chance, and reaches about 17 in one search.
 constexpr double telling_power = 20;
@@ -135,7 +135,7 @@ private:
             }
         }
         std::vector<Lattice> best;
-        while (!all.empty() && best.size() < cells_tried) {
+        while (!all.empty() && best.size() < bases_tried) {
             const auto top = std::ranges::max_element(all, {}, &std::pair<double, Lattice>::first);
             const Lattice lattice = best.emplace_back(reduced(top->second));
             const Lattice reciprocal = lattice.reciprocal();
@@ -156,7 +156,7 @@ private:
             if (!(shortest_A >= shortest_axis_A && longest_A <= 1.5 * settings_.max_cell_A)) break;
             const Basis basis = fit_basis(lattice, spots_, {.tolerance = settings_.index_tolerance, .anywhere = true});
             const Judgement judgement{basis, spots_, settings_.index_tolerance};
-            if (judgement.evidence() < least_evidence || !judgement.fills_space()) break;
+            if (judgement.evidence() < least_evidence_without_cell || !judgement.fills_space()) break;
             std::optional<Lattice> other = judgement.smaller_cell();
             if (!other) other = judgement.larger_cell();
             if (other) {

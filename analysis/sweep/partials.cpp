@@ -8,7 +8,7 @@ namespace beambroker::sweep {
 namespace {
 
 /// Frames may be predicted from different refinements, which move a reflection by less than these.
-constexpr float same_place_px = 5;
+constexpr float same_reflection_px = 5;
 constexpr uint32_t spare_frames = 2;
 
 }  // namespace
@@ -21,7 +21,7 @@ void Partials::add(uint64_t frame, std::span<const Reflection> parts) {
         auto same = std::find_if(first, end, [&](const auto& entry) {
             const Reflection& other = entry.second.front().reflection;
             return std::abs(other.frame - part.frame) < frames_per_turn_ / 4 &&
-                   std::hypot(other.x_px - part.x_px, other.y_px - part.y_px) < same_place_px;
+                   std::hypot(other.x_px - part.x_px, other.y_px - part.y_px) < same_reflection_px;
         });
         if (same == end) same = pending_.emplace_hint(end, indices, Parts{});
         same->second.push_back({static_cast<uint32_t>(frame), part});

@@ -66,7 +66,7 @@ size_t drop_unlike(Rows& rows, double tolerance) {
 }
 
 /// NaN where no value is valid.
-std::vector<float> mean_of(const Rows& rows) {
+std::vector<float> mean_row(const Rows& rows) {
     std::vector<double> sums(rows.front().size());
     std::vector<double> counts(sums.size());
     for (const std::span<const float> row : rows) {
@@ -136,8 +136,8 @@ Sinogram ScanRows::sinogram(size_t index, const Settings& settings) const {
         if (flats.empty()) fail("there are no flats; take some, or set analysis.tomography.flat_file or input");
         const double light = usual_level(flats) - usual_level(darks);
         sinogram.stray_references = drop_unlike(flats, 0.3 * light) + drop_unlike(darks, 0.1 * light);
-        if (!darks.empty()) dark = mean_of(darks);
-        std::ranges::transform(mean_of(flats), dark, scale.begin(),
+        if (!darks.empty()) dark = mean_row(darks);
+        std::ranges::transform(mean_row(flats), dark, scale.begin(),
                                [](float lit, float unlit) { return lit > unlit ? 1 / (lit - unlit) : NAN; });
     }
     sinogram.values.reserve(frames_.size() * width_);

@@ -32,7 +32,7 @@ std::vector<double> stripes_in(const std::vector<double>& profile, size_t reach)
     return level;
 }
 
-std::vector<double> mean_of(const Sinogram& sinogram, size_t first, size_t end) {
+std::vector<double> column_means(const Sinogram& sinogram, size_t first, size_t end) {
     std::vector<double> means(sinogram.width);
     for (size_t index = first; index < end; ++index) {
         std::ranges::transform(means, sinogram.projection(index), means.begin(), std::plus{});
@@ -88,7 +88,7 @@ std::vector<float> suppress_stripes(Sinogram& sinogram, uint32_t window) {
     for (size_t sector = 0; sector < sectors; ++sector) {
         const size_t first = sector * sinogram.size() / sectors;
         const size_t end = (sector + 1) * sinogram.size() / sectors;
-        by_sector.push_back(stripes_in(mean_of(sinogram, first, end), window / 2));
+        by_sector.push_back(stripes_in(column_means(sinogram, first, end), window / 2));
     }
     std::vector<float> stripes(sinogram.width);
     std::vector<double> in_column(sectors);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr double device_MB_allowed_per_worker = 300;
 
-struct Measurement {
+struct EngineMeasurement {
     uint64_t frames = 0;
     uint64_t wrong = 0;
     double seconds = 0;
@@ -24,11 +24,11 @@ struct Measurement {
     double rate() const { return static_cast<double>(frames) / seconds; }
 };
 
-Measurement measure(const Workload& workload, const std::vector<Frame>& frames, const Compute& compute, size_t workers,
-                    double seconds, gpu::Fallbacks& fallbacks, const FrameContext& context) {
+EngineMeasurement measure(const Workload& workload, const std::vector<Frame>& frames, const Compute& compute,
+                          size_t workers, double seconds, gpu::Fallbacks& fallbacks, const FrameContext& context) {
     const Plan& plan = *workload.plan;
     const bool use_gpu = compute.use_gpu;
-    Measurement total{.step_s = std::vector<double>(plan.time_columns.size())};
+    EngineMeasurement total{.step_s = std::vector<double>(plan.time_columns.size())};
     std::mutex mutex;
     std::barrier together{static_cast<std::ptrdiff_t>(workers)};
     std::atomic<size_t> next = 0;
@@ -87,8 +87,8 @@ void add_rows(const Workload& workload, const Compute& compute, const FrameConte
         if (compute.use_gpu) chunk = gpu::pinned_copy(chunk.view);
         chunks.push_back(chunk.view);
     }
-    const Measurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks, context);
-    const Measurement all = measure(workload, frames, compute, compute.workers, seconds, fallbacks, context);
+    const EngineMeasurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks, context);
+    const EngineMeasurement all = measure(workload, frames, compute, compute.workers, seconds, fallbacks, context);
     report.checked_results += alone.frames + all.frames;
     report.wrong_results += alone.wrong + all.wrong;
 

@@ -39,9 +39,9 @@ bool agree(const indexing::Answer& one, const indexing::Answer& other) {
            std::abs(1.0 * a.spots / b.spots - 1) < 0.02;
 }
 
-class Measurement {
+class IndexingMeasurement {
 public:
-    Measurement(const std::vector<SpotFile>& lists, IndexSettings settings, bool cell_given)
+    IndexingMeasurement(const std::vector<SpotFile>& lists, IndexSettings settings, bool cell_given)
         : lists_{lists}, settings_{std::move(settings)}, cell_given_{cell_given}, expected_(lists.size()) {
         settings_.centering.reset();
         const size_t threads = std::min(allowed_cores().size(), lists.size());
@@ -102,7 +102,7 @@ void measure_indexing(const Options& options, const IndexSettings& settings, con
                       Report& report) {
     const std::vector<SpotFile> lists = lists_for(options);
     for (const bool cell_given : {true, false}) {
-        const Measurement measurement{lists, settings, cell_given};
+        const IndexingMeasurement measurement{lists, settings, cell_given};
         const double alone = measurement.rate(compute, 1, fft, options.seconds / 4, report);
         report.rows.push_back(
             {.part = "index",

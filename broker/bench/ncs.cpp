@@ -49,9 +49,9 @@ Case spots(uint32_t side) {
     return made;
 }
 
-class Measurement {
+class NcsMeasurement {
 public:
-    Measurement(const Case& input, uint32_t side, double seconds, Report& report)
+    NcsMeasurement(const Case& input, uint32_t side, double seconds, Report& report)
         : input_{input},
           camera_{side, side, 0.0, 1.0, std::make_shared<const PixelMap>(PixelMap{"", side, side, input.variance})},
           seconds_{seconds},
@@ -111,7 +111,7 @@ void measure_ncs(const Options& options, const Compute& compute, Report& report)
         gpu::Fallbacks fallbacks{problems};
         for (const Case& input : {uniform(size_t{side} * side), spots(side)}) {
             // The tolerances are those of the authors' C solver and of their GPU kernel.
-            Measurement measurement{input, side, options.seconds / 2, report};
+            NcsMeasurement measurement{input, side, options.seconds / 2, report};
             measurement.add("one core, 1e-5", *make_cpu_frame_corrector(measurement.model(1e-5)));
             if (compute.use_gpu) {
                 measurement.add("GPU, 1e-4", *make_gpu_frame_corrector(measurement.model(1e-4), fallbacks));

@@ -36,13 +36,13 @@ double error_of(const Values& found, const Exact& exact) {
     return std::sqrt(wrong / right);
 }
 
-class Measurement {
+class NufftMeasurement {
 public:
-    Measurement(const Options& options, FftBackend backend, Report& report)
+    NufftMeasurement(const Options& options, FftBackend backend, Report& report)
         : seconds_{options.seconds / 3}, backend_{backend}, report_{report} {}
-    ~Measurement() { report_.fallbacks += fallbacks_.count(gpu::Fallback::nufft); }
-    Measurement(const Measurement&) = delete;
-    Measurement& operator=(const Measurement&) = delete;
+    ~NufftMeasurement() { report_.fallbacks += fallbacks_.count(gpu::Fallback::nufft); }
+    NufftMeasurement(const NufftMeasurement&) = delete;
+    NufftMeasurement& operator=(const NufftMeasurement&) = delete;
 
     Array<float> random_nodes(size_t count) {
         Array<float> nodes{{count, 2}, std::vector<float>(2 * count)};
@@ -117,7 +117,7 @@ private:
 void measure_nufft(const Options& options, const Compute& compute, FftBackend backend, Report& report) {
     in_parallel(1, [&](size_t worker) {
         take_seat(compute.seats[worker]);
-        Measurement measurement{options, backend, report};
+        NufftMeasurement measurement{options, backend, report};
         const std::vector both{Direction::adjoint, Direction::forward};
         measurement.run("1024^2 random", 1024, measurement.random_nodes(1'000'000), both);
         if (!runs_on_device(backend)) return;

@@ -28,13 +28,13 @@ Curve pattern_points() {
     return pattern;
 }
 
-class Measurement {
+class ScatteringMeasurement {
 public:
-    Measurement(const Options& options, const Compute& compute, Report& report)
+    ScatteringMeasurement(const Options& options, const Compute& compute, Report& report)
         : seconds_{options.seconds}, use_gpu_{compute.use_gpu}, report_{report} {}
-    ~Measurement() { report_.fallbacks += fallbacks_.count(gpu::Fallback::model); }
-    Measurement(const Measurement&) = delete;
-    Measurement& operator=(const Measurement&) = delete;
+    ~ScatteringMeasurement() { report_.fallbacks += fallbacks_.count(gpu::Fallback::model); }
+    ScatteringMeasurement(const ScatteringMeasurement&) = delete;
+    ScatteringMeasurement& operator=(const ScatteringMeasurement&) = delete;
 
     void models(const char* name, const Curve& points) {
         Ellipsoid spread = settings_.model;
@@ -121,7 +121,7 @@ private:
 void measure_scattering(const Options& options, const Compute& compute, Report& report) {
     in_parallel(1, [&](size_t worker) {
         take_seat(compute.seats[worker]);
-        Measurement measurement{options, compute, report};
+        ScatteringMeasurement measurement{options, compute, report};
         measurement.models("1000 q", curve_points());
         measurement.models("128 x 128", pattern_points());
         measurement.fits();

@@ -32,13 +32,13 @@ bool shows_the_phantom(std::span<const float> slice) {
     });
 }
 
-class Measurement {
+class SliceMeasurement {
 public:
-    Measurement(const Options& options, FftBackend fft, Report& report)
+    SliceMeasurement(const Options& options, FftBackend fft, Report& report)
         : seconds_{options.seconds / 3}, report_{report}, gridder_{fallbacks_, fft} {}
-    ~Measurement() { report_.fallbacks += fallbacks_.count(gpu::Fallback::tomography); }
-    Measurement(const Measurement&) = delete;
-    Measurement& operator=(const Measurement&) = delete;
+    ~SliceMeasurement() { report_.fallbacks += fallbacks_.count(gpu::Fallback::tomography); }
+    SliceMeasurement(const SliceMeasurement&) = delete;
+    SliceMeasurement& operator=(const SliceMeasurement&) = delete;
 
     void run(bool on_gpu) {
         std::vector<float> slice(size_t{width} * width);
@@ -93,7 +93,7 @@ private:
 void measure_slices(const Options& options, const Compute& compute, FftBackend fft, Report& report) {
     in_parallel(1, [&](size_t worker) {
         take_seat(compute.seats[worker]);
-        Measurement{options, fft, report}.run(runs_on_device(fft));
+        SliceMeasurement{options, fft, report}.run(runs_on_device(fft));
     });
 }
 

@@ -9,6 +9,7 @@
 #include "broker/cli/terminal.hpp"
 #include "broker/control/commands.hpp"
 #include "broker/daemon.hpp"
+#include "broker/http/assets.hpp"
 #include "broker/stream/sender.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -79,17 +80,22 @@ Programme programme_of(const simulator::Scene& scene) {
 
 void introduce(Daemon& daemon, const std::string& description) {
     const Publisher& publisher = daemon.broker().publisher();
-    show(stdout,
-         fmt::format("{} to the daemon.\nStatus on {}, results on {}, preview on {}.\nThe live page is at {}\n\n",
-                     description, daemon.status_endpoint(), publisher.results_endpoint().value_or("nowhere"),
-                     publisher.preview_endpoint().value_or("nowhere"), daemon.http_url().value_or("no address")));
+    show(stdout, fmt::format("{} to the daemon.\nStatus on {}, results on {}, preview on {}.\n", description,
+                             daemon.status_endpoint(), publisher.results_endpoint().value_or("nowhere"),
+                             publisher.preview_endpoint().value_or("nowhere")));
+    if (const auto& url = daemon.http_url()) {
+        show(stdout, http::has_page() ? fmt::format("The live page is at {}\n", *url)
+                                      : fmt::format("The API is at {}, but {}.\n", *url, http::why_no_page));
+    }
+    show(stdout, "\n");
 }
 
 /// Runs the daemon until so many series have their verdicts, or it is stopped. For a person at a terminal, the page
 /// then stays until they end it.
 void watch(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bool>& stop) {
     LiveText screen;
-    const bool attended = screen.on_terminal() && tcgetpgrp(STDIN_FILENO) == getpgrp() && daemon.http_url();
+    const bool attended =
+        screen.on_terminal() && tcgetpgrp(STDIN_FILENO) == getpgrp() && daemon.http_url() && http::has_page();
     const auto draw = [&](bool finished) {
         const std::string table = status_table(run_command(daemon, R"({"command": "status"})", {Caller::Door::own}));
         screen.draw(finished && attended

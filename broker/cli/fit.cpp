@@ -23,7 +23,7 @@ std::pair<std::string, std::string> parted(const std::string& argument) {
     return {argument.substr(0, equals), argument.substr(std::min(equals + 1, argument.size()))};
 }
 
-double number_in(const std::string& text, const std::string& argument, const char* form) {
+double number_from(const std::string& text, const std::string& argument, const char* form) {
     const std::optional<double> number = parse_number(text);
     if (!number) fail("\"{}\" is not of the form {}", printable(argument), form);
     return *number;
@@ -35,7 +35,7 @@ std::array<std::optional<double>, 2> range_in(const std::string& argument, const
     const size_t colon = text.find(':');
     if (colon == std::string::npos) fail("\"{}\" is not of the form {}", printable(argument), form);
     const auto end_in = [&](const std::string& part) {
-        return part.empty() ? std::nullopt : std::optional{number_in(part, argument, form)};
+        return part.empty() ? std::nullopt : std::optional{number_from(part, argument, form)};
     };
     return {end_in(text.substr(0, colon)), end_in(text.substr(colon + 1))};
 }
@@ -45,7 +45,7 @@ void add_assignments(const FitOptions& options, SettingsSources& sources) {
     for (const std::string& argument : options.free) {
         const auto [name, start] = parted(argument);
         parameters[name] =
-            start.empty() ? Json::object() : Json{{"start", number_in(start, argument, "NAME or NAME=START")}};
+            start.empty() ? Json::object() : Json{{"start", number_from(start, argument, "NAME or NAME=START")}};
     }
     for (const std::string& argument : options.limits) {
         const auto [least, greatest] = range_in(argument, "NAME=MIN:MAX");
@@ -55,7 +55,7 @@ void add_assignments(const FitOptions& options, SettingsSources& sources) {
     for (const std::string& argument : options.fixed) {
         const auto [name, value] = parted(argument);
         if (parameters.value(name, Json{}).is_object()) fail("{} cannot be both fixed and free", printable(name));
-        parameters[name] = number_in(value, argument, "NAME=VALUE");
+        parameters[name] = number_from(value, argument, "NAME=VALUE");
     }
     sources.defaults.emplace_back("analysis.saxs.fit.time_limit_s=600");
     sources.assignments.push_back("analysis.saxs.fit.parameters=" + dump(parameters));
@@ -110,7 +110,7 @@ std::string table_of(const Solution& solution, bool oriented) {
     return text;
 }
 
-std::string text_of(const Fit& fit, const std::optional<Guinier>& guinier) {
+std::string fit_text(const Fit& fit, const std::optional<Guinier>& guinier) {
     std::string text =
         guinier ? fmt::format("Guinier: Rg {:.4g} +- {:.2g} A, I(0) {:.4g} +- {:.2g}, from q = {:.3g} to {:.3g} 1/A\n",
                               guinier->rg_A, guinier->rg_error_A, guinier->i0, guinier->i0_error, guinier->q_min_inv_A,
@@ -158,7 +158,7 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
         show(stdout, dump(fields, 2) + '\n');
     } else {
         for (const std::string& warning : warnings) show(stderr, fmt::format("warning: {}\n", warning));
-        show(stdout, text_of(fit, guinier));
+        show(stdout, fit_text(fit, guinier));
     }
     if (options.svg) {
         std::error_code unlike;

@@ -54,7 +54,7 @@ void index_still(const SpotFile& file, const IndexSettings& settings, indexing::
     }
 }
 
-std::string text_of(const Json& found) {
+std::string lattices_text(const Json& found) {
     const std::string name = printable(found.at("file").get<std::string>(), 400);
     if (found.contains("absent")) return fmt::format("{}: {}\n", name, found.at("absent").get<std::string>());
     std::string text;
@@ -97,7 +97,7 @@ int index_lists(SettingsSources sources, const std::vector<std::string>& files, 
                    {"warnings", Json::array()}};
         (file.experiment ? index_sweep : index_still)(file, settings, *search, found);
         if (found.contains("absent") && code == exit_ok) code = exit_incomplete;
-        show(stdout, json ? found.dump() + '\n' : text_of(found));
+        show(stdout, json ? found.dump() + '\n' : lattices_text(found));
     }
     return code;
 }

@@ -122,7 +122,7 @@ private:
     fft::Selector fft_;
 };
 
-std::string text_of(const Json& report) {
+std::string transform_text(const Json& report) {
     const auto text = [&](const char* key) { return report.at(key).get<std::string>(); };
     const auto number = [&](const char* key) { return report.at(key).get<double>(); };
     const auto shape = [&](const char* key) { return describe(report.at(key).get<std::vector<size_t>>()); };
@@ -150,7 +150,7 @@ int transform_arrays(const SettingsSources& sources, const NufftOptions& options
     }
     for (const Json& warning : report.at("warnings"))
         show(stderr, fmt::format("warning: {}\n", warning.get<std::string>()));
-    show(stdout, text_of(report));
+    show(stdout, transform_text(report));
     return exit_ok;
 }
 

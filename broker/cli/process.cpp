@@ -22,7 +22,8 @@ uint64_t frames_done(const BrokerStatus& status) {
     return done;
 }
 
-SeriesReport run(const SettingsPtr& settings, FrameSource& source, const Signals& signals, ranks::Leader* leader) {
+SeriesReport process_series(const SettingsPtr& settings, FrameSource& source, const Signals& signals,
+                            ranks::Leader* leader) {
     // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
     if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
     if (const saxs::Settings& saxs = settings->analysis.saxs; saxs.enabled && saxs.buffer) {
@@ -75,7 +76,7 @@ int process(SettingsSources sources, const std::vector<std::string>& inputs, con
         {
             // The report repeats every warning, so by default the log does not run through the progress bar.
             const log::Session session{work.settings->log_level == "debug" ? "debug" : "off"};
-            report = run(work.settings, *work.source, job.signals(), leader);
+            report = process_series(work.settings, *work.source, job.signals(), leader);
         }
         const int code = show_report(report);
         return code == exit_ok && report.skipped > 0 ? exit_incomplete : code;

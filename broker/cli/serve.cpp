@@ -1,8 +1,8 @@
-#include <systemd/sd-daemon.h>
-
 #include "broker/cli/commands.hpp"
 #include "broker/cli/job.hpp"
+#include "broker/cli/service_manager.hpp"
 #include "broker/daemon.hpp"
+#include "broker/http/assets.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -14,22 +14,21 @@ namespace {
 class ServiceNotifier {
 public:
     ServiceNotifier() {
-        uint64_t watchdog_us = 0;
-        if (sd_watchdog_enabled(0, &watchdog_us) > 0) {
-            interval_ = std::min<Clock::duration>(interval_, std::chrono::microseconds{watchdog_us / 3});
+        if (const auto limit = service_manager::watchdog_limit()) {
+            interval_ = std::min<Clock::duration>(interval_, *limit / 3);
         }
-        sd_notify(0, "READY=1");
+        service_manager::notify("READY=1");
     }
 
     void tick(Daemon& daemon) {
-        if (daemon.stopping() && !std::exchange(told_stopping_, true)) sd_notify(0, "STOPPING=1");
+        if (daemon.stopping() && !std::exchange(told_stopping_, true)) service_manager::notify("STOPPING=1");
         if (Clock::now() < next_) return;
         next_ = Clock::now() + interval_;
         const Totals totals = daemon.broker().totals();
         const std::string message = fmt::format(
             "WATCHDOG=1\nSTATUS=health {}; {} series, {} frames written{}", name_of(daemon.problems().health),
             totals.series_finished, totals.frames_written, daemon.stopping() ? "\nEXTEND_TIMEOUT_USEC=30000000" : "");
-        sd_notify(0, message.c_str());
+        service_manager::notify(message);
     }
 
 private:
@@ -38,16 +37,19 @@ private:
     bool told_stopping_ = false;
 };
 
-int run(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals, ranks::Leader* leader) {
+int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals,
+               ranks::Leader* leader) {
     const log::Session session{settings->log_level};
     bool restarting = false;
     {
         Daemon daemon{settings, sources, Broker::FftProbe::as_needed, leader};
-        log::info("beambroker {} is ready{}: input from {}, status on {}, {}{}", program_version(),
-                  leader != nullptr ? fmt::format(" on {} ranks", leader->parts().ranks()) : "",
-                  join(settings->input.endpoints, ", "), daemon.status_endpoint(),
-                  daemon.http_url() ? "page on " + *daemon.http_url() + ", " : "",
-                  settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
+        log::info(
+            "beambroker {} is ready{}: input from {}, status on {}, {}{}", program_version(),
+            leader != nullptr ? fmt::format(" on {} ranks", leader->parts().ranks()) : "",
+            join(settings->input.endpoints, ", "), daemon.status_endpoint(),
+            daemon.http_url() ? fmt::format("{} on {}, ", http::has_page() ? "page" : "API", *daemon.http_url()) : "",
+            settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
+        if (daemon.http_url() && !http::has_page()) log::warning("{}", http::why_no_page);
         for (ServiceNotifier notifier; daemon.tick(); notifier.tick(daemon)) {
             const Signals::Received received = signals.wait(std::chrono::milliseconds{20});
             if (received == Signals::Received::stop) daemon.request_stop();
@@ -63,9 +65,10 @@ int run(const SettingsPtr& settings, const SettingsSources& sources, const Signa
 
 int serve(const SettingsSources& sources, bool without_mpi) {
     const Job job{without_mpi};
-    return job.run(
-        [&] { return Job::Work{load_settings(sources), "serve"}; },
-        [&](Job::Work& work, ranks::Leader* leader) { return run(work.settings, sources, job.signals(), leader); });
+    return job.run([&] { return Job::Work{load_settings(sources), "serve"}; },
+                   [&](Job::Work& work, ranks::Leader* leader) {
+                       return run_daemon(work.settings, sources, job.signals(), leader);
+                   });
 }
 
 }  // namespace beambroker::cli

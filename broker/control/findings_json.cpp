@@ -2,18 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/control/json_nulls.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
 namespace {
-
-Json or_null(const std::optional<double>& number) {
-    return number ? Json(*number) : Json{};
-}
-
-Json or_null(const std::string& text) {
-    return text.empty() ? Json{} : Json(valid_utf8(text));
-}
 
 Json crystal_json(const Grid& grid, const GridCrystal& crystal) {
     return {{"center_um", crystal.center_um},
@@ -37,7 +30,7 @@ Json pairing_json(const GridPairing& pairing) {
                             {"ambiguous", crystal.ambiguous}});
     }
     return {{"crystals", std::move(crystals)},
-            {"absent", or_null(pairing.absent)},
+            {"absent", text_or_null(pairing.absent)},
             {"first_unanalysed", pairing.first_unanalysed}};
 }
 
@@ -66,7 +59,7 @@ Json to_json(const GridReport& report) {
                 {"snake", grid.snake},
                 {"angle_deg", or_null(grid.angle_deg)},
                 {"rotation_axis", rotation_name(grid)},
-                {"pair_with", or_null(grid.pair_with)},
+                {"pair_with", text_or_null(grid.pair_with)},
                 {"analysed", report.analysed},
                 {"unanalysed", Json::object()}};
     for (const auto& [reason, cells] : report.unanalysed) fields["unanalysed"][name_of(reason)] = cells;
@@ -118,7 +111,7 @@ Json to_json(const SweepReport& report) {
                 {"residual_px", crystal.residual_px},
                 {"mosaicity_deg", degrees(crystal.mosaic.spread_rad)}};
     if (!report.model) std::fill(fields.begin(), fields.end(), Json{});
-    fields["absent"] = or_null(report.absent);
+    fields["absent"] = text_or_null(report.absent);
     return fields;
 }
 

@@ -6,20 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/control/findings_json.hpp"
+#include "broker/control/json_nulls.hpp"
 #include "broker/control/saxs_json.hpp"
 #include "broker/control/tomography_json.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
 namespace {
-
-Json text_or_null(const std::string& text) {
-    return text.empty() ? Json{} : Json(valid_utf8(text));
-}
-
-Json or_null(const std::optional<uint64_t>& number) {
-    return number ? Json(*number) : Json{};
-}
 
 /// A series that lost every second frame has a range for each. The master lists them all.
 Json list_of(const std::vector<Range>& ranges) {

@@ -12,7 +12,7 @@ Json number_or_null(double number) {
 }
 
 template <class T>
-Json or_null(const std::optional<T>& value) {
+Json described_or_null(const std::optional<T>& value) {
     return value ? to_json(*value) : Json{};
 }
 
@@ -72,8 +72,8 @@ Json to_json(const saxs::Fit& fit) {
 Json to_json(const saxs::Analysis& analysis) {
     return {{"frames", Json::array({analysis.frames.first, analysis.frames.last})},
             {"averaged", analysis.averaged},
-            {"guinier", or_null(analysis.guinier)},
-            {"fit", or_null(analysis.fit)}};
+            {"guinier", described_or_null(analysis.guinier)},
+            {"fit", described_or_null(analysis.fit)}};
 }
 
 Json to_json(const saxs::Report& report) {
@@ -85,8 +85,8 @@ Json to_json(const saxs::Report& report) {
             {"unusable", report.unusable},
             {"fits", report.fits},
             {"fits_skipped", report.fits_skipped},
-            {"latest", or_null(report.latest)},
-            {"average", or_null(report.average)}};
+            {"latest", described_or_null(report.latest)},
+            {"average", described_or_null(report.average)}};
 }
 
 }  // namespace beambroker

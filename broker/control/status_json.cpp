@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/control/json_nulls.hpp"
 #include "broker/control/resources.hpp"
 #include "broker/daemon.hpp"
 #include "broker/ranks/leader.hpp"
@@ -124,7 +125,6 @@ void add_ranks(Json& reply, const std::vector<ranks::Line>& lines) {
 void add_machine(Json& reply, Daemon& daemon) {
     const Broker& broker = daemon.broker();
     add_ranks(reply, lines_of(daemon));
-    const auto or_null = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json{}; };
     reply["publish"] = {{"results", or_null(broker.publisher().results_endpoint())},
                         {"preview", or_null(broker.publisher().preview_endpoint())}};
     reply["http"] = or_null(daemon.http_url());

@@ -59,7 +59,7 @@ Response asset(const std::string& path) {
     for (const Asset& each : assets()) {
         if (each.name == name) return Response::of(types.at(Path{name}.extension()), std::string{each.content});
     }
-    if (path == "/") throw Refusal{404, "this program was built without its page, which needs npm; the API is here"};
+    if (path == "/") throw Refusal{404, why_no_page};
     throw Refusal{404, fmt::format("there is no {}; {}openapi.json lists the paths", printable(path), api_root)};
 }
 

@@ -7,7 +7,7 @@ namespace beambroker {
 namespace {
 
 /// A slow viewer gets recent frames rather than a backlog, and one that never reads holds little memory.
-constexpr int queued_messages = 8;
+constexpr int queued_previews = 8;
 constexpr std::chrono::seconds start_interval{2};
 constexpr size_t one_frame_at_a_time = 1;
 
@@ -15,7 +15,7 @@ constexpr size_t one_frame_at_a_time = 1;
 
 PreviewSocket::PreviewSocket(const std::string& endpoint, double rate_Hz)
     : interval_{from_seconds(1 / rate_Hz)}, thread_{"publish-preview", one_frame_at_a_time} {
-    socket_.set(zmq::sockopt::sndhwm, queued_messages);
+    socket_.set(zmq::sockopt::sndhwm, queued_previews);
     socket_.set(zmq::sockopt::linger, 200);
     socket_.set(zmq::sockopt::xpub_verboser, 1);  // report every subscriber's coming and going
     endpoint_ = bind_socket(socket_, endpoint, "publish.preview");

@@ -9,12 +9,12 @@ namespace {
 constexpr size_t queue_bytes = 64'000'000;
 // Together these bound what is held for subscribers that have stopped reading.
 constexpr size_t bundle_bytes = 200'000;
-constexpr int queued_messages = 1000;
+constexpr int queued_results = 1000;
 
 }  // namespace
 
 ResultsSocket::ResultsSocket(const std::string& endpoint) : thread_{"publish-results", queue_bytes} {
-    socket_.set(zmq::sockopt::sndhwm, queued_messages);
+    socket_.set(zmq::sockopt::sndhwm, queued_results);
     socket_.set(zmq::sockopt::linger, 1000);
     endpoint_ = bind_socket(socket_, endpoint, "publish.results");
 }

@@ -4,13 +4,14 @@ target_sources(bb_broker PRIVATE
 target_include_directories(bb_broker SYSTEM PRIVATE ${CEREAL_INCLUDE})
 target_link_libraries(bb_broker PRIVATE ${CMAKE_DL_LIBS})
 
-if(BEAMBROKER_MPI STREQUAL AUTO)
+if(BEAMBROKER_MPI)
+    forget_if_gone(MPI_C_HEADER_DIR mpi.h "^MPI")
     find_package(MPI QUIET COMPONENTS C)
-elseif(BEAMBROKER_MPI)
-    find_package(MPI REQUIRED COMPONENTS C)
 endif()
-if(NOT TARGET MPI::MPI_C)
-    message(STATUS "Building without MPI")
+# FindMPI makes its targets even when it finds nothing.
+if(NOT MPI_C_FOUND)
+    leave_out(BEAMBROKER_MPI "the module for several ranks"
+        "MPI was not found. Install the packages libopenmpi-dev and openmpi-bin, and build again.")
     return()
 endif()
 

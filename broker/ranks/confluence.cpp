@@ -36,6 +36,7 @@ Confluence::Confluence(Leader& leader, Broker& broker)
       listening_{
           leader.listen({std::bind_front(&Confluence::add, this), std::bind_front(&Broker::add_stray, &broker)})} {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a variant without a value would throw, and an order has one
 Confluence::~Confluence() {
     listening_.reset();
     flush();

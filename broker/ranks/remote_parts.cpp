@@ -28,6 +28,7 @@ public:
         series = ++all_.opened_;
         all_.parts_[series] = this;
     }
+    // NOLINTNEXTLINE(bugprone-exception-escape): only a variant without a value would throw, and an order has one
     ~Remote() override {
         {
             const std::lock_guard lock{all_.mutex_};

@@ -227,19 +227,19 @@ void CameraSeries::release_held(Clock::time_point now) {
         const uint64_t least = number_of(frames.front());
         const uint64_t span = number_of(*std::ranges::max_element(frames, {}, number_of)) - least + 1;
         const std::optional<uint64_t> count = booking->preparation.frames;
-        std::optional<uint64_t> first =
+        const std::optional<uint64_t> expected =
             expected_first(least, frames.front().counts_from_zero, current_ ? &*current_ : nullptr);
         // However many were lost, unless the camera may be counting on from its last frame.
         const bool from_zero =
-            !first && frames.front().counts_from_zero && count > least && least <= last_number_.value_or(least);
-        if (from_zero) first = 0;
+            !expected && frames.front().counts_from_zero && count > least && least <= last_number_.value_or(least);
+        const uint64_t first = expected.value_or(0);
         // If the frames would not fit behind those that were taken to be lost, there were none.
-        if (first && count && least - *first + span > *count) first.reset();
+        const bool first_known = (expected || from_zero) && !(count && least - first + span > *count);
         Series& series = open(camera::plain_start(), booking.get(), now);
-        series.first = first.value_or(least);
-        series.guessed = from_zero && first;
+        series.first = first_known ? first : least;
+        series.guessed = from_zero && first_known;
         note_assumed(series, least);
-        if (!first) {
+        if (!first_known) {
             tracker_.remark_if_short(
                 series.key, fmt::format("frame 0 is the first that came, the camera's number {}; if frames were lost "
                                         "before it rather than at the end, every id is too low, which first_frame "

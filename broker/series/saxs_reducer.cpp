@@ -7,12 +7,12 @@
 namespace beambroker::saxs {
 namespace {
 
-const Settings& settings_of(const Plan& plan) {
+const Settings& saxs_settings_of(const Plan& plan) {
     return plan.inputs.settings->analysis.saxs;
 }
 
 Curve in_range(const Curve& curve, const Plan& plan) {
-    return curve.only([&](size_t i) { return settings_of(plan).in_range(curve.q(i)); });
+    return curve.only([&](size_t i) { return saxs_settings_of(plan).in_range(curve.q(i)); });
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ Curve Batch::points() const {
 }
 
 Reducer::Reducer(PlanPtr plan, const MonitorLog& commanded, Outlets outlets)
-    : settings_{settings_of(*plan)},
+    : settings_{saxs_settings_of(*plan)},
       axes_{Axes::of(*plan->layout, settings_.fit.oriented)},
       recipe_{recipe_of(*plan)},
       rows_{axes_, unit_of_intensity(settings_.absolute_scale.has_value())},

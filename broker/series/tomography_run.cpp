@@ -10,7 +10,7 @@ namespace {
 /// Workers must not be kept from frames for the sake of previews.
 constexpr double rest_per_second_of_work = 1;
 
-const Settings& settings_of(const Plan& plan) {
+const Settings& tomography_settings_of(const Plan& plan) {
     return plan.inputs.settings->analysis.imaging->tomography;
 }
 
@@ -76,7 +76,7 @@ void Run::add(Parcel& parcel, Outcome outcome, const Plan& plan) {
     }
     lacking_.erase(parcel.id);
     scan_.add(parcel.id, parcel.point, share(std::move(parcel.rows.pixels)));
-    forgotten_ += scan_.shrink_to(settings_of(*plan_).memory_bytes);
+    forgotten_ += scan_.shrink_to(tomography_settings_of(*plan_).memory_bytes);
 }
 
 void Run::use(const PlanPtr& plan) {
@@ -149,7 +149,7 @@ Reconstruction Run::update(Purpose purpose) {
     changed_ = false;
     lock.unlock();
 
-    const Settings& settings = settings_of(*plan);
+    const Settings& settings = tomography_settings_of(*plan);
     FallingBackGridder& engine = gridder();
     const auto began = Clock::now();
     Reconstruction made = is_on ? reconstruct(scan, settings, purpose, engine, [this] { return given_up_.load(); })
@@ -196,7 +196,7 @@ Report Run::report() const {
 
 std::vector<std::string> Run::warnings() const {
     const std::lock_guard lock{mutex_};
-    const Settings& settings = settings_of(*plan_);
+    const Settings& settings = tomography_settings_of(*plan_);
     std::vector<std::string> warnings;
     if (without_angle_ > 0) {
         warnings.push_back(fmt::format(

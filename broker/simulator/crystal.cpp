@@ -25,7 +25,7 @@ Random random_for(uint64_t seed, Purpose purpose, uint64_t index) {
     return Random{sequence};
 }
 
-SeriesHeader describe(const CrystalOptions& options) {
+SeriesHeader crystal_header(const CrystalOptions& options) {
     SeriesHeader header = describe_detector(options.detector, options.pixel_type);
     header.frame_count = options.frames;
     header.frame_time_s = header.count_time_s = options.frame_time_s;
@@ -80,7 +80,7 @@ Vec3 reciprocal(const std::array<Vec3, 3>& axes, const std::array<int, 3>& hkl) 
 
 CrystalExperiment::CrystalExperiment(const CrystalOptions& options)
     : options_{options},
-      header_{describe(options)},
+      header_{crystal_header(options)},
       exposer_{header_, water_background(header_, options.ice), spot_sigma_px, plant_flaws(header_, options)} {
     constexpr int most_h = static_cast<int>(cell_a_A / resolution_A);
     constexpr int most_l = static_cast<int>(cell_c_A / resolution_A);

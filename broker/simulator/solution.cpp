@@ -14,7 +14,7 @@ constexpr double usual_monitor = 1e6;
 constexpr double beam_stop_px = 12;
 constexpr size_t table_steps = 20'000;
 
-SeriesHeader describe(const CrystalOptions& series, const SolutionOptions& options) {
+SeriesHeader solution_header(const CrystalOptions& series, const SolutionOptions& options) {
     SeriesHeader header = describe_detector(series.detector, series.pixel_type);
     header.frame_count = series.frames;
     header.frame_time_s = header.count_time_s = series.frame_time_s;
@@ -66,7 +66,7 @@ std::vector<double> scattering_of(const SolutionOptions& options, const saxs::Cu
 }  // namespace
 
 SolutionExperiment::SolutionExperiment(const CrystalOptions& series, const SolutionOptions& options)
-    : series_{series}, options_{options}, header_{describe(series, options)} {
+    : series_{series}, options_{options}, header_{solution_header(series, options)} {
     saxs::Curve places;
     std::vector<double> weights;
     for (uint32_t y = 0; y < header_.height; ++y) {

@@ -8,7 +8,7 @@
 namespace beambroker {
 namespace {
 
-std::vector<std::string_view> words_of(std::string_view line) {
+std::vector<std::string_view> header_words(std::string_view line) {
     constexpr std::string_view separators = " \t():,=";
     std::vector<std::string_view> words;
     for (size_t at = line.find_first_not_of(separators); at != std::string_view::npos;) {
@@ -27,7 +27,7 @@ public:
             if (!line.starts_with('#')) continue;
             line = trim(line.substr(1));
             if (const auto when = parse_date(line)) date = when;
-            const auto words = words_of(line);
+            const auto words = header_words(line);
             if (words.size() > 1 && words[1] == "sensor") sensor = words[0];
             if (words.size() > 1)
                 rest_.emplace(lower_case(words[0]), line.substr(line.find(words[0]) + words[0].size()));
@@ -41,7 +41,7 @@ public:
 
     /// The `index`th number on the key's line, which is scaled to metres if the word after it is "mm".
     std::optional<double> number(std::string_view key, size_t index = 0) const {
-        const auto words = words_of(text(key));
+        const auto words = header_words(text(key));
         for (size_t i = 0; i < words.size(); ++i) {
             const auto value = parse_number(words[i]);
             if (value && index-- == 0) return i + 1 < words.size() && words[i + 1] == "mm" ? *value * 1e-3 : *value;

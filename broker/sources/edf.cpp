@@ -55,7 +55,7 @@ private:
     std::map<std::string, std::string> fields_;
 };
 
-NumberType type_of(const Header& header) {
+NumberType edf_type(const Header& header) {
     using enum NumberType::Kind;
     struct Named {
         std::string_view names;
@@ -106,7 +106,7 @@ NumberArray read_edf(ByteSpan file) {
     if (header.has("Dim_3") && header.count("Dim_3") != 1) fail("its array has 3 dimensions, but an image has 2");
     const uint64_t width = header.count("Dim_1");
     const uint64_t height = header.count("Dim_2");
-    const NumberType type = type_of(header);
+    const NumberType type = edf_type(header);
     NumberArray array =
         NumberArray::copy_of(file, width, height, type, type.bytes == 1 ? std::endian::little : order_of(header));
 

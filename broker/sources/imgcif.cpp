@@ -21,11 +21,12 @@ struct Axis {
 
 using Axes = std::map<std::string, Axis>;
 
-using Row = std::vector<std::string>;
+using CifRow = std::vector<std::string>;
 
 /// None, unless the category has all these tags.
-std::vector<Row> rows_of(const CifColumns& block, const std::string& category, const std::vector<std::string>& tags) {
-    std::vector<Row> rows;
+std::vector<CifRow> rows_of(const CifColumns& block, const std::string& category,
+                            const std::vector<std::string>& tags) {
+    std::vector<CifRow> rows;
     for (const std::string& tag : tags) {
         const auto column = block.find(category + tag);
         if (column == block.end() || (!rows.empty() && rows.size() != column->second.size())) return {};
@@ -43,7 +44,7 @@ double number(const std::string& value) {
 }
 
 /// imgCIF has z towards the source; NeXus has it along the beam.
-Vec3 to_nexus(const Row& row, size_t first) {
+Vec3 to_nexus(const CifRow& row, size_t first) {
     return {0 - number(row.at(first)), number(row.at(first + 1)), 0 - number(row.at(first + 2))};
 }
 
@@ -55,17 +56,17 @@ Axis& axis_named(Axes& axes, const std::string& name) {
 
 Axes read_axes(const CifColumns& block) {
     Axes axes;
-    for (const Row& row : rows_of(block, "_axis.",
-                                  {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]", "vector[3]",
-                                   "offset[1]", "offset[2]", "offset[3]"})) {
+    for (const CifRow& row : rows_of(block, "_axis.",
+                                     {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]", "vector[3]",
+                                      "offset[1]", "offset[2]", "offset[3]"})) {
         const ChainLink link{row[1] == "rotation", to_nexus(row, 4), 1e-3 * to_nexus(row, 7)};
         axes[row[0]] = {link, row[2], row[3]};
     }
-    for (const Row& row : rows_of(block, "_diffrn_scan_frame_axis.", {"axis_id", "angle", "displacement"})) {
+    for (const CifRow& row : rows_of(block, "_diffrn_scan_frame_axis.", {"axis_id", "angle", "displacement"})) {
         ChainLink& link = axis_named(axes, row[0]).link;
         link.value = link.rotates ? number(row[1]) : 1e-3 * number(row[2]);
     }
-    for (const Row& row : rows_of(block, "_diffrn_scan_axis.", {"axis_id", "angle_increment"})) {
+    for (const CifRow& row : rows_of(block, "_diffrn_scan_axis.", {"axis_id", "angle_increment"})) {
         axis_named(axes, row[0]).increment_deg = number(row[1]);
     }
     // The conversion to NeXus holds for the usual layout, with the beam along -z and gravity along -y.
@@ -89,10 +90,10 @@ std::vector<std::string> chain_from(Axes& axes, std::string name) {
 
 void read_pose(const CifColumns& block, Axes& axes, Geometry& geometry) {
     std::map<std::string, std::string> axis_of_set;
-    for (const Row& row : rows_of(block, "_array_structure_list_axis.", {"axis_set_id", "axis_id"}))
+    for (const CifRow& row : rows_of(block, "_array_structure_list_axis.", {"axis_set_id", "axis_id"}))
         axis_of_set[row[0]] = row[1];
     std::map<std::string, std::string> by_precedence;
-    for (const Row& row : rows_of(block, "_array_structure_list.", {"precedence", "axis_set_id", "direction"})) {
+    for (const CifRow& row : rows_of(block, "_array_structure_list.", {"precedence", "axis_set_id", "direction"})) {
         if (row[2] != "increasing") fail("pixels are stored in decreasing order");
         by_precedence[row[0]] = axis_of_set[row[1]];
     }

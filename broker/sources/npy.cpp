@@ -32,7 +32,7 @@ std::vector<uint64_t> shape_of(std::string_view header) {
 }
 
 /// `descr` is a quote, the byte order, a letter for the kind, and the size in bytes.
-NumberType type_of(std::string_view descr) {
+NumberType npy_type(std::string_view descr) {
     using Kind = NumberType::Kind;
     size_t bytes = 0;
     if (descr.size() > 3) std::from_chars(descr.data() + 3, descr.data() + descr.size(), bytes);
@@ -75,7 +75,7 @@ NumberArray read_npy(ByteSpan file) {
     const ByteSpan stored = file.subspan(start + size);
 
     const std::string_view descr = value_of(header, "descr");
-    const NumberType type = type_of(descr);
+    const NumberType type = npy_type(descr);
     const std::endian order = descr[1] == '>' ? std::endian::big : std::endian::little;
     std::vector<uint64_t> shape = shape_of(header);
     if (shape.size() == 3 && shape.front() == 1) shape.erase(shape.begin());

@@ -21,7 +21,7 @@ std::vector<std::string_view> words_of(std::string_view line) {
     return words;
 }
 
-double number_of(std::string_view word) {
+double finite_number(std::string_view word) {
     const std::optional<double> number = parse_number(word);
     if (!number)
         fail("\"{}\" is not a finite number; numbers have a decimal point, and blanks between them", printable(word));
@@ -34,7 +34,7 @@ void for_each_row(std::string_view text, const Take& take) {
     for (const std::string_view line : split_lines(text)) {
         with_context(fmt::format("line {}", ++number), [&] {
             std::vector<double> row;
-            for (const std::string_view word : words_of(line)) row.push_back(number_of(word));
+            for (const std::string_view word : words_of(line)) row.push_back(finite_number(word));
             if (!row.empty()) take(row);
         });
     }
@@ -58,7 +58,7 @@ public:
     double number(std::string_view key, std::optional<double> otherwise = std::nullopt, size_t place = 0) const {
         const auto found = values_.find(key);
         if (found != values_.end() && place < found->second.size()) {
-            return with_context(fmt::format("XDS.INP: {}=", key), [&] { return number_of(found->second[place]); });
+            return with_context(fmt::format("XDS.INP: {}=", key), [&] { return finite_number(found->second[place]); });
         }
         if (!otherwise) fail("XDS.INP: {}= is missing, or has too few values", key);
         return *otherwise;

@@ -47,7 +47,7 @@ T field(TIFF* file, uint32_t tag) {
     return value;
 }
 
-NumberType type_of(uint16_t format, size_t bits) {
+NumberType tiff_type(uint16_t format, size_t bits) {
     const bool is_unsigned = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
     if (is_unsigned && bits < 16) return {Kind::unsigned_integer, bits <= 8 ? 1U : 2U};
     if (bits % 8 != 0) fail("its pixels of {} bits are not supported", bits);
@@ -148,7 +148,7 @@ TiffReader::Layout TiffReader::layout() const {
     Layout page{field<uint32_t>(file, TIFFTAG_IMAGEWIDTH), field<uint32_t>(file, TIFFTAG_IMAGELENGTH),
                 field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE)};
     check_image_size(page.width, page.height);
-    page.type = type_of(field<uint16_t>(file, TIFFTAG_SAMPLEFORMAT), page.bits);
+    page.type = tiff_type(field<uint16_t>(file, TIFFTAG_SAMPLEFORMAT), page.bits);
     page.tiled = TIFFIsTiled(file) != 0;
     page.block_width = page.tiled ? field<uint32_t>(file, TIFFTAG_TILEWIDTH) : page.width;
     page.block_height = page.tiled ? field<uint32_t>(file, TIFFTAG_TILELENGTH)

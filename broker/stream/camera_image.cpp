@@ -16,7 +16,6 @@ namespace beambroker::camera {
 namespace {
 
 using nlohmann::json;
-using Kind = NumberType::Kind;
 
 /// x, then y.
 std::array<uint64_t, 2> read_shape(const json& head, bool fastest_first) {
@@ -36,8 +35,9 @@ std::array<uint64_t, 2> read_shape(const json& head, bool fastest_first) {
 
 NumberType read_type(const json& head) {
     const std::string name = lower_case(v1::text_at(head, "type"));
-    for (const auto& [prefix, kind] :
-         {std::pair{"uint", Kind::unsigned_integer}, {"int", Kind::signed_integer}, {"float", Kind::floating}}) {
+    for (const auto& [prefix, kind] : {std::pair{"uint", NumberType::Kind::unsigned_integer},
+                                       {"int", NumberType::Kind::signed_integer},
+                                       {"float", NumberType::Kind::floating}}) {
         for (const size_t bytes : {1U, 2U, 4U, 8U}) {
             if (name == prefix + std::to_string(8 * bytes)) return NumberType::of(kind, bytes);
         }
@@ -121,7 +121,7 @@ Bytes bytes_unshuffled(ByteSpan planes, size_t element_bytes) {
     return values;
 }
 
-SharedBytes decode(const std::string& encoding, const SharedBytes& blob, size_t element_bytes, size_t bytes) {
+SharedBytes decode_blob(const std::string& encoding, const SharedBytes& blob, size_t element_bytes, size_t bytes) {
     const bool shuffled = encoding.starts_with("s-");
     const std::string codec = encoding.substr(shuffled ? 2 : 0);
     SharedBytes values = blob;
@@ -155,10 +155,10 @@ EncodedImage read_image(const json& head, bool fastest_first, const SharedBytes&
     const NumberType sent = read_type(head);
     const std::endian order = read_order(head);
     const std::string encoding = first_text(head, {"compression", "encoding", "cmpr"});
-    const bool floating = sent.kind == Kind::floating;
-    const PixelType type =
-        floating ? PixelType::float32
-                 : *pixel_type_with(std::min(sent.bytes, sizeof(uint32_t)), sent.kind == Kind::signed_integer);
+    const bool floating = sent.kind == NumberType::Kind::floating;
+    const PixelType type = floating ? PixelType::float32
+                                    : *pixel_type_with(std::min(sent.bytes, sizeof(uint32_t)),
+                                                       sent.kind == NumberType::Kind::signed_integer);
     EncodedImage image{channel_name, static_cast<uint32_t>(width), static_cast<uint32_t>(height), type,
                        Encoding::bslz4};
     const bool as_stored = sent.bytes == bytes_per_pixel(type) && order == std::endian::little;
@@ -166,7 +166,7 @@ EncodedImage read_image(const json& head, bool fastest_first, const SharedBytes&
         image.chunk = as_bslz4_chunk(blob, image.format());
         return image;
     }
-    SharedBytes values = decode(encoding, blob, sent.bytes, image.pixel_count() * sent.bytes);
+    SharedBytes values = decode_blob(encoding, blob, sent.bytes, image.pixel_count() * sent.bytes);
     if (!as_stored) {
         NumberArray array = NumberArray::copy_of(values.view, width, height, sent, order);
         values =

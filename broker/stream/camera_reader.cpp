@@ -54,7 +54,7 @@ std::optional<uint64_t> message_number(const json& head) {
     return found != head.end() && found->is_number_unsigned() ? std::optional{found->get<uint64_t>()} : std::nullopt;
 }
 
-CameraFrame read_frame(const std::string& htype, json head, const RawMessage& message) {
+CameraFrame read_camera_frame(const std::string& htype, json head, const RawMessage& message) {
     const bool area_detector = head.contains("ndattr") || head.contains("timeStamp");
     // Before 1.4, ADZMQ put its htype in a list, and the fastest axis first under either name.
     const bool fastest_first = htype == "chunk-1.0" || (area_detector && head["htype"].is_array());
@@ -110,7 +110,7 @@ std::optional<Message> read_message(const RawMessage& message) {
     if (htype == "header") return read_start(std::move(head), message);
     if (htype == "series_end") return CameraEnd{message_number(head)};
     if (htype != "array-1.0" && htype != "chunk-1.0" && htype != "image") return std::nullopt;
-    return read_frame(htype.get<std::string>(), std::move(head), message);
+    return read_camera_frame(htype.get<std::string>(), std::move(head), message);
 }
 
 }  // namespace beambroker::camera

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/stream/camera_image.hpp"
+#include "broker/stream/json_text.hpp"
 #include "broker/stream/scan_json.hpp"
 
 namespace beambroker::camera {
@@ -10,11 +11,6 @@ namespace {
 
 using nlohmann::json;
 using Protocol = Dialect::Protocol;
-
-SharedBytes json_part(const json& value) {
-    const std::string text = value.dump(-1, ' ', false, json::error_handler_t::replace);
-    return SharedBytes::from({text.begin(), text.end()});
-}
 
 json as_object(const std::string& user_data_json) {
     json value = json::parse(user_data_json, nullptr, false);

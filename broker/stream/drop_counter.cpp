@@ -11,7 +11,7 @@
 namespace beambroker {
 namespace {
 
-constexpr std::chrono::seconds patience{1};
+constexpr std::chrono::seconds request_limit{1};
 
 }  // namespace
 
@@ -23,9 +23,9 @@ struct DropCounter::Watch {
 class DropCounter::Client {
 public:
     explicit Client(std::string url) : url_{std::move(url)}, http_{url_} {
-        http_.set_connection_timeout(patience);
-        http_.set_read_timeout(patience);
-        http_.set_write_timeout(patience);
+        http_.set_connection_timeout(request_limit);
+        http_.set_read_timeout(request_limit);
+        http_.set_write_timeout(request_limit);
     }
 
     const std::string& url() const { return url_; }
@@ -35,7 +35,7 @@ public:
         const auto began = Clock::now();
         const auto take = [&](const char* data, size_t size) {
             body.append(data, size);
-            return body.size() <= max_json_bytes && Clock::now() - began < 2 * patience;
+            return body.size() <= max_json_bytes && Clock::now() - began < 2 * request_limit;
         };
         const std::string path = fmt::format("/stream/api/{}/status/dropped", versions.at(version_));
         const httplib::Result answer = http_.Get(path, take);
@@ -81,7 +81,8 @@ DropCounter::Count DropCounter::count(const Watch& watch) const {
 
 DropCounter::Count DropCounter::wait_for_final(const Watch& watch) const {
     std::unique_lock lock{mutex_};
-    changed_.wait_for(lock, patience, [&] { return watch.count.final || current_.get() != &watch || !answering_; });
+    changed_.wait_for(lock, request_limit,
+                      [&] { return watch.count.final || current_.get() != &watch || !answering_; });
     return watch.count;
 }
 

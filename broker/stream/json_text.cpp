@@ -38,4 +38,9 @@ nlohmann::json parse_json(std::string_view text) {
     }
 }
 
+SharedBytes json_part(const nlohmann::json& value) {
+    const std::string text = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return SharedBytes::from({text.begin(), text.end()});
+}
+
 }  // namespace beambroker

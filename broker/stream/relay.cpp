@@ -9,7 +9,7 @@ namespace {
 
 /// A consumer that joins later is not sent the series of hours ago.
 constexpr std::chrono::seconds longest_wait{60};
-constexpr std::chrono::seconds drain_limit{1};
+constexpr std::chrono::seconds relay_drain_limit{1};
 
 }  // namespace
 
@@ -29,7 +29,7 @@ Relay::Relay(const std::string& endpoint, size_t queue_bytes, Problems& problems
 
 Relay::~Relay() {
     const std::lock_guard lock{mutex_};
-    stop_by_ = Clock::now() + drain_limit;
+    stop_by_ = Clock::now() + relay_drain_limit;
     changed_.notify_one();
 }
 

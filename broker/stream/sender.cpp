@@ -9,7 +9,7 @@
 namespace beambroker {
 namespace {
 
-constexpr std::chrono::milliseconds patience{200};
+constexpr std::chrono::milliseconds stop_check_interval{200};
 
 std::string new_unique_id() {
     std::random_device random;
@@ -21,7 +21,7 @@ bool wait_for_turn(Clock::time_point began, uint64_t done, double rate_Hz, const
     const auto due = began + from_seconds(rate_Hz > 0 ? static_cast<double>(done) / rate_Hz : 0);
     while (progress(done, false)) {
         if (Clock::now() >= due) return true;
-        std::this_thread::sleep_until(std::min(due, Clock::now() + patience));
+        std::this_thread::sleep_until(std::min(due, Clock::now() + stop_check_interval));
     }
     return false;
 }
@@ -37,7 +37,7 @@ struct Sender::Socket {
 
 Sender::Sender(const std::string& endpoint, Dialect dialect) : socket_{std::make_unique<Socket>()}, dialect_{dialect} {
     socket_->push.set(zmq::sockopt::sndhwm, 8);
-    socket_->push.set(zmq::sockopt::sndtimeo, static_cast<int>(patience.count()));
+    socket_->push.set(zmq::sockopt::sndtimeo, static_cast<int>(stop_check_interval.count()));
     endpoint_ = bind_socket(socket_->push, endpoint, "--endpoint");
 }
 

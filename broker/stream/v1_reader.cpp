@@ -36,7 +36,7 @@ void read_times(const SharedBytes& part, Frame& frame) {
     frame.real_time_s = seconds("real_time");
 }
 
-Frame read_frame(const json& head, const RawMessage& message) {
+Frame read_v1_frame(const json& head, const RawMessage& message) {
     Frame frame{.series = key_in(head), .id = whole_at(head, "frame"), .message = message};
     std::vector<SharedBytes>& parts = frame.message.parts;
     if (parts.size() > 3) read_times(parts[3], frame);
@@ -56,7 +56,7 @@ Message read_message(const RawMessage& message) {
     if (message.parts.size() > most_parts) fail("it has more than {} parts", most_parts);
     const json head = object_in(message.parts.front());
     const std::string htype = text_at(head, "htype");
-    if (htype.starts_with("dimage-")) return read_frame(head, message);
+    if (htype.starts_with("dimage-")) return read_v1_frame(head, message);
     if (htype.starts_with("dseries_end-")) return End{key_in(head)};
     if (htype.starts_with("dheader-")) {
         const bool has_settings = head.value("header_detail", json{}) != "none";

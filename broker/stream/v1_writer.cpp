@@ -6,6 +6,7 @@
 #include <md5.h>
 #include <nlohmann/json.hpp>
 
+#include "broker/stream/json_text.hpp"
 #include "broker/stream/v1_image.hpp"
 #include "broker/stream/v1_names.hpp"
 #include "broker/stream/v2_writer.hpp"
@@ -17,10 +18,6 @@ using nlohmann::json;
 
 SharedBytes text_part(std::string_view text) {
     return SharedBytes::from({text.begin(), text.end()});
-}
-
-SharedBytes json_part(const json& value) {
-    return text_part(value.dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
 void add_appendix(RawMessage& message, const std::string& user_data_json) {

@@ -27,7 +27,7 @@ std::optional<double> read_seconds(const Item* rational) {
     return parts[0].as_number() / parts[1].as_number();
 }
 
-Frame read_frame(const Item& root, const SharedBytes& message) {
+Frame read_v2_frame(const Item& root, const SharedBytes& message) {
     Frame frame;
     frame.series = read_key(root);
     frame.id = root.unsigned_at("image_id");
@@ -53,7 +53,7 @@ Frame read_frame(const Item& root, const SharedBytes& message) {
 Message read_message(const SharedBytes& message) {
     const Item root = cbor::parse(message.view);
     const std::string type = root.at("type").as_text();
-    if (type == "image") return with_context("image message", [&] { return read_frame(root, message); });
+    if (type == "image") return with_context("image message", [&] { return read_v2_frame(root, message); });
     if (type == "start") return with_context("start message", [&] { return read_start(root, read_key(root)); });
     if (type == "end") return with_context("end message", [&] { return End{read_key(root)}; });
     if (type == "calibration" || type == "metadata") return Extra{type};

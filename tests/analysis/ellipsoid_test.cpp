@@ -20,7 +20,7 @@ FitSettings fit_settings(const std::string& parameters, const std::string& other
 }
 
 /// On the processor that this test program is for.
-struct Bench {
+struct ModelBench {
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     Model model{engines_on_gpu(), fallbacks};
@@ -74,7 +74,7 @@ void check_value(const Solution& solution, Parameter parameter, double truth) {
 }
 
 TEST_CASE("the ellipsoid has sasmodels' values") {
-    Bench bench;
+    ModelBench bench;
     const Precision precision = GENERATE(Precision::full, Precision::single);
     const auto check = [&](const Curve& points, const std::string& parameters, const std::vector<double>& expected) {
         const std::vector<double> found = bench.intensity(points, fit_settings(parameters).model, precision);
@@ -95,7 +95,7 @@ TEST_CASE("the ellipsoid has sasmodels' values") {
 }
 
 TEST_CASE("over 200 random ellipsoids, floats and doubles give what the CPU does in doubles") {
-    Bench bench;
+    ModelBench bench;
     Model on_cpu{false, bench.fallbacks};
     std::mt19937 random{2};
     const auto between = [&](double low, double high) { return std::uniform_real_distribution{low, high}(random); };
@@ -129,7 +129,7 @@ TEST_CASE("over 200 random ellipsoids, floats and doubles give what the CPU does
 
 TEST_CASE("a fit finds its own start, for rods, discs and what lies between, with or without a Guinier range",
           "[many-fits]") {
-    Bench bench;
+    ModelBench bench;
     const auto [polar, equatorial] =
         GENERATE(std::pair{60, 25}, std::pair{15, 50}, std::pair{200, 18}, std::pair{12, 150}, std::pair{48, 36});
     const double first_q = GENERATE(0.003, 0.04);
@@ -149,7 +149,7 @@ TEST_CASE("a fit finds its own start, for rods, discs and what lies between, wit
 }
 
 TEST_CASE("deep minima with small errors, and too few nodes, do not keep a fit from the truth", "[many-fits]") {
-    Bench bench;
+    ModelBench bench;
     const auto [polar, equatorial] =
         GENERATE(std::pair{50, 50}, std::pair{212, 205}, std::pair{100, 167}, std::pair{20, 600});
     const std::string truth = fmt::format(R"({{"radius_polar": {}, "radius_equatorial": {}}})", polar, equatorial);
@@ -163,7 +163,7 @@ TEST_CASE("deep minima with small errors, and too few nodes, do not keep a fit f
 }
 
 TEST_CASE("the rival is reported where the range of q cannot tell the shapes apart, and only there", "[many-fits]") {
-    Bench bench;
+    ModelBench bench;
     const std::string truth = R"({"radius_polar": 50, "radius_equatorial": 32})";
     CHECK_FALSE(bench.fit(bench.measure(line_of(0.005, 0.4, 400), truth)).rival);
     const Fit tie = bench.fit(bench.measure(line_of(0.005, 0.09, 60), truth));
@@ -173,7 +173,7 @@ TEST_CASE("the rival is reported where the range of q cannot tell the shapes apa
 }
 
 TEST_CASE("parameters can be fixed, freed and bounded", "[many-fits]") {
-    Bench bench;
+    ModelBench bench;
     const Curve curve = bench.measure(
         line_of(0.005, 0.35, 150),
         R"({"radius_polar": 70, "radius_equatorial": 25, "radius_equatorial_pd": 0.12, "radius_equatorial_pd_n": 15})");
@@ -195,7 +195,7 @@ TEST_CASE("parameters can be fixed, freed and bounded", "[many-fits]") {
 }
 
 TEST_CASE("a pattern gives the radii and the azimuth, in either form", "[many-fits]") {
-    Bench bench;
+    ModelBench bench;
     const Curve pattern =
         bench.measure(square_of(0.15, 30), R"({"radius_polar": 90, "radius_equatorial": 30, "phi": -35})");
     const Fit fit = bench.fit(pattern);
@@ -208,7 +208,7 @@ TEST_CASE("a pattern gives the radii and the azimuth, in either form", "[many-fi
 }
 
 TEST_CASE("a fit that fails says why, has no values, and leaves the next as it would be", "[many-fits]") {
-    Bench bench;
+    ModelBench bench;
     const Curve good = bench.measure(line_of(0.005, 0.3, 100), R"({"radius_polar": 60, "radius_equatorial": 25})");
     const PerParameter<double> expected = bench.fit(good).best.value().model.values;
     const auto status_of = [&](const Curve& curve, const std::string& other = "cutoff=0") {
@@ -230,7 +230,7 @@ TEST_CASE("a fit that fails says why, has no values, and leaves the next as it w
 }
 
 TEST_CASE("Guinier's line gives Rg and I(0), past points that the beam stop has spoilt") {
-    Bench bench;
+    ModelBench bench;
     Curve curve =
         bench.measure(line_of(0.004, 0.3, 600), R"({"radius_polar": 45, "radius_equatorial": 25, "background": 0})");
     for (size_t i = 0; i < 4; ++i) curve.intensity[i] *= 1.5;

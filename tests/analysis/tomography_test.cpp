@@ -20,7 +20,7 @@ std::vector<double> angles(size_t count, double range_deg, double start_deg = 0)
     return all;
 }
 
-class Bench {
+class SliceBench {
 public:
     Slice slice_of(const Sinogram& sinogram, double axis_px, Filter filter = Filter::ramp) {
         const Recipe recipe{sinogram.width, sinogram.angles_rad, axis_px, filter};
@@ -69,7 +69,7 @@ void add_noise(Sinogram& sinogram, float sigma) {
 }
 
 TEST_CASE("discs come back with their densities, in their places, under every filter", "[fft]") {
-    Bench bench;
+    SliceBench bench;
     for (const uint32_t width : {128U, 135U}) {
         const std::vector<Disc> discs = simulator::phantom_discs(width);
         const Sinogram sinogram = simulator::project(discs, width, 66.4, angles(130, 180, 20));
@@ -83,7 +83,7 @@ TEST_CASE("a slice is the filtered back-projection, worked out term by term", "[
     constexpr uint32_t width = 24;
     constexpr double axis = 11.25;
     const Sinogram sinogram = simulator::project(std::array{Disc{2, -3, 5, 1}}, width, axis, angles(20, 180));
-    const Slice slice = Bench{}.slice_of(sinogram, axis);
+    const Slice slice = SliceBench{}.slice_of(sinogram, axis);
     // The ramp's kernel is known at whole distances. Between them it is interpolated, over the padded length.
     const auto kernel = [](double distance) {
         constexpr int padded = 2 * width;
@@ -119,7 +119,7 @@ TEST_CASE("a whole turn with the axis near an edge gives a slice wider than the 
     const double axis = GENERATE(14.3, 88.6);
     const Sinogram sinogram = simulator::project(discs, 104, axis, angles(400, 360));
     CHECK(find_axis(std::array{sinogram}).column_px.value_or(0) == Approx(axis).margin(0.3));
-    const Slice slice = Bench{}.slice_of(sinogram, axis);
+    const Slice slice = SliceBench{}.slice_of(sinogram, axis);
     CHECK(slice.size >= 176);
     check_densities(slice, discs);
 }
@@ -128,7 +128,7 @@ TEST_CASE("a gap in a whole turn with the axis near an edge costs only its own s
     const std::vector<Disc> discs = simulator::phantom_discs(200);
     const Sinogram sinogram = simulator::project(discs, 104, 88.6, angles(354, 354));
     CHECK(Recipe{104, sinogram.angles_rad, 88.6, Filter::ramp}.covered_deg == Approx(177));
-    const Slice slice = Bench{}.slice_of(sinogram, 88.6);
+    const Slice slice = SliceBench{}.slice_of(sinogram, 88.6);
     CHECK(slice.size >= 176);
     CHECK(mean_in(slice, discs[1]) == Approx(discs[0].density + discs[1].density).epsilon(0.03));
 }
@@ -138,7 +138,7 @@ TEST_CASE("many turns are merged into few projections, which give the same slice
     Sinogram sinogram = simulator::project(discs, 128, 63, angles(5003, -3600));
     merge_close_angles(sinogram);
     CHECK(sinogram.size() == 1440);
-    check_densities(Bench{}.slice_of(sinogram, 63), discs);
+    check_densities(SliceBench{}.slice_of(sinogram, 63), discs);
 }
 
 TEST_CASE("in much noise the centre of mass steadies the axis, and the doubt is about the error") {
@@ -167,7 +167,7 @@ TEST_CASE("a wire and a thin wall on the axis outlast the stripes, even one that
         for (const size_t column : {20, 75, wire ? 140 : 101}) treated.projection(index)[column] += 0.04F;
     }
     restore_centred(treated, suppress_stripes(treated, 11), 101.3);
-    Bench bench;
+    SliceBench bench;
     const Slice truth = bench.slice_of(clean, 101.3);
     const Slice found = bench.slice_of(treated, 101.3);
     for (const Disc& place : {Disc{0, 0, 3}, Disc{58.5, 0, 1.5}, Disc{26, 0, 1}}) {
@@ -202,7 +202,7 @@ TEST_CASE("uneven, repeated and missing angles keep the densities", "[fft]") {
     std::vector<double> uneven = angles(150, 180);
     uneven.erase(uneven.begin() + 40, uneven.begin() + 42);
     std::ranges::copy(angles(100, 50, 0.1), std::back_inserter(uneven));
-    Bench bench;
+    SliceBench bench;
     for (const std::vector<double>& scan : {uneven, angles(151, 181.2), angles(300, -360), angles(220, 270)}) {
         check_densities(bench.slice_of(simulator::project(discs, 128, 63, scan), 63), discs);
     }
@@ -251,7 +251,7 @@ TEST_CASE("stripes are suppressed, and a sample that is centred on the axis is l
         for (const size_t column : {20, 57, 80, 81, 110, 150})
             striped.projection(index)[column] += column == 110 ? -0.05F : 0.04F;
     }
-    Bench bench;
+    SliceBench bench;
     const Slice truth = bench.slice_of(clean, 101.3);
     const double with_rings = rms_between(bench.slice_of(striped, 101.3), truth);
     suppress_stripes(striped, 11);

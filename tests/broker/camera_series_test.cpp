@@ -22,8 +22,8 @@ struct Sink final : SeriesSink {
     void close(Tally tally) override { closed = std::move(tally); }
 };
 
-struct Scene {
-    explicit Scene(FirstFrame rule = {})
+struct CameraScene {
+    explicit CameraScene(FirstFrame rule = {})
         : cameras{{.first_frame = rule, .end_grace_s = 1}, tracker, [this] { return prepared; }, stray} {}
 
     void prepare(std::optional<uint64_t> frames, std::optional<uint64_t> first = {}) {
@@ -74,7 +74,7 @@ Rows rows_from(uint64_t first, uint64_t count, uint64_t lost_at_start = 0) {
 }
 
 TEST_CASE("a camera's first frames may overtake each other") {
-    Scene scene;
+    CameraScene scene;
     scene.prepare(5);
     scene.send({101, 100, 103});
     scene.pass(300ms);
@@ -85,7 +85,7 @@ TEST_CASE("a camera's first frames may overtake each other") {
 }
 
 TEST_CASE("a camera's series that falls short says so if its beginning was a guess") {
-    Scene scene;
+    CameraScene scene;
     scene.prepare(3);
     scene.send({101, 102});
     scene.pass(300ms);
@@ -99,7 +99,7 @@ TEST_CASE("a camera's series that falls short says so if its beginning was a gue
 }
 
 TEST_CASE("a camera that counts on fills one prepared series after another, whatever is lost or late between them") {
-    Scene scene;
+    CameraScene scene;
     scene.prepare(4, 50);
     scene.send({49, 50, 51});
     scene.prepare(3);
@@ -113,7 +113,7 @@ TEST_CASE("a camera that counts on fills one prepared series after another, what
 
 TEST_CASE("a camera that counts again never fills the gaps of its last series") {
     const bool is_prepared = GENERATE(true, false);
-    Scene scene;
+    CameraScene scene;
     scene.prepare(6);
     scene.send({0, 1, 2});
     if (is_prepared) scene.prepare(4);
@@ -131,7 +131,7 @@ TEST_CASE("a camera that counts again fills no gap, wherever it begins and howev
     const uint64_t lost_now = GENERATE(0U, 1U, 20U);
     const auto pause = GENERATE(0ms, 3000ms);
     CAPTURE(is_prepared, lost_before, lost_now, pause.count());
-    Scene scene;
+    CameraScene scene;
     scene.counts_from_zero = true;
     scene.prepare(100, 0);
     scene.count(lost_before, 22);
@@ -157,7 +157,7 @@ TEST_CASE("stray frames cost a camera's series nothing, and do not begin the nex
     const auto ids = GENERATE(Numbers{0}, Numbers{2}, Numbers{30}, Numbers{48, 49}, Numbers{30, 31, 32}, Numbers{100},
                               Numbers{99999}, Numbers{99999, 100000}, Numbers{uint64_t{0} - 20});
     CAPTURE(first, is_prepared, pause.count(), ids);
-    Scene scene;
+    CameraScene scene;
     scene.prepare(100, first);
     scene.count(first, first + 50);
     if (is_prepared) scene.prepare(10);
@@ -178,7 +178,7 @@ TEST_CASE("a camera's frame fills its gap however late it is") {
     const uint64_t late = GENERATE(2U, 30U);
     const uint64_t after = GENERATE(50U, 100U);
     CAPTURE(late, after);
-    Scene scene;
+    CameraScene scene;
     scene.prepare(100);
     scene.count(0, late);
     scene.count(late + 1, after);
@@ -193,7 +193,7 @@ TEST_CASE("a camera's frame fills its gap however late it is") {
 
 TEST_CASE("a series that seemed over goes on if its next frame comes") {
     const auto [from, to] = GENERATE(std::pair{0U, 2U}, std::pair{100U, 102U}, std::pair{900U, 920U});
-    Scene scene;
+    CameraScene scene;
     scene.prepare(100);
     scene.count(0, 50);
     scene.count(from, to);
@@ -205,7 +205,7 @@ TEST_CASE("a series that seemed over goes on if its next frame comes") {
 }
 
 TEST_CASE("a frame in doubt is placed without another if it is all of the next series, or the daemon stops") {
-    Scene scene;
+    CameraScene scene;
     scene.prepare(100);
     scene.count(0, 50);
     scene.send({7000});
@@ -218,7 +218,7 @@ TEST_CASE("a frame in doubt is placed without another if it is all of the next s
 }
 
 TEST_CASE("a form that counts from 0 keeps its ids however many frames are lost at the start") {
-    Scene scene;
+    CameraScene scene;
     scene.counts_from_zero = true;
     for (const uint64_t lost : {9U, 60U}) {
         scene.prepare(100);
@@ -230,7 +230,7 @@ TEST_CASE("a form that counts from 0 keeps its ids however many frames are lost 
 }
 
 TEST_CASE("a camera that was seen to count on is not taken to have lost its first frames") {
-    Scene scene;
+    CameraScene scene;
     scene.counts_from_zero = true;
     scene.send({20});
     scene.prepare(100);
@@ -240,7 +240,7 @@ TEST_CASE("a camera that was seen to count on is not taken to have lost its firs
 }
 
 TEST_CASE("if a camera counts on unseen, no frame is lost and each series with shifted ids says so") {
-    Scene scene;
+    CameraScene scene;
     scene.counts_from_zero = true;
     scene.prepare(100);
     scene.send({40});
@@ -255,7 +255,7 @@ TEST_CASE("if a camera counts on unseen, no frame is lost and each series with s
 
 TEST_CASE("a camera's first frame waits only until a second bears out its size, or for a moment") {
     const bool is_slow = GENERATE(true, false);
-    Scene scene;
+    CameraScene scene;
     scene.prepare(5);
     scene.send({0});
     is_slow ? scene.pass(SeriesTracker::size_wait) : scene.send({1});
@@ -263,7 +263,7 @@ TEST_CASE("a camera's first frame waits only until a second bears out its size, 
 }
 
 TEST_CASE("a copy of a series' last frame does not begin the next") {
-    Scene scene;
+    CameraScene scene;
     scene.prepare(2);
     scene.send({70, 71});
     scene.prepare(1);
@@ -275,7 +275,7 @@ TEST_CASE("a copy of a series' last frame does not begin the next") {
 TEST_CASE("the setting says whether a first number of 1 means a lost frame") {
     const auto [rule, id] = GENERATE(std::pair{FirstFrame{}, 1U}, std::pair{FirstFrame{FirstFrame::Rule::received}, 0U},
                                      std::pair{FirstFrame{FirstFrame::Rule::given, 1}, 0U});
-    Scene scene{rule};
+    CameraScene scene{rule};
     scene.counts_from_zero = true;
     scene.prepare(3);
     scene.send({1});
@@ -284,7 +284,7 @@ TEST_CASE("the setting says whether a first number of 1 means a lost frame") {
 }
 
 TEST_CASE("numbered messages find their series ahead of its header and after the next one's") {
-    Scene scene;
+    CameraScene scene;
     scene.image(11, 0);
     scene.header(10);
     scene.header(14);
@@ -297,7 +297,7 @@ TEST_CASE("numbered messages find their series ahead of its header and after the
 }
 
 TEST_CASE("frames whose header is lost are not put in the series before") {
-    Scene scene;
+    CameraScene scene;
     scene.header(0);
     scene.image(1, 0);
     scene.image(2, 1);

@@ -59,12 +59,12 @@ TEST_CASE("a pattern is told from a curve with its resolution") {
     }
 }
 
-constexpr size_t bins = 400;
+constexpr size_t curve_bins = 400;
 
 /// The counts of a bin are `level` times the divisor, and `excess` more as a share in the first 25.
 Profile counted(double level, double divisor, std::mt19937& random, double excess = 0) {
     Profile profile{.divisor = divisor};
-    for (size_t bin = 0; bin < bins; ++bin) {
+    for (size_t bin = 0; bin < curve_bins; ++bin) {
         const double counts = std::poisson_distribution{level * divisor * (bin < 25 ? 1 + excess : 1)}(random);
         profile.intensity.push_back(counts / divisor);
         profile.variance.push_back(counts / (divisor * divisor));
@@ -78,19 +78,19 @@ TEST_CASE("frames that differ only by noise are rejected about as often as is se
     double rejected = 0, sum = 0, pulls = 0;
     constexpr int series = 150;
     for (int trial = 0; trial < series; ++trial) {
-        Average average{{true, true, 0.05, 0.005}, 0, bins};
+        Average average{{true, true, 0.05, 0.005}, 0, curve_bins};
         for (int frame = 0; frame < 5; ++frame)
             rejected += average.offer(counted(level, 1 + 0.02 * frame, random)).accepted ? 0 : 1;
         const Profile mean = average.mean();
-        for (size_t bin = 0; bin < bins; ++bin) {
+        for (size_t bin = 0; bin < curve_bins; ++bin) {
             sum += mean.intensity[bin];
             pulls += std::pow(mean.intensity[bin] - level, 2) - mean.variance[bin];
         }
     }
     CHECK(rejected / (4 * series) < 0.08);
     CHECK((level < 1 || rejected / (4 * series) > 0.015));
-    CHECK(sum / (series * bins) == Approx(level).epsilon(0.01));
-    CHECK(std::abs(pulls / (series * bins)) < 0.03 * level / 5);
+    CHECK(sum / (series * curve_bins) == Approx(level).epsilon(0.01));
+    CHECK(std::abs(pulls / (series * curve_bins)) < 0.03 * level / 5);
 }
 
 TEST_CASE(
@@ -99,7 +99,7 @@ TEST_CASE(
     const Profile first = counted(1e4, 1, random);
     const Profile damaged = counted(1e4, 1, random, 0.025);
     const auto accepts = [&](const AverageSettings& settings, const Profile& one, const Profile& other) {
-        Average average{settings, 0, bins};
+        Average average{settings, 0, curve_bins};
         average.offer(one);
         return average.offer(other).accepted;
     };

@@ -11,7 +11,7 @@ namespace {
 using namespace ranks;
 using namespace std::chrono_literals;
 
-constexpr auto grace = 1s;
+constexpr auto merger_grace = 1s;
 
 SeriesKey key_of(uint64_t id) {
     return {id, "unique " + std::to_string(id)};
@@ -53,7 +53,7 @@ struct Strict {
         : frames{frames_each},
           merger{
               ranks,
-              grace,
+              merger_grace,
               {[this](const Received& received) { take(received.read); },
                [this](const Received& received) { given_up += std::holds_alternative<Frame>(received.read) ? 1 : 0; },
                [this](const SeriesKey& key) { return open == key; }, [this] { return open.has_value(); }}} {}
@@ -108,9 +108,9 @@ TEST_CASE("frames without a start are given up after the grace time, and hold up
     tracker.merger.add(0, {start_of(key_of(5)), {}, began});
     tracker.merger.add(1, {frame_of(key_of(5), 0), {}, began});
     // Rank 0 may be full of them, which must not keep them there.
-    tracker.merger.tick(began + grace / 2, {Flow::held_up, Flow::free});
+    tracker.merger.tick(began + merger_grace / 2, {Flow::held_up, Flow::free});
     CHECK((tracker.given_up == 0 && tracker.series.empty()));
-    tracker.merger.tick(began + grace, {Flow::held_up, Flow::free});
+    tracker.merger.tick(began + merger_grace, {Flow::held_up, Flow::free});
     CHECK(tracker.given_up == 1);
     CHECK(tracker.series == decltype(Strict::series){{5, 1}});
 }
@@ -119,9 +119,9 @@ TEST_CASE("feeds that are full of a series without a start give it up together, 
     Strict tracker{3, 1};
     const Clock::time_point began = Clock::now();
     for (uint64_t id = 30; id < 39; ++id) tracker.merger.add(id % 3, {frame_of(key_of(4), id), {}, began + id * 1ms});
-    tracker.merger.tick(began + grace + 30ms, Flows(3, Flow::held_up));
+    tracker.merger.tick(began + merger_grace + 30ms, Flows(3, Flow::held_up));
     CHECK(tracker.given_up == 9);
-    tracker.merger.add(0, {frame_of(key_of(4), 39), {}, began + 2 * grace});
+    tracker.merger.add(0, {frame_of(key_of(4), 39), {}, began + 2 * merger_grace});
     CHECK(tracker.given_up == 10);
 }
 
@@ -152,7 +152,7 @@ TEST_CASE("a camera's frames leave the merger as they were sent, though its numb
             stream.emplace_back(CameraFrame{{.id = first + number % 20, .user_data_json = sent.back()}});
         }
         std::vector<std::string> taken;
-        CameraMerger merger{ranks, grace,
+        CameraMerger merger{ranks, merger_grace,
                             [&](const Received& received) {
                                 taken.push_back(std::get<CameraFrame>(received.read).frame.user_data_json);
                             },
@@ -164,7 +164,7 @@ TEST_CASE("a camera's frames leave the merger as they were sent, though its numb
 
 TEST_CASE("a camera that loses many frames, beside a rank that gets none, is delayed by one grace time in all") {
     size_t taken = 0;
-    CameraMerger merger{2, grace, [&](const Received&) { ++taken; }, [] { return true; }};
+    CameraMerger merger{2, merger_grace, [&](const Received&) { ++taken; }, [] { return true; }};
     Clock::time_point now = Clock::now();
     size_t sent = 0;
     for (uint64_t id = 0; id < 300; ++id, merger.tick(now += 10ms, Flows(2))) {
@@ -172,7 +172,7 @@ TEST_CASE("a camera that loses many frames, beside a rank that gets none, is del
         merger.add(0, {CameraFrame{{.id = id}}, {}, now});
         ++sent;
     }
-    merger.tick(now + grace, Flows(2));
+    merger.tick(now + merger_grace, Flows(2));
     CHECK(taken == sent);
 }
 

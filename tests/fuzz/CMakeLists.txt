@@ -1,4 +1,5 @@
 add_library(fuzz_targets OBJECT files.cpp settings.cpp streams.cpp targets.cpp)
+compile_by_folder(fuzz_targets)
 set(libraries
     bb_config nlohmann_json::nlohmann_json PkgConfig::cbor PkgConfig::lz4 PkgConfig::md PkgConfig::tiff ZLIB::ZLIB
     BZip2::BZip2)

@@ -8,7 +8,7 @@
 namespace beambroker::test {
 namespace {
 
-Frame numbered(uint64_t id) {
+Frame numbered_for_part(uint64_t id) {
     return Picture{5, 3, PixelType::uint16, static_cast<int64_t>(id)}.frame(id);
 }
 
@@ -23,7 +23,7 @@ struct Killed {
         for (size_t rank = 0; rank < ids_of_rank.size(); ++rank) {
             std::map<uint64_t, DataFile> files;
             for (const uint64_t id : ids_of_rank[rank]) {
-                files.try_emplace(id / 5, paths.part(rank, 3), id / 5, 1).first->second.append(numbered(id));
+                files.try_emplace(id / 5, paths.part(rank, 3), id / 5, 1).first->second.append(numbered_for_part(id));
             }
         }
     }
@@ -31,7 +31,8 @@ struct Killed {
     void check_frames(const std::vector<uint64_t>& ids) const {
         const auto source = open_inputs({paths.master()}, nullptr);
         for (const uint64_t id : ids) {
-            CHECK(text_of(source->read(id).images.at(0).chunk.view) == text_of(numbered(id).images.at(0).chunk.view));
+            CHECK(text_of(source->read(id).images.at(0).chunk.view) ==
+                  text_of(numbered_for_part(id).images.at(0).chunk.view));
         }
     }
 
@@ -69,7 +70,7 @@ TEST_CASE("a part that is gone costs only its own frames, and they come back wit
 
 TEST_CASE("the file over the parts is written once, and never in the place of another's") {
     const Killed job;
-    const StoredFormat format{PixelType::uint16, numbered(0).images.at(0).encoding};
+    const StoredFormat format{PixelType::uint16, numbered_for_part(0).images.at(0).encoding};
     CHECK(assemble_file(job.record, job.paths, 0, 5, format).frames.size() == 4);
     const File first = File::open_for_reading(job.paths.data(0));
     CHECK(assemble_file(job.record, job.paths, 0, 5, format).readable);

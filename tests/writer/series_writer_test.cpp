@@ -10,7 +10,7 @@
 namespace beambroker::test {
 namespace {
 
-FramePtr numbered(uint64_t id) {
+FramePtr shared_numbered(uint64_t id) {
     return std::make_shared<const Frame>(Picture{5, 3, PixelType::uint16, static_cast<int64_t>(id)}.frame(id));
 }
 
@@ -47,7 +47,7 @@ struct Series {
 
 TEST_CASE("a rotation series ends with its lattice, its sums and an MTZ file", "[threads]") {
     Series series{0.5};
-    for (uint64_t id = 0; id < 4; ++id) series.files->write(numbered(id));
+    for (uint64_t id = 0; id < 4; ++id) series.files->write(shared_numbered(id));
     series.files->write(result_of(0, series.layout, {int64_t{1}, int64_t{1}}, {reflection_numbered(99)}));
     series.files->write(std::vector{reflection_numbered(1), reflection_numbered(2)});
     const Lattice lattice{{Vec3{0, 50, 0}, Vec3{-50, 0, 0}, Vec3{0, 0, 20}}};
@@ -90,8 +90,8 @@ TEST_CASE("another thread reads stored frames back, but for those that were veto
     Series series{0};
     const FrameStore::Reader reader =
         std::async(std::launch::async, [&] { return series.files->frame_reader(); }).get();
-    for (const uint64_t id : {0U, 1U, 3U}) series.files->write_vetoed(numbered(id));
-    series.files->write(numbered(2));
+    for (const uint64_t id : {0U, 1U, 3U}) series.files->write_vetoed(shared_numbered(id));
+    series.files->write(shared_numbered(2));
     series.files->store(4);
     CHECK_FALSE(reader(1));
     const EncodedImage image = reader(2).value().images.at(0);

@@ -1,0 +1,30 @@
+# Most of a file's compile time goes on the templates that it shares with its neighbours, so the files of one folder
+# are compiled as one unit. Names in their unnamed namespaces must therefore differ within the folder.
+option(BEAMBROKER_UNITY "Compile each folder's files as one unit" ON)
+
+# CMake keeps apart the files that have options of their own. We keep apart vector code, which includes itself, and a file
+# that uses one of the project's namespaces throughout, which its neighbours would then do too.
+function(group_sources_by_folder target)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    list(FILTER sources EXCLUDE REGEX "_simd\\.cpp$")
+    foreach(source IN LISTS sources)
+        cmake_path(ABSOLUTE_PATH source)
+        file(STRINGS ${source} directives REGEX "^using namespace [a-z_]+;")
+        if(directives)
+            continue()
+        endif()
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME name)
+        # Clang's analyser follows included .cpp files only from a file with this word in its name.
+        set_property(SOURCE ${source} PROPERTY UNITY_GROUP UnifiedSource_${name})
+    endforeach()
+endfunction()
+
+# It takes effect at the end of the calling folder, when the target has all its sources.
+function(compile_by_folder)
+    foreach(target IN LISTS ARGN)
+        set_target_properties(${target} PROPERTIES UNITY_BUILD ${BEAMBROKER_UNITY} UNITY_BUILD_MODE GROUP)
+        cmake_language(EVAL CODE "cmake_language(DEFER CALL group_sources_by_folder ${target})")
+    endforeach()
+endfunction()
