@@ -25,10 +25,13 @@ export async function until(condition) {
   }
 }
 
-/** Below the ports that the system gives out, since a client that retries one of those can connect to itself. */
+/**
+ * Below the ports that the system gives out, since a client that retries one of those can connect to itself, and above
+ * those of the end-to-end tests, which run at the same time.
+ */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 30_000);
+    const port = randomInt(30_000, 32_768);
     const probe = createServer().listen(port, "127.0.0.1");
     try {
       await once(probe, "listening");

@@ -3,14 +3,24 @@ import { describe, it } from "node:test";
 
 import { until } from "./daemon.mjs";
 import { background, detector, gapRow, image, Series } from "./stream.mjs";
-import { becomes, colourAt, frameCanvas, middleOf, placeOf, press, shows, useBrowser, withPage } from "./support.mjs";
+import {
+  becomes,
+  boxChangedBy,
+  colourAt,
+  frameCanvas,
+  middleOf,
+  placeOf,
+  press,
+  shows,
+  useBrowser,
+  withPage,
+} from "./support.mjs";
 
 const [black, white] = [
   [0, 0, 0],
   [255, 255, 255],
 ];
 const spotMark = [245, 106, 0];
-const ringMark = [76, 134, 238];
 const regionMark = [212, 40, 184];
 
 async function hover(page, x, y) {
@@ -86,11 +96,15 @@ describe("the frame", () => {
       await press(page, "Spots");
       await becomes(() => middleOf(canvas, spotMark), null);
       await isCentred(black);
-      // At the highest zoom the rings are off the screen, and only the beam centre has their colour.
+      // At the highest zoom the rings are off the screen, so their button changes only the beam centre's cross. That is
+      // too thin to be found by its colour, which mixes with that of the pixel's number under it.
       for (let step = 0; step < 3; ++step) await canvas.press("+");
       await shows(page, "#frame .zoom span", "96×");
-      Object.assign(middle, { x: width / 2 + 48, y: height / 2 + 48 });
-      await isCentred(ringMark);
+      const cross = await boxChangedBy(canvas, () => press(page, "Rings"));
+      const expected = { x: width / 2 + 48, y: height / 2 + 48, width: 18, height: 18 };
+      for (const [key, value] of Object.entries(expected)) {
+        assert.ok(Math.abs(cross[key] - value) <= 1, `the cross has ${key} ${cross[key]}, not ${value}`);
+      }
     });
   });
 

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, before } from "node:test";
 
 import { launch, newPage } from "./browser.mjs";
-import { Daemon, patienceMs } from "./daemon.mjs";
+import { Daemon, patienceMs, until } from "./daemon.mjs";
 import { detector } from "./stream.mjs";
 
 let browser;
@@ -94,6 +94,26 @@ export function middleOf(canvas, colour) {
     }
     return right < 0 ? null : { x: (left + right + 1) / 2, y: (top + bottom + 1) / 2, width: right + 1 - left };
   }, colour);
+}
+
+/** The middle and the size of the box round all of a canvas' pixels that `action` changes. */
+export async function boxChangedBy(canvas, action) {
+  const pixelsOf = (canvas) => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+  const before = await canvas.evaluateHandle(pixelsOf);
+  await action();
+  const changed = (canvas, before) => {
+    const { width, height } = canvas;
+    const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+    let [left, top, right, bottom] = [width, height, -1, -1];
+    for (let i = 0; i < 4 * width * height; ++i) {
+      if (data[i] === before[i]) continue;
+      const [x, y] = [(i >> 2) % width, Math.floor((i >> 2) / width)];
+      [left, top, right, bottom] = [Math.min(left, x), Math.min(top, y), Math.max(right, x), Math.max(bottom, y)];
+    }
+    if (right < 0) return null;
+    return { x: (left + right + 1) / 2, y: (top + bottom + 1) / 2, width: right + 1 - left, height: bottom + 1 - top };
+  };
+  return until(() => canvas.evaluate(changed, before));
 }
 
 export async function drag(page, from, to) {
