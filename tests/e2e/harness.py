@@ -1,5 +1,6 @@
 """Runs the real program and talks to it over its sockets. It shares no code with the product."""
 
+import collections
 import contextlib
 import json
 import os
@@ -8,7 +9,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from socket import create_server
+from socket import AF_UNIX, create_server
 
 import cbor2
 import h5py
@@ -21,9 +22,9 @@ PATIENCE_S = 120
 
 
 def run(*arguments, code=0, **options):
-    """Runs a subcommand to its end, and checks its exit code."""
+    """Runs a subcommand to its end, and checks its exit code, which may be one of several."""
     done = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
-    assert done.returncode == code, done.stdout + done.stderr
+    assert done.returncode in np.atleast_1d(code), done.stdout + done.stderr
     return done
 
 
@@ -36,8 +37,12 @@ def unshare(*namespaces):
 
 
 def in_own_network(script, **options):
-    """Runs bash where the default ports, and every address, are only this test's. Gives its output."""
-    command = [*unshare("--net"), "bash", "-c", f"ip link set lo up\n{script}", BINARY]
+    """Runs bash where the default ports, and every address, are only this test's. Gives its output.
+
+    Whatever the script leaves running ends with it.
+    """
+    namespaces = unshare("--net", "--pid", "--mount-proc", "--kill-child")
+    command = [*namespaces, "bash", "-c", f"ip link set lo up\n{script}", BINARY]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -78,11 +83,19 @@ def open_socket(kind):
     return socket
 
 
+# A port is free until its program has started. Meanwhile a name in the abstract namespace keeps other tests off it.
+RESERVATIONS = collections.deque()
+
+
 def free_endpoint():
     """Below the ports that the system gives out, since a client that retries one of those can connect to itself."""
+    if len(RESERVATIONS) > 50:
+        RESERVATIONS.popleft().close()
     while True:
-        with contextlib.suppress(OSError), create_server(("127.0.0.1", 10000 + secrets.randbelow(20000))) as probe:
-            return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+        port = 10000 + secrets.randbelow(20000)
+        with contextlib.suppress(OSError), create_server(("127.0.0.1", port)):
+            RESERVATIONS.append(create_server(f"\0beambroker-test-port-{port}", family=AF_UNIX))
+            return f"tcp://127.0.0.1:{port}"
 
 
 class Subscriber:

@@ -140,7 +140,7 @@ class Job(Daemon):
     share one, as at a detector. `own_settings` has further settings for single ranks, by their number.
     """
 
-    def __init__(self, folder, settings=None, ranks=RANKS, one_socket=False, own_settings=None, hosts=HERE):
+    def __init__(self, folder, settings=None, ranks=RANKS, one_socket=False, own_settings=None, hosts=HERE, **options):
         self.data = folder / "data"
         self.log = folder / "serve.log"
         self.endpoint = hosts.status_endpoint()
@@ -159,7 +159,7 @@ class Job(Daemon):
             own = self.usual_settings(push.last_endpoint.decode()) | common | (own_settings or {}).get(rank, {})
             commands.append([BINARY, "serve", *as_arguments(own)])
         with self.log.open("a") as log:
-            self.process = launch(commands, hosts, stdout=log, stderr=log)
+            self.process = launch(commands, hosts, stdout=log, stderr=log, **options)
 
     def __enter__(self):
         try:
@@ -186,6 +186,10 @@ class Job(Daemon):
 
     def of_ranks(self, key):
         return [rank[key] for rank in self.status()["ranks"]]
+
+    def await_silence(self, rank, seconds):
+        """Waits until rank 0 has heard nothing of a paused rank for so long."""
+        until(lambda: self.of_ranks("silent_s")[rank] > seconds)
 
     def send_to(self, rank, *messages):
         for message in messages:

@@ -33,14 +33,16 @@ class Web:
         connection.request(method, path if path.startswith("/") else "/api/v1/" + path, body, headers or {})
         return connection
 
-    def request(self, method, path, body=None, headers=None, status=200):
+    def fetch(self, method, path, body=None, headers=None, status=200):
         connection = self.send(method, path, body, headers)
         response = connection.getresponse()
         content, self.headers = response.read(), response.headers
         connection.close()
         assert response.status == status, content
-        if self.headers["Content-Encoding"]:
-            content = zlib.decompress(content)
+        return zlib.decompress(content) if self.headers["Content-Encoding"] else content
+
+    def request(self, method, path, body=None, headers=None, status=200):
+        content = self.fetch(method, path, body, headers, status)
         if self.headers["Content-Type"] == "application/cbor":
             return plain(cbor2.loads(content.removeprefix(b"\xd9\xd9\xf7")))
         return json.loads(content) if self.headers["Content-Type"] == "application/json" else content
