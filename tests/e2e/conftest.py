@@ -1,4 +1,5 @@
 import contextlib
+import fcntl
 import os
 import subprocess
 import tempfile
@@ -93,6 +94,23 @@ def gpu(tmp_path_factory):
         file["data"] = np.ones((1, 8, 8), "uint16")
     if not process(folder / "out", folder / "probe.h5")["entry/image/on_gpu"][0]:
         pytest.skip("there is no GPU")
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """Tests run side by side, but one that is marked `alone` waits for the others to end, and holds back the next."""
+    shared = tmp_path_factory.getbasetemp().parent
+    with (shared / "gate.lock").open("w") as gate, (shared / "machine.lock").open("w") as machine:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(gate, fcntl.LOCK_UN)
+        yield
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A test spends much of its time waiting. More than eight would only compete for the disk."""
+    return min(len(os.sched_getaffinity(0)) + 2, 8)
 
 
 def pytest_addoption(parser):

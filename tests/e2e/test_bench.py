@@ -1,6 +1,7 @@
 """`bench` reports every part and checks what it times. No test here depends on a speed."""
 
 import json
+import math
 import signal
 import subprocess
 
@@ -47,8 +48,12 @@ def test_every_part_is_held_against_a_limit_and_leaves_no_file(tmp_path):
     }
     without_limit = ("engine", "index", "chain", "saxs", "ncs", "nufft", "slice")
     for row in rows:
-        assert row["figure"] > 0 or row["unit"] == "MB"
-        assert row["part"] in without_limit or row["ratio"] == pytest.approx(row["figure"] / row["limit"])
+        assert 0 < row["figure"] < math.inf, row
+        if row["part"] not in without_limit:
+            assert 0 < row["limit"] < math.inf and row["limit_name"], row
+            assert row["ratio"] == pytest.approx(row["figure"] / row["limit"]), row
+        if row["unit"] == "MB":
+            assert row["figure"] > row["fullest_buffer_MB"] > 0, row
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,7 +1,5 @@
 """A grid scan that is declared with `prepare` ends in crystals, or in the word that there is none."""
 
-import time
-
 import h5py
 import numpy as np
 import pytest
@@ -150,20 +148,20 @@ def test_two_grids_at_a_right_angle_place_the_crystals_in_space(daemon, first_is
         np.testing.assert_allclose(master["entry/grid/pair/center"], expected_um, atol=1e-9)
 
 
-def test_the_answer_comes_within_half_a_second_of_the_last_frame_though_the_disk_stalls(start_daemon, disk):
-    daemon = start_daemon({"input.end_grace_s": 5}, env=disk.env)
+def test_the_answer_comes_with_the_last_frame_and_waits_for_neither_the_end_nor_the_disk(start_daemon, disk):
+    daemon = start_daemon({"input.end_grace_s": 600}, env=disk.env)
     spots = np.kron(TWO_CRYSTALS, np.ones((5, 5), int))
     run_id = prepare(daemon, spots)
     start, *images, last, _ = raster(spots).messages()
     with disk.stalling("write", "series_7_data"):
         daemon.send(start, *images)
         until(lambda: (series := daemon.status()["series"]) and series["analysed"] == len(images))
-        sent = time.monotonic()
+        assert daemon.status()["series"]["grid"]["result"] is None
         daemon.send(last)
-        grid = answer(daemon, run_id)
-        took_s = time.monotonic() - sent
-    assert grid["crystals"][0]["total"] == 2500
-    assert took_s < 0.5
+        series = daemon.do("wait", run_id=run_id, until="grid", timeout_s=60)["series"]
+    assert (series["written"], series["stored"], series["verdict"]) == (0, False, None)
+    assert (series["grid"]["analysed"], series["grid"]["crystals"][0]["total"]) == (spots.size, 2500)
+    assert daemon.verdict()["verdict"] == "complete"
 
 
 def test_dials_sees_a_grid_as_stills_though_the_detector_still_has_an_increment(daemon):

@@ -42,23 +42,27 @@ def test_with_its_cell_every_thaumatin_hit_is_indexed_and_the_blank_is_not(thaum
     for row in range(6):
         axes = mx["latticeIndexed"][row].reshape(3, 3)
         assert np.linalg.det(axes) > 0
-        np.testing.assert_allclose(cell_of(axes), THAUMATIN_AS_MEASURED, rtol=0.02)
+        np.testing.assert_allclose(cell_of(axes), THAUMATIN_AS_MEASURED, rtol=0.01)
         np.testing.assert_allclose(cell_of(axes), mx["cellIndexed"][row], rtol=1e-5)
         count = mx["nPeaks"][row]
         assert mx["peakNPix"][row, :count].min() == mx["minPixels"][row]
         clear = mx["peakInIceRing"][row, :count] == 0
         assert np.mean(mx["peakLattice"][row, :count][clear] >= 0) == pytest.approx(mx["indexedShare"][row], abs=0.01)
-    assert np.all(mx["indexedShare"][:6] > 0.5)
+    # dials.ssx_index indexes 67 to 87% of its spots, which have three pixels or more. Smaller ones can be noise.
+    assert np.all(mx["indexedShare"][:6] > (0.87 if min_pixels else 0.67))
+    assert np.all(mx["positionResidual"][:6] < 3)
     assert np.all(np.isnan(mx["latticeIndexed"][6]))
 
 
 def test_without_its_cell_thaumatin_gives_it(thaumatin, tmp_path):
     mx = process(tmp_path, *thaumatin, settings=INDEXING)["entry/MX"]
-    cells = mx["cellIndexed"][()]
-    print(cells.round(2), mx["bravaisLattice"][()])
-    right = [is_cell(cell, THAUMATIN_AS_MEASURED, 0.02) for cell in cells]
-    assert sum(right) >= 5
-    assert right == (mx["imageIndexed"][()] == 1).tolist()
+    print(mx["cellIndexed"][()].round(2), mx["bravaisLattice"][()])
+    assert mx["imageIndexed"][()].tolist() == [1] * 6 + [0]
+    for row in range(6):
+        assert is_cell(mx["cellIndexed"][row], THAUMATIN_AS_MEASURED, 0.01)
+        assert mx["indexedShare"][row] > 0.85
+    symbols = mx["bravaisLattice"].attrs["description"].removeprefix("from 1: ").split()
+    assert [symbols[number - 1] for number in mx["bravaisLattice"][:6]] == ["tP"] * 6
 
 
 def test_every_lysozyme_list_is_indexed_as_fully_as_by_ffbidx(real_data):

@@ -22,7 +22,7 @@ def test_thaumatin_intensities_follow_those_of_dials(thaumatin, tmp_path):
     master = process(tmp_path, *thaumatin, settings=INDEXING | {"analysis.index.unit_cell": THAUMATIN})
     found = reflections_of(master)
     dials = table(thaumatin[0].with_name("dials_integrated.csv"))
-    ours, theirs = [], []
+    ours, theirs, d_A = [], [], []
     for row, number in enumerate([1, 3, 5, 9, 13, 15]):
         on_frame = found["predicted_frame"] == row
         assert on_frame.sum() == master["entry/MX/nIntegrated"][row]
@@ -30,10 +30,18 @@ def test_thaumatin_intensities_follow_those_of_dials(thaumatin, tmp_path):
         mine, matched = pairs_within(places(found)[on_frame], np.column_stack([their["x_px"], their["y_px"]]), 2)
         ours.extend(found["int_sum"][on_frame][mine])
         theirs.extend(their["intensity"][matched])
+        d_A.extend(their["d_A"][matched])
     correlation = np.corrcoef(ours, theirs)[0, 1]
     print(f"{len(ours)} of {len(dials)} matched, r = {correlation:.4f}, ratio {sum(ours) / sum(theirs):.3f}")
     assert len(ours) > 0.75 * len(dials)
-    assert correlation >= 0.95
+    assert correlation >= 0.99
+    # The spots of these stills outgrow the disc that is summed as they lie further out, as the manual says. Where they
+    # fit, the scale is DIALS's. No shell may exceed that, or lose more than the manual admits.
+    edges_A = [1.9, 2.3, 2.8, 3.5, 5, 8, 100]
+    scales = np.histogram(d_A, edges_A, weights=ours)[0] / np.histogram(d_A, edges_A, weights=theirs)[0]
+    print("ours over DIALS's, from high resolution to low:", scales.round(3))
+    assert scales[-1] == pytest.approx(1, abs=0.03)
+    assert np.all((scales > [0.48, 0.61, 0.74, 0.84, 0.92, 0.97]) & (scales < 1.05))
     mx = master["entry/MX"]
     np.testing.assert_array_equal(mx["nPredicted"][:6], mx["nIntegrated"][:6] + mx["nRejected"][:6])
 
@@ -48,7 +56,9 @@ def test_cysteine_intensities_follow_those_of_dials(real_data, tmp_path):
     correlation = np.corrcoef(ours, theirs)[0, 1]
     print(f"{len(ours)} of {len(dials)} matched, r = {correlation:.4f}, ratio {sum(ours) / sum(theirs):.3f}")
     assert np.isin(np.flatnonzero(dials["partiality"] > 0.1), matched).mean() > 0.85
-    assert correlation >= 0.98
+    assert correlation >= 0.99
+    for shell in (dials["d_A"][matched] > 1, dials["d_A"][matched] <= 1):
+        assert ours[shell].sum() == pytest.approx(theirs[shell].sum(), rel=0.06)
     np.testing.assert_allclose(found["d"][mine], dials["d_A"][matched], rtol=0.01)
 
 

@@ -1,11 +1,11 @@
 """One daemon, never restarted."""
 
 import errno
+import os
 import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import h5py
@@ -103,14 +103,20 @@ def record_100_series(daemon, folder):
     return status
 
 
+def processor_seconds(daemon):
+    """Unlike the time on the clock, these do not depend on what else the machine is doing."""
+    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.slow
 def test_10000_series_leave_nothing_behind(start_daemon, quick_folder):
     daemon = start_daemon({"writer.directory": str(quick_folder), "writer.low_space_GB": 0, "analysis.azint.bins": 50})
     samples = []
     for batch in range(100):
-        began = time.monotonic()
+        began = processor_seconds(daemon)
         status = record_100_series(daemon, quick_folder / str(batch))
-        samples.append(status["resources"] | {"seconds": time.monotonic() - began})
+        samples.append(status["resources"] | {"processor_s": processor_seconds(daemon) - began})
     totals = daemon.status()["totals"]
     assert (totals["series"], totals["written"], totals["analysed"]) == (10000, 10000, 10000)
 
@@ -124,9 +130,12 @@ def test_10000_series_leave_nothing_behind(start_daemon, quick_folder):
     assert late["hdf5_ids"] == early["hdf5_ids"] == 0
     assert late["descriptors"] <= early["descriptors"] + 1  # the last client may not yet be gone
     assert late["memory_bytes"] < early["memory_bytes"] + 3e6
+    # Work that grew with the number of earlier series would have trebled.
+    assert late["processor_s"] < 1.5 * early["processor_s"]
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 @pytest.mark.usefixtures("gpu")
 def test_1000_series_leave_the_gpus_memory_flat(start_daemon, quick_folder):
     daemon = start_daemon({"writer.directory": str(quick_folder), "compute.device": "gpu", "compute.workers": 2})

@@ -53,7 +53,7 @@ def prose(page):
 
 
 def test_every_link_leads_to_a_file_and_a_heading_and_the_readme_lists_every_page():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]
     broken = []
     for page in pages:
         for link in re.findall(r"\]\((?!http)([^)\s]+)\)", prose(page)):

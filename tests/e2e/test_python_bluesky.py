@@ -203,6 +203,7 @@ def test_a_scan_in_one_series_fails_if_its_files_do(daemon, engine):
     assert isinstance(cause, bb.BadVerdict) and cause.series.verdict == "failed"
 
 
+@pytest.mark.alone
 def test_a_scan_in_one_series_fails_at_the_point_that_loses_a_frame(daemon, engine, documents):
     devices = [recorder(daemon, frames_per_point=2, timeout_s=1), ArmedOnce(daemon, lost=[3])]
     cause = cause_of_failure(engine, plans.count(devices, 3))

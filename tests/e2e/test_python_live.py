@@ -48,12 +48,16 @@ def test_results_are_the_arrays_that_the_file_has(daemon):
 def test_a_series_that_starts_the_moment_after_subscribing_is_seen_from_its_start(start_daemon):
     daemon = start_daemon({"writer.enabled": False})
     client = connect(daemon)
+    both_sockets = [daemon.subscribe("results"), daemon.subscribe("preview")]
     for number in range(30):
         messages = Series(numbered_frames(1), number, "raw").messages()
         with [client.results, client.previews][number % 2]() as subscription:
             daemon.send(*messages)
             start, *_, end = read(subscription)
         assert (type(start), start.series_id, end.series.series_id) == (bb.Start, number, number)
+        # The next subscriber would rightly get what the other socket has yet to send of this series.
+        for socket in both_sockets:
+            socket.until_end()
 
 
 def test_the_end_of_a_series_that_was_over_before_subscribing_is_left_out(daemon):

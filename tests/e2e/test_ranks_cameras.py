@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 
 import pytest
 from camera import frames_of, image, images
@@ -41,10 +40,11 @@ def test_a_cameras_frames_keep_their_series_when_their_rank_lags(start_job, paus
         for number, message in enumerate(messages):
             if paused or number % 3 != late:
                 job.send_to(number % 3, message)
-        time.sleep(2.5)
         if paused:
+            job.await_silence(late, 2 * grace_s)
             os.kill(job.pids[late], signal.SIGCONT)
         else:
+            until(lambda late=late: job.of_ranks("received")[3 - late] == 20 * late)
             job.send_to(late, *messages[late::3])
         verdict = job.verdict()
         assert (verdict["verdict"], verdict["warnings"]) == ("complete", [])
@@ -82,7 +82,7 @@ def test_the_next_series_can_be_prepared_while_a_rank_lags(start_job):
     job.await_series(written=9)
     pause(job.pids[1])
     job.send(*messages[9:])
-    time.sleep(2)
+    job.await_silence(1, 2)
     job.do("prepare", frames=24, first_frame=0)
     os.kill(job.pids[1], signal.SIGCONT)
     assert_complete(job.verdict(), sent[0])

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 
 import pytest
 from harness import assert_rows, until
@@ -39,7 +38,7 @@ def test_a_rank_may_fall_behind_by_many_series_and_more_than_the_grace_time(star
     pause(job.pids[rank])
     for series in sent:
         job.send(*series.messages())
-    time.sleep(2.5)
+    job.await_silence(rank, 2)
     os.kill(job.pids[rank], signal.SIGCONT)
     assert_all_whole(job, sent)
 
@@ -52,7 +51,7 @@ def test_frames_that_fill_their_ranks_wait_for_a_start_that_is_held_up(start_job
     job.send_to(1, series.start())
     job.deal(series, range(36))
     job.problem("buffer")
-    time.sleep(2)
+    job.await_silence(1, 2)
     os.kill(job.pids[1], signal.SIGCONT)
     assert_all_whole(job, [series])
 
@@ -73,11 +72,13 @@ def test_a_stream_v1_id_can_be_used_again_and_its_start_can_be_late(start_job):
 def test_a_recording_can_be_played_again(start_job):
     job = start_job(one_socket=True)
     series = Series(numbered_frames(10))
-    for _ in range(3):
+    for played in range(1, 4):
         verdict = job.record(series)
         assert verdict["verdict"] == "complete"
         assert_rows(verdict, series.frames)
-        time.sleep(1)  # for its end
+        # Once every rank has passed on what was sent behind the end, that has come too.
+        job.send(*[b"no message"] * job.ranks)
+        until(lambda played=played: job.status()["totals"]["stray_messages"] == played * job.ranks)
 
 
 @pytest.mark.slow
