@@ -29,6 +29,8 @@ find_path(VALIJSON_INCLUDE valijson/validator.hpp REQUIRED)
 find_path(CEREAL_INCLUDE cereal/cereal.hpp REQUIRED)
 find_path(EIGEN_INCLUDE Eigen/Dense PATH_SUFFIXES eigen3 REQUIRED)
 find_path(GEMMI_INCLUDE gemmi/cif.hpp REQUIRED)
+# From version 0.6 on, part of gemmi is in a library.
+find_library(GEMMI_LIBRARY gemmi_cpp)
 
 set(WITH_SYSTEMD OFF)
 if(BEAMBROKER_SYSTEMD)

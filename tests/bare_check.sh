@@ -42,8 +42,8 @@ mkdir -p "$cache"
 make_root() {
     local components=main
     grep -q ",$suite," /usr/share/distro-info/debian.csv || components=main,universe
-    mmdebstrap --quiet --variant=minbase --dpkgopt=force-unsafe-io --components="$components" "${keyring[@]}" \
-        "$suite" "$root"
+    mmdebstrap --quiet --variant=minbase --include=apt --dpkgopt=force-unsafe-io --components="$components" \
+        "${keyring[@]}" "$suite" "$root"
     # The network's own ways: its names, and the certificates of its proxy.
     cp -L /etc/hosts /etc/resolv.conf "$root/etc"
     cp -L /etc/ssl/certs/ca-certificates.crt "$root/etc/site-certificates.crt"

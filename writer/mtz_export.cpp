@@ -16,7 +16,6 @@ namespace {
 constexpr float least_partiality = 0.5F;
 /// What the header's lines have room for.
 constexpr size_t longest_name = 64;
-constexpr size_t write_bytes = 1'000'000;
 constexpr Vec3 beam{0, 0, 1};
 
 bool fits(const Crystal& crystal, const std::string& space_group) {
@@ -99,24 +98,12 @@ std::optional<MtzRow> row_of(const Reflection& reflection, const Scan& scan, uin
                   .lp = lp};
 }
 
-/// The header comes in four small pieces for each frame, which are gathered.
 void write_into(const File& file, MtzSweep sweep) {
     uint64_t end = 0;
-    Bytes gathered;
-    const auto put = [&](ByteSpan bytes) {
-        file.write_at(end, bytes);
-        end += bytes.size();
-    };
     write_mtz(std::move(sweep), [&](const void* bytes, size_t size) {
-        const ByteSpan piece{static_cast<const uint8_t*>(bytes), size};
-        if (gathered.size() + size <= write_bytes) {
-            append(gathered, piece);
-            return;
-        }
-        put(std::exchange(gathered, {}));
-        put(piece);
+        file.write_at(end, {static_cast<const uint8_t*>(bytes), size});
+        end += size;
     });
-    put(gathered);
 }
 
 }  // namespace

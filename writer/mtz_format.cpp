@@ -1,6 +1,10 @@
 #include "writer/mtz_format.hpp"
 
-// Debian's gemmi comes without the printf that it would otherwise use.
+#include <cstdio>
+#include <exception>
+#include <memory>
+
+// For gemmi 0.5, which has no library. Debian's comes without the printf that it would otherwise use.
 #define USE_STD_SNPRINTF
 #define GEMMI_WRITE_IMPLEMENTATION
 #include <gemmi/mtz.hpp>
@@ -9,6 +13,9 @@
 
 namespace beambroker {
 namespace {
+
+/// The header comes in four small pieces for each frame, which are gathered.
+constexpr size_t write_bytes = 1'000'000;
 
 struct ColumnName {
     const char* label;
@@ -95,6 +102,33 @@ void add_batches(gemmi::Mtz& mtz, const MtzSweep& sweep) {
     }
 }
 
+/// A C stream is the one way out, short of a second copy in memory, that every version of gemmi has.
+void write_through(const gemmi::Mtz& mtz, const MtzWrite& write) {
+    struct Sink {
+        const MtzWrite& write;
+        std::exception_ptr failure;
+    } sink{write, nullptr};
+    cookie_io_functions_t functions{};
+    functions.write = [](void* cookie, const char* bytes, size_t size) -> ssize_t {
+        Sink& to = *static_cast<Sink*>(cookie);
+        try {
+            if (!to.failure) to.write(bytes, size);
+        } catch (...) {
+            to.failure = std::current_exception();  // it must not pass through the C library
+        }
+        return static_cast<ssize_t>(size);
+    };
+    std::vector<char> buffer(write_bytes);
+    {
+        const auto close = [](std::FILE* file) { std::fclose(file); };
+        const std::unique_ptr<std::FILE, decltype(close)> stream{fopencookie(&sink, "w", functions), close};
+        if (!stream) throw std::bad_alloc{};
+        std::setvbuf(stream.get(), buffer.data(), _IOFBF, buffer.size());
+        mtz.write_to_cstream(stream.get());
+    }
+    if (sink.failure) std::rethrow_exception(sink.failure);
+}
+
 }  // namespace
 
 void MtzSweep::add(const MtzRow& row) {
@@ -102,7 +136,7 @@ void MtzSweep::add(const MtzRow& row) {
     std::memcpy(&values[values.size() - column_count], &row, sizeof row);
 }
 
-void write_mtz(MtzSweep sweep, const std::function<void(const void* bytes, size_t size)>& write) {
+void write_mtz(MtzSweep sweep, const MtzWrite& write) {
     if (sweep.frames > most_batches) fail("the format holds at most {} frames, not {}", most_batches, sweep.frames);
     gemmi::Mtz mtz{true};
     mtz.title = sweep.name;
@@ -117,10 +151,7 @@ void write_mtz(MtzSweep sweep, const std::function<void(const void* bytes, size_
     mtz.indices_switched_to_original = true;
     mtz.switch_to_asu_hkl();
     add_batches(mtz, sweep);
-    mtz.write_to_stream([&](const void* items, size_t size, size_t count) {
-        write(items, size * count);
-        return count;
-    });
+    write_through(mtz, write);
 }
 
 }  // namespace beambroker

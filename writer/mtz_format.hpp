@@ -49,7 +49,9 @@ struct MtzSweep {
     void add(const MtzRow& row);
 };
 
+using MtzWrite = std::function<void(const void* bytes, size_t size)>;
+
 /// Gives `write` the file, piece by piece. The cell is made to have the group's symmetry exactly.
-void write_mtz(MtzSweep sweep, const std::function<void(const void* bytes, size_t size)>& write);
+void write_mtz(MtzSweep sweep, const MtzWrite& write);
 
 }  // namespace beambroker

@@ -169,7 +169,8 @@ std::vector<CommandOutline> command_outlines() {
 void answer_command(Daemon& daemon, std::string_view text, Caller caller, const StatusSocket::Reply& reply) {
     try {
         const auto arguments = std::make_shared<Request>(parse_request(text));
-        const Command& command = find_command(arguments->at("command").get<std::string>());
+        const auto name = arguments->at("command").get<std::string>();
+        const Command& command = find_command(name);
         const CommandOutline& outline = command.outline;
         if (const Request& token = (*arguments)["token"]; token.is_string()) caller.token = token.get<std::string>();
         if (outline.changes) daemon.access().check(caller);

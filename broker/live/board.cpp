@@ -71,7 +71,8 @@ void Board::curve(const SeriesKey& series, saxs::Reduced reduced) {
     const auto value = std::make_shared<const saxs::Reduced>(std::move(reduced));
     const std::lock_guard lock{mutex_};
     if (Sheet* const sheet = find(series)) {
-        (value->whole_series ? sheet->average_curve : sheet->latest_curve) = {++serial_, value};
+        Part<saxs::Reduced>& part = value->whole_series ? sheet->average_curve : sheet->latest_curve;
+        part = {++serial_, value};
     }
 }
 

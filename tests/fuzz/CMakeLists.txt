@@ -27,9 +27,8 @@ set(parsers
     broker/stream/scan_json.cpp
     gpu/device_none.cpp writer/journal.cpp writer/series_name.cpp writer/series_record.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
-set_source_files_properties(${PROJECT_SOURCE_DIR}/broker/sources/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 add_library(fuzz_parsers STATIC ${parsers})
-target_include_directories(fuzz_parsers SYSTEM PRIVATE ${GEMMI_INCLUDE})
+use_gemmi(fuzz_parsers ${PROJECT_SOURCE_DIR}/broker/sources/cif_columns.cpp)
 target_link_libraries(fuzz_parsers PRIVATE ${libraries})
 
 add_executable(fuzzer main.cpp)
