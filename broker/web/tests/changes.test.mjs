@@ -104,7 +104,8 @@ describe("a change on the page", () => {
         await daemon.record(new Series());
         await shows(page, "#frame .findings", "3 spots");
       } finally {
-        proxy.close().closeAllConnections();
+        proxy.close();
+        proxy.closeAllConnections();
       }
     }));
 

@@ -101,7 +101,8 @@ describe("the frame", () => {
       for (let step = 0; step < 3; ++step) await canvas.press("+");
       await shows(page, "#frame .zoom span", "96×");
       const cross = await boxChangedBy(canvas, () => press(page, "Rings"));
-      const expected = { x: width / 2 + 48, y: height / 2 + 48, width: 18, height: 18 };
+      const box = await canvas.boundingBox();
+      const expected = { x: box.width / 2 + 48, y: box.height / 2 + 48, width: 18, height: 18 };
       for (const [key, value] of Object.entries(expected)) {
         assert.ok(Math.abs(cross[key] - value) <= 1, `the cross has ${key} ${cross[key]}, not ${value}`);
       }
