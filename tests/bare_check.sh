@@ -84,7 +84,7 @@ says_nothing_of() { for words; do ! grep -qF -- "$words" "$scratch/said" || fail
 
 step_demo() {
     try ./run demo
-    grep -E '^(Left out|The live page|complete)' "$scratch/said"
+    grep -E '^(Left out|The live page|series 1 is)' "$scratch/said"
     says 'complete: 100 of 100' 'The live page is at' 'Left out: the module for several ranks' 'Left out: the tests'
     if ((${#lent[@]} > 0)); then says_nothing_of 'Left out: the GPU'; else says 'Left out: the GPU'; fi
 }
