@@ -1,4 +1,4 @@
-beambroker_library(bb_analysis backend.cpp backend_cpu.cpp pipeline.cpp plan.cpp)
+beambroker_library(bb_analysis backend.cpp backend_cpu.cpp pipeline.cpp plan.cpp plan_memory.cpp)
 target_link_libraries(bb_analysis PUBLIC bb_core bb_config bb_gpu PRIVATE PkgConfig::hwy)
 target_include_directories(bb_analysis SYSTEM PRIVATE ${EIGEN_INCLUDE})
 if(WITH_CUDA)

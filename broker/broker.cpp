@@ -53,8 +53,12 @@ Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe, ranks::Leader* l
                capacity_.analysis_bytes, fallbacks_, leader != nullptr ? &leader->workers() : nullptr},
       fft_{choose_fft(settings_->compute, workers_.compute(), capacity_.probes_fft, problems_,
                       probe == FftProbe::as_needed)},
-      tracker_{from_seconds(settings_->input.end_grace_s), [this](HeaderPtr& header) { return open(header); },
-               [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); }},
+      tracker_{from_seconds(settings_->input.end_grace_s),
+               [this](HeaderPtr& header) { return open(header); },
+               [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); },
+               {leader == nullptr && settings_->input.endpoints.size() == 1 && settings_->input.connections == 1 &&
+                    !settings_->input.bind,
+                &budget_}},
       cameras_{settings_->input, tracker_, [this] { return register_.prepared(); },
                [this](const Frame& frame, const std::string& reason) {
                    add_stray(frame.message, fmt::format("the camera's frame {}: {}", frame.id, reason));
@@ -81,10 +85,10 @@ bool Broker::has_room_for_series() const {
 void Broker::take(Message read, const RawMessage& message, size_t /*connection*/) {
     if (auto* frame = std::get_if<Frame>(&read)) return add_frame(std::move(*frame));
     if (auto* header = std::get_if<SeriesHeader>(&read)) return start_series(std::move(*header));
-    if (const auto* end = std::get_if<End>(&read)) return end_series(end->key);
     if (const auto* extra = std::get_if<Extra>(&read)) return add_extra(message, extra->kind);
 
     const std::lock_guard lock{tracker_mutex_};
+    if (const auto* end = std::get_if<End>(&read)) tracker_.hear_end(*end, Clock::now());
     if (auto* start = std::get_if<CameraStart>(&read)) cameras_.start(std::move(*start), Clock::now());
     if (const auto* end = std::get_if<CameraEnd>(&read)) cameras_.end(*end, Clock::now());
     if (auto* numbered = std::get_if<CameraFrame>(&read)) {
@@ -105,11 +109,6 @@ void Broker::add_frame(Frame frame) {
     bytes_received_ += frame.message.size();
     const std::lock_guard lock{tracker_mutex_};
     tracker_.add(std::move(frame), Clock::now());
-}
-
-void Broker::end_series(const SeriesKey& key) {
-    const std::lock_guard lock{tracker_mutex_};
-    tracker_.end(key, Clock::now());
 }
 
 /// A series has started if its first frames are here, even while they wait to be placed.
@@ -148,6 +147,11 @@ bool Broker::expects(const SeriesKey& key) {
 bool Broker::has_open_series() {
     const std::lock_guard lock{tracker_mutex_};
     return !tracker_.idle();
+}
+
+bool Broker::has_series_or_early_frames() {
+    const std::lock_guard lock{tracker_mutex_};
+    return !register_.empty() || tracker_.has_early_frames();
 }
 
 void Broker::give_up_early_frames() {

@@ -64,7 +64,6 @@ public:
     void take(Message read, const RawMessage& message, size_t connection) override;
     void start_series(SeriesHeader header);
     void add_frame(Frame frame);
-    void end_series(const SeriesKey& key);
     void add_stray(const RawMessage& message, const std::string& reason) override;
     /// Keeps it with the newest series that is receiving, or else in a recovery file.
     void add_extra(const RawMessage& message, const std::string& kind);
@@ -72,6 +71,9 @@ public:
     /// Whether a frame with this key would go to a series.
     bool expects(const SeriesKey& key);
     bool has_open_series();
+    /// Series count from `prepare` to their verdict.
+    bool has_series_or_early_frames();
+    void place_camera_frames();
     /// Frames that wait for their start become strays at once.
     void give_up_early_frames();
 
@@ -124,7 +126,6 @@ private:
     std::shared_ptr<SeriesSink> open(HeaderPtr& header);
     std::shared_ptr<SeriesSink> open_run(const BookingPtr& booking, const HeaderPtr& announced);
     void add_stray_frame(const Frame& frame, const std::string& reason);
-    void place_camera_frames();
     void free_name_of(const BookingPtr& withdrawn);
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 

@@ -10,6 +10,8 @@
 namespace beambroker {
 namespace {
 
+constexpr double longest_leaving_s = 10;
+
 std::unique_ptr<Relay> relay_for(const PublishSettings& settings, Problems& problems) {
     return settings.relay ? std::make_unique<Relay>(*settings.relay, settings.relay_queue_bytes, problems) : nullptr;
 }
@@ -64,7 +66,7 @@ void Daemon::lead_ranks() {
         request_stop();
         stopped_by_rank_ = true;
     }
-    leader_->tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping()});
+    leader_->tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping(), leaving_since_.has_value()});
 }
 
 Problems::Summary Daemon::problems() {
@@ -117,9 +119,23 @@ void Daemon::watch_for_restart() {
     const bool lost =
         broker_.fallbacks().device_lost() || (leader_ != nullptr && leader_->any(&ranks::State::device_lost));
     if (lost && broker_.settings()->compute.restart_on_gpu_loss) request_restart("the GPU is lost");
-    if (!broker_.series().empty()) last_busy_ = Clock::now();
+    if (stopping_) return;
+    const bool all_away =
+        leaving_since_ && ingest_.away() && (leader_ == nullptr || leader_->all(&ranks::State::input_away));
+    // A sender that never pauses, and yet has no series, must not put the restart off for ever.
+    const bool may_go = all_away || (leaving_since_ && seconds_since(*leaving_since_) > longest_leaving_s);
+    if (may_go) {
+        if (confluence_) confluence_->flush();
+        broker_.place_camera_frames();
+    }
+    if (broker_.has_series_or_early_frames()) last_busy_ = Clock::now();
     // The history ends with the process, so a client is given a moment to ask for the last verdict.
-    if (!restart_wanted_ || stopping_ || seconds_since(last_busy_) < 2) return;
+    const bool idle = restart_wanted_ && seconds_since(last_busy_) >= 2;
+    // The links are left first. A series that came in meanwhile is then seen through, and any later one waits at its
+    // sender for the next process.
+    leaving_since_ = idle ? leaving_since_.value_or(Clock::now()) : std::optional<Clock::time_point>{};
+    ingest_.want_to_leave(idle);
+    if (!idle || !may_go) return;
     request_stop();
     restarting_ = true;
 }

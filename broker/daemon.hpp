@@ -86,6 +86,7 @@ private:
     bool restarting_ = false;
     bool stopped_by_rank_ = false;
     Clock::time_point last_busy_;
+    std::optional<Clock::time_point> leaving_since_;
     std::optional<Clock::time_point> analysis_deadline_;
     std::optional<Clock::time_point> last_stall_;
     Rates rates_;

@@ -11,6 +11,8 @@
 namespace beambroker {
 namespace {
 
+constexpr size_t most_plan_bytes = 400'000'000;
+
 bool names_cards(const ComputeSettings& settings) {
     return settings.device != DeviceChoice::cpu && settings.gpus != std::vector{0};
 }
@@ -66,7 +68,10 @@ void WorkerPool::Job::hand_on(FrameResult result) const {
 }
 
 WorkerPool::WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks, OtherWorkers* others)
-    : compute_{std::move(compute)}, others_{others}, queue_{queue_bytes} {
+    : compute_{std::move(compute)},
+      others_{others},
+      plans_{queue_bytes == bounded_elsewhere ? queue_bytes : std::min(queue_bytes / 2, most_plan_bytes)},
+      queue_{queue_bytes} {
     for (size_t i = 0; i < compute_.workers; ++i) {
         threads_.push_back(
             start_thread(fmt::format("worker-{}", i), [this, i, &fallbacks] { work(compute_.seats[i], fallbacks); }));
@@ -92,6 +97,7 @@ bool WorkerPool::try_submit(Job job) {
         return true;
     }
     const size_t bytes = job.frame->footprint();
+    job.place = plans_.enter(job.plan);
     return queue_.try_push(std::move(job), bytes);
 }
 
@@ -104,8 +110,9 @@ void WorkerPool::work(const Seat& seat, gpu::Fallbacks& fallbacks) {
     take_seat(seat);
     Pipeline pipeline{compute_.use_gpu, fallbacks};
     while (const auto job = queue_.pop()) {
-        FrameResult result = skipping_ || *job->given_up ? FrameResult{job->frame->id, Outcome::skipped}
-                                                         : pipeline.analyse(job->plan, *job->frame, job->context);
+        const bool skipped = skipping_ || *job->given_up || (job->place && job->place->crowded_out);
+        FrameResult result = skipped ? FrameResult{job->frame->id, Outcome::skipped}
+                                     : pipeline.analyse(job->plan, *job->frame, job->context);
         if (result.outcome == Outcome::analysed) ++frames_analysed_;
         job->hand_on(std::move(result));
     }

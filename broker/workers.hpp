@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/plan.hpp"
+#include "broker/queued_plans.hpp"
 #include "broker/seats.hpp"
 #include "core/bounded_queue.hpp"
 #include "gpu/fallback.hpp"
@@ -43,6 +44,7 @@ public:
         std::shared_ptr<beam::Accumulator> sums;  ///< the context's
         /// Called in place of `done` if another rank's queue turns out to be full. It must not wait.
         std::function<void()> refused;
+        QueuedPlans::Place place;  ///< set by the pool
 
         void hand_on(FrameResult result) const;
     };
@@ -55,7 +57,7 @@ public:
     WorkerPool& operator=(const WorkerPool&) = delete;
 
     /// False if the queue is full. Otherwise `done` is called once, on a worker's thread. If `given_up` is set by the
-    /// frame's turn, the outcome is `skipped`.
+    /// frame's turn, or its plan has had to make room for later ones, the outcome is `skipped`.
     bool try_submit(Job job);
     /// For a caller that bounds its own jobs: it is always taken.
     void submit(Job job);
@@ -77,6 +79,7 @@ private:
 
     Compute compute_;
     OtherWorkers* others_;
+    QueuedPlans plans_;
     BoundedQueue<Job> queue_;
     std::atomic<bool> skipping_ = false;
     std::atomic<uint64_t> frames_analysed_ = 0;

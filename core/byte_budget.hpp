@@ -18,6 +18,8 @@ public:
 
     /// Never refuses, because the bytes have already arrived: readers call `wait_for_room` before they read.
     SharedBytes charge(SharedBytes message, size_t bytes);
+    /// For what was made from a message that is already counted, and lives as long as `part`.
+    SharedBytes charge_more(SharedBytes part, size_t bytes);
 
     bool wait_for_room(std::chrono::milliseconds limit) const;
     QueueFill fill() const;

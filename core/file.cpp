@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/error.hpp"
+#include "core/expendable_files.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -17,6 +18,20 @@ namespace {
 
 [[noreturn]] void fail_on(const Path& path, const char* action, int code = errno) {
     fail("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
+}
+
+/// Repeats a system call that fails for lack of space, as long as space has been freed since it began.
+template <class Call>
+auto with_room(const Call& call) {
+    for (;;) {
+        const uint64_t removals = ExpendableFiles::removals();
+        const auto result = call();
+        const int code = errno;
+        if (result >= 0 || (code != ENOSPC && code != EDQUOT)) return result;
+        ExpendableFiles::remove_all();
+        errno = code;
+        if (ExpendableFiles::removals() == removals) return result;
+    }
 }
 
 }  // namespace
@@ -49,7 +64,8 @@ File File::open_for_update(const Path& path) {
 
 std::optional<File> File::try_create(const Path& path, const FileAccess& access) {
     // Nobody else may open it before it has its group.
-    const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, access.mode ? 0600 : 0666);
+    const int descriptor = with_room(
+        [&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, access.mode ? 0600 : 0666); });
     if (descriptor < 0 && errno == EEXIST) return std::nullopt;
     if (descriptor < 0) fail_on(path, "create");
     File file{descriptor, path};
@@ -104,7 +120,8 @@ Bytes File::read_to_end() const {
 
 void File::write_at(uint64_t offset, ByteSpan bytes) const {
     while (!bytes.empty()) {
-        const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+        const ssize_t count =
+            with_room([&] { return ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)); });
         if (count < 0 && errno == EINTR) continue;
         if (count <= 0) fail_on(path_, "write", count == 0 ? ENOSPC : errno);
         offset += static_cast<uint64_t>(count);
@@ -132,8 +149,17 @@ void File::start_write_back(uint64_t bytes) const {
 }
 
 File::Lock File::try_lock() const {
-    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
-    return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
+    // GPFS keeps flock to one node, so that serves only where the other kind is refused. It is asked about all the
+    // same, since the two kinds do not see each other, and whoever has the file may have had only flock.
+    const auto whole_file = [this] {
+        if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
+        return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
+    };
+    if (whole_file() == Lock::held_by_another) return Lock::held_by_another;
+    ::flock(descriptor_, LOCK_UN);
+    struct flock all_bytes{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (::fcntl(descriptor_, F_OFD_SETLK, &all_bytes) == 0) return Lock::taken;
+    return errno == EAGAIN || errno == EACCES ? Lock::held_by_another : whole_file();
 }
 
 bool File::has_name() const {

@@ -18,7 +18,8 @@ struct FileAccess {
     std::optional<uint32_t> mode;
 };
 
-/// An open file. Every failure is an Error with the path and the system's reason.
+/// An open file. Every failure is an Error with the path and the system's reason. Before it fails for lack of space, it
+/// has all ExpendableFiles removed and tries again.
 class File {
 public:
     static File open_for_reading(const Path& path);
@@ -42,7 +43,8 @@ public:
     void sync() const;
     /// Has the device begin on the first `bytes`, so that `sync` has less to wait for. Only `sync` reports a failure.
     void start_write_back(uint64_t bytes) const;
-    /// Takes an advisory lock that ends with this object or its process. Some cluster file systems have none.
+    /// Takes an advisory lock that ends with this object or its process. It spans the nodes of a cluster file system,
+    /// unless that has no locks or is mounted to keep them local. The file must be open for update.
     enum class Lock { taken, held_by_another, unsupported };
     Lock try_lock() const;
     /// False once it has been removed.

@@ -9,6 +9,7 @@
 #include "core/bytes.hpp"
 #include "core/chunk.hpp"
 #include "core/pixels.hpp"
+#include "core/time.hpp"
 
 namespace beambroker {
 
@@ -65,12 +66,18 @@ struct Frame {
     std::optional<FrameRole> role;    ///< if its message says; `scan_point` has the last word on both
     std::optional<double> angle_deg;  ///< likewise; finite
     std::string user_data_json;
-    std::string defect;  ///< why its pixels cannot be used; empty if they can
-    std::string remark;  ///< something odd about a usable frame, for the series' warnings
-    RawMessage message;  ///< kept aside if the frame has no place in a series
+    std::string defect;               ///< why its pixels cannot be used; empty if they can
+    std::string remark;               ///< something odd about a usable frame, for the series' warnings
+    RawMessage message;               ///< kept aside if the frame has no place in a series
+    std::optional<Date> series_date;  ///< from which its times count, if its message says
+    std::optional<double> stop_time_s;
+    std::string other_fields_json;  ///< fields of its message that have no place above
+    /// Of its pixels as they were sent, for the first few frames of a series. It tells a copy from a new exposure.
+    std::optional<uint64_t> fingerprint;
 
+    size_t text_bytes() const { return user_data_json.size() + other_fields_json.size(); }
     /// The memory that this frame holds.
-    size_t footprint() const { return message.size() + bookkeeping_bytes; }
+    size_t footprint() const;
     static constexpr size_t bookkeeping_bytes = 1024;
 };
 

@@ -75,6 +75,7 @@ struct SeriesReport {
     std::optional<SweepReport> sweep;
     std::optional<saxs::Report> saxs;
     std::shared_ptr<const tomography::Report> tomography;  ///< or null
+    bool results_discarded = false;                        ///< they were not saved, so that the frames have room
 };
 
 /// "complete: 10 of 10 frames received, 10 written, 10 analysed"

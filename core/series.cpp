@@ -17,7 +17,7 @@ void check_image_size(uint64_t width, uint64_t height) {
 size_t SeriesHeader::footprint() const {
     const auto bytes = [](const auto& array) { return array ? bytes_of(*array).size() : 0; };
     size_t total = bytes(countrate_table) + bytes(countrate_pairs) + user_data_json.size() + metadata_json.size() +
-                   other_fields_json.size();
+                   other_fields_json.size() + other_end_fields_json.size();
     for (const Channel& channel : channels) total += bytes(channel.mask) + bytes(channel.flatfield);
     return total;
 }

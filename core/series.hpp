@@ -63,8 +63,9 @@ using ScanPlanPtr = std::shared_ptr<const ScanPlan>;
 /// All that is known of a series at its start.
 struct SeriesHeader {
     SeriesKey key;
-    std::string name;  ///< what its files should be called; empty to name them by its id
-    Date start_date;
+    std::string name;              ///< what its files should be called; empty to name them by its id
+    Date start_date;               ///< unless its frames give a `series_date`
+    std::optional<Date> arm_date;  ///< only if the sender stated it
     std::optional<uint64_t> frame_count;
 
     uint32_t width = 0;  ///< 0 in a start message that leaves the size to the first image
@@ -99,8 +100,9 @@ struct SeriesHeader {
     std::string instrument_name;
     std::string source_name;
     std::string user_data_json;
-    std::string metadata_json;      ///< from the scan system
-    std::string other_fields_json;  ///< fields of the start message that have no place above
+    std::string metadata_json;          ///< from the scan system
+    std::string other_fields_json;      ///< fields of the start message that have no place above
+    std::string other_end_fields_json;  ///< and of the end message, once that is known
 
     std::vector<std::string> warnings;
 

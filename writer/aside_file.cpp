@@ -1,5 +1,8 @@
 #include "writer/aside_file.hpp"
 
+#include <array>
+
+#include <cbor.h>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -8,20 +11,29 @@
 
 namespace beambroker {
 
+// The parts are written from where they lie, since a message can have gigabytes.
 void AsideFile::append(const RawMessage& message, const std::string& reason) {
-    using nlohmann::json;
-    json parts = json::array();
-    for (const SharedBytes& part : message.parts) parts.push_back(json::binary({part.view.begin(), part.view.end()}));
-    json fields{{"time", format_date(std::chrono::system_clock::now())}, {"reason", valid_utf8(reason)}};
-    fields["message"] = std::move(parts.size() == 1 ? parts.front() : parts);
-    const Bytes entry = json::to_cbor(fields);
+    uint64_t end = end_;
+    const auto write = [&](ByteSpan bytes) { file_.write_at(std::exchange(end, end + bytes.size()), bytes); };
+    const auto write_head = [&](const auto& encode, size_t count) {
+        std::array<uint8_t, 9> head{};
+        write(ByteSpan{head}.first(encode(count, head.data(), head.size())));
+    };
+    const Bytes rest = nlohmann::json::to_cbor(
+        {{"reason", valid_utf8(reason)}, {"time", format_date(std::chrono::system_clock::now())}});
     try {
-        file_.write_at(end_, entry);
+        write(bytes_of(opening));
+        if (message.parts.size() != 1) write_head(cbor_encode_array_start, message.parts.size());
+        for (const SharedBytes& part : message.parts) {
+            write_head(cbor_encode_bytestring_start, part.size());
+            write(part.view);
+        }
+        write(ByteSpan{rest}.subspan(1));  // without the head of its own map
     } catch (const Error&) {
         file_.truncate(end_);  // so that the entries before it can still be read as a whole
         throw;
     }
-    end_ += entry.size();
+    end_ = end;
 }
 
 }  // namespace beambroker

@@ -13,7 +13,10 @@ namespace beambroker {
 /// parts}.
 class AsideFile {
 public:
-    explicit AsideFile(File file) : file_{std::move(file)} {}
+    /// With which every entry begins: a map of three, and its first key.
+    static constexpr std::string_view opening = "\xA3\x67message";
+
+    explicit AsideFile(File file) : file_{std::move(file)}, end_{file_.size()} {}
 
     void append(const RawMessage& message, const std::string& reason);
     void sync() const { file_.sync(); }
@@ -22,7 +25,7 @@ public:
 
 private:
     File file_;
-    uint64_t end_ = 0;
+    uint64_t end_;
 };
 
 }  // namespace beambroker

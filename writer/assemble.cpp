@@ -1,7 +1,6 @@
 #include "writer/assemble.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "core/error.hpp"
 #include "writer/data_file.hpp"
@@ -10,31 +9,22 @@
 namespace beambroker {
 namespace {
 
-void note_value(std::vector<double>& values, uint64_t rows, uint64_t row, double value) {
-    if (std::isnan(value)) return;
-    values.resize(rows, std::numeric_limits<double>::quiet_NaN());
-    values.at(row) = value;
-}
-
-void note_frame(StoredSeries& stored, JournalFrame& frame) {
-    stored.frames.insert(frame.id);
-    if (frame.vetoed) stored.vetoed.insert(frame.id);
-    note_value(stored.start_time_s, stored.rows, frame.id, frame.start_time_s);
-    note_value(stored.real_time_s, stored.rows, frame.id, frame.real_time_s);
-    if (frame.angle_deg) note_value(stored.angles_deg, stored.rows, frame.id, *frame.angle_deg);
-    if (frame.role) {
-        stored.roles.resize(stored.rows);
-        stored.roles.at(frame.id) = frame.role;
+void note_frames(StoredSeries& stored, const Journal& journal) {
+    FrameFields& fields = stored.fields;
+    fields.user_data_bytes += journal.user_data_bytes;
+    fields.other_fields_bytes += journal.other_fields_bytes;
+    for (const JournalFrame& frame : journal.frames) {
+        stored.frames.insert(frame.id);
+        if (frame.vetoed) stored.vetoed.insert(frame.id);
+        fields.start_time |= !std::isnan(frame.start_time_s);
+        fields.stop_time |= frame.stop_time_s.has_value();
+        fields.real_time |= !std::isnan(frame.real_time_s);
+        fields.role |= frame.role.has_value();
+        fields.angle |= frame.angle_deg.has_value();
+        fields.least_start_time_s = std::fmin(fields.least_start_time_s, frame.start_time_s);
+        if (frame.series_date)
+            fields.series_date = std::min(*frame.series_date, fields.series_date.value_or(Date::max()));
     }
-    if (frame.user_data_json.empty()) return;
-    stored.user_data_json.resize(stored.rows);
-    stored.user_data_json.at(frame.id) = std::move(frame.user_data_json);
-}
-
-void count_from_the_first(std::vector<double>& times_s) {
-    double first_s = std::numeric_limits<double>::infinity();
-    for (const double time_s : times_s) first_s = std::fmin(first_s, time_s);
-    for (double& time_s : times_s) time_s -= first_s;
 }
 
 /// The format and the rows, by the last file that has frames.
@@ -74,17 +64,16 @@ SealedFile assemble_file(const SeriesRecord& record, const SeriesPaths& paths, u
         file.readable |= succeeds([&] {
             seal_data_file(record, part, index, rows, format);
             if (rank == 0) std::ranges::fill(rank_of_row, 0);
-            for (JournalFrame& frame : read_journal(part.journal(index)).frames) {
+            for (const JournalFrame& frame : file.journals.emplace_back(read_journal(part.journal(index))).frames) {
                 const uint64_t row = frame.id - record.first_row(index);
                 if (row < rank_of_row.size()) rank_of_row[row] = rank;
-                file.frames.push_back(std::move(frame));
             }
         });
     }
     if (record.ranks > 1 && file.readable) {
         file.readable = succeeds([&] { write_joined_file(record, paths, index, rank_of_row, format); });
     }
-    if (!file.readable) file.frames.clear();
+    if (!file.readable) file.journals.clear();
     return file;
 }
 
@@ -95,15 +84,25 @@ StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& path
     find_extent(record, paths, file_count, stored);
     stored.file_sealed.resize(record.files_for(stored.rows));
     for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
-        SealedFile file = assemble_file(record, paths, index, record.rows_in(index, stored.rows), stored.format);
-        for (JournalFrame& frame : file.frames) note_frame(stored, frame);
+        const SealedFile file = assemble_file(record, paths, index, record.rows_in(index, stored.rows), stored.format);
+        for (const Journal& journal : file.journals) note_frames(stored, journal);
         stored.file_sealed[index] = file.readable;
         if (!file.error.empty()) stored.faulty_files.insert(index);
         if (stored.error.empty()) stored.error = file.error;
         if (!file.flush_failure.empty()) stored.flush_failure = file.flush_failure;
     }
-    if (record.header->clock_has_offset) count_from_the_first(stored.start_time_s);
     return stored;
+}
+
+void for_each_frame(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored, uint64_t index,
+                    const std::function<void(JournalFrame&)>& visit) {
+    if (index >= stored.file_sealed.size() || !stored.file_sealed[index]) return;
+    for (size_t rank = 0; rank < record.ranks; ++rank) {
+        scan_journal(paths.part(rank, record.ranks).journal(index), [&](JournalFrame& frame) {
+            const bool belongs = frame.id - record.first_row(index) < record.rows_in(index, stored.rows);
+            if (belongs && stored.frames.contains(frame.id)) visit(frame);
+        });
+    }
 }
 
 void remove_journals(const SeriesPaths& paths, uint64_t file_count, size_t ranks) {

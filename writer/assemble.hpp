@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -10,19 +12,28 @@
 
 namespace beambroker {
 
+/// What some frame's message said beside its pixels. The values stay in the journals, which have room for any number.
+struct FrameFields {
+    bool start_time = false;
+    bool stop_time = false;
+    bool real_time = false;
+    bool role = false;
+    bool angle = false;
+    uint64_t user_data_bytes = 0;
+    uint64_t other_fields_bytes = 0;
+    std::optional<Date> series_date;  ///< the earliest
+    double least_start_time_s = std::numeric_limits<double>::infinity();
+};
+
 /// What a series' data files hold, by their journals.
 struct StoredSeries {
     StoredFormat format;
     uint64_t rows = 0;
     std::vector<bool> file_sealed;
-    RangeSet faulty_files;             ///< those that are not sealed, or lack a part
-    RangeSet frames;                   ///< those in sealed files
-    RangeSet vetoed;                   ///< those of them whose pixels the hit veto dropped
-    std::vector<double> start_time_s;  ///< per row; each of these three is empty if no frame had a value
-    std::vector<double> real_time_s;
-    std::vector<std::string> user_data_json;
-    std::vector<std::optional<FrameRole>> roles;  ///< by the frames' own keys; these two likewise
-    std::vector<double> angles_deg;
+    RangeSet faulty_files;  ///< those that are not sealed, or lack a part
+    RangeSet frames;        ///< those in sealed files
+    RangeSet vetoed;        ///< those of them whose pixels the hit veto dropped
+    FrameFields fields;
     std::string error;  ///< why the first file that could not be sealed was not
     std::string flush_failure;
 
@@ -30,8 +41,8 @@ struct StoredSeries {
 };
 
 struct SealedFile {
-    bool readable = false;  ///< even with an error, if that cost it only a part
-    std::vector<JournalFrame> frames;
+    bool readable = false;          ///< even with an error, if that cost it only a part
+    std::vector<Journal> journals;  ///< of its parts that are sealed
     std::string error;
     std::string flush_failure;
 };
@@ -44,6 +55,10 @@ SealedFile assemble_file(const SeriesRecord& record, const SeriesPaths& paths, u
 /// ends at the last frame that they list, but has `least_rows` at least. Closing and recovery both come through here.
 StoredSeries assemble_series(const SeriesRecord& record, const SeriesPaths& paths, uint64_t file_count,
                              uint64_t least_rows);
+
+/// Gives `visit` the stored frames of one data file, in no order.
+void for_each_frame(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored, uint64_t index,
+                    const std::function<void(JournalFrame&)>& visit);
 
 /// Once the master is written, removes the journals and the record.
 void remove_journals(const SeriesPaths& paths, uint64_t file_count, size_t ranks = 1);

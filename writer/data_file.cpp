@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/checksum.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "writer/chunk_index.hpp"
@@ -108,6 +109,15 @@ h5::Id no_data_properties(const SeriesHeader& header, PixelType type) {
     return properties;
 }
 
+const std::vector<uint64_t>& ChunkChecksums::of(const Frame& frame) const {
+    return sums_.get([&] {
+        std::vector<uint64_t> sums(frame.images.size());
+        std::ranges::transform(frame.images, sums.begin(),
+                               [](const EncodedImage& image) { return checksum_of(image.chunk.view); });
+        return sums;
+    });
+}
+
 DataFile::DataFile(const SeriesPaths& paths, uint64_t index, size_t channels)
     : data_path_{paths.data(index)},
       journal_path_{paths.journal(index)},
@@ -127,7 +137,7 @@ void DataFile::release() {
     journal_.reset();
 }
 
-void DataFile::append(const Frame& frame, bool vetoed) {
+void DataFile::append(const Frame& frame, bool vetoed, const ChunkChecksums& checksums) {
     open();
     const auto add_to_journal = [&](const Bytes& entry) {
         journal_->write_at(journal_end_, entry);
@@ -136,20 +146,23 @@ void DataFile::append(const Frame& frame, bool vetoed) {
     if (journal_end_ == 0) add_to_journal(format_entry({frame.images.front().type, frame.images.front().encoding}));
 
     constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
-    JournalFrame entry{frame.id,
-                       {},
-                       frame.start_time_s.value_or(unknown),
-                       frame.real_time_s.value_or(unknown),
-                       frame.user_data_json,
-                       vetoed,
-                       frame.role,
-                       frame.angle_deg};
+    JournalFrame entry{.id = frame.id,
+                       .start_time_s = frame.start_time_s.value_or(unknown),
+                       .real_time_s = frame.real_time_s.value_or(unknown),
+                       .user_data_json = frame.user_data_json,
+                       .vetoed = vetoed,
+                       .role = frame.role,
+                       .angle_deg = frame.angle_deg,
+                       .series_date = frame.series_date,
+                       .stop_time_s = frame.stop_time_s,
+                       .other_fields_json = frame.other_fields_json};
     uint64_t end = data_end_;
     for (const EncodedImage& image : std::span{frame.images}.first(vetoed ? 0 : frame.images.size())) {
         data_->write_at(end, image.chunk.view);
         entry.chunks.push_back({end, image.chunk.size()});
         end += image.chunk.size();
     }
+    if (!vetoed) entry.checksums = checksums.of(frame);
     add_to_journal(frame_entry(entry));
     data_end_ = end;
     ++frame_count_;

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/frame.hpp"
+#include "core/lazy.hpp"
 #include "writer/hdf5.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_paths.hpp"
@@ -29,6 +30,15 @@ void create_frames(const h5::Node& file, const SeriesHeader& header, size_t chan
 /// For a virtual dataset, whose rows read as no data unless they are mapped.
 h5::Id no_data_properties(const SeriesHeader& header, PixelType type);
 
+/// The checksums of a frame's chunks, from whichever thread is the first to ask for them.
+class ChunkChecksums {
+public:
+    const std::vector<uint64_t>& of(const Frame& frame) const;
+
+private:
+    Lazy<std::vector<uint64_t>> sums_;
+};
+
 /// One data file and its journal, while frames are being added. One thread owns it.
 class DataFile {
 public:
@@ -36,7 +46,7 @@ public:
 
     /// When this returns, the frame outlives the process. After a failure, later frames can still be added.
     /// Of a `vetoed` frame, only the journal's entry is written.
-    void append(const Frame& frame, bool vetoed = false);
+    void append(const Frame& frame, bool vetoed = false, const ChunkChecksums& checksums = {});
     uint64_t frame_count() const { return frame_count_; }
     uint64_t size() const { return data_end_; }
     const Path& path() const { return data_path_; }

@@ -46,7 +46,6 @@ std::optional<Frame> FrameReader::read(uint64_t id) {
     if (!std::isnan(entry->real_time_s)) frame.real_time_s = entry->real_time_s;
     frame.role = entry->role;
     frame.angle_deg = entry->angle_deg;
-    frame.user_data_json = entry->user_data_json;
     frame.message.parts = {chunk};  // by which queues count its memory
     return frame;
 }

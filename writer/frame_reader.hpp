@@ -17,7 +17,8 @@ class FrameReader {
 public:
     FrameReader(SeriesRecord record, SeriesPaths paths);
 
-    /// The frame with its first channel, or nothing if it has not been written. Throws if a file cannot be read.
+    /// The frame with its first channel and no texts, or nothing if it has not been written. Throws if a file cannot be
+    /// read.
     std::optional<Frame> read(uint64_t id);
 
 private:

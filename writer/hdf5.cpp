@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -146,6 +147,24 @@ Node Node::texts(const std::string& name, const std::vector<std::string>& values
     return write(name, text_type(), {values.size()}, static_cast<const void*>(pointers.data()));
 }
 
+void Node::write_stretch(hsize_t first, hsize_t count, hid_t type, const void* values) const {
+    const Lock lock;
+    const Id stretch = select({H5Dget_space(id_), "examine a list"}, {first}, {count});
+    check(H5Dwrite(id_, type, make_space({count}), stretch, H5P_DEFAULT, values), "write a list");
+}
+
+void Node::write_texts(const std::vector<hsize_t>& places, const std::vector<std::string>& values) const {
+    if (places.empty()) return;
+    std::vector<const char*> pointers(values.size());
+    std::ranges::transform(values, pointers.begin(), &std::string::c_str);
+    const Lock lock;
+    const Id space{H5Dget_space(id_), "examine a list"};
+    check(H5Sselect_elements(space, H5S_SELECT_SET, places.size(), places.data()), "select rows");
+    check(H5Dwrite(id_, text_type(), make_space({places.size()}), space, H5P_DEFAULT,
+                   static_cast<const void*>(pointers.data())),
+          "write texts");
+}
+
 void Node::quantity(const std::string& name, std::optional<double> value, const std::string& unit) const {
     if (value) scalar(name, *value).attribute("units", unit);
 }
@@ -196,8 +215,34 @@ Node create_in_memory() {
     const Id access = make_properties(H5P_FILE_ACCESS);
     check(H5Pset_fapl_core(access, size_t{64} * 1024, false), "set up a file in memory");
     check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110), "set the file format");
-    // HDF5 first looks for the name on disk, so it is one that cannot exist.
-    return Node{{H5Fcreate("/dev/null/memory", H5F_ACC_TRUNC, H5P_DEFAULT, access), "create a file in memory"}};
+    // HDF5 first looks for the name on disk, so it is one that cannot exist. Two that are open must differ.
+    static std::atomic<uint64_t> created = 0;
+    const std::string name = fmt::format("/dev/null/{}", ++created);
+    return Node{{H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access), "create a file in memory"}};
+}
+
+void extend_on_disk(const std::string& path, const std::function<void(const Node& file)>& work) {
+    std::optional<Node> file;
+    try {
+        {
+            const Lock lock;
+            const Id access = make_properties(H5P_FILE_ACCESS);
+            check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110), "set the file format");
+            file.emplace(Id{H5Fopen(path.c_str(), H5F_ACC_RDWR, access), "open the file"});
+        }
+        work(*file);
+        const Lock lock;
+        check(H5Fflush(*file, H5F_SCOPE_LOCAL), "write the file");
+        file->id().close("close the file");
+    } catch (const Error& error) {
+        if (file && *file >= 0) discard_further_writes(*file);
+        fail("{}: {}", path, error.what());
+    }
+}
+
+// A property of the opening would be overruled by a site's own value of this variable.
+void do_without_file_locks() {
+    ::setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);  // NOLINT(concurrency-mt-unsafe)
 }
 
 Bytes image_of(const Node& file) {

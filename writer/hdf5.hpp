@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -96,6 +97,14 @@ public:
         return write(name, type_of<T>(), dims.empty() ? Dims{values.size()} : dims, values.data());
     }
 
+    /// A list whose values are written later, a stretch at a time.
+    Node list(const std::string& name, hid_t type, hsize_t length) const {
+        return dataset(name, type, make_space({length}));
+    }
+    /// Into such a list. These two take the Lock themselves.
+    void write_stretch(hsize_t first, hsize_t count, hid_t type, const void* values) const;
+    void write_texts(const std::vector<hsize_t>& places, const std::vector<std::string>& values) const;
+
     /// A number with its unit; nothing if there is no number.
     void quantity(const std::string& name, std::optional<double> value, const std::string& unit) const;
 
@@ -121,5 +130,12 @@ void discard_further_writes(const Node& file);
 /// away from the disk: a stalled or full disk then costs an ordinary write, with an ordinary error.
 Node create_in_memory();
 Bytes image_of(const Node& file);
+
+/// Has `work` add to a file on the disk what is too large to build in memory. The caller need not hold the Lock.
+void extend_on_disk(const std::string& path, const std::function<void(const Node& file)>& work);
+
+/// HDF5 locks each file that it opens with flock, and fails where that is refused. To be called before there is a
+/// second thread.
+void do_without_file_locks();
 
 }  // namespace beambroker::h5

@@ -9,9 +9,11 @@ namespace beambroker {
 namespace {
 
 // An entry is the length and the CRC-32 of its body (u32 each), then the body, whose first byte is its kind.
-enum class Kind : uint8_t { format = 1, frame = 2, sealed = 3, vetoed_frame = 4, keys = 5 };
+enum class Kind : uint8_t { format = 1, frame = 2, sealed = 3, vetoed_frame = 4, keys = 5, details = 6 };
 constexpr uint8_t has_role = 1;
 constexpr uint8_t has_angle = 2;
+constexpr uint8_t has_series_date = 1;
+constexpr uint8_t has_stop_time = 2;
 constexpr size_t prefix_bytes = 8;
 
 uint32_t checksum(ByteSpan body) {
@@ -50,21 +52,69 @@ Bytes keys_entry(const JournalFrame& frame) {
 
 void take_keys(ByteSpan body, JournalFrame& frame) {
     const auto has = take<uint8_t>(body);
+    if (has == 0) fail("unknown frame keys");
     if ((has & has_role) != 0) frame.role = take<FrameRole>(body);
     if ((has & has_angle) != 0) frame.angle_deg = take<double>(body);
     if (has > (has_role | has_angle) || frame.role > FrameRole::invalid || !body.empty()) fail("unknown frame keys");
 }
 
-/// `keyed` carries what one entry has for the next.
-void apply(ByteSpan body, Journal& journal, JournalFrame& keyed) {
+/// It comes before the keys. Being an entry of its own, it is passed over by a release that does not know it.
+Bytes details_entry(const JournalFrame& frame) {
+    Bytes body = body_of(Kind::details);
+    body.push_back(static_cast<uint8_t>(frame.checksums.size()));
+    for (const uint64_t sum : frame.checksums) append_little_endian(body, sum);
+    body.push_back((frame.series_date ? has_series_date : 0) | (frame.stop_time_s ? has_stop_time : 0));
+    if (frame.series_date) {
+        append_little_endian(body, std::chrono::nanoseconds{frame.series_date->time_since_epoch()}.count());
+    }
+    if (frame.stop_time_s) append_little_endian(body, *frame.stop_time_s);
+    append(body, bytes_of(frame.other_fields_json));
+    const bool says_nothing = body.size() == 3;
+    return says_nothing ? Bytes{} : entry_with(body);
+}
+
+void take_details(ByteSpan body, JournalFrame& frame) {
+    frame.checksums.resize(take<uint8_t>(body));
+    for (uint64_t& sum : frame.checksums) sum = take<uint64_t>(body);
+    const auto has = take<uint8_t>(body);
+    if ((has & has_series_date) != 0) frame.series_date = Date{std::chrono::nanoseconds{take<int64_t>(body)}};
+    if ((has & has_stop_time) != 0) frame.stop_time_s = take<double>(body);
+    if (has > (has_series_date | has_stop_time) || frame.series_date.value_or(Date{}) < Date{})
+        fail("unknown frame details");
+    frame.other_fields_json = text_of(body);
+}
+
+/// Reads a file from front to back, in few calls and with little memory.
+class ReadAhead {
+public:
+    explicit ReadAhead(const Path& path) : file_{File::open_for_reading(path)} {}
+
+    /// Fewer bytes where the file ends. They are valid until the next call.
+    ByteSpan at(uint64_t offset, size_t size) {
+        constexpr size_t least_bytes = 1 << 20;
+        if (offset + size > first_ + held_.size()) {
+            held_ = file_.read_at(offset, std::max(size, least_bytes));
+            first_ = offset;
+        }
+        const ByteSpan rest = ByteSpan{held_}.subspan(offset - first_);
+        return rest.first(std::min(size, rest.size()));
+    }
+
+private:
+    File file_;
+    Bytes held_;
+    uint64_t first_ = 0;
+};
+
+/// `next` carries what entries have for the frame that follows them. Gives that frame, once its own entry has come.
+std::optional<JournalFrame> apply(ByteSpan body, Journal& journal, JournalFrame& next) {
     const auto kind = take<Kind>(body);
-    JournalFrame begun = std::exchange(keyed, {});
+    JournalFrame frame = std::exchange(next, {});
     if (kind == Kind::format) {
         const StoredFormat format{take<PixelType>(body), take<Encoding>(body)};
         if (format.type > PixelType::float32 || format.encoding > Encoding::bszstd) fail("unknown pixel format");
         journal.format = format;
     } else if (kind == Kind::frame || kind == Kind::vetoed_frame) {
-        JournalFrame& frame = journal.frames.emplace_back(std::move(begun));
         frame.vetoed = kind == Kind::vetoed_frame;
         frame.id = take<uint64_t>(body);
         frame.start_time_s = take<double>(body);
@@ -72,12 +122,21 @@ void apply(ByteSpan body, Journal& journal, JournalFrame& keyed) {
         frame.chunks.resize(take<uint8_t>(body));
         for (Extent& chunk : frame.chunks) chunk = {take<uint64_t>(body), take<uint64_t>(body)};
         frame.user_data_json = text_of(body);
+        if (!frame.checksums.empty() && frame.checksums.size() != frame.chunks.size())
+            fail("a chunk lacks its checksum");
+        journal.user_data_bytes += frame.user_data_json.size();
+        journal.other_fields_bytes += frame.other_fields_json.size();
         journal.sealed_rows.reset();
+        return frame;
+    } else if (kind == Kind::details) {
+        take_details(body, next);
     } else if (kind == Kind::keys) {
-        take_keys(body, keyed);
+        if (!frame.role && !frame.angle_deg) next = std::move(frame);
+        take_keys(body, next);
     } else if (kind == Kind::sealed) {
         journal.sealed_rows = take<uint64_t>(body);
     }
+    return std::nullopt;
 }
 
 }  // namespace
@@ -100,7 +159,8 @@ Bytes frame_entry(const JournalFrame& frame) {
         append_little_endian(body, chunk.size);
     }
     append(body, bytes_of(frame.user_data_json));
-    Bytes entries = keys_entry(frame);
+    Bytes entries = details_entry(frame);
+    append(entries, keys_entry(frame));
     append(entries, entry_with(body));
     return entries;
 }
@@ -111,19 +171,32 @@ Bytes sealed_entry(uint64_t rows) {
     return entry_with(body);
 }
 
-Journal read_journal(const Path& path) {
+Journal scan_journal(const Path& path, const std::function<void(JournalFrame&)>& visit) {
     Journal journal;
     if (!name_taken(path)) return journal;
-    const Bytes bytes = read_file(path);
-    JournalFrame keyed;
-    for (ByteSpan rest = bytes; rest.size() > prefix_bytes;) {
-        const auto length = take<uint32_t>(rest);
-        const auto expected = take<uint32_t>(rest);
-        if (length == 0 || length > rest.size() || checksum(rest.first(length)) != expected) break;
-        with_context(path.string(), [&] { apply(rest.first(length), journal, keyed); });
-        rest = rest.subspan(length);
-        journal.valid_bytes = bytes.size() - rest.size();
+    ReadAhead file{path};
+    for (JournalFrame next;;) {
+        ByteSpan prefix = file.at(journal.valid_bytes, prefix_bytes);
+        if (prefix.size() < prefix_bytes) break;
+        const auto length = take<uint32_t>(prefix);
+        const auto expected = take<uint32_t>(prefix);
+        const ByteSpan body = file.at(journal.valid_bytes + prefix_bytes, length);
+        if (length == 0 || body.size() < length || checksum(body) != expected) break;
+        auto frame = with_context(path.native(), [&] { return apply(body, journal, next); });
+        journal.valid_bytes += prefix_bytes + length;
+        if (frame) visit(*frame);
     }
+    return journal;
+}
+
+Journal read_journal(const Path& path) {
+    std::vector<JournalFrame> frames;
+    Journal journal = scan_journal(path, [&](JournalFrame& frame) {
+        std::string{}.swap(frame.user_data_json);
+        std::string{}.swap(frame.other_fields_json);
+        frames.push_back(std::move(frame));
+    });
+    journal.frames = std::move(frames);
     return journal;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,11 +33,17 @@ struct JournalFrame {
     bool vetoed = false;            ///< it arrived, but the hit veto dropped its pixels, so it has no chunks
     std::optional<FrameRole> role;  ///< as its own message gave them
     std::optional<double> angle_deg;
+    std::vector<uint64_t> checksums;  ///< one per chunk; the first release wrote none
+    std::optional<Date> series_date;
+    std::optional<double> stop_time_s;
+    std::string other_fields_json;
 };
 
 struct Journal {
     std::optional<StoredFormat> format;
-    std::vector<JournalFrame> frames;
+    std::vector<JournalFrame> frames;  ///< without their two texts, which can be larger than the memory
+    uint64_t user_data_bytes = 0;      ///< of those texts
+    uint64_t other_fields_bytes = 0;
     std::optional<uint64_t> sealed_rows;  ///< the file is valid HDF5 with this many rows
     uint64_t valid_bytes = 0;             ///< where the next entry goes
 };
@@ -47,5 +54,8 @@ Bytes sealed_entry(uint64_t rows);
 
 /// A journal that does not exist is empty.
 Journal read_journal(const Path& path);
+
+/// Gives `visit` one frame after another, whole, in place of listing them.
+Journal scan_journal(const Path& path, const std::function<void(JournalFrame&)>& visit);
 
 }  // namespace beambroker

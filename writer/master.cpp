@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "core/expendable_files.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "writer/crystfel_geometry.hpp"
 #include "writer/data_file.hpp"
 #include "writer/hdf5.hpp"
+#include "writer/master_frames.hpp"
 #include "writer/master_instrument.hpp"
 #include "writer/master_mask.hpp"
 #include "writer/master_tomography.hpp"
@@ -47,11 +49,6 @@ void write_frames(const h5::Node& entry, const SeriesRecord& record, const Serie
         if (!stored.file_sealed[index]) continue;
         data.link_to_file(SeriesPaths::data_link(index), paths.data(index).filename(), "/entry/data/data");
     }
-
-    const h5::Node frames = entry.group("frames", "NXcollection");
-    if (!stored.start_time_s.empty()) frames.array("start_time", stored.start_time_s).attribute("units", "s");
-    if (!stored.real_time_s.empty()) frames.array("real_time", stored.real_time_s).attribute("units", "s");
-    if (!stored.user_data_json.empty()) frames.texts("user_data", stored.user_data_json);
 }
 
 void write_ranges(const h5::Node& group, const char* name, const std::vector<Range>& ranges) {
@@ -74,6 +71,8 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Stor
     if (!header.metadata_json.empty()) group.text("metadata", header.metadata_json);
     if (!report.run_id.empty()) group.text("run_id", report.run_id);
     if (!header.other_fields_json.empty()) group.text("other_start_fields", header.other_fields_json);
+    if (!header.other_end_fields_json.empty()) group.text("other_end_fields", header.other_end_fields_json);
+    if (header.arm_date) group.text("arm_date", format_date(*header.arm_date));
     if (report.expected) group.scalar("expected", *report.expected);
     std::vector<std::string> warnings(report.warnings.size());
     std::ranges::transform(report.warnings, warnings.begin(), valid_utf8);
@@ -92,35 +91,65 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Stor
     if (!report.error.empty()) group.text("error", report.error);
 }
 
-void write_times(const h5::Node& entry, const SeriesHeader& header, uint64_t rows) {
+void write_times(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored) {
     constexpr double longest_s = 1e9;
+    const Date start = stored.fields.series_date.value_or(header.start_date);
     const auto after = [&](uint64_t frames) {
         const double seconds = std::min(header.frame_time_s.value_or(0) * static_cast<double>(frames), longest_s);
-        return format_date(header.start_date + std::chrono::duration_cast<Date::duration>(from_seconds(seconds)));
+        return format_date(start + std::chrono::duration_cast<Date::duration>(from_seconds(seconds)));
     };
     entry.text("start_time", after(0));
-    entry.text("end_time_estimated", after(rows > 0 ? rows : header.frame_count.value_or(0)));
+    entry.text("end_time_estimated", after(stored.rows > 0 ? stored.rows : header.frame_count.value_or(0)));
 }
 
-Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
-                   const std::vector<std::string>& result_groups, const SeriesReport& report) {
+/// All but what has a value for each row.
+h5::Node begin_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
+                      const std::vector<std::string>& result_groups, const SeriesReport& report) {
     const h5::Lock lock;
-    const h5::Node file = h5::create_in_memory();
+    h5::Node file = h5::create_in_memory();
     file.attribute("default", "entry").attribute("creator", "beambroker");
     const h5::Node entry = file.group("entry", "NXentry");
     entry.attribute("default", "data");
-    const bool tomography = is_tomography(*record.header, stored);
-    entry.text("definition", tomography ? "NXtomo" : "NXmx");
+    entry.text("definition", is_tomography(*record.header, stored) ? "NXtomo" : "NXmx");
     entry.text("program_name", "beambroker").attribute("version", program_version());
-    write_times(entry, *record.header, stored.rows);
+    write_times(entry, *record.header, stored);
     write_frames(entry, record, paths, stored);
     write_experiment(entry, *record.header, stored);
-    if (tomography) write_tomography(entry, *record.header, stored, report);
     write_account(entry, record, stored, report);
     for (const std::string& group : result_groups) {
         entry.link_to_file(group, paths.results().filename(), "/entry/" + group);
     }
-    return h5::image_of(file);
+    return file;
+}
+
+/// In memory a master is held twice over.
+bool rows_fit_in_memory(const StoredSeries& stored) {
+    constexpr uint64_t most_bytes = 8'000'000;
+    constexpr uint64_t bytes_per_row = 128;
+    return stored.rows * bytes_per_row + stored.fields.user_data_bytes + stored.fields.other_fields_bytes <= most_bytes;
+}
+
+void put_master_in_place(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
+                         const std::vector<std::string>& result_groups, const SeriesReport& report) {
+    const SeriesHeader& header = *record.header;
+    const auto write_rows = [&](const h5::Node& file) {
+        write_frame_fields(file, record, paths, stored);
+        write_goniometer(file, header, stored.rows);
+        if (is_tomography(header, stored)) write_tomography(file, record, paths, stored, report);
+    };
+    Bytes image;
+    {
+        const h5::Node file = begin_master(record, paths, stored, result_groups, report);
+        if (rows_fit_in_memory(stored)) write_rows(file);
+        const h5::Lock lock;
+        image = h5::image_of(file);
+    }
+    const auto fill = [&](const File& file) {
+        if (stored.rows == 0) return file.write_at(0, image);
+        write_with_mask(file, std::move(image), header);
+        if (!rows_fit_in_memory(stored)) h5::extend_on_disk(file.path(), write_rows);
+    };
+    replace_file(paths.master(), fill, paths.access);
 }
 
 }  // namespace
@@ -128,13 +157,15 @@ Bytes build_master(const SeriesRecord& record, const SeriesPaths& paths, const S
 void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
                   const std::vector<std::string>& result_groups, const SeriesReport& report) {
     const SeriesHeader& header = *record.header;
-    Bytes image = build_master(record, paths, stored, result_groups, report);
-    if (stored.rows == 0) {
-        replace_file(paths.master(), image, paths.access);
-        return;
+    try {
+        put_master_in_place(record, paths, stored, result_groups, report);
+    } catch (const Error& error) {
+        // HDF5's own writes do not make room for themselves, as a File's do.
+        if (!is_lack_of_space(error) || rows_fit_in_memory(stored)) throw;
+        ExpendableFiles::remove_all();
+        put_master_in_place(record, paths, stored, result_groups, report);
     }
-    replace_file(
-        paths.master(), [&](const File& file) { write_with_mask(file, std::move(image), header); }, paths.access);
+    if (stored.rows == 0) return;
     if (is_tomography(header, stored) || is_float(stored.format.type)) return;
     // One that is there already is this series' own, and somebody may have refined it since.
     if (header.geometry.defect() || name_taken(paths.geometry())) return;

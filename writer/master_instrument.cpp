@@ -124,27 +124,21 @@ std::vector<GoniometerAxis> axes_to_record(std::vector<GoniometerAxis> axes) {
     return axes;
 }
 
-/// Every axis has a value for every row, even one that stands still: DIALS counts the images by it.
-void write_sample(const h5::Node& sample, const SeriesHeader& header, uint64_t rows) {
+void write_sample(const h5::Node& sample, const SeriesHeader& header) {
     sample.text("name", or_unknown(header.sample_name));
     if (!header.sample_description.empty()) sample.text("description", header.sample_description);
     sample.quantity("temperature", header.sample_temperature_K, "K");
-    std::string depends_on = ".";
-    if (!header.goniometer.empty()) {
-        const h5::Node axes = sample.group("transformations", "NXtransformations");
-        for (const GoniometerAxis& axis : axes_to_record(header.goniometer)) {
-            const std::string name = safe_name(axis.name);
-            std::vector<double> angles_deg(std::max<uint64_t>(rows, 1));
-            for (uint64_t row = 0; row < angles_deg.size(); ++row) angles_deg[row] = axis.angle_deg(row);
-            describe_axis(axes.array(name, angles_deg), "rotation", "deg", axis.direction, depends_on);
-            depends_on = "/entry/sample/transformations/" + name;
-            if (axis.increment_deg == 0) continue;
-            for (double& angle_deg : angles_deg) angle_deg += axis.increment_deg;
-            axes.array(name + "_end", angles_deg).attribute("units", "deg");
-            axes.quantity(name + "_increment_set", axis.increment_deg, "deg");
-        }
+}
+
+/// Each is `beyond_deg` past the angle at which its row begins.
+void write_angles(const h5::Node& list, const GoniometerAxis& axis, uint64_t rows, double beyond_deg) {
+    constexpr uint64_t stretch = 65536;
+    std::vector<double> angles_deg;
+    for (uint64_t first = 0; first < rows; first += stretch) {
+        angles_deg.resize(std::min(stretch, rows - first));
+        for (uint64_t row = first; double& angle_deg : angles_deg) angle_deg = axis.angle_deg(row++) + beyond_deg;
+        list.write_stretch(first, angles_deg.size(), h5::type_of<double>(), angles_deg.data());
     }
-    sample.text("depends_on", depends_on);
 }
 
 }  // namespace
@@ -155,7 +149,29 @@ void write_experiment(const h5::Node& entry, const SeriesHeader& header, const S
     instrument.text("name", or_unknown(header.instrument_name));
     instrument.group("beam", "NXbeam").quantity("incident_wavelength", header.geometry.wavelength_A, "angstrom");
     write_detector(instrument.group("detector", "NXdetector"), header, stored);
-    write_sample(entry.group("sample", "NXsample"), header, stored.rows);
+    write_sample(entry.group("sample", "NXsample"), header);
+}
+
+// Every axis has a value for every row, even one that stands still: DIALS counts the images by it.
+void write_goniometer(const h5::Node& file, const SeriesHeader& header, uint64_t rows) {
+    const uint64_t length = std::max<uint64_t>(rows, 1);
+    const h5::Lock lock;
+    std::string depends_on = ".";
+    if (!header.goniometer.empty()) {
+        const h5::Node axes = file.group("/entry/sample/transformations", "NXtransformations");
+        for (const GoniometerAxis& axis : axes_to_record(header.goniometer)) {
+            const std::string name = safe_name(axis.name);
+            const h5::Node starts = axes.list(name, h5::type_of<double>(), length);
+            write_angles(starts, axis, length, 0);
+            describe_axis(starts, "rotation", "deg", axis.direction, depends_on);
+            depends_on = "/entry/sample/transformations/" + name;
+            if (axis.increment_deg == 0) continue;
+            const h5::Node ends = axes.list(name + "_end", h5::type_of<double>(), length);
+            write_angles(ends.attribute("units", "deg"), axis, length, axis.increment_deg);
+            axes.quantity(name + "_increment_set", axis.increment_deg, "deg");
+        }
+    }
+    file.text("/entry/sample/depends_on", depends_on);
 }
 
 }  // namespace beambroker

@@ -10,4 +10,7 @@ namespace beambroker {
 /// If there are rows, the first channel's mask is declared, and `write_with_mask` has to supply its values.
 void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored);
 
+/// Completes the sample with its axes. It takes HDF5's lock itself.
+void write_goniometer(const h5::Node& file, const SeriesHeader& header, uint64_t rows);
+
 }  // namespace beambroker

@@ -10,8 +10,9 @@ namespace beambroker {
 /// crystal's.
 bool is_tomography(const SeriesHeader& header, const StoredSeries& stored);
 
-/// Adds what NXtomo asks for to an entry that has its frames, its instrument and its sample.
-void write_tomography(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored,
-                      const SeriesReport& report);
+/// Adds what NXtomo asks for to a master that has its frames, its instrument and its sample. It takes HDF5's lock
+/// itself.
+void write_tomography(const h5::Node& file, const SeriesRecord& record, const SeriesPaths& paths,
+                      const StoredSeries& stored, const SeriesReport& report);
 
 }  // namespace beambroker

@@ -1,11 +1,14 @@
 #include "writer/part_files.hpp"
 
 #include "core/error.hpp"
+#include "core/host.hpp"
 
 namespace beambroker {
 namespace {
 
 constexpr size_t open_files_per_lane = 4;
+/// For less, waking another thread takes longer than the checksum does.
+constexpr size_t least_bytes_to_sum_ahead = 32'000;
 
 }  // namespace
 
@@ -36,6 +39,7 @@ const SeriesPaths& PartFiles::paths() {
         lock_ = File::try_create(paths.lock(), paths.access);
         if (!lock_) lock_ = File::open_for_update(paths.lock());
         lock_->try_lock();
+        lock_->write_at(0, bytes_of(host_name()));
     }
     return paths_.emplace(std::move(paths));
 }
@@ -55,9 +59,15 @@ void PartFiles::post(uint64_t file, std::function<void()> work, size_t bytes) {
 }
 
 void PartFiles::write(const FramePtr& frame, bool vetoed) {
-    post(
-        frame->id / record_.frames_per_file,
-        [this, frame, vetoed] { attempt(Stake::frames, [&] { save(*frame, vetoed); }); }, frame->footprint());
+    // The lane bounds how fast one file is written, so it finds the checksums ready unless that thread is behind.
+    const auto checksums = std::make_shared<const ChunkChecksums>();
+    if (!vetoed && frame->images.front().chunk.size() >= least_bytes_to_sum_ahead) {
+        writer_.checksum_thread_.post([frame, checksums] { checksums->of(*frame); });
+    }
+    const auto work = [this, frame, vetoed, checksums] {
+        attempt(Stake::frames, [&] { save(*frame, vetoed, *checksums); });
+    };
+    post(frame->id / record_.frames_per_file, work, frame->footprint());
 }
 
 DataFile& PartFiles::data_file(uint64_t index) {
@@ -72,14 +82,14 @@ DataFile& PartFiles::data_file(uint64_t index) {
     return file;
 }
 
-void PartFiles::save(const Frame& frame, bool vetoed) {
+void PartFiles::save(const Frame& frame, bool vetoed, const ChunkChecksums& checksums) {
     const uint64_t index = frame.id / record_.frames_per_file;
     uint64_t in_file = 0;
     try {
         DataFile& file = data_file(index);
         const uint64_t before = file.size();
         const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
-        file.append(frame, vetoed);
+        file.append(frame, vetoed, checksums);
         writer_.write_back(file.path(), before, file.size());
         in_file = file.frame_count();
     } catch (const Error& error) {

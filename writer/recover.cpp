@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
+#include <unistd.h>
+
+#include "core/checksum.hpp"
 #include "core/error.hpp"
+#include "core/host.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "writer/hdf5.hpp"
 #include "writer/master.hpp"
 
 namespace beambroker {
@@ -40,24 +45,29 @@ uint64_t count_data_files(const SeriesPaths& paths) {
     return static_cast<uint64_t>(std::min(count, double{max_frames_per_series}));
 }
 
-bool holds_frame(const File& data, const JournalFrame& frame, const ChunkFormat& format, bool check_framing) {
+/// Without checksums, all that can be asked of a file that was still open is that its chunks decode.
+bool holds_frame(const File& data, const JournalFrame& frame, const ChunkFormat& format, bool sealed) {
     if (frame.chunks.empty()) return frame.vetoed;
     const uint64_t size = data.size();
-    return std::ranges::all_of(frame.chunks, [&](const Extent& chunk) {
+    for (size_t channel = 0; channel < frame.chunks.size(); ++channel) {
+        const Extent& chunk = frame.chunks[channel];
         if (chunk.offset > size || chunk.size > size - chunk.offset) return false;
-        try {
-            ChunkLayout layout;
-            if (check_framing) locate_blocks(data.read_at(chunk.offset, chunk.size), format, layout);
-            return true;
-        } catch (const CorruptChunk&) {
-            return false;
+        if (!frame.checksums.empty()) {
+            if (checksum_of(data.read_at(chunk.offset, chunk.size)) != frame.checksums[channel]) return false;
+        } else if (!sealed) {
+            try {
+                decode_chunk(data.read_at(chunk.offset, chunk.size), format);
+            } catch (const CorruptChunk&) {
+                return false;
+            }
         }
-    });
+    }
+    return true;
 }
 
-/// After a power cut, a journal can list frames that never reached the disk: they lie past the file's end, or read as
-/// zeros. They are taken out of it, and added to `dropped`. The journal as it was is kept, in case they were merely
-/// damaged.
+/// After a power cut, a journal can list frames that did not all reach the disk: they lie past the file's end, or have
+/// zeros in them. They are taken out of it, and added to `dropped`. The journal as it was is kept, in case they were
+/// merely damaged.
 void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPaths& paths, uint64_t index,
                                     RangeSet& dropped) {
     const Journal journal = read_journal(paths.journal(index));
@@ -66,18 +76,26 @@ void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPath
     const ChunkFormat format{journal.format->encoding, pixel_bytes, header.pixel_count() * pixel_bytes};
     const File data = File::open_for_reading(paths.data(index));
     const uint64_t dropped_before = dropped.size();
-    Bytes mended = format_entry(*journal.format);
     for (const JournalFrame& frame : journal.frames) {
-        if (holds_frame(data, frame, format, !journal.sealed_rows)) {
-            append(mended, frame_entry(frame));
-        } else {
-            dropped.insert(frame.id);
-        }
+        if (!holds_frame(data, frame, format, journal.sealed_rows.has_value())) dropped.insert(frame.id);
     }
     if (dropped.size() == dropped_before) return;
+    const auto fill_with_copy = [&](const File& file) {
+        constexpr size_t piece_bytes = 1 << 20;
+        const File whole = File::open_for_reading(paths.journal(index));
+        for (uint64_t at = 0; at < whole.size(); at += piece_bytes) file.write_at(at, whole.read_at(at, piece_bytes));
+    };
+    const auto fill_with_the_rest = [&](const File& file) {
+        uint64_t end = 0;
+        const auto add = [&](const Bytes& entry) { file.write_at(std::exchange(end, end + entry.size()), entry); };
+        add(format_entry(*journal.format));
+        scan_journal(paths.journal(index), [&](const JournalFrame& frame) {
+            if (!dropped.contains(frame.id)) add(frame_entry(frame));
+        });
+    };
     const Path original = paths.journal(index) += ".damaged";
-    if (!name_taken(original)) replace_file(original, read_file(paths.journal(index)), paths.access);
-    replace_file(paths.journal(index), mended, paths.access);
+    if (!name_taken(original)) replace_file(original, fill_with_copy, paths.access);
+    replace_file(paths.journal(index), fill_with_the_rest, paths.access);
 }
 
 /// Of the records in and below a directory, those that are empty or those that are not. Links are not followed.
@@ -112,11 +130,34 @@ bool is_being_written_or_finished(const SeriesPaths& paths) {
     }
 }
 
-void require_ranks_gone(const SeriesPaths& paths, size_t ranks) {
+/// A lock that is free proves nothing of another host, since a file system can be mounted to keep its locks local.
+void require_own_host(const SeriesPaths& paths, const std::string& host) {
+    if (host.empty() || host == host_name()) return;
+    fail("{} may still be being written on {}; if it is not, add --force", paths.master().string(), printable(host));
+}
+
+void require_ranks_gone(const SeriesPaths& paths, size_t ranks, bool nobody_writes) {
     for (size_t rank = 1; rank < ranks; ++rank) {
-        const Path lock = paths.part(rank, ranks).lock();
-        if (!name_taken(lock) || File::open_for_update(lock).try_lock() != File::Lock::held_by_another) continue;
-        fail("{} is still being written by rank {}; end the job first", paths.master().string(), rank);
+        const Path path = paths.part(rank, ranks).lock();
+        if (!name_taken(path)) continue;
+        const File lock = File::open_for_update(path);
+        if (lock.try_lock() == File::Lock::held_by_another) {
+            fail("{} is still being written by rank {}; end the job first", paths.master().string(), rank);
+        }
+        if (!nobody_writes) require_own_host(paths, std::string{text_of(lock.read_to_end())});
+    }
+}
+
+/// What HDF5 had open when its program died is of no use, and its room may be needed.
+void remove_unreadable_results(const SeriesPaths& paths) {
+    if (!name_taken(paths.results()) || ::access(paths.results().c_str(), R_OK) != 0) return;
+    try {
+        const h5::Lock lock;
+        const h5::Id file{H5Fopen(paths.results().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open the file"};
+        const h5::Id outcomes{H5Dopen2(file, "/entry/image/outcome", H5P_DEFAULT), "open the outcomes"};
+    } catch (const Error&) {
+        std::error_code ignored;
+        std::filesystem::remove(paths.results(), ignored);
     }
 }
 
@@ -135,6 +176,17 @@ std::vector<SeriesPaths> find_unfinished_series(const Path& directory, const std
     std::vector<SeriesPaths> unfinished = find_records(directory, false, stop);
     std::erase_if(unfinished, is_being_written_or_finished);
     return unfinished;
+}
+
+std::vector<Path> find_recovery_files(const Path& directory) {
+    std::vector<Path> files;
+    for (const std::string& time : find_names(directory, "recovery_", ".cbor")) {
+        const Path file = directory / fmt::format("recovery_{}.cbor", time);
+        std::error_code unknown;
+        const bool has_messages = std::filesystem::file_size(file, unknown) > 0 && !unknown;
+        if (has_messages && time.find_first_not_of("0123456789TZ_") == std::string::npos) files.push_back(file);
+    }
+    return files;
 }
 
 void remove_stale_reservations(const Path& directory) {
@@ -168,7 +220,9 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     const SeriesRecord record = with_context(paths.record().string(), [&] { return decode_record(bytes); });
     const SeriesHeader& header = *record.header;
     paths.access = record.access;
-    require_ranks_gone(paths, record.ranks);
+    if (!nobody_writes) require_own_host(paths, record.host);
+    require_ranks_gone(paths, record.ranks, nobody_writes);
+    if (record.result_groups.empty()) remove_unreadable_results(paths);
     RangeSet dropped;
     for (size_t rank = 0; rank < record.ranks; ++rank) {
         for (uint64_t index = 0; index < file_count; ++index) {

@@ -12,11 +12,15 @@ namespace beambroker {
 /// The series in and below a directory whose files were never finished, and which no running program is writing.
 std::vector<SeriesPaths> find_unfinished_series(const Path& directory, const std::stop_token& stop = {});
 
+/// Those with messages, in the directory itself.
+std::vector<Path> find_recovery_files(const Path& directory);
+
 /// Removes the empty records by which a program that is gone had reserved names.
 void remove_stale_reservations(const Path& directory);
 
 /// Finishes such a series from its record and journals. Gives nothing if it had got no further than taking its name.
-/// On a file system without locks it throws, unless the caller vouches that `nobody_writes`.
+/// If it was written on another host, or its file system has no locks, it throws unless the caller vouches that
+/// `nobody_writes`.
 std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes = false);
 
 }  // namespace beambroker

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t max_batch_rows = 1024;
 constexpr size_t max_batch_bytes = 16'000'000;
 constexpr hsize_t chunk_values = 16384;
+/// A list takes room in all rows of its chunks, so those have few.
+constexpr hsize_t ragged_chunk_rows = 4;
 constexpr hsize_t ragged_chunk_width = 256;
 constexpr std::string_view entry = "/entry/";
 constexpr const char* outcome_path = "/entry/image/outcome";
@@ -79,6 +81,10 @@ void ResultsFile::Dataset::write(hsize_t first_row, hsize_t rows, hsize_t width,
 }
 
 void ResultsFile::Dataset::erase(hsize_t first_row, hsize_t rows) {
+    if (ragged) {
+        for (hsize_t row = first_row; row < std::min(first_row + rows, dims[0]); ++row) erase_list(row);
+        return;
+    }
     size_t count = rows;
     for (const hsize_t length : std::span{dims}.subspan(1)) count *= length;
     Bytes block(count * absent.size());
@@ -86,10 +92,38 @@ void ResultsFile::Dataset::erase(hsize_t first_row, hsize_t rows) {
     write(first_row, rows, dims.size() == 2 ? dims[1] : 1, value_type, block.data());
 }
 
+// Only as far as it has values, since padding takes no room until it is written.
+void ResultsFile::Dataset::erase_list(hsize_t row) {
+    Bytes list(dims[1] * absent.size());
+    const h5::Dims count{1, dims[1]};
+    h5::check(H5Dread(node, value_type, h5::make_space(count), h5::select(h5::make_space(dims), {row, 0}, count),
+                      H5P_DEFAULT, list.data()),
+              "read results");
+    const size_t used_bytes = text_of(list).find_last_not_of('\0') + 1;
+    std::ranges::fill(list, 0);
+    write(row, 1, (used_bytes + absent.size() - 1) / absent.size(), value_type, list.data());
+}
+
 template <class T>
 void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> run) {
+    if (!ragged) return write_rows<T>(id, run);
+    // Rows are written together only if they reach into the same chunks, so that none is padded to a far longer one.
+    const auto chunks_in = [id](const ResultPtr& result) {
+        const auto* list = std::get_if<std::vector<T>>(&result->values[id]);
+        return list != nullptr ? (list->size() + ragged_chunk_width - 1) / ragged_chunk_width : 0;
+    };
+    while (!run.empty()) {
+        size_t length = 1;
+        while (length < run.size() && chunks_in(run[length]) == chunks_in(run[0])) ++length;
+        write_rows<T>(id, run.first(length));
+        run = run.subspan(length);
+    }
+}
+
+template <class T>
+void ResultsFile::Dataset::write_rows(ColumnId id, std::span<const ResultPtr> run) {
     const Column& column = run.front()->layout->columns[id];
-    size_t width = column.shape == Shape::ragged ? 0 : column.length;
+    size_t width = ragged ? 0 : column.length;
     for (const ResultPtr& result : run) {
         if (const auto* list = std::get_if<std::vector<T>>(&result->values[id])) width = std::max(width, list->size());
     }
@@ -209,14 +243,14 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
     h5::Dims dims{0};
     h5::Dims max_dims{H5S_UNLIMITED};
     h5::Dims chunk{std::min<hsize_t>(expected_rows_, 1024)};
+    const bool ragged = column != nullptr && column->shape == Shape::ragged;
     if (column != nullptr && column->shape != Shape::scalar) {
-        const bool ragged = column->shape == Shape::ragged;
         for (const hsize_t length : row_shape(*column)) {
             dims.push_back(ragged ? 1 : length);
             max_dims.push_back(ragged ? H5S_UNLIMITED : length);
             chunk.push_back(ragged ? ragged_chunk_width : length);
         }
-        chunk[0] = std::clamp<hsize_t>(chunk_values / (ragged ? ragged_chunk_width : column->length), 1, chunk[0]);
+        chunk[0] = std::clamp<hsize_t>(ragged ? ragged_chunk_rows : chunk_values / column->length, 1, chunk[0]);
     }
     const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
     h5::check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), chunk.data()), "set the chunk shape");
@@ -224,7 +258,7 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
     make_group_for(path);
     const auto* absent_bytes = static_cast<const uint8_t*>(absent);
     return {file_->dataset(path, type, h5::make_space(dims, max_dims), properties), dims, type,
-            Bytes(absent_bytes, absent_bytes + H5Tget_size(type))};
+            Bytes(absent_bytes, absent_bytes + H5Tget_size(type)), ragged};
 }
 
 void ResultsFile::add(ResultPtr result) {

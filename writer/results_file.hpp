@@ -38,6 +38,8 @@ public:
     const Path& path() const { return path_; }
     /// After the last batch.
     uint64_t size() const { return size_; }
+    /// Of the results that wait for their batch to be written.
+    size_t waiting_bytes() const { return batch_bytes_; }
 
     /// Gives every dataset `rows` rows, marks the frames that `report` has no pixels for, and waits until the disk
     /// holds the file. Returns the names of its groups under /entry.
@@ -49,12 +51,16 @@ private:
         h5::Dims dims;
         hid_t value_type;
         Bytes absent;  ///< one value of that type
+        bool ragged;
 
         void erase(hsize_t first_row, hsize_t rows);
+        void erase_list(hsize_t row);
         void grow_to(hsize_t rows, hsize_t width = 0);
         void write(hsize_t first_row, hsize_t rows, hsize_t width, hid_t type, const void* values);
         template <class T>
         void write_column(ColumnId id, std::span<const ResultPtr> run);
+        template <class T>
+        void write_rows(ColumnId id, std::span<const ResultPtr> run);
     };
 
     const std::vector<Dataset*>& datasets_for(const ResultLayout& layout);

@@ -28,7 +28,7 @@ struct SeriesPaths {
     Path record() const { return with(record_suffix); }
     Path data(uint64_t index) const { return with(stem(index) + ".h5"); }
     Path journal(uint64_t index) const { return with(stem(index) + ".journal"); }
-    /// A rank other than 0 holds its lock for as long as it may write.
+    /// A rank other than 0 holds its lock for as long as it may write. The file has the name of its host.
     Path lock() const { return with(rank_suffix() + ".lock"); }
 
     /// The paths of one rank's share. A single process has the plain ones.

@@ -55,6 +55,7 @@ void fields(Archive& field, T& header) {
     field("series_unique_id", header.key.unique_id);
     field("name", header.name);
     field("start_date", header.start_date);
+    field("arm_date", header.arm_date);
     field("frame_count", header.frame_count);
     field("width", header.width);
     field("height", header.height);
@@ -97,6 +98,7 @@ void fields(Archive& field, T& header) {
     field("user_data", header.user_data_json);
     field("metadata", header.metadata_json);
     field("other_fields", header.other_fields_json);
+    field("other_end_fields", header.other_end_fields_json);
     field("warnings", header.warnings);
 }
 
@@ -115,6 +117,7 @@ void fields(Archive& field, T& record) {
     field("group_id", record.access.group_id);
     field("mode", record.access.mode);
     field("ranks", record.ranks);
+    field("host", record.host);
     field("unusable", record.unusable);
     field("result_groups", record.result_groups);
     field("analysed", record.analysed);

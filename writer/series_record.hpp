@@ -19,6 +19,7 @@ struct SeriesRecord {
     std::string settings_json;
     FileAccess access;
     size_t ranks = 1;  ///< with several, each data file is a virtual dataset over a part from each
+    std::string host;  ///< where its writer runs; empty once that is known to have let go of it
 
     // Known only of a series that was closed with a storage failure.
     std::vector<Range> unusable;

@@ -1,9 +1,9 @@
 #include "writer/series_writer.hpp"
 
 #include "core/error.hpp"
+#include "core/host.hpp"
 #include "writer/curve_export.hpp"
 #include "writer/master.hpp"
-#include "writer/sweep_results.hpp"
 
 namespace beambroker {
 namespace {
@@ -13,6 +13,7 @@ constexpr uint64_t most_rows_over_parts = 10'000;
 
 SeriesRecord record_for(const Writer& writer, HeaderPtr header, const Settings& settings, const FileAccess& access) {
     SeriesRecord record{std::move(header), settings.writer.frames_per_file, settings.json, access};
+    record.host = host_name();
     if (writer.other_parts() == nullptr) return record;
     record.ranks = writer.other_parts()->ranks();
     record.frames_per_file = std::min(record.frames_per_file, most_rows_over_parts);
@@ -25,9 +26,12 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
                            Listener listener)
     : writer_{writer},
       record_{record_for(writer, std::move(header), settings, agreed.access)},
-      layout_{std::move(layout)},
-      index_{settings.analysis.index},
       reservation_{std::move(agreed.reservation)},
+      results_{writer,
+               record_.header,
+               std::move(layout),
+               settings.analysis.index,
+               {[this] { return paths(); }, [this](const std::string& error) { note_failure(Stake::other, error); }}},
       frames_{writer,
               record_,
               {[this] { return paths(); }, std::move(listener.flushed), std::move(listener.file_closed),
@@ -97,63 +101,37 @@ void SeriesWriter::note_failure(Stake stake, const std::string& error) {
     writer_.problems_.raise("storage", fmt::format("series {}: {}", record_.header->key.id, error));
 }
 
-ResultsFile& SeriesWriter::results_file() {
-    if (results_) return *results_;
-    return results_.emplace(paths().results(), record_.access, *layout_,
-                            record_.header->frame_count.value_or(max_frames_per_series), motion_of(*record_.header));
-}
-
-CrystalFiles& SeriesWriter::crystal_files() {
-    return crystal_files_ ? *crystal_files_ : crystal_files_.emplace(paths(), record_.header, index_, *layout_);
-}
-
-void SeriesWriter::add_to_results(const std::function<void(ResultsFile&)>& add) {
-    // An HDF5 file cannot be trusted after a failed write, so the first failure is the last attempt.
-    if (std::exchange(results_failed_, true)) return;
-    attempt([&] {
-        ResultsFile& file = results_file();
-        const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
-        const uint64_t before = file.size();
-        add(file);
-        writer_.write_back(file.path(), before, file.size());
-        results_failed_ = false;
-    });
-}
-
-void SeriesWriter::add_to_exports(const FrameResult& result) {
-    if (!result.layout || !result.layout->find_if_any("indexed")) return;
-    attempt([&] {
-        CrystalFiles& files = crystal_files();
-        const DiskWatch::Busy busy{writer_.watch_, "writing", files.path()};
-        const uint64_t before = files.size();
-        files.add(result);
-        writer_.write_back(files.path(), before, files.size());
-    });
-}
-
 void SeriesWriter::write(const ResultPtr& result) {
-    const auto add = [this, result, ticket = result_tasks_.add()] {
-        add_to_results([&](ResultsFile& file) { file.add(result); });
-        add_to_exports(*result);
-    };
-    writer_.results_thread_.post(add, result->footprint());
+    writer_.results_thread_.post([this, result, ticket = result_tasks_.add()] { results_.add(result); },
+                                 result->footprint());
 }
 
 void SeriesWriter::write(std::vector<Reflection> sums) {
     const size_t bytes = sums.size() * sizeof(Reflection);
-    auto add = [this, sums = std::move(sums), ticket = result_tasks_.add()] {
-        add_to_results([&](ResultsFile& file) { file.add(sums); });
-    };
-    writer_.results_thread_.post(std::move(add), bytes);
+    writer_.results_thread_.post([this, sums = std::move(sums), ticket = result_tasks_.add()] { results_.add(sums); },
+                                 bytes);
 }
 
 void SeriesWriter::amend(std::vector<ResultPtr> rows) {
     size_t bytes = 0;
     for (const ResultPtr& row : rows) bytes += row->footprint();
-    auto add = [this, rows = std::move(rows), ticket = result_tasks_.add()] {
-        add_to_results([&](ResultsFile& file) { file.amend(rows); });
-    };
-    writer_.results_thread_.post(std::move(add), bytes);
+    writer_.results_thread_.post(
+        [this, rows = std::move(rows), bytes, ticket = result_tasks_.add()] { results_.amend(rows, bytes); }, bytes);
+}
+
+void SeriesWriter::note_end(const std::string& other_fields_json) {
+    if (other_fields_json.empty()) return;
+    SeriesHeader header = *record_.header;
+    header.other_end_fields_json = other_fields_json;
+    ended_.emplace(record_).header = std::make_shared<const SeriesHeader>(std::move(header));
+}
+
+std::function<void(const RawMessage&)> SeriesWriter::place_for_late_end() {
+    try {
+        return [&writer = writer_, paths = paths()](const RawMessage& end) { writer.keep_late(paths, end, "end"); };
+    } catch (const Error&) {
+        return [&writer = writer_](const RawMessage& end) { writer.keep_stray(end, "its series has no files"); };
+    }
 }
 
 std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& average) {
@@ -167,7 +145,7 @@ std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& avera
 
 void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {
     const DiskWatch::Busy busy{writer_.watch_, "writing", paths().master()};
-    write_master(record_, paths(), stored_, result_groups, report);
+    write_master(ended_.value_or(record_), paths(), stored_, result_groups, report);
     const std::lock_guard lock{mutex_};
     readable_ = readable_ || !frames_failed_;
 }
@@ -176,50 +154,33 @@ void SeriesWriter::write_interim_master(const SeriesReport& report) {
     attempt([&] { put_master({}, report); });
 }
 
-std::vector<std::string> SeriesWriter::close_results(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
-    std::vector<std::string> result_groups;
-    if (!results_failed_) {
-        attempt([&] {
-            const DiskWatch::Busy busy{writer_.watch_, "closing", paths().results()};
-            for (const SeriesResult& result : of_series) results_file().add(result);
-            if (report.sweep) {
-                for (const SeriesResult& result : results_of(*report.sweep)) results_file().add(result);
-            }
-            result_groups = results_file().close(stored_.rows, report);
-        });
-    }
-    results_.reset();
-    if (!crystal_files_ && !report.sweep) return result_groups;
-    attempt([&] {
-        const DiskWatch::Busy busy{writer_.watch_, "writing the exports of", paths().master()};
-        const std::optional<SweepModel> model = report.sweep ? report.sweep->model : std::nullopt;
-        std::ranges::move(crystal_files().close(stored_.rows, result_groups, model),
-                          std::back_inserter(report.warnings));
-    });
-    return result_groups;
+void SeriesWriter::settle(SeriesReport& report) const {
+    describe(report);
+    if (!report.error.empty()) report.verdict = Verdict::failed;
+}
+
+void SeriesWriter::put_last_master(const std::vector<std::string>& result_groups, SeriesReport& report) {
+    settle(report);
+    attempt([&] { put_master(result_groups, report); });
 }
 
 void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
     result_tasks_.wait();
-    const std::vector<std::string> result_groups = close_results(report, of_series);
+    std::vector<std::string> result_groups = results_.close(stored_.rows, report, of_series);
     report.missing = unite(report.missing, stored_.frames.gaps(stored_.rows));
-    const auto settle = [&] {
-        describe(report);
-        if (!report.error.empty()) report.verdict = Verdict::failed;
-    };
-    settle();
-    attempt([&] {
-        put_master(result_groups, report);
-        // The journals of a failed series stay, so that its files can be finished once the fault is mended.
-        if (report.error.empty()) remove_journals(paths(), stored_.file_sealed.size(), record_.ranks);
-    });
-    settle();
+    put_last_master(result_groups, report);
+    // Until the master is there, it too may need the results' room.
+    if (!results_.keep() && !std::exchange(result_groups, {}).empty()) put_last_master({}, report);
+    settle(report);
+    // The journals of a failed series stay, so that its files can be finished once the fault is mended.
+    if (report.error.empty()) attempt([&] { remove_journals(paths(), stored_.file_sealed.size(), record_.ranks); });
     if (report.error.empty()) {
         writer_.problems_.clear("storage");
         return;
     }
     // If there is room for it, recovery is told what the journals cannot know.
-    SeriesRecord closed = record_;
+    SeriesRecord closed = ended_.value_or(record_);
+    closed.host.clear();
     closed.files_with_frames = frames_.files_with_frames();
     closed.unusable = report.unusable;
     closed.result_groups = result_groups;
@@ -236,6 +197,7 @@ void SeriesWriter::describe(SeriesReport& report) const {
     const FlushCount flushed = frames_.flushed();
     report.flushed = flushed.frames;
     report.flushed_below = flushed.below;
+    results_.describe(report);
     const std::lock_guard lock{mutex_};
     for (const std::string& remark : remarks_) {
         if (std::ranges::count(report.warnings, remark) == 0) report.warnings.push_back(remark);

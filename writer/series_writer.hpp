@@ -8,15 +8,14 @@
 #include "core/report.hpp"
 #include "writer/assemble.hpp"
 #include "writer/claim.hpp"
-#include "writer/crystal_files.hpp"
 #include "writer/frame_store.hpp"
-#include "writer/results_file.hpp"
+#include "writer/series_results.hpp"
 #include "writer/writer.hpp"
 
 namespace beambroker {
 
 /// The files of one series. Nothing here throws: a storage failure is noted, later frames are still tried, and the
-/// verdict is `failed`.
+/// verdict is `failed`. Results that have to make room for frames are no failure.
 class SeriesWriter {
 public:
     /// What was agreed before the series began.
@@ -64,6 +63,10 @@ public:
     void write_interim_master(const SeriesReport& report);
     /// Before `close`. It gives the warnings.
     std::vector<std::string> export_average(const saxs::Reduced& average);
+    /// Before `close`: what the end message said.
+    void note_end(const std::string& other_fields_json);
+    /// Gives a place for an end message that comes too late for that. The place never waits, and outlives this object.
+    std::function<void(const RawMessage&)> place_for_late_end();
     /// After `store` and the last result: closes the results, with those of the report's sweep, writes the exports
     /// and the last master, and completes `report`.
     void close(SeriesReport& report, const std::vector<SeriesResult>& of_series = {});
@@ -77,24 +80,18 @@ private:
     const SeriesPaths& paths();
     Claim claim();
     void put_master(const std::vector<std::string>& result_groups, const SeriesReport& report);
-    ResultsFile& results_file();
-    CrystalFiles& crystal_files();
-    void add_to_results(const std::function<void(ResultsFile&)>& add);
-    void add_to_exports(const FrameResult& result);
-    std::vector<std::string> close_results(SeriesReport& report, const std::vector<SeriesResult>& of_series);
+    void put_last_master(const std::vector<std::string>& result_groups, SeriesReport& report);
+    void settle(SeriesReport& report) const;
     /// For work on anything but the frames.
     void attempt(const std::function<void()>& work);
     void note_failure(Stake stake, const std::string& error);
 
     Writer& writer_;
     const SeriesRecord record_;
-    const LayoutPtr layout_;
-    const IndexSettings index_;
+    std::optional<SeriesRecord> ended_;  // with what the end message said
     std::shared_ptr<Reservation> reservation_;
     Lazy<Claim> claim_;
-    std::optional<ResultsFile> results_;
-    bool results_failed_ = false;
-    std::optional<CrystalFiles> crystal_files_;
+    SeriesResults results_;
     StoredSeries stored_;
     PendingWork naming_;
     PendingWork result_tasks_;

@@ -67,6 +67,20 @@ void Writer::keep_stray(const RawMessage& message, const std::string& reason, bo
     lanes_.front()->post([this, message, reason, alarm] { write_stray(message, reason, alarm); }, message.size());
 }
 
+void Writer::keep_late(const SeriesPaths& paths, const RawMessage& message, const std::string& kind) {
+    const auto append = [this, paths, message, kind] {
+        try {
+            const DiskWatch::Busy busy{watch_, "writing", paths.extra()};
+            std::optional<File> file = File::try_create(paths.extra(), paths.access);
+            AsideFile{file ? std::move(*file) : File::open_for_update(paths.extra())}.append(message, kind);
+            flush_soon(paths.extra());
+        } catch (const Error& error) {
+            write_stray(message, fmt::format("the {} message of {}: {}", kind, paths.name, error.what()), true);
+        }
+    };
+    lanes_.front()->post(append, message.size());
+}
+
 void Writer::write_stray(const RawMessage& message, const std::string& reason, bool alarm) {
     try {
         const DiskWatch::Busy busy{watch_, "writing a recovery file in", directory_};

@@ -33,6 +33,8 @@ public:
 
     /// Saves a message that belongs to no series in a recovery file.
     void keep_stray(const RawMessage& message, const std::string& reason, bool alarm = true);
+    /// Adds a message to the extra file of a series whose other files are closed.
+    void keep_late(const SeriesPaths& paths, const RawMessage& message, const std::string& kind);
     /// Raises or clears the alarm for a stalled disk. To be called many times a second.
     void check_for_stall();
 
@@ -47,6 +49,7 @@ public:
 
 private:
     friend class PartFiles;
+    friend class SeriesResults;
     friend class SeriesWriter;
 
     void write_stray(const RawMessage& message, const std::string& reason, bool alarm);
@@ -74,6 +77,7 @@ private:
     Periodic flush_thread_;
     TaskThread write_back_thread_;
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
+    TaskThread checksum_thread_{"write-checksums", bounded_elsewhere};
     TaskThread results_thread_;
     std::vector<std::unique_ptr<TaskThread>> lanes_;
 };

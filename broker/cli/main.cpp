@@ -17,6 +17,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "writer/hdf5.hpp"
 
 namespace beambroker::cli {
 namespace {
@@ -232,9 +233,12 @@ private:
         auto& recovery =
             with_settings(command("recover", "Finish the files of series that a crash or a full disk left open",
                                   [this] { return recover(sources_, directory_, force_); }));
-        recovery.add_option("directory", directory_, "Where to look, instead of writer.directory");
-        recovery.add_flag("--force", force_,
-                          "Where the file system has no locks: vouch that no daemon is writing there");
+        recovery.add_option(
+            "directory", directory_,
+            "Where to look, instead of writer.directory; or a recovery or rejected file to make series of");
+        recovery.add_flag(
+            "--force", force_,
+            "For a series from another host, or where there are no locks: vouch that no daemon is writing it");
     }
 
     void declare_fit() {
@@ -417,6 +421,7 @@ private:
 int main(int count, char** words) {
     // A limit on file size must be a failed write, not the end of the program.
     std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+    beambroker::h5::do_without_file_locks();
     // The usual soft limit of 1024 descriptors is there only for programs that use select().
     if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

@@ -79,6 +79,7 @@ int process(SettingsSources sources, const std::vector<std::string>& inputs, con
             report = process_series(work.settings, *work.source, job.signals(), leader);
         }
         const int code = show_report(report);
+        if (report.results_discarded) return exit_error;
         return code == exit_ok && report.skipped > 0 ? exit_incomplete : code;
     });
 }

@@ -47,6 +47,7 @@ Json to_json(const SeriesReport& report) {
     fields["stored"] = report.stored;
     fields["analysed"] = report.analysed;
     fields["skipped"] = report.skipped;
+    fields["results_discarded"] = report.results_discarded;
     fields["duplicates"] = report.duplicates;
     fields["kept_aside"] = report.kept_aside;
     fields["missing"] = list_of(report.missing);

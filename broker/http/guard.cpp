@@ -4,8 +4,8 @@
 #include <array>
 
 #include <arpa/inet.h>
-#include <unistd.h>
 
+#include "core/host.hpp"
 #include "core/text.hpp"
 
 namespace beambroker::http {
@@ -24,9 +24,7 @@ bool is_own_host(const std::string& host_and_port, const std::vector<std::string
 }  // namespace
 
 std::vector<std::string> own_host_names(const HttpSettings& settings) {
-    std::array<char, 256> own{};
-    gethostname(own.data(), own.size() - 1);
-    const std::string machine = own.data();
+    const std::string machine = host_name();
     std::vector<std::string> names = settings.host_names;
     names.insert(names.end(), {"localhost", machine, machine.substr(0, machine.find('.'))});
     if (settings.listen) names.push_back(settings.listen->host);

@@ -1,7 +1,6 @@
 #include "broker/live/preview_socket.hpp"
 
 #include "broker/live/messages.hpp"
-#include "broker/stream/sockets.hpp"
 
 namespace beambroker {
 namespace {
@@ -14,12 +13,9 @@ constexpr size_t one_frame_at_a_time = 1;
 }  // namespace
 
 PreviewSocket::PreviewSocket(const std::string& endpoint, double rate_Hz)
-    : interval_{from_seconds(1 / rate_Hz)}, thread_{"publish-preview", one_frame_at_a_time} {
-    socket_.set(zmq::sockopt::sndhwm, queued_previews);
-    socket_.set(zmq::sockopt::linger, 200);
-    socket_.set(zmq::sockopt::xpub_verboser, 1);  // report every subscriber's coming and going
-    endpoint_ = bind_socket(socket_, endpoint, "publish.preview");
-}
+    : subscribers_{endpoint, "publish.preview", queued_previews, std::chrono::milliseconds{200}},
+      interval_{from_seconds(1 / rate_Hz)},
+      thread_{"publish-preview", one_frame_at_a_time} {}
 
 void PreviewSocket::start(const LiveSeriesPtr& series) {
     next_image_ = Clock::time_point{};  // even the shortest series is seen
@@ -57,7 +53,7 @@ void PreviewSocket::show(const Shown& image, const tomography::Preview* slice) {
     cbor::Map map = v2::write_frame(out, *image.series->header, *image.frame);
     live::add_result(map, *image.result);
     if (slice != nullptr) live::add_slice(map, *slice);
-    send(out.take());
+    subscribers_.send(out.take());
 }
 
 void PreviewSocket::end(const LiveSeriesPtr& series, const SeriesReport& report) {
@@ -66,20 +62,14 @@ void PreviewSocket::end(const LiveSeriesPtr& series, const SeriesReport& report)
         if (carrier_ && carrier_->series->ordinal == series->ordinal) carrier_.reset();
         const auto announced = [&] { return announced_ && announced_->ordinal == series->ordinal; };
         if (has_subscribers() && (announced() || announce(series))) {
-            send(live::end_message(report, slice ? &slice.mapped() : nullptr));
+            subscribers_.send(live::end_message(report, slice ? &slice.mapped() : nullptr));
         }
         if (announced()) announced_ = nullptr;
     });
 }
 
 bool PreviewSocket::has_subscribers() {
-    for (zmq::message_t event; socket_.recv(event, zmq::recv_flags::dontwait);) {
-        if (event.empty() || *event.data<uint8_t>() > 1) continue;
-        const bool joined = *event.data<uint8_t>() == 1;
-        subscribers_ += joined ? 1 : -1;
-        if (joined) next_start_ = {};
-    }
-    return subscribers_ > 0;
+    return subscribers_.any([this] { next_start_ = {}; });
 }
 
 bool PreviewSocket::announce(const LiveSeriesPtr& series) {
@@ -92,7 +82,7 @@ bool PreviewSocket::announce(const LiveSeriesPtr& series) {
         if (announced_ && !goes_on) {
             cbor::Writer out;
             v2::write_end(out, announced_->header->key);  // without its verdict, which is not known yet
-            send(out.take());
+            subscribers_.send(out.take());
         }
         announced_ = series;
         last_ordinal_ = series->ordinal;
@@ -101,12 +91,8 @@ bool PreviewSocket::announce(const LiveSeriesPtr& series) {
         return true;
     }
     next_start_ = Clock::now() + start_interval;
-    send(start_message_);
+    subscribers_.send(start_message_);
     return true;
-}
-
-void PreviewSocket::send(Bytes message) {
-    socket_.send(to_message(std::move(message)), zmq::send_flags::dontwait);
 }
 
 }  // namespace beambroker

@@ -4,9 +4,8 @@
 #include <map>
 #include <string>
 
-#include <zmq.hpp>
-
 #include "broker/live/publisher.hpp"
+#include "broker/live/subscribers.hpp"
 #include "core/task_thread.hpp"
 
 namespace beambroker {
@@ -22,7 +21,7 @@ public:
     void offer(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
     void slice(uint64_t ordinal, tomography::Preview preview, bool is_last);
     void end(const LiveSeriesPtr& series, const SeriesReport& report);
-    const std::string& endpoint() const { return endpoint_; }
+    const std::string& endpoint() const { return subscribers_.endpoint(); }
 
 private:
     struct Shown {
@@ -35,14 +34,10 @@ private:
     bool has_subscribers();
     /// False if a later series, or later settings, have been announced already.
     bool announce(const LiveSeriesPtr& series);
-    void send(Bytes message);
 
-    zmq::context_t context_;
-    zmq::socket_t socket_{context_, zmq::socket_type::xpub};
-    std::string endpoint_;
+    Subscribers subscribers_;
     Clock::duration interval_;
     std::atomic<Clock::time_point> next_image_;
-    int subscribers_ = 0;
     LiveSeriesPtr announced_;  ///< null once it has ended
     uint64_t last_ordinal_ = 0;
     Bytes start_message_;

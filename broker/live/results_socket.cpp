@@ -1,23 +1,19 @@
 #include "broker/live/results_socket.hpp"
 
 #include "broker/live/messages.hpp"
-#include "broker/stream/sockets.hpp"
 
 namespace beambroker {
 namespace {
 
 constexpr size_t queue_bytes = 64'000'000;
-// Together these bound what is held for subscribers that have stopped reading.
 constexpr size_t bundle_bytes = 200'000;
 constexpr int queued_results = 1000;
 
 }  // namespace
 
-ResultsSocket::ResultsSocket(const std::string& endpoint) : thread_{"publish-results", queue_bytes} {
-    socket_.set(zmq::sockopt::sndhwm, queued_results);
-    socket_.set(zmq::sockopt::linger, 1000);
-    endpoint_ = bind_socket(socket_, endpoint, "publish.results");
-}
+ResultsSocket::ResultsSocket(const std::string& endpoint)
+    : subscribers_{endpoint, "publish.results", queued_results, std::chrono::seconds{1}},
+      thread_{"publish-results", queue_bytes} {}
 
 void ResultsSocket::start(const LiveSeriesPtr& series) {
     thread_.post([this, series] {
@@ -45,7 +41,7 @@ void ResultsSocket::statistics(const LiveSeriesPtr& series, StatisticsReport rep
 void ResultsSocket::grid(const SeriesKey& series, GridMap map) {
     thread_.post([this, series, map = std::move(map)] {
         send_bundle();
-        if (!has_subscribers()) return;
+        if (!subscribers_.any()) return;
         cbor::Writer out;
         live::write_grid(out, series, map);
         send(out.take());
@@ -57,7 +53,7 @@ void ResultsSocket::curve(const SeriesKey& series, saxs::Reduced reduced) {
     const size_t bytes = 3 * sizeof(double) * reduced.curve.size();
     const auto publish = [this, series, reduced = std::move(reduced)] {
         send_bundle();
-        if (!has_subscribers()) return;
+        if (!subscribers_.any()) return;
         cbor::Writer out;
         live::write_curve(out, series, reduced);
         send(out.take());
@@ -72,17 +68,9 @@ void ResultsSocket::end(const SeriesReport& report) {
     });
 }
 
-bool ResultsSocket::has_subscribers() {
-    // The socket reports the first subscription to a prefix with a 1, and the end of the last with a 0.
-    for (zmq::message_t event; socket_.recv(event, zmq::recv_flags::dontwait);) {
-        if (!event.empty() && *event.data<uint8_t>() <= 1) subscriptions_ += *event.data<uint8_t>() == 1 ? 1 : -1;
-    }
-    return subscriptions_ > 0;
-}
-
 void ResultsSocket::bundle(const LiveSeriesPtr& series, const FrameResult& result) {
     if (series != bundled_series_) send_bundle();
-    if (bundled_frames_ == 0 && !has_subscribers()) return;
+    if (bundled_frames_ == 0 && !subscribers_.any()) return;
     bundled_series_ = series;
     cbor::Map map{bundled_};
     live::add_result(map.add("image_id", result.frame_id), result);
@@ -105,7 +93,7 @@ void ResultsSocket::send_bundle() {
 }
 
 void ResultsSocket::send(Bytes message) {
-    if (has_subscribers()) socket_.send(to_message(std::move(message)), zmq::send_flags::dontwait);
+    if (subscribers_.any()) subscribers_.send(std::move(message));
 }
 
 }  // namespace beambroker

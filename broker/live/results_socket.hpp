@@ -2,9 +2,8 @@
 
 #include <string>
 
-#include <zmq.hpp>
-
 #include "broker/live/publisher.hpp"
+#include "broker/live/subscribers.hpp"
 #include "broker/stream/cbor_writer.hpp"
 #include "core/task_thread.hpp"
 
@@ -23,18 +22,14 @@ public:
     void grid(const SeriesKey& series, GridMap map);
     void curve(const SeriesKey& series, saxs::Reduced reduced);
     void end(const SeriesReport& report);
-    const std::string& endpoint() const { return endpoint_; }
+    const std::string& endpoint() const { return subscribers_.endpoint(); }
 
 private:
     void bundle(const LiveSeriesPtr& series, const FrameResult& result);
     void send_bundle();
     void send(Bytes message);
-    bool has_subscribers();
 
-    zmq::context_t context_;
-    zmq::socket_t socket_{context_, zmq::socket_type::xpub};
-    std::string endpoint_;
-    int subscriptions_ = 0;
+    Subscribers subscribers_;
     LiveSeriesPtr bundled_series_;
     cbor::Writer bundled_;
     size_t bundled_frames_ = 0;

@@ -77,6 +77,7 @@ void Member::obey(const order::Pace& order) {
     const std::lock_guard lock{report_mutex_};
     // The detector deals frames to whoever connects, so that waits until every rank has started.
     if (!ingest_ && source_ == nullptr) ingest_ = std::make_unique<Ingest>(input_, *this, nullptr);
+    if (ingest_) ingest_->want_to_leave(order.leave_input);
     if (ingest_ && order.stop_input) ingest_->request_stop();
 }
 

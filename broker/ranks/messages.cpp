@@ -76,9 +76,9 @@ void serialize(Archive& archive, beambroker::ranks::order::Analyse& value) {
 template <class Archive>
 void serialize(Archive& archive, beambroker::ranks::State& value) {
     auto& [on_gpu, device, gpus, workers, lost, fallbacks, health, problems, links, buffer, analysis, writer, frames,
-           bytes, stalled, stopped, wants_stop] = value;
+           bytes, stalled, stopped, away, wants_stop] = value;
     archive(on_gpu, device, gpus, workers, lost, fallbacks, health, problems, links, buffer, analysis, writer, frames,
-            bytes, stalled, stopped, wants_stop);
+            bytes, stalled, stopped, away, wants_stop);
 }
 
 // Of these, some fields stay behind.
@@ -91,8 +91,10 @@ void serialize(Archive& archive, beambroker::EncodedImage& image) {
 
 template <class Archive>
 void serialize(Archive& archive, beambroker::Frame& frame) {
-    auto& [series, id, images, start_time, real_time, role, angle, user_data, defect, remark, message] = frame;
-    archive(series, id, images, start_time, real_time, role, angle, user_data, defect, remark);
+    auto& [series, id, images, start_time, real_time, role, angle, user_data, defect, remark, message, series_date,
+           stop_time, other_fields, fingerprint] = frame;
+    // Only the rank that writes a frame needs its further times and fields.
+    archive(series, id, images, start_time, real_time, role, angle, user_data, defect, remark, fingerprint);
 }
 
 template <class Archive>

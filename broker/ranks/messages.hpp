@@ -38,6 +38,7 @@ struct Pace {
     bool read_input = false;
     bool stop_input = false;
     bool skip_analysis = false;
+    bool leave_input = false;
 
     bool operator==(const Pace&) const = default;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "broker/ranks/merger.hpp"
+#include "broker/series/start_marks.hpp"
 
 namespace beambroker::ranks {
 namespace {
@@ -129,6 +130,8 @@ void SeriesMerger::open(Run& run, Clock::time_point now) {
     if (opened_.size() > remembered_series) opened_.pop_back();
     // The feeds get time to bring what follows, unless frames have been kept from the disk for long already.
     if (std::ranges::find(feeds_, Flow::lost, &Feed::flow) == feeds_.end()) last_behind_ = std::max(last_behind_, now);
+    const auto marks_of = [](const Run& of) { return StartMarks::of(std::get<SeriesHeader>(of.start->read)); };
+    const StartMarks marks = marks_of(run);
     outlet_.take(*std::exchange(run.start, std::nullopt));
     for (Feed& feed : feeds_) {
         for (auto other = feed.runs.begin(); other != feed.runs.end();) {
@@ -136,7 +139,7 @@ void SeriesMerger::open(Run& run, Clock::time_point now) {
                 ++other;
                 continue;
             }
-            if (other->start && key.unique_id.empty()) break;
+            if (other->start && (key.unique_id.empty() || marks_of(*other) != marks)) break;
             for (Received& received : other->rest) leave(feed, std::move(received), outlet_.take);
             other = feed.runs.erase(other);
         }

@@ -1,20 +1,18 @@
 #include "broker/ranks/state.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <unistd.h>
 
 #include "broker/workers.hpp"
+#include "core/host.hpp"
 #include "core/version.hpp"
 #include "writer/writer.hpp"
 
 namespace beambroker::ranks {
 
 Identity Identity::own(std::string task) {
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    return {program_version(), std::move(task), host.data(), getpid(), allowed_cores()};
+    return {program_version(), std::move(task), host_name(), getpid(), allowed_cores()};
 }
 
 State State::of(const WorkerPool& workers, const gpu::Fallbacks& fallbacks, const Problems& problems,
@@ -43,6 +41,7 @@ State State::of(const WorkerPool& workers, const gpu::Fallbacks& fallbacks, cons
         state.links = ingest->links();
         state.input_stalled = ingest->stalled();
         state.input_stopped = ingest->stopped();
+        state.input_away = ingest->away();
     }
     return state;
 }

@@ -53,6 +53,7 @@ struct State {
 
     bool input_stalled = false;
     bool input_stopped = false;  ///< rank 0 has been told of all that it received
+    bool input_away = false;     ///< likewise
     bool wants_stop = false;
 
     /// `writer` and `ingest` may be null.

@@ -152,15 +152,26 @@ void SeriesRun::accept(const FramePtr& frame) {
         if (parcel) tomography_->add(*parcel, Outcome::skipped, *plan);
         skip(live, plan, *frame);
     };
+    const auto behind = [this, refused] {
+        warn_of_skipping();
+        refused();
+    };
     const FrameContext context{sums.get(), sweep_ ? sweep_->model() : nullptr, &parts_.beam.fft,
                                parcel ? &parcel->rows : nullptr};
-    if (!parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_, sums, refused})) refused();
+    if (frame->message.size() > plan_->inputs.settings->input.max_message_bytes) {
+        warn(frame->id, "its message is larger than input.max_message_MB, so it is not analysed");
+        return refused();
+    }
+    if (!parts_.workers.try_submit({plan_, frame, context, done, &analysis_given_up_, sums, behind})) behind();
 }
 
-void SeriesRun::skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame) {
+void SeriesRun::warn_of_skipping() {
     parts_.problems.warn("analysis behind",
                          fmt::format("series {}: the analysis is behind, and frames are {}", announced_->key.id,
                                      parts_.writer != nullptr ? "saved without it" : "skipped"));
+}
+
+void SeriesRun::skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame) {
     const auto skipped = std::make_shared<FrameResult>(FrameResult{frame.id, Outcome::skipped});
     note(*skipped);
     findings_.take(*skipped, *plan, live);
@@ -207,6 +218,7 @@ void SeriesRun::keep_extra(const RawMessage& message, const std::string& kind) {
 }
 
 void SeriesRun::take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result) {
+    if (result.outcome == Outcome::skipped && !parts_.workers.skipping()) warn_of_skipping();
     note(result);
     findings_.take(result, *plan, live);
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
@@ -261,6 +273,8 @@ void SeriesRun::hear_end() {
 
 void SeriesRun::close(Tally tally) {
     hear_end();
+    end_note_ = tally.end_note;
+    closed_ = Clock::now();
     rows_ = tally.arrived.end();
     absent_ = announced_->frame_count.value_or(rows_) - tally.arrived.size();
     const std::optional<std::string> hint = second_consumer_hint(tally.arrived);
@@ -293,6 +307,13 @@ void SeriesRun::store() {
     if (!more_to_do && analyses_.wait_for(std::chrono::milliseconds{100})) return;
     files_->write_interim_master(report());
     announce_stored(report());
+}
+
+// A series closes with its last frame, and its end usually follows at once. It can also be minutes away.
+void SeriesRun::await_end() {
+    constexpr std::chrono::milliseconds longest_wait{100};
+    const bool live = parts_.patience != Veto::Patience::endless;
+    files_->note_end(end_note_->take(live ? closed_ + longest_wait : closed_, files_->place_for_late_end()));
 }
 
 void SeriesRun::account_for_drops(SeriesReport& report) const {
@@ -332,7 +353,10 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
         last.beam = report_of(found->proposal);
         std::ranges::move(results_of(found->proposal), std::back_inserter(of_series));
     }
-    if (files_) files_->close(last, of_series);
+    if (files_) {
+        await_end();
+        files_->close(last, of_series);
+    }
     log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
                fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
                            last.master_file));

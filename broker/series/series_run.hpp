@@ -82,6 +82,8 @@ public:
 private:
     Findings::Parts findings_parts(const Booking& booking);
     void take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result);
+    void await_end();
+    void warn_of_skipping();
     void skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame);
     /// For every result, once it has been published and handed to the writer.
     void accumulate(const ResultPtr& result, const PlanPtr& plan, const Frame& frame);
@@ -106,6 +108,8 @@ private:
     std::atomic<bool> analysis_given_up_ = false;
     uint64_t rows_ = 0;
     uint64_t absent_ = 0;
+    std::shared_ptr<EndNote> end_note_;
+    Clock::time_point closed_;
     bool stored_announced_ = false;
     BeamSearch beam_;
     Findings findings_;

@@ -16,6 +16,9 @@ constexpr uint64_t longest_jump = 1'000'000;
 /// So that a few such jumps cannot add up.
 constexpr uint64_t most_rows_per_frame = 100;
 constexpr size_t most_opening_frames = 4;
+/// How long an end waits for its start if it has no unique id, since its number may be used again.
+constexpr std::chrono::seconds longest_skew{60};
+constexpr size_t most_early_end_bytes = 16'000'000;
 
 /// Puts the frame's channels in the header's order.
 void match_channels(const SeriesHeader& header, Frame& frame) {
@@ -32,7 +35,7 @@ void match_channels(const SeriesHeader& header, Frame& frame) {
 
 /// Throws unless the frame can be a row of the series' dataset. A dataset has one encoding, so a frame in another
 /// is compressed anew.
-void conform(const SeriesHeader& header, const std::optional<EncodedImage>& first, Frame& frame) {
+void conform(const SeriesHeader& header, const std::optional<EncodedImage>& first, Frame& frame, ByteBudget* budget) {
     if (!frame.defect.empty()) throw Error{frame.defect};
     match_channels(header, frame);
     const EncodedImage& model = first ? *first : frame.images.front();
@@ -44,7 +47,9 @@ void conform(const SeriesHeader& header, const std::optional<EncodedImage>& firs
         }
         if (image.type != type) fail("its pixels are {}, but its series' are {}", name_of(image.type), name_of(type));
         if (frame.message.proxy) image.encoding = model.encoding;  // its rank does the rest
+        if (image.encoding == model.encoding) continue;
         encode_as(image, model.encoding);
+        if (budget != nullptr) image.chunk = budget->charge_more(image.chunk, image.chunk.size());
     }
 }
 
@@ -68,12 +73,6 @@ std::vector<Frame>::iterator first_borne_out(std::vector<Frame>& frames) {
     });
 }
 
-/// Senders with several outputs, and previews, repeat a start.
-bool repeats(const SeriesHeader& start, const SeriesHeader& open) {
-    return !start.key.unique_id.empty() && start.frame_count == open.frame_count && start.width == open.width &&
-           start.height == open.height && start.pixel_type == open.pixel_type && start.geometry == open.geometry;
-}
-
 bool has_all(const Tally& tally) {
     return tally.arrived.size() == tally.count && tally.arrived.end() == tally.count;
 }
@@ -92,25 +91,43 @@ SeriesTracker::SeriesList::iterator SeriesTracker::find(const SeriesKey& key) {
 }
 
 bool SeriesTracker::was_closed(const SeriesKey& key) const {
-    return std::ranges::count(closed_, key) > 0;
+    return std::ranges::count(closed_, key, &Closed::key) > 0;
 }
 
+bool SeriesTracker::was_closed(const SeriesKey& key, const StartMarks& marks) const {
+    return std::ranges::any_of(closed_,
+                               [&](const Closed& series) { return series.key == key && series.marks == marks; });
+}
+
+// Senders with several outputs, and previews, repeat a start. So can one that begins again, which only a frame tells.
 void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
+    const bool has_unique_id = !header->key.unique_id.empty();
+    const StartMarks marks = StartMarks::of(*header);
+    const bool was_seen = has_unique_id && was_closed(header->key, marks);
     if (const auto namesake = find(header->key); namesake != open_.end()) {
-        if (repeats(*header, *namesake->announced)) return;
+        if (was_seen || (has_unique_id && marks == namesake->marks)) {
+            namesake->repeated_start = header;
+            return;
+        }
         close(namesake);
-    } else if (!header->key.unique_id.empty() && was_closed(header->key)) {
+    } else if (was_seen) {
         echo_ = header;
         return;
     }
     open(header, now);
 }
 
+bool SeriesTracker::begins_again(const Series& series, const Frame& frame) {
+    const auto earlier = series.fingerprints.find(frame.id);
+    return series.repeated_start && frame.fingerprint && earlier != series.fingerprints.end() &&
+           earlier->second != *frame.fingerprint;
+}
+
 void SeriesTracker::open(const HeaderPtr& header, Clock::time_point now) {
     echo_.reset();
     if (open_.size() == most_open_series) close(open_.begin());
     for (Series& earlier : open_) earlier.deadline = earlier.deadline.value_or(now + grace_);
-    Series series{.announced = header, .header = header, .last_heard = now};
+    Series series{.marks = StartMarks::of(*header), .header = header, .last_heard = now};
     series.sink = open_sink_(series.header);
     open_.push_back(std::move(series));
 
@@ -121,23 +138,35 @@ void SeriesTracker::open(const HeaderPtr& header, Clock::time_point now) {
             early_frames_.push_back(std::move(early));
         }
     }
-    if (std::erase_if(early_ends_, [&](const auto& early) { return early.message == header->key; }) > 0) {
-        end(header->key, now);
+    for (auto& early : std::exchange(early_ends_, {})) {
+        if (early.message.key == header->key) {
+            hear_end(early.message, now);
+        } else {
+            early_ends_.push_back(std::move(early));
+        }
     }
 }
 
 void SeriesTracker::add(Frame frame, Clock::time_point now) {
     if (echo_ && echo_->key == frame.series) open(HeaderPtr{echo_}, now);
+    if (const auto earlier = find(frame.series); earlier != open_.end() && begins_again(*earlier, frame)) {
+        const HeaderPtr start = earlier->repeated_start;
+        earlier->tally.remarks.emplace_back("its sender began again with the same ids, which is the next series");
+        close(earlier);
+        open(start, now);
+    }
     const auto series = find(frame.series);
     if (series == open_.end()) {
         // If the key is about to be used again, there is no telling which series the frame is of.
         if (was_closed(frame.series)) {
             stray_(frame, "its series had closed");
         } else {
+            last_without_start_ = frame.series;
             early_frames_.push_back({std::move(frame), now + grace_});
         }
         return;
     }
+    if (frame.fingerprint) series->fingerprints.emplace(frame.id, *frame.fingerprint);
     admit(*series, std::move(frame), now);
     series->last_heard = now;
     series->stall.clear();
@@ -145,7 +174,7 @@ void SeriesTracker::add(Frame frame, Clock::time_point now) {
     if (series->tally.arrived.size() == series->header->frame_count || has_all(series->tally)) close(series);
 }
 
-void SeriesTracker::admit(Series& series, Frame frame, Clock::time_point now) {
+void SeriesTracker::admit(Series& series, Frame frame, Clock::time_point now) const {
     using enum SeriesSink::Refusal;
     Tally& tally = series.tally;
     const uint64_t limit =
@@ -170,7 +199,7 @@ void SeriesTracker::admit(Series& series, Frame frame, Clock::time_point now) {
 }
 
 /// The frame that is placed first gives the series its size and type.
-void SeriesTracker::place_opening(Series& series) {
+void SeriesTracker::place_opening(Series& series) const {
     std::vector<Frame> frames = std::exchange(series.opening, {});
     auto model = first_borne_out(frames);
     if (model == frames.end()) model = std::ranges::find_if(frames, [](const Frame& f) { return !f.images.empty(); });
@@ -178,7 +207,7 @@ void SeriesTracker::place_opening(Series& series) {
     for (Frame& frame : frames) place(series, std::move(frame));
 }
 
-void SeriesTracker::place(Series& series, Frame frame) {
+void SeriesTracker::place(Series& series, Frame frame) const {
     using enum SeriesSink::Refusal;
     if (series.header->channels.front().name.empty() && frame.images.size() > 1) {
         series.sink->refuse(frame, extra_channels, "the start lists no channels, so only the first has a row");
@@ -186,7 +215,7 @@ void SeriesTracker::place(Series& series, Frame frame) {
     }
     if (series.header->width == 0 && !frame.images.empty()) series.header = with_size_of(frame, *series.header);
     try {
-        conform(*series.header, series.first, frame);
+        conform(*series.header, series.first, frame, input_.budget);
     } catch (const std::runtime_error& error) {
         if (series.header->width == 0 && series.unusable_before_first++ == 0) {
             series.first_cause = fmt::format("frame {}: {}", frame.id, error.what());
@@ -201,18 +230,43 @@ void SeriesTracker::place(Series& series, Frame frame) {
     series.sink->accept(std::make_shared<const Frame>(std::move(frame)));
 }
 
-bool SeriesTracker::end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count) {
+bool SeriesTracker::hear_end(const End& end, Clock::time_point now, std::optional<uint64_t> count) {
+    const SeriesKey& key = end.key;
     if (echo_ && echo_->key == key) echo_.reset();
     if (const auto series = find(key); series != open_.end()) {
         series->tally.ended = true;
+        series->tally.end_note->hear(end);
         if (!series->tally.aborted) series->deadline = now + grace_;
         series->sink->hear_end();
         if (count && !series->header->frame_count) series->tally.count = count;
         if (has_all(series->tally)) close(series);
         return true;
     }
-    if (!was_closed(key)) early_ends_.push_back({key, now + grace_});
+    if (const auto closed = std::ranges::find(closed_, key, &Closed::key); closed != closed_.end()) {
+        closed->end_note->hear(end);
+    } else {
+        remember_early(end, now);
+    }
     return false;
+}
+
+void SeriesTracker::remember_early(End end, Clock::time_point now) {
+    Clock::time_point deadline = Clock::time_point::max();
+    if (end.key.unique_id.empty()) {
+        // After its own frames on a link that keeps the order, it ends a series whose start was missed.
+        const bool start_was_missed = input_.in_order && last_without_start_ == end.key;
+        deadline = now + (start_was_missed ? grace_ : std::max<Clock::duration>(grace_, longest_skew));
+    }
+    end.message = {};  // which would hold a part of the buffer
+    early_ends_.push_back({std::move(end), deadline});
+    size_t bytes = 0;
+    for (const auto& [early, until] : early_ends_) bytes += early.key.unique_id.size() + early.other_fields_json.size();
+    if (early_ends_.size() > remembered_series) early_ends_.pop_front();
+    while (early_ends_.size() > 1 && bytes > most_early_end_bytes) {
+        bytes -=
+            early_ends_.front().message.key.unique_id.size() + early_ends_.front().message.other_fields_json.size();
+        early_ends_.pop_front();
+    }
 }
 
 void SeriesTracker::expect_no_more(const SeriesKey& key, Clock::time_point now) {
@@ -258,7 +312,7 @@ SeriesTracker::SeriesList::iterator SeriesTracker::close(SeriesList::iterator se
                                                     series->first ? "at first no frame" : "no frame",
                                                     series->unusable_before_first, series->first_cause));
     }
-    closed_.push_front(series->header->key);
+    closed_.push_front({series->header->key, series->marks, series->tally.end_note});
     if (closed_.size() > remembered_series) closed_.pop_back();
     if (Tally& tally = series->tally;
         !tally.remark_if_short.empty() && !tally.aborted && series->header->frame_count > tally.arrived.end()) {
@@ -308,7 +362,7 @@ void SeriesTracker::extend_grace(Clock::time_point now, Extend extend) {
         if (series.deadline) series.deadline = now + grace_;
     }
     for (auto& early : early_frames_) early.deadline = now + grace_;
-    for (auto& early : early_ends_) early.deadline = now + grace_;
+    for (auto& early : early_ends_) early.deadline = std::max(early.deadline, now + grace_);
 }
 
 void SeriesTracker::tick(Clock::time_point now) {

@@ -3,10 +3,14 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "broker/series/end_note.hpp"
+#include "broker/series/start_marks.hpp"
+#include "core/byte_budget.hpp"
 #include "core/range_set.hpp"
 #include "core/series.hpp"
 
@@ -21,6 +25,7 @@ struct Tally {
     std::optional<uint64_t> count;  ///< of its frames, if only its end told it
     std::vector<std::string> remarks;
     std::string remark_if_short;  ///< for a series whose last frame is absent
+    std::shared_ptr<EndNote> end_note = std::make_shared<EndNote>();
 };
 
 /// Compresses the image anew, unless it is in that encoding. Throws if it cannot be decoded.
@@ -57,13 +62,23 @@ public:
     using Open = std::function<std::shared_ptr<SeriesSink>(HeaderPtr&)>;
     using Stray = std::function<void(const Frame&, const std::string& reason)>;
 
+    struct Input {
+        bool in_order = false;         ///< all messages come as they were sent
+        ByteBudget* budget = nullptr;  ///< which pays for what is compressed anew
+    };
+
+    SeriesTracker(Clock::duration grace, Open open, Stray stray, Input input)
+        : grace_{grace}, open_sink_{std::move(open)}, stray_{std::move(stray)}, input_{input} {}
     SeriesTracker(Clock::duration grace, Open open, Stray stray)
-        : grace_{grace}, open_sink_{std::move(open)}, stray_{std::move(stray)} {}
+        : SeriesTracker{grace, std::move(open), std::move(stray), Input{}} {}
 
     void start(const HeaderPtr& header, Clock::time_point now);
     void add(Frame frame, Clock::time_point now);
     /// False if the series is not open.
-    bool end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count = std::nullopt);
+    bool hear_end(const End& end, Clock::time_point now, std::optional<uint64_t> count = std::nullopt);
+    bool end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count = std::nullopt) {
+        return hear_end({key}, now, count);
+    }
     /// The series closes as after an end, but is not known to be whole.
     void expect_no_more(const SeriesKey& key, Clock::time_point now);
     /// Takes that back, unless the series was ended, aborted or followed by another.
@@ -87,6 +102,7 @@ public:
     void extend_grace(Clock::time_point now, Extend extend = Extend::for_all);
     /// Frames that came before their start become strays if their time is up at `now`.
     void give_up_early_frames(Clock::time_point now);
+    bool has_early_frames() const { return !early_frames_.empty(); }
     size_t early_bytes() const;
     /// Describes the series that has heard nothing for `limit` or three frame times, and has no end in sight, if any.
     std::string stall(Clock::time_point now, Clock::duration limit);
@@ -94,7 +110,7 @@ public:
 
 private:
     struct Series {
-        HeaderPtr announced;
+        StartMarks marks;
         HeaderPtr header;
         std::shared_ptr<SeriesSink> sink;
         Clock::time_point last_heard;
@@ -105,7 +121,14 @@ private:
         std::vector<Frame> opening;  ///< a camera's first frames, while its size is in doubt
         Clock::time_point opening_until;
         uint64_t unusable_before_first = 0;
-        std::string first_cause;  ///< of those
+        std::string first_cause;                    ///< of those
+        HeaderPtr repeated_start;                   ///< or null
+        std::map<uint64_t, uint64_t> fingerprints;  ///< by frame id
+    };
+    struct Closed {
+        SeriesKey key;
+        StartMarks marks;
+        std::shared_ptr<EndNote> end_note;
     };
     template <class T>
     struct Early {
@@ -117,21 +140,26 @@ private:
     void open(const HeaderPtr& header, Clock::time_point now);
     SeriesList::iterator find(const SeriesKey& key);
     bool was_closed(const SeriesKey& key) const;
-    static void admit(Series& series, Frame frame, Clock::time_point now);
-    static void place_opening(Series& series);
-    static void place(Series& series, Frame frame);
+    bool was_closed(const SeriesKey& key, const StartMarks& marks) const;
+    static bool begins_again(const Series& series, const Frame& frame);
+    void remember_early(End end, Clock::time_point now);
+    void admit(Series& series, Frame frame, Clock::time_point now) const;
+    void place_opening(Series& series) const;
+    void place(Series& series, Frame frame) const;
     SeriesList::iterator close(SeriesList::iterator series);
 
     Clock::duration grace_;
     Open open_sink_;
     Stray stray_;
+    Input input_;
     SeriesList open_;
-    std::deque<SeriesKey> closed_;  // the most recent first
+    std::deque<Closed> closed_;  // the most recent first
     // The start of a series that has closed may be a late copy, or a recording that is played again. Only a frame
     // tells.
     HeaderPtr echo_;
     std::deque<Early<Frame>> early_frames_;
-    std::deque<Early<SeriesKey>> early_ends_;
+    std::deque<Early<End>> early_ends_;
+    std::optional<SeriesKey> last_without_start_;  // of a frame
 };
 
 }  // namespace beambroker

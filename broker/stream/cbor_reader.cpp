@@ -262,8 +262,17 @@ uint64_t Item::unsigned_at(std::string_view key) const {
     return with_context(std::string{key}, [&] { return value.as_unsigned(); });
 }
 
-std::string Item::to_json() const {
-    constexpr size_t longest_listed = 4096;
+std::string Item::others_to_json(const std::function<bool(std::string_view)>& is_known, size_t longest_listed) const {
+    Item others{.kind = Kind::map};
+    const std::vector<Item>& pairs = expect(*this, Kind::map).children;
+    for (size_t i = 0; i < pairs.size(); i += 2) {
+        if (pairs[i].kind == Kind::text && is_known(text_of(pairs[i].string))) continue;
+        others.children.insert(others.children.end(), {pairs[i], pairs[i + 1]});
+    }
+    return others.children.empty() ? "" : others.to_json(longest_listed);
+}
+
+std::string Item::to_json(size_t longest_listed) const {
     std::vector<std::string> parts;
     switch (kind) {
         case Kind::unsigned_integer: return std::to_string(argument);
@@ -273,19 +282,20 @@ std::string Item::to_json() const {
         case Kind::text: return quote(text_of(string));
         case Kind::boolean: return argument != 0 ? "true" : "false";
         case Kind::null: return "null";
-        case Kind::tag: return untagged().to_json();
+        case Kind::tag: return untagged().to_json(longest_listed);
         case Kind::bytes:
             if (string.size() > longest_listed) return fmt::format("\"{} bytes\"", string.size());
             return fmt::format("[{}]", fmt::join(string, ","));
         case Kind::array:
-            for (const Item& child : children) parts.push_back(child.to_json());
+            for (const Item& child : children) parts.push_back(child.to_json(longest_listed));
             return '[' + join(parts, ",") + ']';
         case Kind::map:
             for (size_t i = 0; i < children.size(); i += 2) {
                 // JSON has only text keys. A key with parts is named by its place: quoting it could grow without bound.
                 const Item& key = children[i].untagged();
                 const std::string name = key.children.empty() ? key.to_json() : fmt::format("key {}", i / 2);
-                parts.push_back((key.kind == Kind::text ? name : quote(name)) + ':' + children[i + 1].to_json());
+                parts.push_back((key.kind == Kind::text ? name : quote(name)) + ':' +
+                                children[i + 1].to_json(longest_listed));
             }
             return '{' + join(parts, ",") + '}';
     }

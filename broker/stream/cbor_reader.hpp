@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -45,8 +46,11 @@ struct Item {
     const Item& at(std::string_view key) const;
     uint64_t unsigned_at(std::string_view key) const;
 
-    /// As JSON text. Byte strings become arrays of numbers if they are short, and a note of their size otherwise.
-    std::string to_json() const;
+    /// As JSON text. A byte string becomes an array of numbers up to that length, and a note of its size beyond.
+    std::string to_json(size_t longest_listed = 4096) const;
+    /// The same of a map without some of its keys, or empty if it has no others.
+    std::string others_to_json(const std::function<bool(std::string_view key)>& is_known,
+                               size_t longest_listed = 4096) const;
 };
 
 /// Decodes exactly one item, taking memory only for what is really there.

@@ -45,7 +45,8 @@ RawMessage Dialect::image(const SeriesHeader& header, Frame frame) const {
         image.chunk = SharedBytes::from(encode_chunk(pixels, image.encoding, bytes_per_pixel(image.type)));
     }
     cbor::Writer out;
-    v2::write_frame(out, header, frame);
+    cbor::Map map = v2::write_frame(out, header, frame);
+    v2::add_other_fields(map, frame.other_fields_json);
     return one_part(out);
 }
 
@@ -53,7 +54,8 @@ RawMessage Dialect::end(const SeriesHeader& header) const {
     if (is_camera()) return protocol == Protocol::maxiv ? camera::end_message(header) : RawMessage{};
     if (protocol == Protocol::v1) return v1::end_message(header.key);
     cbor::Writer out;
-    v2::write_end(out, header.key);
+    cbor::Map map = v2::write_end(out, header.key);
+    v2::add_other_fields(map, header.other_end_fields_json);
     return one_part(out);
 }
 

@@ -33,6 +33,10 @@ public:
     /// Asks the threads to take in what has already reached this machine, and then to end.
     void request_stop() { stopping_ = true; }
     bool stopped() const { return running_ == 0; }
+    /// While this is set, each link is left as soon as nothing is on its way over it. Afterwards it is made again.
+    void want_to_leave(bool wanted) { leaving_ = wanted; }
+    /// Whether all links have been left, and all that came over them has been handed on.
+    bool away() const;
     /// Whether a connection has a message waiting, for which there is no room.
     bool stalled() const;
 
@@ -46,12 +50,16 @@ private:
     struct Connection;
 
     void run(Connection& connection);
+    /// False if there was no message.
+    bool read_next(Connection& connection);
     void deliver(const RawMessage& received, size_t connection);
 
     Intake& intake_;
     Relay* relay_;
     StreamProtocol protocol_;
+    size_t max_message_bytes_;
     std::atomic<bool> stopping_ = false;
+    std::atomic<bool> leaving_ = false;
     std::atomic<size_t> running_ = 0;
     std::unique_ptr<zmq::context_t> context_;
     std::vector<std::unique_ptr<Connection>> connections_;

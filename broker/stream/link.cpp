@@ -1,11 +1,32 @@
 #include "broker/stream/link.hpp"
 
+#include <algorithm>
 #include <array>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
 
 #include "broker/stream/sockets.hpp"
 #include "core/log.hpp"
 
 namespace beambroker {
+namespace {
+
+/// ZeroMQ cannot pass over a message, but only cut its sender off, which drops all that is queued there. So this is
+/// more than any frame has.
+constexpr int64_t impossible_part_bytes = int64_t{1} << 34;
+
+/// False for a socket that is not TCP.
+bool is_receiving(uint32_t descriptor) {
+    constexpr uint32_t longest_pause_ms = 500;
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    return ::getsockopt(static_cast<int>(descriptor), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           info.tcpi_last_data_recv < longest_pause_ms;
+}
+
+}  // namespace
 
 Link::Link(zmq::context_t& context, std::string endpoint, Options options)
     : endpoint_{std::move(endpoint)},
@@ -16,7 +37,7 @@ Link::Link(zmq::context_t& context, std::string endpoint, Options options)
     // Left to itself, ZeroMQ gives connections that are made at the same moment the same I/O thread.
     socket_.set(zmq::sockopt::affinity, uint64_t{1} << options_.index % most_io_threads);
     socket_.set(zmq::sockopt::rcvhwm, options_.queue_messages);
-    socket_.set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(options_.max_part_bytes));
+    socket_.set(zmq::sockopt::maxmsgsize, impossible_part_bytes);
     // A peer that vanishes without closing is noticed in about half a minute. ZeroMQ's own heartbeats would be quicker,
     // but they wait behind the frames, and so would cut a link that is merely not being read.
     socket_.set(zmq::sockopt::tcp_keepalive, 1);
@@ -24,9 +45,9 @@ Link::Link(zmq::context_t& context, std::string endpoint, Options options)
     socket_.set(zmq::sockopt::tcp_keepalive_intvl, 5);
     socket_.set(zmq::sockopt::tcp_keepalive_cnt, 4);
     const std::string monitor = fmt::format("inproc://events-{}", options_.index);
-    zmq_socket_monitor(
-        socket_.handle(), monitor.c_str(),
-        ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_ACCEPTED);
+    zmq_socket_monitor(socket_.handle(), monitor.c_str(),
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED |
+                           ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED);
     events_.set(zmq::sockopt::linger, 0);
     events_.set(zmq::sockopt::rcvhwm, 0);  // a full queue of events would block the I/O thread
     events_.connect(monitor);
@@ -35,7 +56,7 @@ Link::Link(zmq::context_t& context, std::string endpoint, Options options)
         if (options_.bind) {
             endpoint_ = bind_socket(socket_, endpoint_, "input.endpoints");
         } else {
-            connect_socket(socket_, endpoint_, "input.endpoints");
+            attach();
         }
     } catch (const std::exception&) {
         zmq_socket_monitor(socket_.handle(), nullptr, 0);
@@ -67,13 +88,38 @@ bool Link::has_message() const {
     return (socket_.get(zmq::sockopt::events) & ZMQ_POLLIN) != 0;
 }
 
+void Link::attach() {
+    if (options_.bind) {
+        bind_socket(socket_, endpoint_, "input.endpoints");
+    } else {
+        connect_socket(socket_, endpoint_, "input.endpoints");
+    }
+}
+
+// A start with its mask can be on its way for a second before ZeroMQ shows anything of it.
+bool Link::leave_if_quiet() {
+    if (std::ranges::any_of(peers_, is_receiving) || has_message()) return false;
+    zmq_disconnect(socket_.handle(), endpoint_.c_str());  // which also unbinds
+    // The connection ends only once the socket has answered its I/O thread, which it does while it is polled.
+    zmq::pollitem_t nothing{socket_.handle(), 0, ZMQ_POLLIN, 0};
+    zmq_poll(&nothing, 1, 100);
+    read_events();
+    abandoned_.reset();
+    peers_.clear();
+    connected_ = false;
+    return true;
+}
+
 void Link::read_events() {
     // An event is two parts: its number and value, then the address.
     for (zmq::message_t part; events_.recv(part, zmq::recv_flags::dontwait);) {
         if (!part.more()) continue;
         const auto event = load_little_endian<uint16_t>(part.data<uint8_t>());
+        const auto descriptor = load_little_endian<uint32_t>(part.data<uint8_t>() + sizeof event);
+        if (event == ZMQ_EVENT_ACCEPTED || event == ZMQ_EVENT_CONNECTED) peers_.insert(descriptor);
+        if (event == ZMQ_EVENT_DISCONNECTED) peers_.erase(descriptor);
         if (options_.bind) {
-            note_listening(event, load_little_endian<uint32_t>(part.data<uint8_t>() + sizeof event));
+            note_listening(event);
             continue;
         }
         abandoned_ = event == ZMQ_EVENT_DISCONNECTED ? std::optional{Clock::now()} : std::nullopt;
@@ -83,14 +129,12 @@ void Link::read_events() {
 }
 
 // It is the peer that connects again, so here one that was cut off looks like one that left.
-void Link::note_listening(uint16_t event, uint32_t descriptor) {
-    if (event == ZMQ_EVENT_ACCEPTED) peers_.insert(descriptor);
+void Link::note_listening(uint16_t event) {
     if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
         connected_ = true;
         log::info("a sender has connected to {}", endpoint_);
     }
     if (event != ZMQ_EVENT_DISCONNECTED) return;
-    peers_.erase(descriptor);
     if (peers_.empty()) connected_ = false;
     options_.left();
 }
@@ -102,7 +146,7 @@ void Link::mend() {
     abandoned_.reset();
     options_.cut_off();
     zmq_disconnect(socket_.handle(), endpoint_.c_str());
-    connect_socket(socket_, endpoint_, "input.endpoints");
+    attach();
 }
 
 }  // namespace beambroker

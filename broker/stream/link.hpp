@@ -20,8 +20,7 @@ public:
     struct Options {
         size_t index = 0;  ///< different for each link of a context
         int queue_messages = 32;
-        size_t max_part_bytes = 2'000'000'000;
-        /// Told that the peer broke ZeroMQ's protocol or the limit above, which costs the message that it was sending.
+        /// Told that the peer broke ZeroMQ's protocol or announced an impossible message.
         std::function<void()> cut_off = [] {};
         bool subscribe = false;
         bool bind = false;  ///< then any number of peers may connect
@@ -37,12 +36,16 @@ public:
 
     std::optional<RawMessage> receive(std::chrono::milliseconds limit);
     bool has_message() const;
+    /// Disconnects, or stops listening, unless a message is waiting or on its way.
+    bool leave_if_quiet();
+    /// Undoes that.
+    void attach();
     const std::string& endpoint() const { return endpoint_; }
     bool connected() const { return connected_; }
 
 private:
     void read_events();
-    void note_listening(uint16_t event, uint32_t descriptor);
+    void note_listening(uint16_t event);
     void mend();
 
     std::string endpoint_;
@@ -51,7 +54,7 @@ private:
     zmq::socket_t events_;
     std::atomic<bool> connected_ = false;
     std::optional<Clock::time_point> abandoned_;  // when it was lost, unless ZeroMQ has said that it tries again
-    std::set<uint32_t> peers_;                    // of a bound socket, by descriptor
+    std::set<uint32_t> peers_;                    // by descriptor
 };
 
 }  // namespace beambroker

@@ -4,6 +4,7 @@
 #include "broker/stream/user_data.hpp"
 #include "broker/stream/v1_reader.hpp"
 #include "broker/stream/v2_reader.hpp"
+#include "core/checksum.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -28,6 +29,12 @@ Message read_as(bool is_v1, const RawMessage& message, StreamProtocol expected) 
     return v2::read_message(message.parts.front());
 }
 
+void take_fingerprint(Frame& frame) {
+    constexpr uint64_t first_frames = 4;
+    if (frame.id < first_frames && !frame.images.empty())
+        frame.fingerprint = checksum_of(frame.images.front().chunk.view);
+}
+
 }  // namespace
 
 Message read_message(const RawMessage& message, StreamProtocol expected) {
@@ -38,7 +45,12 @@ Message read_message(const RawMessage& message, StreamProtocol expected) {
     try {
         Message read = read_as(is_v1, message, expected);
         if (auto* header = std::get_if<SeriesHeader>(&read)) take_from_user_data(*header);
-        if (auto* frame = std::get_if<Frame>(&read)) take_from_user_data(*frame);
+        if (auto* frame = std::get_if<Frame>(&read)) {
+            take_from_user_data(*frame);
+            take_fingerprint(*frame);
+        }
+        if (auto* end = std::get_if<End>(&read); end != nullptr && !end->other_fields_json.empty())
+            end->message = message;
         return read;
     } catch (const std::runtime_error& error) {
         fail("a message of {} bytes cannot be read as Stream {}: {}", message.size(), is_v1 ? "V1" : "V2",

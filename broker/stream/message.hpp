@@ -12,6 +12,8 @@ namespace beambroker {
 
 struct End {
     SeriesKey key;
+    std::string other_fields_json;
+    RawMessage message;  ///< only if it has such fields
 };
 
 /// A valid message that is neither start, image nor end, such as Jungfraujoch's calibration. It is kept as it came.

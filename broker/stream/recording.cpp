@@ -10,6 +10,7 @@
 #include "broker/sources/unpack.hpp"
 #include "broker/stream/cbor_reader.hpp"
 #include "core/error.hpp"
+#include "writer/aside_file.hpp"
 
 namespace beambroker {
 namespace {
@@ -18,9 +19,8 @@ std::string unpacked_name(const Path& path) {
     return (path.extension() == ".gz" || path.extension() == ".bz2" ? path.stem() : path.filename()).string();
 }
 
-/// Every entry is a map of three, whose first key is "message".
 bool holds_kept_messages(const Path& path) {
-    constexpr std::string_view opening = "\xA3\x67message";
+    constexpr std::string_view opening = AsideFile::opening;
     return std::filesystem::is_regular_file(path) &&
            text_of(File::open_for_reading(path).read_at(0, opening.size())) == opening;
 }

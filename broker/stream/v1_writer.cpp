@@ -105,7 +105,7 @@ RawMessage image_message(const SeriesHeader& header, const Frame& frame) {
                         description, blob,
                         json_part({{"htype", "dconfig-1.0"},
                                    {"start_time", nanoseconds(start_s)},
-                                   {"stop_time", nanoseconds(start_s + real_s)},
+                                   {"stop_time", nanoseconds(frame.stop_time_s.value_or(start_s + real_s))},
                                    {"real_time", nanoseconds(real_s)}})}};
     add_appendix(message, frame.user_data_json);
     return message;

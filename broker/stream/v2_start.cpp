@@ -51,7 +51,7 @@ public:
         text("instrument_name", header_.instrument_name);
         text("source_name", header_.source_name);
         field("user_data", [&](const Item& item) { header_.user_data_json = item.to_json(); });
-        keep_other_fields();
+        header_.other_fields_json = message_.others_to_json([&](std::string_view key) { return used_.contains(key); });
     }
 
 private:
@@ -114,7 +114,7 @@ private:
         field("arm_date", [&](const Item& item) {
             const auto date = parse_date(item.as_text());
             if (!date) fail("\"{}\" is not a date", printable(item.as_text()));
-            header_.start_date = *date;
+            header_.arm_date = header_.start_date = *date;
         });
         field("number_of_images", [&](const Item& item) {
             const uint64_t count = item.as_unsigned();
@@ -239,16 +239,6 @@ private:
         }
         if (!directions_given) mount_as_usual(axes, header_.warnings);
         header_.goniometer = std::move(axes);
-    }
-
-    void keep_other_fields() {
-        Item others{.kind = Item::Kind::map};
-        const std::vector<Item>& pairs = message_.untagged().children;
-        for (size_t i = 0; i < pairs.size(); i += 2) {
-            if (!used_.contains(text_of(pairs[i].string)))
-                others.children.insert(others.children.end(), {pairs[i], pairs[i + 1]});
-        }
-        if (!others.children.empty()) header_.other_fields_json = others.to_json();
     }
 
     const Item& message_;

@@ -1,6 +1,7 @@
 #include "broker/stream/v2_writer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
@@ -99,7 +100,7 @@ cbor::Map write_head(cbor::Writer& out, const char* type, const SeriesKey& key) 
 
 cbor::Map write_start(cbor::Writer& out, const SeriesHeader& header, Arrays arrays) {
     cbor::Map map = write_head(out, "start", header.key);
-    map.key("arm_date").tag(date_tag).value(format_date(header.start_date));
+    map.key("arm_date").tag(date_tag).value(format_date(header.arm_date.value_or(header.start_date)));
     map.add("number_of_images", header.frame_count.value_or(0));
     map.add("image_size_x", header.width).add("image_size_y", header.height);
     if (header.pixel_type) map.add("image_dtype", name_of(*header.pixel_type));
@@ -126,11 +127,11 @@ cbor::Map write_start(cbor::Writer& out, const SeriesHeader& header, Arrays arra
 cbor::Map write_frame(cbor::Writer& out, const SeriesHeader& header, const Frame& frame) {
     cbor::Map map = write_head(out, "image", header.key);
     map.add("image_id", frame.id);
-    map.key("series_date").tag(date_tag).value(format_date(header.start_date));
+    map.key("series_date").tag(date_tag).value(format_date(frame.series_date.value_or(header.start_date)));
     const double start_s = frame.start_time_s.value_or(header.frame_time_s.value_or(0) * static_cast<double>(frame.id));
     const double real_s = frame.real_time_s.value_or(header.count_time_s.value_or(0));
     add_seconds(map, "start_time", start_s);
-    add_seconds(map, "stop_time", start_s + real_s);
+    add_seconds(map, "stop_time", frame.stop_time_s.value_or(start_s + real_s));
     add_seconds(map, "real_time", real_s);
     if (!frame.user_data_json.empty()) map.key("user_data").json(frame.user_data_json);
     map.key("data").map(frame.images.size());
@@ -138,6 +139,17 @@ cbor::Map write_frame(cbor::Writer& out, const SeriesHeader& header, const Frame
         write_image(out.value(channel_name(header.channels.at(i))), frame.images[i]);
     }
     return map;
+}
+
+void add_other_fields(cbor::Map& map, const std::string& fields_json) {
+    constexpr size_t most_keys = 60'000;  // a Map counts them in 16 bits
+    constexpr std::array own{"type",       "series_id", "series_unique_id", "image_id",  "series_date",
+                             "start_time", "stop_time", "real_time",        "user_data", "data"};
+    const auto fields = nlohmann::json::parse(fields_json, nullptr, false);
+    if (!fields.is_object() || fields.size() > most_keys) return;
+    for (const auto& [key, value] : fields.items()) {
+        if (std::ranges::count(own, key) == 0) map.key(key).encoded(nlohmann::json::to_cbor(value));
+    }
 }
 
 cbor::Map write_end(cbor::Writer& out, const SeriesKey& key) {

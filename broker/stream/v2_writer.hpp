@@ -16,4 +16,7 @@ cbor::Map write_start(cbor::Writer& out, const SeriesHeader& header, Arrays arra
 cbor::Map write_frame(cbor::Writer& out, const SeriesHeader& header, const Frame& frame);
 cbor::Map write_end(cbor::Writer& out, const SeriesKey& key);
 
+/// To an image or an end, what its sender had in it beyond the fields that those have here.
+void add_other_fields(cbor::Map& map, const std::string& fields_json);
+
 }  // namespace beambroker::v2

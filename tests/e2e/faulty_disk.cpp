@@ -1,6 +1,7 @@
 // Loaded with LD_PRELOAD, it makes the storage misbehave. While the link $FAULTY_DISK/fault exists, it reads
-// "OPERATION ERRNO WORD": each create, write or flush of a path that has that word fails with that error number, or
-// for 0 waits until the link is gone. Every flush is noted in $FAULTY_DISK/flushes, as the size and the path.
+// "OPERATION ERRNO WORD": each create, write, flush, flock or lock of either kind of a path that has that word fails
+// with that error number, or for 0 waits until the link is gone. For -1 a lock is granted without being taken, as one
+// that is local to another node is. Every flush is noted in $FAULTY_DISK/flushes, as the size and the path.
 
 #include <array>
 #include <cerrno>
@@ -11,6 +12,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,6 +69,21 @@ int open(const char* path, int flags, ...) {
 ssize_t pwrite(int descriptor, const void* bytes, size_t size, off_t offset) {
     if (fails("write", path_of(descriptor))) return -1;
     return next<ssize_t(int, const void*, size_t, off_t)>("pwrite")(descriptor, bytes, size, offset);
+}
+
+int flock(int descriptor, int operation) noexcept {
+    const std::string path = path_of(descriptor);
+    if (fails("flock", path) || fails("lock", path)) return errno < 0 ? 0 : -1;
+    return next<int(int, int)>("flock")(descriptor, operation);
+}
+
+int fcntl(int descriptor, int command, ...) {
+    va_list rest;
+    va_start(rest, command);
+    void* const argument = va_arg(rest, void*);
+    va_end(rest);
+    if ((command == F_SETLK || command == F_OFD_SETLK) && fails("lock", path_of(descriptor))) return errno < 0 ? 0 : -1;
+    return next<int(int, int, ...)>("fcntl")(descriptor, command, argument);
 }
 
 int fsync(int descriptor) {

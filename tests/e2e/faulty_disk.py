@@ -28,6 +28,9 @@ class FaultyDisk:
     def stalling(self, operation, word):
         return self.failing(operation, 0, word)
 
+    def granting(self, operation, word):
+        return self.failing(operation, -1, word)
+
     def cut_power(self, paths):
         """Leaves of each file only what a flush had covered."""
         lines = (self.folder / "flushes").read_text().splitlines()

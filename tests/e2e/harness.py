@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import secrets
+import shlex
 import signal
 import subprocess
 import time
@@ -34,6 +35,15 @@ def unshare(*namespaces):
     if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
         pytest.skip(f"namespaces are not allowed: {' '.join(words)}")
     return words
+
+
+def wrapped(folder, namespaces, setup):
+    """A program that runs ours in new namespaces, after that shell command."""
+    script = folder / "wrapped"
+    words = shlex.join([*unshare(*namespaces), "sh", "-c", f'{setup} && exec "$0" "$@"', str(BINARY)])
+    script.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+    script.chmod(0o755)
+    return script
 
 
 def in_own_network(script, **options):

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import struct
 import uuid
 
 import cbor2
@@ -110,6 +111,22 @@ class Series:
 
     def messages(self):
         return [self.start(), *self.images(range(len(self.frames))), self.end()]
+
+
+def accept_as_push(server):
+    """A plain connection that has greeted as ZeroMQ's PUSH does, for sending what that would not."""
+    peer, _ = server.accept()
+    ready = b"\5READY\x0bSocket-Type\0\0\0\4PUSH"
+    peer.sendall(b"\xff" + bytes(8) + b"\x7f\3\0" + b"NULL".ljust(52, b"\0"))
+    heard = b""
+    while b"PULL" not in heard:
+        heard += peer.recv(1000)
+    peer.sendall(bytes([4, len(ready)]) + ready)
+    return peer
+
+
+def on_the_wire(message):
+    return b"\2" + struct.pack(">Q", len(message)) + message
 
 
 def kept_messages(path):

@@ -11,7 +11,7 @@ import h5py
 import pytest
 import zmq
 from harness import PATIENCE_S, assert_rows, open_socket, run, until
-from stream import Series, kept_messages, numbered_frames
+from stream import Series, accept_as_push, kept_messages, numbered_frames, on_the_wire
 from stream_v1 import SeriesV1
 from zmq.utils.monitor import recv_monitor_message
 
@@ -92,14 +92,37 @@ def test_a_second_consumer_is_suspected(daemon):
     assert "series 7" in daemon.problem("second consumer")
 
 
-def test_a_message_past_the_limit_is_alarmed_and_the_link_comes_back(start_daemon):
+@pytest.mark.parametrize("large", ["start", "frame", "nonsense"])
+def test_a_message_past_the_limit_costs_nothing_that_is_queued_behind_it(start_daemon, large):
     daemon = start_daemon({"input.max_message_MB": 1})
-    with daemon.push.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
-        daemon.send(bytes(2_000_000))
-        assert "input.max_message_MB" in daemon.problem("was cut off")
-        next_event(monitor)
-        daemon.push.disable_monitor()
-    assert daemon.record(Series(numbered_frames(2)))["verdict"] == "complete"
+    padding = "x" * 2_000_000
+    series = Series(numbered_frames(4), user_data={"note": padding} if large == "start" else None)
+    messages = series.messages()
+    if large == "frame":
+        messages[2] = series.image(1, user_data=padding)
+    if large == "nonsense":
+        messages.insert(0, padding.encode())
+    daemon.send(*messages)
+    verdict = daemon.verdict()
+    assert (verdict["verdict"], verdict["skipped"]) == ("complete", large == "frame")
+    assert_rows(verdict, series.frames)
+    daemon.problem("is larger than input.max_message_MB")
+    daemon.stop()
+    kept = [entry["message"] for path in daemon.data.glob("recovery_*") for entry in kept_messages(path)]
+    assert kept == ([padding.encode()] if large == "nonsense" else [])
+
+
+def test_a_peer_that_announces_an_impossible_message_is_alarmed_and_connected_to_again(start_daemon):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE_S)
+        daemon = start_daemon(source=f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        with accept_as_push(server) as peer:
+            peer.sendall(b"\2" + struct.pack(">Q", 2**40))
+            daemon.problem("was cut off")
+        series = Series(numbered_frames(2))
+        with accept_as_push(server) as peer:
+            peer.sendall(b"".join(map(on_the_wire, series.messages())))
+            assert daemon.verdict()["verdict"] == "complete"
 
 
 @pytest.mark.slow

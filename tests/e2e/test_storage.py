@@ -69,7 +69,7 @@ def test_no_name_leads_out_of_the_data_directory(daemon, tmp_path):
         ("create", errno.ENOSPC, "series_8_data"),
         ("write", errno.ENOSPC, "series_8"),
         ("write", errno.ENOSPC, "series_8_data_000002.h5"),
-        ("write", errno.EDQUOT, "series_8_results"),
+        ("write", errno.EIO, "series_8_results"),
         ("write", errno.ENOSPC, "series_8_master"),
         ("flush", errno.EIO, "series_8_data_000001.h5"),
     ],

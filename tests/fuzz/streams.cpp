@@ -94,8 +94,10 @@ void read_stream_message(ByteSpan input) {
         if (header->width > 0) require_recoverable({std::make_shared<const SeriesHeader>(*header)});
         check_header(*header);
     }
+    if (const auto* end = std::get_if<End>(&message)) require_json(end->other_fields_json);
     if (const auto* frame = numbered != nullptr ? &numbered->frame : std::get_if<Frame>(&message)) {
         require_json(frame->user_data_json);
+        require_json(frame->other_fields_json);
         require(frame->defect.empty() || frame->images.empty(), "a frame with a defect has no pixels");
         for (const EncodedImage& image : frame->images) decode_chunk(image.chunk.view, image.format());
         if (!frame->defect.empty()) throw Error{frame->defect};
@@ -225,12 +227,11 @@ Inputs recordings() {
 }
 
 void read_journal_file(ByteSpan input) {
-    const Journal journal = read_journal(MemoryFile{input}.path());
+    const Journal journal = scan_journal(MemoryFile{input}.path(), [&](const JournalFrame& frame) {
+        const Bytes entries = frame_entry(frame);
+        require(text_of(input).find(text_of(entries)) != std::string_view::npos, "an entry reads as written");
+    });
     require(journal.valid_bytes <= input.size(), "a journal ends within its file");
-    for (const JournalFrame& frame : journal.frames) {
-        const Bytes entry = frame_entry(frame);
-        require(text_of(input).find(text_of(entry)) != std::string_view::npos, "an entry reads as written");
-    }
     if (journal.valid_bytes < input.size()) fail("the journal is cut off");
 }
 
@@ -252,7 +253,8 @@ Inputs journals() {
     append(journal, frame_entry({1, {{2148, 90}, {2238, 7}}, 0.01, 0.01, "{}"}));
     append(journal, frame_entry({2, {}, 0.02, 0.01, "", true}));
     append(journal, frame_entry({3, {{2245, 9}}, 0.03, 0.01, "", false, FrameRole::flat, 1.5}));
-    append(journal, sealed_entry(4));
+    append(journal, frame_entry({4, {{2254, 9}}, 0.04, 0.01, "1", false, FrameRole::dark, 2, {77}, Date{std::chrono::hours{480'000}}, 0.05, "{}"}));
+    append(journal, sealed_entry(5));
     return {journal};
 }
 

@@ -1,0 +1,154 @@
+#include "writer/series_results.hpp"
+
+#include "core/error.hpp"
+#include "writer/sweep_results.hpp"
+
+namespace beambroker {
+namespace {
+
+/// Results leave this much free for frames, or a tenth of a smaller file system.
+constexpr uint64_t reserve_for_frames_bytes = 1'000'000'000;
+constexpr const char* why_discarded =
+    "the results are not saved, because the disk or the quota is nearly full and frames come first; `process` makes "
+    "them again";
+
+size_t bytes_in(const SeriesResult& result) {
+    return std::visit([](const auto& values) { return values.size() * sizeof values[0]; }, result.values);
+}
+
+}  // namespace
+
+SeriesResults::SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout, IndexSettings index, Listener listener)
+    : writer_{writer},
+      header_{std::move(header)},
+      layout_{std::move(layout)},
+      index_{std::move(index)},
+      listener_{std::move(listener)} {}
+
+bool SeriesResults::has_room_for(size_t bytes) {
+    if (bytes >= allowance_bytes_) {
+        const Path directory = listener_.paths().directory;
+        const DiskWatch::Busy busy{writer_.watch(), "measuring the free space of", directory};
+        std::error_code unknown;
+        const std::filesystem::space_info space = std::filesystem::space(directory, unknown);
+        const uint64_t reserve = std::min<uint64_t>(reserve_for_frames_bytes, space.capacity / 10);
+        const uint64_t needed = bytes + (results_ ? results_->waiting_bytes() : 0);
+        if (!unknown && space.capacity > 0 && space.available < reserve + needed) return false;
+        allowance_bytes_ = bytes + std::max<uint64_t>(reserve / 64, 64'000);
+    }
+    allowance_bytes_ -= bytes;
+    return true;
+}
+
+void SeriesResults::attempt(size_t bytes, const std::function<void()>& work) {
+    if (gone_) return;
+    try {
+        if (!expendable_.removed() && !has_room_for(bytes)) expendable_.remove();
+        if (!expendable_.removed()) work();
+    } catch (const std::exception& error) {
+        // A file that was emptied under HDF5 fails in all sorts of ways.
+        failed_ = !expendable_.removed() && !is_lack_of_space(error);
+        if (failed_) listener_.failed(error.what());
+        expendable_.remove();
+    }
+    if (expendable_.removed()) let_go();
+}
+
+void SeriesResults::let_go() {
+    if (std::exchange(gone_, true)) return;
+    results_.reset();
+    crystal_files_.reset();
+    expendable_.keep();
+    if (!failed_) writer_.problems_.warn("results", fmt::format("series {}: {}", header_->key.id, why_discarded));
+}
+
+ResultsFile& SeriesResults::results_file() {
+    if (results_) return *results_;
+    const SeriesPaths paths = listener_.paths();
+    const bool was_free = !name_taken(paths.results());
+    try {
+        results_.emplace(paths.results(), paths.access, *layout_, header_->frame_count.value_or(max_frames_per_series),
+                         motion_of(*header_));
+    } catch (const std::exception&) {
+        std::error_code ignored;
+        if (was_free) std::filesystem::remove(paths.results(), ignored);
+        throw;
+    }
+    expendable_.add(paths.results());
+    return *results_;
+}
+
+CrystalFiles& SeriesResults::crystal_files() {
+    return crystal_files_ ? *crystal_files_ : crystal_files_.emplace(listener_.paths(), header_, index_, *layout_);
+}
+
+void SeriesResults::add_to_file(const std::function<void(ResultsFile&)>& add) {
+    ResultsFile& file = results_file();
+    const DiskWatch::Busy busy{writer_.watch(), "writing", file.path()};
+    const uint64_t before = file.size();
+    add(file);
+    writer_.write_back(file.path(), before, file.size());
+}
+
+void SeriesResults::add_to_stream(const FrameResult& result) {
+    if (!result.layout || !result.layout->find_if_any("indexed")) return;
+    CrystalFiles& files = crystal_files();
+    const DiskWatch::Busy busy{writer_.watch(), "writing", files.path()};
+    const uint64_t before = files.size();
+    files.add(result);
+    if (files.size() > 0 && !std::exchange(stream_is_expendable_, true)) expendable_.add(files.path());
+    writer_.write_back(files.path(), before, files.size());
+}
+
+void SeriesResults::add(const ResultPtr& result) {
+    attempt(result->footprint(), [&] {
+        add_to_file([&](ResultsFile& file) { file.add(result); });
+        add_to_stream(*result);
+    });
+}
+
+void SeriesResults::add(const std::vector<Reflection>& sums) {
+    attempt(sums.size() * sizeof(Reflection), [&] { add_to_file([&](ResultsFile& file) { file.add(sums); }); });
+}
+
+void SeriesResults::amend(const std::vector<ResultPtr>& rows, size_t bytes) {
+    attempt(bytes, [&] { add_to_file([&](ResultsFile& file) { file.amend(rows); }); });
+}
+
+std::vector<std::string> SeriesResults::close(uint64_t rows, SeriesReport& report,
+                                              const std::vector<SeriesResult>& of_series) {
+    size_t bytes = 0;
+    for (const SeriesResult& result : of_series) bytes += bytes_in(result);
+    std::vector<std::string> groups;
+    attempt(bytes, [&] {
+        ResultsFile& file = results_file();
+        const DiskWatch::Busy busy{writer_.watch(), "closing", file.path()};
+        for (const SeriesResult& result : of_series) file.add(result);
+        if (report.sweep) {
+            for (const SeriesResult& result : results_of(*report.sweep)) file.add(result);
+        }
+        groups = file.close(rows, report);
+    });
+    results_.reset();
+    if (crystal_files_ || report.sweep) {
+        attempt(0, [&] {
+            const SeriesPaths paths = listener_.paths();
+            const DiskWatch::Busy busy{writer_.watch(), "writing the exports of", paths.master()};
+            const std::optional<SweepModel> model = report.sweep ? report.sweep->model : std::nullopt;
+            std::ranges::move(crystal_files().close(rows, groups, model), std::back_inserter(report.warnings));
+        });
+    }
+    return gone_ ? std::vector<std::string>{} : groups;
+}
+
+bool SeriesResults::keep() {
+    if (!expendable_.keep()) let_go();
+    return !gone_;
+}
+
+void SeriesResults::describe(SeriesReport& report) const {
+    if (!expendable_.removed() || failed_ || std::exchange(report.results_discarded, true)) return;
+    report.warnings.push_back(why_discarded);
+}
+
+}  // namespace beambroker
