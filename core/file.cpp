@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <future>
 #include <system_error>
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +19,18 @@ namespace {
 
 [[noreturn]] void fail_on(const Path& path, const char* action, int code = errno) {
     fail("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
+}
+
+/// Gives 0 or the error's number. A mode that is given is not narrowed by the umask, where the system allows that.
+int mkdir_with(const Path& path, std::optional<uint32_t> mode) {
+    const auto make = [&] { return ::mkdir(path.c_str(), mode.value_or(0777)) == 0 ? 0 : errno; };
+    if (!mode) return make();
+    // All threads share one umask, but for a thread that has taken a copy of its own.
+    const auto make_unmasked = [&] {
+        if (::unshare(CLONE_FS) == 0) ::umask(0);
+        return make();
+    };
+    return std::async(std::launch::async, make_unmasked).get();
 }
 
 }  // namespace
@@ -174,15 +188,17 @@ void sync_directory(const Path& path) {
 }
 
 void make_subdirectory(const Path& path, const FileAccess& access) {
-    if (::mkdir(path.c_str(), 0777) != 0) {
-        if (errno != EEXIST) fail_on(path, "create the directory");
+    FileAccess to_enter = access;
+    if (access.mode) to_enter.mode = *access.mode | (*access.mode & 0444) >> 2;
+    if (const int error = mkdir_with(path, to_enter.mode); error != 0) {
+        if (error != EEXIST) fail_on(path, "create the directory", error);
         return;
     }
-    FileAccess to_enter = access;
-    if (access.mode) {
-        struct stat status{};
-        const uint32_t inherited = ::stat(path.c_str(), &status) == 0 ? status.st_mode & S_ISGID : 0;
-        to_enter.mode = *access.mode | (*access.mode & 0444) >> 2 | inherited;
+    // A chmod by a user outside the directory's group drops the set-group-id bit that it has inherited, and a sandbox
+    // may refuse one that names that bit. So there is none unless it is needed, as under a default ACL.
+    if (struct stat made{}; to_enter.mode && ::stat(path.c_str(), &made) == 0) {
+        const bool as_wanted = (made.st_mode & 0777) == *to_enter.mode;
+        to_enter.mode = as_wanted ? std::nullopt : std::optional{*to_enter.mode | (made.st_mode & S_ISGID)};
     }
     try {
         File::open_for_reading(path).grant(to_enter);
