@@ -20,7 +20,8 @@ services:
     healthcheck: {test: [CMD, beambroker, status], interval: 10s}
   # One series of 3000 frames, in 10 minutes. `docker compose start detector` sends another.
   detector:
-    image: beambroker:cpu
+    # The same image under a tag of its own: services are built at the same time, and two that write one tag can fail.
+    image: beambroker:detector
     build: {context: .., dockerfile: docker/Dockerfile.cpu}
     command: [simulate, --endpoint, "tcp://*:31001", --stills, --frames, "3000", --rate, "5"]
 volumes:
