@@ -1,5 +1,8 @@
 #include "broker/http/metrics.hpp"
 
+#include <filesystem>
+#include <fstream>
+
 #include <nlohmann/json.hpp>
 
 #include "broker/control/status_json.hpp"
@@ -68,6 +71,29 @@ void add_daemon(Exposition& out, Json& status) {
     out.family("series_to_recover", "Series that were left open.").sample(status["storage"]["to_recover"].size());
 }
 
+/// Asked of the PCI bus, which lists a card even when its driver or its device nodes are missing.
+size_t nvidia_cards_installed() {
+    const auto word_in = [](const std::filesystem::path& file) {
+        std::string word;
+        std::ifstream{file} >> word;
+        return word;
+    };
+    constexpr std::string_view nvidia = "0x10de";
+    constexpr std::string_view display_controller = "0x03";
+    size_t cards = 0;
+    std::error_code no_bus;
+    for (const auto& device : std::filesystem::directory_iterator{"/sys/bus/pci/devices", no_bus}) {
+        if (word_in(device.path() / "vendor") != nvidia) continue;
+        if (word_in(device.path() / "class").starts_with(display_controller)) ++cards;
+    }
+    return cards;
+}
+
+void add_gpus(Exposition& out, const ComputeSettings& settings) {
+    out.family("gpu_wanted", "0 if compute.device is cpu.").sample(settings.device != DeviceChoice::cpu);
+    out.family("gpus_installed", "NVIDIA cards in this machine, usable or not.").sample(nvidia_cards_installed());
+}
+
 void add_totals(Exposition& out, const Totals& totals, const Board::Tally& tally) {
     out.family("frames_received_total", "Frames that came.").sample(totals.frames_received);
     out.family("frames_written_total", "Frames that were saved.").sample(totals.frames_written);
@@ -106,11 +132,15 @@ void add_flow(Exposition& out, Json& status) {
 
 }  // namespace
 
-std::string metrics_of(Daemon& daemon) {
+std::string metrics_of(Daemon& daemon, const std::string& process) {
     Json status;
     add_status(daemon, status);
     Exposition out;
     add_daemon(out, status);
+    // The label keeps a dead process's last value apart from its successor's, so that a rule can still read it.
+    out.family("process_unfinished_series", "Series without a verdict, under a label that is new at each start.")
+        .sample(status["unfinished_series"], {{"process", process}});
+    add_gpus(out, daemon.broker().settings()->compute);
     add_totals(out, daemon.broker().totals(), daemon.broker().publisher().board()->tally());
     add_flow(out, status);
     return out.text();

@@ -92,7 +92,7 @@ Response Site::answer(const Request& request) {
     if (name == "preview.tiff") return views_.tiff(request);
     if (name == "openapi.json") return Response::of(json_type, openapi_text());
     if (request.path == "/metrics")
-        return Response::of("text/plain; version=0.0.4; charset=utf-8", metrics_of(daemon_));
+        return Response::of("text/plain; version=0.0.4; charset=utf-8", metrics_of(daemon_, instance_));
     return asset(request.path);
 }
 

@@ -115,7 +115,8 @@ def http_replies(web):
         said["metrics"][name]["type"] = kind
     for name, labels in re.findall(r"^(\w+)\{(.*)\} ", text, re.MULTILINE):
         for label, value in re.findall(r'(\w+)="([^"]*)"', labels):
-            said["metrics"][name].setdefault(label, {}).update({} if label in ("version", "endpoint") else {value: 1})
+            varies = label in ("version", "endpoint", "process")
+            said["metrics"][name].setdefault(label, {}).update({} if varies else {value: 1})
     said["routes"] = {path: dict.fromkeys(methods) for path, methods in web.get("openapi.json")["paths"].items()}
     said["refused"] = web.post("set", status=400, settings={"no_such_group": 1})
     said["timed out"] = web.get("wait?name=never&timeout_s=0.01", status=504)
