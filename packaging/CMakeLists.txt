@@ -16,15 +16,20 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/bash DESTINATION ${CMAKE_INSTALL_DATAD
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/beambroker USE_SOURCE_PERMISSIONS)
+install(FILES prometheus_rules.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/beambroker)
 
 if(NOT WITH_SYSTEMD)
     return()
 endif()
-# The unit names the program, whose place is known only once `cmake --install` has its prefix.
+install(PROGRAMS nvidia_devices.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/beambroker)
+# The units name programs, whose places are known only once `cmake --install` has its prefix.
 install(CODE "
     cmake_path(APPEND CMAKE_INSTALL_PREFIX ${CMAKE_INSTALL_BINDIR} beambroker OUTPUT_VARIABLE PROGRAM)
-    file(READ \"${PROJECT_SOURCE_DIR}/config/beambroker.service.in\" unit)
-    string(CONFIGURE \"\${unit}\" unit @ONLY)
-    set(file \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/systemd/system/beambroker.service\")
-    file(WRITE \"\${file}\" \"\${unit}\")")
+    cmake_path(APPEND CMAKE_INSTALL_PREFIX ${CMAKE_INSTALL_DATADIR} beambroker nvidia_devices.sh
+        OUTPUT_VARIABLE MAKE_DEVICES)
+    foreach(name beambroker.service beambroker-devices.service)
+        file(READ \"${PROJECT_SOURCE_DIR}/config/\${name}.in\" unit)
+        string(CONFIGURE \"\${unit}\" unit @ONLY)
+        file(WRITE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/systemd/system/\${name}\" \"\${unit}\")
+    endforeach()")
 install(FILES ${PROJECT_SOURCE_DIR}/config/beambroker.sysusers DESTINATION lib/sysusers.d RENAME beambroker.conf)

@@ -44,7 +44,9 @@ fi
 unit=$usr/lib/systemd/system/beambroker.service
 grep -q '^ExecStart=/usr/bin/beambroker serve' "$unit"
 sed "s|=/usr/bin/beambroker |=$usr/bin/beambroker |" "$unit" >"$scratch/beambroker.service"
-systemd-analyze verify "$scratch/beambroker.service"
+sed "s|^ExecStart=/usr/|ExecStart=$usr/|" "${unit%/*}/beambroker-devices.service" >"$scratch/beambroker-devices.service"
+systemd-analyze verify "$scratch"/beambroker{,-devices}.service
+cmp "$usr/share/beambroker/prometheus_rules.yaml" "$root/packaging/prometheus_rules.yaml"
 
 zcat "$usr/share/man/man1/beambroker.1.gz" >"$scratch/man"
 expect '--record FILE' groff -man -Tascii -P-cbou "$scratch/man"
