@@ -37,7 +37,7 @@ int act_as_detector(const SendOptions& options, const std::vector<std::string>& 
 
 int send(FrameSource& source, const SendOptions& options, double rate_Hz) {
     return act_as_detector(
-        options, source.header().warnings, source.frame_count(), [&](Sender& sender, const auto& attend) {
+        options, source.header().warnings, source.announced_count(), [&](Sender& sender, const auto& attend) {
             return sender.send(source, options.series_id.value_or(source.header().key.id), rate_Hz, attend);
         });
 }

@@ -19,9 +19,11 @@ public:
     FrameSource(const FrameSource&) = delete;
     FrameSource& operator=(const FrameSource&) = delete;
 
-    /// It always has a frame count.
+    /// It always has a frame count, which is the number announced.
     virtual const SeriesHeader& header() const = 0;
-    uint64_t frame_count() const { return header().frame_count.value_or(0); }
+    uint64_t announced_count() const { return header().frame_count.value_or(0); }
+    /// How many frames there are to read. Those from there to the number announced were never taken, or are lost.
+    virtual uint64_t frame_count() const { return announced_count(); }
     /// Whether its file holds floats or 64-bit integers, which become pixels of the header's type as they are read.
     virtual bool converts() const { return false; }
     /// Whether they are 64-bit floats, which are rounded if they become float32.

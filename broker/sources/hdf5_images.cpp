@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/sources/hdf5_selection.hpp"
 #include "core/error.hpp"
 #include "core/series.hpp"
 #include "core/text.hpp"
@@ -83,12 +84,18 @@ std::optional<NumberType> number_type_of(const h5::Id& dataset) {
 }
 
 NumberArray read_numbers(const h5::Id& dataset, const h5::Dims& start) {
+    const h5::Dims dims = h5::dims_of({H5Dget_space(dataset), "read the pixels"});
+    const h5::Dims count = h5::one_frame(dims);
+    return read_numbers_with(dataset, [&](hid_t type, void* values) {
+        read_selection(dataset, h5::select(h5::make_space(dims), start, count), type, h5::make_space(count), values);
+    });
+}
+
+NumberArray read_numbers_with(const h5::Id& dataset, const std::function<void(hid_t, void*)>& read) {
     const std::string action = "read the pixels";
     const auto type = number_type_of(dataset);
     if (!type) fail("its values are not integers, bools or floats");
     const h5::Dims dims = h5::dims_of({H5Dget_space(dataset), action});
-    h5::Dims count = dims;
-    std::fill(count.begin(), count.end() - 2, 1);
     const hsize_t width = dims.back();
     const hsize_t height = dims[dims.size() - 2];
     check_image_size(width, height);
@@ -101,15 +108,17 @@ NumberArray read_numbers(const h5::Id& dataset, const h5::Dims& start) {
     if (H5Tget_size(in_memory) != type->bytes) fail("its integers have padding, which is not supported");
     NumberArray array{static_cast<uint32_t>(width), static_cast<uint32_t>(height), *type,
                       Bytes(width * height * type->bytes)};
+    read(in_memory, array.values.data());
+    return array;
+}
+
+void read_selection(const h5::Id& dataset, const h5::Id& selection, hid_t type, const h5::Id& target, void* values) {
     try {
-        h5::check(H5Dread(dataset, in_memory, h5::make_space(count), h5::select(h5::make_space(dims), start, count),
-                          H5P_DEFAULT, array.values.data()),
-                  action);
+        h5::check(H5Dread(dataset, type, target, selection, H5P_DEFAULT, values), "read the pixels");
     } catch (const Error&) {
         require_filters(dataset);
         throw;
     }
-    return array;
 }
 
 }  // namespace beambroker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,5 +39,11 @@ std::optional<NumberType> number_type_of(const h5::Id& dataset);
 
 /// The image that the last two dimensions hold at `start`.
 NumberArray read_numbers(const h5::Id& dataset, const h5::Dims& start);
+
+/// An image of the dataset's size and type, whose values `read` puts into a buffer as the HDF5 type that it is given.
+NumberArray read_numbers_with(const h5::Id& dataset, const std::function<void(hid_t, void*)>& read);
+
+/// H5Dread, with an error that names a filter that is not installed.
+void read_selection(const h5::Id& dataset, const h5::Id& selection, hid_t type, const h5::Id& target, void* values);
 
 }  // namespace beambroker

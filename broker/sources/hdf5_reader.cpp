@@ -59,6 +59,16 @@ bool Reader::is_dataset(const std::string& path) const {
     return exists(path) && H5Iget_type(Id{H5Oopen(file_, path.c_str(), H5P_DEFAULT), "open " + path}) == H5I_DATASET;
 }
 
+bool Reader::is_virtual(const std::string& path) const {
+    return is_dataset(path) &&
+           H5Pget_layout(Id{H5Dget_create_plist(open_dataset(path)), "examine " + path}) == H5D_VIRTUAL;
+}
+
+bool Reader::is_broken_link(const std::string& path) const {
+    const bool linked = H5Lexists(file_, path.c_str(), H5P_DEFAULT) > 0;
+    return !exists(path) && linked;
+}
+
 Id Reader::open_dataset(const std::string& path, hid_t access) const {
     H5L_info_t link{};
     std::string what = path;

@@ -17,6 +17,9 @@ public:
 
     bool exists(const std::string& path) const;
     bool is_dataset(const std::string& path) const;
+    bool is_virtual(const std::string& path) const;
+    /// Whether there is a link that leads nowhere, such as one to a file that is absent.
+    bool is_broken_link(const std::string& path) const;
     Id open_dataset(const std::string& path, hid_t access = H5P_DEFAULT) const;
     /// The names in a group, in alphabetical order.
     std::vector<std::string> list(const std::string& group) const;

@@ -3,50 +3,64 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/series.hpp"
 
 namespace beambroker {
+namespace {
+
+std::optional<uint64_t> image_number(const h5::Reader& file, const std::string& path, const char* attribute) try {
+    const std::vector<double> values = file.numbers_attribute(path, attribute);
+    if (values.size() != 1 || !(values.front() >= 0 && values.front() < 0x1p53)) return std::nullopt;
+    return static_cast<uint64_t>(values.front());
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+}  // namespace
 
 FrameStack::FrameStack(const h5::Reader& file, Path directory, const std::vector<std::string>& datasets,
                        uint64_t announced_frames, PixelType convert_to)
     : file_{&file}, directory_{std::move(directory)}, convert_to_{convert_to} {
-    for (const std::string& path : datasets) examine(parts_.emplace_back(Part{path}));
+    std::vector<StackPart> found;
+    found.reserve(datasets.size());
+    for (const std::string& path : datasets) found.push_back(examine(parts_.emplace_back(Part{path})));
     if (shape_.channels == 0) throw Error{parts_.front().error};
+    places_ = place_parts(found, announced_frames);
+    if (frame_count() > max_frames_per_series) fail("a series has at most {} frames", max_frames_per_series);
 
-    uint64_t usual_rows = std::ranges::max(parts_, {}, &Part::rows).rows;
-    // With only the last, shorter one to go by, the others' length follows from the number announced.
-    const bool only_last = std::ranges::count(parts_, "", &Part::error) == 1 && parts_.back().error.empty();
-    if (only_last && parts_.size() > 1 && announced_frames > usual_rows) {
-        usual_rows = std::max(usual_rows, (announced_frames - usual_rows) / (parts_.size() - 1));
-    }
-    for (Part& part : parts_) {
-        const bool cut_short = &part == &parts_.back() && announced_frames > frame_count_;
-        if (!part.error.empty())
-            part.rows = cut_short ? std::min(usual_rows, announced_frames - frame_count_) : usual_rows;
-        part.first_id = std::exchange(frame_count_, frame_count_ + part.rows);
-    }
-    if (frame_count_ == 0) fail("it has no frames");
+    const std::optional<uint64_t> first = found.back().first_number;
+    const std::optional<uint64_t> last = first ? image_number(file, datasets.back(), "image_nr_high") : std::nullopt;
+    if (last && *last >= *first && announced_frames == 0) rows_meant_for_last_ = *last - *first + 1;
 }
 
-void FrameStack::examine(Part& part) {
+uint64_t FrameStack::announced_frames() const {
+    return std::max(frame_count(), places_.back().first_id + rows_meant_for_last_);
+}
+
+StackPart FrameStack::examine(Part& part) {
     try {
         const FrameDataset dataset{*file_, part.path, directory_, convert_to_};
         if (shape_.channels == 0) shape_ = dataset.shape();
         if (dataset.shape() != shape_) fail("the frames of {} differ in shape or type from those before", part.path);
-        part.rows = dataset.rows();
         converts_ = converts_ || dataset.converts();
         has_doubles_ = has_doubles_ || dataset.has_doubles();
+        return {dataset.rows(), image_number(*file_, part.path, "image_nr_low")};
     } catch (const Error& error) {
         part.error = error.what();
+        return {};
     }
 }
 
 EncodedImage FrameStack::read(uint64_t id, size_t channel) {
-    const Part& part = *std::prev(std::ranges::upper_bound(parts_, id, {}, &Part::first_id));
-    if (!part.error.empty()) throw Error{part.error};
-    if (!open_ || open_first_id_ != part.first_id)
-        open_ = std::make_unique<FrameDataset>(*file_, part.path, directory_, convert_to_);
-    open_first_id_ = part.first_id;
-    return open_->read(id - part.first_id, channel);
+    const auto after = std::ranges::upper_bound(places_, id, {}, &StackPlace::first_id);
+    if (after == places_.begin()) fail("no data file holds the frame");
+    const auto index = static_cast<size_t>(after - places_.begin() - 1);
+    if (!parts_[index].error.empty()) throw Error{parts_[index].error};
+    if (!open_ || open_index_ != index) {
+        open_ = std::make_unique<FrameDataset>(*file_, parts_[index].path, directory_, convert_to_);
+    }
+    open_index_ = index;
+    return open_->read(id - places_[index].first_id, channel);
 }
 
 }  // namespace beambroker

@@ -5,18 +5,22 @@
 #include <vector>
 
 #include "broker/sources/hdf5_dataset.hpp"
+#include "broker/sources/stack_places.hpp"
 
 namespace beambroker {
 
 /// Datasets whose frames follow each other. One is open at a time. The caller holds the h5::Lock.
 class FrameStack {
 public:
-    /// A dataset that cannot be opened is taken to be as long as the others, but not to reach past `announced_frames`
-    /// (0 if unknown); its frames then fail when they are read.
+    /// A dataset that is short, or cannot be opened, keeps the rows that it should have had, as far as the others and
+    /// `announced_frames` (0 if unknown) tell. Those frames fail when they are read.
     FrameStack(const h5::Reader& file, Path directory, const std::vector<std::string>& datasets,
                uint64_t announced_frames, PixelType convert_to);
 
-    uint64_t frame_count() const { return frame_count_; }
+    /// Up to the last row of the last dataset.
+    uint64_t frame_count() const { return places_.back().first_id + places_.back().rows; }
+    /// As many as the last dataset itself says, if that is more.
+    uint64_t announced_frames() const;
     const FrameShape& shape() const { return shape_; }
     bool converts() const { return converts_; }
     bool has_doubles() const { return has_doubles_; }
@@ -25,12 +29,10 @@ public:
 private:
     struct Part {
         std::string path;
-        uint64_t first_id = 0;
-        uint64_t rows = 0;
         std::string error;
     };
 
-    void examine(Part& part);
+    StackPart examine(Part& part);
 
     const h5::Reader* file_;
     Path directory_;
@@ -38,10 +40,11 @@ private:
     bool converts_ = false;
     bool has_doubles_ = false;
     FrameShape shape_;
-    uint64_t frame_count_ = 0;
     std::vector<Part> parts_;
+    std::vector<StackPlace> places_;  ///< one for each part
+    uint64_t rows_meant_for_last_ = 0;
     std::unique_ptr<FrameDataset> open_;
-    uint64_t open_first_id_ = 0;
+    size_t open_index_ = 0;
 };
 
 }  // namespace beambroker

@@ -68,13 +68,17 @@ std::string InputFile::series_name() const {
     return numbered ? stem.substr(0, last_letter) : stem;
 }
 
-uint64_t InputFile::count_frames() const {
-    if (format_ == Format::cbf) return 1;
-    if (format_ != Format::tiff) return open(PixelType::int32)->frame_count();
+InputFile::Count InputFile::count_frames() const {
+    if (format_ == Format::cbf) return {};
+    if (format_ != Format::tiff) {
+        const std::unique_ptr<FrameSource> source = open(PixelType::int32);
+        return {source->announced_count(), source->frame_count()};
+    }
     try {
-        return TiffReader{location_.file}.page_count();
+        const uint64_t pages = TiffReader{location_.file}.page_count();
+        return {pages, pages};
     } catch (const Error&) {
-        return 1;  // the cause is given when that frame is read
+        return {};  // the cause is given when that frame is read
     }
 }
 

@@ -12,13 +12,19 @@ namespace beambroker {
 /// One of the files that make up a series. It is not held open. Its errors name it.
 class InputFile {
 public:
+    /// As a FrameSource has them.
+    struct Count {
+        uint64_t announced = 1;
+        uint64_t to_read = 1;
+    };
+
     explicit InputFile(Location location);
 
     std::string name() const { return location_.file.string(); }
     /// "thau_3_2" for thau_3_2_0001.cbf.bz2 and for thau_3_2_master.h5.
     std::string series_name() const;
     /// A CBF or TIFF that cannot be read counts as one frame. An HDF5 file that cannot be read throws.
-    uint64_t count_frames() const;
+    Count count_frames() const;
 
     /// Floats and 64-bit integers become pixels of `convert_to`.
     std::unique_ptr<FrameSource> open(PixelType convert_to) const;

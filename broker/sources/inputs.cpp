@@ -75,9 +75,15 @@ bool is_whole(const EncodedImage& image) {
 class Inputs final : public FrameSource {
 public:
     Inputs(const std::vector<InputFile>& files, const ScanPlanPtr& plan) : imposed_{plan != nullptr} {
+        std::vector<std::string> shortfalls;
         for (const InputFile& file : files) {
+            const auto [announced, to_read] = file.count_frames();
             parts_.push_back({file, count_});
-            count_ += file.count_frames();
+            to_read_ = count_ + to_read;
+            count_ += announced;
+            if (to_read == announced) continue;
+            shortfalls.push_back(
+                fmt::format("{} announces {} frames, but lacks all from frame {} on", file.name(), announced, to_read));
         }
         if (count_ > max_frames_per_series) fail("a series has at most {} frames", max_frames_per_series);
         const bool floats = needs_floats();
@@ -91,6 +97,7 @@ public:
         }
         if (header_.channels.empty()) throw Error{first_error};
         header_.frame_count = count_;
+        std::ranges::move(shortfalls, std::back_inserter(header_.warnings));
         if (plan) {
             impose(plan);
         } else if (header_.scan_plan && parts_.size() > 1) {
@@ -99,6 +106,7 @@ public:
     }
 
     const SeriesHeader& header() const override { return header_; }
+    uint64_t frame_count() const override { return to_read_; }
 
     Frame read(uint64_t id) override {
         const size_t index = part_with(id);
@@ -131,8 +139,8 @@ private:
         constexpr uint64_t sample = 16;
         int64_t lead = 0;
         bool is_scan = imposed_;
-        uint64_t step = std::max<uint64_t>(count_ / sample, 1);
-        for (uint64_t id = 0; id < count_ && !(is_scan && lead > 0); id += step) {
+        uint64_t step = std::max<uint64_t>(to_read_ / sample, 1);
+        for (uint64_t id = 0; id < to_read_ && !(is_scan && lead > 0); id += step) {
             try {
                 const size_t index = part_with(id);
                 FrameSource& source = open(index, PixelType::float32);
@@ -200,7 +208,8 @@ private:
 
     bool imposed_;  // the scan plan is the caller's
     std::vector<Part> parts_;
-    uint64_t count_ = 0;
+    uint64_t count_ = 0;  // announced
+    uint64_t to_read_ = 0;
     SeriesHeader header_;
     std::unique_ptr<FrameSource> open_;
     size_t open_index_ = 0;

@@ -1,8 +1,10 @@
 #include "broker/sources/nexus.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "broker/sources/hdf5_stack.hpp"
+#include "broker/sources/nexus_count.hpp"
 #include "broker/sources/nexus_header.hpp"
 #include "broker/sources/tomography_files.hpp"
 #include "core/error.hpp"
@@ -11,16 +13,40 @@
 namespace beambroker {
 namespace {
 
-/// data_000001 and those that follow it.
+/// data_000001 and those that follow it, also those that the numbers of the others show to be absent.
 std::vector<std::string> numbered_datasets(const h5::Reader& file, const NexusGroups& groups) {
-    std::vector<std::string> datasets;
+    constexpr size_t most_digits = 9;
+    constexpr uint64_t longest_gap = 10'000;  // beyond which the numbers do not count files
+    std::map<uint64_t, std::string> names;
     for (const std::string& name : file.list(groups.data)) {
-        if (name.starts_with("data_") && name.size() > 5 &&
+        if (name.starts_with("data_") && name.size() > 5 && name.size() <= 5 + most_digits &&
             name.find_first_not_of("0123456789", 5) == std::string::npos) {
-            datasets.push_back(groups.data + '/' + name);
+            names.emplace(std::stoull(name.substr(5)), name);
         }
     }
+    std::vector<std::string> datasets;
+    uint64_t next = 1;
+    for (const auto& [number, name] : names) {
+        for (; next < number && number - next <= longest_gap; ++next) {
+            datasets.push_back(fmt::format("{}/data_{:06}", groups.data, next));
+        }
+        datasets.push_back(groups.data + '/' + name);
+        next = number + 1;
+    }
     return datasets;
+}
+
+/// One of the lists of frames in a master of ours.
+std::vector<Range> listed_ranges(const h5::Reader& file, const std::string& path) {
+    const auto ends = file.values<uint64_t>(path);
+    std::vector<Range> ranges;
+    for (size_t i = 0; i + 1 < ends.size(); i += 2) ranges.push_back({ends[i], ends[i + 1]});
+    return ranges;
+}
+
+bool is_listed(const std::vector<Range>& ranges, uint64_t id) {
+    const auto range = std::ranges::lower_bound(ranges, id, {}, &Range::last);
+    return range != ranges.end() && range->first <= id;
 }
 
 class NexusFile final : public FrameSource {
@@ -30,30 +56,26 @@ public:
         own_ = file_.exists(groups_.entry + "/beambroker");
         find_frames(path.parent_path(), own_ ? PixelType::float32 : convert_to);
         const FrameStack& first = stacks_.front();
-        header_.frame_count = first.frame_count();
         header_.width = first.shape().width;
         header_.height = first.shape().height;
         header_.pixel_type = first.shape().type;
         read_nexus_header(file_, groups_, header_);
-        if (!groups_.image_key.empty()) read_nxtomo_plan(file_, groups_, header_);
+        if (!groups_.image_key.empty()) read_nxtomo_plan(file_, groups_, rows_, header_);
 
         // A master of ours says which of its rows only stand in for lost frames.
-        if (const std::string missing = groups_.entry + "/beambroker/missing"; file_.exists(missing)) {
-            const auto ends = file_.values<uint64_t>(missing);
-            for (size_t i = 0; i + 1 < ends.size(); i += 2) missing_.push_back({ends[i], ends[i + 1]});
-        }
+        missing_ = listed_ranges(file_, groups_.entry + "/beambroker/missing");
         start_time_s_ = file_.values<double>(groups_.entry + "/frames/start_time");
         real_time_s_ = file_.values<double>(groups_.entry + "/frames/real_time");
         user_data_ = file_.texts(groups_.entry + "/frames/user_data");
     }
 
     const SeriesHeader& header() const override { return header_; }
+    uint64_t frame_count() const override { return rows_; }
     bool converts() const override { return !own_ && stacks_.front().converts(); }
     bool has_doubles() const override { return stacks_.front().has_doubles(); }
 
     Frame read(uint64_t id) override {
-        const auto range = std::ranges::lower_bound(missing_, id, {}, &Range::last);
-        if (range != missing_.end() && range->first <= id) fail("it was lost when the series was recorded");
+        if (is_listed(missing_, id)) fail("it was lost when the series was recorded");
         Frame frame;
         const h5::Lock lock;
         for (FrameStack& stack : stacks_) {
@@ -77,27 +99,37 @@ private:
         stacks_.push_back(std::move(stack));
     }
 
-    /// Linked data files come first: older masters have nothing else.
+    /// A virtual dataset comes before linked data files, since it says where each of their frames belongs.
     void find_frames(const Path& directory, PixelType convert_to) {
         std::vector<std::string> datasets = numbered_datasets(file_, groups_);
         const std::string& whole = groups_.signal;
-        if (datasets.empty() || (file_.exists(whole) && !numbered_without_gaps(datasets))) datasets = {whole};
-        if (datasets.front() == whole && !file_.exists(whole)) fail("it has no frames at {}", whole);
+        const auto has_link = [&](const std::string& path) { return file_.exists(path) || file_.is_broken_link(path); };
+        if (datasets.empty() || file_.is_virtual(whole) ||
+            (file_.exists(whole) && !std::ranges::all_of(datasets, has_link))) {
+            datasets = {whole};
+        }
+        if (datasets.front() == whole && !has_link(whole)) fail("it has no frames at {}", whole);
 
-        const std::string specific = groups_.detector + "/detectorSpecific/";
-        const double announced =
-            file_.number(specific + "nimages").value_or(0) * file_.number(specific + "ntrigger").value_or(1);
+        const uint64_t announced = announced_frames(file_, groups_);
         std::vector<std::string> names = file_.texts(groups_.data + "/channel");
         if (names.empty()) names = {file_.text_attribute(whole, "channel")};
-        add_stack({file_, directory, datasets, static_cast<uint64_t>(std::clamp(announced, 0.0, 1e15)), convert_to},
-                  names);
+        add_stack({file_, directory, datasets, announced, convert_to}, names);
+        count_frames(announced);
         for (const std::string& name : file_.list(groups_.entry + "/channels")) {
             add_stack({file_, directory, {fmt::format("{}/channels/{}", groups_.entry, name)}, 0, convert_to}, {name});
         }
     }
 
-    static bool numbered_without_gaps(const std::vector<std::string>& datasets) {
-        return datasets.back().ends_with(fmt::format("{:06}", datasets.size()));
+    void count_frames(uint64_t announced) {
+        const FrameStack& first = stacks_.front();
+        rows_ = first.frame_count();
+        header_.frame_count = std::min(std::max(announced, first.announced_frames()), max_frames_per_series);
+        if (rows_ > 0) return;
+        if (own_ && !file_.exists(groups_.entry + "/beambroker/verdict")) {
+            fail("it has no frames yet: its series is still being recorded, or was cut off and needs `recover`");
+        }
+        if (header_.frame_count == 0U) fail("it has no frames");
+        rows_ = 1;  // whose error gives the cause
     }
 
     h5::Reader file_;
@@ -105,6 +137,7 @@ private:
     bool own_ = false;
     SeriesHeader header_;
     std::vector<FrameStack> stacks_;
+    uint64_t rows_ = 0;
     std::vector<Range> missing_;
     std::vector<double> start_time_s_;
     std::vector<double> real_time_s_;

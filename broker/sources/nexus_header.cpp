@@ -170,19 +170,6 @@ private:
                 quantity(path, rotates ? "deg" : "m").value_or(0)};
     }
 
-    /// The paths from the axis that `depends_on` names, as seen from `group`, out to the floor.
-    std::vector<std::string> chain_from(std::string group, std::string depends_on) const {
-        constexpr size_t longest = 64;
-        std::vector<std::string> chain;
-        while (!depends_on.empty() && depends_on != ".") {
-            if (chain.size() == longest) fail("its axes depend on each other in a circle");
-            chain.push_back((Path{group} / depends_on).lexically_normal());
-            group = Path{chain.back()}.parent_path();
-            depends_on = file_.text_attribute(chain.back(), "depends_on");
-        }
-        return chain;
-    }
-
     void read_pose() {
         Geometry& geometry = header_.geometry;
         const std::vector<std::string> modules = file_.groups_of_class(groups_.detector, "NXdetector_module");
@@ -207,7 +194,8 @@ private:
         const ChainLink fast = link_at(fast_path);
         const ChainLink slow = link_at(modules.front() + "/slow_pixel_direction");
         std::vector<ChainLink> chain{{.offset_m = fast.offset_m}};
-        for (const std::string& path : chain_from(modules.front(), file_.text_attribute(fast_path, "depends_on"))) {
+        for (const std::string& path :
+             axis_paths_from(file_, modules.front(), file_.text_attribute(fast_path, "depends_on"))) {
             chain.push_back(link_at(path));
         }
         set_pose(geometry, chain, fast.direction, slow.direction);
@@ -245,7 +233,8 @@ private:
 
     void read_goniometer() {
         std::vector<GoniometerAxis> axes;
-        const std::vector<std::string> chain = chain_from(groups_.sample, file_.text(groups_.sample + "/depends_on"));
+        const std::vector<std::string> chain =
+            axis_paths_from(file_, groups_.sample, file_.text(groups_.sample + "/depends_on"));
         for (auto path = chain.rbegin(); path != chain.rend(); ++path) {
             if (file_.text_attribute(*path, "transformation_type") != "rotation") continue;
             GoniometerAxis axis = axis_at(*path);
@@ -307,6 +296,18 @@ double scale_of(const std::string& unit) {
         if (names.find(' ' + lower_case(unit) + ' ') != std::string_view::npos) return scale;
     }
     fail("the unit \"{}\" is not known", printable(unit));
+}
+
+std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string group, std::string depends_on) {
+    constexpr size_t longest = 64;
+    std::vector<std::string> chain;
+    while (!depends_on.empty() && depends_on != ".") {
+        if (chain.size() == longest) fail("its axes depend on each other in a circle");
+        chain.push_back((Path{group} / depends_on).lexically_normal());
+        group = Path{chain.back()}.parent_path();
+        depends_on = file.text_attribute(chain.back(), "depends_on");
+    }
+    return chain;
 }
 
 NexusGroups::NexusGroups(const h5::Reader& file)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "broker/sources/hdf5_reader.hpp"
 #include "core/series.hpp"
@@ -18,6 +19,9 @@ struct NexusGroups {
 
 /// The factor to metres, degrees, seconds or electronvolts. Throws if the unit is not known.
 double scale_of(const std::string& unit);
+
+/// The paths from the axis that `depends_on` names, as seen from `group`, out to the floor.
+std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string group, std::string depends_on);
 
 /// Fills in a header whose size and channel names are set. What cannot be read costs a warning.
 void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header);

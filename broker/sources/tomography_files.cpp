@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "broker/sources/hdf5_dataset.hpp"
+#include "broker/sources/nexus_count.hpp"
 #include "core/error.hpp"
 #include "core/scan_plan.hpp"
 #include "core/text.hpp"
@@ -36,15 +37,15 @@ double unnamed_unit(const h5::Reader& file, const std::string& path, const std::
     return 1;  // the cause is given when the angles are read
 }
 
-/// One for each frame, or none.
-std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames, double unnamed_to_deg,
-                                std::vector<std::string>& warnings) try {
+/// One for each of the `frames` announced, or none. The file has `rows` of those frames.
+std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
+                                double unnamed_to_deg, std::vector<std::string>& warnings) try {
     std::vector<double> angles = file.values<double>(path);
     if (angles.empty()) return angles;
     const std::string unit = file.text_attribute(path, "units");
     const double to_deg = unit.empty() ? unnamed_to_deg : scale_of(unit);
     for (double& angle : angles) angle *= to_deg;
-    if (angles.size() != frames) {
+    if (angles.size() < rows || angles.size() > frames) {
         warnings.push_back(fmt::format("{} has {} angles for {} frames", path, angles.size(), frames));
     }
     angles.resize(frames, std::numeric_limits<double>::quiet_NaN());
@@ -54,16 +55,16 @@ std::vector<double> read_angles(const h5::Reader& file, const std::string& path,
     return {};
 }
 
-std::vector<FrameRole> read_roles(const h5::Reader& file, const std::string& path, uint64_t frames,
+std::vector<FrameRole> read_roles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
                                   std::vector<std::string>& warnings) {
     const auto keys = file.values<int64_t>(path);
     // ESRF marks with -1 the projections that only check the alignment.
     const auto control = file.values<int64_t>(path + "_control");
     std::vector<FrameRole> roles(frames, FrameRole::invalid);
-    uint64_t unknown = frames;
+    uint64_t unknown = rows;
     for (size_t id = 0; id < std::min<size_t>(frames, keys.size()); ++id) {
         if (keys[id] < 0 || keys[id] > 3) continue;
-        --unknown;
+        if (id < rows) --unknown;
         if (id >= control.size() || control[id] != -1) roles[id] = static_cast<FrameRole>(keys[id]);
     }
     if (keys.size() > frames)
@@ -84,14 +85,19 @@ public:
         for (const auto& [role, suffix] :
              {std::pair{FrameRole::dark, "_dark"}, {FrameRole::flat, "_white"}, {FrameRole::projection, ""}}) {
             const std::string name = std::string{"/exchange/data"} + suffix;
-            if (!file_.is_dataset(name) || std::ranges::count(file_.dims(name), 0) > 0) continue;
-            require_frames_first(name);
-            auto frames = std::make_unique<FrameDataset>(file_, name, path.parent_path(), convert_to);
+            const std::string theta = std::string{"/exchange/theta"} + suffix;
+            Part part = open_part(name, path.parent_path(), convert_to);
+            const uint64_t rows = part.frames ? part.frames->rows() : 0;
+            // Without angles, a dataset that is out of reach does not tell how many frames it had.
+            const uint64_t frames =
+                std::max({rows, frames_listed_in(file_, theta), uint64_t{part.error.empty() ? 0U : 1U}});
+            if (frames == 0 || (!part.frames && part.error.empty())) continue;
             steps.push_back({.role = role,
-                             .frames = frames->rows(),
-                             .angles_deg = read_angles(file_, std::string{"/exchange/theta"} + suffix, frames->rows(),
-                                                       to_deg, warnings)});
-            parts_.push_back({name, std::exchange(count, count + frames->rows()), std::move(frames)});
+                             .frames = frames,
+                             .angles_deg = read_angles(file_, theta, frames, rows, to_deg, warnings)});
+            rows_ = count + std::max<uint64_t>(rows, 1);
+            part.first_id = std::exchange(count, count + frames);
+            parts_.push_back(std::move(part));
         }
         if (parts_.empty()) fail("it has no frames");
         if (ScanStep& last = steps.back(); last.role == FrameRole::projection && !file_.exists("/exchange/theta")) {
@@ -106,13 +112,15 @@ public:
     }
 
     const SeriesHeader& header() const override { return header_; }
+    uint64_t frame_count() const override { return rows_; }
     bool converts() const override { return converts_; }
     bool has_doubles() const override {
-        return std::ranges::any_of(parts_, [](const Part& part) { return part.frames->has_doubles(); });
+        return std::ranges::any_of(parts_, [](const Part& part) { return part.frames && part.frames->has_doubles(); });
     }
 
     Frame read(uint64_t id) override {
         const Part& part = *std::prev(std::ranges::upper_bound(parts_, id, {}, &Part::first_id));
+        if (!part.frames) throw Error{part.error};
         const h5::Lock lock;
         EncodedImage image = part.frames->read(id - part.first_id, 0);
         if (const PixelType type = *header_.pixel_type; image.type != type) {
@@ -130,9 +138,21 @@ public:
 private:
     struct Part {
         std::string name;
-        uint64_t first_id;
+        uint64_t first_id = 0;
         std::unique_ptr<FrameDataset> frames;
+        std::string error;  ///< why there are no `frames`; empty if the file is not meant to have them
     };
+
+    Part open_part(const std::string& name, const Path& directory, PixelType convert_to) const {
+        if (file_.is_broken_link(name)) return {.name = name, .error = name + " is a link to data that are absent"};
+        if (!file_.is_dataset(name)) return {name};
+        if (const h5::Dims dims = file_.dims(name);
+            std::ranges::count(dims, 0) > (dims.size() == 3 && dims[0] == 0 ? 1 : 0)) {
+            return {name};
+        }
+        require_frames_first(name);
+        return {.name = name, .frames = std::make_unique<FrameDataset>(file_, name, directory, convert_to)};
+    }
 
     void require_frames_first(const std::string& name) const {
         const std::string axes = file_.text_attribute(name, "axes");
@@ -141,12 +161,16 @@ private:
     }
 
     void describe(uint64_t count, PixelType convert_to) {
-        const FrameShape& shape = parts_.back().frames->shape();
+        const auto model =
+            std::find_if(parts_.rbegin(), parts_.rend(), [](const Part& part) { return part.frames != nullptr; });
+        if (model == parts_.rend()) throw Error{parts_.back().error};
+        const FrameShape& shape = model->frames->shape();
         for (const Part& part : parts_) {
+            if (!part.frames) continue;
             const FrameShape& own = part.frames->shape();
             if (own.channels != 1) fail("{} has more than three dimensions", part.name);
             if (own.width != shape.width || own.height != shape.height) {
-                fail("{} has {} x {} pixels, but {} has {} x {}", part.name, own.width, own.height, parts_.back().name,
+                fail("{} has {} x {} pixels, but {} has {} x {}", part.name, own.width, own.height, model->name,
                      shape.width, shape.height);
             }
             converts_ = converts_ || part.frames->converts() || own.type != shape.type;
@@ -157,21 +181,22 @@ private:
 
     h5::Reader file_;
     std::vector<Part> parts_;
+    uint64_t rows_ = 0;
     SeriesHeader header_;
     bool converts_ = false;
 };
 
 }  // namespace
 
-void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header) try {
+void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, uint64_t rows, SeriesHeader& header) try {
     const uint64_t frames = header.frame_count.value_or(0);
     std::string angles_path = groups.sample + "/rotation_angle";
     if (!file.exists(angles_path)) angles_path = groups.data + "/rotation_angle";
     if (!file.exists(angles_path)) header.warnings.emplace_back("it has image keys, but no rotation_angle");
-    const std::vector<FrameRole> roles = read_roles(file, groups.image_key, frames, header.warnings);
+    const std::vector<FrameRole> roles = read_roles(file, groups.image_key, frames, rows, header.warnings);
     const double to_deg = unnamed_unit(file, angles_path, roles, header.warnings);
     header.scan_plan = std::make_shared<const ScanPlan>(
-        ScanPlan::listed(roles, read_angles(file, angles_path, frames, to_deg, header.warnings)));
+        ScanPlan::listed(roles, read_angles(file, angles_path, frames, rows, to_deg, header.warnings)));
     if (const size_t entries = file.groups_of_class("/", "NXentry").size(); entries > 1) {
         header.warnings.push_back(fmt::format("of its {} entries, only {} is read", entries, groups.entry));
     }
@@ -182,7 +207,7 @@ void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, SeriesH
 bool is_data_exchange(const Path& path) {
     const h5::Lock lock;
     const h5::Reader file{path};
-    return file.is_dataset("/exchange/data") &&
+    return (file.is_dataset("/exchange/data") || file.is_broken_link("/exchange/data")) &&
            (file.exists("/exchange/theta") || file.exists("/exchange/data_white") ||
             file.exists("/exchange/data_dark"));
 }

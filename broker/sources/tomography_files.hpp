@@ -7,9 +7,9 @@
 
 namespace beambroker {
 
-/// Gives the scan plan to a header that has its frame count. What cannot be read costs a warning. The caller holds the
-/// h5::Lock.
-void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header);
+/// Gives the scan plan to a header that has its frame count, of which the file has `rows`. What cannot be read costs a
+/// warning. The caller holds the h5::Lock.
+void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, uint64_t rows, SeriesHeader& header);
 
 /// Whether an HDF5 file has /exchange/data, with angles, flats or darks beside it.
 bool is_data_exchange(const Path& path);
