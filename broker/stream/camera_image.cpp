@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include <lz4.h>
 #include <nlohmann/json.hpp>
-#include <zlib.h>
 
 #include "broker/sources/number_array.hpp"
+#include "broker/stream/camera_codecs.hpp"
 #include "broker/stream/v1_parts.hpp"
 #include "core/error.hpp"
 #include "core/series.hpp"
@@ -61,84 +60,6 @@ std::endian read_order(const json& head) {
     return std::endian::little;
 }
 
-bool has_chunk_header(ByteSpan blob, size_t decoded_bytes) {
-    return blob.size() >= sizeof(uint64_t) && load_big_endian<uint64_t>(blob.data()) == decoded_bytes;
-}
-
-/// Before memory is taken on the sender's word.
-void require_enough(ByteSpan blob, size_t decoded_bytes, size_t best_ratio) {
-    if (decoded_bytes / best_ratio > blob.size()) fail("{} bytes cannot decode to {}", blob.size(), decoded_bytes);
-}
-
-/// The bitshuffle library itself leaves out the header that HDF5's filter has.
-SharedBytes as_bslz4_chunk(const SharedBytes& blob, const ChunkFormat& format) {
-    if (format.element_bytes > sizeof(uint32_t)) fail("bslz4 is not supported for pixels of 64 bits");
-    require_enough(blob.view, format.decoded_bytes, 255);
-    SharedBytes chunk = blob;
-    if (!has_chunk_header(blob.view, format.decoded_bytes)) {
-        Bytes framed;
-        append_big_endian<uint64_t>(framed, format.decoded_bytes);
-        append_big_endian<uint32_t>(framed, default_block_bytes);
-        append(framed, blob.view);
-        chunk = SharedBytes::from(std::move(framed));
-    }
-    ChunkLayout layout;
-    locate_blocks(chunk.view, format, layout);
-    return chunk;
-}
-
-Bytes from_lz4(ByteSpan blob, size_t decoded_bytes) {
-    require_enough(blob, decoded_bytes, 255);
-    if (has_chunk_header(blob, decoded_bytes)) return decode_chunk(blob, {Encoding::lz4, 1, decoded_bytes});
-    if (std::max(blob.size(), decoded_bytes) > LZ4_MAX_INPUT_SIZE) fail("it is too large for one LZ4 block");
-    Bytes values(decoded_bytes);
-    const int size = static_cast<int>(decoded_bytes);
-    if (blob.empty() ||
-        LZ4_decompress_safe(reinterpret_cast<const char*>(blob.data()), reinterpret_cast<char*>(values.data()),
-                            static_cast<int>(blob.size()), size) != size) {
-        fail("its LZ4 block does not decode to {} bytes", decoded_bytes);
-    }
-    return values;
-}
-
-Bytes from_zlib(ByteSpan blob, size_t decoded_bytes) {
-    require_enough(blob, decoded_bytes, 1032);
-    Bytes values(decoded_bytes);
-    uLongf size = decoded_bytes;
-    uLong used = blob.size();
-    if (uncompress2(values.data(), &size, blob.data(), &used) != Z_OK || size != decoded_bytes || used != blob.size()) {
-        fail("its zlib stream does not decode to {} bytes", decoded_bytes);
-    }
-    return values;
-}
-
-Bytes bytes_unshuffled(ByteSpan planes, size_t element_bytes) {
-    Bytes values(planes.size());
-    const size_t count = planes.size() / element_bytes;
-    for (size_t plane = 0; plane < element_bytes; ++plane) {
-        for (size_t i = 0; i < count; ++i) values[i * element_bytes + plane] = planes[plane * count + i];
-    }
-    return values;
-}
-
-SharedBytes decode_blob(const std::string& encoding, const SharedBytes& blob, size_t element_bytes, size_t bytes) {
-    const bool shuffled = encoding.starts_with("s-");
-    const std::string codec = encoding.substr(shuffled ? 2 : 0);
-    SharedBytes values = blob;
-    if (encoding == "bslz4") {
-        const ChunkFormat format{Encoding::bslz4, element_bytes, bytes};
-        values = SharedBytes::from(decode_chunk(as_bslz4_chunk(blob, format).view, format));
-    } else if (codec == "lz4") {
-        values = SharedBytes::from(from_lz4(blob.view, bytes));
-    } else if (codec.starts_with("zlib")) {
-        values = SharedBytes::from(from_zlib(blob.view, bytes));
-    } else if (!codec.empty() && codec != "none") {
-        fail("its compression, \"{}\", is none of bslz4, lz4 and zlib", printable(encoding));
-    }
-    if (values.size() != bytes) fail("it has {} bytes of pixels, but its shape and type need {}", values.size(), bytes);
-    return shuffled ? SharedBytes::from(bytes_unshuffled(values.view, element_bytes)) : values;
-}
-
 /// A file can be read again, but a camera's frame is the only copy, so it is never rounded.
 Bytes narrowed(const NumberArray& array, PixelType type) {
     try {
@@ -161,12 +82,13 @@ EncodedImage read_image(const json& head, bool fastest_first, const SharedBytes&
                                                        sent.kind == NumberType::Kind::signed_integer);
     EncodedImage image{channel_name, static_cast<uint32_t>(width), static_cast<uint32_t>(height), type,
                        Encoding::bslz4};
+    const ArrayShape shape{width, height, sent.bytes};
     const bool as_stored = sent.bytes == bytes_per_pixel(type) && order == std::endian::little;
     if (as_stored && encoding == "bslz4") {
-        image.chunk = as_bslz4_chunk(blob, image.format());
+        image.chunk = as_bslz4_chunk(blob, shape);
         return image;
     }
-    SharedBytes values = decode_blob(encoding, blob, sent.bytes, image.pixel_count() * sent.bytes);
+    SharedBytes values = decode_blob(encoding, blob, shape);
     if (!as_stored) {
         NumberArray array = NumberArray::copy_of(values.view, width, height, sent, order);
         values =

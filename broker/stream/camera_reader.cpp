@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/stream/camera_adzmq.hpp"
 #include "broker/stream/camera_image.hpp"
 #include "broker/stream/json_text.hpp"
 #include "broker/stream/scan_json.hpp"
@@ -34,10 +35,13 @@ std::string with_nulls(std::string_view text) {
     return mended;
 }
 
+std::string_view text_in(const SharedBytes& part) {
+    const std::string_view text = text_of(part.view);
+    return text.substr(0, text.size() - (text.ends_with('\0') ? 1 : 0));
+}
+
 /// Null if it is not JSON. Text in another encoding than UTF-8 must not cost a frame its row either.
-json parse_leniently(const SharedBytes& part) {
-    std::string_view text = text_of(part.view);
-    if (text.ends_with('\0')) text.remove_suffix(1);
+json parse_leniently(std::string_view text) {
     if (text.size() > max_json_bytes) return {};
     for (const bool mend : {false, true}) {
         try {
@@ -47,6 +51,22 @@ json parse_leniently(const SharedBytes& part) {
         }
     }
     return {};
+}
+
+/// Null if it is no header. Whatever ADZMQ's attributes are, they must not cost a frame its row.
+json parse_head(std::string_view text) {
+    const std::optional<adzmq::Header> header =
+        text.size() <= max_json_bytes ? adzmq::split_header(text) : std::nullopt;
+    if (!header) return parse_leniently(text);
+    json attributes = header->is_verbatim ? adzmq::read_attributes(*header) : json{};
+    if (attributes.is_null()) {
+        if (json head = parse_leniently(text); !head.is_null()) return head;
+        attributes = adzmq::read_attributes(*header);
+    }
+    json head = parse_leniently(std::string{header->fields} + "null}");
+    if (!head.is_object()) return {};
+    head.update(attributes.is_null() ? json{{"ndattr", adzmq::text_value(header->attributes)}} : attributes);
+    return head;
 }
 
 std::optional<uint64_t> message_number(const json& head) {
@@ -81,7 +101,7 @@ CameraStart read_start(json head, const RawMessage& message) {
     CameraStart start{plain_start(), message_number(head)};
     SeriesHeader& header = start.header;
     if (message.parts.size() > 1) {
-        const json metadata = parse_leniently(message.parts[1]);
+        const json metadata = parse_leniently(text_in(message.parts[1]));
         header.user_data_json = metadata.is_null() ? v1::appendix_json(message.parts[1]) : metadata.dump();
     }
     if (const json name = head.value("filename", json{}); name.is_string()) {
@@ -103,7 +123,7 @@ SeriesHeader plain_start() {
 }
 
 std::optional<Message> read_message(const RawMessage& message) {
-    json head = parse_leniently(message.parts.front());
+    json head = parse_head(text_in(message.parts.front()));
     if (!head.is_object()) return std::nullopt;
     json htype = head.value("htype", json{});
     if (htype.is_array() && !htype.empty()) htype = json(htype.front());

@@ -44,3 +44,19 @@ def announced(frames, name="", metadata=None, first=0, first_message=0):
         *(image("maxiv", first + row, pixels, msg_number=first_message + 1 + row) for row, pixels in enumerate(frames)),
         [text({"htype": "series_end", "msg_number": first_message + len(frames) + 1})],
     ]
+
+
+def printed_by_adzmq(number, pixels, attributes=None, packed=None, encoding="", htype=b'"array-1.0"'):
+    """A frame with ADZMQ's own spacing. Each attribute is the bytes that it prints, or None where it prints nothing.
+
+    It always sends as many bytes as the pixels have, so packed ones are followed by what was in the buffer before.
+    """
+    listed = (
+        b"" if value is None else b'"%s":%s' % (name.encode(), value) for name, value in (attributes or {}).items()
+    )
+    shape = pixels.shape[::-1] if htype.startswith(b"[") else pixels.shape
+    head = b'{"htype":%s, "type":"%s", "shape":[%d,%d], ' % (htype, pixels.dtype.name.encode(), *shape)
+    head += b'"frame":%d, "timeStamp":%.17g, "encoding":"%s", ' % (number, 1e9 + number / 10, encoding.encode())
+    stale = np.random.default_rng(number).bytes(pixels.nbytes)
+    blob = pixels.tobytes() if packed is None else (packed + stale)[: pixels.nbytes]
+    return [head + b'"ndattr":{%s}}' % b",".join(listed), blob]

@@ -1,8 +1,8 @@
-add_library(fuzz_targets OBJECT files.cpp settings.cpp streams.cpp targets.cpp)
+add_library(fuzz_targets OBJECT adzmq.cpp files.cpp settings.cpp streams.cpp targets.cpp)
 compile_by_folder(fuzz_targets)
 set(libraries
     bb_config nlohmann_json::nlohmann_json PkgConfig::cbor PkgConfig::lz4 PkgConfig::md PkgConfig::tiff ZLIB::ZLIB
-    BZip2::BZip2)
+    BZip2::BZip2 PkgConfig::blosc PkgConfig::turbojpeg)
 target_link_libraries(fuzz_targets PUBLIC ${libraries})
 if(NOT BEAMBROKER_FUZZ)
     # Only compiled, so that CI keeps it sound.
@@ -24,7 +24,7 @@ set(parsers
     broker/stream/v1_writer.cpp broker/stream/v2_arrays.cpp broker/stream/v2_reader.cpp broker/stream/v2_start.cpp
     broker/stream/v2_writer.cpp
     broker/stream/camera_image.cpp broker/stream/camera_reader.cpp broker/stream/camera_writer.cpp
-    broker/stream/scan_json.cpp
+    broker/stream/camera_adzmq.cpp broker/stream/camera_codecs.cpp broker/stream/scan_json.cpp
     gpu/device_none.cpp writer/journal.cpp writer/series_name.cpp writer/series_record.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(fuzz_parsers STATIC ${parsers})

@@ -32,6 +32,7 @@ struct Target {
 const std::vector<Target>& targets();
 
 Target stream_target();
+Target adzmq_target();
 Target chunk_target();
 Target records_target();
 Target cbf_target();
