@@ -399,7 +399,8 @@ Totals Broker::totals() const {
                   writer_ ? writer_->bytes_written() : 0,
                   workers_.frames_analysed(),
                   strays_,
-                  register_.finished_count()};
+                  register_.finished_count(),
+                  register_.verdict_counts()};
     for (const ranks::Line& line : leader_ != nullptr ? leader_->lines() : std::vector<ranks::Line>{}) {
         totals.frames_written += line.state.frames_written;
         totals.bytes_written += line.state.bytes_written;

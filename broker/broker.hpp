@@ -35,6 +35,7 @@ struct Totals {
     uint64_t frames_analysed = 0;
     uint64_t strays = 0;
     uint64_t series_finished = 0;
+    VerdictCounts verdicts{};
 };
 
 /// Everything between a source of messages and the outputs:

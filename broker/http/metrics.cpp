@@ -102,8 +102,8 @@ void add_totals(Exposition& out, const Totals& totals, const Board::Tally& tally
     out.family("received_bytes_total", "Of the frames that came.").sample(totals.bytes_received);
     out.family("written_bytes_total", "Of the frames that were saved.").sample(totals.bytes_written);
     out.family("series_total", "Series that have a verdict.");
-    for (size_t verdict = 0; verdict < tally.verdicts.size(); ++verdict) {
-        out.sample(tally.verdicts.at(verdict), {{"verdict", name_of(static_cast<Verdict>(verdict))}});
+    for (size_t verdict = 0; verdict < totals.verdicts.size(); ++verdict) {
+        out.sample(totals.verdicts.at(verdict), {{"verdict", name_of(static_cast<Verdict>(verdict))}});
     }
     out.family("frames_missing_total", "Frames that those series lack.").sample(tally.missing);
     out.family("frames_skipped_total", "Their usable frames that were not analysed.").sample(tally.skipped);

@@ -85,7 +85,6 @@ void Board::slice(uint64_t ordinal, tomography::Preview preview) {
 void Board::end(const LiveSeriesPtr& series, const SeriesReport& report) {
     const std::lock_guard lock{mutex_};
     if (Sheet* const sheet = show(series->ordinal)) sheet->ended = true;
-    if (report.verdict) ++tally_.verdicts.at(static_cast<size_t>(*report.verdict));
     for (const Range& range : report.missing) tally_.missing += range.last - range.first + 1;
     tally_.skipped += report.skipped;
 }

@@ -42,7 +42,6 @@ public:
 
     /// Of all series that have a verdict.
     struct Tally {
-        std::array<uint64_t, 3> verdicts{};
         uint64_t missing = 0;
         uint64_t skipped = 0;
     };

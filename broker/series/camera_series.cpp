@@ -158,7 +158,8 @@ void CameraSeries::end(const CameraEnd& end, Clock::time_point now) {
         *message - *last <= most_lost_at_the_end) {
         count = rows + (*message - *last - 1);
     }
-    tracker_.end(series->key, now, count > 0U && count <= max_frames_per_series ? count : std::nullopt);
+    tracker_.hear_end({series->key, end.said.other_fields_json, end.said.message}, now,
+                      count > 0U && count <= max_frames_per_series ? count : std::nullopt);
 }
 
 void CameraSeries::add(CameraFrame frame, Clock::time_point now) {

@@ -1,6 +1,7 @@
 #include "broker/series/register.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "broker/series/series_run.hpp"
 #include "core/error.hpp"
@@ -146,7 +147,7 @@ void SeriesRegister::abandon(const BookingPtr& booking, const std::string& error
     series.report.master_file.clear();
     series.report.error = error;
     last_ = series;
-    ++finished_;
+    ++verdicts_.at(static_cast<size_t>(series.report.verdict.value_or(Verdict::failed)));
     remember(series);
     announce(Event::Kind::verdict, series);
 }
@@ -157,7 +158,7 @@ void SeriesRegister::finish(const SeriesRun& run, bool is_last) {
     const std::lock_guard lock{mutex_};
     std::erase_if(unfinished_, [&](const Entry& entry) { return entry.run.get() == &run; });
     if (is_last) last_ = series;
-    ++finished_;
+    ++verdicts_.at(static_cast<size_t>(series.report.verdict.value_or(Verdict::failed)));
     remember(series);
     announce(Event::Kind::verdict, series);
 }
@@ -212,7 +213,12 @@ bool SeriesRegister::empty() const {
 
 uint64_t SeriesRegister::finished_count() const {
     const std::lock_guard lock{mutex_};
-    return finished_;
+    return std::reduce(verdicts_.begin(), verdicts_.end());
+}
+
+VerdictCounts SeriesRegister::verdict_counts() const {
+    const std::lock_guard lock{mutex_};
+    return verdicts_;
 }
 
 std::optional<SeriesStatus> SeriesRegister::find(const SeriesSelector& selector) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <list>
 #include <mutex>
@@ -11,6 +12,9 @@
 namespace beambroker {
 
 class SeriesRun;
+
+/// By the Verdict's number.
+using VerdictCounts = std::array<uint64_t, 3>;
 
 /// Every series that the daemon knows of: the one that is prepared, those under way, and the latest that are over.
 /// Any thread may call any function, and none waits.
@@ -61,6 +65,7 @@ public:
     Overview overview() const;
     bool empty() const;
     uint64_t finished_count() const;
+    VerdictCounts verdict_counts() const;
     /// The newest that matches.
     std::optional<SeriesStatus> find(const SeriesSelector& selector) const;
     /// Those that are over, the newest first.
@@ -78,7 +83,7 @@ private:
     mutable std::mutex mutex_;
     const uint64_t epoch_;
     uint64_t bookings_ = 0;
-    uint64_t finished_ = 0;
+    VerdictCounts verdicts_{};
     std::string refusal_;
     std::optional<Entry> prepared_;
     std::deque<std::pair<size_t, SeriesStatus>>

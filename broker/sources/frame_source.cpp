@@ -22,6 +22,8 @@ Frame read_and_charge(FrameSource& source, uint64_t id, ByteBudget& budget) {
     for (EncodedImage& image : frame.images) {
         image.chunk = budget.charge(image.chunk, image.chunk.size() + Frame::bookkeeping_bytes);
     }
+    if (!frame.images.empty())
+        frame.images.front().chunk = budget.charge_more(frame.images.front().chunk, frame.text_bytes());
     return frame;
 }
 

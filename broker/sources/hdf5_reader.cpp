@@ -1,6 +1,9 @@
 #include "broker/sources/hdf5_reader.hpp"
 
+#include <cerrno>
 #include <cmath>
+
+#include <sys/file.h>
 
 #include "core/error.hpp"
 #include "core/series.hpp"
@@ -47,7 +50,14 @@ Dims dims_of(const Id& space) {
     return dims;
 }
 
-Reader::Reader(const Path& path) : file_{H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open it as HDF5"} {}
+Reader::Reader(const Path& path) : file_{H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open it as HDF5"} {
+    // HDF5's own locking is off, since some file systems refuse it. Where they do not, a writer's lock is heeded.
+    void* descriptor = nullptr;
+    if (H5Fget_vfd_handle(file_, H5P_DEFAULT, &descriptor) < 0) return;
+    if (::flock(*static_cast<int*>(descriptor), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        fail("cannot open it as HDF5: another program is still writing it");
+    }
+}
 
 bool Reader::exists(const std::string& path) const {
     const bool found = !path.empty() && H5Oexists_by_name(file_, path.c_str(), H5P_DEFAULT) > 0;

@@ -6,6 +6,7 @@
 #include "broker/sources/hdf5_stack.hpp"
 #include "broker/sources/nexus_count.hpp"
 #include "broker/sources/nexus_header.hpp"
+#include "broker/sources/recorded_fields.hpp"
 #include "broker/sources/tomography_files.hpp"
 #include "core/error.hpp"
 #include "core/range_set.hpp"
@@ -51,7 +52,7 @@ bool is_listed(const std::vector<Range>& ranges, uint64_t id) {
 
 class NexusFile final : public FrameSource {
 public:
-    NexusFile(const Path& path, PixelType convert_to) : file_{path}, groups_{file_} {
+    NexusFile(const Path& path, PixelType convert_to) : file_{path}, groups_{file_}, fields_{file_, groups_.entry} {
         // Floats that were recorded here stay floats.
         own_ = file_.exists(groups_.entry + "/beambroker");
         find_frames(path.parent_path(), own_ ? PixelType::float32 : convert_to);
@@ -64,9 +65,11 @@ public:
 
         // A master of ours says which of its rows only stand in for lost frames.
         missing_ = listed_ranges(file_, groups_.entry + "/beambroker/missing");
-        start_time_s_ = file_.values<double>(groups_.entry + "/frames/start_time");
-        real_time_s_ = file_.values<double>(groups_.entry + "/frames/real_time");
-        user_data_ = file_.texts(groups_.entry + "/frames/user_data");
+        if (const auto vetoed = listed_ranges(file_, groups_.entry + "/beambroker/vetoed"); !vetoed.empty()) {
+            header_.warnings.push_back(fmt::format(
+                "the hit veto dropped the pixels of frames {} when the series was recorded, so they have no data",
+                format_ranges(vetoed)));
+        }
     }
 
     const SeriesHeader& header() const override { return header_; }
@@ -81,9 +84,7 @@ public:
         for (FrameStack& stack : stacks_) {
             for (size_t i = 0; i < stack.shape().channels; ++i) frame.images.push_back(stack.read(id, i));
         }
-        if (id < start_time_s_.size() && std::isfinite(start_time_s_[id])) frame.start_time_s = start_time_s_[id];
-        if (id < real_time_s_.size() && std::isfinite(real_time_s_[id])) frame.real_time_s = real_time_s_[id];
-        if (id < user_data_.size()) frame.user_data_json = user_data_[id];
+        fields_.add_to(frame, id);
         return frame;
     }
 
@@ -134,14 +135,12 @@ private:
 
     h5::Reader file_;
     NexusGroups groups_;
+    RecordedFields fields_;
     bool own_ = false;
     SeriesHeader header_;
     std::vector<FrameStack> stacks_;
     uint64_t rows_ = 0;
     std::vector<Range> missing_;
-    std::vector<double> start_time_s_;
-    std::vector<double> real_time_s_;
-    std::vector<std::string> user_data_;
 };
 
 }  // namespace

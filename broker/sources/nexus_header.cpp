@@ -92,6 +92,8 @@ private:
         header_.user_data_json = file_.text(own + "user_data");
         header_.metadata_json = file_.text(own + "metadata");
         header_.other_fields_json = file_.text(own + "other_start_fields");
+        header_.other_end_fields_json = file_.text(own + "other_end_fields");
+        header_.arm_date = parse_date(file_.text(own + "arm_date"));
     }
 
     void read_sample() {

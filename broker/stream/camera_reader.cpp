@@ -113,6 +113,15 @@ CameraStart read_start(json head, const RawMessage& message) {
     return start;
 }
 
+CameraEnd read_camera_end(json head, const RawMessage& message) {
+    CameraEnd end{message_number(head)};
+    for (const char* key : {"htype", "msg_number"}) head.erase(key);
+    if (head.empty()) return end;
+    end.said.other_fields_json = head.dump();
+    end.said.message = message;
+    return end;
+}
+
 }  // namespace
 
 SeriesHeader plain_start() {
@@ -128,7 +137,7 @@ std::optional<Message> read_message(const RawMessage& message) {
     json htype = head.value("htype", json{});
     if (htype.is_array() && !htype.empty()) htype = json(htype.front());
     if (htype == "header") return read_start(std::move(head), message);
-    if (htype == "series_end") return CameraEnd{message_number(head)};
+    if (htype == "series_end") return read_camera_end(std::move(head), message);
     if (htype != "array-1.0" && htype != "chunk-1.0" && htype != "image") return std::nullopt;
     return read_camera_frame(htype.get<std::string>(), std::move(head), message);
 }

@@ -37,6 +37,7 @@ struct CameraFrame {
 
 struct CameraEnd {
     std::optional<uint64_t> message_number;
+    End said;  ///< without its key
 };
 
 /// What a detector said, in whichever protocol.

@@ -224,10 +224,10 @@ def connect(socket, endpoint, daemon_binds):
 
 def test_a_sender_that_a_bound_socket_cuts_off_is_named(start_daemon):
     endpoint = free_endpoint()
-    daemon = start_daemon({"input.bind": True, "input.max_message_MB": 1}, source=endpoint)
-    daemon.push.connect(endpoint)
-    daemon.send(image("array-1.0", 0, np.zeros((1000, 1000), "uint16")))
-    assert "input.max_message_MB" in daemon.problem("a sender has left")
+    daemon = start_daemon({"input.bind": True}, source=endpoint)
+    with open_socket(zmq.PUB) as wrong_kind:
+        wrong_kind.connect(endpoint)
+        assert "not a ZeroMQ PUSH socket" in daemon.problem("a sender has left")
 
 
 @pytest.mark.parametrize(

@@ -285,19 +285,16 @@ def test_recovery(follow, tmp_path):
 
 
 @script(
-    "beambroker serve",
     in_python(
         "import cbor2, stream",
         "series = stream.Series(stream.numbered_frames(2))",
-        "open('start.cbor', 'wb').write(series.start())",
         "entries = [{'message': image, 'reason': '', 'time': ''} for image in series.images([0, 1])]",
         "open('recovery_20240506T070809Z.cbor', 'wb').write(b''.join(map(cbor2.dumps, entries)))",
     ),
-    example("docs/operation.md", "start.cbor"),
-    "beambroker ctl wait series_id=7",
+    example("docs/operation.md", "recover recovery_"),
 )
 def test_frames_without_a_start(follow):
-    assert verdicts_in(follow()) == ["complete"]
+    assert "recovery_20240506T070809Z_1_frames_2_master.h5" in follow()
 
 
 @script(

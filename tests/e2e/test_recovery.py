@@ -103,6 +103,13 @@ def test_a_file_system_that_refuses_locks_is_written_and_read(start_daemon, disk
     assert_rows({"master_file": tmp_path / "again/series_7_master.h5"}, series.frames)
 
 
+def test_a_file_that_another_program_is_writing_is_still_refused(tmp_path):
+    with h5py.File(tmp_path / "open.h5", "w", locking=True) as file:
+        file["data"] = numbered_frames(2)
+        file.flush()
+        assert "still writing it" in run("process", tmp_path / "open.h5", "-o", tmp_path / "out", code=1).stderr
+
+
 def stop_with_strays(daemon, count):
     until(lambda: daemon.status()["totals"]["stray_messages"] == count)
     daemon.stop()

@@ -3,6 +3,7 @@
 import datetime
 import json
 
+import camera
 import cbor2
 import h5py
 import numpy as np
@@ -88,6 +89,12 @@ def test_stream_v1_keeps_them_from_every_part(daemon):
     with h5py.File(daemon.verdict()["master_file"]) as master:
         assert other_fields(master) == [{"pulse": 0, "gain": 1, "gate": 3, "part_6": "more"}]
         assert end_fields(master) == {"sent": 1}
+
+
+def test_a_cameras_end_is_kept_too(daemon):
+    *messages, (end,) = camera.announced(camera.frames_of(2))
+    daemon.send(*messages, [camera.text(json.loads(end) | {"dropped": 0})])
+    assert end_fields(h5py.File(daemon.verdict()["master_file"])) == {"dropped": 0}
 
 
 @pytest.mark.parametrize("when", ["before the start", "after the verdict"])

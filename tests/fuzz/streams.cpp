@@ -253,7 +253,18 @@ Inputs journals() {
     append(journal, frame_entry({1, {{2148, 90}, {2238, 7}}, 0.01, 0.01, "{}"}));
     append(journal, frame_entry({2, {}, 0.02, 0.01, "", true}));
     append(journal, frame_entry({3, {{2245, 9}}, 0.03, 0.01, "", false, FrameRole::flat, 1.5}));
-    append(journal, frame_entry({4, {{2254, 9}}, 0.04, 0.01, "1", false, FrameRole::dark, 2, {77}, Date{std::chrono::hours{480'000}}, 0.05, "{}"}));
+    append(journal, frame_entry({4,
+                                 {{2254, 9}},
+                                 0.04,
+                                 0.01,
+                                 "1",
+                                 false,
+                                 FrameRole::dark,
+                                 2,
+                                 {77},
+                                 Date{std::chrono::hours{480'000}},
+                                 0.05,
+                                 "{}"}));
     append(journal, sealed_entry(5));
     return {journal};
 }
@@ -266,7 +277,7 @@ void read_series_record(ByteSpan input) {
 
 Inputs series_records() {
     return {encode_record(
-        {std::make_shared<const SeriesHeader>(full_header()), 100, "{}", {5, 0640}, 2, {{1, 2}}, {"MX"}, 3})};
+        {std::make_shared<const SeriesHeader>(full_header()), 100, "{}", {5, 0640}, 2, "node1", {{1, 2}}, {"MX"}, 3})};
 }
 
 }  // namespace

@@ -71,7 +71,10 @@ TEST_CASE("a part that is gone costs only its own frames, and they come back wit
 TEST_CASE("the file over the parts is written once, and never in the place of another's") {
     const Killed job;
     const StoredFormat format{PixelType::uint16, numbered_for_part(0).images.at(0).encoding};
-    CHECK(assemble_file(job.record, job.paths, 0, 5, format).frames.size() == 4);
+    size_t frames = 0;
+    for (const Journal& part : assemble_file(job.record, job.paths, 0, 5, format).journals)
+        frames += part.frames.size();
+    CHECK(frames == 4);
     const File first = File::open_for_reading(job.paths.data(0));
     CHECK(assemble_file(job.record, job.paths, 0, 5, format).readable);
     CHECK(first.has_name());

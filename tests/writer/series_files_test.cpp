@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "broker/sources/hdf5_reader.hpp"
+#include "core/checksum.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 #include "writer/claim.hpp"
@@ -50,6 +51,34 @@ TEST_CASE("HDF5 finds every chunk through an index of one, two or three levels")
     }
     seal_data_file(record_of(rows, rows), paths, 0, rows, {PixelType::uint16, Encoding::bslz4});
     CHECK(rows_of(paths.data(0)) == expected);
+}
+
+TEST_CASE("the checksum in journals is XXH3") {
+    CHECK(checksum_of({}) == 0x2D06800538D394C2);
+}
+
+TEST_CASE("without checksums, a frame of an open file is given back only if it decodes") {
+    const Scratch scratch;
+    const SeriesPaths paths{scratch.path(), "s"};
+    replace_file(paths.record(), encode_record(record_of(3, 10)));
+    DataFile file{paths, 0, 1};
+    for (uint64_t id = 0; id < 3; ++id) {
+        Frame frame = numbered(id + 1000);
+        frame.id = id;
+        file.append(frame);
+    }
+    Journal journal = read_journal(paths.journal(0));
+    Bytes as_first_released = format_entry(*journal.format);
+    for (JournalFrame& frame : journal.frames) {
+        frame.checksums.clear();
+        append(as_first_released, frame_entry(frame));
+    }
+    replace_file(paths.journal(0), as_first_released);
+    constexpr size_t framing_bytes = 16;
+    File::open_for_update(paths.data(0)).write_at(journal.frames[1].chunks[0].offset + framing_bytes, Bytes(4));
+
+    CHECK(recover_series(paths).value().missing == std::vector<Range>{{1, 1}});
+    CHECK(rows_of(paths.data(0)) == std::vector<uint16_t>{1000, 65535, 1002});
 }
 
 TEST_CASE("a journal that is cut off anywhere gives back every frame before the cut") {
