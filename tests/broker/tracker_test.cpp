@@ -385,7 +385,7 @@ private:
 
     void wait(Clock::duration time) {
         now_ += time;
-        std::erase_if(early_, [&](const Early& early) { return now_ - early.came >= grace; });
+        std::erase_if(early_, [&](const Early& early) { return early.serial && now_ - early.came >= grace; });
         std::vector<bool> closed;
         closed.reserve(openings.size());
         for (const auto& opening : openings) {
