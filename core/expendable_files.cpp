@@ -17,6 +17,8 @@ struct AllExpendable {
     std::atomic<uint64_t> removals = 0;
 };
 
+thread_local int low_priorities = 0;
+
 AllExpendable& all_expendable() {
     static AllExpendable all;
     return all;
@@ -66,7 +68,16 @@ bool ExpendableFiles::keep() {
     return !removed_;
 }
 
+ExpendableFiles::LowPriority::LowPriority() {
+    ++low_priorities;
+}
+
+ExpendableFiles::LowPriority::~LowPriority() {
+    --low_priorities;
+}
+
 void ExpendableFiles::remove_all() {
+    if (low_priorities > 0) return;
     const std::lock_guard lock{all_expendable().mutex};
     for (ExpendableFiles* group : all_expendable().groups) {
         group->removed_ = true;

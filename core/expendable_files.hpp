@@ -25,6 +25,15 @@ public:
     /// From now on they stay. False if that is too late.
     bool keep();
 
+    /// While one lives, its thread writes what is worth no more than these files, and has none of them removed.
+    class LowPriority {
+    public:
+        LowPriority();
+        ~LowPriority();
+        LowPriority(const LowPriority&) = delete;
+        LowPriority& operator=(const LowPriority&) = delete;
+    };
+
     static void remove_all();
     /// It rises whenever space is freed.
     static uint64_t removals();

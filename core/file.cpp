@@ -163,8 +163,8 @@ void File::start_write_back(uint64_t bytes) const {
 }
 
 File::Lock File::try_lock() const {
-    // GPFS keeps flock to one node, so that serves only where the other kind is refused. It is asked about all the
-    // same, since the two kinds do not see each other, and whoever has the file may have had only flock.
+    // GPFS keeps flock to one node. That kind is taken all the same, since the two do not see each other, and another
+    // program or file system may know only flock. It is let go of meanwhile, since on SMB the two are one.
     const auto whole_file = [this] {
         if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
         return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
@@ -172,8 +172,10 @@ File::Lock File::try_lock() const {
     if (whole_file() == Lock::held_by_another) return Lock::held_by_another;
     ::flock(descriptor_, LOCK_UN);
     struct flock all_bytes{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    if (::fcntl(descriptor_, F_OFD_SETLK, &all_bytes) == 0) return Lock::taken;
-    return errno == EAGAIN || errno == EACCES ? Lock::held_by_another : whole_file();
+    const bool spans_nodes = ::fcntl(descriptor_, F_OFD_SETLK, &all_bytes) == 0;
+    if (!spans_nodes && (errno == EAGAIN || errno == EACCES)) return Lock::held_by_another;
+    const Lock local = whole_file();
+    return spans_nodes ? Lock::taken : local;
 }
 
 bool File::has_name() const {

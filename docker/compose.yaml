@@ -4,7 +4,6 @@ name: beambroker
 services:
   daemon:
     image: beambroker:cpu
-    hostname: daemon # the same in every container, so that `recover` knows the series for its own
     build: {context: .., dockerfile: docker/Dockerfile.cpu}
     # Inside its container the page is not on loopback, so changes need a token. This makes one; to read it:
     # docker compose -f docker/compose.yaml exec daemon cat token

@@ -84,15 +84,18 @@ void take_details(ByteSpan body, JournalFrame& frame) {
     frame.other_fields_json = text_of(body);
 }
 
-/// Reads a file from front to back, in few calls and with little memory.
+/// Reads a file more or less from front to back, in few calls and with little memory.
 class ReadAhead {
 public:
-    explicit ReadAhead(const Path& path) : file_{File::open_for_reading(path)} {}
+    explicit ReadAhead(const Path& path) : file_{File::open_for_reading(path)}, size_{file_.size()} {}
+
+    /// When it was opened.
+    uint64_t size() const { return size_; }
 
     /// Fewer bytes where the file ends. They are valid until the next call.
     ByteSpan at(uint64_t offset, size_t size) {
         constexpr size_t least_bytes = 1 << 20;
-        if (offset + size > first_ + held_.size()) {
+        if (offset < first_ || offset + size > first_ + held_.size()) {
             held_ = file_.read_at(offset, std::max(size, least_bytes));
             first_ = offset;
         }
@@ -102,6 +105,7 @@ public:
 
 private:
     File file_;
+    uint64_t size_;
     Bytes held_;
     uint64_t first_ = 0;
 };
@@ -175,15 +179,24 @@ Journal scan_journal(const Path& path, const std::function<void(JournalFrame&)>&
     Journal journal;
     if (!name_taken(path)) return journal;
     ReadAhead file{path};
-    for (JournalFrame next;;) {
-        ByteSpan prefix = file.at(journal.valid_bytes, prefix_bytes);
-        if (prefix.size() < prefix_bytes) break;
+    JournalFrame next;
+    for (uint64_t at = 0; at + prefix_bytes < file.size();) {
+        ByteSpan prefix = file.at(at, prefix_bytes + 1);
         const auto length = take<uint32_t>(prefix);
         const auto expected = take<uint32_t>(prefix);
-        const ByteSpan body = file.at(journal.valid_bytes + prefix_bytes, length);
-        if (length == 0 || body.size() < length || checksum(body) != expected) break;
+        // Past damage, the next entry is looked for at every byte.
+        const bool searching = at > journal.valid_bytes;
+        const bool fits = length > 0 && length <= file.size() - at - prefix_bytes &&
+                          (!searching || take<Kind>(prefix) <= Kind::details);
+        const ByteSpan body = fits ? file.at(at + prefix_bytes, length) : ByteSpan{};
+        if (!fits || checksum(body) != expected) {
+            next = {};
+            ++at;
+            continue;
+        }
         auto frame = with_context(path.native(), [&] { return apply(body, journal, next); });
-        journal.valid_bytes += prefix_bytes + length;
+        journal.damaged_bytes += at - journal.valid_bytes;
+        journal.valid_bytes = at += prefix_bytes + length;
         if (frame) visit(*frame);
     }
     return journal;

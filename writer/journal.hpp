@@ -11,7 +11,7 @@
 #include "core/frame.hpp"
 
 /// A data file's journal says where each frame's chunks lie. An entry is appended after the chunks are written, and
-/// carries a checksum, so a journal that was cut off anywhere is still true as far as it goes.
+/// carries a checksum, so a journal that was cut off or damaged anywhere is still true in what it has.
 namespace beambroker {
 
 struct StoredFormat {
@@ -45,6 +45,7 @@ struct Journal {
     uint64_t user_data_bytes = 0;      ///< of those texts
     uint64_t other_fields_bytes = 0;
     std::optional<uint64_t> sealed_rows;  ///< the file is valid HDF5 with this many rows
+    uint64_t damaged_bytes = 0;           ///< that were passed over between entries
     uint64_t valid_bytes = 0;             ///< where the next entry goes
 };
 

@@ -40,6 +40,7 @@ const SeriesPaths& PartFiles::paths() {
         if (!lock_) lock_ = File::open_for_update(paths.lock());
         lock_->try_lock();
         lock_->write_at(0, bytes_of(host_name()));
+        heartbeat_ = writer_.heartbeat_.add(paths.lock());
     }
     return paths_.emplace(std::move(paths));
 }

@@ -59,6 +59,7 @@ private:
     std::mutex paths_mutex_;
     std::optional<SeriesPaths> paths_;
     std::optional<File> lock_;
+    Heartbeat::Beat heartbeat_;
 };
 
 }  // namespace beambroker

@@ -1,6 +1,7 @@
 #include "writer/recover.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "writer/hdf5.hpp"
+#include "writer/heartbeat.hpp"
 #include "writer/master.hpp"
 
 namespace beambroker {
@@ -67,11 +69,11 @@ bool holds_frame(const File& data, const JournalFrame& frame, const ChunkFormat&
 
 /// After a power cut, a journal can list frames that did not all reach the disk: they lie past the file's end, or have
 /// zeros in them. They are taken out of it, and added to `dropped`. The journal as it was is kept, in case they were
-/// merely damaged.
-void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPaths& paths, uint64_t index,
+/// merely damaged. So is one that is damaged itself, which the result tells.
+bool drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPaths& paths, uint64_t index,
                                     RangeSet& dropped) {
     const Journal journal = read_journal(paths.journal(index));
-    if (journal.frames.empty() || !journal.format || !name_taken(paths.data(index))) return;
+    if (journal.frames.empty() || !journal.format || !name_taken(paths.data(index))) return false;
     const size_t pixel_bytes = bytes_per_pixel(journal.format->type);
     const ChunkFormat format{journal.format->encoding, pixel_bytes, header.pixel_count() * pixel_bytes};
     const File data = File::open_for_reading(paths.data(index));
@@ -79,7 +81,7 @@ void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPath
     for (const JournalFrame& frame : journal.frames) {
         if (!holds_frame(data, frame, format, journal.sealed_rows.has_value())) dropped.insert(frame.id);
     }
-    if (dropped.size() == dropped_before) return;
+    if (dropped.size() == dropped_before && journal.damaged_bytes == 0) return false;
     const auto fill_with_copy = [&](const File& file) {
         constexpr size_t piece_bytes = 1 << 20;
         const File whole = File::open_for_reading(paths.journal(index));
@@ -95,7 +97,8 @@ void drop_frames_that_are_not_there(const SeriesHeader& header, const SeriesPath
     };
     const Path original = paths.journal(index) += ".damaged";
     if (!name_taken(original)) replace_file(original, fill_with_copy, paths.access);
-    replace_file(paths.journal(index), fill_with_the_rest, paths.access);
+    if (dropped.size() > dropped_before) replace_file(paths.journal(index), fill_with_the_rest, paths.access);
+    return journal.damaged_bytes > 0;
 }
 
 /// Of the records in and below a directory, those that are empty or those that are not. Links are not followed.
@@ -131,20 +134,23 @@ bool is_being_written_or_finished(const SeriesPaths& paths) {
 }
 
 /// A lock that is free proves nothing of another host, since a file system can be mounted to keep its locks local.
-void require_own_host(const SeriesPaths& paths, const std::string& host) {
-    if (host.empty() || host == host_name()) return;
-    fail("{} may still be being written on {}; if it is not, add --force", paths.master().string(), printable(host));
-}
-
-void require_ranks_gone(const SeriesPaths& paths, size_t ranks, bool nobody_writes) {
-    for (size_t rank = 1; rank < ranks; ++rank) {
-        const Path path = paths.part(rank, ranks).lock();
+void require_writers_gone(const SeriesPaths& paths, const SeriesRecord& record) {
+    std::map<Path, std::string> hosts{{paths.record(), record.host}};
+    for (size_t rank = 1; rank < record.ranks; ++rank) {
+        const Path path = paths.part(rank, record.ranks).lock();
         if (!name_taken(path)) continue;
         const File lock = File::open_for_update(path);
         if (lock.try_lock() == File::Lock::held_by_another) {
             fail("{} is still being written by rank {}; end the job first", paths.master().string(), rank);
         }
-        if (!nobody_writes) require_own_host(paths, std::string{text_of(lock.read_to_end())});
+        hosts[path] = text_of(lock.read_to_end());
+    }
+    std::vector<Path> elsewhere;
+    for (const auto& [path, host] : hosts) {
+        if (!host.empty() && host != host_name()) elsewhere.push_back(path);
+    }
+    if (const std::optional<Path> beating = Heartbeat::listen_to(elsewhere)) {
+        fail("{} is still being written on {}", paths.master().string(), printable(hosts.at(*beating)));
     }
 }
 
@@ -220,13 +226,13 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     const SeriesRecord record = with_context(paths.record().string(), [&] { return decode_record(bytes); });
     const SeriesHeader& header = *record.header;
     paths.access = record.access;
-    if (!nobody_writes) require_own_host(paths, record.host);
-    require_ranks_gone(paths, record.ranks, nobody_writes);
+    require_writers_gone(paths, record);
     if (record.result_groups.empty()) remove_unreadable_results(paths);
     RangeSet dropped;
+    bool journal_damaged = false;
     for (size_t rank = 0; rank < record.ranks; ++rank) {
         for (uint64_t index = 0; index < file_count; ++index) {
-            drop_frames_that_are_not_there(header, paths.part(rank, record.ranks), index, dropped);
+            journal_damaged |= drop_frames_that_are_not_there(header, paths.part(rank, record.ranks), index, dropped);
         }
     }
     const StoredSeries stored = assemble_series(record, paths, file_count, 0);
@@ -250,6 +256,11 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
             fmt::format("frames {} were journalled, but the data files do not hold them whole; the "
                         "journals as they were are kept as *.damaged",
                         format_ranges(dropped.ranges())));
+    }
+    if (journal_damaged) {
+        report.warnings.emplace_back(
+            "a journal is damaged, and is kept as *.damaged; the frames that it no longer lists count as missing, but "
+            "a data file that was closed still has them");
     }
     if (report.error.empty() && !record.flush_failure.empty()) {
         report.error = record.flush_failure + "; the disk may not hold all that was written, so check the frames";

@@ -19,7 +19,7 @@ std::vector<Path> find_recovery_files(const Path& directory);
 void remove_stale_reservations(const Path& directory);
 
 /// Finishes such a series from its record and journals. Gives nothing if it had got no further than taking its name.
-/// If it was written on another host, or its file system has no locks, it throws unless the caller vouches that
+/// It throws if the series is still being written; and on a file system without locks, unless the caller vouches that
 /// `nobody_writes`.
 std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes = false);
 

@@ -43,6 +43,19 @@ h5::Dims row_shape(const Column& column) {
     return column.planes > 1 ? h5::Dims{column.planes, column.length / column.planes} : h5::Dims{column.length};
 }
 
+/// Rows are written once, and nearly in order. HDF5 would keep a megabyte of each dataset, and up to 32 of their
+/// indexes.
+h5::Id with_small_caches() {
+    h5::Id access = h5::make_properties(H5P_FILE_ACCESS);
+    constexpr size_t chunks = 17;
+    h5::check(H5Pset_cache(access, 0, chunks, 256 << 10, 1), "limit the cache of chunks");
+    H5AC_cache_config_t indexes{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    h5::check(H5Pget_mdc_config(access, &indexes), "limit the cache of indexes");
+    indexes.initial_size = indexes.min_size = indexes.max_size = 1 << 20;
+    h5::check(H5Pset_mdc_config(access, &indexes), "limit the cache of indexes");
+    return access;
+}
+
 /// The frames of a run follow each other, and have one layout or none.
 template <class Visit>
 void for_each_run(std::span<const ResultPtr> rest, const Visit& visit) {
@@ -147,7 +160,8 @@ ResultsFile::ResultsFile(const Path& path, const FileAccess& access, const Resul
     std::filesystem::remove(path_, ignored);
     const h5::Lock lock;
     with_context(path_.string(), [&] {
-        file_.emplace(h5::Id{H5Fcreate(path_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), "create the file"});
+        file_.emplace(
+            h5::Id{H5Fcreate(path_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, with_small_caches()), "create the file"});
         if (access.group_id || access.mode) File::open_for_update(path_).grant(access);
         file_->attribute("layout_version", layout_version);
         file_->group("entry", "NXentry");

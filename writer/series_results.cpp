@@ -6,7 +6,7 @@
 namespace beambroker {
 namespace {
 
-/// Results leave this much free for frames, or a tenth of a smaller file system.
+/// Results leave this much free for frames, or half of a small file system.
 constexpr uint64_t reserve_for_frames_bytes = 1'000'000'000;
 constexpr const char* why_discarded =
     "the results are not saved, because the disk or the quota is nearly full and frames come first; `process` makes "
@@ -31,7 +31,7 @@ bool SeriesResults::has_room_for(size_t bytes) {
         const DiskWatch::Busy busy{writer_.watch(), "measuring the free space of", directory};
         std::error_code unknown;
         const std::filesystem::space_info space = std::filesystem::space(directory, unknown);
-        const uint64_t reserve = std::min<uint64_t>(reserve_for_frames_bytes, space.capacity / 10);
+        const uint64_t reserve = std::min<uint64_t>(reserve_for_frames_bytes, space.capacity / 2);
         const uint64_t needed = bytes + (results_ ? results_->waiting_bytes() : 0);
         if (!unknown && space.capacity > 0 && space.available < reserve + needed) return false;
         allowance_bytes_ = bytes + std::max<uint64_t>(reserve / 64, 64'000);
@@ -42,6 +42,7 @@ bool SeriesResults::has_room_for(size_t bytes) {
 
 void SeriesResults::attempt(size_t bytes, const std::function<void()>& work) {
     if (gone_) return;
+    const ExpendableFiles::LowPriority below_frames;
     try {
         if (!expendable_.removed() && !has_room_for(bytes)) expendable_.remove();
         if (!expendable_.removed()) work();

@@ -77,6 +77,7 @@ Claim SeriesWriter::claim() {
     }
     const std::lock_guard lock{mutex_};
     master_file_ = claim.paths.master();
+    heartbeat_ = writer_.heartbeat_.add(claim.paths.record());
     // Detectors reuse their series numbers, so that is nothing to remark on.
     if (header.name.empty() || claim.remark.empty()) return claim;
     remarks_.push_back(claim.remark);
@@ -138,6 +139,7 @@ std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& avera
     std::vector<std::string> warnings;
     attempt([&] {
         const DiskWatch::Busy busy{writer_.watch_, "writing", paths().cansas()};
+        const ExpendableFiles::LowPriority below_frames;
         warnings = export_curve(paths(), *record_.header, average);
     });
     return warnings;

@@ -97,6 +97,7 @@ private:
     PendingWork result_tasks_;
 
     mutable std::mutex mutex_;
+    Heartbeat::Beat heartbeat_;
     std::string master_file_;
     std::vector<std::string> remarks_;
     std::string error_;

@@ -12,6 +12,7 @@
 #include "writer/aside_file.hpp"
 #include "writer/disk_watch.hpp"
 #include "writer/flush_ledger.hpp"
+#include "writer/heartbeat.hpp"
 #include "writer/storage_alarms.hpp"
 
 namespace beambroker {
@@ -69,6 +70,7 @@ private:
     std::optional<AsideFile> recovery_file_;  // the first lane's
     DiskWatch watch_;
     StorageAlarms alarms_;
+    Heartbeat heartbeat_;
 
     std::mutex flush_mutex_;
     std::vector<std::weak_ptr<FlushLedger>> ledgers_;

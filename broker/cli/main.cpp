@@ -236,9 +236,8 @@ private:
         recovery.add_option(
             "directory", directory_,
             "Where to look, instead of writer.directory; or a recovery or rejected file to make series of");
-        recovery.add_flag(
-            "--force", force_,
-            "For a series from another host, or where there are no locks: vouch that no daemon is writing it");
+        recovery.add_flag("--force", force_,
+                          "Where the file system has no locks: vouch that no daemon is writing there");
     }
 
     void declare_fit() {

@@ -5,6 +5,7 @@
 #include "broker/broker.hpp"
 #include "broker/cli/commands.hpp"
 #include "broker/cli/terminal.hpp"
+#include "broker/sources/hdf5_reader.hpp"
 #include "broker/stream/kept_series.hpp"
 #include "config/load.hpp"
 #include "core/error.hpp"
@@ -27,6 +28,18 @@ FileAccess access_like(const Path& file) {
     struct stat status{};
     if (::stat(file.c_str(), &status) != 0) return {};
     return {status.st_gid, (status.st_mode & 0666U) | 0600U};
+}
+
+bool is_taken(const SeriesPaths& paths) {
+    return name_taken(paths.master()) || name_taken(paths.record()) || name_taken(paths.data(0));
+}
+
+uint64_t frames_in(const Path& master) try {
+    const h5::Lock lock;
+    const std::vector written = h5::Reader{master}.values<uint64_t>("/entry/beambroker/written");
+    return written.empty() ? 0 : written.front();
+} catch (const Error&) {
+    return 0;
 }
 
 SeriesReport save(const KeptSeries& series, const Recording& recording, const SeriesPaths& paths) {
@@ -68,7 +81,11 @@ int recover_kept_frames(const Path& file) {
     for (size_t number = 1; const KeptSeries& series : contents.series) {
         // The count is in the name, since a daemon may add to the file after a series was made of it.
         const std::string name = fmt::format("{}_{}_frames_{}", file.stem().string(), number++, series.messages.size());
-        const SeriesPaths paths{file.parent_path(), name, access_like(file)};
+        SeriesPaths paths{file.parent_path(), name, access_like(file)};
+        // An earlier try may have been cut short.
+        for (int again = 2; is_taken(paths) && frames_in(paths.master()) != series.messages.size(); ++again) {
+            paths.name = fmt::format("{}_try_{}", name, again);
+        }
         if (name_taken(paths.master())) {
             tell(fmt::format(" has been made into {} before", paths.master().filename().string()));
         } else if (show_report(save(series, recording, paths)) == exit_error) {

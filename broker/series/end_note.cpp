@@ -14,6 +14,11 @@ void EndNote::hear(const End& end) {
     }
 }
 
+bool EndNote::was_heard() {
+    const std::lock_guard lock{mutex_};
+    return heard_;
+}
+
 std::string EndNote::take(Clock::time_point until, Late late) {
     std::unique_lock lock{mutex_};
     changed_.wait_until(lock, until, [this] { return heard_; });

@@ -16,6 +16,7 @@ public:
 
     /// It never waits. Senders with several outputs repeat an end, so only the first that has further fields counts.
     void hear(const End& end);
+    bool was_heard();
     /// Once. Waits for the end until then, and gives its further fields. If it brings them later, `late` gets it.
     std::string take(Clock::time_point until, Late late);
 

@@ -312,6 +312,10 @@ void SeriesRun::store() {
 // A series closes with its last frame, and its end usually follows at once. It can also be minutes away.
 void SeriesRun::await_end() {
     constexpr std::chrono::milliseconds longest_wait{100};
+    if (!files_) {
+        end_note_->take(closed_, [](const RawMessage& /*end*/) {});
+        return;
+    }
     const bool live = parts_.patience != Veto::Patience::endless;
     files_->note_end(end_note_->take(live ? closed_ + longest_wait : closed_, files_->place_for_late_end()));
 }
@@ -353,10 +357,8 @@ ProposalPtr SeriesRun::finish(const std::atomic<bool>& input_stalled) {
         last.beam = report_of(found->proposal);
         std::ranges::move(results_of(found->proposal), std::back_inserter(of_series));
     }
-    if (files_) {
-        await_end();
-        files_->close(last, of_series);
-    }
+    await_end();
+    if (files_) files_->close(last, of_series);
     log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
                fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
                            last.master_file));

@@ -1,10 +1,32 @@
 #include "broker/series/start_marks.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
+#include "broker/stream/json_text.hpp"
 #include "core/checksum.hpp"
+#include "core/error.hpp"
 
 namespace beambroker {
+namespace {
+
+/// Jungfraujoch sends its start on each of its outputs, and tells each writer apart by these.
+std::string without_output_keys(const std::string& text) {
+    if (text.find("socket_number") == std::string::npos && text.find("write_master_file") == std::string::npos)
+        return text;
+    nlohmann::json fields;
+    try {
+        fields = parse_json(text);
+        if (fields.is_string()) fields = parse_json(fields.get<std::string>());
+    } catch (const Error&) {
+        return text;
+    }
+    if (!fields.is_object()) return text;
+    for (const char* key : {"socket_number", "write_master_file", "writer_notification_zmq_addr"}) fields.erase(key);
+    return fields.dump();
+}
+
+}  // namespace
 
 StartMarks StartMarks::of(const SeriesHeader& start) {
     std::string rest = fmt::format("{} {} {} {} {}\n{}\n{}\n", start.width, start.height,
@@ -16,8 +38,7 @@ StartMarks StartMarks::of(const SeriesHeader& start) {
     for (const GoniometerAxis& axis : start.goniometer) {
         rest += fmt::format("{} {} {}\n", axis.name, axis.start_deg, axis.increment_deg);
     }
-    // A sender with several outputs can number them in these, so they count only where there is no date to go by.
-    if (!start.arm_date) rest += start.user_data_json + start.other_fields_json;
+    rest += without_output_keys(start.user_data_json) + without_output_keys(start.other_fields_json);
     return {start.arm_date, start.frame_count, start.geometry, checksum_of(bytes_of(rest))};
 }
 

@@ -16,8 +16,9 @@ constexpr uint64_t longest_jump = 1'000'000;
 /// So that a few such jumps cannot add up.
 constexpr uint64_t most_rows_per_frame = 100;
 constexpr size_t most_opening_frames = 4;
-/// How long an end waits for its start if it has no unique id, since its number may be used again.
+/// How long an end waits for its start. The same ids may be used again, by a series that it is not the end of.
 constexpr std::chrono::seconds longest_skew{60};
+constexpr std::chrono::seconds least_patience_in_doubt{5};
 constexpr size_t most_early_end_bytes = 16'000'000;
 
 /// Puts the frame's channels in the header's order.
@@ -125,9 +126,12 @@ bool SeriesTracker::begins_again(const Series& series, const Frame& frame) {
 
 void SeriesTracker::open(const HeaderPtr& header, Clock::time_point now) {
     echo_.reset();
-    if (open_.size() == most_open_series) close(open_.begin());
-    for (Series& earlier : open_) earlier.deadline = earlier.deadline.value_or(now + grace_);
-    Series series{.marks = StartMarks::of(*header), .header = header, .last_heard = now};
+    while (has_too_many_open()) close(open_.begin());
+    for (Series& earlier : open_) {
+        earlier.patience = grace_;
+        earlier.deadline = std::min(earlier.deadline.value_or(Clock::time_point::max()), now + grace_);
+    }
+    Series series{.marks = StartMarks::of(*header), .header = header, .last_heard = now, .patience = grace_};
     series.sink = open_sink_(series.header);
     open_.push_back(std::move(series));
 
@@ -139,12 +143,29 @@ void SeriesTracker::open(const HeaderPtr& header, Clock::time_point now) {
         }
     }
     for (auto& early : std::exchange(early_ends_, {})) {
-        if (early.message.key == header->key) {
-            hear_end(early.message, now);
+        if (early.end.key == header->key) {
+            heed(early, now);
         } else {
             early_ends_.push_back(std::move(early));
         }
     }
+}
+
+bool SeriesTracker::has_too_many_open() const {
+    if (open_.size() == most_open_series) return true;
+    size_t header_bytes = 0;
+    for (const Series& series : open_) header_bytes += series.header->footprint();
+    return input_.budget != nullptr && open_.size() > 1 && header_bytes > input_.budget->fill().capacity_bytes;
+}
+
+// An end that is older than the grace time may be that of an earlier series with the same ids, whose successor must not
+// be closed between two triggers. One that repeats a closed series' end may be just that, so it makes nothing whole.
+void SeriesTracker::heed(const EarlyEnd& early, Clock::time_point now) {
+    if (!early.repeats) hear_end(early.end, now);
+    const auto series = find(early.end.key);
+    if (series == open_.end() || (!early.repeats && now - early.came <= grace_)) return;
+    series->patience = std::max<Clock::duration>({grace_, 2 * (now - early.came), least_patience_in_doubt});
+    series->deadline = now + series->patience;
 }
 
 void SeriesTracker::add(Frame frame, Clock::time_point now) {
@@ -170,7 +191,7 @@ void SeriesTracker::add(Frame frame, Clock::time_point now) {
     admit(*series, std::move(frame), now);
     series->last_heard = now;
     series->stall.clear();
-    if (series->deadline && !series->tally.aborted) series->deadline = now + grace_;
+    if (series->deadline && !series->tally.aborted) series->deadline = now + series->patience;
     if (series->tally.arrived.size() == series->header->frame_count || has_all(series->tally)) close(series);
 }
 
@@ -235,6 +256,7 @@ bool SeriesTracker::hear_end(const End& end, Clock::time_point now, std::optiona
     if (echo_ && echo_->key == key) echo_.reset();
     if (const auto series = find(key); series != open_.end()) {
         series->tally.ended = true;
+        series->patience = grace_;
         series->tally.end_note->hear(end);
         if (!series->tally.aborted) series->deadline = now + grace_;
         series->sink->hear_end();
@@ -242,29 +264,27 @@ bool SeriesTracker::hear_end(const End& end, Clock::time_point now, std::optiona
         if (has_all(series->tally)) close(series);
         return true;
     }
-    if (const auto closed = std::ranges::find(closed_, key, &Closed::key); closed != closed_.end()) {
+    const auto closed = std::ranges::find(closed_, key, &Closed::key);
+    if (closed != closed_.end()) {
+        const bool repeats = closed->end_note->was_heard();
         closed->end_note->hear(end);
-    } else {
-        remember_early(end, now);
+        if (repeats) remember_early({{key}, now, true});
+    } else if (!input_.in_order || !key.unique_id.empty() || last_without_start_ != key) {
+        // Otherwise it follows its own frames on a link that keeps the order, so the start was missed.
+        remember_early({{key, end.other_fields_json}, now, false});
     }
     return false;
 }
 
-void SeriesTracker::remember_early(End end, Clock::time_point now) {
-    Clock::time_point deadline = Clock::time_point::max();
-    if (end.key.unique_id.empty()) {
-        // After its own frames on a link that keeps the order, it ends a series whose start was missed.
-        const bool start_was_missed = input_.in_order && last_without_start_ == end.key;
-        deadline = now + (start_was_missed ? grace_ : std::max<Clock::duration>(grace_, longest_skew));
-    }
-    end.message = {};  // which would hold a part of the buffer
-    early_ends_.push_back({std::move(end), deadline});
+void SeriesTracker::remember_early(EarlyEnd early) {
+    early_ends_.push_back(std::move(early));
+    const auto bytes_of_end = [](const EarlyEnd& of) {
+        return of.end.key.unique_id.size() + of.end.other_fields_json.size();
+    };
     size_t bytes = 0;
-    for (const auto& [early, until] : early_ends_) bytes += early.key.unique_id.size() + early.other_fields_json.size();
-    if (early_ends_.size() > remembered_series) early_ends_.pop_front();
-    while (early_ends_.size() > 1 && bytes > most_early_end_bytes) {
-        bytes -=
-            early_ends_.front().message.key.unique_id.size() + early_ends_.front().message.other_fields_json.size();
+    for (const EarlyEnd& each : early_ends_) bytes += bytes_of_end(each);
+    while (early_ends_.size() > remembered_series || (early_ends_.size() > 1 && bytes > most_early_end_bytes)) {
+        bytes -= bytes_of_end(early_ends_.front());
         early_ends_.pop_front();
     }
 }
@@ -301,7 +321,8 @@ bool SeriesTracker::abort(const SeriesKey& key, Clock::time_point now) {
     const auto series = find(key);
     if (series == open_.end()) return false;
     series->tally.aborted = true;
-    series->deadline = series->deadline.value_or(now + grace_);
+    series->patience = grace_;
+    series->deadline = std::min(series->deadline.value_or(Clock::time_point::max()), now + grace_);
     return true;
 }
 
@@ -359,10 +380,11 @@ void SeriesTracker::extend_grace(Clock::time_point now, Extend extend) {
         if (series.tally.aborted && extend == Extend::but_for_aborted) continue;
         place_opening(series);  // they may be what fills the buffer
         series.last_heard = now;
-        if (series.deadline) series.deadline = now + grace_;
+        if (series.deadline) series.deadline = now + series.patience;
     }
     for (auto& early : early_frames_) early.deadline = now + grace_;
-    for (auto& early : early_ends_) early.deadline = std::max(early.deadline, now + grace_);
+    for (EarlyEnd& early : early_ends_)
+        early.came = std::max(early.came, now - std::max<Clock::duration>(grace_, longest_skew / 2));
 }
 
 void SeriesTracker::tick(Clock::time_point now) {
@@ -373,7 +395,9 @@ void SeriesTracker::tick(Clock::time_point now) {
         series = series->deadline && *series->deadline <= now ? close(series) : std::next(series);
     }
     give_up_early_frames(now);
-    std::erase_if(early_ends_, [&](const auto& early) { return early.deadline <= now; });
+    std::erase_if(early_ends_, [&](const EarlyEnd& early) {
+        return now - early.came > std::max<Clock::duration>(grace_, longest_skew);
+    });
 }
 
 void SeriesTracker::close_all() {

@@ -114,6 +114,7 @@ private:
         HeaderPtr header;
         std::shared_ptr<SeriesSink> sink;
         Clock::time_point last_heard;
+        Clock::duration patience;  ///< with its frames, once it has a deadline
         std::string stall;
         Tally tally;
         std::optional<EncodedImage> first;  ///< the type and encoding of its first usable frame, without the pixels
@@ -130,10 +131,14 @@ private:
         StartMarks marks;
         std::shared_ptr<EndNote> end_note;
     };
-    template <class T>
-    struct Early {
-        T message;
+    struct EarlyFrame {
+        Frame message;
         Clock::time_point deadline;
+    };
+    struct EarlyEnd {
+        End end;
+        Clock::time_point came;
+        bool repeats;  ///< a closed series with its ids has had its end
     };
     using SeriesList = std::list<Series>;
 
@@ -142,7 +147,9 @@ private:
     bool was_closed(const SeriesKey& key) const;
     bool was_closed(const SeriesKey& key, const StartMarks& marks) const;
     static bool begins_again(const Series& series, const Frame& frame);
-    void remember_early(End end, Clock::time_point now);
+    bool has_too_many_open() const;
+    void remember_early(EarlyEnd early);
+    void heed(const EarlyEnd& early, Clock::time_point now);
     void admit(Series& series, Frame frame, Clock::time_point now) const;
     void place_opening(Series& series) const;
     void place(Series& series, Frame frame) const;
@@ -157,8 +164,8 @@ private:
     // The start of a series that has closed may be a late copy, or a recording that is played again. Only a frame
     // tells.
     HeaderPtr echo_;
-    std::deque<Early<Frame>> early_frames_;
-    std::deque<Early<End>> early_ends_;
+    std::deque<EarlyFrame> early_frames_;
+    std::deque<EarlyEnd> early_ends_;
     std::optional<SeriesKey> last_without_start_;  // of a frame
 };
 

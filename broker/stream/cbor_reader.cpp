@@ -1,8 +1,10 @@
 #include "broker/stream/cbor_reader.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include <cbor.h>
 #include <fmt/format.h>
@@ -178,6 +180,40 @@ std::string quote(std::string_view text) {
     return quoted + '"';
 }
 
+template <class T>
+std::optional<std::string> numbers_json(ByteSpan bytes, bool big_endian) {
+    if (bytes.size() % sizeof(T) != 0) return std::nullopt;
+    std::vector<std::string> numbers;
+    for (; !bytes.empty(); bytes = bytes.subspan(sizeof(T))) {
+        std::array<uint8_t, sizeof(T)> ordered{};
+        std::ranges::copy(bytes.first(sizeof(T)), ordered.begin());
+        if (big_endian) std::ranges::reverse(ordered);
+        const auto number = std::bit_cast<T>(ordered);
+        numbers.push_back(std::isfinite(static_cast<double>(number)) ? fmt::format("{}", number) : "null");
+    }
+    return '[' + join(numbers, ",") + ']';
+}
+
+/// RFC 8746, whose tags have a bit for the byte order.
+std::optional<std::string> typed_array_json(uint64_t tag, ByteSpan bytes, size_t longest_listed) {
+    constexpr uint64_t little_endian = 4;
+    const bool big = (tag & little_endian) == 0;
+    if (bytes.size() > longest_listed) return std::nullopt;
+    switch (tag & ~little_endian) {
+        case 64: return numbers_json<uint8_t>(bytes, big);
+        case 65: return numbers_json<uint16_t>(bytes, big);
+        case 66: return numbers_json<uint32_t>(bytes, big);
+        case 67: return numbers_json<uint64_t>(bytes, big);
+        case 72: return numbers_json<int8_t>(bytes, big);
+        case 73: return numbers_json<int16_t>(bytes, big);
+        case 74: return numbers_json<int32_t>(bytes, big);
+        case 75: return numbers_json<int64_t>(bytes, big);
+        case 81: return numbers_json<float>(bytes, big);
+        case 82: return numbers_json<double>(bytes, big);
+        default: return std::nullopt;
+    }
+}
+
 }  // namespace
 
 Item parse(ByteSpan message) {
@@ -282,7 +318,11 @@ std::string Item::to_json(size_t longest_listed) const {
         case Kind::text: return quote(text_of(string));
         case Kind::boolean: return argument != 0 ? "true" : "false";
         case Kind::null: return "null";
-        case Kind::tag: return untagged().to_json(longest_listed);
+        case Kind::tag:
+            if (children.front().kind != Kind::bytes) return children.front().to_json(longest_listed);
+            if (auto numbers = typed_array_json(argument, children.front().string, longest_listed))
+                return std::move(*numbers);
+            return fmt::format(R"({{"tag":{},"bytes":{}}})", argument, children.front().to_json(longest_listed));
         case Kind::bytes:
             if (string.size() > longest_listed) return fmt::format("\"{} bytes\"", string.size());
             return fmt::format("[{}]", fmt::join(string, ","));

@@ -13,7 +13,7 @@ namespace beambroker {
 namespace {
 
 /// A frame keeps its row unless that would make more empty ones than this.
-constexpr uint64_t most_empty_rows = 900'000;
+constexpr uint64_t most_empty_rows = 200'000;
 
 struct Gathering {
     KeptSeries series;

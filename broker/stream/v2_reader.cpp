@@ -34,8 +34,16 @@ std::optional<double> read_seconds(const Item* rational) {
 }
 
 std::optional<Date> read_date(const Item* date) {
-    if (date == nullptr || date->untagged().kind != Item::Kind::text) return std::nullopt;
-    return parse_date(date->as_text());
+    if (date == nullptr) return std::nullopt;
+    const Item& value = date->untagged();
+    if (value.kind == Item::Kind::text) return parse_date(value.as_text());
+    constexpr uint64_t seconds_since_1970_tag = 1;
+    constexpr double latest_s = 7e9;
+    const double seconds = value.kind == Item::Kind::real               ? value.real
+                           : value.kind == Item::Kind::unsigned_integer ? value.as_number()
+                                                                        : -1;
+    if (!date->is_tag(seconds_since_1970_tag) || !(seconds >= 0 && seconds < latest_s)) return std::nullopt;
+    return Date{std::chrono::round<std::chrono::microseconds>(std::chrono::duration<double>{seconds})};
 }
 
 /// A time or a date that is not valid is kept as an unknown field is; the frame is no worse for it.

@@ -13,8 +13,7 @@
 #SBATCH --time=01:00:00
 # The ranks stop in order two minutes before the limit, as they do on `scancel --signal=USR1 JOB`.
 #SBATCH --signal=USR1@120
-# This script goes on to `recover` if another node fails. It vouches for the job's other nodes with --force, so give
-# each job a directory of its own.
+# This script goes on to `recover` if another node fails.
 #SBATCH --no-kill
 set -uo pipefail
 
@@ -29,6 +28,6 @@ case $status in
 0 | 2) ;;
 # Frames are missing, but the files are finished. srun still logs that it cancels the step.
 3) ;;
-*) [[ ! -d $directory ]] || beambroker recover --force "$directory" ;;
+*) [[ ! -d $directory ]] || beambroker recover "$directory" ;;
 esac
 exit "$status"

@@ -15,8 +15,7 @@
 #SBATCH --time=12:00:00
 # The ranks stop in order five minutes before the limit, as they do on `scancel --signal=USR1 JOB`.
 #SBATCH --signal=USR1@300
-# This script goes on to `recover` if another node fails. It vouches for the job's other nodes with --force, so give
-# each job a directory of its own.
+# This script goes on to `recover` if another node fails.
 #SBATCH --no-kill
 set -uo pipefail
 
@@ -33,6 +32,6 @@ while ((status == restart_wanted)); do
 done
 
 if ((status != 0 && status != 2)) && [[ -d $directory ]]; then
-    beambroker recover --force "$directory"
+    beambroker recover "$directory"
 fi
 exit "$status"

@@ -209,9 +209,10 @@ struct Opening final : SeriesSink {
     std::optional<Tally> tally;
 
     bool ended = false;
-    std::optional<Clock::time_point> aborted_at;
-    std::optional<Clock::time_point> doomed_at;  ///< of its first end, abort or successor
-    Clock::time_point last_heard;
+    bool had_end = false;  ///< also after it closed
+    bool aborted = false;
+    std::optional<Clock::time_point> deadline;  ///< from its first end, abort or successor on
+    Clock::duration patience = grace;
 
     void take(const Frame& frame, std::optional<Refusal> refusal) {
         RC_ASSERT(!tally.has_value());
@@ -264,6 +265,7 @@ private:
         SeriesKey key;
         std::optional<size_t> serial;  ///< none for an end
         Clock::time_point came;
+        bool repeats = false;  ///< the end of a closed series
     };
 
     static size_t serial_of(const Frame& frame) { return std::stoul(frame.user_data_json); }
@@ -297,7 +299,7 @@ private:
         RC_ASSERT(ids_in(tally.arrived) == arrived);
         RC_ASSERT(ids_in(tally.usable) == usable);
         RC_ASSERT(tally.ended == opening.ended);
-        RC_ASSERT(tally.aborted == opening.aborted_at.has_value());
+        RC_ASSERT(tally.aborted == opening.aborted);
     }
 
     Opening* latest(const SeriesKey& key) const {
@@ -312,7 +314,29 @@ private:
     }
 
     void doom(Opening& opening) const {
-        if (!opening.doomed_at) opening.doomed_at = opening.last_heard = now_;
+        opening.patience = grace;
+        opening.deadline = std::min(opening.deadline.value_or(Clock::time_point::max()), now_ + grace);
+    }
+
+    void hear_end(const SeriesKey& key, bool is_open) {
+        Opening* opening = latest(key);
+        if (opening == nullptr) return early_.push_back({key, std::nullopt, now_});
+        if (std::exchange(opening->had_end, true) && !is_open) early_.push_back({key, std::nullopt, now_, true});
+        if (!is_open) return;
+        opening->ended = true;
+        opening->patience = grace;
+        if (!opening->aborted) opening->deadline = now_ + grace;
+    }
+
+    void heed_early_ends(Opening& opening, bool is_open) {
+        for (const Early& early : std::exchange(early_, {})) {
+            if (early.key != opening.header.key) early_.push_back(early);
+            if (early.key != opening.header.key || early.serial) continue;
+            if (!early.repeats) hear_end(early.key, is_open);
+            if (!early.repeats && now_ - early.came <= grace) continue;
+            opening.patience = std::max<Clock::duration>(2 * (now_ - early.came), 5s);
+            opening.deadline = now_ + opening.patience;
+        }
     }
 
     void start(const SeriesHeader& header) {
@@ -332,12 +356,7 @@ private:
             homes_[*early.serial] = &opening;
             if (ids_[*early.serial] < header.frame_count.value_or(UINT64_MAX)) ids.insert(ids_[*early.serial]);
         }
-        const auto is_end = [&](const Early& early) { return early.key == header.key && !early.serial; };
-        if (!opening.tally && std::ranges::any_of(early_, is_end)) {
-            opening.ended = true;
-            doom(opening);
-        }
-        std::erase_if(early_, [&](const Early& early) { return early.key == header.key; });
+        heed_early_ends(opening, !opening.tally);
         RC_ASSERT(opening.tally.has_value() == is_full(opening));
     }
 
@@ -356,22 +375,18 @@ private:
         if (echo_ == key) {
             for (size_t i = 0; i < before; ++i) doom(*openings[i]);
             home = openings.back().get();
+            heed_early_ends(*home, true);
             echo_.reset();
         }
         homes_.push_back(home);
         if (home == nullptr) return;
-        home->last_heard = now_;
+        if (home->deadline && !home->aborted) home->deadline = now_ + home->patience;
         RC_ASSERT(home->tally.has_value() == is_full(*home));
     }
 
     void end(const SeriesKey& key) {
         if (echo_ == key) echo_.reset();
-        if (latest(key) == nullptr) early_.push_back({key, std::nullopt, now_});
-        if (Opening* opening = open(key)) {
-            doom(*opening);
-            opening->ended = true;
-            opening->last_heard = now_;
-        }
+        hear_end(key, open(key) != nullptr);
         tracker_.end(key, now_);
     }
 
@@ -380,17 +395,18 @@ private:
         RC_ASSERT(tracker_.abort(key, now_) == (opening != nullptr));
         if (opening == nullptr) return;
         doom(*opening);
-        if (!opening->aborted_at) opening->aborted_at = opening->last_heard;
+        opening->aborted = true;
     }
 
     void wait(Clock::duration time) {
         now_ += time;
-        std::erase_if(early_, [&](const Early& early) { return early.serial && now_ - early.came >= grace; });
+        std::erase_if(early_, [&](const Early& early) {
+            return early.serial ? now_ - early.came >= grace : now_ - early.came > 60s;
+        });
         std::vector<bool> closed;
         closed.reserve(openings.size());
         for (const auto& opening : openings) {
-            const Clock::time_point since = opening->aborted_at.value_or(opening->last_heard);
-            closed.push_back(opening->tally || (opening->doomed_at && now_ - since >= grace));
+            closed.push_back(opening->tally || (opening->deadline && now_ >= *opening->deadline));
         }
         tracker_.tick(now_);
         for (size_t i = 0; i < openings.size(); ++i) RC_ASSERT(openings[i]->tally.has_value() == closed[i]);

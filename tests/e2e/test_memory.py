@@ -8,8 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import until
-from stream import Series, array2d, numbered_frames
+from stream import Series, array2d, encode, numbered_frames
 
 pytestmark = pytest.mark.slow
 ONLY_SAVE = {"analysis.azint.enabled": False, "analysis.spots.enabled": False, "compute.device": "cpu"}
@@ -65,6 +64,30 @@ def test_memory_does_not_grow_with_the_frames_of_a_series(start_daemon):
     assert peaks[1] - peaks[0] < 15, peaks
 
 
+def test_nor_with_their_results(start_daemon):
+    daemon = start_daemon({"compute.device": "cpu", "analysis.azint.bins": 4})
+    series = Series(np.ones((1, 8, 8), "uint8"), encoding="raw", number_of_images=160_001)
+    daemon.send(series.start())
+    peaks = []
+    for first in range(0, 160_000, 2000):
+        send_copies(daemon, series, range(first, first + 2000))
+        daemon.await_series(analysed=first + 2000)
+        peaks.append(peak_mb(daemon))
+    assert peaks[-1] - peaks[19] < 6, peaks
+
+
+def test_starts_and_ends_with_large_fields(start_daemon):
+    daemon = start_daemon(ONLY_SAVE | {"input.buffer_MB": 50, "writer.enabled": False, "input.end_grace_s": 30})
+    at_rest = peak_mb(daemon)
+    frames = np.zeros((2, 2000, 2000), "uint8")
+    mask = {"threshold_1": array2d(np.ones((2000, 2000), "uint32"), "bslz4")}
+    for number in range(100):
+        series = Series(frames, number, pixel_mask=mask)
+        daemon.send(series.start(), encode({"type": "end", **series.key, "blob": bytes(range(250)) * 3600}))
+    daemon.do("wait", series_id=99, until="started")
+    assert peak_mb(daemon) - at_rest < 300
+
+
 def test_mask_changes_while_the_analysis_is_behind(start_daemon):
     daemon = start_daemon({"compute.device": "cpu", "compute.workers": 1, "analysis.azint.enabled": False})
     frames = np.random.default_rng(1).poisson(0.02, (1, 4362, 4148)).astype("uint16")
@@ -107,4 +130,5 @@ def test_large_results_do_not_pile_up_for_a_subscriber_that_never_reads(start_da
         assert min(len(live.socket.recv()) for _ in range(10)) > 900_000
     assert daemon.verdict()["analysed"] == 1000
     assert peak_mb(daemon) - at_rest < 450
-    until(lambda: stuck.socket.recv() and not stuck.socket.poll(500))
+    assert "behind are disconnected: 1" in daemon.log.read_text()
+    stuck.socket.close()

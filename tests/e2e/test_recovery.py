@@ -1,9 +1,9 @@
 """What `recover` gives back is what was sent, and it leaves alone what is still being written."""
 
 import errno
+import fcntl
 import json
 import os
-import subprocess
 
 import camera
 import h5py
@@ -35,6 +35,26 @@ def test_a_frame_with_zeros_in_its_chunk_is_missing_rather_than_wrong(start_daem
         file.write(bytes(4096))
     assert "frames 2 were journalled" in run("recover", daemon.data).stdout
     assert_rows(running, series.frames[:6], lost=[2])
+
+
+@pytest.mark.parametrize("frames_per_file", [200, 1000], ids=["closed file", "open file"])
+def test_zeros_in_a_journal_cost_only_the_entries_that_they_cover(start_daemon, frames_per_file):
+    daemon = start_daemon({"writer.frames_per_file": frames_per_file})
+    series = Series(numbered_frames(300))
+    daemon.send(series.start(), *series.images(range(210)))
+    running = daemon.do("wait", series_id=7, flushed=210)["series"]
+    if frames_per_file == 200:
+        daemon.closed_file("series_7_data_000001.h5")
+    daemon.kill()
+    with (daemon.data / "series_7_data_000001.journal").open("r+b") as file:
+        file.seek(4096)
+        file.write(bytes(4096))
+    assert "a journal is damaged" in run("recover", daemon.data).stdout
+    with h5py.File(running["master_file"]) as master:
+        (first, last), _ = master["entry/beambroker/missing"][()].tolist()
+    assert (first > 50, last < 130) == (True, True)
+    assert_rows(running, series.frames[:210], lost=[] if frames_per_file == 200 else range(first, last + 1))
+    assert (daemon.data / "series_7_data_000001.journal.damaged").exists()
 
 
 def test_recovery_leaves_no_results_file_that_cannot_be_read(daemon):
@@ -70,22 +90,25 @@ def test_a_live_series_is_left_alone_where_flock_is_local_to_a_node(start_daemon
     assert_ends_whole(daemon, series)
 
 
-def test_a_series_from_another_host_is_left_alone_unless_the_user_vouches(start_daemon, disk, tmp_path):
-    elsewhere = wrapped(tmp_path, ["--uts"], "hostname node12")
-    daemon = start_daemon({"writer.frames_per_file": 10}, binary=elsewhere)
+def test_a_program_that_knows_only_flock_sees_that_a_series_is_live(daemon):
+    begin_30_frames(daemon)
+    with (daemon.data / "series_7_series.journal").open("r+b") as record, pytest.raises(BlockingIOError):
+        fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_another_hosts_series_is_left_alone_while_it_lives_even_where_no_lock_spans_nodes(start_daemon, disk, tmp_path):
+    daemon = start_daemon({"writer.frames_per_file": 10}, binary=wrapped(tmp_path, ["--uts"], "hostname node12"))
     series = begin_30_frames(daemon)
     with disk.granting("lock", daemon.data):
         assert "being written on node12" in run("recover", daemon.data, env=disk.env, code=1).stderr
     assert_ends_whole(daemon, series)
 
-    for number, command in [(8, [elsewhere, "recover", daemon.data]), (9, None)]:
-        cut_short = Series(series.frames, number)
-        daemon.send(cut_short.start(), cut_short.image(0))
-        running = daemon.do("wait", series_id=number, flushed=1)["series"]
-        daemon.kill()
-        subprocess.run(command, check=True) if command else run("recover", daemon.data, "--force")
-        assert_rows(running, series.frames[:1])
-        daemon = start_daemon(binary=elsewhere)
+    cut_short = Series(series.frames, 8)
+    daemon.send(cut_short.start(), cut_short.image(0))
+    running = daemon.do("wait", series_id=8, flushed=1)["series"]
+    daemon.kill()
+    run("recover", daemon.data)
+    assert_rows(running, series.frames[:1])
 
 
 @pytest.mark.parametrize("error", [NOT_SUPPORTED, errno.ENOLCK])
@@ -139,6 +162,16 @@ def test_frames_without_a_start_become_series(daemon, named):
         assert_rows({"master_file": master}, frames, lost)
     assert run("recover", where).stdout.count("has been made into") == 3
     assert (masters_of(kept), kept.read_bytes()) == (masters, as_it_was)
+
+
+def test_a_series_that_could_not_be_made_is_tried_again(daemon, disk):
+    series = Series(numbered_frames(3))
+    daemon.send(*series.images(range(3)))
+    kept = stop_with_strays(daemon, 3)
+    with disk.failing("write", errno.ENOSPC, "_data_000001"):
+        run("recover", kept, env=disk.env, code=1)
+    assert "3 written" in run("recover", kept).stdout
+    assert_rows({"master_file": masters_of(kept)[-1]}, series.frames)
 
 
 def test_a_cameras_frames_without_a_series_become_one(daemon):

@@ -72,6 +72,19 @@ def test_they_outlive_a_crash_and_keep_their_rows(daemon):
         assert master["entry/start_time"][()] == b"2024-05-06T07:18:09.000Z"
 
 
+def test_typed_arrays_keep_their_values_and_a_date_may_be_a_number(daemon):
+    series = Series(numbered_frames(1))
+    arrays = {
+        "profile": cbor2.CBORTag(85, np.array([1.5, -2], "<f4").tobytes()),
+        "counts": cbor2.CBORTag(73, b"\xff\xfe"),
+    }
+    date = cbor2.CBORTag(1, TEN_MINUTES_AFTER_ARMING.timestamp())
+    daemon.send(series.start(), series.image(0, series_date=date, odd=cbor2.CBORTag(999, b"a"), **arrays))
+    with h5py.File(daemon.verdict()["master_file"]) as master:
+        assert other_fields(master) == [{"profile": [1.5, -2], "counts": [-2], "odd": {"tag": 999, "bytes": [97]}}]
+        assert master["entry/start_time"][()] == b"2024-05-06T07:18:09.000Z"
+
+
 def test_times_that_count_from_different_dates_are_brought_to_one(daemon):
     series = Series(numbered_frames(2))
     dates = [TEN_MINUTES_AFTER_ARMING + datetime.timedelta(seconds=seconds) for seconds in (0, 5)]

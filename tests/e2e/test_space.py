@@ -47,7 +47,7 @@ def test_results_give_way_before_they_fill_the_disk(start_daemon, tmp_path):
 
 
 def test_results_that_are_written_are_removed_for_a_frame_that_finds_no_room(start_daemon, tmp_path):
-    disk = SmallDisk(start_daemon, tmp_path)
+    disk = SmallDisk(start_daemon, tmp_path, {"analysis.azint.bins": 100})
     series = Series(numbered_frames(1200))
     disk.daemon.send(series.start(), *series.images(range(1100)))
     disk.daemon.await_series(analysed=1100, written=1100)

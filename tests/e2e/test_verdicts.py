@@ -34,6 +34,7 @@ def last_two(daemon):
         {"user_data": {"filename": "b"}, "arm_date": LATER},
         {"user_data": {"filename": "b"}},
         {"arm_date": LATER},
+        {"user_data": {"filename": "a", "sample": "another"}},
         {"count_time": 0.005},
         {"goniometer": {"omega": {"start": 90, "increment": 0.1}}},
         {},
@@ -60,6 +61,7 @@ def test_on_several_ranks_too(start_job):
 
 def test_a_start_that_each_output_repeats_with_its_own_number_is_one_series(daemon):
     first, copy = two_with_the_same_ids(user_data={"filename": "a", "socket_number": 1})
+    first.start_fields["user_data"] = {"filename": "a", "socket_number": 0}
     daemon.send(first.start(), first.image(0), copy.start(), first.image(0), first.image(1))
     verdict = daemon.verdict()
     assert (verdict["verdict"], verdict["duplicates"], daemon.status()["series"]) == ("complete", 1, None)
@@ -80,6 +82,27 @@ def test_an_end_that_is_seconds_ahead_of_its_start_still_ends_the_series(daemon,
     daemon.send(series.start(), series.image(0), series.image(2))
     verdict = daemon.verdict()
     assert (verdict["verdict"], verdict["missing"]) == ("incomplete", [[1, 1]])
+
+
+@pytest.mark.parametrize("kind", [Series, SeriesV1])
+def test_also_if_the_ids_were_used_before(daemon, kind):
+    series = kind(numbered_frames(3))
+    daemon.record(series)
+    daemon.send(series.end())
+    time.sleep(2)
+    daemon.send(series.start(), series.image(0), series.image(2))
+    assert daemon.verdict()["missing"] == [[1, 1]]
+
+
+@pytest.mark.parametrize("kind", [Series, SeriesV1])
+def test_an_old_end_does_not_close_a_series_that_waits_for_its_trigger(daemon, kind):
+    series = kind(numbered_frames(3))
+    daemon.send(series.end())
+    time.sleep(1)
+    daemon.send(series.start())
+    time.sleep(1.5)
+    daemon.send(*series.messages()[1:])
+    assert daemon.verdict()["verdict"] == "complete"
 
 
 def test_the_end_of_a_series_whose_start_was_missed_does_not_end_the_next_with_its_number(daemon):
