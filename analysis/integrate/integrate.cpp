@@ -2,9 +2,22 @@
 
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/index/refine.hpp"
-#include "analysis/integrate/disc.hpp"
+#include "analysis/integrate/regions.hpp"
+#include "analysis/integrate/shadows.hpp"
 
 namespace beambroker {
+namespace {
+
+std::vector<integration::FoundSpot> spots_of(const FrameResult& result) {
+    const auto& x = *result.find<std::vector<float>>("spot_x_px");
+    const auto& y = *result.find<std::vector<float>>("spot_y_px");
+    const auto* ice = result.find<std::vector<int32_t>>("spot_ice");
+    std::vector<integration::FoundSpot> spots(x.size());
+    for (size_t i = 0; i < x.size(); ++i) spots[i] = {{x[i] + 0.5, y[i] + 0.5}, ice != nullptr && (*ice)[i] != 0};
+    return spots;
+}
+
+}  // namespace
 
 void integration::settle_variance(Reflection& whole, double gain) {
     whole.variance =
@@ -32,7 +45,8 @@ IntegrateStage::IntegrateStage(const StageSetup& setup)
     };
     predicted_ = add("reflections_predicted", "nPredicted", "reflections whose centres fall on the detector");
     integrated_ = add("reflections_integrated", "nIntegrated", "those that were summed");
-    rejected_ = add("reflections_rejected", "nRejected", "those with invalid pixels, an overlap or no background");
+    rejected_ =
+        add("reflections_rejected", "nRejected", "those with invalid pixels, an overlap, or no level background");
     radial_ = add("radial_background", "radialBackground", "1 if their backgrounds follow the rings");
 }
 
@@ -69,15 +83,15 @@ std::vector<uint32_t> IntegrateStage::levels_of(const FrameWork& work) const {
     return levels;
 }
 
-bool IntegrateStage::fill_in(Reflection& reflection, const integration::DiscSums& sums) const {
-    using enum integration::DiscSums::Quality;
+bool IntegrateStage::fill_in(Reflection& reflection, const integration::RegionSums& sums) const {
+    using enum integration::RegionSums::Quality;
     if (sums.quality == unusable) return false;
-    const auto in_disc = static_cast<double>(sums.disc_counts);
-    const double share = static_cast<double>(sums.disc_weight) / static_cast<double>(sums.ring_weight);
+    const auto in_region = static_cast<double>(sums.counts);
+    const double share = static_cast<double>(sums.weight) / static_cast<double>(sums.ring_weight);
     const double under = share * static_cast<double>(sums.ring_counts);
-    reflection.intensity = static_cast<float>(in_disc - under);
-    reflection.variance = static_cast<float>(gain_ * (std::max(in_disc, 0.0) + share * std::max(under, 0.0)));
-    reflection.background = static_cast<float>(under / std::max(sums.disc_pixels, 1));
+    reflection.intensity = static_cast<float>(in_region - under);
+    reflection.variance = static_cast<float>(gain_ * (std::max(in_region, 0.0) + share * std::max(under, 0.0)));
+    reflection.background = static_cast<float>(under / std::max(sums.pixels, 1));
     reflection.flags |= Reflection::integrated;
     if (sums.quality == overloaded) reflection.flags |= Reflection::overloaded;
     if (ice_.contain(reciprocal_of(reflection.d_A))) reflection.flags |= Reflection::in_ice_ring;
@@ -90,25 +104,23 @@ void IntegrateStage::integrate(FrameWork& work, integration::Summer& summer) con
     if (result.crystals.empty()) return;
     std::vector<Reflection> reflections = predict(work);
     const size_t predicted = reflections.size();
-    const auto& x = *result.find<std::vector<float>>("spot_x_px");
-    const auto& y = *result.find<std::vector<float>>("spot_y_px");
-    std::vector<integration::Place> places;
-    places.reserve(predicted + x.size());
-    for (const Reflection& reflection : reflections) places.push_back({reflection.x_px, reflection.y_px});
-    for (size_t i = 0; i < x.size(); ++i) places.push_back({x[i] + 0.5F, y[i] + 0.5F});
-
     const std::vector<uint32_t> levels = levels_of(work);
-    const integration::DiscTask task{work.image, static_cast<float>(settings_.radius_px),
-                                     static_cast<float>(settings_.background_inner_px),
-                                     static_cast<float>(settings_.background_outer_px), static_cast<float>(gain_)};
-    size_t kept = 0;
     if (predicted > 0) {
-        const std::span<const integration::DiscSums> sums = summer.sum(task, places, predicted, levels);
+        const integration::RegionTask task{work.image, static_cast<float>(settings_.radius_px),
+                                           static_cast<float>(settings_.background_inner_px - settings_.radius_px),
+                                           static_cast<float>(settings_.background_outer_px - settings_.radius_px),
+                                           static_cast<float>(gain_)};
+        const std::vector regions = regions_for(reflections, spots_of(result), geometry_.beam_center(), task, summer);
+        const std::span<const integration::RegionSums> sums = summer.sum(task, regions, predicted, levels);
+        size_t filled = 0;
         for (size_t i = 0; i < predicted; ++i) {
-            if (fill_in(reflections[i], sums[i])) reflections[kept++] = reflections[i];
+            if (fill_in(reflections[i], sums[i])) reflections[filled++] = reflections[i];
         }
+        reflections.resize(filled);
+        integration::drop_those_in_shadows(reflections, gain_);
     }
-    result.reflections.assign(reflections.begin(), reflections.begin() + static_cast<std::ptrdiff_t>(kept));
+    const size_t kept = reflections.size();
+    result.reflections.assign(reflections.begin(), reflections.end());
     result.values[predicted_] = static_cast<int64_t>(predicted);
     result.values[integrated_] = static_cast<int64_t>(kept);
     result.values[rejected_] = static_cast<int64_t>(predicted - kept);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "analysis/figures/ice.hpp"
 #include "analysis/integrate/predict.hpp"
@@ -15,21 +14,8 @@ class BinMap;
 
 namespace integration {
 
-struct Place;
-struct DiscSums;
-struct DiscTask;
-
-/// The part of an engine that reads the image.
-class Summer {
-public:
-    /// The first `discs` places are summed. `levels` has one for each cell, or none. The answer lasts until the next.
-    virtual std::span<const DiscSums> sum(DiscTask task, std::span<const Place> places, size_t discs,
-                                          std::span<const uint32_t> levels) = 0;
-
-protected:
-    Summer() = default;
-    ~Summer() = default;
-};
+class Summer;
+struct RegionSums;
 
 /// A reflection's variance adds up over its frames. For the whole, a sum that fell short of its background is no more
 /// certain than the background, and an empty one still has an error.
@@ -57,7 +43,7 @@ private:
     std::vector<Reflection> predict(const FrameWork& work) const;
     /// None unless the background is to follow the rings.
     std::vector<uint32_t> levels_of(const FrameWork& work) const;
-    bool fill_in(Reflection& reflection, const integration::DiscSums& sums) const;
+    bool fill_in(Reflection& reflection, const integration::RegionSums& sums) const;
 
     IntegrateSettings settings_;
     double gain_;

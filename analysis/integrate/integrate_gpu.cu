@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "analysis/azint/bin_map.hpp"
-#include "analysis/integrate/disc.hpp"
 #include "analysis/integrate/integrate.hpp"
+#include "analysis/integrate/regions.hpp"
 #include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
@@ -13,7 +13,7 @@ namespace {
 using namespace integration;
 
 constexpr unsigned threads = 256;
-constexpr unsigned places_per_block = threads / gpu::warp_size;
+constexpr unsigned regions_per_block = threads / gpu::warp_size;
 
 struct Warp {
     template <class Visit>
@@ -27,73 +27,114 @@ struct Warp {
         return value;
     }
     __device__ static uint32_t set_bits(uint32_t* word, uint32_t bits) { return atomicOr(word, bits); }
+    __device__ static void raise(uint32_t* word, uint32_t value) { atomicMax(word, value); }
 };
 
-/// A warp owns a place.
+// In each kernel a warp owns a region. The last two write straight to the host.
+
 __global__ void __launch_bounds__(threads)
-    mark_kernel(const DiscTask task, const Place* places, uint32_t count, uint32_t discs) {
+    mark_kernel(const RegionTask task, const Ellipse* regions, uint32_t count, uint32_t with_core) {
     const unsigned own = gpu::thread_in_grid() / gpu::warp_size;
-    if (own < count) task.mark(Warp{}, places[own], own < discs);
+    if (own < count) task.mark(Warp{}, Ellipse{regions[own]}, own < with_core);
 }
 
-/// A warp owns a disc, and writes its sums straight to the host.
 template <class Bits>
 __global__ void __launch_bounds__(threads)
-    disc_kernel(const DiscTask task, const Place* places, uint32_t discs, DiscSums* sums) {
+    sum_kernel(const RegionTask task, const Ellipse* regions, uint32_t count, RegionSums* sums) {
     const unsigned own = gpu::thread_in_grid() / gpu::warp_size;
-    if (own >= discs) return;
-    const DiscSums found = task.sum<Bits>(Warp{}, places[own]);
+    if (own >= count) return;
+    const RegionSums found = task.sum<Bits>(Warp{}, Ellipse{regions[own]});
     if (threadIdx.x % gpu::warp_size == 0) sums[own] = found;
+}
+
+template <class Bits>
+__global__ void __launch_bounds__(threads)
+    measure_kernel(const RegionTask task, const Ellipse* regions, uint32_t count, RegionMoments* moments) {
+    const unsigned own = gpu::thread_in_grid() / gpu::warp_size;
+    if (own >= count) return;
+    const RegionMoments found = task.measure<Bits>(Warp{}, Ellipse{regions[own]});
+    if (threadIdx.x % gpu::warp_size == 0) moments[own] = found;
+}
+
+/// It doubles, so that a series allocates only a few times.
+template <class T>
+void make_room(gpu::PinnedArray<T>& array, size_t count, size_t least) {
+    if (count > array.size()) array = gpu::PinnedArray<T>{std::max(2 * count, least)};
 }
 
 class GpuEngine final : public Engine, private Summer {
 public:
     GpuEngine(const IntegrateStage& stage, size_t pixels, size_t cells, const gpu::Stream& stream)
-        : stage_{stage}, stream_{stream}, marks_{stream, DiscTask::mark_words(pixels)}, levels_{stream, cells} {}
+        : stage_{stage},
+          stream_{stream},
+          marks_{stream, RegionTask::mark_words(pixels)},
+          claims_{stream, pixels},
+          levels_{stream, cells} {}
 
     void run(FrameWork& work) override { cell_ = work.thresholds.cell; }
     void collect(FrameWork& work) override { stage_.integrate(work, *this); }
 
 private:
-    /// It doubles, so that a series allocates only a few times.
-    void make_room(size_t places) {
-        if (places <= sums_.size()) return;
-        const size_t room = std::max<size_t>(2 * places, 1 << 15);
-        host_places_ = gpu::PinnedArray<Place>{room};
-        places_ = {stream_, room};
-        sums_ = gpu::PinnedArray<DiscSums>{room};
+    static constexpr size_t least_regions = 1 << 15;
+
+    void mark(RegionTask& task, std::span<const Ellipse> regions, size_t with_core) {
+        if (regions.size() > regions_.size()) regions_ = {stream_, std::max(2 * regions.size(), least_regions)};
+        make_room(host_regions_, regions.size(), least_regions);
+        if (turn_ % RegionTask::turns == 0) {
+            stream_.zero(claims_.data(), claims_.bytes());
+            turn_ = 1;
+        }
+        task.marks = marks_.data();
+        task.claims = claims_.data();
+        task.turn = turn_++;
+        std::ranges::copy(regions, host_regions_.data());
+        stream_.copy(regions_.data(), host_regions_.data(), regions.size_bytes());
+        stream_.zero(marks_.data(), marks_.bytes());
+        const auto count = static_cast<uint32_t>(regions.size());
+        mark_kernel<<<gpu::divide_up(count, regions_per_block), threads, 0, stream_.get()>>>(
+            task, regions_.data(), count, static_cast<uint32_t>(with_core));
     }
 
-    std::span<const DiscSums> sum(DiscTask task, std::span<const Place> places, size_t discs,
-                                  std::span<const uint32_t> levels) override {
-        make_room(places.size());
-        task.marks = marks_.data();
-        task.cell = levels.empty() ? nullptr : cell_;
-        task.levels = levels_.data();
-        std::ranges::copy(places, host_places_.data());
-        stream_.copy(places_.data(), host_places_.data(), places.size_bytes());
-        if (!levels.empty()) stream_.copy(levels_.data(), levels.data(), levels.size_bytes());
-        stream_.zero(marks_.data(), marks_.bytes());
-        const auto count = static_cast<uint32_t>(places.size());
-        const auto disc_count = static_cast<uint32_t>(discs);
-        mark_kernel<<<gpu::divide_up(count, places_per_block), threads, 0, stream_.get()>>>(task, places_.data(), count,
-                                                                                            disc_count);
-        auto* kernel = with_pixel_bits(task.image.type, []<class Bits>(Bits) { return disc_kernel<Bits>; });
-        kernel<<<gpu::divide_up(discs, places_per_block), threads, 0, stream_.get()>>>(task, places_.data(), disc_count,
-                                                                                       sums_.data());
+    template <class Kernel, class Answer>
+    std::span<const Answer> answer(Kernel* kernel, const RegionTask& task, size_t count,
+                                   gpu::PinnedArray<Answer>& answers) {
+        kernel<<<gpu::divide_up(count, regions_per_block), threads, 0, stream_.get()>>>(
+            task, regions_.data(), static_cast<uint32_t>(count), answers.data());
         gpu::check_launch("the Bragg integration");
         stream_.wait();
-        return sums_.span().first(discs);
+        return answers.span().first(count);
+    }
+
+    std::span<const RegionSums> sum(RegionTask task, std::span<const Ellipse> regions, size_t reflections,
+                                    std::span<const uint32_t> levels) override {
+        make_room(sums_, reflections, least_regions);
+        task.cell = levels.empty() ? nullptr : cell_;
+        task.levels = levels_.data();
+        if (!levels.empty()) stream_.copy(levels_.data(), levels.data(), levels.size_bytes());
+        mark(task, regions, reflections);
+        return answer(with_pixel_bits(task.image.type, []<class Bits>(Bits) { return sum_kernel<Bits>; }), task,
+                      reflections, sums_);
+    }
+
+    std::span<const RegionMoments> measure(RegionTask task, std::span<const Ellipse> regions,
+                                           size_t measured) override {
+        make_room(moments_, measured, 1024);
+        mark(task, regions, 0);
+        return answer(with_pixel_bits(task.image.type, []<class Bits>(Bits) { return measure_kernel<Bits>; }), task,
+                      measured, moments_);
     }
 
     const IntegrateStage& stage_;
     const gpu::Stream& stream_;
     const uint16_t* cell_ = nullptr;
     gpu::DeviceArray<uint32_t> marks_;
+    gpu::DeviceArray<uint32_t> claims_;
+    uint32_t turn_ = 0;
     gpu::DeviceArray<uint32_t> levels_;
-    gpu::PinnedArray<Place> host_places_;
-    gpu::DeviceArray<Place> places_;
-    gpu::PinnedArray<DiscSums> sums_;
+    gpu::PinnedArray<Ellipse> host_regions_;
+    gpu::DeviceArray<Ellipse> regions_;
+    gpu::PinnedArray<RegionSums> sums_;
+    gpu::PinnedArray<RegionMoments> moments_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <iostream>
 #include <map>
+#include <random>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/crystals.hpp"
@@ -97,6 +98,83 @@ TEST_CASE("an overloaded reflection is flagged, one with a bad pixel is rejected
     CHECK(now(1) == nullptr);
     CHECK(now(2)->flags == (Reflection::predicted | Reflection::integrated));
     CHECK(now(2)->background == Approx(before[2].background).margin(0.1));
+}
+
+TEST_CASE("no reflection in the shadow of a beam stop's arm, or on its edge, is given a wrong intensity") {
+    CrystalExperiment source{{.stills = true}};
+    const uint32_t arm_px = GENERATE(12U, 60U);
+    Analyser analyser{source.header(), {with_indexing, with_lysozyme}};
+    Picture picture = picture_of(source.read(0));
+    std::mt19937 chance{arm_px};
+    std::poisson_distribution<int64_t> air{40};
+    const auto is_counted = [](int64_t value) { return value < 60000; };
+    for (int64_t& value : picture.values) value += is_counted(value) ? air(chance) : 0;
+    analyser.analyse(picture.frame());
+    const std::vector<Reflection> lit = analyser.result.reflections;
+    constexpr uint32_t top = 300;
+    for (uint32_t y = top; y < top + arm_px; ++y) {
+        for (uint32_t x = 0; x < source.header().width; ++x) picture.at(x, y) /= is_counted(picture.at(x, y)) ? 20 : 1;
+    }
+    analyser.analyse(picture.frame());
+
+    size_t kept = 0;
+    for (const Reflection& before : lit) {
+        const auto& all = analyser.result.reflections;
+        const auto now = std::ranges::find_if(all, [&](const Reflection& other) {
+            return std::hypot(other.x_px - before.x_px, other.y_px - before.y_px) < 1;
+        });
+        if (now == all.end()) continue;
+        ++kept;
+        CHECK((before.y_px < top || before.y_px > static_cast<float>(top + arm_px)));
+        CHECK(std::abs(now->intensity - before.intensity) < 3 * std::sqrt(before.variance));
+    }
+    CHECK(kept < lit.size());
+    CHECK(kept > lit.size() * 8 / 10);
+}
+
+TEST_CASE("spots that are drawn out into arcs are summed whole") {
+    CrystalExperiment source{{.stills = true}};
+    Analyser analyser{source.header(), {with_indexing, with_lysozyme}};
+    const Picture sharp = picture_of(source.read(0));
+    analyser.analyse(sharp.frame());
+    const std::vector<Reflection> before = analyser.result.reflections;
+
+    // Each count is turned about the beam by a random angle, which moves it by 3 pixels at the detector's edge.
+    Picture arcs = sharp;
+    const PixelPosition center = source.header().geometry.beam_center();
+    const uint32_t width = source.header().width;
+    const uint32_t height = source.header().height;
+    std::mt19937 chance{1};
+    std::normal_distribution turn_rad{0.0, 3.0 / center.x};
+    for (size_t i = 0; i < sharp.values.size(); ++i) {
+        const size_t row = i / width;
+        const double across = static_cast<double>(i % width) + 0.5 - center.x;
+        const double down = static_cast<double>(row) + 0.5 - center.y;
+        for (int64_t count = 0; count < sharp.values[i] && sharp.values[i] < 60000; ++count) {
+            const double turn = turn_rad(chance);
+            const double x = center.x + across - turn * down;
+            const double y = center.y + down + turn * across;
+            if (x < 0 || y < 0 || x >= width || y >= height) continue;
+            int64_t& there = arcs.at(static_cast<size_t>(x), static_cast<size_t>(y));
+            if (there >= 60000) continue;
+            ++there;
+            --arcs.values[i];
+        }
+    }
+    analyser.analyse(arcs.frame());
+
+    double whole = 0;
+    double summed = 0;
+    for (const Reflection& now : analyser.result.reflections) {
+        const auto then = std::ranges::find_if(before, [&](const Reflection& other) {
+            return std::hypot(other.x_px - now.x_px, other.y_px - now.y_px) < 2;
+        });
+        if (then == before.end() || std::hypot(now.x_px - center.x, now.y_px - center.y) < center.x * 2 / 3) continue;
+        whole += then->intensity;
+        summed += now.intensity;
+    }
+    CHECK(whole > 5000);
+    CHECK(summed == Approx(whole).epsilon(0.04));
 }
 
 TEST_CASE("both lattices of a still are integrated, but for reflections that overlap") {

@@ -22,7 +22,7 @@ def test_thaumatin_intensities_follow_those_of_dials(thaumatin, tmp_path):
     master = process(tmp_path, *thaumatin, settings=INDEXING | {"analysis.index.unit_cell": THAUMATIN})
     found = reflections_of(master)
     dials = table(thaumatin[0].with_name("dials_integrated.csv"))
-    ours, theirs, d_A = [], [], []
+    ours, theirs, d_A, strong_kept = [], [], [], []
     for row, number in enumerate([1, 3, 5, 9, 13, 15]):
         on_frame = found["predicted_frame"] == row
         assert on_frame.sum() == master["entry/MX/nIntegrated"][row]
@@ -31,17 +31,17 @@ def test_thaumatin_intensities_follow_those_of_dials(thaumatin, tmp_path):
         ours.extend(found["int_sum"][on_frame][mine])
         theirs.extend(their["intensity"][matched])
         d_A.extend(their["d_A"][matched])
+        strong_kept.extend(np.isin(np.flatnonzero(their["intensity"] > 3 * their["sigma"]), matched))
     correlation = np.corrcoef(ours, theirs)[0, 1]
     print(f"{len(ours)} of {len(dials)} matched, r = {correlation:.4f}, ratio {sum(ours) / sum(theirs):.3f}")
     assert len(ours) > 0.75 * len(dials)
     assert correlation >= 0.99
-    # The spots of these stills outgrow the disc that is summed as they lie further out, as the manual says. Where they
-    # fit, the scale is DIALS's. No shell may exceed that, or lose more than the manual admits.
     edges_A = [1.9, 2.3, 2.8, 3.5, 5, 8, 100]
     scales = np.histogram(d_A, edges_A, weights=ours)[0] / np.histogram(d_A, edges_A, weights=theirs)[0]
     print("ours over DIALS's, from high resolution to low:", scales.round(3))
-    assert scales[-1] == pytest.approx(1, abs=0.03)
-    assert np.all((scales > [0.48, 0.61, 0.74, 0.84, 0.92, 0.97]) & (scales < 1.05))
+    np.testing.assert_allclose(scales, 1, atol=0.05)
+    print(f"{np.mean(strong_kept):.3f} of DIALS's {len(strong_kept)} strong reflections are kept")
+    assert np.mean(strong_kept) >= 0.8
     mx = master["entry/MX"]
     np.testing.assert_array_equal(mx["nPredicted"][:6], mx["nIntegrated"][:6] + mx["nRejected"][:6])
 
