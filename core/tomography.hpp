@@ -35,6 +35,7 @@ struct Report {
     uint64_t flats = 0;
     uint64_t projections = 0;
     double covered_deg = 0;  ///< of the half turn that a slice needs
+    double turned_deg = 0;   ///< of a whole turn
     std::optional<Axis> axis;
     uint32_t size = 0;   ///< of the slices
     std::string absent;  ///< why there are none

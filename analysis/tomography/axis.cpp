@@ -5,8 +5,10 @@
 #include <numeric>
 
 #include <Eigen/Cholesky>
+#include <fmt/core.h>
 
 #include "analysis/tomography/angles.hpp"
+#include "analysis/tomography/axis_support.hpp"
 #include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/opposites.hpp"
 #include "core/geometry.hpp"
@@ -17,6 +19,8 @@ namespace {
 /// Of two projections that have nothing in common, the mismatch is 1.
 constexpr double worst_mismatch = 0.5;
 constexpr size_t coarse_columns = 400;
+constexpr const char* unmirrored =
+    "opposite projections do not mirror each other, so the rotation axis is not known; check the scan's angles";
 
 using Profile = std::vector<double>;
 
@@ -199,17 +203,22 @@ AxisSearch find_axis(std::span<const Sinogram> sinograms) {
         std::ranges::move(pairs_of(sinograms, opposite), std::back_inserter(pairs));
     }
     const std::optional<double> rough = search_everywhere(pairs, opposites.all_round);
-    if (!rough) return {.absent = "opposite projections do not mirror each other, so the rotation axis is not known"};
+    if (!rough) return {.absent = unmirrored};
     const double twice_axis = descend(pairs, *rough);
     Estimate axis = opposites.exact ? Estimate{twice_axis / 2, noise_variance(pairs, twice_axis)}
                                     : extrapolate(sinograms, opposites.list, twice_axis);
+    if (!supports_axis(sinograms, opposites, axis.value)) return {.absent = unmirrored};
     if (const std::optional<Estimate> by_mass = axis_by_mass(sinograms.front(), axis.value)) {
         const double share = axis.variance / (axis.variance + by_mass->variance);
         // Two that differ by more than they should are both less certain than they claim.
         const double discord = std::pow(axis.value - by_mass->value, 2) / (axis.variance + by_mass->variance);
         axis = {std::lerp(axis.value, by_mass->value, share), share * by_mass->variance * std::max(discord, 1.0)};
     }
-    return {axis.value, "", std::sqrt(axis.variance)};
+    const double uncertainty_px = std::sqrt(axis.variance);
+    if (!(uncertainty_px <= std::max(1.0, 1e-3 * sinograms.front().width)))
+        return {.absent = fmt::format("the projections leave the rotation axis uncertain by about {:.1f} pixels",
+                                      uncertainty_px)};
+    return {axis.value, "", uncertainty_px};
 }
 
 }  // namespace beambroker::tomography

@@ -65,6 +65,7 @@ void fill_in(Reconstruction& out, const ScanRows& scan, const Settings& settings
         merge_close_angles(sinogram);
     }
     report.covered_deg = degrees(covered_rad(sinograms.front().angles_rad, half_turn));
+    report.turned_deg = degrees(covered_rad(sinograms.front().angles_rad, whole_turn));
     if (report.covered_deg == 0) fail("all projections are in one direction");
     const Axis axis = axis_of(sinograms, settings, purpose, out.warnings);
     report.axis = axis;

@@ -16,6 +16,7 @@ Json to_json(const tomography::Report& report) {
             {"flats", report.flats},
             {"projections", report.projections},
             {"covered_deg", report.covered_deg},
+            {"turned_deg", report.turned_deg},
             {"rotation_axis_px", axis ? Json(axis->column_px) : Json{}},
             {"axis_source", axis ? Json(sources.at(static_cast<size_t>(axis->source))) : Json{}},
             {"size_px", report.absent.empty() ? Json(report.size) : Json{}},

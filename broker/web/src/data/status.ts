@@ -84,6 +84,7 @@ export interface CurveFindings {
 
 export interface Saxs {
   role: "sample" | "buffer";
+  buffer: string | null;
   averaged: number;
   rejected: number;
   average: CurveFindings | null;
@@ -95,6 +96,7 @@ export interface Tomography {
   flats: number;
   projections: number;
   covered_deg: number;
+  turned_deg: number;
   rotation_axis_px: number | null;
   axis_source: string | null;
   absent: string | null;

@@ -40,7 +40,7 @@ export class SlicePanel implements Panel {
     const axis = source.rotation_axis_px;
     const rows: [string, string | null][] = [
       ["Projections", count(source.projections)],
-      ["Covered", `${fixed(source.covered_deg, 1)}°`],
+      ["Covered", `${fixed(source.turned_deg, 1)}°`],
       ["Darks", count(source.darks)],
       ["Flats", count(source.flats)],
       ["Rotation axis", axis === null ? null : `${fixed(axis, 2)} px, ${source.axis_source ?? ""}`],
