@@ -151,6 +151,17 @@ bool try_reply(const StatusSocket::Reply& reply, const std::function<bool(Json&)
     return true;
 }
 
+/// Runs a step of a command, and notes the reason if it refuses a `prepare`.
+template <class Step>
+auto noting_refusal(Daemon& daemon, const Command& command, const Request& arguments, const Step& step) {
+    try {
+        return step();
+    } catch (const std::exception& error) {
+        if (command.outline.name == "prepare") note_refused_prepare(daemon, arguments, error.what());
+        throw;
+    }
+}
+
 void answer_later(Daemon& daemon, const Pending& pending, const StatusSocket::Reply& reply) {
     const auto attempt = [pending, reply](Waiters::Pressure pressure) {
         return try_reply(reply, [&](Json& fields) { return pending.attempt(pressure, fields); });
@@ -178,12 +189,14 @@ void answer_command(Daemon& daemon, std::string_view text, Caller caller, const 
         arguments->erase("token");
         // These two change nothing, so they overlook what else a client sends.
         if (outline.name == "status" || outline.name == "settings") arguments->clear();
-        const Fields request{*arguments, outline.name, outline.arguments};
+        const Fields request = noting_refusal(daemon, command, *arguments,
+                                              [&] { return Fields{*arguments, outline.name, outline.arguments}; });
         if (command.later != nullptr) return answer_later(daemon, command.later(daemon, request), reply);
 
         const auto work = [&daemon, &command, arguments, request, reply] {
             try_reply(reply, [&](Json& fields) {
-                (command.at_once != nullptr ? command.at_once : command.slowly)(daemon, request, fields);
+                const Answer answer = command.at_once != nullptr ? command.at_once : command.slowly;
+                noting_refusal(daemon, command, *arguments, [&] { answer(daemon, request, fields); });
                 return true;
             });
         };

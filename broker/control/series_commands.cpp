@@ -76,6 +76,15 @@ void answer_prepare(Daemon& daemon, const Fields& request, Json& reply) {
     reply["master_file"] = to_json(series)["master_file"];
 }
 
+void note_refused_prepare(Daemon& daemon, const nlohmann::json& request, const std::string& reason) {
+    SeriesSelector wanted;
+    if (const auto name = request.value("name", nlohmann::json{}); name.is_string())
+        wanted.name = name.get<std::string>().substr(0, 2000);
+    if (const auto id = request.value("series_id", nlohmann::json{}); id.is_number_unsigned())
+        wanted.series_id = id.get<uint64_t>();
+    daemon.broker().series().note_refused(wanted, printable(reason, 1000));
+}
+
 void answer_monitor(Daemon& daemon, const Fields& request, Json& reply) {
     const std::optional<double> value = request.number("value", 0, 1e30);
     const nlohmann::json* values = request.find("values");
@@ -119,7 +128,10 @@ Pending begin_end(Daemon& daemon, const Fields& request) {
 }
 
 Pending begin_wait(Daemon& daemon, const Fields& request) {
-    auto attempt = [&known = daemon.broker().series(), selector = read_selector(request), goal = Goal{request}](
+    const Goal wanted{request};
+    if (const auto reason = daemon.broker().series().why_refused(read_selector(request)))
+        fail("there is no series to wait for, since its prepare was refused: {}", *reason);
+    auto attempt = [&known = daemon.broker().series(), selector = read_selector(request), goal = wanted](
                        Pressure pressure, Json& reply) mutable {
         const std::optional<SeriesStatus> series = known.find(selector);
         if (!series && selector.run_id) {

@@ -20,6 +20,8 @@ struct Pending {
 constexpr double usual_wait_s = 600;
 
 void answer_prepare(Daemon& daemon, const Fields& request, Json& reply);
+/// So that a `wait` for its series does not wait in vain. The request may be of any form.
+void note_refused_prepare(Daemon& daemon, const nlohmann::json& request, const std::string& reason);
 void answer_monitor(Daemon& daemon, const Fields& request, Json& reply);
 Pending begin_abort(Daemon& daemon, const Fields& request);
 Pending begin_end(Daemon& daemon, const Fields& request);

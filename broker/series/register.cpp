@@ -70,6 +70,7 @@ SeriesStatus SeriesRegister::book(const BookingPtr& booking, const std::string& 
     outline.report.master_file = master_file;
     if (booking->grid) outline.report.grid = booking->grid->report();
     prepared_ = {booking, outline};
+    supersede_refused();
     announce(Event::Kind::prepared, outline);
     return outline;
 }
@@ -109,8 +110,42 @@ void SeriesRegister::refuse_bookings(const std::string& reason) {
     refusal_ = reason;
 }
 
+bool SeriesRegister::has_current(const SeriesSelector& selector) const {
+    const auto matches = [&](const Entry& entry) { return selector.matches(entry.outline); };
+    SeriesSelector to_come = selector;
+    if (prepared_ && to_come.series_id == prepared_->booking->preparation.series_id) to_come.series_id.reset();
+    return (prepared_ && to_come.matches(prepared_->outline)) || std::ranges::any_of(unfinished_, matches);
+}
+
+void SeriesRegister::supersede_refused() {
+    if (!refused_.empty()) refused_.front().is_latest = false;
+}
+
+void SeriesRegister::note_refused(const SeriesSelector& wanted, const std::string& reason) {
+    const std::lock_guard lock{mutex_};
+    // A request that was sent again is refused, but its series is there.
+    if (has_current(wanted)) return;
+    supersede_refused();
+    refused_.push_front({wanted, reason});
+    if (refused_.size() > most_remembered) refused_.pop_back();
+}
+
+std::optional<std::string> SeriesRegister::why_refused(const SeriesSelector& selector) const {
+    const std::lock_guard lock{mutex_};
+    if (selector.run_id || has_current(selector)) return std::nullopt;
+    const bool is_over = std::ranges::any_of(history_, [&](const auto& series) { return selector.matches(*series); });
+    for (const auto& [wanted, reason, is_latest] : refused_) {
+        const bool same_name =
+            !selector.name || (wanted.name && without_file_ending(*wanted.name) == without_file_ending(*selector.name));
+        const bool same_id = !selector.series_id || selector.series_id == wanted.series_id;
+        if (same_name && same_id && (is_latest || (selector.name && !is_over))) return reason;
+    }
+    return std::nullopt;
+}
+
 BookingPtr SeriesRegister::begin(SeriesHeader& header) {
     const std::lock_guard lock{mutex_};
+    supersede_refused();
     if (prepared_ && prepared_->booking->preparation.series_id.value_or(header.key.id) == header.key.id) {
         if (const Preparation& request = prepared_->booking->preparation; request.has_request_id) {
             taken_up_.emplace_back(std::hash<std::string>{}(request.request_json), prepared_->outline);

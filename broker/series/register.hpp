@@ -36,6 +36,11 @@ public:
     /// From now on `book` throws with this reason.
     void refuse_bookings(const std::string& reason);
 
+    /// Notes that a `prepare` for this name and series id was refused.
+    void note_refused(const SeriesSelector& wanted, const std::string& reason);
+    /// Why the `prepare` was refused that a `wait` for this series would follow, if one was.
+    std::optional<std::string> why_refused(const SeriesSelector& selector) const;
+
     /// For a start message: the prepared booking if it is for this series, or else a new one. Completes the header.
     BookingPtr begin(SeriesHeader& header);
     void attach(const BookingPtr& booking, std::shared_ptr<SeriesRun> run);
@@ -73,6 +78,14 @@ public:
     EventLog& events() { return events_; }
 
 private:
+    struct Refused {
+        SeriesSelector wanted;
+        std::string reason;
+        bool is_latest = true;  ///< no series has been booked or begun since
+    };
+
+    bool has_current(const SeriesSelector& selector) const;
+    void supersede_refused();
     void require_room() const;
     std::string new_run_id();
     BookingPtr withdraw_prepared(const std::string& reason);
@@ -85,6 +98,7 @@ private:
     uint64_t bookings_ = 0;
     VerdictCounts verdicts_{};
     std::string refusal_;
+    std::deque<Refused> refused_;  // the newest first
     std::optional<Entry> prepared_;
     std::deque<std::pair<size_t, SeriesStatus>>
         taken_up_;  // requests with an id whose series have started, by their hash
