@@ -23,7 +23,7 @@ target_include_directories(bb_broker SYSTEM PRIVATE ${CPPZMQ_INCLUDE})
 target_link_libraries(bb_broker
     PUBLIC bb_core bb_config bb_gpu bb_analysis bb_writer nlohmann_json::nlohmann_json
     PRIVATE ${ZMQ_LIBRARY} PkgConfig::cbor PkgConfig::httplib PkgConfig::lz4 PkgConfig::md PkgConfig::tiff
-        PkgConfig::blosc PkgConfig::turbojpeg ZLIB::ZLIB BZip2::BZip2 ${PNG_LIBRARY} bb_web)
+        PkgConfig::blosc PkgConfig::turbojpeg ZLIB::ZLIB BZip2::BZip2 ${PNG_LIBRARY} ${PUGIXML_LIBRARY} bb_web)
 
 # Apart from the program, so that a test can link the same code to a faulty GPU.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

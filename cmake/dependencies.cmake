@@ -23,6 +23,7 @@ pkg_check_modules(tiff REQUIRED IMPORTED_TARGET libtiff-4)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 find_library(PNG_LIBRARY png REQUIRED)
+find_library(PUGIXML_LIBRARY pugixml REQUIRED)
 # Not through pkg-config, whose flags for it CMake orders differently on its second run, which rebuilds everything.
 find_library(ZMQ_LIBRARY zmq REQUIRED)
 

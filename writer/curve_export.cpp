@@ -27,8 +27,9 @@ std::vector<std::pair<std::string, std::string>> notes_on(const saxs::Reduced& a
         {"frames",
          fmt::format("{} of those from {} to {}", analysis.averaged, analysis.frames.first, analysis.frames.last)}};
     if (const auto& guinier = analysis.guinier) {
-        notes.emplace_back("guinier", fmt::format("Rg {:.5g} +- {:.2g} A, I(0) {:.5g} +- {:.2g}", guinier->rg_A,
-                                                  guinier->rg_error_A, guinier->i0, guinier->i0_error));
+        notes.emplace_back("guinier", fmt::format("Rg {:.5g} +- {:.2g} A, I(0) {:.5g} +- {:.2g}{}", guinier->rg_A,
+                                                  guinier->rg_error_A, guinier->i0, guinier->i0_error,
+                                                  average.buffer.empty() ? " (no buffer subtracted)" : ""));
     }
     if (analysis.fit && analysis.fit->best) {
         const saxs::Solution& best = *analysis.fit->best;

@@ -39,7 +39,7 @@ struct ClientOptions {
 
 int serve(const SettingsSources& sources, bool without_mpi);
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const ScanPlanPtr& plan,
-            const std::string& directory, bool without_mpi);
+            const std::string& directory, bool without_mpi, bool without_stored_settings);
 /// `find_cell` sets aside the cell of the settings and those of the files.
 int index_lists(SettingsSources sources, const std::vector<std::string>& files, bool find_cell, bool json);
 int fit_curve(SettingsSources sources, const FitOptions& options);

@@ -96,7 +96,7 @@ void add_grid(Lines& lines, const Json& grid) {
     }
 }
 
-void add_curve(Lines& lines, const Json& analysis, const char* title) {
+void add_curve(Lines& lines, const Json& analysis, const char* title, bool lacks_buffer) {
     if (analysis.is_null()) return;
     Lines parts;
     if (const Json& guinier = analysis.at("guinier"); !guinier.is_null()) {
@@ -111,7 +111,8 @@ void add_curve(Lines& lines, const Json& analysis, const char* title) {
                                     real(fit.at("radius_equatorial_uncertainty_A")), real(fit.at("reduced_chi2")),
                                     fit.at("rival").is_null() ? "" : ", with a rival"));
     }
-    if (!parts.empty()) lines.push_back(fmt::format("{}: {}", title, join(parts, "; ")));
+    if (parts.empty()) return;
+    lines.push_back(fmt::format("{}: {}{}", title, join(parts, "; "), lacks_buffer ? " (no buffer subtracted)" : ""));
 }
 
 void add_saxs(Lines& lines, const Json& saxs) {
@@ -119,8 +120,8 @@ void add_saxs(Lines& lines, const Json& saxs) {
     lines.push_back(fmt::format("{}: {} frames averaged, {} rejected{}", saxs.at("role").get<std::string>(),
                                 dump(saxs.at("averaged")), dump(saxs.at("rejected")),
                                 buffer.is_null() ? "" : ", less the buffer " + printable(buffer.get<std::string>())));
-    add_curve(lines, saxs.at("latest"), "latest");
-    add_curve(lines, saxs.at("average"), "average");
+    add_curve(lines, saxs.at("latest"), "latest", buffer.is_null());
+    add_curve(lines, saxs.at("average"), "average", buffer.is_null());
 }
 
 void add_tomography(Lines& lines, const Json& scan) {
@@ -131,7 +132,7 @@ void add_tomography(Lines& lines, const Json& scan) {
         return;
     }
     lines.push_back(fmt::format("slice of {0} x {0} from {1:.0f} deg, axis at column {2:.2f} ({3})",
-                                dump(scan.at("size_px")), real(scan.at("covered_deg")),
+                                dump(scan.at("size_px")), real(scan.value("turned_deg", scan.at("covered_deg"))),
                                 real(scan.at("rotation_axis_px")), scan.at("axis_source").get<std::string>()));
 }
 

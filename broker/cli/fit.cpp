@@ -9,6 +9,7 @@
 #include "broker/cli/terminal.hpp"
 #include "broker/control/saxs_json.hpp"
 #include "broker/sources/curve_file.hpp"
+#include "broker/sources/q_unit.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -65,17 +66,21 @@ void add_assignments(const FitOptions& options, SettingsSources& sources) {
         sources.assignments.push_back(fmt::format("analysis.saxs.q_max_inv_A={}", *options.q_max_inv_A));
 }
 
-Curve read_points(const FitOptions& options, std::vector<std::string>& warnings) {
-    CurveHints hints;
+CurveHints hints_in(const FitOptions& options) {
+    CurveHints hints{.columns = options.columns};
     if (options.dimensions) hints.oriented = options.dimensions == 2;
     if (options.q_unit) hints.q_unit_inv_A = options.q_unit == "1/nm" ? 0.1 : 1;
-    CurveFile file = read_curve_file(options.file, hints);
-    const bool oriented = hints.oriented.value_or(file.curve.size() == 0 && file.pattern.size() > 0);
-    Curve& wanted = oriented ? file.pattern : file.curve;
+    return hints;
+}
+
+const Curve& points_in(const CurveFile& file, const FitOptions& options, std::vector<std::string>& warnings) {
+    const bool oriented = hints_in(options).oriented.value_or(file.curve.size() == 0 && file.pattern.size() > 0);
+    const Curve& wanted = oriented ? file.pattern : file.curve;
     if (wanted.size() == 0) fail("{}: it has no {}", options.file, oriented ? "pattern" : "curve");
     if (!options.q_unit && file.q_unit_inv_A.value_or(1) != 1)
-        warnings.emplace_back("q is taken to be in 1/nm, as the file says");
-    return std::move(wanted);
+        warnings.push_back(
+            fmt::format("q is taken to be in {}, as the file says", name_of_q_unit(file.q_unit_inv_A.value_or(1))));
+    return wanted;
 }
 
 Curve without(const Curve& curve, const std::string& argument) {
@@ -110,12 +115,13 @@ std::string table_of(const Solution& solution, bool oriented) {
     return text;
 }
 
-std::string fit_text(const Fit& fit, const std::optional<Guinier>& guinier) {
+std::string fit_text(const Fit& fit, const std::optional<Guinier>& guinier, bool lacks_buffer) {
     std::string text =
-        guinier ? fmt::format("Guinier: Rg {:.4g} +- {:.2g} A, I(0) {:.4g} +- {:.2g}, from q = {:.3g} to {:.3g} 1/A\n",
-                              guinier->rg_A, guinier->rg_error_A, guinier->i0, guinier->i0_error, guinier->q_min_inv_A,
-                              guinier->q_max_inv_A)
-                : "Guinier: no straight range below q Rg = 1.3\n";
+        guinier
+            ? fmt::format("Guinier: Rg {:.4g} +- {:.2g} A, I(0) {:.4g} +- {:.2g}, from q = {:.3g} to {:.3g} 1/A{}\n",
+                          guinier->rg_A, guinier->rg_error_A, guinier->i0, guinier->i0_error, guinier->q_min_inv_A,
+                          guinier->q_max_inv_A, lacks_buffer ? " (no buffer subtracted)" : "")
+            : "Guinier: no straight range below q Rg = 1.3\n";
     const auto describe = [&](const char* title, const Solution& solution) {
         return fmt::format("\n{} {} ellipsoid, reduced chi2 {:.5g} over {} points\n{}", title,
                            solution.prolate() ? "a prolate" : "an oblate", solution.reduced_chi2, fit.points,
@@ -135,7 +141,8 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
     const SettingsPtr settings = load_settings(sources);
     const saxs::Settings& wanted = settings->analysis.saxs;
     std::vector<std::string> warnings;
-    const Curve all = read_points(options, warnings);
+    const CurveFile file = read_curve_file(options.file, hints_in(options));
+    const Curve& all = points_in(file, options, warnings);
     Curve curve = all.only([&](size_t i) { return wanted.in_range(all.q(i)); });
     for (const std::string& argument : options.excluded) curve = without(curve, argument);
 
@@ -154,11 +161,12 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
         Json fields{{"file", options.file}, {"dimensions", curve.oriented() ? 2 : 1}};
         fields.update(to_json(fit));
         fields["guinier"] = guinier ? to_json(*guinier) : Json{};
+        if (file.lacks_buffer()) warnings.emplace_back("no buffer was subtracted from this curve");
         fields["warnings"] = warnings;
         show(stdout, dump(fields, 2) + '\n');
     } else {
         for (const std::string& warning : warnings) show(stderr, fmt::format("warning: {}\n", warning));
-        show(stdout, fit_text(fit, guinier));
+        show(stdout, fit_text(fit, guinier, file.lacks_buffer()));
     }
     if (options.svg) {
         std::error_code unlike;

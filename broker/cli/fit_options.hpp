@@ -11,6 +11,7 @@ struct FitOptions {
     std::vector<std::string> fixed;   ///< NAME=VALUE
     std::vector<std::string> free;    ///< NAME, or NAME=START
     std::vector<std::string> limits;  ///< NAME=MIN:MAX
+    std::optional<std::string> columns;
     std::optional<std::string> q_unit;
     std::optional<int> dimensions;
     std::optional<double> q_min_inv_A;

@@ -15,6 +15,7 @@
 #include "broker/sources/pixel_map_file.hpp"
 #include "broker/stream/scan_json.hpp"
 #include "core/error.hpp"
+#include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "writer/hdf5.hpp"
@@ -93,11 +94,16 @@ private:
 
     CLI::Option* add_scan_plan(CLI::App& command) {
         return command.add_option("--scan-plan", scan_plan_, "The frames' roles and angles, as prepare's tomography")
-            ->type_name("JSON");
+            ->type_name("JSON|FILE");
     }
 
     ScanPlanPtr scan_plan() const {
-        return scan_plan_ ? with_context("--scan-plan", [&] { return parse_scan_plan(*scan_plan_); }) : nullptr;
+        if (!scan_plan_) return nullptr;
+        return with_context("--scan-plan", [&] {
+            if (trim(*scan_plan_).find_first_of("{[") == 0) return parse_scan_plan(*scan_plan_);
+            const std::string text = read_text_file(*scan_plan_);
+            return with_context(*scan_plan_, [&] { return parse_scan_plan(text); });
+        });
     }
 
     template <class Choice>
@@ -217,10 +223,13 @@ private:
 
     void declare_files() {
         auto& offline = with_settings(command("process", "Send files through the pipeline, into a new master", [this] {
-            return process(sources_, inputs_, scan_plan(), directory_.value_or(""), without_mpi_);
+            return process(sources_, inputs_, scan_plan(), directory_.value_or(""), without_mpi_,
+                           without_stored_settings_);
         }));
         add_inputs(with_ranks(offline))->required();
         add_scan_plan(offline);
+        offline.add_flag("--no-stored-settings", without_stored_settings_,
+                         "Start from the defaults, not from the settings that a master of this program has stored");
         offline.add_option("-o,--output", directory_, "The directory for the new files")->required();
 
         auto& indexer = with_settings(command("index", "Find the lattices in lists of spots", [this] {
@@ -248,12 +257,15 @@ private:
                                   const char* help) {
             fit.add_option(name, list, help)->type_name(form)->allow_extra_args(false);
         };
-        fit.add_option("curve", fit_.file, "Columns of q, I and error or of qx, qy, I and error; or NXcanSAS")
+        fit.add_option("curve", fit_.file,
+                       "Columns of q, I and error or of qx, qy, I and error; or NXcanSAS, canSAS XML or PDH")
             ->required();
         add_list("--fix", fit_.fixed, "NAME=VALUE", "Hold a parameter, by its name in sasmodels");
         add_list("--free", fit_.free, "NAME[=START]",
                  "Fit a parameter [the radii, scale and background; in 2D also phi]");
         add_list("--limits", fit_.limits, "NAME=MIN:MAX", "Fit a parameter within these");
+        fit.add_option("--columns", fit_.columns, "In place of the file's titles, such as q,I,error; - passes one over")
+            ->type_name("NAME,...");
         fit.add_option("--q-unit", fit_.q_unit, "That of the file, if it names none")
             ->check(CLI::IsMember({"1/A", "1/nm"}));
         fit.add_option("--dimensions", fit_.dimensions, "Whether it is a curve or a pattern [as it looks]")
@@ -400,6 +412,7 @@ private:
     uint64_t series_to_record_ = 1;
     bool force_ = false;
     bool without_mpi_ = false;
+    bool without_stored_settings_ = false;
     bool find_cell_ = false;
     std::string request_;
     std::string pixel_type_ = "uint16";

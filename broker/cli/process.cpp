@@ -1,6 +1,7 @@
 #include "broker/broker.hpp"
 #include "broker/cli/commands.hpp"
 #include "broker/cli/job.hpp"
+#include "broker/cli/rerun.hpp"
 #include "broker/cli/terminal.hpp"
 #include "broker/ranks/dealer.hpp"
 #include "broker/sources/inputs.hpp"
@@ -22,8 +23,14 @@ uint64_t frames_done(const BrokerStatus& status) {
     return done;
 }
 
-SeriesReport process_series(const SettingsPtr& settings, FrameSource& source, const Signals& signals,
-                            ranks::Leader* leader) {
+SeriesReport process_series(const Rerun& rerun, FrameSource& source, const Signals& signals, ranks::Leader* leader) {
+    const SettingsPtr& settings = rerun.settings();
+    if (const auto frame = rerun.first_change(); frame && leader != nullptr) {
+        fail(
+            "the stored settings change at frame {}, which only a single process follows; run one, or give "
+            "--no-stored-settings",
+            *frame);
+    }
     // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
     if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
     if (const saxs::Settings& saxs = settings->analysis.saxs; saxs.enabled && saxs.buffer) {
@@ -41,14 +48,16 @@ SeriesReport process_series(const SettingsPtr& settings, FrameSource& source, co
         broker.workers().skip_the_rest();
     };
 
-    broker.start_series(source.header());
+    rerun.start(broker, source.header());
     if (leader != nullptr) {
         for (ranks::Dealer dealer{*leader, broker, source}; dealer.deal_for(poll_interval); attend()) {
             if (interrupted) dealer.stop();
         }
     } else {
         for (uint64_t id = 0; id < source.frame_count() && !interrupted; attend()) {
-            if (broker.wait_for_room(poll_interval)) broker.add_frame(read_and_charge(source, id++, broker.budget()));
+            if (!broker.wait_for_room(poll_interval)) continue;
+            rerun.reach(broker, id);
+            broker.add_frame(read_and_charge(source, id++, broker.budget()));
         }
     }
     broker.close_all();
@@ -63,11 +72,15 @@ SeriesReport process_series(const SettingsPtr& settings, FrameSource& source, co
 }  // namespace
 
 int process(SettingsSources sources, const std::vector<std::string>& inputs, const ScanPlanPtr& plan,
-            const std::string& directory, bool without_mpi) {
+            const std::string& directory, bool without_mpi, bool without_stored_settings) {
     const Job job{without_mpi};
+    std::optional<Rerun> rerun;
     const auto prepare = [&] {
         sources.assignments.push_back(assignment("writer.directory", directory));
-        Job::Work work{.settings = load_settings(sources), .source = open_inputs(inputs, plan)};
+        Job::Work work{.source = open_inputs(inputs, plan)};
+        work.settings =
+            rerun.emplace(sources, without_stored_settings ? StoredAnalysis{} : read_stored_analysis(inputs))
+                .settings();
         work.task = fmt::format("process {} frames from {}", work.source->frame_count(), join(inputs, " "));
         return work;
     };
@@ -76,7 +89,7 @@ int process(SettingsSources sources, const std::vector<std::string>& inputs, con
         {
             // The report repeats every warning, so by default the log does not run through the progress bar.
             const log::Session session{work.settings->log_level == "debug" ? "debug" : "off"};
-            report = process_series(work.settings, *work.source, job.signals(), leader);
+            report = process_series(rerun.value(), *work.source, job.signals(), leader);
         }
         const int code = show_report(report);
         if (report.results_discarded) return exit_error;

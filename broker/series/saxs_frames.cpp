@@ -50,15 +50,19 @@ const char* explain(FrameStatus status) {
     return texts.at(static_cast<size_t>(status));
 }
 
-std::variant<Profile, FrameStatus> normalise(const Exposure& frame, const Axes& axes, const MonitorLog& commanded) {
+std::variant<double, FrameStatus> divisor_of(const Exposure& frame, const MonitorLog& commanded) {
     const Settings& settings = frame.settings();
     const std::optional<double> exposure = settings.by_exposure ? frame.exposure_s : 1;
     const std::optional<double> monitor = monitor_of(frame, commanded);
     if (!is_usable(exposure)) return FrameStatus::no_exposure;
     if (!is_usable(monitor)) return FrameStatus::no_monitor;
+    return exposure.value() * monitor.value() * settings.transmission / settings.absolute_scale.value_or(1);
+}
 
-    Profile profile{.divisor = exposure.value() * monitor.value() * settings.transmission /
-                               settings.absolute_scale.value_or(1)};
+std::variant<Profile, FrameStatus> normalise(const Exposure& frame, const Axes& axes, const MonitorLog& commanded) {
+    const std::variant<double, FrameStatus> divisor = divisor_of(frame, commanded);
+    if (const FrameStatus* status = std::get_if<FrameStatus>(&divisor)) return *status;
+    Profile profile{.divisor = std::get<double>(divisor)};
     const auto append = [&](const std::string& prefix) {
         for (const float value : *frame.result->find<std::vector<float>>(prefix + "profile")) {
             profile.intensity.push_back(value / profile.divisor);

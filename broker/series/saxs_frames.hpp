@@ -24,6 +24,9 @@ struct Exposure {
     const Settings& settings() const { return plan->inputs.settings->analysis.saxs; }
 };
 
+/// By which the frame's profile is divided, or why that is not known.
+std::variant<double, FrameStatus> divisor_of(const Exposure& frame, const MonitorLog& commanded);
+
 /// The profile of an analysed frame on the series' axes, or why it has none.
 std::variant<Profile, FrameStatus> normalise(const Exposure& frame, const Axes& axes, const MonitorLog& commanded);
 

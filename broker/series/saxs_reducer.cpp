@@ -88,6 +88,10 @@ void Reducer::add(const Exposure& frame) {
             left_out_[std::get<FrameStatus>(outcome)].insert(id);
             outlets_.row(rows_.without_curve(id, std::get<FrameStatus>(outcome)));
         }
+    } else if (frame.result->outcome == Outcome::skipped && frame.settings().monitor == MonitorSource::command) {
+        // Nothing else would keep the monitor's value for `process`.
+        const auto divisor = divisor_of(frame, commanded_);
+        if (const double* value = std::get_if<double>(&divisor)) outlets_.row(rows_.of_skipped(id, *value));
     }
     if ((id + 1) % per_group == 0) flush();
 }

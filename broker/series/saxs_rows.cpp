@@ -75,6 +75,12 @@ ResultPtr Rows::without_curve(uint64_t frame, FrameStatus status) const {
     return row.done();
 }
 
+ResultPtr Rows::of_skipped(uint64_t frame, double divisor) const {
+    Row row{frame, frames_};
+    row["divisor"] = divisor;
+    return row.done();
+}
+
 ResultPtr Rows::of_frame(uint64_t frame, Average::Verdict verdict, double divisor, const Curve& curve,
                          const std::optional<Guinier>& guinier) const {
     Row row{frame, frames_};

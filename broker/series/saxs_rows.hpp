@@ -11,6 +11,7 @@ public:
     Rows(const Axes& axes, const char* unit);
 
     ResultPtr without_curve(uint64_t frame, FrameStatus status) const;
+    ResultPtr of_skipped(uint64_t frame, double divisor) const;
     ResultPtr of_frame(uint64_t frame, Average::Verdict verdict, double divisor, const Curve& curve,
                        const std::optional<Guinier>& guinier) const;
     /// For each of the frames that were fitted together.

@@ -67,8 +67,8 @@ private:
         std::vector<double> values = numbers(path, expected);
         std::string words = file_.text_attribute(path, "units");
         if (words.empty()) words = file_.text_attribute(path, "unit");
-        std::optional<double> unit = hints_.q_unit_inv_A ? hints_.q_unit_inv_A : q_unit_in(words);
-        if (!unit && (words == "1/m" || words == "m^-1")) unit = 1e-10;
+        std::optional<double> unit = hints_.q_unit_inv_A ? hints_.q_unit_inv_A : q_unit_named(words);
+        if (!unit) unit = q_unit_in(words);
         if (!unit) fail(R"(the unit "{}" of {} is not known; give it with --q-unit)", printable(words), path);
         for (double& value : values) value *= *unit;
         return values;
@@ -102,12 +102,21 @@ private:
 
 }  // namespace
 
+CurveFile parse_curve_text(std::string_view text, const CurveHints& hints) {
+    const std::string_view start = trim(text);
+    // SasView's tables begin with "<X>".
+    if (start.starts_with("<?xml") || (start.starts_with('<') && text.find("SASroot") != std::string_view::npos))
+        return parse_cansas_xml(start, hints);
+    std::optional<CurveFile> pdh = parse_pdh(text, hints);
+    return pdh ? std::move(*pdh) : parse_curve_table(text, hints);
+}
+
 CurveFile read_curve_file(const Path& path, const CurveHints& hints) {
     const Bytes bytes = read_file(path);
     return with_context(path.string(), [&] {
         const std::string_view text = text_of(bytes);
         CurveFile file =
-            text.starts_with("\x89HDF") ? Cansas{path, hints}.read() : parse_curve_table(decode_text(text), hints);
+            text.starts_with("\x89HDF") ? Cansas{path, hints}.read() : parse_curve_text(decode_text(text), hints);
         // Programs that have no errors write a column of zeros.
         for (Curve* curve : {&file.curve, &file.pattern}) {
             if (file.recipe.empty() && std::ranges::none_of(curve->error, [](double error) { return error > 0; }))

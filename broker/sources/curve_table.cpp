@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "broker/sources/column_titles.hpp"
 #include "broker/sources/curve_file.hpp"
 #include "broker/sources/number_table.hpp"
 #include "broker/sources/q_unit.hpp"
@@ -13,89 +14,35 @@ namespace {
 /// In 1/Å, a q beyond this is no small angle, and may well be in 1/nm.
 constexpr double greatest_unstated_q = 1.2;
 
-enum class Role { q, qx, qy, intensity, error };
-using Places = std::map<Role, size_t>;
+using Places = std::map<Quantity, size_t>;
 
-std::optional<Role> role_of(const std::string& name) {
-    static const std::map<std::string, Role> roles{{"q", Role::q},
-                                                   {"s", Role::q},
-                                                   {"qx", Role::qx},
-                                                   {"qy", Role::qy},
-                                                   {"i", Role::intensity},
-                                                   {"iq", Role::intensity},
-                                                   {"int", Role::intensity},
-                                                   {"intensity", Role::intensity},
-                                                   {"counts", Role::intensity},
-                                                   {"e", Role::error},
-                                                   {"err", Role::error},
-                                                   {"error", Role::error},
-                                                   {"errors", Role::error},
-                                                   {"sig", Role::error},
-                                                   {"sigma", Role::error},
-                                                   {"sigi", Role::error},
-                                                   {"sd", Role::error},
-                                                   {"std", Role::error},
-                                                   {"di", Role::error},
-                                                   {"idev", Role::error},
-                                                   {"ierr", Role::error},
-                                                   {"uncertainty", Role::error}};
-    std::vector<std::string> words(1);
-    for (const char letter : lower_case(name)) {
-        if (letter >= 'a' && letter <= 'z') {
-            words.back() += letter;
-        } else if (!words.back().empty()) {
-            words.emplace_back();
-        }
-    }
-    const auto role_at = [&](const std::string& word) {
-        return roles.contains(word) ? std::optional{roles.at(word)} : std::nullopt;
-    };
-    const std::optional<Role> first = role_at(words.front());
-    const std::string second = words.size() > 1 ? words[1] : "";
-    if (first == Role::q && (second == "x" || second == "y")) return role_at('q' + second);
-    if (role_at(second) == Role::error) return first == Role::intensity ? std::optional{Role::error} : std::nullopt;
-    return first == Role::error && role_at(second) == Role::q ? std::nullopt : first;
+[[noreturn]] void refuse_title(const ColumnTitle& title, const char* reason) {
+    fail("the title \"{}\" {}; if the columns are right, name them with --columns, such as q,I,error",
+         printable(title.text), reason);
 }
 
-/// The two lines with words that stand nearest above the rows, the nearest first: names, and perhaps their units.
-std::vector<std::string_view> captions_of(const NumberTable& table) {
-    const auto is_letter = [](unsigned char letter) { return std::isalpha(letter) != 0; };
-    std::vector<std::string_view> captions;
-    for (size_t i = table.heading.size(); i > 0 && captions.size() < 2; --i) {
-        const std::string_view line = table.heading[i - 1];
-        if (std::ranges::any_of(line, is_letter)) captions.push_back(line.substr(line.find_first_not_of("#%!/ \t")));
-    }
-    return captions;
-}
-
-/// Empty unless the line has a name for each column.
-Places places_named_in(std::string_view caption, size_t columns) {
-    std::string bare;
-    int depth = 0;
-    for (const char letter : caption) {
-        if (letter == '(' || letter == '[') ++depth;
-        if (depth == 0) bare += letter;
-        if ((letter == ')' || letter == ']') && depth > 0) --depth;
-    }
-    std::vector<std::string> names = fields_of(bare);
-    if (names.size() != columns && (names.size() < columns || bare.find_first_of(",;|") == std::string::npos))
-        return {};
-    names.resize(columns);
-    const std::string first = replace_all(replace_all(lower_case(names.front()), "_", ""), " ", "");
-    for (const char* angle : {"2th", "tth", "twoth", "2\u03B8", "angle"}) {
-        if (first.starts_with(angle))
-            fail("its first column is an angle, {}, but a curve needs q", printable(names.front()));
-    }
+/// Throws unless the titles leave no doubt about the columns that are used.
+Places places_named_by(const std::vector<ColumnTitle>& titles, size_t columns) {
+    using enum Quantity;
     Places places;
-    for (size_t i = 0; i < names.size(); ++i) {
-        if (const std::optional<Role> role = role_of(names[i])) places.emplace(*role, i);
+    for (size_t i = 0; i < titles.size(); ++i) {
+        const Quantity quantity = titles[i].quantity;
+        if (!places.emplace(quantity, i).second && (quantity == q || quantity == intensity))
+            refuse_title(titles[i], "is that of a second curve");
     }
-    const bool has_axes = places.contains(Role::q) || (places.contains(Role::qx) && places.contains(Role::qy));
-    if (!has_axes || !places.contains(Role::intensity)) return {};
-    // An error by a name that is not known here stands after its intensity. So may the resolution.
-    const size_t next = places.at(Role::intensity) + 1;
-    if (next < names.size() && !role_of(names[next]) && lower_case(names[next]).find('q') == std::string::npos)
-        places.emplace(Role::error, next);
+    const bool has_axes = places.contains(q) || (places.contains(qx) && places.contains(qy));
+    if (!has_axes && places.contains(other_axis)) {
+        fail("its column \"{}\" is an angle or another axis, but a curve needs q",
+             printable(titles[places.at(other_axis)].text));
+    }
+    const bool has_errors = places.contains(error) || places.contains(variance);
+    if (places.contains(unknown) && !(has_axes && places.contains(intensity) && has_errors))
+        refuse_title(titles[places.at(unknown)], "is not understood");
+    if (!has_axes) refuse_title(titles.front(), "is not that of q, and nor is any other");
+    if (!places.contains(intensity))
+        refuse_title(titles.back(), "is not that of a measured intensity, and nor is any other");
+    if (!has_errors && places.at(intensity) + 1 == titles.size() && titles.size() < columns)
+        places[error] = titles.size();
     return places;
 }
 
@@ -116,16 +63,22 @@ bool looks_oriented(const NumberTable& table) {
            std::ranges::any_of(table.heading, mentions_qy);
 }
 
-Places places_in(const NumberTable& table, const CurveHints& hints) {
+std::vector<ColumnTitle> titles_given(const std::string& list, size_t columns) {
+    std::vector<ColumnTitle> titles;
+    for (const std::string& name : fields_of(replace_all(list, ",", ";"))) titles.push_back(ColumnTitle::parse(name));
+    if (titles.size() > columns) fail("--columns names {} columns, but there are {}", titles.size(), columns);
+    titles.resize(columns, {"-", Quantity::unused});
+    return titles;
+}
+
+Places places_in(const NumberTable& table, const std::vector<ColumnTitle>& titles, const CurveHints& hints) {
     Places places;
-    for (const std::string_view caption : captions_of(table)) {
-        if (places.empty()) places = places_named_in(caption, table.columns.size());
-    }
-    if (!places.empty()) {
-        if (hints.oriented == false || !places.contains(Role::qx) || !places.contains(Role::qy)) {
-            places.erase(Role::qy);
-            if (!places.contains(Role::q)) fail("it is a pattern, not a curve");
-            places[Role::qx] = places.at(Role::q);
+    if (!titles.empty()) {
+        places = places_named_by(titles, table.columns.size());
+        if (hints.oriented == false || !places.contains(Quantity::qx) || !places.contains(Quantity::qy)) {
+            places.erase(Quantity::qy);
+            if (!places.contains(Quantity::q)) fail("it is a pattern, not a curve");
+            places[Quantity::qx] = places.at(Quantity::q);
         }
         return places;
     }
@@ -135,24 +88,44 @@ Places places_in(const NumberTable& table, const CurveHints& hints) {
         return std::ranges::any_of(table.columns[i], [](double value) { return !std::isnan(value); });
     };
     size_t next = 0;
-    for (const Role role : {Role::qx, Role::qy, Role::intensity, Role::error}) {
-        while (role == Role::qx && next + 2 < table.columns.size() && !has_numbers(next)) ++next;
-        if ((role != Role::qy || oriented) && next < table.columns.size()) places[role] = next++;
+    for (const Quantity role : {Quantity::qx, Quantity::qy, Quantity::intensity, Quantity::error}) {
+        while (role == Quantity::qx && next + 2 < table.columns.size() && !has_numbers(next)) ++next;
+        if ((role != Quantity::qy || oriented) && next < table.columns.size()) places[role] = next++;
     }
-    if (!places.contains(Role::intensity)) fail("it has no column of intensities");
+    if (!places.contains(Quantity::intensity)) fail("it has no column of intensities");
     return places;
 }
 
-double q_unit_of(const NumberTable& table, const Curve& curve) {
-    const std::vector<std::string_view> captions = captions_of(table);
-    if (!captions.empty() && !places_named_in(captions.front(), table.columns.size()).empty()) {
-        if (const std::optional<double> unit = q_unit_in(captions.front())) return *unit;
+double known_q_unit(std::string_view unit, std::string_view where) {
+    const std::optional<double> known = q_unit_named(unit);
+    if (!known)
+        fail("the unit of q in \"{}\" is not understood; if it is 1/A or 1/nm, say so with --q-unit",
+             printable(trim(where)));
+    return *known;
+}
+
+/// For a line such as "# q in 1/um" or "q units: 1/m".
+std::optional<double> q_unit_declared_in(std::string_view line) {
+    const std::string text = lower_case(line.substr(std::min(line.find_first_not_of("#%!/ \t"), line.size())));
+    for (const std::string_view start :
+         {"q in ", "q units", "q unit", "q_units", "q_unit", "units of q", "unit of q"}) {
+        if (!text.starts_with(start)) continue;
+        const size_t from = std::min(text.find_first_not_of(" \t:=,;", start.size()), text.size());
+        const std::string rest = text.substr(from, text.find_first_of(",;", from) - from);
+        if (const std::optional<double> unit = q_unit_named(rest.substr(0, rest.find(' ')))) return unit;
+        return known_q_unit(rest, line);
     }
+    return std::nullopt;
+}
+
+double q_unit_of(const NumberTable& table, const ColumnTitle& title, const Curve& curve) {
+    if (!title.unit.empty()) return known_q_unit(title.unit, title.text);
     std::optional<double> named;
     for (const auto* lines : {&table.heading, &table.footing}) {
         for (const std::string_view line : *lines) {
             with_context(fmt::format("\"{}\"", printable(trim(line))), [&] {
-                const std::optional<double> unit = q_unit_in(line);
+                std::optional<double> unit = q_unit_in(line);
+                if (!unit) unit = q_unit_declared_in(line);
                 if (unit && named && unit != named)
                     fail("an earlier line names another unit of q; give it with --q-unit");
                 if (unit) named = unit;
@@ -173,12 +146,18 @@ double q_unit_of(const NumberTable& table, const Curve& curve) {
 
 CurveFile parse_curve_table(std::string_view text, const CurveHints& hints) {
     const NumberTable table = NumberTable::parse(text);
-    const Places places = places_in(table, hints);
-    const auto column = [&](Role role) {
+    const size_t columns = table.columns.size();
+    const std::vector<ColumnTitle> titles = hints.columns ? titles_given(*hints.columns, columns) : titles_of(table);
+    const Places places = places_in(table, titles, hints);
+    const auto column = [&](Quantity role) {
         return places.contains(role) ? table.columns[places.at(role)] : std::vector<double>{};
     };
-    Curve curve{column(Role::qx), column(Role::qy), column(Role::intensity), column(Role::error)};
-    const double unit = hints.q_unit_inv_A ? *hints.q_unit_inv_A : q_unit_of(table, curve);
+    Curve curve{column(Quantity::qx), column(Quantity::qy), column(Quantity::intensity), column(Quantity::error)};
+    if (curve.error.empty()) {
+        for (const double variance : column(Quantity::variance)) curve.error.push_back(std::sqrt(variance));
+    }
+    const ColumnTitle q_title = titles.empty() ? ColumnTitle{} : titles.at(places.at(Quantity::qx));
+    const double unit = hints.q_unit_inv_A ? *hints.q_unit_inv_A : q_unit_of(table, q_title, curve);
     for (double& q : curve.qx) q *= unit;
     for (double& q : curve.qy) q *= unit;
 

@@ -28,21 +28,63 @@ std::vector<std::string> split(std::string_view line, std::string_view separator
     return fields;
 }
 
+/// "1483.5" for "1,483.5", if `mark` stands between each three digits of the whole part.
+std::optional<std::string> without_grouping(std::string_view field, std::string_view mark) {
+    const size_t first = field.starts_with('-') || field.starts_with('+') ? 1 : 0;
+    const auto digits_at = [&](size_t at) {
+        return std::min(field.find_first_not_of("0123456789", at), field.size()) - at;
+    };
+    size_t end = first + digits_at(first);
+    if (end == first || end > first + 3 || field[first] == '0' || !field.substr(end).starts_with(mark))
+        return std::nullopt;
+    while (field.substr(end).starts_with(mark)) {
+        if (digits_at(end + mark.size()) != 3) return std::nullopt;
+        end += mark.size() + 3;
+    }
+    if (field.find_first_of("eEdD", end) != std::string_view::npos) return std::nullopt;
+    return replace_all(field, mark, "");
+}
+
+/// The comma or point of a field such as "1,483", which may be decimal or part the thousands; or else 0.
+char doubtful_mark(std::string_view field) {
+    if (field.size() < 5 || field.find_first_of(".,") != field.size() - 4) return 0;
+    const std::string_view mark = field.substr(field.size() - 4, 1);
+    return without_grouping(field, mark) ? mark.front() : '\0';
+}
+
+/// A doubtful mark is taken as decimal.
 std::optional<double> number_of(std::string_view field) {
-    constexpr std::array absent{"",    "nan",  "-nan", "+nan", "inf", "-inf", "+inf",  "infinity", "-infinity", "na",
-                                "n/a", "#n/a", "null", "none", "-",   "--",   "#num!", "#div/0!",  "#value!"};
+    constexpr std::array absent{"",        "nan",      "-nan",      "+nan",   "inf",     "-inf",
+                                "+inf",    "infinity", "-infinity", "na",     "n/a",     "#n/a",
+                                "null",    "none",     "-",         "--",     "#num!",   "#div/0!",
+                                "#value!", "-1.#ind",  "1.#qnan",   "1.#inf", "-1.#inf", "-nan(ind)"};
     if (const std::optional<double> number = parse_number(field)) return number;
     std::string text = lower_case(field);
     if (std::ranges::count(absent, text) > 0) return std::nan("");
+    for (const char* mark : {",", ".", "'", "\u2019", " ", "\u202F", "\u2009"}) {
+        if (doubtful_mark(text) == 0) text = without_grouping(text, mark).value_or(text);
+    }
     std::ranges::replace(text, ',', '.');
     std::ranges::replace(text, 'd', 'e');  // Fortran's
     return parse_number(text);
+}
+
+/// What a number shows of how its file writes them.
+enum class Mark { none, decimal_point, decimal_comma, doubtful_point, doubtful_comma };
+
+Mark mark_of(std::string_view field) {
+    if (const char mark = doubtful_mark(field); mark != 0)
+        return mark == '.' ? Mark::doubtful_point : Mark::doubtful_comma;
+    const size_t last = field.find_last_of(".,");
+    if (last == std::string_view::npos || field.find(field[last]) != last) return Mark::none;
+    return field[last] == '.' ? Mark::decimal_point : Mark::decimal_comma;
 }
 
 struct Row {
     size_t line;
     std::vector<double> numbers;
     size_t fields;  // with the texts and empty ones that follow those
+    std::vector<Mark> marks;
 };
 
 bool is_remark(std::string_view line) {
@@ -61,6 +103,7 @@ std::optional<Row> row_in(std::span<const std::string_view> lines, size_t line) 
         const std::optional<double> number = number_of(field);
         if (!number) return row.numbers.size() >= least_before_a_text ? std::optional{row} : std::nullopt;
         row.numbers.push_back(*number);
+        row.marks.push_back(mark_of(field));
     }
     return row;
 }
@@ -112,6 +155,36 @@ void check_surroundings(std::span<const std::string_view> lines, const std::vect
     }
 }
 
+/// Among decimal points "1,483" is 1483, and so is "1.483" among decimal commas, if the rest of its column agrees.
+void read_thousands(std::span<const std::string_view> lines, std::span<const Row> rows, NumberTable& table) {
+    const auto has = [&](Mark mark) {
+        return std::ranges::any_of(rows, [&](const Row& row) { return std::ranges::count(row.marks, mark) > 0; });
+    };
+    const bool points = has(Mark::decimal_point);
+    const bool commas = has(Mark::decimal_comma);
+    for (size_t column = 0; column < table.columns.size(); ++column) {
+        std::vector<double>& values = table.columns[column];
+        const auto is_foreign = [&](size_t i) {
+            const Mark mark = column < rows[i].marks.size() ? rows[i].marks[column] : Mark::none;
+            return (points && mark == Mark::doubtful_comma) || (commas && mark == Mark::doubtful_point);
+        };
+        for (size_t first = 0, end = 0; first < rows.size(); first = end + 1) {
+            for (end = first; end < rows.size() && is_foreign(end);) ++end;
+            if (end == first) continue;
+            // A neighbour of the run must be nearer to the one reading than to the other.
+            const auto speaks_against = [&](size_t neighbour, size_t own) {
+                return neighbour < rows.size() && std::abs(values[neighbour]) < std::sqrt(1000) * std::abs(values[own]);
+            };
+            if ((points && commas) || speaks_against(first - 1, first) || speaks_against(end, end - 1)) {
+                refuse_line(
+                    lines, rows[first].line,
+                    "has a number whose comma or point may be decimal or part the thousands; write all numbers alike");
+            }
+            for (size_t i = first; i < end; ++i) values[i] = std::round(1000 * values[i]);
+        }
+    }
+}
+
 }  // namespace
 
 std::vector<std::string> fields_of(std::string_view line) {
@@ -121,7 +194,7 @@ std::vector<std::string> fields_of(std::string_view line) {
     std::erase(words, "");
     const auto is_one_field = [](const std::string& word) {
         const auto commas = std::ranges::count(word, ',');
-        return commas == 0 ||
+        return commas == 0 || without_grouping(word, ",") || without_grouping(word, ".") ||
                (commas == 1 && !word.ends_with(',') && !word.starts_with(',') && word.find('.') == std::string::npos);
     };
     if (words.size() > 1 && std::ranges::all_of(words, is_one_field)) {
@@ -163,6 +236,7 @@ NumberTable NumberTable::parse(std::string_view text) {
         for (size_t i = 0; i < width; ++i)
             table.columns[i].push_back(i < row.numbers.size() ? row.numbers[i] : std::nan(""));
     }
+    read_thousands(lines, rows, table);
     return table;
 }
 

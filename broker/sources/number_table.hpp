@@ -13,7 +13,8 @@ struct NumberTable {
     std::vector<std::string_view> footing;
 
     /// The table is the longest run of rows. Blanks, semicolons, bars or commas part the fields, and where commas do
-    /// not they are decimal. Throws, naming the line, if something among the rows is not one.
+    /// not they are decimal, or among decimal points part the thousands. Throws, naming the line, if something among
+    /// the rows is not one.
     static NumberTable parse(std::string_view text);
 };
 

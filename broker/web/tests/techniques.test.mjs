@@ -80,6 +80,9 @@ describe("only the panels that the series has are shown", () => {
         await page.locator("#curve").getByLabel("Plot").selectOption("Guinier");
         await shows(page, "#curve .swatch.orange", "Guinier");
         await until(() => middleOf(page.locator("#curve canvas").first(), orange));
+        await daemon.do("prepare", { saxs: { buffer: null } });
+        await daemon.simulate(...scene, "--radii", "60,25");
+        await until(async () => /Å \(no buffer subtracted\)/.test(await page.locator("#curve .facts").innerText()));
       },
     );
   });

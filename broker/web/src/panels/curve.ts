@@ -7,6 +7,7 @@ import type { Solution } from "../data/status";
 import { el, facts, fill, select } from "../dom";
 import { brief, counted, measured, span, words } from "../format";
 import { Card, type Panel } from "./card";
+import { rgOf } from "./figures";
 
 const views = ["Log–log", "Log–linear", "Guinier", "Kratky"] as const;
 type View = (typeof views)[number];
@@ -21,7 +22,7 @@ function radiiOf(solution: Solution): [string, string] {
 function factsOf({ guinier, fit, unit, buffer }: Curve): HTMLElement {
   const radii = fit?.shape ? radiiOf(fit) : null;
   return facts([
-    ["Rg", guinier && `${measured(guinier.rg_A, guinier.rg_uncertainty_A)} Å`],
+    ["Rg", guinier && rgOf(guinier, buffer)],
     ["I(0)", guinier && measured(guinier.i0, guinier.i0_uncertainty) + (unit === "1/cm" ? " cm⁻¹" : "")],
     ["Ellipsoid", fit?.shape],
     ["Polar radius", radii?.[0]],

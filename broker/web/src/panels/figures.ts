@@ -1,5 +1,5 @@
 // A series in a few words and numbers.
-import type { Series } from "../data/status";
+import type { Guinier, Series } from "../data/status";
 import { badge } from "../dom";
 import { count, counted, fixed, measured, percent, words } from "../format";
 
@@ -11,18 +11,22 @@ export function verdictOf(series: Series): HTMLElement {
   return badge(series.verdict + (series.aborted ? ", aborted" : ""), tones[series.verdict]);
 }
 
+export function rgOf(guinier: Guinier, buffer: string | null): string {
+  return `${measured(guinier.rg_A, guinier.rg_uncertainty_A)} Å${buffer ? "" : " (no buffer subtracted)"}`;
+}
+
 /** What the series has found, the most telling first. */
 export function findingsOf({ statistics, sweep, grid, saxs, tomography }: Series): Figure[] {
   const figures: Figure[] = [];
   if (tomography) {
-    figures.push(["Covered", `${fixed(tomography.covered_deg, 0)}°`]);
+    figures.push(["Covered", `${fixed(tomography.turned_deg, 0)}°`]);
     if (tomography.rotation_axis_px !== null) figures.push(["Axis", `${fixed(tomography.rotation_axis_px, 1)} px`]);
     return figures;
   }
   if (saxs) {
     const guinier = saxs.average?.guinier;
     if (saxs.role === "buffer") figures.push(["Role", "buffer"]);
-    else if (guinier) figures.push(["Rg", `${measured(guinier.rg_A, guinier.rg_uncertainty_A)} Å`]);
+    else if (guinier) figures.push(["Rg", rgOf(guinier, saxs.buffer)]);
     figures.push(["Averaged", count(saxs.averaged)]);
     if (saxs.rejected > 0) figures.push(["Rejected", count(saxs.rejected)]);
     return figures;
