@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -34,7 +35,7 @@ struct Crystal {
     bool operator==(const Crystal&) const = default;
 };
 
-/// A sum over a disc, less its background, with no correction applied.
+/// A sum over a region, less its background, with no correction applied.
 struct Reflection {
     /// The bits of `flags`, as NXreflections numbers them.
     static constexpr uint32_t predicted = 1U << 0;
@@ -62,6 +63,9 @@ struct Reflection {
     /// The intensity is in proportion to both, so a correction divides by them.
     float lorentz = 1;
     float polarization = 1;
+    // These two tell a shadow, and add up over its frames. They are not saved.
+    std::array<float, 8> ring_sectors{};  ///< the counts in each, as if all were of one size
+    float usual_background = 0;           ///< for each pixel, at its resolution
 
     bool operator==(const Reflection&) const = default;
 };

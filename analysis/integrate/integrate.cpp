@@ -92,6 +92,7 @@ bool IntegrateStage::fill_in(Reflection& reflection, const integration::RegionSu
     reflection.intensity = static_cast<float>(in_region - under);
     reflection.variance = static_cast<float>(gain_ * (std::max(in_region, 0.0) + share * std::max(under, 0.0)));
     reflection.background = static_cast<float>(under / std::max(sums.pixels, 1));
+    std::ranges::copy(sums.ring_sectors, reflection.ring_sectors.begin());
     reflection.flags |= Reflection::integrated;
     if (sums.quality == overloaded) reflection.flags |= Reflection::overloaded;
     if (ice_.contain(reciprocal_of(reflection.d_A))) reflection.flags |= Reflection::in_ice_ring;
@@ -117,7 +118,12 @@ void IntegrateStage::integrate(FrameWork& work, integration::Summer& summer) con
             if (fill_in(reflections[i], sums[i])) reflections[filled++] = reflections[i];
         }
         reflections.resize(filled);
-        integration::drop_those_in_shadows(reflections, gain_);
+        integration::find_usual_backgrounds(reflections);
+        // One frame of a sweep has too few counts to tell a shadow by, so its reflections are judged once they are
+        // whole.
+        if (!rotation_)
+            std::erase_if(reflections,
+                          [&](const Reflection& whole) { return integration::is_shadowed(whole, 1, gain_); });
     }
     const size_t kept = reflections.size();
     result.reflections.assign(reflections.begin(), reflections.end());

@@ -22,6 +22,7 @@ struct Ellipse {
 /// A pixel counts as 1 where the background is taken to be flat, and otherwise as its ring's level.
 struct RegionSums {
     enum class Quality : int32_t { good, overloaded, unusable };
+    static constexpr int sectors = 8;
 
     int64_t counts;
     int64_t weight;
@@ -29,6 +30,7 @@ struct RegionSums {
     int64_t ring_weight;
     int32_t pixels;
     Quality quality;
+    float ring_sectors[sectors];  // NOLINT(modernize-avoid-c-arrays): as in a Reflection
 };
 
 /// Sums of 1, x, y, xx, xy and yy over a region's pixels, counted from the pixel that has its centre.

@@ -27,7 +27,7 @@ struct RegionTask {
 
     static constexpr int least_background_pixels = 10;
     static constexpr int clipping_rounds = 3;
-    static constexpr int sectors = 8;
+    static constexpr int sectors = RegionSums::sectors;
 
     Image image;
     float least_radius_px;
@@ -194,31 +194,6 @@ private:
             });
     }
 
-    /// False if a sector of the ring is far below the others, as at the edge of a shadow. The third highest is the
-    /// measure, since a zinger or a spot that was not found can raise two. A gentle slope cancels over the ring.
-    BB_HOST_DEVICE bool is_level(const int64_t (&counts)[sectors], const int64_t (&weights)[sectors]) const {
-        constexpr float least_share = 0.75F;
-        constexpr float sigmas = 5;
-        float first = 0, second = 0, third = 0;
-        float weight = 0;
-        for (int i = 0; i < sectors; ++i) {
-            if (weights[i] == 0) continue;
-            const float level = static_cast<float>(counts[i]) / static_cast<float>(weights[i]);
-            third = fmaxf(third, fminf(second, level));
-            second = fmaxf(second, fminf(first, level));
-            first = fmaxf(first, level);
-            weight += static_cast<float>(weights[i]) / sectors;
-        }
-        for (int i = 0; i < sectors; ++i) {
-            const float expected = third * static_cast<float>(weights[i]);
-            const float variance = gain * expected * (1 + 0.25F * static_cast<float>(weights[i]) / weight);
-            const auto found = static_cast<float>(counts[i]);
-            if (expected > 0 && found < least_share * expected && found < expected - sigmas * sqrtf(variance))
-                return false;
-        }
-        return true;
-    }
-
     /// A pixel is left out if it is so far above what the others predict that counting would give it less than once in
     /// a million, so clipping takes nothing from a true background.
     template <class Bits, class Team>
@@ -249,9 +224,12 @@ private:
                 sums.ring_counts += counts[i] = team.total(counts[i]);
                 sums.ring_weight += weights[i] = team.total(weights[i]);
             }
-            // Clipping would take the lit side of a shadow's edge for outliers.
-            if (round == 0 && !is_level(counts, weights)) return false;
             per_weight = fmaxf(static_cast<float>(sums.ring_counts) / static_cast<float>(sums.ring_weight), 0);
+            // Before clipping, which would take the lit side of a shadow's edge for outliers.
+            for (int i = 0; i < sectors && round == 0; ++i) {
+                const float excess = static_cast<float>(counts[i]) - per_weight * static_cast<float>(weights[i]);
+                sums.ring_sectors[i] = static_cast<float>(sums.ring_counts) / sectors + excess;
+            }
             const bool all_stay =
                 team.total(static_cast<float>(brightest) > limit_for(flat ? per_weight : 0) ? 1 : 0) == 0;
             if (all_stay || sums.ring_weight == before) break;

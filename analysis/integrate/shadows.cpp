@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace beambroker::integration {
 namespace {
 
 constexpr size_t shells = 32;
+constexpr double telling_sigmas = 4.5;
 constexpr float darkest_share = 0.25F;
 /// With this many counts for each pixel, a ring of the usual size has that share by chance less than once in a million.
 constexpr float least_telling_level = 0.5F;
@@ -15,9 +17,19 @@ float unpolarised_background(const Reflection& reflection) {
     return reflection.background / std::max(reflection.polarization, 0.1F);
 }
 
+/// The third highest sector is the measure, since a zinger or a spot that was not found can raise two. A gentle slope
+/// cancels over the ring.
+bool is_level(std::array<float, 8> sectors, double gain) {
+    constexpr double least_share = 0.75;
+    std::ranges::sort(sectors, std::greater{});
+    const double expected = sectors[2];
+    return expected <= 0 || sectors.back() >= least_share * expected ||
+           sectors.back() >= expected - telling_sigmas * std::sqrt(1.25 * gain * expected);
+}
+
 }  // namespace
 
-void drop_those_in_shadows(std::vector<Reflection>& reflections, double gain) {
+void find_usual_backgrounds(std::vector<Reflection>& reflections) {
     if (reflections.empty()) return;
     const float least_d_A = std::ranges::min(reflections, {}, &Reflection::d_A).d_A;
     const auto shell_of = [&](const Reflection& reflection) {
@@ -37,11 +49,17 @@ void drop_those_in_shadows(std::vector<Reflection>& reflections, double gain) {
         std::ranges::nth_element(values, middle);
         levels.at(shell++) = values.empty() ? 0 : *middle;
     }
-    std::erase_if(reflections, [&](const Reflection& reflection) {
-        const float level = levels.at(shell_of(reflection));
-        return level * reflection.polarization >= least_telling_level * gain &&
-               unpolarised_background(reflection) < darkest_share * level;
-    });
+    for (Reflection& reflection : reflections) {
+        reflection.usual_background = levels.at(shell_of(reflection)) * reflection.polarization;
+    }
+}
+
+bool is_shadowed(const Reflection& whole, size_t frames, double gain) {
+    const auto count = static_cast<double>(frames);
+    const bool in_the_dark = whole.usual_background >= least_telling_level * gain &&
+                             whole.background * count < darkest_share * whole.usual_background;
+    const bool darker_than_its_ring = whole.intensity < -telling_sigmas * std::sqrt(whole.variance);
+    return in_the_dark || darker_than_its_ring || !is_level(whole.ring_sectors, gain);
 }
 
 }  // namespace beambroker::integration

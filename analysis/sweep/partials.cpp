@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/integrate/integrate.hpp"
+#include "analysis/integrate/shadows.hpp"
 
 namespace beambroker::sweep {
 namespace {
@@ -43,13 +44,16 @@ Reflection Partials::sum_of(Parts& parts) const {
         std::ranges::max(parts, {}, [](const Part& part) { return part.reflection.partiality; }).reflection;
     whole.first_frame = parts.front().frame;
     whole.last_frame = parts.back().frame;
-    whole.intensity = whole.variance = whole.background = whole.partiality = 0;
+    whole.intensity = whole.variance = whole.background = whole.partiality = whole.usual_background = 0;
+    whole.ring_sectors = {};
     for (const auto& [frame, part] : parts) {
         whole.flags |= part.flags;
         whole.intensity += part.intensity;
         whole.variance += part.variance;
         whole.background += part.background / static_cast<float>(parts.size());
         whole.partiality += part.partiality;
+        whole.usual_background += part.usual_background;
+        std::ranges::transform(whole.ring_sectors, part.ring_sectors, whole.ring_sectors.begin(), std::plus{});
     }
     whole.partiality = std::min(whole.partiality, 1.0F);
     integration::settle_variance(whole, gain_);
@@ -63,7 +67,8 @@ std::vector<Reflection> Partials::take(bool all) {
             ++entry;
             continue;
         }
-        sums.push_back(sum_of(entry->second));
+        const Reflection whole = sum_of(entry->second);
+        if (!integration::is_shadowed(whole, entry->second.size(), gain_)) sums.push_back(whole);
         entry = pending_.erase(entry);
     }
     return sums;

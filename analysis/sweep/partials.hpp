@@ -9,7 +9,8 @@
 
 namespace beambroker::sweep {
 
-/// Adds up the parts of each reflection, from frames in any order, and holds only those that still lack a frame.
+/// Adds up the parts of each reflection, from frames in any order, and holds only those that still lack a frame. A
+/// reflection that turns out to be in a shadow is left out.
 class Partials {
 public:
     Partials(const Scan& scan, double gain)

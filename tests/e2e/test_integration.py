@@ -133,3 +133,17 @@ def test_a_short_sweep_goes_back_to_all_its_frames(serve_from):
         assert master["entry/MX/imageIndexed"][()].tolist() == [1] * 6
         assert np.all(master["entry/MX/nIntegrated"][()] > 100)
         assert master["entry/reflections/first_frame"][()].min() == 0
+
+
+@pytest.mark.slow
+def test_a_beam_stop_that_is_not_masked_leaves_no_reflection_far_below_zero(serve_from):
+    settings = INDEXING | {"analysis.index.unit_cell": LYSOZYME}
+    verdict = serve_from(
+        "simulate", "--frames", 60, "--beam-stop", "--ice", 4, "--rate", 20, settings=settings
+    ).verdict()
+    with h5py.File(verdict["master_file"]) as master:
+        found = reflections_of(master)
+    signal = found["int_sum"] / np.sqrt(found["int_sum_var"])
+    print(len(signal), np.sort(signal)[:5])
+    assert len(signal) > 3000
+    assert signal.min() > -4
