@@ -86,6 +86,11 @@ ScanPoint scan_point(const SeriesHeader& header, const Frame& frame) {
     for (const GoniometerAxis& axis : header.goniometer) {
         if (!point.angle_deg && axis.increment_deg != 0) point.angle_deg = axis.angle_deg(frame.id);
     }
+    // An axis may also move only between frames.
+    for (const GoniometerAxis& axis : header.goniometer) {
+        if (!point.angle_deg && !axis.starts_deg.empty()) point.angle_deg = axis.angle_deg(frame.id);
+    }
+    if (point.angle_deg && !std::isfinite(*point.angle_deg)) point.angle_deg.reset();
     return point;
 }
 

@@ -52,9 +52,16 @@ struct GoniometerAxis {
     std::string name;
     Vec3 direction{-1, 0, 0};
     double start_deg = 0;
-    double increment_deg = 0;
+    double increment_deg = 0;  ///< how far it turns during a frame
+    /// Where each frame begins and ends. Both are empty if the two numbers above say it all. NaN is not known.
+    std::vector<double> starts_deg;
+    std::vector<double> ends_deg;
 
-    double angle_deg(uint64_t frame) const { return start_deg + increment_deg * static_cast<double>(frame); }
+    /// Where the frame begins.
+    double angle_deg(uint64_t frame) const;
+    double end_deg(uint64_t frame) const;
+    /// Whether each frame lies where `start_deg` and `increment_deg` put it, to within a tenth of a step.
+    bool is_even() const;
 };
 
 class ScanPlan;
@@ -113,8 +120,9 @@ struct SeriesHeader {
 
 using HeaderPtr = std::shared_ptr<const SeriesHeader>;
 
-/// How many of the goniometer's axes turn: none, one, or more.
-enum class Motion { stills, rotation, several_axes };
+/// How many of the goniometer's axes turn during a frame: none, one, or more. It is `uneven` if one does, but the
+/// frames are not a single sweep.
+enum class Motion { stills, rotation, several_axes, uneven };
 
 Motion motion_of(const SeriesHeader& header);
 

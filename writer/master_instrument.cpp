@@ -1,5 +1,7 @@
 #include "writer/master_instrument.hpp"
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "writer/master_mask.hpp"
 #include "writer/master_tomography.hpp"
@@ -115,9 +117,22 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     if (with_arrays) specific.hard_link("pixel_mask", std::string{detector_path} + "/pixel_mask");
 }
 
+/// DIALS finds the axis that turns by its changing values, and in a single frame takes the one nearest the sample. So
+/// that one goes there, with the direction that gives the sample the same orientation at every angle.
+void mount_turning_axis_last(std::vector<GoniometerAxis>& axes) {
+    auto axis = std::ranges::find_if(axes, [](const GoniometerAxis& one) { return one.increment_deg != 0; });
+    for (; axis != axes.end() && axis + 1 != axes.end(); ++axis) {
+        const GoniometerAxis& inner = *(axis + 1);
+        axis->direction = rotate(axis->direction, inner.direction, -radians(inner.start_deg));
+        std::iter_swap(axis, axis + 1);
+    }
+}
+
 /// DIALS 3.26 fails on a scan that runs backwards unless the goniometer has several axes. A lone one is therefore
 /// mounted on another that stays at 0.
-std::vector<GoniometerAxis> axes_to_record(std::vector<GoniometerAxis> axes) {
+std::vector<GoniometerAxis> axes_to_record(const SeriesHeader& header, uint64_t rows) {
+    std::vector<GoniometerAxis> axes = header.goniometer;
+    if (rows == 1 && motion_of(header) == Motion::rotation) mount_turning_axis_last(axes);
     if (axes.size() == 1 && axes.front().increment_deg < 0) {
         axes.insert(axes.begin(), {axes.front().name == "base" ? "floor" : "base", axes.front().direction});
     }
@@ -130,13 +145,13 @@ void write_sample(const h5::Node& sample, const SeriesHeader& header) {
     sample.quantity("temperature", header.sample_temperature_K, "K");
 }
 
-/// Each is `beyond_deg` past the angle at which its row begins.
-void write_angles(const h5::Node& list, const GoniometerAxis& axis, uint64_t rows, double beyond_deg) {
+void write_angles(const h5::Node& list, const GoniometerAxis& axis, uint64_t rows,
+                  double (GoniometerAxis::*angle_of)(uint64_t) const) {
     constexpr uint64_t stretch = 65536;
     std::vector<double> angles_deg;
     for (uint64_t first = 0; first < rows; first += stretch) {
         angles_deg.resize(std::min(stretch, rows - first));
-        for (uint64_t row = first; double& angle_deg : angles_deg) angle_deg = axis.angle_deg(row++) + beyond_deg;
+        for (uint64_t row = first; double& angle_deg : angles_deg) angle_deg = (axis.*angle_of)(row++);
         list.write_stretch(first, angles_deg.size(), h5::type_of<double>(), angles_deg.data());
     }
 }
@@ -159,16 +174,16 @@ void write_goniometer(const h5::Node& file, const SeriesHeader& header, uint64_t
     std::string depends_on = ".";
     if (!header.goniometer.empty()) {
         const h5::Node axes = file.group("/entry/sample/transformations", "NXtransformations");
-        for (const GoniometerAxis& axis : axes_to_record(header.goniometer)) {
+        for (const GoniometerAxis& axis : axes_to_record(header, rows)) {
             const std::string name = safe_name(axis.name);
             const h5::Node starts = axes.list(name, h5::type_of<double>(), length);
-            write_angles(starts, axis, length, 0);
+            write_angles(starts, axis, length, &GoniometerAxis::angle_deg);
             describe_axis(starts, "rotation", "deg", axis.direction, depends_on);
             depends_on = "/entry/sample/transformations/" + name;
-            if (axis.increment_deg == 0) continue;
+            if (axis.increment_deg == 0 && axis.ends_deg == axis.starts_deg) continue;
             const h5::Node ends = axes.list(name + "_end", h5::type_of<double>(), length);
-            write_angles(ends.attribute("units", "deg"), axis, length, axis.increment_deg);
-            axes.quantity(name + "_increment_set", axis.increment_deg, "deg");
+            write_angles(ends.attribute("units", "deg"), axis, length, &GoniometerAxis::end_deg);
+            if (axis.increment_deg != 0) axes.quantity(name + "_increment_set", axis.increment_deg, "deg");
         }
     }
     file.text("/entry/sample/depends_on", depends_on);

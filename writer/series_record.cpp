@@ -36,6 +36,8 @@ void fields(Archive& field, T& axis) {
     field("direction", axis.direction);
     field("start_deg", axis.start_deg);
     field("increment_deg", axis.increment_deg);
+    field("starts_deg", axis.starts_deg);
+    field("ends_deg", axis.ends_deg);
 }
 
 template <class Archive, class T>

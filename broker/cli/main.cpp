@@ -12,6 +12,7 @@
 #include "broker/cli/nufft_flags.hpp"
 #include "broker/cli/reference_flags.hpp"
 #include "broker/cli/terminal.hpp"
+#include "broker/sources/named_plan.hpp"
 #include "broker/sources/pixel_map_file.hpp"
 #include "broker/stream/scan_json.hpp"
 #include "core/error.hpp"
@@ -87,7 +88,7 @@ private:
     CLI::Option* add_inputs(CLI::App& command, const std::string& others = "") {
         return command.add_option(
             "input", inputs_,
-            "NXmx or DECTRIS masters, HDF5 stacks (FILE or FILE::/DATASET), miniCBF or TIFF files, " + others +
+            "NXmx or DECTRIS masters, HDF5 stacks (FILE or FILE::/DATASET), miniCBF, TIFF or EDF files, " + others +
                 "or their directory");
     }
 
@@ -98,6 +99,26 @@ private:
 
     ScanPlanPtr scan_plan() const {
         return scan_plan_ ? with_context("--scan-plan", [&] { return parse_scan_plan(*scan_plan_); }) : nullptr;
+    }
+
+    void add_named_lists(CLI::App& command) {
+        command
+            .add_option("--image-keys", named_lists_.image_keys,
+                        "The frames' image keys, in the first input or in FILE")
+            ->type_name("[FILE::]/DATASET")
+            ->excludes("--scan-plan");
+        command.add_option("--angles", named_lists_.angles, "The frames' rotation angles, likewise")
+            ->type_name("[FILE::]/DATASET")
+            ->excludes("--scan-plan");
+    }
+
+    /// From whichever options give one.
+    ScanPlanPtr given_plan() const {
+        if (named_lists_.image_keys.empty() && named_lists_.angles.empty()) return scan_plan();
+        std::vector<std::string> warnings;
+        ScanPlanPtr plan = read_named_plan(inputs_, named_lists_, warnings);
+        for (const std::string& warning : warnings) show(stderr, fmt::format("beambroker: warning: {}\n", warning));
+        return plan;
     }
 
     template <class Choice>
@@ -217,10 +238,11 @@ private:
 
     void declare_files() {
         auto& offline = with_settings(command("process", "Send files through the pipeline, into a new master", [this] {
-            return process(sources_, inputs_, scan_plan(), directory_.value_or(""), without_mpi_);
+            return process(sources_, inputs_, given_plan(), directory_.value_or(""), without_mpi_);
         }));
         add_inputs(with_ranks(offline))->required();
         add_scan_plan(offline);
+        add_named_lists(offline);
         offline.add_option("-o,--output", directory_, "The directory for the new files")->required();
 
         auto& indexer = with_settings(command("index", "Find the lattices in lists of spots", [this] {
@@ -271,7 +293,7 @@ private:
     void declare_senders() {
         auto& player = command("replay", "Act as a detector that sends these files, or record what one sends", [this] {
             return recording_ ? record(send_.endpoint, *recording_, series_to_record_)
-                              : replay(inputs_, scan_plan(), send_);
+                              : replay(inputs_, given_plan(), send_);
         });
         with_sender(player, "Frames a second [as fast as they are taken]");
         auto& source = *player.add_option_group("What to do")->require_option(1);
@@ -284,6 +306,8 @@ private:
             ->capture_default_str()
             ->needs(recorder);
         add_scan_plan(player)->excludes(recorder);
+        add_named_lists(player);
+        recorder->excludes(player.get_option("--image-keys"))->excludes(player.get_option("--angles"));
 
         auto& simulation =
             command("simulate", "Act as a detector that sees a crystal, a solution or a phantom", [this] {
@@ -397,6 +421,7 @@ private:
     std::optional<std::string> truth_file_;
     std::optional<std::string> recording_;
     std::optional<std::string> scan_plan_;
+    NamedLists named_lists_;
     uint64_t series_to_record_ = 1;
     bool force_ = false;
     bool without_mpi_ = false;

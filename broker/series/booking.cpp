@@ -14,6 +14,8 @@ namespace {
 void hold_still(SeriesHeader& header) {
     for (GoniometerAxis& axis : header.goniometer) {
         if (axis.increment_deg == 0) continue;
+        axis.starts_deg.clear();
+        axis.ends_deg.clear();
         header.warnings.push_back(
             fmt::format("the detector has {} turn by {} degrees a frame, but a grid is recorded as stills",
                         printable(axis.name), std::exchange(axis.increment_deg, 0)));

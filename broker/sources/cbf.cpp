@@ -92,8 +92,8 @@ public:
         const size_t section = whole.find(binary_section);
         const size_t start = whole.find(binary_start, section);
         if (start == std::string_view::npos) {
-            fail("{}",
-                 whole.starts_with("###CBF") ? "the CBF has no binary section" : "it is neither CBF, TIFF nor HDF5");
+            fail("{}", whole.starts_with("###CBF") ? "the CBF has no binary section"
+                                                   : "it is neither CBF, TIFF, EDF nor HDF5");
         }
         read_binary_section(whole.substr(section, start - section),
                             ByteSpan{bytes_}.subspan(start + binary_start.size()));
@@ -142,6 +142,17 @@ private:
 
 std::unique_ptr<FrameSource> open_cbf(const Path& path) {
     return std::make_unique<CbfFile>(path);
+}
+
+std::vector<GoniometerAxis> read_cbf_goniometer(const Path& path) {
+    constexpr size_t usual_header_bytes = 32768;
+    const Bytes start = unpack_start(path, usual_header_bytes);
+    const size_t section = text_of(start).find(binary_section);
+    if (section == std::string_view::npos) return open_cbf(path)->header().goniometer;
+    SeriesHeader header = plain_header(1, 1, 1, PixelType::int32);
+    read_pilatus_header(text_of(start).substr(0, section), header);
+    read_imgcif_axes(text_of(start).substr(0, section), header);
+    return header.goniometer;
 }
 
 }  // namespace beambroker

@@ -3,59 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 
 #include "core/error.hpp"
+#include "core/series.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
 namespace {
 
-/// The "Key = value ;" entries between a pair of braces.
-class Header {
-public:
-    /// Takes the header from the start of `rest`.
-    explicit Header(ByteSpan& rest) {
-        const std::string_view text = text_of(rest);
-        const size_t start = text.find('{') + 1;
-        size_t end = start;
-        for (;; ++end) {
-            end = text.find('}', end);
-            if (end == std::string_view::npos) fail("its EDF header has no end: the file is cut off, or is not EDF");
-            const size_t next = text.find_first_not_of(" \t\r", end + 1);
-            if (next != std::string_view::npos && text[next] == '\n') break;
-        }
-        rest = rest.subspan(text.find('\n', end) + 1);
-
-        std::string entries{text.substr(start, end - start)};
-        std::ranges::replace(entries, ';', '\n');
-        for (const std::string_view entry : split_lines(entries)) {
-            const size_t equals = entry.find('=');
-            if (equals == std::string_view::npos) continue;
-            fields_[lower_case(trim(entry.substr(0, equals)))] = trim(entry.substr(equals + 1));
-        }
-    }
-
-    bool has(std::string_view key) const { return fields_.contains(lower_case(key)); }
-
-    const std::string& text(std::string_view key) const {
-        if (!has(key)) fail("its EDF header has no {}", key);
-        return fields_.at(lower_case(key));
-    }
-
-    uint64_t count(std::string_view key) const {
-        const auto number = parse_number(text(key));
-        if (!number || *number < 0 || *number > 1e15 || *number != std::floor(*number)) {
-            fail("{}: \"{}\" is not a count", key, printable(text(key)));
-        }
-        return static_cast<uint64_t>(*number);
-    }
-
-private:
-    std::map<std::string, std::string> fields_;
-};
-
-NumberType edf_type(const Header& header) {
+NumberType edf_type(const EdfHeader& header) {
     using enum NumberType::Kind;
     struct Named {
         std::string_view names;
@@ -80,7 +36,7 @@ NumberType edf_type(const Header& header) {
     fail("DataType: \"{}\" is not supported", printable(name));
 }
 
-std::endian order_of(const Header& header) {
+std::endian order_of(const EdfHeader& header) {
     const std::string& name = header.text("ByteOrder");
     if (lower_case(name) == "lowbytefirst") return std::endian::little;
     if (lower_case(name) == "highbytefirst") return std::endian::big;
@@ -89,6 +45,79 @@ std::endian order_of(const Header& header) {
 
 }  // namespace
 
+EdfHeader::EdfHeader(ByteSpan& rest) {
+    const std::string_view text = text_of(rest);
+    const size_t start = text.find('{') + 1;
+    size_t end = start;
+    for (;; ++end) {
+        end = text.find('}', end);
+        if (end == std::string_view::npos) fail("its EDF header has no end: the file is cut off, or is not EDF");
+        const size_t next = text.find_first_not_of(" \t\r", end + 1);
+        if (next != std::string_view::npos && text[next] == '\n') break;
+    }
+    rest = rest.subspan(text.find('\n', end) + 1);
+
+    std::string entries{text.substr(start, end - start)};
+    std::ranges::replace(entries, ';', '\n');
+    for (const std::string_view entry : split_lines(entries)) {
+        const size_t equals = entry.find('=');
+        if (equals == std::string_view::npos) continue;
+        fields_[lower_case(trim(entry.substr(0, equals)))] = trim(entry.substr(equals + 1));
+    }
+}
+
+void EdfHeader::inherit(const EdfHeader& general) {
+    for (const auto& [key, value] : general.fields_) {
+        if (!key.starts_with("edf_") && key != "size") fields_.emplace(key, value);
+    }
+}
+
+bool EdfHeader::has(std::string_view key) const {
+    return fields_.contains(lower_case(key));
+}
+
+const std::string& EdfHeader::text(std::string_view key) const {
+    if (!has(key)) fail("its EDF header has no {}", key);
+    return fields_.at(lower_case(key));
+}
+
+uint64_t EdfHeader::count(std::string_view key) const {
+    const auto number = parse_number(text(key));
+    if (!number || *number < 0 || *number > 1e15 || *number != std::floor(*number)) {
+        fail("{}: \"{}\" is not a count", key, printable(text(key)));
+    }
+    return static_cast<uint64_t>(*number);
+}
+
+NumberType EdfHeader::type() const {
+    return edf_type(*this);
+}
+
+std::optional<uint64_t> EdfHeader::stated_bytes() const {
+    for (const char* key : {"Size", "EDF_BinarySize"}) {
+        if (has(key)) return count(key);
+    }
+    return std::nullopt;
+}
+
+uint64_t EdfHeader::image_bytes() const {
+    if (has("Compression") && !lower_case(text("Compression")).starts_with("no")) {
+        fail("Compression: \"{}\" is not supported; the whole file may be gzipped", printable(text("Compression")));
+    }
+    if (has("EDF_BinaryFileName")) fail("its pixels are in another file, which is not supported");
+    if (has("Dim_3") && count("Dim_3") != 1) fail("its array has 3 dimensions, but an image has 2");
+    const uint64_t width = count("Dim_1");
+    const uint64_t height = count("Dim_2");
+    const size_t bytes = type().bytes;
+    check_image_size(width, height);
+    return width * height * bytes;
+}
+
+NumberArray EdfHeader::image_from(ByteSpan stored) const {
+    const std::endian order = type().bytes == 1 ? std::endian::little : order_of(*this);
+    return NumberArray::copy_of(stored, count("Dim_1"), count("Dim_2"), type(), order);
+}
+
 bool is_edf(ByteSpan file) {
     const std::string_view start = text_of(file).substr(0, 16);
     const size_t first = start.find_first_not_of(" \t\r\n");
@@ -96,26 +125,13 @@ bool is_edf(ByteSpan file) {
 }
 
 NumberArray read_edf(ByteSpan file) {
-    Header header{file};
-    // Version 2 may begin with a header that has no image.
-    if (header.has("EDF_DataFormatVersion") && !header.has("Dim_1") && is_edf(file)) header = Header{file};
-    if (header.has("Compression") && !lower_case(header.text("Compression")).starts_with("no")) {
-        fail("Compression: \"{}\" is not supported; the whole file may be gzipped",
-             printable(header.text("Compression")));
-    }
-    if (header.has("Dim_3") && header.count("Dim_3") != 1) fail("its array has 3 dimensions, but an image has 2");
-    const uint64_t width = header.count("Dim_1");
-    const uint64_t height = header.count("Dim_2");
-    const NumberType type = edf_type(header);
-    NumberArray array =
-        NumberArray::copy_of(file, width, height, type, type.bytes == 1 ? std::endian::little : order_of(header));
-
-    const ByteSpan rest = file.subspan(array.values.size());
-    if (is_edf(rest)) fail("it holds several images, not one");
-    const bool other_size = header.has("Size") && header.count("Size") != array.values.size();
-    if (other_size || (!header.has("Size") && !rest.empty())) {
-        fail("it has {} bytes of pixels, but Dim_1, Dim_2 and DataType give {}",
-             other_size ? header.count("Size") : file.size(), array.values.size());
+    EdfHeader header{file};
+    if (header.is_general() && is_edf(file)) header = EdfHeader{file};
+    const uint64_t bytes = header.image_bytes();
+    NumberArray array = header.image_from(file);
+    if (is_edf(file.subspan(bytes))) fail("it holds several images, not one");
+    if (const uint64_t stored = header.stated_bytes().value_or(file.size()); stored != bytes) {
+        fail("it has {} bytes of pixels, but Dim_1, Dim_2 and DataType give {}", stored, bytes);
     }
     return array;
 }

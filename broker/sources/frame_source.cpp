@@ -1,6 +1,7 @@
 #include "broker/sources/frame_source.hpp"
 
 #include "core/byte_budget.hpp"
+#include "core/error.hpp"
 
 namespace beambroker {
 
@@ -38,6 +39,37 @@ EncodedImage encode_image(const NumberArray& array, PixelType convert_to) {
         return encode_image(bytes_of(array.floats()), array.width, array.height, convert_to);
     }
     return encode_image(array.pixels(convert_to), array.width, array.height, convert_to);
+}
+
+NumberArray decode_image(const EncodedImage& image) {
+    using enum NumberType::Kind;
+    const auto integer = is_signed(image.type) ? signed_integer : unsigned_integer;
+    return {image.width,
+            image.height,
+            {is_float(image.type) ? floating : integer, bytes_per_pixel(image.type)},
+            decode_chunk(image.chunk.view, image.format())};
+}
+
+EncodedImage convert_image(EncodedImage image, PixelType type) {
+    if (image.type == type) return image;
+    return encode_image(decode_image(image).pixels(type), image.width, image.height, type);
+}
+
+void require_same_geometry(const Geometry& a, const Geometry& b) {
+    if (std::abs(a.wavelength_A - b.wavelength_A) > 1e-3 * a.wavelength_A) {
+        fail("its wavelength is {} A, but the series' is {} A", b.wavelength_A, a.wavelength_A);
+    }
+    if (length(a.corner_m - b.corner_m) > std::max(a.pixel_x_m, 1e-6) ||
+        length(a.fast - b.fast) + length(a.slow - b.slow) > 1e-3 || a.unplaced_swing_deg != b.unplaced_swing_deg) {
+        fail(
+            "its detector stands elsewhere than the series' (distance {:.2f} mm, not {:.2f} mm; beam centre {:.1f}, "
+            "{:.1f}, not {:.1f}, {:.1f})",
+            b.distance_m() * 1e3, a.distance_m() * 1e3, b.beam_center().x, b.beam_center().y, a.beam_center().x,
+            a.beam_center().y);
+    }
+    if (std::abs(a.pixel_x_m - b.pixel_x_m) + std::abs(a.pixel_y_m - b.pixel_y_m) > 1e-4 * a.pixel_x_m) {
+        fail("its pixels have another size than the series'");
+    }
 }
 
 SeriesHeader plain_header(uint64_t frame_count, uint32_t width, uint32_t height, PixelType type) {

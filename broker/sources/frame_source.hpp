@@ -28,6 +28,9 @@ public:
     virtual bool converts() const { return false; }
     /// Whether they are 64-bit floats, which are rounded if they become float32.
     virtual bool has_doubles() const { return false; }
+    /// Whether its file says which the least valid pixel value is. Otherwise the header has what is usual for the
+    /// format.
+    virtual bool states_underload() const { return false; }
 
     /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
     virtual Frame read(uint64_t id) = 0;
@@ -44,6 +47,13 @@ EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, Pixe
 /// The same for an image from a file. Floats and 64-bit integers become `convert_to`, or throw if that would change
 /// one; but 64-bit floats become the nearest float32.
 EncodedImage encode_image(const NumberArray& array, PixelType convert_to);
+/// The values of an image.
+NumberArray decode_image(const EncodedImage& image);
+/// The same values as pixels of this type. Throws if that would change one.
+EncodedImage convert_image(EncodedImage image, PixelType type);
+
+/// Throws if frames with the second geometry would get wrong results in a series with the first.
+void require_same_geometry(const Geometry& a, const Geometry& b);
 
 /// The header of frames that come with no description. They have one channel, and their negative pixels are invalid.
 SeriesHeader plain_header(uint64_t frame_count, uint32_t width, uint32_t height, PixelType type);

@@ -1,21 +1,27 @@
 #include "broker/sources/hdf5_dataset.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "broker/sources/frame_source.hpp"
 #include "broker/sources/hdf5_images.hpp"
 #include "core/error.hpp"
 
 namespace beambroker {
 
-FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path directory, PixelType convert_to)
-    : dataset_{file, path, std::move(directory)} {
+FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path directory, PixelType convert_to,
+                           Order order)
+    : dataset_{file, path, std::move(directory)}, order_{order} {
     const h5::Dims& dims = dataset_.dims();
     if (dims.size() < 2 || dims.size() > 4) fail("{} has {} dimensions; frames have 2 to 4", path, dims.size());
+    if (order == Order::sinograms && dims.size() != 3)
+        fail("{} has {} dimensions; sinograms have 3", path, dims.size());
     const auto numbers = number_type_of(dataset_.id());
     if (!numbers) fail("{} does not hold integers or floats", path);
     converts_ = !numbers->as_pixels();
     has_doubles_ = numbers->is_double();
     const hsize_t width = dims.back();
-    const hsize_t height = dims[dims.size() - 2];
+    const hsize_t height = order == Order::sinograms ? dims.front() : dims[dims.size() - 2];
     check_image_size(width, height);
     shape_ = {dims.size() == 4 ? dims[1] : 1, static_cast<uint32_t>(width), static_cast<uint32_t>(height),
               numbers->as_pixels().value_or(convert_to)};
@@ -24,6 +30,7 @@ FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path
 
 EncodedImage FrameDataset::read(uint64_t row, size_t channel) {
     if (row >= rows() || channel >= shape_.channels) fail("the frame was never written to its data file");
+    if (order_ == Order::sinograms) return encode_image(read_across_sinograms(row), shape_.type);
     const h5::Dims& dims = dataset_.dims();
     h5::Dims start(dims.size());
     start[0] = row;
@@ -36,6 +43,29 @@ EncodedImage FrameDataset::read(uint64_t row, size_t channel) {
         dataset_.read(frame, type, h5::select_whole(h5::one_frame(dims)), values);
     };
     return encode_image(read_numbers_with(dataset_.id(), read_frame), shape_.type);
+}
+
+// Each chunk holds a little of many frames, so many are read at once.
+NumberArray FrameDataset::read_across_sinograms(uint64_t row) {
+    constexpr uint64_t slab_bytes = 256'000'000;
+    const NumberType type = *number_type_of(dataset_.id());
+    const size_t line_bytes = shape_.width * type.bytes;
+    if (row < slab_first_ || row >= slab_first_ + slab_rows_) {
+        const uint64_t most_rows = std::max<uint64_t>(slab_bytes / (line_bytes * shape_.height), 1);
+        slab_rows_ = 0;
+        slab_first_ = row - row % most_rows;
+        const h5::Dims count{shape_.height, std::min(most_rows, rows() - slab_first_), shape_.width};
+        slab_.resize(count[0] * count[1] * line_bytes);
+        dataset_.read(h5::select(h5::make_space(dataset_.dims()), {0, slab_first_, 0}, count),
+                      type_in_memory(dataset_.id(), type), h5::select_whole(count), slab_.data());
+        slab_rows_ = count[1];
+    }
+    NumberArray frame{shape_.width, shape_.height, type, Bytes(line_bytes * shape_.height)};
+    for (size_t y = 0; y < shape_.height; ++y) {
+        std::memcpy(&frame.values[y * line_bytes], &slab_[(y * slab_rows_ + row - slab_first_) * line_bytes],
+                    line_bytes);
+    }
+    return frame;
 }
 
 }  // namespace beambroker

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "broker/sources/hdf5_written.hpp"
+#include "broker/sources/number_array.hpp"
 #include "core/frame.hpp"
 
 namespace beambroker {
@@ -20,21 +21,31 @@ struct FrameShape {
 /// an error. The caller holds the h5::Lock.
 class FrameDataset {
 public:
+    /// A stack in sinogram order is [y, n, x].
+    enum class Order { frames, sinograms };
+
     /// `directory` is where the sources of a virtual dataset are looked for. Floats and 64-bit integers become
     /// pixels of `convert_to`.
-    FrameDataset(const h5::Reader& file, const std::string& path, Path directory, PixelType convert_to);
+    FrameDataset(const h5::Reader& file, const std::string& path, Path directory, PixelType convert_to,
+                 Order order = Order::frames);
 
-    uint64_t rows() const { return dataset_.dims().size() == 2 ? 1 : dataset_.dims().front(); }
+    uint64_t rows() const { return dataset_.dims().size() == 2 ? 1 : dataset_.dims()[order_ == Order::frames ? 0 : 1]; }
     bool converts() const { return converts_; }
     bool has_doubles() const { return has_doubles_; }
     const FrameShape& shape() const { return shape_; }
     EncodedImage read(uint64_t row, size_t channel);
 
 private:
+    NumberArray read_across_sinograms(uint64_t row);
+
     WrittenDataset dataset_;
+    Order order_;
     FrameShape shape_;
     bool converts_ = false;
     bool has_doubles_ = false;
+    Bytes slab_;  ///< in sinogram order, the frames that were read last, as [y, slab_rows_, x]
+    uint64_t slab_first_ = 0;
+    uint64_t slab_rows_ = 0;
 };
 
 }  // namespace beambroker

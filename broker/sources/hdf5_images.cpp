@@ -44,6 +44,7 @@ Location::Location(const std::string& source) : file{source} {
     if (separator == std::string::npos || name_taken(file)) return;
     file = source.substr(0, separator);
     dataset = source.substr(separator + 2);
+    while (dataset.size() > 1 && dataset.ends_with('/')) dataset.pop_back();
     if (!dataset.empty() && !dataset.starts_with('/')) dataset.insert(0, 1, '/');
 }
 
@@ -51,7 +52,8 @@ std::vector<ImageDataset> list_images(const h5::Reader& file) {
     std::vector<ImageDataset> images;
     for (const std::string& path : file.datasets()) {
         const h5::Dims dims = file.dims(path);
-        const bool image_shaped = dims.size() >= 2 && dims.size() <= 4 && dims.back() > 1 && dims[dims.size() - 2] > 1;
+        if (dims.size() < 2 || dims.size() > 4 || dims.back() < 2) continue;
+        const bool image_shaped = dims[dims.size() - 2] > 1 || (dims.size() > 2 && dims.front() > 1);
         if (image_shaped && number_type_of(file.open_dataset(path))) images.push_back({path, dims});
     }
     return images;
@@ -83,6 +85,17 @@ std::optional<NumberType> number_type_of(const h5::Id& dataset) {
     return NumberType{has_sign ? Kind::signed_integer : Kind::unsigned_integer, bytes};
 }
 
+h5::Id type_in_memory(const h5::Id& dataset, NumberType type) {
+    const std::string action = "read the pixels";
+    const hid_t real = type.bytes == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+    h5::Id in_memory{type.kind == NumberType::Kind::floating
+                         ? H5Tcopy(real)
+                         : H5Tget_native_type(h5::Id{H5Dget_type(dataset), action}, H5T_DIR_ASCEND),
+                     action};
+    if (H5Tget_size(in_memory) != type.bytes) fail("its integers have padding, which is not supported");
+    return in_memory;
+}
+
 NumberArray read_numbers(const h5::Id& dataset, const h5::Dims& start) {
     const h5::Dims dims = h5::dims_of({H5Dget_space(dataset), "read the pixels"});
     const h5::Dims count = h5::one_frame(dims);
@@ -100,12 +113,7 @@ NumberArray read_numbers_with(const h5::Id& dataset, const std::function<void(hi
     const hsize_t height = dims[dims.size() - 2];
     check_image_size(width, height);
 
-    const hid_t real = type->bytes == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
-    const h5::Id in_memory{type->kind == NumberType::Kind::floating
-                               ? H5Tcopy(real)
-                               : H5Tget_native_type(h5::Id{H5Dget_type(dataset), action}, H5T_DIR_ASCEND),
-                           action};
-    if (H5Tget_size(in_memory) != type->bytes) fail("its integers have padding, which is not supported");
+    const h5::Id in_memory = type_in_memory(dataset, *type);
     NumberArray array{static_cast<uint32_t>(width), static_cast<uint32_t>(height), *type,
                       Bytes(width * height * type->bytes)};
     read(in_memory, array.values.data());

@@ -25,7 +25,7 @@ struct ImageDataset {
     h5::Dims dims;
 };
 
-/// The datasets of numbers whose shape ends in the rows and columns of an image.
+/// The datasets of numbers whose shape ends in the rows and columns of an image. In a stack, one row is enough.
 std::vector<ImageDataset> list_images(const h5::Reader& file);
 
 /// The path of the one candidate. Throws with the list if there are several, or none.
@@ -36,6 +36,8 @@ std::string named_image(const h5::Reader& file, const std::string& path);
 
 /// The type in which a dataset's values are read, if they are numbers. h5py's bool is one.
 std::optional<NumberType> number_type_of(const h5::Id& dataset);
+/// The same for HDF5.
+h5::Id type_in_memory(const h5::Id& dataset, NumberType type);
 
 /// The image that the last two dimensions hold at `start`.
 NumberArray read_numbers(const h5::Id& dataset, const h5::Dims& start);

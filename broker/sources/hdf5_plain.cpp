@@ -15,7 +15,10 @@ std::string find_frames(const h5::Reader& file) {
         if (file.is_dataset(usual) && file.dims(usual).size() >= 2) return usual;
     }
     std::vector<ImageDataset> images = list_images(file);
-    const auto is_stack = [](const ImageDataset& image) { return image.dims.size() > 2; };
+    // Beside a stack of images, one of single rows holds spectra or counters.
+    const auto is_stack = [](const ImageDataset& image) {
+        return image.dims.size() > 2 && image.dims[image.dims.size() - 2] > 1;
+    };
     if (std::ranges::count_if(images, is_stack) == 1) return std::ranges::find_if(images, is_stack)->path;
     return only_image(images);
 }

@@ -5,11 +5,15 @@
 #include <cstring>
 
 #include "broker/sources/cbf.hpp"
+#include "broker/sources/cbf_header.hpp"
+#include "broker/sources/edf.hpp"
+#include "broker/sources/edf_frames.hpp"
 #include "broker/sources/hdf5_plain.hpp"
 #include "broker/sources/nexus.hpp"
 #include "broker/sources/tiff.hpp"
 #include "broker/sources/tiff_reader.hpp"
 #include "broker/sources/tomography_files.hpp"
+#include "broker/sources/unpack.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -26,8 +30,35 @@ bool named_as_tiff(const Path& path) {
     return name.ends_with(".tif") || name.ends_with(".tiff");
 }
 
+bool named_as_edf(const Path& path) {
+    const std::string name = lower_case(path.filename().string());
+    return name.ends_with(".edf") || name.ends_with(".edf.gz") || name.ends_with(".edf.bz2");
+}
+
+bool begins_as_edf(const Path& path) try {
+    return std::filesystem::is_regular_file(path) && is_edf(unpack_start(path, 512));
+} catch (const Error&) {
+    return false;
+}
+
+/// A point may also be part of the name, as in lyso_0.5M, so only what is known to be an extension is taken off.
+std::string without_extensions(const Path& path) {
+    constexpr std::string_view known =
+        " .gz .bz2 .cbf .img .tif .tiff .ome .btf .tf8 .edf .h5 .hdf .hdf5 .he5 .nxs .nx .nx5 .nexus .cxi ";
+    Path name = path.filename();
+    while (name.has_extension() &&
+           known.find(' ' + lower_case(name.extension().string()) + ' ') != std::string_view::npos) {
+        name = name.stem();
+    }
+    return name.string();
+}
+
+size_t start_of_last_digits(const std::string& text) {
+    return text.find_last_not_of("0123456789") + 1;
+}
+
 std::vector<Path> images_in(const Path& directory) {
-    for (const auto wanted : {named_as_cbf, named_as_tiff}) {
+    for (const auto wanted : {named_as_cbf, named_as_tiff, named_as_edf}) {
         std::vector<Path> inside;
         for (const auto& entry : std::filesystem::directory_iterator{directory}) {
             // macOS leaves a "._NAME" beside each file that it copies.
@@ -37,7 +68,8 @@ std::vector<Path> images_in(const Path& directory) {
         std::ranges::sort(inside, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
         if (!inside.empty()) return inside;
     }
-    fail("{}: the directory has no CBF or TIFF files; for HDF5, name the files or their master", directory.string());
+    fail("{}: the directory has no CBF, TIFF or EDF files; for HDF5, name the files or their master",
+         directory.string());
 }
 
 }  // namespace
@@ -49,34 +81,50 @@ InputFile::Format InputFile::find_format() const {
     const Path& path = location_.file;
     if (!location_.dataset.empty()) {
         if (!is_hdf5(path)) fail("it is not HDF5, so it has no datasets");
-        return Format::plain_hdf5;
+        return names_nexus_group(location_) ? Format::master : Format::plain_hdf5;
     }
     if (named_as_cbf(path)) return Format::cbf;
     if (is_tiff(path)) return Format::tiff;
     if (is_hdf5(path) && is_data_exchange(path)) return Format::data_exchange;
     if (is_hdf5(path)) return is_master(path) ? Format::master : Format::plain_hdf5;
+    if (named_as_edf(path) || begins_as_edf(path)) return Format::edf;
     return named_as_tiff(path) ? Format::tiff : Format::cbf;
 }
 
 std::string InputFile::series_name() const {
-    std::string stem = location_.file.filename().string();
-    stem = stem.substr(0, stem.find('.'));
+    std::string stem = without_extensions(location_.file);
     if (stem.ends_with("_master")) return stem.substr(0, stem.rfind('_'));
-    const size_t last_letter = stem.find_last_not_of("0123456789");
-    const bool numbered = (format_ == Format::cbf || format_ == Format::tiff) && last_letter != std::string::npos &&
-                          stem[last_letter] == '_';
-    return numbered ? stem.substr(0, last_letter) : stem;
+    const size_t digits = start_of_last_digits(stem);
+    if (!is_image_file() || digits == 0) return stem;
+    // After a point, they are a frame's number in scan.0001, but a fraction in lyso_0.125.
+    const std::string before = stem.substr(0, digits - 1);
+    const bool after_point = stem[digits - 1] == '.' && start_of_last_digits(before) == before.size();
+    return stem[digits - 1] == '_' || after_point ? before : stem;
 }
 
-InputFile::Count InputFile::count_frames() const {
-    if (format_ == Format::cbf) return {};
-    if (format_ != Format::tiff) {
+std::optional<uint64_t> InputFile::number() const {
+    constexpr size_t most_digits = 12;
+    const std::string stem = without_extensions(location_.file);
+    const std::string digits = stem.substr(start_of_last_digits(stem));
+    if (!is_image_file() || digits.empty() || digits.size() > most_digits) return std::nullopt;
+    return std::stoull(digits);
+}
+
+InputFile::Survey InputFile::survey() const {
+    if (!is_image_file()) {
         const std::unique_ptr<FrameSource> source = open(PixelType::int32);
-        return {source->announced_count(), source->frame_count()};
+        return {source->announced_count(), source->frame_count(), source->header().goniometer};
     }
     try {
-        const uint64_t pages = TiffReader{location_.file}.page_count();
-        return {pages, pages};
+        if (format_ == Format::cbf) return {.goniometer = read_cbf_goniometer(location_.file)};
+        if (format_ == Format::edf) {
+            const uint64_t images = count_edf_images(location_.file);
+            return {images, images, std::vector<GoniometerAxis>{}};
+        }
+        const TiffReader file{location_.file};
+        SeriesHeader header = plain_header(1, 1, 1, PixelType::int32);
+        read_pilatus_header(file.description(), header);
+        return {file.page_count(), file.page_count(), header.goniometer};
     } catch (const Error&) {
         return {};  // the cause is given when that frame is read
     }
@@ -87,7 +135,8 @@ std::unique_ptr<FrameSource> InputFile::open(PixelType convert_to) const {
         switch (format_) {
             case Format::cbf: return open_cbf(location_.file);
             case Format::tiff: return open_tiff(location_.file, convert_to);
-            case Format::master: return open_nexus(location_.file, convert_to);
+            case Format::edf: return open_edf(location_.file, convert_to);
+            case Format::master: return open_nexus(location_, convert_to);
             case Format::data_exchange: return open_data_exchange(location_.file, convert_to);
             default: return open_plain_hdf5(location_, convert_to);
         }

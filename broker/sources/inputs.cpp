@@ -1,8 +1,11 @@
 #include "broker/sources/inputs.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "broker/sources/input_file.hpp"
+#include "broker/sources/negative_pixels.hpp"
+#include "broker/sources/stated_angles.hpp"
 #include "broker/stream/user_data.hpp"
 #include "core/error.hpp"
 #include "core/scan_plan.hpp"
@@ -13,25 +16,16 @@ namespace {
 
 /// Results of a frame from another set-up would be wrong, so that is an error.
 void require_same_setup(const SeriesHeader& series, const SeriesHeader& part) {
-    const Geometry& a = series.geometry;
-    const Geometry& b = part.geometry;
-    if (std::abs(a.wavelength_A - b.wavelength_A) > 1e-3 * a.wavelength_A) {
-        fail("its wavelength is {} A, but the series' is {} A", b.wavelength_A, a.wavelength_A);
-    }
-    if (length(a.corner_m - b.corner_m) > std::max(a.pixel_x_m, 1e-6) ||
-        length(a.fast - b.fast) + length(a.slow - b.slow) > 1e-3 || a.unplaced_swing_deg != b.unplaced_swing_deg) {
-        fail(
-            "its detector stands elsewhere than the series' (distance {:.2f} mm, not {:.2f} mm; beam centre {:.1f}, "
-            "{:.1f}, not {:.1f}, {:.1f})",
-            b.distance_m() * 1e3, a.distance_m() * 1e3, b.beam_center().x, b.beam_center().y, a.beam_center().x,
-            a.beam_center().y);
-    }
+    require_same_geometry(series.geometry, part.geometry);
     if (series.channels.size() != part.channels.size()) fail("it has other channels than the series");
-    if (std::abs(a.pixel_x_m - b.pixel_x_m) + std::abs(a.pixel_y_m - b.pixel_y_m) > 1e-4 * a.pixel_x_m) {
-        fail("its pixels have another size than the series'");
-    }
     if (!same_values(series.channels.front().mask, part.channels.front().mask))
         fail("it has another pixel mask than the series");
+    for (const GoniometerAxis& axis : part.goniometer) {
+        const auto own = std::ranges::find(series.goniometer, axis.name, &GoniometerAxis::name);
+        if (own != series.goniometer.end() && length(own->direction - axis.direction) > 1e-3) {
+            fail("its {} has another direction than the series'", printable(axis.name));
+        }
+    }
 }
 
 void require_same_shape(const SeriesHeader& series, const EncodedImage& image) {
@@ -44,15 +38,15 @@ void require_same_shape(const SeriesHeader& series, const EncodedImage& image) {
     }
 }
 
-/// Smaller differences, with which a frame is still worth having.
-std::string remark_on(const SeriesHeader& series, uint64_t first_id, const SeriesHeader& part) {
-    if (series.limits != part.limits) return "it has another range of valid pixels, but is analysed with the series'";
-    for (size_t i = 0; i < std::min(series.goniometer.size(), part.goniometer.size()); ++i) {
-        const GoniometerAxis& axis = series.goniometer[i];
-        const double off_deg = std::remainder(part.goniometer[i].start_deg - axis.angle_deg(first_id), 360);
-        if (std::abs(off_deg) <= std::max(0.01, 0.1 * std::abs(axis.increment_deg))) continue;
-        return fmt::format("its {} is {:.4f} degrees, but its place in the series records it as {:.4f}", axis.name,
-                           part.goniometer[i].start_deg, axis.angle_deg(first_id));
+/// Says where a sweep breaks off, at the first frame of a file.
+std::string remark_on_angles(const SeriesHeader& series, uint64_t id) {
+    if (id == 0) return {};
+    for (const GoniometerAxis& axis : series.goniometer) {
+        if (axis.starts_deg.empty()) continue;
+        const double off_deg = std::remainder(axis.angle_deg(id) - axis.end_deg(id - 1), 360);
+        if (!(std::abs(off_deg) > std::max(0.01, 0.1 * std::abs(axis.increment_deg)))) continue;
+        return fmt::format("its {} is {:.4f} degrees, but the frame before it ends at {:.4f}", axis.name,
+                           axis.angle_deg(id), axis.end_deg(id - 1));
     }
     return {};
 }
@@ -75,18 +69,31 @@ bool is_whole(const EncodedImage& image) {
 class Inputs final : public FrameSource {
 public:
     Inputs(const std::vector<InputFile>& files, const ScanPlanPtr& plan) : imposed_{plan != nullptr} {
-        std::vector<std::string> shortfalls;
+        std::vector<InputFile::Survey> surveys;
+        std::vector<FileAngles> angles;
         for (const InputFile& file : files) {
-            const auto [announced, to_read] = file.count_frames();
-            parts_.push_back({file, count_});
-            to_read_ = count_ + to_read;
-            count_ += announced;
-            if (to_read == announced) continue;
-            shortfalls.push_back(
-                fmt::format("{} announces {} frames, but lacks all from frame {} on", file.name(), announced, to_read));
+            surveys.push_back(file.survey());
+            angles.push_back({surveys.back().announced, std::move(surveys.back().goniometer), file.number()});
+        }
+        // A plan counts the frames that are there.
+        const std::vector<uint64_t> left_out = plan ? std::vector<uint64_t>(files.size()) : frames_left_out(angles);
+        std::vector<FileAngles> all_angles;
+        std::vector<std::string> shortfalls;
+        for (size_t index = 0; index < files.size(); ++index) {
+            const InputFile::Survey& survey = surveys[index];
+            count_ += left_out[index];
+            parts_.push_back({files[index], count_, survey.announced});
+            to_read_ = count_ + survey.to_read;
+            count_ += survey.announced;
+            all_angles.push_back({left_out[index]});
+            all_angles.push_back(std::move(angles[index]));
+            if (survey.to_read == survey.announced) continue;
+            shortfalls.push_back(fmt::format("{} announces {} frames, but lacks all from frame {} on",
+                                             files[index].name(), survey.announced, survey.to_read));
         }
         if (count_ > max_frames_per_series) fail("a series has at most {} frames", max_frames_per_series);
-        const bool floats = needs_floats();
+        common_type_ = type_of_mixed_scan(plan);
+        const bool floats = common_type_ ? is_float(*common_type_) : needs_floats();
         std::string first_error;
         for (size_t index = 0; index < parts_.size() && header_.channels.empty(); ++index) {
             try {
@@ -97,12 +104,15 @@ public:
         }
         if (header_.channels.empty()) throw Error{first_error};
         header_.frame_count = count_;
+        if (common_type_) header_.pixel_type = common_type_;
+        if (parts_.size() > 1) header_.goniometer = join_angles(header_.goniometer, all_angles);
         std::ranges::move(shortfalls, std::back_inserter(header_.warnings));
         if (plan) {
             impose(plan);
         } else if (header_.scan_plan && parts_.size() > 1) {
             join_plans();
         }
+        if (!states_underload_) examine_negative_pixels();
     }
 
     const SeriesHeader& header() const override { return header_; }
@@ -111,13 +121,21 @@ public:
     Frame read(uint64_t id) override {
         const size_t index = part_with(id);
         const Part& part = parts_[index];
+        if (id >= part.first_id + part.frames) fail("no file has this frame of the sweep, after {}", part.file.name());
         FrameSource& source = open(index, *header_.pixel_type);
         return with_context(part.file.name(), [&] {
-            if (checked_index_ != index) require_same_setup(header_, source.header());
+            if (checked_index_ != index) require_same_setup(first_header_, source.header());
             checked_index_ = index;
             Frame frame = source.read(id - part.first_id);
+            for (EncodedImage& image : frame.images) {
+                if (common_type_) image = convert_image(std::move(image), *common_type_);
+            }
             require_same_shape(header_, frame.images.front());
-            if (id == part.first_id) frame.remark = remark_on(header_, id, source.header());
+            if (id == part.first_id) {
+                frame.remark = first_header_.limits == source.header().limits
+                                   ? remark_on_angles(header_, id)
+                                   : "it has another range of valid pixels, but is analysed with the series'";
+            }
             if (imposed_) drop_scan_keys(frame);  // or a consumer would go by them
             return frame;
         });
@@ -127,10 +145,58 @@ private:
     struct Part {
         InputFile file;
         uint64_t first_id;
+        uint64_t frames;
     };
 
     size_t part_with(uint64_t id) const {
         return static_cast<size_t>(std::ranges::upper_bound(parts_, id, {}, &Part::first_id) - parts_.begin() - 1);
+    }
+
+    /// Darks and flats are often averaged, and so saved in another type than the projections. This gives a type for all
+    /// the files of such a scan, and nothing for any other series.
+    std::optional<PixelType> type_of_mixed_scan(const ScanPlanPtr& plan) {
+        if (parts_.size() < 2) return std::nullopt;
+        std::set<size_t> indices;
+        if (plan) {
+            for (uint64_t id = 0; const ScanStep& step : plan->steps()) {
+                indices.insert(part_with(std::exchange(id, id + step.frames)));
+            }
+        } else {
+            for (size_t index = 0; index < parts_.size(); ++index) indices.insert(index);
+        }
+        std::set<PixelType> types;
+        for (const size_t index : indices) {
+            try {
+                const SeriesHeader& header = open(index, PixelType::float32).header();
+                if (!plan && !header.scan_plan && types.empty()) break;
+                types.insert(*header.pixel_type);
+                has_doubles_ = has_doubles_ || open_->has_doubles();
+            } catch (const Error&) {
+                continue;  // the cause is given when its frames are read
+            }
+        }
+        if (types.size() < 2) return std::nullopt;
+        return types.contains(PixelType::float32) ? PixelType::float32 : PixelType::int32;
+    }
+
+    void examine_negative_pixels() {
+        constexpr uint64_t most_frames = 3;
+        if (!is_signed(*header_.pixel_type) && !is_float(*header_.pixel_type)) return;
+        std::vector<NumberArray> sample;
+        const uint64_t wanted = std::min(most_frames, to_read_);
+        for (uint64_t k = 0, id = 0; k < wanted; ++k) {
+            constexpr uint64_t most_tries = 16;
+            id = std::max(id, k * (to_read_ - 1) / std::max<uint64_t>(wanted - 1, 1));
+            for (const uint64_t end = std::min(id + most_tries, to_read_); id < end;) {
+                try {
+                    sample.push_back(decode_image(read(id++).images.front()));
+                    break;
+                } catch (const std::runtime_error&) {
+                    continue;  // the cause is given when that frame is read
+                }
+            }
+        }
+        classify_negative_pixels(sample, header_);
     }
 
     /// The stages for diffraction need integers, and a stray fraction costs only its frame, so floats stay floats if
@@ -183,7 +249,7 @@ private:
 
     /// One file is open at a time.
     FrameSource& open(size_t index, PixelType type) {
-        if (open_ && open_index_ == index) return *open_;
+        if (open_ && open_index_ == index && (!open_->converts() || open_->header().pixel_type == type)) return *open_;
         open_.reset();
         open_ = parts_[index].file.open(type);
         open_index_ = index;
@@ -197,13 +263,12 @@ private:
         }
         open_index_ = index;
         header_ = open_->header();
-        if (floats && open_->has_doubles()) {
+        if (floats && (has_doubles_ || open_->has_doubles())) {
             header_.warnings.emplace_back("its pixels are 64-bit floats, and are rounded to the nearest of 32 bits");
         }
         header_.name = safe_name(parts_[index].file.series_name());
-        for (GoniometerAxis& axis : header_.goniometer) {
-            axis.start_deg -= axis.increment_deg * static_cast<double>(parts_[index].first_id);
-        }
+        first_header_ = header_;
+        states_underload_ = open_->states_underload();
     }
 
     bool imposed_;  // the scan plan is the caller's
@@ -211,6 +276,10 @@ private:
     uint64_t count_ = 0;  // announced
     uint64_t to_read_ = 0;
     SeriesHeader header_;
+    SeriesHeader first_header_;  // as the first file that can be read has it
+    bool states_underload_ = false;
+    bool has_doubles_ = false;
+    std::optional<PixelType> common_type_;  // into which the pixels of all files are converted
     std::unique_ptr<FrameSource> open_;
     size_t open_index_ = 0;
     std::optional<size_t> checked_index_;

@@ -10,6 +10,7 @@
 #include "broker/sources/tomography_files.hpp"
 #include "core/error.hpp"
 #include "core/range_set.hpp"
+#include "core/text.hpp"
 
 namespace beambroker {
 namespace {
@@ -52,16 +53,22 @@ bool is_listed(const std::vector<Range>& ranges, uint64_t id) {
 
 class NexusFile final : public FrameSource {
 public:
-    NexusFile(const Path& path, PixelType convert_to) : file_{path}, groups_{file_}, fields_{file_, groups_.entry} {
+    NexusFile(const Location& location, PixelType convert_to)
+        : file_{location.file}, groups_{file_, location.dataset}, fields_{file_, groups_.entry} {
         // Floats that were recorded here stay floats.
         own_ = file_.exists(groups_.entry + "/beambroker");
-        find_frames(path.parent_path(), own_ ? PixelType::float32 : convert_to);
+        find_frames(location.file.parent_path(), own_ ? PixelType::float32 : convert_to);
         const FrameStack& first = stacks_.front();
         header_.width = first.shape().width;
         header_.height = first.shape().height;
         header_.pixel_type = first.shape().type;
         read_nexus_header(file_, groups_, header_);
         if (!groups_.image_key.empty()) read_nxtomo_plan(file_, groups_, rows_, header_);
+        if (!groups_.other_frames.empty()) {
+            header_.warnings.push_back(fmt::format("only {} is read; name another as FILE::/GROUP: {}", groups_.signal,
+                                                   printable(join(groups_.other_frames, ", "), 400)));
+        }
+        states_underload_ = file_.exists(groups_.detector + "/underload_value");
 
         // A master of ours says which of its rows only stand in for lost frames.
         missing_ = listed_ranges(file_, groups_.entry + "/beambroker/missing");
@@ -76,6 +83,7 @@ public:
     uint64_t frame_count() const override { return rows_; }
     bool converts() const override { return !own_ && stacks_.front().converts(); }
     bool has_doubles() const override { return stacks_.front().has_doubles(); }
+    bool states_underload() const override { return own_ || states_underload_; }
 
     Frame read(uint64_t id) override {
         if (is_listed(missing_, id)) fail("it was lost when the series was recorded");
@@ -137,6 +145,7 @@ private:
     NexusGroups groups_;
     RecordedFields fields_;
     bool own_ = false;
+    bool states_underload_ = false;
     SeriesHeader header_;
     std::vector<FrameStack> stacks_;
     uint64_t rows_ = 0;
@@ -156,17 +165,27 @@ bool is_master(const Path& path) {
     const NexusGroups groups{file};
     if (!numbered_datasets(file, groups).empty() || !groups.image_key.empty()) return true;
     if (file.is_dataset(groups.signal)) {
+        const size_t dimensions = file.dims(groups.signal).size();
+        if (file.text_attribute(groups.detector, "NX_class") == "NXdetector") return dimensions >= 2;
         const bool described = file.list(groups.entry).size() > 1 || file.exists(groups.data + "/channel");
-        return described && file.dims(groups.signal).size() > 2;
+        return described && dimensions > 2;
     }
     // Its frames are gone, and its mask must not be taken for one.
     return file.text(groups.entry + "/definition") == "NXmx" || file.exists(groups.detector + "/pixel_mask") ||
            file.exists(groups.detector + "/detectorSpecific");
 }
 
-std::unique_ptr<FrameSource> open_nexus(const Path& path, PixelType convert_to) {
+bool names_nexus_group(const Location& location) {
     const h5::Lock lock;
-    return std::make_unique<NexusFile>(path, convert_to);
+    const h5::Reader file{location.file};
+    const std::string nx_class = file.text_attribute(location.dataset, "NX_class");
+    return !file.is_dataset(location.dataset) &&
+           (nx_class == "NXentry" || nx_class == "NXdata" || nx_class == "NXdetector");
+}
+
+std::unique_ptr<FrameSource> open_nexus(const Location& location, PixelType convert_to) {
+    const h5::Lock lock;
+    return std::make_unique<NexusFile>(location, convert_to);
 }
 
 }  // namespace beambroker

@@ -1,31 +1,17 @@
 #include "broker/sources/nexus_header.hpp"
 
 #include <algorithm>
-#include <array>
 #include <functional>
 
 #include "broker/sources/axis_chain.hpp"
+#include "broker/sources/hdf5_images.hpp"
+#include "broker/sources/stated_angles.hpp"
 #include "broker/stream/goniometer.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
 namespace {
-
-std::string find_group(const h5::Reader& file, const std::string& parent, const char* nx_class, const char* usual) {
-    const std::vector<std::string> found = file.groups_of_class(parent, nx_class);
-    std::string usual_path = fmt::format("{}/{}", parent == "/" ? "" : parent, usual);
-    return found.empty() || std::ranges::count(found, usual_path) > 0 ? usual_path : found.front();
-}
-
-/// A file that serves several techniques has NXtomo in a subentry.
-std::string find_entry(const h5::Reader& file) {
-    std::string entry = find_group(file, "/", "NXentry", "entry");
-    for (const std::string& inner : file.groups_of_class(entry, "NXsubentry")) {
-        if (file.text(inner + "/definition") == "NXtomo" && file.text(entry + "/definition") != "NXmx") return inner;
-    }
-    return entry;
-}
 
 class HeaderReader {
 public:
@@ -144,15 +130,37 @@ private:
         }
     }
 
+    /// NXmx has it in the beam, and NXsas in the monochromator.
     void read_wavelength() {
-        const std::string path = groups_.beam + "/incident_wavelength";
-        if (const auto value = file_.number(path))
-            header_.geometry.wavelength_A = *value * (scale(path, "angstrom") / 1e-10);
-        if (header_.geometry.wavelength_A > 0 || groups_.image_key.empty()) return;
-        for (const std::string& beam : {groups_.entry + "/beam", groups_.beam}) {
-            const auto energy_eV = quantity(beam + "/incident_energy", "keV");
-            if (energy_eV > 1) header_.geometry.wavelength_A = hc_eV_A / *energy_eV;
+        double& wavelength_A = header_.geometry.wavelength_A;
+        const std::string entry_beam = groups_.entry + "/beam";
+        for (const std::string& path : {groups_.beam + "/incident_wavelength", groups_.monochromator + "/wavelength",
+                                        entry_beam + "/incident_wavelength"}) {
+            if (const double value = steady_value(path); value > 0) {
+                wavelength_A = value * (scale(path, "angstrom") / 1e-10);
+                return;
+            }
         }
+        for (const std::string& path :
+             {groups_.beam + "/incident_energy", entry_beam + "/incident_energy", groups_.monochromator + "/energy"}) {
+            const double value = steady_value(path);
+            if (const double energy_eV = value * scale(path, value > 1000 ? "eV" : "keV"); energy_eV > 1) {
+                wavelength_A = hc_eV_A / energy_eV;
+                return;
+            }
+        }
+    }
+
+    /// 0 if there is none. A series has one wavelength, so a scan of it has none.
+    double steady_value(const std::string& path) const {
+        if (!file_.is_dataset(path)) return 0;
+        const double first = file_.number(path).value_or(0);
+        const bool is_spectrum = file_.exists(path + "_weights") || file_.exists(path + "_weight");
+        if (is_spectrum || !file_.texts(path).empty()) return first;
+        for (const double value : file_.values<double>(path)) {
+            if (std::abs(value - first) > 0.01 * first) fail("{} changes from {} to {}", path, first, value);
+        }
+        return first;
     }
 
     Vec3 vector_attribute(const std::string& path, const char* name) const {
@@ -180,6 +188,12 @@ private:
         if (modules.size() > 1)
             fail("it has {} separately placed modules; only flat detectors are supported", modules.size());
 
+        if (modules.empty() && geometry.pixel_x_m >= 0.01 &&
+            file_.text_attribute(field("x_pixel_size"), "units").empty()) {
+            read_pose_in_millimetres();
+            return;
+        }
+
         // The axes in files from EIGER firmware are unreliable; their plain fields are what the beamline set.
         const bool from_firmware = file_.exists(field("eiger_fw_version")) && file_.exists(field("beam_center_x"));
         if (modules.empty() || from_firmware) {
@@ -189,6 +203,7 @@ private:
                 {center_px("beam_center_x", geometry.pixel_x_m), center_px("beam_center_y", geometry.pixel_y_m)},
                 distance_m.value_or(0));
             geometry.unplaced_swing_deg = quantity(groups_.detector + "/goniometer/two_theta", "deg").value_or(0);
+            if (geometry.unplaced_swing_deg == 0) geometry.unplaced_swing_deg = nxsas_swing_deg();
             return;
         }
 
@@ -206,30 +221,80 @@ private:
         if (geometry.upright()) geometry.unplaced_swing_deg = quantity(field("two_theta"), "deg").value_or(0);
     }
 
+    double nxsas_swing_deg() const {
+        for (const char* name : {"polar_angle", "aequatorial_angle"}) {
+            const std::string path = field(name);
+            if (!file_.is_dataset(path) || file_.dims(path).size() > 1) continue;
+            if (const double angle_deg = quantity(path, "deg").value_or(0); angle_deg != 0) return angle_deg;
+        }
+        return 0;
+    }
+
+    /// areaDetector's NeXus files name no units, and their pixels are too large for metres. The beam centre could then
+    /// be in millimetres as well as in pixels.
+    void read_pose_in_millimetres() {
+        Geometry& geometry = header_.geometry;
+        const double size_mm = std::exchange(geometry.pixel_x_m, 0);
+        geometry.pixel_y_m = 0;
+        if (size_mm > 2) fail("{} is {}, and has no units", field("x_pixel_size"), size_mm);
+        geometry.pixel_x_m = 1e-3 * size_mm;
+        geometry.pixel_y_m = quantity(field("y_pixel_size"), "mm").value_or(0);
+        geometry.unplaced_swing_deg = nxsas_swing_deg();
+        const std::string distance = field("distance");
+        const bool is_clear = file_.number(distance) > 50 || !file_.text_attribute(distance, "units").empty();
+        const bool has_center = !file_.text_attribute(field("beam_center_x"), "units").empty();
+        geometry.place(has_center ? PixelPosition{center_px("beam_center_x", geometry.pixel_x_m),
+                                                  center_px("beam_center_y", geometry.pixel_y_m)}
+                                  : PixelPosition{},
+                       is_clear ? quantity(distance, "mm").value_or(0) : 0);
+        if (has_center || !file_.exists(field("beam_center_x"))) return;
+        header_.warnings.emplace_back(
+            "its lengths have no units and are taken as millimetres; its beam centre is ignored, since that could be "
+            "in "
+            "pixels too");
+    }
+
     double center_px(const char* name, double pixel_m) const {
         const double value = quantity(field(name), "pixel").value_or(0);
         const std::string unit = file_.text_attribute(field(name), "units");
         return unit.empty() || unit.starts_with("pixel") || pixel_m == 0 ? value : value / pixel_m;
     }
 
+    std::vector<double> angles_deg(const std::string& path, const char* usual_unit = "deg") const {
+        std::vector<double> angles = file_.values<double>(path);
+        const double to_deg = scale(path, usual_unit);
+        for (double& angle : angles) angle *= to_deg;
+        return angles;
+    }
+
+    /// Empty if the file does not say.
+    std::vector<double> ends_deg(const std::string& path, const std::vector<double>& starts_deg) const {
+        const std::string unit = file_.text_attribute(path, "units");
+        const char* usual_unit = unit.empty() ? "deg" : unit.c_str();
+        std::vector<double> ends = angles_deg(path + "_end", usual_unit);
+        // Some writers fill it with zeros, or copy the starts, whatever the axis does.
+        const bool is_blank = ends.size() > 1 && std::ranges::count(ends, 0) == std::ssize(ends);
+        if (ends.size() == starts_deg.size() && !is_blank && ends != starts_deg) return ends;
+        for (const char* suffix : {"_increment_set", "_range_average"}) {
+            const double width_deg = quantity(path + suffix, usual_unit).value_or(0);
+            if (width_deg == 0) continue;
+            // It may be stated without its sign.
+            const double step_deg = starts_deg.size() > 1 ? std::remainder(starts_deg[1] - starts_deg[0], 360) : 0;
+            ends = starts_deg;
+            for (double& end : ends) end += step_deg == 0 ? width_deg : std::copysign(width_deg, step_deg);
+            return ends;
+        }
+        // In a master of ours, an axis that turns during its frames always has their ends.
+        return file_.exists(groups_.entry + "/beambroker") ? starts_deg : std::vector<double>{};
+    }
+
     GoniometerAxis axis_at(const std::string& path) const {
         GoniometerAxis axis = usual_axis(Path{path}.filename());
-        const std::vector<double> angles = file_.values<double>(path);
-        if (angles.empty() || !std::isfinite(angles.front() + angles.back())) fail("{} has no angles", path);
-        const double to_deg = scale(path, "deg");
-        axis.start_deg = angles.front() * to_deg;
-        if (angles.size() > 1) {
-            axis.increment_deg = (angles.back() - angles.front()) / static_cast<double>(angles.size() - 1) * to_deg;
-        } else if (const auto end = file_.number(path + "_end")) {
-            axis.increment_deg = (*end - angles.front()) * to_deg;
+        const std::vector<double> starts_deg = angles_deg(path);
+        if (std::ranges::none_of(starts_deg, [](double angle) { return std::isfinite(angle); })) {
+            fail("{} has no angles", path);
         }
-        for (size_t i = 0; i < angles.size(); ++i) {
-            if (std::abs(angles[i] * to_deg - axis.angle_deg(i)) <= std::max(0.01, 0.1 * std::abs(axis.increment_deg)))
-                continue;
-            header_.warnings.push_back(
-                fmt::format("{} does not move in even steps, but is recorded as if it did", path));
-            break;
-        }
+        set_angles(axis, starts_deg, ends_deg(path, starts_deg));
         return axis;
     }
 
@@ -257,8 +322,17 @@ private:
     template <class T>
     SharedArray<T> per_pixel(const std::string& path) const {
         if (!file_.exists(path)) return nullptr;
-        if (file_.dims(path) != h5::Dims{header_.height, header_.width})
-            fail("{} has another shape than the frames", path);
+        h5::Dims dims = file_.dims(path);
+        if (dims.size() == 3 && dims.front() == 1) dims.erase(dims.begin());
+        if (dims != h5::Dims{header_.height, header_.width}) fail("{} has another shape than the frames", path);
+        // HDF5 would turn a signed mask's values into 0 where their highest bit is set.
+        if constexpr (std::is_integral_v<T>) {
+            const auto type = number_type_of(file_.open_dataset(path));
+            if (type && type->kind == NumberType::Kind::signed_integer) {
+                const std::vector<int64_t> values = file_.values<int64_t>(path);
+                return share(std::vector<T>(values.begin(), values.end()));
+            }
+        }
         return share(file_.values<T>(path));
     }
 
@@ -279,27 +353,6 @@ private:
 
 }  // namespace
 
-double scale_of(const std::string& unit) {
-    struct Unit {
-        std::string_view names;
-        double scale;
-    };
-    constexpr std::array<Unit, 8> units{{
-        {" m meter meters metre metres deg degree degrees ° s sec second seconds ev pixel pixels ", 1},
-        {" mm millimeter millimeters millimetre millimetres ms ", 1e-3},
-        {" cm ", 1e-2},
-        {" um µm μm micron microns micrometer micrometre us ", 1e-6},
-        {" nm ns ", 1e-9},
-        {" a Å Å angstrom angstroms ", 1e-10},
-        {" rad radian radians ", degrees(1)},
-        {" kev ", 1e3},
-    }};
-    for (const auto& [names, scale] : units) {
-        if (names.find(' ' + lower_case(unit) + ' ') != std::string_view::npos) return scale;
-    }
-    fail("the unit \"{}\" is not known", printable(unit));
-}
-
 std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string group, std::string depends_on) {
     constexpr size_t longest = 64;
     std::vector<std::string> chain;
@@ -310,24 +363,6 @@ std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string gro
         depends_on = file.text_attribute(chain.back(), "depends_on");
     }
     return chain;
-}
-
-NexusGroups::NexusGroups(const h5::Reader& file)
-    : entry{find_entry(file)},
-      data{find_group(file, entry, "NXdata", "data")},
-      sample{find_group(file, entry, "NXsample", "sample")},
-      instrument{find_group(file, entry, "NXinstrument", "instrument")},
-      detector{find_group(file, instrument, "NXdetector", "detector")},
-      beam{find_group(file, instrument, "NXbeam", "beam")},
-      source{find_group(file, entry, "NXsource", "source")} {
-    if (!file.exists(beam)) beam = find_group(file, sample, "NXbeam", "beam");
-    if (!file.exists(source)) source = find_group(file, instrument, "NXsource", "source");
-    const std::string signal_name = file.text_attribute(data, "signal");
-    signal = data + '/' + (signal_name.empty() ? "data" : signal_name);
-    for (const std::string& group : {data, detector}) {
-        if (file.is_dataset(group + "/image_key")) image_key = group + "/image_key";
-    }
-    if (!image_key.empty() && !file.exists(signal)) signal = detector + "/data";
 }
 
 void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, SeriesHeader& header) {

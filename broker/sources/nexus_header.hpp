@@ -4,21 +4,21 @@
 #include <vector>
 
 #include "broker/sources/hdf5_reader.hpp"
+#include "broker/sources/unit_scale.hpp"
 #include "core/series.hpp"
 
 namespace beambroker {
 
 /// The paths of a master's groups: found by their NeXus class, or else taken to have the usual names.
 struct NexusGroups {
-    explicit NexusGroups(const h5::Reader& file);
+    /// `named` is the NXentry, NXdata or NXdetector that has the frames, if the user said.
+    explicit NexusGroups(const h5::Reader& file, const std::string& named = {});
 
-    std::string entry, data, sample, instrument, detector, beam, source;
-    std::string signal;     ///< the dataset that `data` is for
-    std::string image_key;  ///< empty unless it is a tomographic scan
+    std::string entry, data, sample, instrument, detector, beam, source, monochromator;
+    std::string signal;                     ///< the dataset of the frames
+    std::string image_key;                  ///< empty unless it is a tomographic scan
+    std::vector<std::string> other_frames;  ///< groups that could have been chosen as well
 };
-
-/// The factor to metres, degrees, seconds or electronvolts. Throws if the unit is not known.
-double scale_of(const std::string& unit);
 
 /// The paths from the axis that `depends_on` names, as seen from `group`, out to the floor.
 std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string group, std::string depends_on);

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <fstream>
 
+#include <nlohmann/json.hpp>
 #include <tiffio.h>
 
 #include "core/error.hpp"
@@ -83,6 +84,17 @@ size_t announced_pages(std::string_view description) {
     return count;
 }
 
+/// How many pixels tifffile says there are, if it describes only the first page. Otherwise 0.
+double truncated_pixels(const std::string& description) {
+    if (description.find(R"("truncated": true)") == std::string::npos) return 0;
+    const auto fields = nlohmann::json::parse(description, nullptr, false);
+    if (!fields.contains("shape"))
+        fail("it describes only the first of its images, and does not say how many there are");
+    double pixels = 1;
+    for (const auto& side : fields["shape"]) pixels *= side.is_number_unsigned() ? side.get<double>() : 1;
+    return pixels;
+}
+
 }  // namespace
 
 /// A page is stored in blocks: tiles, or strips as wide as itself.
@@ -106,7 +118,7 @@ bool is_tiff(const Path& path) {
 }
 
 TiffReader::TiffReader(const Path& path)
-    : tiff_{open_quietly(path, error_), TIFFClose}, file_bytes_{File::open_for_reading(path).size()} {
+    : tiff_{open_quietly(path, error_), TIFFClose}, file_bytes_{File::open_for_reading(path).size()}, path_{path} {
     if (const char* text = nullptr; TIFFGetField(tiff_.get(), TIFFTAG_IMAGEDESCRIPTION, &text) == 1) {
         description_ = valid_utf8(text);
     }
@@ -127,16 +139,43 @@ void TiffReader::list_pages() {
     }
     page_count_ = offsets_.size() + (broken ? 1 : 0);
     if (page_count_ == 0) fail("it holds only thumbnails");
-    if (page_count_ == 1 && description_.find(R"("truncated": true)") != std::string::npos) {
-        fail("it describes only the first of its images; save them without tifffile's `truncate`");
+    size_t announced = announced_pages(description_);
+    if (const double pixels = page_count_ == 1 ? truncated_pixels(description_) : 0; pixels > 0) {
+        const Layout first = layout();
+        announced = static_cast<size_t>(std::min(pixels / first.width / first.height, double{max_frames_per_series}));
     }
-    if (const size_t announced = announced_pages(description_); announced > page_count_) {
-        if (!broken) {
-            fail("it describes only {} of its {} ImageJ images; save them as BigTIFF or as single files", page_count_,
-                 announced);
-        }
-        if (announced < file_bytes_) page_count_ = announced;
+    if (announced <= page_count_) return;
+    if (!broken) {
+        only_first_described_ = page_count_ == 1 && holds_second_image();
+        if (!only_first_described_) fail("it holds only {} of its {} images", page_count_, announced);
     }
+    if (announced < file_bytes_) page_count_ = announced;
+}
+
+/// Whether the first page is one uncompressed stretch, with room for another after it.
+bool TiffReader::holds_second_image() {
+    TIFF* file = tiff_.get();
+    if (TIFFSetSubDirectory(file, offsets_.front()) == 0) return false;
+    const Layout page = layout();
+    if (page.tiled || page.bits != 8 * page.type.bytes ||
+        field<uint16_t>(file, TIFFTAG_COMPRESSION) != COMPRESSION_NONE) {
+        return false;
+    }
+    const uint64_t first = TIFFGetStrileOffset(file, 0);
+    for (uint32_t strip = 1; strip < TIFFNumberOfStrips(file); ++strip) {
+        const uint64_t before = uint64_t{strip} * page.block_height * page.block_row_bytes();
+        if (TIFFGetStrileOffset(file, strip) != first + before) return false;
+    }
+    return first < file_bytes_ && (file_bytes_ - first) / 2 >= page.height * page.block_row_bytes();
+}
+
+NumberArray TiffReader::read_undescribed(size_t page) {
+    TIFF* file = tiff_.get();
+    const Layout first = layout();
+    const size_t bytes = first.height * first.block_row_bytes();
+    const Bytes stored = File::open_for_reading(path_).read_at(TIFFGetStrileOffset(file, 0) + page * bytes, bytes);
+    return NumberArray::copy_of(stored, first.width, first.height, first.type,
+                                TIFFIsBigEndian(file) != 0 ? std::endian::big : std::endian::little);
 }
 
 TiffReader::Layout TiffReader::layout() const {
@@ -172,6 +211,7 @@ void TiffReader::check_stored_size(const Layout& layout) const {
 }
 
 NumberArray TiffReader::read(size_t page) {
+    if (only_first_described_) return read_undescribed(page);
     if (page >= offsets_.size())
         fail("the TIFF is cut off or damaged before page {}, and all later pages are lost too", offsets_.size() + 1);
     TIFF* file = tiff_.get();

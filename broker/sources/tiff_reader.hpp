@@ -33,6 +33,8 @@ private:
     struct Layout;
 
     void list_pages();
+    bool holds_second_image();
+    NumberArray read_undescribed(size_t page);
     Layout layout() const;
     void check_stored_size(const Layout& layout) const;
 
@@ -42,6 +44,8 @@ private:
     std::vector<uint64_t> offsets_;  ///< of the pages that can be reached
     size_t page_count_ = 0;
     std::string description_;
+    Path path_;
+    bool only_first_described_ = false;  ///< the pixels of the other pages follow the first's
 };
 
 }  // namespace beambroker

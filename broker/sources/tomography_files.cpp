@@ -1,6 +1,7 @@
 #include "broker/sources/tomography_files.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -37,14 +38,19 @@ double unnamed_unit(const h5::Reader& file, const std::string& path, const std::
     return 1;  // the cause is given when the angles are read
 }
 
-/// One for each of the `frames` announced, or none. The file has `rows` of those frames.
-std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
-                                double unnamed_to_deg, std::vector<std::string>& warnings) try {
+std::vector<double> scaled_angles(const h5::Reader& file, const std::string& path, double unnamed_to_deg) {
     std::vector<double> angles = file.values<double>(path);
-    if (angles.empty()) return angles;
     const std::string unit = file.text_attribute(path, "units");
     const double to_deg = unit.empty() ? unnamed_to_deg : scale_of(unit);
     for (double& angle : angles) angle *= to_deg;
+    return angles;
+}
+
+/// One for each of the `frames` announced, or none. The file has `rows` of those frames.
+std::vector<double> read_angles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
+                                double unnamed_to_deg, std::vector<std::string>& warnings) try {
+    std::vector<double> angles = scaled_angles(file, path, unnamed_to_deg);
+    if (angles.empty()) return angles;
     if (angles.size() < rows || angles.size() > frames) {
         warnings.push_back(fmt::format("{} has {} angles for {} frames", path, angles.size(), frames));
     }
@@ -55,24 +61,24 @@ std::vector<double> read_angles(const h5::Reader& file, const std::string& path,
     return {};
 }
 
-std::vector<FrameRole> read_roles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
-                                  std::vector<std::string>& warnings) {
-    const auto keys = file.values<int64_t>(path);
-    // ESRF marks with -1 the projections that only check the alignment.
-    const auto control = file.values<int64_t>(path + "_control");
-    std::vector<FrameRole> roles(frames, FrameRole::invalid);
-    uint64_t unknown = rows;
-    for (size_t id = 0; id < std::min<size_t>(frames, keys.size()); ++id) {
-        if (keys[id] < 0 || keys[id] > 3) continue;
-        if (id < rows) --unknown;
-        if (id >= control.size() || control[id] != -1) roles[id] = static_cast<FrameRole>(keys[id]);
+/// A scan that does not follow NXtomo has its angles as the first axis of its NXdata. Where that is the position that
+/// was asked for, the one that was measured lies beside it.
+std::string find_angles(const h5::Reader& file, const NexusGroups& groups) {
+    for (const std::string& group : {groups.sample, groups.data}) {
+        if (file.exists(group + "/rotation_angle")) return group + "/rotation_angle";
     }
-    if (keys.size() > frames)
-        warnings.push_back(fmt::format("{} has {} keys for {} frames", path, keys.size(), frames));
-    if (unknown > 0) {
-        warnings.push_back(fmt::format("{} has no key of 0 to 3 for {} frames, which count as invalid", path, unknown));
+    const std::string axis = file.text_attribute(groups.data, "axes");
+    for (const std::string& name : {axis.ends_with("_set") ? axis.substr(0, axis.rfind('_')) : axis, axis}) {
+        std::string path = groups.data + '/' + name;
+        if (name.empty() || frames_listed_in(file, path) < 2) continue;
+        const std::string unit = lower_case(file.text_attribute(path, "units"));
+        const auto is_in_name = [&](const char* word) { return lower_case(name).find(word) != std::string::npos; };
+        if (unit.empty() ? std::ranges::any_of(std::array{"theta", "rot", "angle", "omega"}, is_in_name)
+                         : unit.starts_with("deg") || unit.starts_with("rad")) {
+            return path;
+        }
     }
-    return roles;
+    return {};
 }
 
 class DataExchange final : public FrameSource {
@@ -123,15 +129,7 @@ public:
         if (!part.frames) throw Error{part.error};
         const h5::Lock lock;
         EncodedImage image = part.frames->read(id - part.first_id, 0);
-        if (const PixelType type = *header_.pixel_type; image.type != type) {
-            using enum NumberType::Kind;
-            const NumberArray array{
-                image.width,
-                image.height,
-                {is_signed(image.type) ? signed_integer : unsigned_integer, bytes_per_pixel(image.type)},
-                decode_chunk(image.chunk.view, image.format())};
-            image = encode_image(array.pixels(type), image.width, image.height, type);
-        }
+        image = convert_image(std::move(image), *header_.pixel_type);
         return {.images = {std::move(image)}};
     }
 
@@ -150,14 +148,33 @@ private:
             std::ranges::count(dims, 0) > (dims.size() == 3 && dims[0] == 0 ? 1 : 0)) {
             return {name};
         }
-        require_frames_first(name);
-        return {.name = name, .frames = std::make_unique<FrameDataset>(file_, name, directory, convert_to)};
+        return {.name = name,
+                .frames = std::make_unique<FrameDataset>(file_, name, directory, convert_to, order_of_stack(name))};
     }
 
-    void require_frames_first(const std::string& name) const {
-        const std::string axes = file_.text_attribute(name, "axes");
-        if (axes.find("theta") == std::string::npos || axes.starts_with("theta")) return;
-        fail("{} has the axes {}, but the angle must be the first", name, printable(axes));
+    /// As its axes say. Without them, the angles tell for the projections, and the projections for the others.
+    FrameDataset::Order order_of_stack(const std::string& name) const {
+        using enum FrameDataset::Order;
+        const h5::Dims dims = file_.dims(name);
+        if (dims.size() != 3) return frames;
+        const std::string axes = lower_case(file_.text_attribute(name, "axes"));
+        if (axes.starts_with("theta")) return frames;
+        if (axes.starts_with("y:theta")) return sinograms;
+        if (axes.find("theta") != std::string::npos) {
+            fail("{} has the axes {}, but they must be theta:y:x or y:theta:x", name, printable(axes));
+        }
+        const std::string projections = "/exchange/data";
+        if (name != projections) {
+            if (!file_.is_dataset(projections) || order_of_stack(projections) == frames) return frames;
+            return dims[0] == file_.dims(projections)[0] ? sinograms : frames;
+        }
+        const uint64_t angles = frames_listed_in(file_, "/exchange/theta");
+        if (dims[0] == angles || dims[1] != angles) return frames;
+        // A scan that was cut short may have as many rows as it was to have angles, but then so have its flats.
+        const std::string flats = "/exchange/data_white";
+        if (!file_.is_dataset(flats) || file_.dims(flats).size() < 2) return dims[0] > angles ? sinograms : frames;
+        const h5::Dims flat = file_.dims(flats);
+        return flat[flat.size() - 2] == angles ? frames : sinograms;
     }
 
     void describe(uint64_t count, PixelType convert_to) {
@@ -188,11 +205,36 @@ private:
 
 }  // namespace
 
+std::vector<FrameRole> read_roles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
+                                  std::vector<std::string>& warnings) {
+    const auto keys = file.values<int64_t>(path);
+    // ESRF marks with -1 the projections that only check the alignment.
+    const auto control = file.values<int64_t>(path + "_control");
+    std::vector<FrameRole> roles(frames, FrameRole::invalid);
+    uint64_t unknown = rows;
+    for (size_t id = 0; id < std::min<size_t>(frames, keys.size()); ++id) {
+        if (keys[id] < 0 || keys[id] > 3) continue;
+        if (id < rows) --unknown;
+        if (id >= control.size() || control[id] != -1) roles[id] = static_cast<FrameRole>(keys[id]);
+    }
+    if (keys.size() > frames)
+        warnings.push_back(fmt::format("{} has {} keys for {} frames", path, keys.size(), frames));
+    if (unknown > 0) {
+        warnings.push_back(fmt::format("{} has no key of 0 to 3 for {} frames, which count as invalid", path, unknown));
+    }
+    return roles;
+}
+
+std::vector<double> read_angles_deg(const h5::Reader& file, const std::string& path,
+                                    const std::vector<FrameRole>& roles, std::vector<std::string>& warnings) {
+    return scaled_angles(file, path, unnamed_unit(file, path, roles, warnings));
+}
+
 void read_nxtomo_plan(const h5::Reader& file, const NexusGroups& groups, uint64_t rows, SeriesHeader& header) try {
     const uint64_t frames = header.frame_count.value_or(0);
-    std::string angles_path = groups.sample + "/rotation_angle";
-    if (!file.exists(angles_path)) angles_path = groups.data + "/rotation_angle";
-    if (!file.exists(angles_path)) header.warnings.emplace_back("it has image keys, but no rotation_angle");
+    const std::string angles_path = find_angles(file, groups);
+    if (angles_path.empty())
+        header.warnings.emplace_back("it has image keys, but no rotation_angle; name one with --angles");
     const std::vector<FrameRole> roles = read_roles(file, groups.image_key, frames, rows, header.warnings);
     const double to_deg = unnamed_unit(file, angles_path, roles, header.warnings);
     header.scan_plan = std::make_shared<const ScanPlan>(

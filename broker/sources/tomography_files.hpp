@@ -4,8 +4,16 @@
 
 #include "broker/sources/frame_source.hpp"
 #include "broker/sources/nexus_header.hpp"
+#include "core/scan_plan.hpp"
 
 namespace beambroker {
+
+/// A role for each of the `frames` announced, from a list of image keys. The file has `rows` of those frames.
+std::vector<FrameRole> read_roles(const h5::Reader& file, const std::string& path, uint64_t frames, uint64_t rows,
+                                  std::vector<std::string>& warnings);
+/// A list of angles. If it names no unit, those of the projections tell which it is; without `roles`, all are.
+std::vector<double> read_angles_deg(const h5::Reader& file, const std::string& path,
+                                    const std::vector<FrameRole>& roles, std::vector<std::string>& warnings);
 
 /// Gives the scan plan to a header that has its frame count, of which the file has `rows`. What cannot be read costs a
 /// warning. The caller holds the h5::Lock.

@@ -10,6 +10,7 @@
 #include "broker/stream/v1_image.hpp"
 #include "broker/stream/v1_names.hpp"
 #include "broker/stream/v2_writer.hpp"
+#include "core/error.hpp"
 
 namespace beambroker::v1 {
 namespace {
@@ -28,6 +29,9 @@ void add_appendix(RawMessage& message, const std::string& user_data_json) {
 
 /// The fields of a V2 start, under V1's names.
 json settings_of(const SeriesHeader& header) {
+    for (const GoniometerAxis& axis : header.goniometer) {
+        if (!axis.is_even()) fail("{} does not move in even steps, which Stream V1 cannot say; use V2", axis.name);
+    }
     cbor::Writer start;
     v2::write_start(start, header, v2::Arrays::none);
     json settings = json::parse(cbor::parse(start.view()).to_json());

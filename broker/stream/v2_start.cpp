@@ -220,6 +220,16 @@ private:
               [&](const Item& item) { header_.countrate_table = read_table(item); });
     }
 
+    /// NaN is an angle that is not known.
+    static std::vector<double> listed_angles(const std::vector<Item>& items) {
+        std::vector<double> angles_deg;
+        angles_deg.reserve(items.size());
+        for (const Item& item : items) {
+            angles_deg.push_back(item.kind == Item::Kind::real && std::isnan(item.real) ? item.real : item.as_number());
+        }
+        return angles_deg;
+    }
+
     void read_goniometer(const Item& map) {
         std::vector<GoniometerAxis> axes;
         bool directions_given = true;
@@ -227,6 +237,10 @@ private:
             GoniometerAxis axis = usual_axis(valid_utf8(name));
             if (const Item* start = item.find("start")) axis.start_deg = start->as_number();
             if (const Item* increment = item.find("increment")) axis.increment_deg = increment->as_number();
+            if (const Item* starts = item.find("starts")) {
+                axis.starts_deg = listed_angles(starts->as_array());
+                axis.ends_deg = listed_angles(item.at("ends").as_array(axis.starts_deg.size()));
+            }
             if (name == "two_theta") {
                 if (header_.geometry.upright()) header_.geometry.unplaced_swing_deg = axis.start_deg;
                 continue;

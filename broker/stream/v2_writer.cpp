@@ -80,10 +80,11 @@ void add_geometry(cbor::Map& map, const SeriesHeader& header) {
     if (header.goniometer.empty() && geometry.unplaced_swing_deg == 0) return;
     cbor::Map axes{map.key("goniometer")};
     for (const GoniometerAxis& axis : header.goniometer) {
-        cbor::Map{axes.key(axis.name)}
-            .add("start", axis.start_deg)
+        cbor::Map fields{axes.key(axis.name)};
+        fields.add("start", axis.start_deg)
             .add("increment", axis.increment_deg)
             .add("direction", parts_of(axis.direction));
+        if (!axis.starts_deg.empty()) fields.add("starts", axis.starts_deg).add("ends", axis.ends_deg);
     }
     if (geometry.unplaced_swing_deg != 0) {
         cbor::Map{axes.key("two_theta")}.add("start", geometry.unplaced_swing_deg).add("increment", 0.0);

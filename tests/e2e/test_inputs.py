@@ -111,11 +111,11 @@ def test_a_bad_tiff_or_page_costs_only_its_own_frame(process, tmp_path):
     assert master["entry/beambroker/missing"][()].tolist() == [[0, 0], [2, 3], [6, 7]]
 
 
-def test_a_stack_that_describes_only_its_first_page_is_refused(process, tmp_path):
+def test_a_stack_that_holds_only_its_first_page_is_refused(process, tmp_path):
     file = write_tiff(tmp_path / "a.tif", numbered_frames(1), "ImageJ=1.54\nimages=40\n")
     assert "only 1 of its 40" in process(file, code=1)
     write_tiff(file, numbered_frames(1), '{"shape": [40, 67, 101], "truncated": true}')
-    assert "only the first" in process(file, code=1)
+    assert "only 1 of its 40" in process(file, code=1)
 
 
 def test_hdf5_stacks_and_single_images_follow_each_other_however_they_are_stored(process, tmp_path):

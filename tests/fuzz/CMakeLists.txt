@@ -18,6 +18,7 @@ set(parsers
     broker/sources/edf.cpp broker/sources/frame_source.cpp broker/sources/imgcif.cpp broker/sources/npy.cpp
     broker/sources/number_array.cpp broker/sources/spot_file.cpp broker/sources/tiff.cpp broker/sources/tiff_reader.cpp
     broker/sources/curve_table.cpp broker/sources/number_table.cpp broker/sources/q_unit.cpp broker/sources/unpack.cpp
+    broker/sources/edf_frames.cpp broker/sources/unit_scale.cpp
     broker/stream/cbor_reader.cpp broker/stream/cbor_writer.cpp broker/stream/dialect.cpp broker/stream/goniometer.cpp
     broker/stream/json_text.cpp broker/stream/message.cpp broker/stream/recording.cpp broker/stream/user_data.cpp
     broker/stream/v1_header.cpp broker/stream/v1_image.cpp broker/stream/v1_parts.cpp broker/stream/v1_reader.cpp

@@ -6,6 +6,7 @@
 
 #include "broker/sources/cbf.hpp"
 #include "broker/sources/edf.hpp"
+#include "broker/sources/edf_frames.hpp"
 #include "broker/sources/npy.hpp"
 #include "broker/sources/tiff.hpp"
 #include "broker/sources/unpack.hpp"
@@ -67,7 +68,9 @@ void read_frames(FrameSource& source) {
 // CBF
 
 void read_cbf_file(ByteSpan input) {
-    read_frames(*open_cbf(MemoryFile{input}.path()));
+    const MemoryFile file{input};
+    read_frames(*open_cbf(file.path()));
+    read_cbf_goniometer(file.path());
 }
 
 std::string cbf_of(const char* axes, const char* type, const char* digest_line) {
@@ -160,6 +163,20 @@ Inputs edf_files() {
                   "{ Dim_1=4; Dim_2=3; DataType=Signed32; ByteOrder=LowByteFirst; }\n" + zeros});
 }
 
+void read_edf_series(ByteSpan input) {
+    const MemoryFile file{input};
+    read_frames(*open_edf(file.path(), PixelType::float32));
+}
+
+Inputs edf_series() {
+    const std::string image = "{\nDim_1 = 3 ;\nDim_2 = 2 ;\nSize = 24 ;\n}\n" + std::string(24, '\x3F');
+    return texts(
+        {"{\nEDF_DataFormatVersion = 2.40 ;\nDataType = FloatValue ;\nByteOrder = LowByteFirst ;\n"
+         "Dummy = -10 ;\nDDummy = 0.1 ;\nWaveLength = 1e-10 ;\nSampleDistance = 2 m ;\nPSize_1 = 172_um ;\n"
+         "PSize_2 = 172e-6 ;\nCenter_1 = 1.5 ;\nCenter_2 = 4 ;\nOffset_2 = 3 ;\nExposureTime = 0.1 ;\n}\n" +
+         image + image});
+}
+
 void read_npy_file(ByteSpan input) {
     if (!is_npy(input)) fail("it is not .npy");
     check_array(read_npy(input));
@@ -215,7 +232,11 @@ Target tiff_target() {
 }
 
 Target arrays_target() {
-    return {"arrays", {{read_edf_file, edf_files}, {read_npy_file, npy_files}, {read_packed, packed_files}}};
+    return {"arrays",
+            {{read_edf_file, edf_files},
+             {read_edf_series, edf_series},
+             {read_npy_file, npy_files},
+             {read_packed, packed_files}}};
 }
 
 }  // namespace beambroker::fuzz

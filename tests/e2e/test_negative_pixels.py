@@ -1,0 +1,84 @@
+"""Negative pixels are left out where they mark gaps, and count where they are noise, whatever the format."""
+
+import h5py
+import numpy as np
+import pytest
+from harness import process
+from test_commands import write_cbf
+from test_inputs import write_hdf5, write_tiff
+
+SHAPE = (96, 120)
+GEOMETRY = {
+    "geometry.wavelength_A": 1,
+    "geometry.distance_mm": 5000,
+    "geometry.pixel_size_mm": [0.172, 0.172],
+    "geometry.beam_center_px": [60, 48],
+    "analysis.spots.enabled": False,
+}
+
+
+def write_area_detector(path, frames):
+    with h5py.File(path, "w") as file:
+        file["entry/instrument/detector/data"] = frames
+        file["entry/data/data"] = file["entry/instrument/detector/data"]
+        file["entry/instrument/detector"].attrs["NX_class"] = "NXdetector"
+    return path
+
+
+def write_first_as_cbf(path, frames):
+    return write_cbf(path, frames[0])
+
+
+WRITERS = [write_area_detector, write_hdf5, write_tiff, write_first_as_cbf]
+
+
+def assert_mean(folder, file, frame, valid):
+    """Also of the master that comes of it."""
+    for name in ("first", "again"):
+        with process(folder / name, file, settings=GEOMETRY) as master:
+            count, intensity = master["entry/azint/count"][0], master["entry/azint/I"][0]
+            assert count.sum() == pytest.approx(valid.sum(), abs=20)
+            assert np.nansum(count * intensity) / count.sum() == pytest.approx(frame[valid].mean(), abs=0.02)
+            file = master.filename
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize("level", [100, 0.3])
+def test_gaps_and_bad_pixels_are_left_out(tmp_path, write, level):
+    frames = np.random.default_rng(0).poisson(level, (2, *SHAPE)).astype("int32")
+    frames[:, 40:57] = frames[:, :, 30:37] = -1
+    frames[:, 5:30:5, 70:100:5] = -2
+    assert_mean(tmp_path, write(tmp_path / "in", frames), frames[0], frames[0] >= 0)
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize(("level", "noise"), [(2, 10), (1, 1), (-2, 0.6), (-40, 5)])
+@pytest.mark.parametrize("gap", [None, -1])
+def test_the_noise_of_a_dark_subtracted_frame_counts(tmp_path, write, level, noise, gap):
+    frames = np.random.default_rng(0).normal(level, noise, (2, *SHAPE)).round().astype("int32")
+    valid = np.ones(SHAPE, bool)
+    if gap:
+        valid[40:57] = False
+        frames[:, ~valid] = gap
+    assert_mean(tmp_path, write(tmp_path / "in", frames), frames[0], valid)
+
+
+@pytest.mark.parametrize("level", [100, 2])
+def test_gaps_among_floats_are_masked(tmp_path, level):
+    frames = np.random.default_rng(0).normal(level, 10, (2, *SHAPE)).astype("float32")
+    frames[:, 40:57] = -1
+    with process(tmp_path / "out", write_tiff(tmp_path / "in", frames)) as master:
+        np.testing.assert_array_equal(master["entry/instrument/detector/pixel_mask"], frames[0] == -1)
+
+
+def test_a_mark_far_below_the_noise_is_left_out(tmp_path):
+    frames = np.random.default_rng(0).normal(2, 10, (2, *SHAPE)).astype("int32")
+    frames[:, ::9, ::7] = -9999
+    assert_mean(tmp_path, write_tiff(tmp_path / "in", frames), frames[0], frames[0] != -9999)
+
+
+def test_a_stated_least_value_holds(tmp_path):
+    frames = np.random.default_rng(0).normal(2, 10, (2, *SHAPE)).astype("int32")
+    with h5py.File(write_area_detector(tmp_path / "in", frames), "r+") as file:
+        file["entry/instrument/detector/underload_value"] = -5
+    assert_mean(tmp_path, tmp_path / "in", frames[0], frames[0] >= -5)
