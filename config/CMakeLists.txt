@@ -4,8 +4,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS settings.schema.j
 file(CONFIGURE OUTPUT schema_text.inc CONTENT "R\"json(@SCHEMA_TEXT@)json\"\n" @ONLY)
 
 beambroker_library(bb_config
-    analysis_from_json.cpp from_json.cpp imaging_settings.cpp load.cpp overrides.cpp poni.cpp region.cpp
-    saxs_settings.cpp schema.cpp)
+    analysis_from_json.cpp from_json.cpp imaging_settings.cpp load.cpp named_detectors.cpp overrides.cpp poni.cpp
+    region.cpp saxs_settings.cpp schema.cpp)
 target_include_directories(bb_config PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(bb_config SYSTEM PRIVATE ${VALIJSON_INCLUDE})
 target_compile_definitions(bb_config PRIVATE VALIJSON_USE_EXCEPTIONS=1)

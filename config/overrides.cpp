@@ -1,15 +1,18 @@
 #include "config/overrides.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "config/imaging_settings.hpp"
+#include "config/named_detectors.hpp"
 
 namespace beambroker {
 
 struct MergedMask {
     MaskSettings settings;
+    NamedDetector detector;
     uint32_t width;
     uint32_t height;
     SharedArray<uint32_t> own;
@@ -58,16 +61,62 @@ void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
     }
 }
 
-MergedMaskPtr merge_masks(const MaskSettings& settings, const SeriesHeader& header, const MergedMaskPtr& previous) {
+/// Headers carry millimetres in fields for metres, and placeholders. Such a length is made 0, as if nobody had stated
+/// it, so that neither a result nor the master passes it on.
+void unset_implausible_lengths(const GeometrySettings& settings, SeriesHeader& header) {
+    Geometry& geometry = header.geometry;
+    const PixelPosition center = geometry.beam_center();
+    const double distance_m = geometry.distance_m();
+    if (geometry.wavelength_A > 400 || (geometry.wavelength_A > 0 && geometry.wavelength_A < 1e-3)) {
+        geometry.implausible.wavelength_A = std::exchange(geometry.wavelength_A, 0);
+    }
+    if (const double pixel_m = std::max(geometry.pixel_x_m, geometry.pixel_y_m); pixel_m >= 0.01) {
+        geometry.implausible.pixel_m = pixel_m;
+        geometry.pixel_x_m = geometry.pixel_y_m = 0;
+        geometry.place(center, distance_m);
+    }
+
+    // The longest flight tubes are under 40 m, and a setting is how to state one that is longer.
+    const bool from_settings = settings.poni || settings.corner_mm || settings.distance_mm;
+    const bool too_far = distance_m > 40 && !from_settings;
+    // A camera for imaging can all but touch the sample.
+    const bool imaging = header.tomography || header.scan_plan;
+    const double side_m = std::max(header.width * geometry.pixel_x_m, header.height * geometry.pixel_y_m);
+    const double nearest_m = std::min(0.1 * side_m, from_settings ? 0.005 : 0.015);
+    const bool too_near = distance_m > 1e-9 && distance_m < nearest_m && !imaging;
+    if (too_far || too_near) {
+        geometry.implausible.distance_m = distance_m;
+        geometry.place(center, 0);
+    }
+    // Other series are warned of every defect of their geometry.
+    if (imaging && geometry.implausible != ImplausibleLengths{}) {
+        header.warnings.push_back("the recorded geometry is not complete: " + geometry.defect().value());
+    }
+}
+
+/// A detector that is no flat grid is recorded without a distance, so that no other program takes it for one.
+void check_layout(const GeometrySettings& settings, SeriesHeader& header) {
+    Geometry& geometry = header.geometry;
+    if (geometry.layout == PixelLayout::flat_grid) {
+        geometry.layout = layout_of_described(header.detector_description, header.width, header.height);
+    }
+    if (settings.poni) geometry.poni_misfit = misfit_of(settings.poni->detector, header.width, header.height);
+    if (geometry.layout_defect()) geometry.place(geometry.beam_center(), 0);
+}
+
+MergedMaskPtr merge_masks(const MaskSettings& settings, const NamedDetector& detector, const SeriesHeader& header,
+                          const MergedMaskPtr& previous) {
     constexpr uint32_t user_bit = 1U << 8;  // as NXmx defines it
-    if (settings.files.empty() && settings.shapes.empty() && settings.runs.empty()) return nullptr;
+    const bool gaps = has_gaps(detector, header.width, header.height);
+    if (!gaps && settings.files.empty() && settings.shapes.empty() && settings.runs.empty()) return nullptr;
     if (mask_misfit(settings, header.width, header.height)) return nullptr;
     const SharedArray<uint32_t>& own = header.channels.front().mask;
-    if (previous && previous->settings == settings && previous->width == header.width &&
-        previous->height == header.height && same_values(previous->own, own)) {
+    if (previous && previous->settings == settings && previous->detector == detector &&
+        previous->width == header.width && previous->height == header.height && same_values(previous->own, own)) {
         return previous;
     }
     std::vector<uint32_t> mask = own ? *own : std::vector<uint32_t>(header.pixel_count());
+    if (gaps) mark_gaps(detector, header.width, header.height, mask);
     const auto cover = [&](const std::vector<Run>& runs) {
         for (const Run& run : runs) {
             for (uint32_t i = 0; i < run.length; ++i) mask[size_t{run.y} * header.width + run.x + i] |= user_bit;
@@ -79,7 +128,7 @@ MergedMaskPtr merge_masks(const MaskSettings& settings, const SeriesHeader& head
     for (const auto& [name, shape] : settings.shapes) cover(shape.runs(header.width, header.height));
     cover(settings.runs);
     return std::make_shared<const MergedMask>(
-        MergedMask{settings, header.width, header.height, own, share(std::move(mask))});
+        MergedMask{settings, detector, header.width, header.height, own, share(std::move(mask))});
 }
 
 std::optional<std::string> file_misfit(const char* key, const PixelMapPtr& map, uint32_t width, uint32_t height) {
@@ -136,7 +185,10 @@ MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, co
     if (settings.pixel_limits.underload) header.limits.underload = settings.pixel_limits.underload;
     header.tomography = header.tomography || settings.analysis.imaging->tomography.enabled;
     override_geometry(settings.geometry, header);
-    MergedMaskPtr mask = merge_masks(settings.mask, header, previous);
+    check_layout(settings.geometry, header);
+    unset_implausible_lengths(settings.geometry, header);
+    const NamedDetector detector = settings.geometry.poni ? settings.geometry.poni->detector : NamedDetector{};
+    MergedMaskPtr mask = merge_masks(settings.mask, detector, header, previous);
     if (mask) header.channels.front().mask = mask->merged;
     return mask;
 }

@@ -7,8 +7,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "config/named_detectors.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/series.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -68,35 +70,6 @@ double required(const Fields& fields, const char* key) {
     fail("distortion splines are not supported; results would be misplaced");
 }
 
-/// The pixel size of a detector that pyFAI knows by this name. Those that are read out in several modes, as CCDs are,
-/// are left out: the name does not fix theirs.
-std::optional<double> pixel_size_of(std::string_view detector) {
-    struct Family {
-        std::string_view prefix;
-        double pixel_m;
-    };
-    // The first that fits counts.
-    constexpr std::array<Family, 10> families{{
-        {"pilatus4", 150e-6},
-        {"pilatus", 172e-6},
-        {"eiger", 75e-6},
-        {"jungfrau", 75e-6},
-        {"lambda", 55e-6},
-        {"maxipix", 55e-6},
-        {"hf", 150e-6},
-        {"imxpad", 130e-6},
-        {"dexela2923", 75e-6},
-        {"mar555", 139e-6},
-    }};
-    std::string name = lower_case(detector);
-    if (name.find('/') != std::string::npos || name.ends_with(".h5") || name.ends_with(".nxs")) return std::nullopt;
-    std::erase_if(name, [](char letter) { return letter == ' ' || letter == '_'; });
-    for (const auto& [prefix, pixel_m] : families) {
-        if (name.starts_with(prefix)) return pixel_m;
-    }
-    return std::nullopt;
-}
-
 /// One factor for both axes, or one for each.
 std::array<double, 2> binning_of(const nlohmann::json& config) {
     if (!config.contains("binning") || config["binning"].is_null()) return {1, 1};
@@ -107,6 +80,21 @@ std::array<double, 2> binning_of(const nlohmann::json& config) {
         return std::round(value.get<double>());
     };
     return {factor(0), factor(1)};
+}
+
+/// Sets the rows' and the columns' `member` from a pair of sizes, if the key is there.
+void read_shape(const nlohmann::json& config, const char* key, uint32_t NamedDetector::Axis::* member,
+                NamedDetector& detector) {
+    if (!config.contains(key) || config[key].is_null()) return;
+    const nlohmann::json& pair = config[key];
+    const auto is_size = [](const nlohmann::json& value) {
+        return value.is_number() && value >= 1 && value <= max_image_side;
+    };
+    if (!pair.is_array() || pair.size() != 2 || !is_size(pair[0]) || !is_size(pair[1])) {
+        fail("Detector_config: {} must be like [195, 487]", key);
+    }
+    detector.rows.*member = pair[0].get<uint32_t>();
+    detector.columns.*member = pair[1].get<uint32_t>();
 }
 
 void read_detector_config(const std::string& text, Poni& poni) {
@@ -128,6 +116,12 @@ void read_detector_config(const std::string& text, Poni& poni) {
     }
     poni.orientation = static_cast<int>(orientation);
     if (config.contains("splinefile") && !config["splinefile"].is_null()) refuse_distortion();
+    // Only a detector whose name fixes its pixels is held to its size.
+    if (poni.detector.pixel_m > 0) read_shape(config, "max_shape", &NamedDetector::Axis::pixels, poni.detector);
+    if (poni.detector.rows.module > 0) read_shape(config, "module_size", &NamedDetector::Axis::module, poni.detector);
+    for (const char* key : {"x_offset_file", "y_offset_file"}) {
+        if (config.contains(key) && !config[key].is_null()) poni.detector.layout = PixelLayout::uneven;
+    }
     if (config.contains("radius")) fail("Detector_config: curved detectors are not supported");
     if (config.contains("filename") && !config["filename"].is_null()) {
         fail(
@@ -161,9 +155,10 @@ Poni parse_poni(std::string_view text) {
               .wavelength_m = number(fields, "Wavelength"),
               .pixel1_m = number(fields, "PixelSize1"),
               .pixel2_m = number(fields, "PixelSize2")};
-    if (const auto usual_m = fields.contains("detector") ? pixel_size_of(fields.at("detector")) : std::nullopt) {
-        poni.pixel1_m = poni.pixel1_m.value_or(*usual_m);
-        poni.pixel2_m = poni.pixel2_m.value_or(*usual_m);
+    if (fields.contains("detector")) poni.detector = detector_named(fields.at("detector"));
+    if (poni.detector.pixel_m > 0) {
+        poni.pixel1_m = poni.pixel1_m.value_or(poni.detector.pixel_m);
+        poni.pixel2_m = poni.pixel2_m.value_or(poni.detector.pixel_m);
     }
     if (fields.contains("detector_config")) read_detector_config(fields.at("detector_config"), poni);
     if (fields.contains("splinefile") && lower_case(fields.at("splinefile")) != "none") refuse_distortion();
@@ -171,6 +166,9 @@ Poni parse_poni(std::string_view text) {
         fail("Parallax: the parallax correction is not supported; calibrate without it");
     }
     check_lengths(poni);
+    if (fields.contains("detector") && poni.pixel1_m && poni.pixel2_m) {
+        set_binning(poni.detector, fields.at("detector"), *poni.pixel1_m, *poni.pixel2_m);
+    }
     return poni;
 }
 

@@ -8,6 +8,28 @@
 
 namespace beambroker {
 
+/// What pyFAI knows of a detector by its name.
+struct NamedDetector {
+    /// Its rows or its columns, in pixels before binning.
+    struct Axis {
+        uint32_t pixels = 0;  ///< 0 if the name does not fix it
+        uint32_t module = 0;  ///< 0 if there are no gaps
+        uint32_t gap = 0;
+        uint32_t seam = 0;  ///< a narrow gap in the middle of each module
+        uint32_t binning = 1;
+
+        bool operator==(const Axis&) const = default;
+    };
+
+    PixelLayout layout = PixelLayout::flat_grid;
+    double pixel_m = 0;  ///< 0 if the name does not fix it
+    Axis rows;
+    Axis columns;
+    bool round = false;  ///< its sensor is the disc that fits into the frame
+
+    bool operator==(const NamedDetector&) const = default;
+};
+
 /// A pyFAI calibration. Axis 1 runs along the rows' index (slow), axis 2 along the columns' (fast).
 struct Poni {
     double distance_m = 0;
@@ -20,6 +42,7 @@ struct Poni {
     std::optional<double> pixel1_m;  ///< as the file states it, or else as the detector that it names has it
     std::optional<double> pixel2_m;
     int orientation = 3;
+    NamedDetector detector;
 
     /// Sets the pose of a detector whose pixel size `geometry` already holds.
     void place(Geometry& geometry, uint32_t width, uint32_t height) const;

@@ -1,5 +1,6 @@
 #include "core/geometry.hpp"
 
+#include <array>
 #include <vector>
 
 #include <fmt/core.h>
@@ -11,7 +12,35 @@ namespace {
 
 constexpr double edge_on = 1e-9;
 
+struct LayoutWords {
+    const char* name;
+    const char* description;
+};
+
+/// In the order of PixelLayout.
+constexpr std::array<LayoutWords, 4> layout_words{{
+    {"flat_grid", "is a flat grid"},
+    {"curved", "is curved"},
+    {"separate_modules", "has separately placed modules"},
+    {"uneven", "has unevenly spaced pixels"},
+}};
+
+const LayoutWords& words_for(PixelLayout layout) {
+    return layout_words.at(static_cast<size_t>(layout));
+}
+
 }  // namespace
+
+const char* name_of(PixelLayout layout) {
+    return words_for(layout).name;
+}
+
+PixelLayout pixel_layout_named(std::string_view name) {
+    for (size_t i = 0; i < layout_words.size(); ++i) {
+        if (name == layout_words.at(i).name) return static_cast<PixelLayout>(i);
+    }
+    return PixelLayout::uneven;
+}
 
 Vec3 rotate(Vec3 vector, Vec3 axis, double angle_rad) {
     const Vec3 direction = unit(axis);
@@ -34,7 +63,22 @@ void Geometry::place(PixelPosition center, double distance_m) {
     corner_m = Vec3{0, 0, distance_m / slant} - (center.x * pixel_x_m) * fast - (center.y * pixel_y_m) * slow;
 }
 
+std::optional<std::string> Geometry::layout_defect() const {
+    constexpr const char* limit = "only a regular flat grid of pixels is supported";
+    if (layout != PixelLayout::flat_grid)
+        return fmt::format("the detector {}; {}", words_for(layout).description, limit);
+    if (poni_misfit.layout != PixelLayout::flat_grid) {
+        return fmt::format("the PONI file's detector {}; {}", words_for(poni_misfit.layout).description, limit);
+    }
+    if (poni_misfit.width == 0) return std::nullopt;
+    return fmt::format(
+        "the PONI file's detector has {} x {} pixels, and the frames have another size; set geometry.poni_file to a "
+        "calibration of such frames",
+        poni_misfit.width, poni_misfit.height);
+}
+
 std::optional<std::string> Geometry::defect() const {
+    if (auto reason = layout_defect()) return reason;
     if (unplaced_swing_deg != 0) {
         return fmt::format(
             "the detector is swung out by {} degrees about an unknown axis; set geometry.poni_file, "
@@ -43,14 +87,18 @@ std::optional<std::string> Geometry::defect() const {
     }
     std::vector<std::string> unset;
     std::vector<std::string> keys;
-    const auto note = [&](bool missing, const char* what, const char* key) {
+    const auto note = [&](bool missing, const char* what, const char* key, double stated = 0, const char* unit = "") {
         if (!missing) return;
-        unset.push_back(fmt::format("the {} is 0", what));
+        unset.push_back(stated == 0
+                            ? fmt::format("the {} is 0", what)
+                            : fmt::format("the {} is stated as {:g} {}, which must be in another unit or a placeholder",
+                                          what, stated, unit));
         keys.emplace_back(key);
     };
-    note(pixel_x_m <= 0 || pixel_y_m <= 0, "pixel size", "geometry.pixel_size_mm");
-    note(!(wavelength_A > 0), "wavelength", "geometry.wavelength_A");
-    note(!(distance_m() > 0), "detector distance", "geometry.distance_mm");
+    note(pixel_x_m <= 0 || pixel_y_m <= 0, "pixel size", "geometry.pixel_size_mm", implausible.pixel_m, "m");
+    note(!(wavelength_A > 0), "wavelength", "geometry.wavelength_A", implausible.wavelength_A, "A");
+    // A tilted detector that is placed at 0 keeps a rounding error.
+    note(!(distance_m() > 1e-9), "detector distance", "geometry.distance_mm", implausible.distance_m, "m");
     note(corner_m.x == 0 && corner_m.y == 0 && unplaced_center == PixelPosition{}, "beam centre",
          "geometry.beam_center_px");
     if (unset.empty()) return std::nullopt;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 #include <optional>
 #include <string>
+#include <string_view>
 
 /// All directions are in the NeXus frame: the sample at the origin, z along the beam, y up, x to the left looking
 /// downstream. Pixel positions count from the outer corner of the first pixel.
@@ -75,6 +77,32 @@ constexpr double reciprocal_of(double d_A) {
     return 2 * std::numbers::pi / d_A;
 }
 
+/// How a detector's pixels lie. Scattering angles can be worked out only for a flat grid.
+enum class PixelLayout : uint8_t { flat_grid, curved, separate_modules, uneven };
+
+/// As files and streams spell it.
+const char* name_of(PixelLayout layout);
+/// A name that is not known is taken for `uneven`.
+PixelLayout pixel_layout_named(std::string_view name);
+
+/// Lengths that the frames' source stated, and that cannot be in the unit that it gave them. 0 where there is none.
+struct ImplausibleLengths {
+    double distance_m = 0;
+    double pixel_m = 0;
+    double wavelength_A = 0;
+
+    bool operator==(const ImplausibleLengths&) const = default;
+};
+
+/// Why a PONI file does not place the frames' pixels. As it is made, it says that the file does.
+struct PoniMisfit {
+    PixelLayout layout = PixelLayout::flat_grid;  ///< of the detector that the file names
+    uint32_t width = 0;                           ///< of that detector, if the frames have another size
+    uint32_t height = 0;
+
+    bool operator==(const PoniMisfit&) const = default;
+};
+
 /// A flat detector and the beam. A length of 0 means that nobody stated it.
 struct Geometry {
     double wavelength_A = 0;
@@ -85,6 +113,9 @@ struct Geometry {
     Vec3 slow{0, -1, 0};
     PixelPosition unplaced_center;  ///< the beam centre, while there is no pixel size to place the detector by it
     double unplaced_swing_deg = 0;  ///< a two-theta angle that the pose leaves out, because its axis is not known
+    PixelLayout layout = PixelLayout::flat_grid;  ///< as the frames' source has it
+    PoniMisfit poni_misfit;
+    ImplausibleLengths implausible;
 
     Vec3 position_m(double x_px, double y_px) const {
         return corner_m + (x_px * pixel_x_m) * fast + (y_px * pixel_y_m) * slow;
@@ -108,6 +139,9 @@ struct Geometry {
 
     /// Whether the detector faces the beam squarely, with its first pixel at the top left seen from the sample.
     bool upright() const { return fast == Geometry{}.fast && slow == Geometry{}.slow; }
+
+    /// Why no pose of a flat grid can describe the pixels.
+    std::optional<std::string> layout_defect() const;
 
     /// Why scattering angles cannot be worked out, and which setting would mend that.
     std::optional<std::string> defect() const;

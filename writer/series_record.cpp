@@ -75,6 +75,7 @@ void fields(Archive& field, T& header) {
     field("unplaced_center_x", header.geometry.unplaced_center.x);
     field("unplaced_center_y", header.geometry.unplaced_center.y);
     field("unplaced_swing_deg", header.geometry.unplaced_swing_deg);
+    field("pixel_layout", header.geometry.layout);
     field("goniometer", header.goniometer);
     field("scan_plan", header.scan_plan);
     field("tomography", header.tomography);
@@ -144,6 +145,7 @@ struct Saver {
         }
     }
     static json save(const ScanPlanPtr& plan) { return plan ? save(plan->steps()) : json{}; }
+    static json save(PixelLayout layout) { return name_of(layout); }
     static json save(const Date& date) { return format_date(date); }
     template <class T>
     static json save(const std::optional<T>& value) {
@@ -184,6 +186,7 @@ struct Loader {
         load(saved, steps);
         plan = std::make_shared<const ScanPlan>(std::move(steps));
     }
+    static void load(const json& saved, PixelLayout& layout) { layout = pixel_layout_named(saved.get<std::string>()); }
     static void load(const json& saved, Date& date) { date = parse_date(saved.get<std::string>()).value_or(Date{}); }
     template <class T>
     static void load(const json& saved, std::optional<T>& value) {

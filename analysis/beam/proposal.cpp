@@ -171,6 +171,10 @@ Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptio
     }
 
     find_hot_pixels(sums, options, proposal);
+    if (const auto defect = geometry.layout_defect()) {
+        proposal.why_no_center = proposal.why_no_shadow = *defect;
+        return proposal;
+    }
     const Grid grid = Grid::of(sums, most_cells);
     if (const auto rings = find_center(grid, geometry, options, backend, fallbacks, proposal)) {
         mark_shadow(sums, grid, find_shadow(grid, *rings, options.shadow_level), proposal);

@@ -84,61 +84,105 @@ std::vector<Bits> decode_byte_offset(ByteSpan data, size_t count) {
     return pixels;
 }
 
+/// One array of pixels in the file.
+struct BinarySection {
+    BinarySection(std::string_view mime, ByteSpan rest) {
+        if (lower_case(mime).find("x-cbf_byte_offset") == std::string::npos) {
+            fail("only CBF's byte-offset compression is supported");
+        }
+        width = mime_count(mime, "X-Binary-Size-Fastest-Dimension");
+        height = mime_count(mime, "X-Binary-Size-Second-Dimension");
+        check_image_size(width, height);
+        const uint64_t size = mime_count(mime, "X-Binary-Size");
+        if (size > rest.size()) fail("the file is cut off: it has {} of its {} bytes of pixels", rest.size(), size);
+        data = rest.first(size);
+        digest = mime_field(mime, "Content-MD5");
+        type = element_type(mime);
+    }
+
+    uint64_t width = 0;
+    uint64_t height = 0;
+    ByteSpan data;
+    std::string digest;
+    PixelType type = PixelType::int32;
+};
+
+/// A detector of several panels may have a section for each. They are stacked, the first on top.
 class CbfFile final : public FrameSource {
 public:
     explicit CbfFile(const Path& path) : bytes_{unpack(read_file(path))} {
         const std::string_view whole = text_of(bytes_);
         if (whole.empty()) fail("the file is empty");
-        const size_t section = whole.find(binary_section);
-        const size_t start = whole.find(binary_start, section);
-        if (start == std::string_view::npos) {
+        find_sections();
+        if (sections_.empty()) {
             fail("{}",
                  whole.starts_with("###CBF") ? "the CBF has no binary section" : "it is neither CBF, TIFF nor HDF5");
         }
-        read_binary_section(whole.substr(section, start - section),
-                            ByteSpan{bytes_}.subspan(start + binary_start.size()));
-        read_pilatus_header(whole.substr(0, section), header_);
-        read_imgcif_axes(whole.substr(0, section), header_);
+        describe_pixels();
+        const std::string_view text = whole.substr(0, whole.find(binary_section));
+        read_pilatus_header(text, header_);
+        read_imgcif_axes(text, header_);
     }
 
     const SeriesHeader& header() const override { return header_; }
 
     Frame read(uint64_t /*id*/) override {
-        check_digest(data_, digest_);
+        const PixelType type = sections_.front().type;
         Frame frame;
-        frame.images.push_back(with_pixel_bits(type_, [&]<class Bits>(Bits) {
-            return encode_image(bytes_of(decode_byte_offset<Bits>(data_, header_.pixel_count())), header_.width,
-                                header_.height, type_);
+        frame.images.push_back(with_pixel_bits(type, [&]<class Bits>(Bits) {
+            std::vector<Bits> pixels;
+            for (const BinarySection& section : sections_) {
+                check_digest(section.data, section.digest);
+                std::vector<Bits> panel = decode_byte_offset<Bits>(section.data, section.width * section.height);
+                if (pixels.empty()) {
+                    pixels = std::move(panel);
+                } else {
+                    pixels.insert(pixels.end(), panel.begin(), panel.end());
+                }
+            }
+            return encode_image(bytes_of(pixels), header_.width, header_.height, type);
         }));
         return frame;
     }
 
 private:
-    void read_binary_section(std::string_view mime, ByteSpan rest) {
-        if (lower_case(mime).find("x-cbf_byte_offset") == std::string::npos) {
-            fail("only CBF's byte-offset compression is supported");
+    void find_sections() {
+        for (ByteSpan rest = bytes_;;) {
+            const std::string_view text = text_of(rest);
+            const size_t section = text.find(binary_section);
+            const size_t start = text.find(binary_start, section);
+            if (start == std::string_view::npos) return;
+            rest = rest.subspan(start + binary_start.size());
+            sections_.emplace_back(text.substr(section, start - section), rest);
+            rest = rest.subspan(sections_.back().data.size());
         }
-        const uint64_t width = mime_count(mime, "X-Binary-Size-Fastest-Dimension");
-        const uint64_t height = mime_count(mime, "X-Binary-Size-Second-Dimension");
-        check_image_size(width, height);
-        const uint64_t size = mime_count(mime, "X-Binary-Size");
-        if (size > rest.size()) fail("the file is cut off: it has {} of its {} bytes of pixels", rest.size(), size);
-        data_ = rest.first(size);
-        digest_ = mime_field(mime, "Content-MD5");
-        type_ = element_type(mime);
+    }
 
-        header_ = plain_header(1, static_cast<uint32_t>(width), static_cast<uint32_t>(height), type_);
-        if (is_signed(type_)) header_.limits.no_data = -1;  // -1 marks gaps and -2 bad pixels
+    void describe_pixels() {
+        const BinarySection& first = sections_.front();
+        uint64_t height = 0;
+        for (const BinarySection& section : sections_) {
+            if (section.width != first.width || section.type != first.type) {
+                fail("it holds {} arrays that differ in width or type, so they are no one frame", sections_.size());
+            }
+            height += section.height;
+        }
+        check_image_size(first.width, height);
+        header_ = plain_header(1, static_cast<uint32_t>(first.width), static_cast<uint32_t>(height), first.type);
+        if (is_signed(first.type)) header_.limits.no_data = -1;  // -1 marks gaps and -2 bad pixels
+        if (sections_.size() > 1) header_.geometry.layout = PixelLayout::separate_modules;
     }
 
     Bytes bytes_;
-    ByteSpan data_;
-    std::string digest_;
-    PixelType type_ = PixelType::int32;
+    std::vector<BinarySection> sections_;
     SeriesHeader header_;
 };
 
 }  // namespace
+
+bool is_cbf(ByteSpan file) {
+    return text_of(file).starts_with("###CBF") || text_of(file).find(binary_section) != std::string_view::npos;
+}
 
 std::unique_ptr<FrameSource> open_cbf(const Path& path) {
     return std::make_unique<CbfFile>(path);

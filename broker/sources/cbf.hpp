@@ -7,6 +7,8 @@
 
 namespace beambroker {
 
+bool is_cbf(ByteSpan file);
+
 /// A miniCBF file, plain or packed, as a series of one frame.
 std::unique_ptr<FrameSource> open_cbf(const Path& path);
 

@@ -19,6 +19,13 @@ std::vector<std::string_view> header_words(std::string_view line) {
     return words;
 }
 
+/// 1 for a word that is no length.
+double metres_in(std::string_view unit) {
+    const std::map<std::string, double> lengths{{"cm", 1e-2}, {"mm", 1e-3}, {"um", 1e-6}, {"µm", 1e-6}};
+    const auto found = lengths.find(lower_case(unit));
+    return found == lengths.end() ? 1 : found->second;
+}
+
 class Lines {
 public:
     explicit Lines(std::string_view text) {
@@ -39,12 +46,12 @@ public:
         return found == rest_.end() ? "" : trim(found->second.substr(found->second.starts_with(':') ? 1 : 0));
     }
 
-    /// The `index`th number on the key's line, which is scaled to metres if the word after it is "mm".
+    /// The `index`th number on the key's line, which is scaled to metres if the word after it is another length.
     std::optional<double> number(std::string_view key, size_t index = 0) const {
         const auto words = header_words(text(key));
         for (size_t i = 0; i < words.size(); ++i) {
             const auto value = parse_number(words[i]);
-            if (value && index-- == 0) return i + 1 < words.size() && words[i + 1] == "mm" ? *value * 1e-3 : *value;
+            if (value && index-- == 0) return *value * (i + 1 < words.size() ? metres_in(words[i + 1]) : 1);
         }
         return std::nullopt;
     }

@@ -108,6 +108,17 @@ void read_pose(const CifColumns& block, Axes& axes, Geometry& geometry) {
     set_pose(geometry, links, axis_named(axes, fast).link.direction, axis_named(axes, slow).link.direction);
 }
 
+PixelLayout layout_in(const CifColumns& block, const Axes& axes) {
+    // One panel has two directions, and each has one axis.
+    const std::vector<CifRow> pixel_axes = rows_of(block, "_array_structure_list_axis.", {"axis_id"});
+    const std::vector<CifRow> directions = rows_of(block, "_array_structure_list.", {"precedence"});
+    for (const CifRow& row : pixel_axes) {
+        if (axes.contains(row[0]) && axes.at(row[0]).link.rotates) return PixelLayout::curved;
+    }
+    const bool several = pixel_axes.size() > 2 || std::ranges::count(directions, CifRow{"1"}) > 1;
+    return several ? PixelLayout::separate_modules : PixelLayout::flat_grid;
+}
+
 std::vector<GoniometerAxis> read_goniometer(Axes& axes) {
     std::vector<std::string> longest;
     for (const auto& [name, axis] : axes) {
@@ -131,8 +142,9 @@ void read_imgcif_axes(std::string_view text, SeriesHeader& header) {
     try {
         const CifColumns block = read_cif_columns(std::string{text.substr(0, text.rfind("_array_data.data"))});
         Axes axes = read_axes(block);
+        if (header.geometry.layout == PixelLayout::flat_grid) header.geometry.layout = layout_in(block, axes);
         Geometry geometry = header.geometry;
-        read_pose(block, axes, geometry);
+        if (geometry.layout == PixelLayout::flat_grid) read_pose(block, axes, geometry);
         if (auto goniometer = read_goniometer(axes); !goniometer.empty()) header.goniometer = std::move(goniometer);
         header.geometry = geometry;
     } catch (const std::exception& error) {

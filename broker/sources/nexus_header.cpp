@@ -39,6 +39,7 @@ public:
         tolerate("range of valid pixels", [&] { read_limits(); });
         tolerate("wavelength", [&] { read_wavelength(); });
         tolerate("detector's position", [&] { read_pose(); });
+        tolerate("layout of pixels", [&] { read_layout(); });
         tolerate("goniometer", [&] { read_goniometer(); });
         for (Channel& channel : header_.channels) read_channel(channel);
     }
@@ -177,8 +178,7 @@ private:
         const std::vector<std::string> modules = file_.groups_of_class(groups_.detector, "NXdetector_module");
         geometry.pixel_x_m = quantity(field("x_pixel_size"), "m").value_or(0);
         geometry.pixel_y_m = quantity(field("y_pixel_size"), "m").value_or(0);
-        if (modules.size() > 1)
-            fail("it has {} separately placed modules; only flat detectors are supported", modules.size());
+        if (modules.size() > 1) return join_modules(modules);
 
         // The axes in files from EIGER firmware are unreliable; their plain fields are what the beamline set.
         const bool from_firmware = file_.exists(field("eiger_fw_version")) && file_.exists(field("beam_center_x"));
@@ -192,18 +192,83 @@ private:
             return;
         }
 
-        const std::string fast_path = modules.front() + "/fast_pixel_direction";
+        place_module(modules.front(), geometry);
+    }
+
+    void place_module(const std::string& module, Geometry& geometry) const {
+        const std::string fast_path = module + "/fast_pixel_direction";
         const ChainLink fast = link_at(fast_path);
-        const ChainLink slow = link_at(modules.front() + "/slow_pixel_direction");
+        const ChainLink slow = link_at(module + "/slow_pixel_direction");
         std::vector<ChainLink> chain{{.offset_m = fast.offset_m}};
-        for (const std::string& path :
-             axis_paths_from(file_, modules.front(), file_.text_attribute(fast_path, "depends_on"))) {
+        for (const std::string& path : axis_paths_from(file_, module, file_.text_attribute(fast_path, "depends_on"))) {
             chain.push_back(link_at(path));
         }
         set_pose(geometry, chain, fast.direction, slow.direction);
         geometry.pixel_x_m = fast.value;
         geometry.pixel_y_m = slow.value;
         if (geometry.upright()) geometry.unplaced_swing_deg = quantity(field("two_theta"), "deg").value_or(0);
+    }
+
+    /// Modules are one flat grid if each lies where its place in the frame puts it, to within half a pixel.
+    void join_modules(const std::vector<std::string>& modules) {
+        header_.geometry.layout = PixelLayout::separate_modules;
+        std::optional<Geometry> grid;
+        for (const std::string& module : modules) {
+            const auto origin = file_.values<double>(module + "/data_origin");
+            const auto size = file_.values<double>(module + "/data_size");
+            if (origin.size() != 2 || size.size() != 2) return;
+            Geometry own = header_.geometry;
+            place_module(module, own);
+            own.corner_m = own.position_m(-origin[1], -origin[0]);
+            if (!grid) grid = own;
+            for (const double y : {origin[0], origin[0] + size[0]}) {
+                for (const double x : {origin[1], origin[1] + size[1]}) {
+                    if (!(length(own.position_m(x, y) - grid->position_m(x, y)) <= 0.5 * grid->pixel_x_m)) return;
+                }
+            }
+        }
+        header_.geometry = *grid;
+        header_.geometry.layout = PixelLayout::flat_grid;
+    }
+
+    /// Whether a field that may have a value for each pixel has several that differ.
+    bool varies(const char* name) const {
+        if (!file_.exists(field(name)) || file_.dims(field(name)).empty()) return false;
+        const std::vector<double> values = file_.values<double>(field(name));
+        return std::ranges::any_of(
+            values, [&](double value) { return std::abs(value - values[0]) > 1e-3 * std::abs(values[0]); });
+    }
+
+    /// Whether a field with each pixel's offset, as [n] or [y, x], has one that is over half a step off a regular grid.
+    bool is_off_grid(const char* name) const {
+        const std::vector<double> offsets = file_.values<double>(field(name));
+        if (offsets.size() < 3) return false;
+        const size_t columns = file_.dims(field(name)).back();
+        const size_t rows = offsets.size() / columns;
+        const auto step_to = [&](size_t last, size_t count) {
+            return count > 1 ? (offsets[last] - offsets[0]) / static_cast<double>(count - 1) : 0;
+        };
+        const double across = step_to(columns - 1, columns);
+        const double down = step_to((rows - 1) * columns, rows);
+        for (size_t y = 0; y < rows; ++y) {
+            for (size_t x = 0; x < columns; ++x) {
+                const double regular = offsets[0] + static_cast<double>(x) * across + static_cast<double>(y) * down;
+                if (std::abs(offsets[y * columns + x] - regular) > 0.5 * std::hypot(across, down)) return true;
+            }
+        }
+        return false;
+    }
+
+    void read_layout() {
+        PixelLayout& layout = header_.geometry.layout;
+        if (const std::string stated = file_.text(field("pixel_layout")); !stated.empty()) {
+            layout = pixel_layout_named(stated);
+        } else if (is_off_grid("z_pixel_offset")) {
+            layout = PixelLayout::curved;
+        } else if (is_off_grid("x_pixel_offset") || is_off_grid("y_pixel_offset") || varies("x_pixel_size") ||
+                   varies("y_pixel_size")) {
+            layout = PixelLayout::uneven;
+        }
     }
 
     double center_px(const char* name, double pixel_m) const {
@@ -262,13 +327,28 @@ private:
         return share(file_.values<T>(path));
     }
 
+    /// With those that NXmx adds to it as pixel_mask_2 and so on. They are read in 64 bits, because HDF5 would make
+    /// the bits of a negative value 0 in an unsigned type.
+    SharedArray<uint32_t> mask_at(const std::string& path) const {
+        std::vector<uint32_t> mask;
+        const std::string group = Path{path}.parent_path();
+        for (const std::string& name : file_.list(group)) {
+            if (!is_pixel_mask_name(name)) continue;
+            const auto bits = per_pixel<int64_t>(fmt::format("{}/{}", group, name));
+            if (!bits) continue;
+            mask.resize(bits->size());
+            for (size_t i = 0; i < mask.size(); ++i) mask[i] |= static_cast<uint32_t>((*bits)[i]);
+        }
+        return mask.empty() ? nullptr : share(std::move(mask));
+    }
+
     void read_channel(Channel& channel) {
         const auto path = [&](const char* name) {
             const std::string own = fmt::format("{}/{}_channel/{}", groups_.detector, safe_name(channel.name), name);
             return file_.exists(own) || &channel != header_.channels.data() ? own : field(name);
         };
         tolerate("threshold", [&] { channel.threshold_eV = quantity(path("threshold_energy"), "eV"); });
-        tolerate("pixel mask", [&] { channel.mask = per_pixel<uint32_t>(path("pixel_mask")); });
+        tolerate("pixel mask", [&] { channel.mask = mask_at(path("pixel_mask")); });
         tolerate("flat field", [&] { channel.flatfield = per_pixel<float>(path("flatfield")); });
     }
 
@@ -278,6 +358,11 @@ private:
 };
 
 }  // namespace
+
+bool is_pixel_mask_name(std::string_view name) {
+    constexpr std::string_view numbered = "pixel_mask_";
+    return name == "pixel_mask" || (name.starts_with(numbered) && parse_number(name.substr(numbered.size())));
+}
 
 double scale_of(const std::string& unit) {
     struct Unit {

@@ -17,6 +17,9 @@ struct NexusGroups {
     std::string image_key;  ///< empty unless it is a tomographic scan
 };
 
+/// "pixel_mask", or one that adds to it, such as "pixel_mask_2".
+bool is_pixel_mask_name(std::string_view name);
+
 /// The factor to metres, degrees, seconds or electronvolts. Throws if the unit is not known.
 double scale_of(const std::string& unit);
 

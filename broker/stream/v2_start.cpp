@@ -195,6 +195,7 @@ private:
                                 used_.contains("beam_center_y");
         geometry.place(has_center ? center : PixelPosition{}, distance_m);
 
+        field("pixel_layout", [&](const Item& item) { geometry.layout = pixel_layout_named(item.as_text()); });
         field("detector_pose", [&](const Item& item) {
             Geometry posed = geometry;
             posed.corner_m = vector_of(item.at("corner"));

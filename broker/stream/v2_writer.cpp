@@ -70,6 +70,7 @@ void add_geometry(cbor::Map& map, const SeriesHeader& header) {
     map.add("detector_distance", geometry.distance_m());
     map.add("incident_wavelength", geometry.wavelength_A);
     map.add("incident_energy", geometry.wavelength_A > 0 ? hc_eV_A / geometry.wavelength_A : 0);
+    if (geometry.layout != PixelLayout::flat_grid) map.add("pixel_layout", name_of(geometry.layout));
     if (!geometry.upright()) {
         cbor::Map{map.key("detector_pose")}
             .add("corner", parts_of(geometry.corner_m))

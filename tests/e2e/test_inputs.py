@@ -258,8 +258,9 @@ def test_every_version_of_a_poni_file_gives_pyfais_geometry(process, tmp_path, n
         profile = process(image, settings=settings)[1]["entry/azint"]
         centres = profile["q"][()].astype(float)
         step = (centres[-1] - centres[0]) / (len(centres) - 1)
-        expected, _ = np.histogram(q, len(centres), (centres[0] - step / 2, centres[-1] + step / 2))
-        assert profile["count"][0].sum() > 0.99 * q.size
+        counted = q[detector.mask == 0] if "Detector:" in text else q
+        expected, _ = np.histogram(counted, len(centres), (centres[0] - step / 2, centres[-1] + step / 2))
+        assert profile["count"][0].sum() > 0.99 * counted.size
         assert np.abs(profile["count"][0] - expected).sum() < 0.002 * q.size
 
 
