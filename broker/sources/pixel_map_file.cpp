@@ -2,11 +2,14 @@
 
 #include <fstream>
 
+#include "broker/sources/cbf.hpp"
 #include "broker/sources/edf.hpp"
+#include "broker/sources/fit2d_mask.hpp"
 #include "broker/sources/hdf5_images.hpp"
 #include "broker/sources/nexus.hpp"
 #include "broker/sources/nexus_header.hpp"
 #include "broker/sources/npy.hpp"
+#include "broker/sources/png_file.hpp"
 #include "broker/sources/tiff_reader.hpp"
 #include "broker/sources/unpack.hpp"
 #include "core/error.hpp"
@@ -30,27 +33,54 @@ void read_into_cache(const Path& path) {
     for (size_t done = 0; file && done < most_bytes; done += piece.size()) file.read(piece.data(), std::ssize(piece));
 }
 
-NumberArray read_hdf5(const Location& location) {
-    read_into_cache(location.file);
-    const h5::Lock lock;
-    const h5::Reader file{location.file};
-    const std::string path = location.dataset.empty() ? find_map(file) : named_image(file, location.dataset);
+NumberArray read_map_dataset(const h5::Reader& file, const std::string& path) {
     const h5::Dims dims = file.dims(path);
     if (dims.size() == 3 && dims.front() != 1) fail("{} has 3 dimensions: it holds {} images, not one", path, dims[0]);
     if (dims.size() != 2 && dims.size() != 3) fail("{} has {} dimensions, but an image has 2", path, dims.size());
     NumberArray array =
         with_context(path, [&] { return read_numbers(file.open_dataset(path), h5::Dims(dims.size())); });
-    // In NeXus the upper half of a mask value only informs.
-    if (path.ends_with("/pixel_mask") && array.type.as_pixels() && array.type.bytes == 4) {
-        for (size_t at = 0; at < array.values.size(); at += 4) array.values[at + 2] = array.values[at + 3] = 0;
+    // In NeXus only the lower 16 bits of a mask value reject a pixel.
+    if (is_pixel_mask_name(Path{path}.filename().string()) && array.type.kind != NumberType::Kind::floating) {
+        for (size_t at = 0; at < array.values.size(); ++at) {
+            if (at % array.type.bytes >= 2) array.values[at] = 0;
+        }
     }
     return array;
+}
+
+NumberArray read_hdf5(const Location& location) {
+    read_into_cache(location.file);
+    const h5::Lock lock;
+    const h5::Reader file{location.file};
+    if (!location.dataset.empty()) return read_map_dataset(file, named_image(file, location.dataset));
+    const Path path = find_map(file);
+    NumberArray array = read_map_dataset(file, path);
+    if (path.filename() != "pixel_mask") return array;
+
+    // A master's mask includes pixel_mask_2 and so on, as it does for its own frames.
+    for (const std::string& name : file.list(path.parent_path())) {
+        if (name == "pixel_mask" || !is_pixel_mask_name(name)) continue;
+        const NumberArray more = read_map_dataset(file, path.parent_path() / name);
+        if (more.width != array.width || more.height != array.height)
+            fail("{} has another shape than pixel_mask", name);
+        for (size_t at = 0; const float value : more.floats())
+            array.values[at++ * array.type.bytes] |= value != 0 ? 1 : 0;
+    }
+    return array;
+}
+
+NumberArray read_cbf(const Path& path) {
+    const EncodedImage image = open_cbf(path)->read(0).images.front();
+    using enum NumberType::Kind;
+    const NumberType type{is_signed(image.type) ? signed_integer : unsigned_integer, bytes_per_pixel(image.type)};
+    return NumberArray::copy_of(decode_chunk(image.chunk.view, image.format()), image.width, image.height, type,
+                                std::endian::little);
 }
 
 NumberArray read_tiff(const Path& path) {
     TiffReader file{path};
     if (file.page_count() > 1) fail("it holds {} images, not one", file.page_count());
-    return file.read(0);
+    return file.read_as_drawn(0);
 }
 
 NumberArray read_image(const Location& location) {
@@ -65,7 +95,12 @@ NumberArray read_image(const Location& location) {
     if (bytes.empty()) fail("the file is empty");
     if (is_npy(bytes)) return read_npy(bytes);
     if (is_edf(bytes)) return read_edf(bytes);
-    fail("it is not a TIFF, HDF5, EDF or .npy file (of which only the last two may be gzipped)");
+    if (is_png(bytes)) return read_png(bytes);
+    if (is_fit2d_mask(bytes)) return read_fit2d_mask(bytes);
+    if (is_cbf(bytes)) return read_cbf(location.file);
+    fail(
+        "it is not a TIFF, HDF5, EDF or .npy file, nor a CBF, a PNG or a Fit2D mask (TIFF and HDF5 must not be "
+        "gzipped)");
 }
 
 }  // namespace

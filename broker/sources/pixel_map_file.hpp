@@ -6,8 +6,8 @@
 
 namespace beambroker {
 
-/// The one image in a TIFF, HDF5, EDF or .npy file, whose format is told by its content. `source` is a path, or
-/// "file.h5::/dataset". A value that is not 0 in the file is not 0 in the map; NaN and infinity are kept.
+/// The one image in a TIFF, HDF5, EDF, .npy, CBF, PNG or Fit2D file, whose format is told by its content. `source`
+/// is a path, or "file.h5::/dataset". A value that is not 0 in the file is not 0 in the map; NaN and infinity are kept.
 /// Throws an Error that names the file and the cause.
 PixelMap read_pixel_map(const std::string& source);
 

@@ -8,6 +8,7 @@
 
 #include <tiffio.h>
 
+#include "broker/sources/palette.hpp"
 #include "core/error.hpp"
 #include "core/series.hpp"
 #include "core/text.hpp"
@@ -81,6 +82,22 @@ size_t announced_pages(std::string_view description) {
         std::from_chars(description.data() + at + key.size(), description.data() + description.size(), count);
     }
     return count;
+}
+
+/// With 8 bits to a component. TIFF asks for 16, but some programs fill only the lower 8.
+std::vector<Colour> palette_of(TIFF* file, size_t bits) {
+    uint16_t* red = nullptr;
+    uint16_t* green = nullptr;
+    uint16_t* blue = nullptr;
+    if (TIFFGetField(file, TIFFTAG_COLORMAP, &red, &green, &blue) != 1) fail("its palette is missing");
+    std::vector<Colour> palette;
+    for (size_t i = 0; i < size_t{1} << bits; ++i) palette.push_back({red[i], green[i], blue[i]});
+    if (std::ranges::any_of(palette, [](const Colour& colour) { return brightness_of(colour) > 255; })) {
+        for (Colour& colour : palette) {
+            for (uint16_t& component : colour) component /= 256;
+        }
+    }
+    return palette;
 }
 
 }  // namespace
@@ -204,6 +221,28 @@ NumberArray TiffReader::read(size_t page) {
         }
     }
     return array;
+}
+
+NumberArray TiffReader::read_as_drawn(size_t page) {
+    NumberArray stored = read(page);
+    TIFF* file = tiff_.get();
+    uint16_t shown_as = PHOTOMETRIC_MINISBLACK;
+    TIFFGetField(file, TIFFTAG_PHOTOMETRIC, &shown_as);
+    if (stored.type.kind != Kind::unsigned_integer || stored.type.bytes > 2) return stored;
+    const size_t bits = field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE);
+
+    // ImageJ and tifffile store the numbers that their user worked with, and these tags only to display them.
+    const bool by_imagej = description_.starts_with("ImageJ=");
+    const char* software = "";
+    TIFFGetField(file, TIFFTAG_SOFTWARE, &software);
+    const bool by_tifffile = std::string_view{software}.starts_with("tifffile");
+    if (shown_as == PHOTOMETRIC_PALETTE) {
+        const std::vector<Colour> palette = palette_of(file, bits);
+        if (!by_imagej || std::ranges::all_of(palette, is_grey)) return apply_palette(std::move(stored), palette);
+    } else if (shown_as == PHOTOMETRIC_MINISWHITE && !by_imagej && !by_tifffile) {
+        return apply_white_is_zero(std::move(stored), (1U << bits) - 1);
+    }
+    return stored;
 }
 
 }  // namespace beambroker

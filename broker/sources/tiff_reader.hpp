@@ -26,6 +26,8 @@ public:
     /// At least 1. Where the chain of pages is broken, the page at the break counts, and cannot be read.
     size_t page_count() const { return page_count_; }
     NumberArray read(size_t page);
+    /// As `read`, but for a page that may have been drawn: its palette or its white-is-zero counts.
+    NumberArray read_as_drawn(size_t page);
     /// The first page's ImageDescription.
     const std::string& description() const { return description_; }
 

@@ -2,7 +2,7 @@ add_library(fuzz_targets OBJECT adzmq.cpp files.cpp settings.cpp streams.cpp tar
 compile_by_folder(fuzz_targets)
 set(libraries
     bb_config nlohmann_json::nlohmann_json PkgConfig::cbor PkgConfig::lz4 PkgConfig::md PkgConfig::tiff ZLIB::ZLIB
-    BZip2::BZip2 PkgConfig::blosc PkgConfig::turbojpeg)
+    BZip2::BZip2 PkgConfig::blosc PkgConfig::turbojpeg ${PNG_LIBRARY})
 target_link_libraries(fuzz_targets PUBLIC ${libraries})
 if(NOT BEAMBROKER_FUZZ)
     # Only compiled, so that CI keeps it sound.
@@ -18,6 +18,7 @@ set(parsers
     broker/sources/edf.cpp broker/sources/frame_source.cpp broker/sources/imgcif.cpp broker/sources/npy.cpp
     broker/sources/number_array.cpp broker/sources/spot_file.cpp broker/sources/tiff.cpp broker/sources/tiff_reader.cpp
     broker/sources/curve_table.cpp broker/sources/number_table.cpp broker/sources/q_unit.cpp broker/sources/unpack.cpp
+    broker/sources/fit2d_mask.cpp broker/sources/palette.cpp broker/sources/png_file.cpp
     broker/stream/cbor_reader.cpp broker/stream/cbor_writer.cpp broker/stream/dialect.cpp broker/stream/goniometer.cpp
     broker/stream/json_text.cpp broker/stream/message.cpp broker/stream/recording.cpp broker/stream/user_data.cpp
     broker/stream/v1_header.cpp broker/stream/v1_image.cpp broker/stream/v1_parts.cpp broker/stream/v1_reader.cpp

@@ -1,13 +1,18 @@
 #include <algorithm>
+#include <array>
 
 #include <bzlib.h>
+#include <png.h>
 #include <tiffio.h>
 #include <zlib.h>
 
 #include "broker/sources/cbf.hpp"
 #include "broker/sources/edf.hpp"
+#include "broker/sources/fit2d_mask.hpp"
 #include "broker/sources/npy.hpp"
+#include "broker/sources/png_file.hpp"
 #include "broker/sources/tiff.hpp"
+#include "broker/sources/tiff_reader.hpp"
 #include "broker/sources/unpack.hpp"
 #include "core/error.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -93,6 +98,7 @@ Inputs cbf_files() {
 void read_tiff_file(ByteSpan input) {
     const MemoryFile file{input};
     read_frames(*open_tiff(file.path(), PixelType::int32));
+    TiffReader{file.path()}.read_as_drawn(0);
 }
 
 struct TiffForm {
@@ -102,6 +108,7 @@ struct TiffForm {
     int compression;
     bool tiled;
     const char* description;
+    int shown_as = PHOTOMETRIC_MINISBLACK;
 };
 
 Bytes tiff_of(const TiffForm& form) {
@@ -114,7 +121,10 @@ Bytes tiff_of(const TiffForm& form) {
         TIFFSetField(out, TIFFTAG_BITSPERSAMPLE, form.bits);
         TIFFSetField(out, TIFFTAG_SAMPLEFORMAT, form.format);
         TIFFSetField(out, TIFFTAG_COMPRESSION, form.compression);
-        TIFFSetField(out, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+        TIFFSetField(out, TIFFTAG_PHOTOMETRIC, form.shown_as);
+        if (std::array<uint16_t, 2> greys{0, 65535}; form.shown_as == PHOTOMETRIC_PALETTE) {
+            TIFFSetField(out, TIFFTAG_COLORMAP, greys.data(), greys.data(), greys.data());
+        }
         TIFFSetField(out, TIFFTAG_IMAGEDESCRIPTION, form.description);
         Bytes zeros(size_t{16} * 16 * 8);
         if (form.tiled) {
@@ -136,6 +146,8 @@ Inputs tiff_files() {
             tiff_of({"wb", 12, SAMPLEFORMAT_UINT, COMPRESSION_PACKBITS, false, "ImageJ=1.54\nimages=2\n"}),
             tiff_of({"w8", 16, SAMPLEFORMAT_IEEEFP, COMPRESSION_LZW, true, R"({"truncated": true})"}),
             tiff_of({"w", 8, SAMPLEFORMAT_UINT, COMPRESSION_NONE, true, "tiles"}),
+            tiff_of({"w", 1, SAMPLEFORMAT_UINT, COMPRESSION_NONE, false, "palette", PHOTOMETRIC_PALETTE}),
+            tiff_of({"w", 8, SAMPLEFORMAT_UINT, COMPRESSION_NONE, false, "white is zero", PHOTOMETRIC_MINISWHITE}),
             tiff_of({"w", 64, SAMPLEFORMAT_IEEEFP, COMPRESSION_ADOBE_DEFLATE, false, "doubles"})};
 }
 
@@ -180,6 +192,41 @@ Inputs npy_files() {
             npy_of(3, "{'descr': '<i8', 'fortran_order': False, 'shape': (2, 3), }\n")};
 }
 
+void read_fit2d_file(ByteSpan input) {
+    if (!is_fit2d_mask(input)) fail("it is not a Fit2D mask");
+    check_array(read_fit2d_mask(input));
+}
+
+Inputs fit2d_files() {
+    Bytes file;
+    for (const uint32_t word : std::array<uint32_t, 7>{'M', 'A', 'S', 'K', 33, 2, 1}) append_little_endian(file, word);
+    file.resize(1024);
+    file.resize(1024 + 16, 0x5A);
+    return {file};
+}
+
+void read_png_file(ByteSpan input) {
+    if (!is_png(input)) fail("it is not a PNG");
+    check_array(read_png(input));
+}
+
+Bytes png_in(png_uint_32 format) {
+    png_image image{.version = PNG_IMAGE_VERSION, .width = 3, .height = 2, .format = format, .colormap_entries = 2};
+    const std::array<uint16_t, 24> pixels{};
+    const std::array<uint8_t, 6> palette{0, 0, 0, 255, 0, 0};
+    Bytes file(1000);
+    png_alloc_size_t size = file.size();
+    require(png_image_write_to_memory(&image, file.data(), &size, 0, pixels.data(), 0, palette.data()) != 0,
+            "libpng can write");
+    file.resize(size);
+    return file;
+}
+
+Inputs png_files() {
+    return {png_in(PNG_FORMAT_GRAY), png_in(PNG_FORMAT_LINEAR_Y), png_in(PNG_FORMAT_RGBA),
+            png_in(PNG_FORMAT_RGB_COLORMAP)};
+}
+
 void read_packed(ByteSpan input) {
     const Bytes contents = unpack({input.begin(), input.end()});
     const bool packed = text_of(input).starts_with("\x1F\x8B") || text_of(input).starts_with("BZh");
@@ -215,7 +262,12 @@ Target tiff_target() {
 }
 
 Target arrays_target() {
-    return {"arrays", {{read_edf_file, edf_files}, {read_npy_file, npy_files}, {read_packed, packed_files}}};
+    return {"arrays",
+            {{read_edf_file, edf_files},
+             {read_npy_file, npy_files},
+             {read_packed, packed_files},
+             {read_fit2d_file, fit2d_files},
+             {read_png_file, png_files}}};
 }
 
 }  // namespace beambroker::fuzz
