@@ -122,7 +122,9 @@ void read_detector_config(const std::string& text, Poni& poni) {
     for (const char* key : {"x_offset_file", "y_offset_file"}) {
         if (config.contains(key) && !config[key].is_null()) poni.detector.layout = PixelLayout::uneven;
     }
-    if (config.contains("radius")) fail("Detector_config: curved detectors are not supported");
+    if (config.contains("radius") && poni.detector.layout != PixelLayout::curved) {
+        fail("Detector_config: curved detectors are not supported");
+    }
     if (config.contains("filename") && !config["filename"].is_null()) {
         fail(
             "Detector_config: pixel positions from a file are not supported; if the pixels lie on a regular grid, "

@@ -79,6 +79,7 @@ def test_a_named_detectors_gaps_are_added_to_the_other_masks(tmp_path):
     ("name", "config", "shape", "cause"),
     [
         ("Cirpad", {}, (11200, 120), "is curved"),
+        ("Rapid", {"pixel1": 1e-3, "pixel2": 1e-3, "radius": 0.127}, (256, 470), "is curved"),
         ("Xpad_flat", {}, (960, 560), "separately placed modules"),
         ("ImXPadS70", {}, (120, 560), "unevenly spaced pixels"),
         ("Jungfrau", {}, (512, 1024), "unevenly spaced pixels"),
