@@ -20,6 +20,9 @@ struct NexusGroups {
     std::vector<std::string> other_frames;  ///< groups that could have been chosen as well
 };
 
+/// "pixel_mask", or one that adds to it, such as "pixel_mask_2".
+bool is_pixel_mask_name(std::string_view name);
+
 /// The paths from the axis that `depends_on` names, as seen from `group`, out to the floor.
 std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string group, std::string depends_on);
 
