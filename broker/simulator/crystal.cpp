@@ -12,7 +12,10 @@ constexpr double cell_a_A = CrystalExperiment::cell.lengths_A[0];
 constexpr double cell_c_A = CrystalExperiment::cell.lengths_A[2];
 constexpr double resolution_A = 1.9;
 constexpr double b_factor_A2 = 22;
-constexpr double mean_counts = 1500;  // of a whole reflection at low resolution
+constexpr double mean_counts = 1500;  // of a whole reflection at low resolution, before Lorentz's factor
+/// A reflection that crosses the Ewald sphere this fast, for each radian of the turn, keeps its counts.
+constexpr double usual_crossing_inv_A = 1 / 4.0;
+constexpr double polarization_factor = 0.99;
 constexpr double mosaic_sigma_rad = radians(0.05);
 constexpr double size_sigma_inv_A = 1.5e-4;
 constexpr double spot_sigma_px = 0.8;
@@ -32,6 +35,17 @@ SeriesHeader crystal_header(const CrystalOptions& options) {
     header.sample_name = "simulated lysozyme";
     if (!options.stills) header.goniometer.push_back({.name = "omega", .increment_deg = options.increment_deg});
     return header;
+}
+
+/// The share of the scattering along a ray that the beam's horizontal polarisation leaves.
+double polarization_along(Vec3 ray) {
+    return 0.5 * (1 + ray.z * ray.z - polarization_factor * (ray.x * ray.x - ray.y * ray.y));
+}
+
+/// The mean height of the normal distribution between two deviates.
+double mean_density(double from, double to) {
+    if (std::abs(to - from) < 1e-4) return std::exp(-0.5 * from * from) / std::sqrt(2 * std::numbers::pi);
+    return 0.5 * (std::erf(to / std::numbers::sqrt2) - std::erf(from / std::numbers::sqrt2)) / (to - from);
 }
 
 /// Air scatter, the broad ring of liquid water at q = 2 1/Å and the rings of ice, in a horizontally polarised beam.
@@ -135,15 +149,15 @@ std::vector<Reflection> CrystalExperiment::reflections(uint64_t id) const {
         const double to = (length(beam + last) - beam.z) / width;
         if (std::min(from, to) > 5 || std::max(from, to) < -5) continue;
 
-        const bool moves = before != after;
-        const double share =
-            moves ? 0.5 * std::abs(std::erf(to / std::numbers::sqrt2) - std::erf(from / std::numbers::sqrt2))
-                  : std::exp(-0.5 * from * from);
+        // It diffracts for as long as it is in the sphere, which over a whole passage gives Lorentz's factor.
+        const double turn_rad = std::abs(radians(options_.increment_deg));
+        const double share = before != after ? mean_density(from, to) * turn_rad * usual_crossing_inv_A / width
+                                             : std::exp(-0.5 * from * from);
         const double nearest = from != to ? std::clamp(from / (from - to), 0.0, 1.0) : 0;
-        const auto at = project(beam + first + nearest * (last - first));
-        if (at && share * point.counts >= faintest_counts) {
-            found.push_back({point.hkl, {at->x - 0.5, at->y - 0.5, share * point.counts}});
-        }
+        const Vec3 ray = unit(beam + first + nearest * (last - first));
+        const auto at = project(ray);
+        const double counts = share * polarization_along(ray) * point.counts;
+        if (at && counts >= faintest_counts) found.push_back({point.hkl, {at->x - 0.5, at->y - 0.5, counts}});
     }
     return found;
 }

@@ -31,8 +31,8 @@ struct Reflection {
 };
 
 /// Tetragonal lysozyme (P4₃2₁2) in its mother liquor, by kinematic diffraction. Intensities follow
-/// Wilson's distribution and the Laue symmetry; they are not the real molecule's. A frame depends only on the
-/// options and its id.
+/// Wilson's distribution and the Laue symmetry; they are not the real molecule's. They have the polarisation factor,
+/// and in a rotation series Lorentz's. A frame depends only on the options and its id.
 class CrystalExperiment final : public FrameSource {
 public:
     static constexpr UnitCell cell{{79.1, 79.1, 37.9}, {90, 90, 90}};
