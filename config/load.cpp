@@ -77,10 +77,17 @@ void make_whole_numbers_integers(json& value) {
     }
 }
 
+/// Nobody gives a cell for nothing, so it turns indexing on, unless its own layer says otherwise.
+void let_cell_enable_indexing(json& layer) {
+    const json::json_pointer cell{"/analysis/index/unit_cell"};
+    if (layer.contains(cell) && !layer.at(cell).is_null()) layer.at(cell.parent_pointer()).emplace("enabled", true);
+}
+
 void add_layer(json& settings, json layer) {
     make_whole_numbers_integers(layer);
     check_against_schema(layer);
     layer.erase("$schema");
+    let_cell_enable_indexing(layer);
     merge_settings(settings, layer);
 }
 
