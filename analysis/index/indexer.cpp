@@ -36,7 +36,7 @@ const char* describe(Status status) {
                                "the cell is impossible",
                                "too many strong pixels to look for spots",
                                "the indexer failed",
-                               "the rotation series has no lattice"};
+                               "not tried: the rotation series had no lattice yet"};
     return texts.at(static_cast<size_t>(status));
 }
 

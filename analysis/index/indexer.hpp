@@ -38,11 +38,13 @@ struct Answer {
     std::vector<Solution> lattices;
 };
 
+constexpr double obliquity_on_still_deg = 1.2;
+
 /// Finds lattices in lists of reciprocal vectors, in 1/Å and in any order. It keeps nothing from one list to the next.
 class Indexer {
 public:
     /// Symmetry is taken to hold if the lattice has it within `obliquity_deg`.
-    Indexer(IndexSettings settings, Search& search, double obliquity_deg = 1.2)
+    Indexer(IndexSettings settings, Search& search, double obliquity_deg = obliquity_on_still_deg)
         : settings_{std::move(settings)}, search_{search}, obliquity_deg_{obliquity_deg} {}
 
     Answer first_lattice(std::span<const Vec3> spots) const;

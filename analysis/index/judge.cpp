@@ -1,5 +1,7 @@
 #include "analysis/index/judge.hpp"
 
+#include <numeric>
+
 #include "analysis/index/bravais.hpp"
 
 namespace beambroker::indexing {
@@ -10,6 +12,7 @@ constexpr double free_spots = 3;
 /// A wrong axis fits three tenths at the usual tolerance. A right one misses many outer spots of a mosaic crystal.
 constexpr double least_share_on_an_axis = 0.42;
 constexpr double least_share_of_inner_spots = 0.55;
+constexpr double least_share_of_a_plane = 0.5;
 
 Miller miller_of(Vec3 whole) {
     return {static_cast<int>(whole.x), static_cast<int>(whole.y), static_cast<int>(whole.z)};
@@ -53,7 +56,7 @@ void for_each_class(int prime, const Visit& visit) {
 }  // namespace
 
 Judgement::Judgement(const Basis& basis, Spots spots, double tolerance)
-    : basis_{basis}, spots_{spots}, chance_{measure_chance(basis, spots, tolerance)} {
+    : basis_{basis}, spots_{spots}, tolerance_{tolerance}, chance_{measure_chance(basis, spots, tolerance)} {
     std::vector<int64_t> keys;
     constexpr int64_t span = 1 << 20;
     for (const Vec3& spot : spots) {
@@ -102,6 +105,48 @@ bool Judgement::every_axis_surely_holds() const {
     const double count = indexed_ + std::ranges::max(only_this_axis_fails_);
     return every_axis_holds() &&
            (count > 100 || share_on_worst_axis() >= least_share_of_inner_spots + 1 / std::sqrt(count));
+}
+
+bool Judgement::every_plane_holds() const {
+    const Spots inner = spots_.first(std::min<size_t>(spots_.size(), most_searched_spots));
+    std::vector<Axis> sums;  // of the axes, in units of them
+    for (int code = 14; code < 27; ++code) {
+        Axis& sum = sums.emplace_back(Axis{vector_of({code % 3 - 1, code / 3 % 3 - 1, code / 9 - 1})});
+        for (size_t i = 0; i < inner.size(); ++i) {
+            const double index = dot(sum.vector, basis_.indices_of(inner[i]));
+            sum.spots[i] = std::abs(index - nearest_whole(index)) < tolerance_;
+        }
+    }
+    size_t most = 0;
+    for (size_t i = 0; i < sums.size(); ++i) {
+        for (size_t j = 0; j < i; ++j) {
+            const auto [h, k, l] = miller_of(cross(sums[i].vector, sums[j].vector));
+            if (std::gcd(std::gcd(h, k), l) == 1) most = std::max(most, (sums[i].spots & sums[j].spots).count());
+        }
+    }
+    return basis_.count(inner, tolerance_) >= least_share_of_a_plane * static_cast<double>(most);
+}
+
+bool Judgement::every_axis_beats_chance() const {
+    const double count = std::max(indexed_ + std::ranges::max(only_this_axis_fails_), 1U);
+    const double by_chance = std::min(2 * tolerance_, 1.0);
+    return share_on_worst_axis() > by_chance + 3 * std::sqrt(by_chance * (1 - by_chance) / count);
+}
+
+double Judgement::uncertainty() const {
+    const Lattice reciprocal = basis_.lattice.reciprocal();
+    Lattice moments;
+    double squared_errors = 0;
+    for (const Vec3& spot : spots_) {
+        if (!(basis_.misfit(spot) < tolerance_)) continue;
+        const Vec3 indices = basis_.indices_of(spot);
+        const Vec3 error = reciprocal.at(indices - nearest_whole(indices));
+        squared_errors += dot(error, error);
+        auto& [x, y, z] = moments.axes;
+        moments.axes = {x + spot.x * spot, y + spot.y * spot, z + spot.z * spot};
+    }
+    const auto [x, y, z] = moments.reciprocal().axes;
+    return std::sqrt((x.x + y.y + z.z) * squared_errors / (indexed_ - free_spots));
 }
 
 bool Judgement::fills_space() const {

@@ -20,6 +20,13 @@ public:
     bool every_axis_holds() const;
     /// The same, with a margin where spots are few, for axes that nobody has given.
     bool every_axis_surely_holds() const;
+    /// The same for every other choice of axes. Two can share one error, of which their difference is free, so that
+    /// neither ever fails alone.
+    bool every_plane_holds() const;
+    /// Whether even the worst axis fits more spots than a wrong one would, if by little.
+    bool every_axis_beats_chance() const;
+    /// The standard error of the cell's size, as a share of it, in the direction that the spots tell least about.
+    double uncertainty() const;
     /// False if the reflections lie in one plane, which leaves the third axis unknown.
     bool fills_space() const;
 
@@ -39,6 +46,7 @@ private:
 
     const Basis& basis_;
     Spots spots_;
+    double tolerance_;
     std::vector<Miller> reflections_;  // distinct
     uint32_t indexed_ = 0;
     std::array<uint32_t, 3> only_this_axis_fails_{};

@@ -63,6 +63,9 @@ public:
         return answer;
     }
 
+    /// Whether a cell that was refused fitted far beyond chance, as it does when two of its axes hold.
+    bool came_near() const { return came_near_; }
+
 private:
     bool find_axes(size_t axis, const Pass& pass) {
         const double length_A = cell_.lengths_A[axis];
@@ -237,7 +240,7 @@ private:
         return nearest;
     }
 
-    Answer best_cell() const {
+    Answer best_cell() {
         std::optional<Basis> best;
         uint32_t most = 0;
         double best_score = 0;
@@ -251,15 +254,14 @@ private:
             best = basis;
             most = indexed;
         }
-        if (!best || most < settings_.min_spots || most < settings_.min_share * static_cast<double>(spots_.size())) {
-            return {};
-        }
-        return judge(*best);
+        return best && most >= settings_.min_spots ? judge(*best) : Answer{};
     }
 
-    Answer judge(const Basis& basis) const {
+    Answer judge(const Basis& basis) {
         const Judgement judgement{basis, spots_, settings_.index_tolerance};
         if (judgement.evidence() < least_evidence) return {};
+        came_near_ = true;
+        if (judgement.indexed() < settings_.min_share * static_cast<double>(spots_.size())) return {};
         if (judgement.larger_cell()) return {Status::cell_too_small};
         if (!judgement.every_axis_holds()) return {};
 
@@ -283,12 +285,42 @@ private:
     std::array<size_t, 3> family_{0, 1, 2};  // the first axis that is as long, whose vectors serve for both
     std::array<std::vector<Axis>, 3> found_;
     ShellRequest request_{};
+    bool came_near_ = false;
 };
+
+/// The mosaic blurs a long axis' planes more the further out they lie, until only the innermost spots show it clearly.
+/// It is taken from those, if the others bear it out.
+std::optional<Solution> from_innermost(size_t count, Spots spots, const IndexSettings& settings, Search& search) {
+    if (spots.size() < 2 * count) return std::nullopt;
+    const double tolerance = settings.index_tolerance;
+    const Answer inner = KnownCell{spots.first(count), settings, search}.index();
+    if (inner.lattices.empty()) return std::nullopt;
+    Solution found = inner.lattices.front();
+    if (!Judgement{found.basis, spots.first(count), tolerance}.every_axis_surely_holds()) return std::nullopt;
+
+    for (size_t used = 2 * count; used < 2 * spots.size(); used *= 2) {
+        found.basis =
+            fit_basis(found.basis.lattice, spots.first(std::min(used, spots.size())), {tolerance, found.ideal});
+    }
+    const Judgement whole{found.basis, spots, tolerance};
+    found.spots = whole.indexed();
+    found.residual = whole.residual();
+    const bool borne_out = found.spots >= settings.min_share * static_cast<double>(spots.size()) &&
+                           !whole.larger_cell() &&
+                           Judgement{found.basis, spots.subspan(count), tolerance}.every_axis_beats_chance();
+    return borne_out ? std::optional{found} : std::nullopt;
+}
 
 }  // namespace
 
 Answer index_known_cell(Spots spots, const IndexSettings& settings, Search& search) {
-    return KnownCell{spots, settings, search}.index();
+    KnownCell all{spots, settings, search};
+    Answer answer = all.index();
+    if (answer.status != Status::no_lattice || !all.came_near()) return answer;
+    for (const size_t count : {100U, 50U}) {
+        if (const auto found = from_innermost(count, spots, settings, search)) return {Status::indexed, {*found}};
+    }
+    return answer;
 }
 
 }  // namespace beambroker::indexing

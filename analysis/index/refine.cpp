@@ -19,6 +19,8 @@ constexpr double distance_share = 0.01;
 
 constexpr double least_error_px = 0.05;
 constexpr double trust_in_cut_spots = 0.2;
+/// Of the spots of a series that is as good as a still.
+constexpr double cut_share_when_thin = 0.8;
 /// The mean of a normal deviate's magnitude.
 constexpr double mean_magnitude = 0.8;
 
@@ -67,6 +69,12 @@ Vec3 misfit_within_frame(const Basis& basis, const Scan& scan, Vec3 spot) {
     return misfit_along(basis.indices_of(spot), motion, std::abs(scan.increment_rad) / 2);
 }
 
+/// What is left of a misfit once the spot has slid along its ray, by as much as the mosaic allows.
+Vec3 misfit_after_sliding(Vec3 indices, Vec3 along_ray, double sigma_inv_A) {
+    constexpr double most_in_indices = 0.3;
+    return misfit_along(indices, along_ray, std::min(2 * sigma_inv_A, most_in_indices / greatest_part(along_ray)));
+}
+
 /// A spot with its lattice point. All vectors are with the scan's axis at 0.
 struct Match {
     const Observation* spot;
@@ -83,7 +91,7 @@ struct Match {
 class Fit {
 public:
     Fit(const Experiment& experiment, std::span<const Observation> spots, const RefineOptions& options)
-        : experiment_{experiment}, spots_{spots}, options_{options} {}
+        : experiment_{experiment}, spots_{spots}, options_{options}, thin_{is_thin(spots)} {}
 
     Refined from(Basis basis, Vec3 shift_m) {
         shift_m_ = shift_m;
@@ -136,8 +144,11 @@ private:
             const Vec3 indices = basis.indices_of(seen);
             const auto pin = pinned_.find(&spot);
             const Vec3 whole = pin != pinned_.end() ? pin->second : nearest_whole(indices);
-            const Vec3 misfit = experiment_.scan ? misfit_within_frame(basis, *experiment_.scan, seen)
-                                                 : misfit_on_still(basis, mosaic_, seen, ray);
+            Vec3 misfit = experiment_.scan ? misfit_within_frame(basis, *experiment_.scan, seen)
+                                           : misfit_on_still(basis, mosaic_, seen, ray);
+            if (thin_) {
+                misfit = misfit_after_sliding(misfit, basis.lattice.indices_of(ray), mosaic_.sigma_inv_A(length(seen)));
+            }
             const bool taken = pinned_.empty() ? greatest_part(misfit) < options_.tolerance : pin != pinned_.end();
             if (!taken || whole == Vec3{}) continue;
 
@@ -154,13 +165,19 @@ private:
             if (experiment_.scan) {
                 const Vec3 motion = cross(experiment_.scan->axis, seen);
                 const double rate = dot(motion, ray);
-                const double turn = rate / (rate * rate + 0.01 * dot(seen, seen));
+                double turn = rate / (rate * rate + 0.01 * dot(seen, seen));
+                // A reflection whose middle the series never reached is seen by its edge, as on a still.
+                const double needed_rad = std::abs(turn * dot(match.error, ray));
+                const double reach_rad = std::abs(experiment_.scan->increment_rad) / 2;
+                if (spot.cut && needed_rad > reach_rad) turn *= reach_rad / needed_rad;
                 for (Vec3& row : match.placing) row = row - (turn * dot(motion, row)) * ray;
-                match.lever = std::abs(rate);
+                if (!thin_) match.lever = std::abs(rate);
             }
             matches_.push_back(match);
         }
     }
+
+    double trust_in(const Match& match) const { return match.spot->cut && !thin_ ? trust_in_cut_spots : 1; }
 
     static double squared_error_m(const Match& match) {
         const double one = dot(match.placing[0], match.error);
@@ -179,7 +196,7 @@ private:
         double count = 0, levers = 0, lever_squares = 0, sizes = 0, products = 0;
         for (const Match& match : matches_) {
             if (squared_error_m(match) > 16 * error_m_ * error_m_) continue;
-            const double weight = match.spot->cut ? trust_in_cut_spots : 1;
+            const double weight = trust_in(match);
             const double size = std::abs(dot(match.error, match.ray)) / mean_magnitude;
             count += weight;
             levers += weight * match.lever;
@@ -200,7 +217,7 @@ private:
         Parameters right = Parameters::Zero();
         for (const Match& match : matches_) {
             const double on_detector = 1 / (error_m_ * match.inv_A_per_m);
-            const double off_sphere = (match.spot->cut ? trust_in_cut_spots : 1) / mosaic_.sigma_inv_A(match.lever);
+            const double off_sphere = trust_in(match) / mosaic_.sigma_inv_A(match.lever);
             const std::array rows{on_detector * match.placing[0], on_detector * match.placing[1],
                                   off_sphere * match.ray};
             const Eigen::Vector3d errors{dot(rows[0], match.error), dot(rows[1], match.error),
@@ -231,14 +248,15 @@ private:
         }
         restrain_symmetry(reciprocal, options_.bravais, normal, right);
         const double distance_m = distance_share * experiment_.geometry.distance_m();
-        restrain(9, -1 * shift_m_, {beam_center_m, beam_center_m, experiment_.scan ? distance_m : 1e-9});
+        const bool finds_distance = experiment_.scan && !thin_;
+        restrain(9, -1 * shift_m_, {beam_center_m, beam_center_m, finds_distance ? distance_m : 1e-9});
 
         const Parameters change = normal.llt().solve(right);
         if (!change.allFinite()) return lattice;
         const auto part = [&](Eigen::Index first) { return Vec3{change[first], change[first + 1], change[first + 2]}; };
         reciprocal = {{reciprocal.axes[0] + part(0), reciprocal.axes[1] + part(3), reciprocal.axes[2] + part(6)}};
         shift_m_ = shift_m_ + part(9);
-        if (!experiment_.scan) shift_m_.z = 0;
+        if (!finds_distance) shift_m_.z = 0;
         return reciprocal.reciprocal();
     }
 
@@ -260,6 +278,7 @@ private:
     const Experiment& experiment_;
     std::span<const Observation> spots_;
     const RefineOptions& options_;
+    bool thin_;
     Vec3 shift_m_;
     std::vector<Match> matches_;
     std::map<const Observation*, Vec3> pinned_;  // if any, only these are matched, and to these indices
@@ -280,11 +299,14 @@ std::vector<Vec3> Experiment::vectors_of(std::span<const Observation> spots) con
     return vectors;
 }
 
+bool is_thin(std::span<const Observation> spots) {
+    const auto cut = std::ranges::count(spots, true, &Observation::cut);
+    return static_cast<double>(cut) > cut_share_when_thin * static_cast<double>(spots.size());
+}
+
 Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray) {
-    constexpr double most_in_indices = 0.3;
-    const Vec3 along = basis.lattice.indices_of(ray);
-    const double reach = std::min(2 * mosaic.sigma_inv_A(length(spot)), most_in_indices / greatest_part(along));
-    return misfit_along(basis.indices_of(spot), along, reach);
+    return misfit_after_sliding(basis.indices_of(spot), basis.lattice.indices_of(ray),
+                                mosaic.sigma_inv_A(length(spot)));
 }
 
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,

@@ -15,6 +15,9 @@ struct Observation {
     bool cut = false;  ///< the sweep began or ended within it, so its angle is uncertain
 };
 
+/// Whether these are of a thin series: one so short that it has hardly a whole reflection, and tells what a still does.
+bool is_thin(std::span<const Observation> spots);
+
 /// How the spots were recorded.
 struct Experiment {
     Geometry geometry;
@@ -36,7 +39,8 @@ struct RefineOptions {
     Bravais bravais;                ///< is kept more firmly
 };
 
-/// A still's distance stays as it is, since the size of the cell would make up for nearly any change.
+/// The distance of a still or a thin series stays as it is, since the size of the cell would make up for nearly any
+/// change.
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,
                const RefineOptions& options, Vec3 shift_m = {});
 

@@ -18,6 +18,11 @@ constexpr double shortest_axis_A = 2;
 /// A wave's power over the number of spots is exponentially distributed by chance, and reaches about 17 in one search.
 constexpr double telling_power = 20;
 
+/// The true error of a sparse still's cell is up to some four times its standard error.
+constexpr double greatest_uncertainty = 0.006;
+/// Over the tolerance. Spots that a lattice takes in by chance have 1.
+constexpr double greatest_residual_of_a_minority = 0.8;
+
 /// Of the inner spots.
 constexpr double sure_share = 0.6;
 
@@ -164,8 +169,11 @@ private:
                 continue;
             }
             const double share = judgement.indexed() / static_cast<double>(spots_.size());
+            const bool fits_well =
+                share > 0.5 || judgement.residual() < greatest_residual_of_a_minority * settings_.index_tolerance;
             const bool sound = judgement.indexed() >= settings_.min_spots && share >= settings_.min_share &&
-                               judgement.every_axis_surely_holds() && has_vector(basis.lattice, strongest.vector);
+                               fits_well && judgement.every_axis_surely_holds() && judgement.every_plane_holds() &&
+                               has_vector(basis.lattice, strongest.vector);
             return {basis, sound ? judgement.evidence() : 0};
         }
         return {};
@@ -211,6 +219,7 @@ Answer index_unknown_cell(Spots spots, const IndexSettings& settings, Search& se
     const auto [lattice, bravais] = conventional(found->lattice, obliquity_deg);
     const Basis basis{lattice, lattice.indices_of(found->lattice.reciprocal().at(found->offset))};
     const Judgement judgement{basis, spots, settings.index_tolerance};
+    if (!(judgement.uncertainty() < greatest_uncertainty)) return {};
     return {Status::indexed,
             {{basis, bravais, symmetrical(lattice.cell(), bravais), judgement.indexed(), judgement.residual()}}};
 }

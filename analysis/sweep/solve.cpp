@@ -29,15 +29,18 @@ struct Extent {
     double mean_square;
 };
 
-/// Weak spots show only their middles, so the strongest third is used. `spots` has the strongest first.
+/// Weak spots show only their middles, so the strongest third is used, and those that are cut only for want of others.
+/// `spots` has the strongest first.
 std::vector<Extent> extents_of(const SweepModel& model, std::span<const JoinedSpot> spots,
                                const std::vector<bool>& indexed) {
     const Experiment experiment{model.geometry, model.scan};
     const Lattice reciprocal = model.crystal.lattice.reciprocal();
+    constexpr size_t least_extents = 5;
     const size_t wanted = std::clamp<size_t>(model.crystal.spots / 3, 10, 500);
     std::vector<Extent> extents;
     for (const bool cut : {false, true}) {
-        for (size_t i = 0; i < spots.size() && extents.size() < (cut ? 5 : wanted); ++i) {
+        if (extents.size() >= least_extents) break;
+        for (size_t i = 0; i < spots.size() && extents.size() < wanted; ++i) {
             const Observation& seen = spots[i].seen;
             if (!indexed[i] || seen.cut != cut) continue;
             const Vec3 point =
@@ -122,7 +125,8 @@ public:
         if (!settings_.unit_cell) {
             // With the geometry refined, the symmetry can be judged more strictly.
             const Lattice free = refined(*best, std::nullopt).crystal.lattice;
-            const Conventional setting = conventional(primitive_of(free, best->bravais.centering), obliquity_deg);
+            const Conventional setting = conventional(primitive_of(free, best->bravais.centering),
+                                                      is_thin(seen_) ? obliquity_on_still_deg : obliquity_deg);
             best->lattice = setting.lattice;
             best->bravais = setting.bravais;
         }
