@@ -216,9 +216,8 @@ void IndexStage::report(FrameWork& work, Status status) const {
     FrameResult& result = work.result;
     const SweepModel* sweep = rotation_ ? work.context.sweep.get() : nullptr;
     std::vector<Value>& values = result.values;
-    values[status_] = static_cast<int64_t>(status);
-    if (status == Status::awaiting_sweep) return;  // it has not been tried, so it has not failed
     values[indexed_] = int64_t{status == Status::indexed};
+    values[status_] = static_cast<int64_t>(status);
     values[lattice_count_] = static_cast<int64_t>(result.crystals.size());
     if (result.crystals.empty()) {
         values[spot_lattice_] = std::vector<int32_t>(static_cast<size_t>(*result.find<int64_t>("spot_count")), -1);

@@ -288,6 +288,21 @@ private:
     bool came_near_ = false;
 };
 
+/// Whether half or a third of an axis indexes as many spots. Inner spots lie too nearly in a plane for absences to
+/// tell.
+bool part_of_an_axis_fits(const Basis& basis, Spots spots, double tolerance) {
+    const uint32_t indexed = basis.count(spots, tolerance);
+    for (size_t axis = 0; axis < 3; ++axis) {
+        for (const double part : {1 / 2.0, 1 / 3.0}) {
+            Lattice shorter = basis.lattice;
+            shorter.axes.at(axis) = part * shorter.axes.at(axis);
+            const Vec3 offset = shorter.indices_of(basis.lattice.reciprocal().at(basis.offset));
+            if (Basis{shorter, offset}.count(spots, tolerance) >= indexed) return true;
+        }
+    }
+    return false;
+}
+
 /// The mosaic blurs a long axis' planes more the further out they lie, until only the innermost spots show it clearly.
 /// It is taken from those, if the others bear it out.
 std::optional<Solution> from_innermost(size_t count, Spots spots, const IndexSettings& settings, Search& search) {
@@ -297,6 +312,7 @@ std::optional<Solution> from_innermost(size_t count, Spots spots, const IndexSet
     if (inner.lattices.empty()) return std::nullopt;
     Solution found = inner.lattices.front();
     if (!Judgement{found.basis, spots.first(count), tolerance}.every_axis_surely_holds()) return std::nullopt;
+    if (part_of_an_axis_fits(found.basis, spots.first(count), tolerance)) return std::nullopt;
 
     for (size_t used = 2 * count; used < 2 * spots.size(); used *= 2) {
         found.basis =

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/index/indexer.hpp"
+
 namespace beambroker::live {
 namespace {
 
@@ -20,6 +22,12 @@ double number_in(const Value& value, const Column& column) {
     if (const auto* real = std::get_if<float>(&value)) return *real;
     if (const auto* real = std::get_if<double>(&value)) return *real;
     return NAN;
+}
+
+/// A frame that came before its rotation series' lattice has not failed to index, whatever its zeros say.
+bool awaits_lattice(const FrameResult& result) {
+    const auto* status = result.find<int64_t>("index_status");
+    return status != nullptr && *status == static_cast<int64_t>(indexing::Status::awaiting_sweep);
 }
 
 }  // namespace
@@ -51,10 +59,12 @@ void Trends::add(const FrameResult& result) {
     if (!result.layout) return;
     if (result.layout != layout_) follow(result.layout);
     const size_t bin = result.frame_id / frames_per_bin_;
+    const bool untried = awaits_lattice(result);
     for (const auto& [id, line] : lines_of_layout_) {
         const double number = number_in(result.values[id], line->column);
         if (!std::isfinite(number)) continue;
         if (line->bins.size() <= bin) line->bins.resize(bin + 1);
+        if (untried && (line->column.name == "indexed" || line->column.name == "lattice_count")) continue;
         line->bins[bin] += {number, 1, static_cast<float>(number), static_cast<float>(number)};
     }
 }

@@ -6,7 +6,8 @@ import h5py
 import numpy as np
 import pytest
 from crystals import LYSOZYME, THAUMATIN, THAUMATIN_AS_MEASURED
-from harness import free_endpoint, process, run
+from harness import process, run
+from web import LISTEN, Web
 
 pytestmark = pytest.mark.slow
 
@@ -108,13 +109,12 @@ def test_a_cell_turns_indexing_on_unless_it_is_turned_off_with_it(serve_from, tm
         assert "imageIndexed" not in master["entry/MX"]
 
 
-def test_frames_before_the_lattice_of_a_sweep_have_not_failed(start_daemon):
-    endpoint = free_endpoint()
-    daemon = start_daemon(INDEXING, source=endpoint)
-    results = daemon.subscribe("results")
-    run("simulate", "--detector", "500K", "--frames", 3, "--rate", 0, "--endpoint", endpoint)
-    images = [image for message in results.until_end() for image in message.get("images", [])]
-    assert [image["index_status"] for image in images] == [8] * 3
-    assert not any({"indexed", "lattice_count", "spot_lattice"} & set(image) for image in images)
-    with h5py.File(daemon.verdict()["master_file"]) as master:
+def test_frames_before_the_lattice_of_a_sweep_have_not_failed(serve_from):
+    daemon = serve_from("simulate", "--detector", "500K", "--frames", 3, settings=INDEXING | LISTEN)
+    verdict = daemon.verdict()
+    trends = Web(daemon).get("live/trends?columns=indexed,index_status")["columns"]
+    assert trends["index_status"]["mean"].tolist() == [8] * 3
+    assert np.isnan(trends["indexed"]["mean"]).all()
+    assert verdict["statistics"]["indexing_rate"] == 1
+    with h5py.File(verdict["master_file"]) as master:
         assert master["entry/MX/imageIndexed"][()].tolist() == [1] * 3

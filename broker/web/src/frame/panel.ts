@@ -16,6 +16,9 @@ import { drawIceRings, drawRings, drawScan, drawSpots, type SpotKind, spotsOf } 
 import { RegionEditor } from "./regions";
 import { FrameSource } from "./source";
 
+/** The `index_status` of a frame that came before its rotation series' lattice. */
+const awaitingSweep = 8;
+
 const diffraction: Preset = { map: "Film", scale: "Linear", shares: [0.001, 0.99], headroom: 2.5 };
 
 const presets: Record<Technique, Preset> = {
@@ -154,7 +157,8 @@ function findingsOf(frame: Frame): HTMLElement[] {
     const keyed = (kind: SpotKind, text: string): number => found.push(el("span", { class: `key ${kind}` }, text));
     const some = (kind: SpotKind): number => spots.filter((spot) => spot.kind === kind).length;
     keyed("spot", counted(total, "spot"));
-    if (listOf(frame, "spot_lattice").length > 0) keyed("indexed", `${count(some("indexed"))} indexed`);
+    if (numberOf(frame, "index_status") === awaitingSweep) keyed("indexed", "no lattice yet");
+    else if (listOf(frame, "spot_lattice").length > 0) keyed("indexed", `${count(some("indexed"))} indexed`);
     if (some("ice") > 0) keyed("ice", `${count(some("ice"))} in ice rings`);
   }
   if (numberOf(frame, "overload") === 1) found.push(badge("overload", "bad"));
