@@ -66,6 +66,8 @@ public:
     /// Whether a cell that was refused fitted far beyond chance, as it does when two of its axes hold.
     bool came_near() const { return came_near_; }
 
+    bool within_tolerances(const Lattice& lattice) const { return mismatch(lattice) <= 1; }
+
 private:
     bool find_axes(size_t axis, const Pass& pass) {
         const double length_A = cell_.lengths_A[axis];
@@ -308,7 +310,8 @@ bool part_of_an_axis_fits(const Basis& basis, Spots spots, double tolerance) {
 std::optional<Solution> from_innermost(size_t count, Spots spots, const IndexSettings& settings, Search& search) {
     if (spots.size() < 2 * count) return std::nullopt;
     const double tolerance = settings.index_tolerance;
-    const Answer inner = KnownCell{spots.first(count), settings, search}.index();
+    KnownCell innermost{spots.first(count), settings, search};
+    const Answer inner = innermost.index();
     if (inner.lattices.empty()) return std::nullopt;
     Solution found = inner.lattices.front();
     if (!Judgement{found.basis, spots.first(count), tolerance}.every_axis_surely_holds()) return std::nullopt;
@@ -318,6 +321,7 @@ std::optional<Solution> from_innermost(size_t count, Spots spots, const IndexSet
         found.basis =
             fit_basis(found.basis.lattice, spots.first(std::min(used, spots.size())), {tolerance, found.ideal});
     }
+    if (!innermost.within_tolerances(found.basis.lattice)) return std::nullopt;
     const Judgement whole{found.basis, spots, tolerance};
     found.spots = whole.indexed();
     found.residual = whole.residual();

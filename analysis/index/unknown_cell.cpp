@@ -19,7 +19,7 @@ constexpr double shortest_axis_A = 2;
 constexpr double telling_power = 20;
 
 /// The true error of a sparse still's cell is up to some four times its standard error.
-constexpr double greatest_uncertainty = 0.006;
+constexpr double greatest_uncertainty = 0.008;
 /// Over the tolerance. Spots that a lattice takes in by chance have 1.
 constexpr double greatest_residual_of_a_minority = 0.8;
 
