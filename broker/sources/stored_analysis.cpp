@@ -177,6 +177,7 @@ StoredAnalysis read_stored_analysis(const std::vector<std::string>& inputs) {
     };
     if (std::ranges::none_of(inputs, is_whole_hdf5)) return {};
     StoredMasters masters;
+    if (std::ranges::none_of(inputs, is_whole_hdf5)) return masters.all();
     uint64_t first_frame = 0;
     for (const std::string& input : inputs) {
         try {
@@ -186,7 +187,7 @@ StoredAnalysis read_stored_analysis(const std::vector<std::string>& inputs) {
                  error.what());
         }
         if (&input == &inputs.back()) break;
-        for (const InputFile& file : list_input_files({input})) first_frame += file.count_frames().announced;
+        for (const InputFile& file : list_input_files({input})) first_frame += file.survey().announced;
     }
     return masters.all();
 }
