@@ -30,7 +30,18 @@ struct Warp {
     __device__ static void raise(uint32_t* word, uint32_t value) { atomicMax(word, value); }
 };
 
-// In each kernel a warp owns a region. The last two write straight to the host.
+// In each kernel a warp owns a region.
+
+/// Straight to the host, in one transfer. Every thread of the warp has the same answer.
+template <class Answer>
+__device__ void hand_over(const Answer& answer, Answer* to) {
+    constexpr unsigned words = sizeof(Answer) / sizeof(uint64_t);
+    static_assert(sizeof(Answer) % sizeof(uint64_t) == 0 && words <= gpu::warp_size);
+    uint64_t all[words];
+    memcpy(all, &answer, sizeof answer);
+    const unsigned lane = threadIdx.x % gpu::warp_size;
+    if (lane < words) reinterpret_cast<uint64_t*>(to)[lane] = all[lane];
+}
 
 __global__ void __launch_bounds__(threads)
     mark_kernel(const RegionTask task, const Ellipse* regions, uint32_t count, uint32_t with_core) {
@@ -44,7 +55,7 @@ __global__ void __launch_bounds__(threads)
     const unsigned own = gpu::thread_in_grid() / gpu::warp_size;
     if (own >= count) return;
     const RegionSums found = task.sum<Bits>(Warp{}, Ellipse{regions[own]});
-    if (threadIdx.x % gpu::warp_size == 0) sums[own] = found;
+    hand_over(found, sums + own);
 }
 
 template <class Bits>
@@ -53,7 +64,7 @@ __global__ void __launch_bounds__(threads)
     const unsigned own = gpu::thread_in_grid() / gpu::warp_size;
     if (own >= count) return;
     const RegionMoments found = task.measure<Bits>(Warp{}, Ellipse{regions[own]});
-    if (threadIdx.x % gpu::warp_size == 0) moments[own] = found;
+    hand_over(found, moments + own);
 }
 
 /// It doubles, so that a series allocates only a few times.

@@ -8,7 +8,7 @@ namespace beambroker::integration {
 namespace {
 
 constexpr size_t no_reflection = SIZE_MAX;
-constexpr size_t most_measured_spots = 1000;
+constexpr size_t most_measured_spots = 600;
 /// The radii of the discs in which spots are measured. The next is tried if they turn out too large for one.
 constexpr std::array windows_px{8.0F, 13.0F, 21.0F};
 

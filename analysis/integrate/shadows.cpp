@@ -8,6 +8,7 @@ namespace beambroker::integration {
 namespace {
 
 constexpr size_t shells = 32;
+constexpr size_t taken_in_full = 16;
 constexpr double telling_sigmas = 4.5;
 constexpr float darkest_share = 0.25F;
 /// With this many counts for each pixel, a ring of the usual size has that share by chance less than once in a million.
@@ -21,10 +22,14 @@ float unpolarised_background(const Reflection& reflection) {
 /// cancels over the ring.
 bool is_level(std::array<float, 8> sectors, double gain) {
     constexpr double least_share = 0.75;
+    const auto [lowest, highest] = std::ranges::minmax(sectors);
+    const auto is_near = [&, found = lowest](double expected) {
+        return expected <= 0 || found >= least_share * expected ||
+               found >= expected - telling_sigmas * std::sqrt(1.25 * gain * expected);
+    };
+    if (is_near(highest)) return true;
     std::ranges::sort(sectors, std::greater{});
-    const double expected = sectors[2];
-    return expected <= 0 || sectors.back() >= least_share * expected ||
-           sectors.back() >= expected - telling_sigmas * std::sqrt(1.25 * gain * expected);
+    return is_near(sectors[2]);
 }
 
 }  // namespace
@@ -36,9 +41,12 @@ void find_usual_backgrounds(std::vector<Reflection>& reflections) {
         return std::min(static_cast<size_t>(shells * least_d_A / reflection.d_A), shells - 1);
     };
     std::array<std::vector<float>, shells> backgrounds;
+    std::array<size_t, shells> seen{};
     for (const Reflection& reflection : reflections) {
         if ((reflection.flags & Reflection::in_ice_ring) != 0) continue;
         const size_t shell = shell_of(reflection);
+        // Outer shells have thousands, of which a share from all over the list tells as much.
+        if (const size_t place = seen.at(shell)++; place >= taken_in_full && place % 8 != 0) continue;
         const float background = unpolarised_background(reflection);
         for (size_t inner = shell - std::min<size_t>(shell, 1); inner <= shell; ++inner)
             backgrounds.at(inner).push_back(background);

@@ -198,6 +198,9 @@ Words captions_of(const NumberTable& table) {
         const size_t lead = line.find_first_of(":|");
         if (lead != std::string::npos && lower_case(line.substr(0, lead)).find("columns") != std::string::npos)
             line.erase(0, lead + 1);
+        constexpr std::string_view as_nist_has_it = "columns are ";
+        if (const size_t at = lower_case(line).find(as_nist_has_it); at != std::string::npos)
+            line = replace_all(line.substr(at + as_nist_has_it.size()), " - ", ";");
         if (!words_in(line).empty()) captions.push_back(std::move(line));
     }
     return captions;
