@@ -20,7 +20,8 @@ constexpr std::string_view intensity_words =
 constexpr std::string_view error_words =
     " e err error errors errorbar sig sigma sigmas sigi sigmai sigiq sd std stdev stddev stderr dev deviation esd di "
     "dy "
-    "idev ierr ierror isig isigma erri yerr unc uncertainty uncertainties delta deltai \u03C3 \u03C3i \u03B4i \u0394i ";
+    "idev ierr ierror isig isigma erri yerr unc uncert uncertainty uncertainties delta deltai \u03C3 \u03C3i \u03B4i "
+    "\u0394i ";
 constexpr std::string_view variance_words = " var variance ";
 constexpr std::string_view unused_words =
     " fit fitted ifit yfit model imodel calc icalc ycalc calculated theory theor sim simulated reg ireg smoothed "
@@ -34,7 +35,7 @@ constexpr std::string_view other_axis_words =
 constexpr std::string_view filler_words =
     " of in two scattering scattered scatt transfer exp expt experiment experimental obs observed meas measured mean "
     "avg average abs absolute norm normalised normalized corr corrected sub subtracted standard value values bar "
-    "sample data total net raw smr dsm smeared desmeared ";
+    "sample data total net raw smr dsm smeared desmeared mod poisson ";
 /// By these, a line without titles is known for a sentence.
 constexpr std::string_view prose_words =
     " a an at by for from in of on the to and with after before sample data curve run file saxs sans waxs buffer "
@@ -97,7 +98,7 @@ Quantity quantity_named(const Words& words) {
 bool is_intensity_unit(std::string_view unit) {
     constexpr std::string_view words =
         " a u au arb arbitrary unit units rel cm mm m um nm sr s sec per inv inverse counts count cts cps photons ph "
-        "pixel px adu abs absolute e barn none ";
+        "pixel px adu abs absolute e barn none g mg ml ";
     if (unit.find_first_of("%*") != std::string_view::npos && unit.find("**") == std::string_view::npos) return false;
     std::string plain{unit};
     std::erase_if(plain, [](unsigned char letter) { return letter >= 0x80; });  // powers, and the Greek for micro
@@ -191,7 +192,8 @@ Words captions_of(const NumberTable& table) {
     for (size_t i = table.heading.size(); i > 0 && captions.size() < most; --i) {
         std::string line = replace_all(table.heading[i - 1], "\u00A0", " ");
         line = replace_all(replace_all(line, "\uFF08", "("), "\uFF09", ")");  // of East Asian keyboards
-        if (line.starts_with("#L ")) line.erase(0, 3);                        // SPEC's
+        line = replace_all(replace_all(line, "|q|", "q"), "|Q|", "Q");
+        if (line.starts_with("#L ")) line.erase(0, 3);  // SPEC's
         const size_t mark = line.find_first_of("#%!/");
         if (mark != std::string::npos && trim(line.substr(0, mark)).empty())
             line.erase(0, line.find_first_not_of("#%!/ \t"));
@@ -286,10 +288,47 @@ Titles misunderstood_in(const std::string& caption, size_t columns, bool is_near
         if (std::ranges::all_of(parts,
                                 [](const std::string& part) { return q_unit_named(part) || is_intensity_unit(part); }))
             continue;
-        if (has_quantity({titles.front()}, {q, qx}) || has_quantity(titles, {error}) || (is_nearest && !prose))
+        // Unknown words between single blanks are a sample's name sooner than titles.
+        const bool set_apart =
+            caption.find_first_of(",;|\t([") != std::string::npos || trim(caption).find("  ") != std::string_view::npos;
+        const bool like_titles = set_apart || has_quantity(titles, {q, intensity, other_axis});
+        if (has_quantity({titles.front()}, {q, qx}) || has_quantity(titles, {error}) ||
+            (is_nearest && !prose && like_titles))
             return titles;
         if (std::ranges::all_of(words_in(parts.front()), is_title_word) && titles.front().quantity == other_axis)
             return titles;
+    }
+    return {};
+}
+
+/// As "X-axis: 2Theta (deg)" and "s = 2 sin(theta)/lambda" do.
+bool defines_another_axis(const std::string& caption) {
+    const Words sides = parted_at(caption, ":=");
+    if (sides.size() != 2) return false;
+    const auto any_of = [](const Words& words, std::string_view list) {
+        return std::ranges::any_of(words, [&](const std::string& word) { return is_among(word, list); });
+    };
+    const Words key = words_in(sides[0]);
+    const bool of_the_axis = !key.empty() && std::ranges::all_of(key, [](const std::string& word) {
+        return is_among(word, " x s axis xaxis abscissa unit units radial ");
+    });
+    const bool has_pi =
+        lower_case(sides[1]).find("pi") != std::string::npos || sides[1].find("\u03C0") != std::string::npos;
+    return of_the_axis && !has_pi && any_of(words_in(sides[1]), " th tth theta twotheta \u03B8 angle deg degrees ");
+}
+
+/// From a line that has nothing else, or that introduces them as "Format: q I fit" does.
+Titles plain_titles_in(const Words& captions, const NumberTable& table) {
+    for (size_t i = 0; i < captions.size(); ++i) {
+        Titles titles = understood_in(captions[i], table);
+        if (titles.empty()) continue;
+        if (i > 0) add_units(titles, captions[i - 1]);
+        return titles;
+    }
+    for (const std::string& caption : captions) {
+        const Words sides = parted_at(caption, ":=");
+        const Titles titles = sides.size() == 2 ? understood_in(sides[1], table) : Titles{};
+        if (titles.size() == table.columns.size() && !has_quantity(titles, {Quantity::unknown})) return titles;
     }
     return {};
 }
@@ -298,7 +337,7 @@ Titles misunderstood_in(const std::string& caption, size_t columns, bool is_near
 
 ColumnTitle ColumnTitle::parse(std::string_view text) {
     ColumnTitle title{std::string{trim(text)}};
-    std::string rest = lower_case(title.text);
+    std::string rest = replace_all(lower_case(title.text), "s(q)", "i");
     for (const char* argument : {"(q)", "(s)", "(qx,qy)", "(qx, qy)", "|", "'", "<", ">"})
         rest = replace_all(rest, argument, " ");
     for (const char* intensity : {"(i)", "(i )", "dsigma/domega", "d\u03A3/d\u03A9", "d\u03C3/d\u03A9"})
@@ -336,12 +375,12 @@ ColumnTitle ColumnTitle::parse(std::string_view text) {
 
 std::vector<ColumnTitle> titles_of(const NumberTable& table) {
     const Words captions = captions_of(table);
-    for (size_t i = 0; i < captions.size(); ++i) {
-        Titles titles = understood_in(captions[i], table);
-        if (titles.empty()) continue;
-        if (i > 0) add_units(titles, captions[i - 1]);
-        return titles;
-    }
+    Titles plain = plain_titles_in(captions, table);
+    const bool names_q =
+        std::ranges::any_of(plain, [](const ColumnTitle& title) { return lower_case(title.text).starts_with('q'); });
+    if (const auto other = std::ranges::find_if(captions, defines_another_axis); other != captions.end() && !names_q)
+        return {{std::string{trim(*other)}, Quantity::other_axis}};
+    if (!plain.empty()) return plain;
     // Fit2D gives each axis a line.
     if (captions.size() > 1 && ColumnTitle::parse(captions[0]).quantity == Quantity::intensity &&
         partings_of(captions[0]).back().size() == 1 && table.columns.size() == 2) {

@@ -50,34 +50,52 @@ def german(value):
     return f"{value:,.0f}".replace(",", ".") if value > 1000 else f"{value:.9g}".replace(".", ",")
 
 
-READ = {
-    "a model before the data": table("q I_fit I_exp sigma", Q, 2 * MODEL, INTENSITY, ERROR),
-    "a model before the errors": table("q I fit error", Q, INTENSITY, MODEL, ERROR),
-    "variances": table("q I variance", Q, INTENSITY, ERROR**2),
-    "SasView's titles": table("<X> <Y> <dY> <dX>", Q, INTENSITY, ERROR, Q / 10),
-    "a sample's name in the titles": table("q I_lyso err_lyso", Q, INTENSITY, ERROR),
-    "a description": table("Sample: x\nExposure time 1 s\nSilver behenate calibration", Q, INTENSITY, ERROR),
-    "a sentence": table("Lysozyme in water", Q, INTENSITY, ERROR),
-    "titles of several words": table(
-        "Scattering vector (1/nm) Intensity (a.u.) Standard deviation", 10 * Q, INTENSITY, ERROR
-    ),
-    "numbered rows": table('"q" "I" "err"', 1 + np.arange(len(Q)), Q, INTENSITY, ERROR),
-    "units in a row": table("q\tI\terror\n/nm\ta.u.\ta.u.", 10 * Q, INTENSITY, ERROR, separator="\t"),
-    "a remark with the unit": table("# q in 1/um", 1e4 * Q, INTENSITY, ERROR),
-    "quoted thousands": table(
-        "q,I,err", Q, INTENSITY, ERROR, separator=",", number=lambda x: f'"{x:,.0f}"' if x > 1000 else f"{x:.9g}"
-    ),
-    "thousands with decimals": table("q\tI\terr", Q, INTENSITY, ERROR, separator="\t", number="{:,.6f}".format),
-    "German thousands": table("q;I;err", Q, INTENSITY, ERROR, separator=";", number=german),
-    "canSAS": cansas("1/A", 1, "1/cm", 1),
-    "canSAS in other units": cansas("1/nm", 10, "1/m", 100),
-    "PDH": pdh(),
-    "PDH without XML": pdh(unit=""),
-    "PDH in 1/A": pdh("A^-1", 1),
-} | {
-    title: table(f"{title}  I  err", scale * Q, INTENSITY, ERROR)
-    for title, scale in {"q (/nm)": 10, "q per nm": 10, "Q [1/m]": 1e10, "q/µm⁻¹": 1e4, "s, nm-1": 10}.items()
-}
+READ = (
+    {
+        "a model before the data": table("q I_fit I_exp sigma", Q, 2 * MODEL, INTENSITY, ERROR),
+        "a model before the errors": table("q I fit error", Q, INTENSITY, MODEL, ERROR),
+        "variances": table("q I variance", Q, INTENSITY, ERROR**2),
+        "SasView's titles": table("<X> <Y> <dY> <dX>", Q, INTENSITY, ERROR, Q / 10),
+        "a sample's name in the titles": table("q I_lyso err_lyso", Q, INTENSITY, ERROR),
+        "a description": table("Sample: x\nExposure time 1 s\nSilver behenate calibration", Q, INTENSITY, ERROR),
+        "a sentence": table("Lysozyme in water", Q, INTENSITY, ERROR),
+        "titles of several words": table(
+            "Scattering vector (1/nm) Intensity (a.u.) Standard deviation", 10 * Q, INTENSITY, ERROR
+        ),
+        "numbered rows": table('"q" "I" "err"', 1 + np.arange(len(Q)), Q, INTENSITY, ERROR),
+        "units in a row": table("q\tI\terror\n/nm\ta.u.\ta.u.", 10 * Q, INTENSITY, ERROR, separator="\t"),
+        "a remark with the unit": table("# q in 1/um", 1e4 * Q, INTENSITY, ERROR),
+        "quoted thousands": table(
+            "q,I,err", Q, INTENSITY, ERROR, separator=",", number=lambda x: f'"{x:,.0f}"' if x > 1000 else f"{x:.9g}"
+        ),
+        "thousands with decimals": table("q\tI\terr", Q, INTENSITY, ERROR, separator="\t", number="{:,.6f}".format),
+        "German thousands": table("q;I;err", Q, INTENSITY, ERROR, separator=";", number=german),
+        "canSAS": cansas("1/A", 1, "1/cm", 1),
+        "canSAS in other units": cansas("1/nm", 10, "1/m", 100),
+        "PDH": pdh(),
+        "PDH without XML": pdh(unit=""),
+        "PDH in 1/A": pdh("A^-1", 1),
+    }
+    | {
+        title: table(f"{title}  I  err", scale * Q, INTENSITY, ERROR)
+        for title, scale in {"q (/nm)": 10, "q per nm": 10, "Q [1/m]": 1e10, "q/µm⁻¹": 1e4, "s, nm-1": 10}.items()
+    }
+    | {
+        title: table(title, Q, INTENSITY, ERROR)
+        for title in (
+            "Bovine Serum Albumin",
+            "# Glassy Carbon Standard",
+            "# lysozyme batch two",
+            "|q| I sigma",
+            "mod_Q I dI",
+            "q S(q) error",
+            "q I uncert",
+            "q;I[cm^2/g];Poisson error",
+            "# s = 4 pi sin(theta)/lambda\n# s I err",
+            "# Format: q I sigma",
+        )
+    }
+)
 REFUSED = {
     "Fit2D's angles": (
         table("a.tif: 2-theta Scan\n2-Theta Angle (Degrees)\nIntensity\n23", 14 * Q, INTENSITY),
@@ -85,6 +103,11 @@ REFUSED = {
     ),
     "a lone title of angles": (table("2-Theta Angle (Degrees)", 14 * Q, INTENSITY), "angle"),
     "angles in several words": (table("2-Theta Angle (Degrees) Intensity", 14 * Q, INTENSITY), "angle"),
+    "an axis that a remark defines": (table("# X-axis: 2Theta (deg)", 14 * Q, INTENSITY, ERROR), "angle"),
+    "a unit that a remark defines": (table("# unit = 2th_deg", 14 * Q, INTENSITY, ERROR), "angle"),
+    "titles after a colon": (table("# data: 2theta I sigma", 14 * Q, INTENSITY, ERROR), "angle"),
+    "x as an angle": (table("# x: 2theta (degrees)\n# x y e", 14 * Q, INTENSITY, ERROR), "angle"),
+    "s without 2 pi": (table("# s = 2sin(theta)/lambda\n# s I err", Q, INTENSITY, ERROR), "another axis"),
     "a radius": (table("# r_mm I sigma", Q, INTENSITY, ERROR), "r_mm"),
     "q squared": (table("q^2 I", Q**2, INTENSITY), "q^2"),
     "a logarithm": (table("q log(I) err", Q, np.log(INTENSITY), ERROR), "log(I)"),
