@@ -42,7 +42,7 @@ public:
     void set(uint64_t row, std::string text) {
         constexpr size_t most_waiting_bytes = 2'000'000;
         if (!list_) return;
-        waiting_bytes_ += text.size() + sizeof text;
+        waiting_bytes_ += text.size() + sizeof(std::string);
         rows_.push_back(row);
         texts_.push_back(std::move(text));
         if (waiting_bytes_ >= most_waiting_bytes) finish();

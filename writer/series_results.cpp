@@ -149,7 +149,7 @@ bool SeriesResults::keep() {
 
 void SeriesResults::describe(SeriesReport& report) const {
     if (!expendable_.removed() || failed_ || std::exchange(report.results_discarded, true)) return;
-    report.warnings.push_back(why_discarded);
+    report.warnings.emplace_back(why_discarded);
 }
 
 }  // namespace beambroker

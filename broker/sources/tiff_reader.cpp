@@ -102,8 +102,8 @@ std::vector<Colour> palette_of(TIFF* file, size_t bits) {
     uint16_t* green = nullptr;
     uint16_t* blue = nullptr;
     if (TIFFGetField(file, TIFFTAG_COLORMAP, &red, &green, &blue) != 1) fail("its palette is missing");
-    std::vector<Colour> palette;
-    for (size_t i = 0; i < size_t{1} << bits; ++i) palette.push_back({red[i], green[i], blue[i]});
+    std::vector<Colour> palette(size_t{1} << bits);
+    for (size_t i = 0; i < palette.size(); ++i) palette[i] = {red[i], green[i], blue[i]};
     if (std::ranges::any_of(palette, [](const Colour& colour) { return brightness_of(colour) > 255; })) {
         for (Colour& colour : palette) {
             for (uint16_t& component : colour) component /= 256;
