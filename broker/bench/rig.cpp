@@ -48,10 +48,14 @@ Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>
       most_in_flight_{frames_in_flight(workload, daemon_.broker().workers().fill().capacity_bytes)} {
     greet();
     ticker_ = start_thread("tick", [this] {
-        for (; ticking_; std::this_thread::sleep_for(milliseconds{20})) {
+        while (ticking_) {
             daemon_.tick();
             peak_MB_ = std::max(peak_MB_.load(), resident_MB());
-            fullest_buffer_bytes_ = std::max(fullest_buffer_bytes_.load(), daemon_.broker().budget().fill().bytes);
+            // A short series can come and go between two ticks.
+            for (const auto next = Clock::now() + milliseconds{20}; Clock::now() < next;) {
+                fullest_buffer_bytes_ = std::max(fullest_buffer_bytes_.load(), daemon_.broker().budget().fill().bytes);
+                std::this_thread::sleep_for(milliseconds{1});
+            }
         }
     });
 }
