@@ -33,6 +33,7 @@ class SmallDisk:
             assert b"the results are not saved" in master["entry/beambroker/warnings"][-1]
 
 
+@pytest.mark.slow
 def test_results_give_way_before_they_fill_the_disk(start_daemon, tmp_path):
     disk = SmallDisk(start_daemon, tmp_path)
     series = Series(np.zeros((6000, 64, 64), "uint16"))
@@ -73,6 +74,7 @@ def test_results_that_pass_a_quota_do_not_fail_the_series(start_daemon, disk, op
     assert "the results are not saved" in done.stdout
 
 
+@pytest.mark.slow
 def test_one_crowded_frame_does_not_widen_the_rows_of_the_others(start_daemon):
     daemon = start_daemon({"analysis.spots.min_pixels": 1})
     crowded = np.zeros((1, 1024, 1024), "uint16")
