@@ -205,14 +205,15 @@ void read_curve(ByteSpan input) {
 }
 
 Inputs curves() {
-    return texts(
-        {"a title\n3\n# q (1/nm) I error\n0.1 5.5 0.5\n0.2 nan 1D-2\n0.3 -1 2 # low\nthe end",
-         "\"Qx [A^-1]\";Qy;I\n-0,01;0,02;5\n;;\n0,01;;4\n",
-         "Q (Inverse Nanometres)\nIntensity\n2\n0.1 \"1,483\"\n0.2 950.5\n",
-         (R"(<?xml version="1.0"?><SASroot><SASentry><SASdata><Idata><Q unit="1/A">0.02</Q><I unit="1/cm">9</I>)"
-          R"(<Idev unit="1/cm">3</Idev></Idata></SASdata></SASentry></SASroot>)"),
-         ("water\nSAXS\n2 0 0 0 0 0 0 0\n0 261 0 1 0.15\n0 0 0 0 0\n0.1 5 1\n0.2 4 1\n"
-          R"(<fileinfo><column key="X"><value key="unit">n_m^-1</value></column></fileinfo>)")});
+    const char* const cansas =
+        R"(<?xml version="1.0"?><SASroot><SASentry><SASdata><Idata><Q unit="1/A">0.02</Q><I unit="1/cm">9</I>)"
+        R"(<Idev unit="1/cm">3</Idev></Idata></SASdata></SASentry></SASroot>)";
+    const char* const pdh =
+        "water\nSAXS\n2 0 0 0 0 0 0 0\n0 261 0 1 0.15\n0 0 0 0 0\n0.1 5 1\n0.2 4 1\n"
+        R"(<fileinfo><column key="X"><value key="unit">n_m^-1</value></column></fileinfo>)";
+    return texts({"a title\n3\n# q (1/nm) I error\n0.1 5.5 0.5\n0.2 nan 1D-2\n0.3 -1 2 # low\nthe end",
+                  "\"Qx [A^-1]\";Qy;I\n-0,01;0,02;5\n;;\n0,01;;4\n",
+                  "Q (Inverse Nanometres)\nIntensity\n2\n0.1 \"1,483\"\n0.2 950.5\n", cansas, pdh});
 }
 
 }  // namespace
