@@ -227,6 +227,7 @@ std::shared_ptr<SeriesSink> Broker::open_run(const BookingPtr& booking, const He
                            drop_counter_.get(),
                            {beam_places_, fallbacks_, fft_, workers_.others()},
                            buffers_,
+                           setups_,
                            mode_ == Mode::live ? Veto::Patience::as_set : Veto::Patience::endless,
                            [this](const auto& run) { wind_up(run); }};
     auto run = std::make_shared<SeriesRun>(std::move(parts), *booking, announced, setups_.begin(settings, *announced),
@@ -249,12 +250,15 @@ Broker::Change Broker::change(const Settings& changed) {
     const SettingsPtr settings = numbered(changed, ++version);
     std::map<BookingPtr, SettingsPtr> own;
     std::map<std::shared_ptr<SeriesRun>, SeriesSetup> setups;
+    std::map<std::shared_ptr<SeriesRun>, HeaderPtr> worked_out_for;
     const auto work_out = [&] {
         for (const auto& [booking, outline, run] : register_.current()) {
-            if (run && (!run->receiving() || setups.contains(run))) continue;
+            if (run && (!run->receiving() || worked_out_for[run] == run->observed())) continue;
             const auto& lay_over = booking->preparation.own_settings;
             if (lay_over && !own.contains(booking)) own[booking] = numbered(*lay_over(*settings), ++version);
-            if (run) setups[run] = setups_.carry_on(lay_over ? own[booking] : settings, *run->announced(), run->plan());
+            if (!run) continue;
+            const HeaderPtr header = worked_out_for[run] = run->observed();
+            setups[run] = setups_.carry_on(lay_over ? own[booking] : settings, *header, run->plan());
         }
     };
     // Masks take a while, so frames are held up only for a series that opens meanwhile.

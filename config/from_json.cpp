@@ -1,6 +1,9 @@
 #include "config/from_json.hpp"
 
+#include <filesystem>
+
 #include "config/json_values.hpp"
+#include "config/load.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -158,6 +161,15 @@ ComputeSettings read_compute(const json& group) {
     return compute;
 }
 
+std::string describe_named_files(const Settings& settings) {
+    json files;
+    for (const PixelMapPtr& map : maps_in(settings)) {
+        files[map->source] = {{"path", std::filesystem::absolute(map->source).string()},
+                              {"checksum", checksum_text(*map)}};
+    }
+    return files.is_null() ? "" : files.dump(2, ' ', false, json::error_handler_t::replace);
+}
+
 }  // namespace
 
 Settings from_json(const json& all, const NamedFiles& files) {
@@ -182,6 +194,7 @@ Settings from_json(const json& all, const NamedFiles& files) {
     settings.geometry = read_geometry(all.at("geometry"), files);
     settings.mask = read_mask(all.at("mask"), files);
     settings.analysis = read_analysis(all.at("analysis"), files);
+    settings.named_files_json = describe_named_files(settings);
     return settings;
 }
 

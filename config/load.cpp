@@ -8,6 +8,7 @@
 #include "config/from_json.hpp"
 #include "config/imaging_settings.hpp"
 #include "config/schema.hpp"
+#include "core/checksum.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
@@ -201,6 +202,16 @@ SettingsPtr load_settings(const SettingsSources& sources) {
     return std::make_shared<const Settings>(from_json(merge_sources(sources), read_afresh(sources)));
 }
 
+bool is_mentioned_in(const SettingsSources& sources, const std::string& text) {
+    return mentions(merge_sources(sources), text);
+}
+
+bool distance_is_set_in(const SettingsSources& sources) {
+    const json geometry = merge_sources(sources).at("geometry");
+    return std::ranges::any_of(std::array{"poni_file", "corner_mm", "distance_mm"},
+                               [&](const char* key) { return !geometry.at(key).is_null(); });
+}
+
 std::string status_endpoint_in(const SettingsSources& sources) {
     return merge_sources(sources).at("status").at("endpoint").get<std::string>();
 }
@@ -230,6 +241,10 @@ std::vector<PixelMapPtr> maps_in(const Settings& settings) {
     std::ranges::copy(settings.analysis.imaging->maps(), std::back_inserter(maps));
     std::erase(maps, nullptr);
     return maps;
+}
+
+std::string checksum_text(const PixelMap& map) {
+    return fmt::format("{:016x}", checksum_of(bytes_of(map.values)));
 }
 
 SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,

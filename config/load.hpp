@@ -22,6 +22,11 @@ std::string assignment(const std::string& key, const std::string& text);
 /// Throws an Error that names the file, the key and what is wrong with it.
 SettingsPtr load_settings(const SettingsSources& sources);
 
+/// Whether one of the sources has this text as a value.
+bool is_mentioned_in(const SettingsSources& sources, const std::string& text);
+/// Whether they say how far away the detector is.
+bool distance_is_set_in(const SettingsSources& sources);
+
 /// All that a client needs. The files that the settings name are not opened.
 std::string status_endpoint_in(const SettingsSources& sources);
 std::optional<std::string> token_file_in(const SettingsSources& sources);
@@ -38,6 +43,8 @@ SettingsPtr series_settings(const SettingsSources& sources, const Settings& now,
 
 /// What was read from the files that the settings name.
 std::vector<PixelMapPtr> maps_in(const Settings& settings);
+/// Of its values, in hexadecimal.
+std::string checksum_text(const PixelMap& map);
 /// Another process's snapshot, from its JSON and what it had read. No file is opened.
 SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
                              const std::optional<Poni>& poni);

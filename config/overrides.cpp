@@ -21,6 +21,10 @@ struct MergedMask {
 
 namespace {
 
+// The longest flight tubes are under 40 m. A setting is how to state a distance outside these.
+constexpr double nearest_usual_m = 0.015;
+constexpr double farthest_usual_m = 40;
+
 void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
     Geometry& geometry = header.geometry;
     const Geometry before = geometry;
@@ -76,13 +80,12 @@ void unset_implausible_lengths(const GeometrySettings& settings, SeriesHeader& h
         geometry.place(center, distance_m);
     }
 
-    // The longest flight tubes are under 40 m, and a setting is how to state one that is longer.
     const bool from_settings = settings.poni || settings.corner_mm || settings.distance_mm;
-    const bool too_far = distance_m > 40 && !from_settings;
+    const bool too_far = distance_m > farthest_usual_m && !from_settings;
     // A camera for imaging can all but touch the sample.
     const bool imaging = header.tomography || header.scan_plan;
     const double side_m = std::max(header.width * geometry.pixel_x_m, header.height * geometry.pixel_y_m);
-    const double nearest_m = std::min(0.1 * side_m, from_settings ? 0.005 : 0.015);
+    const double nearest_m = std::min(0.1 * side_m, from_settings ? 0.005 : nearest_usual_m);
     const bool too_near = distance_m > 1e-9 && distance_m < nearest_m && !imaging;
     if (too_far || too_near) {
         geometry.implausible.distance_m = distance_m;
@@ -138,6 +141,10 @@ std::optional<std::string> file_misfit(const char* key, const PixelMapPtr& map, 
 }
 
 }  // namespace
+
+bool is_unusual_distance(double distance_m) {
+    return distance_m > farthest_usual_m || (distance_m > 1e-9 && distance_m < nearest_usual_m);
+}
 
 std::optional<std::string> correction_misfit(const BinSettings& settings, uint32_t width, uint32_t height) {
     const auto reason = file_misfit("analysis.azint.dark_file", settings.dark, width, height);

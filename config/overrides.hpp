@@ -19,4 +19,7 @@ std::optional<std::string> correction_misfit(const BinSettings& settings, uint32
 std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t width, uint32_t height);
 std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height);
 
+/// Whether a header is not believed if it states this distance.
+bool is_unusual_distance(double distance_m);
+
 }  // namespace beambroker

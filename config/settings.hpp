@@ -96,6 +96,8 @@ struct GeometrySettings {
 struct Settings {
     int64_t version = 1;  ///< each result names the snapshot that it was made with
     std::string json;     ///< the whole of it, defaults included
+    /// For each mask, dark or flat that they name, its absolute `path` and its `checksum`. Empty if they name none.
+    std::string named_files_json;
 
     InputSettings input;
     ComputeSettings compute;

@@ -65,6 +65,7 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Stor
     group.scalar("layout_version", layout_version);
     if (record.ranks > 1) group.scalar("ranks", uint64_t{record.ranks});
     group.text("settings", record.settings_json);
+    if (!record.named_files_json.empty()) group.text("named_files", record.named_files_json);
     group.scalar("series_id", header.key.id);
     group.text("series_unique_id", header.key.unique_id);
     if (!header.user_data_json.empty()) group.text("user_data", header.user_data_json);

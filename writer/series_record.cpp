@@ -117,6 +117,7 @@ template <class Archive, class T>
 void fields(Archive& field, T& record) {
     field("frames_per_file", record.frames_per_file);
     field("settings", record.settings_json);
+    field("named_files", record.named_files_json);
     field("group_id", record.access.group_id);
     field("mode", record.access.mode);
     field("ranks", record.ranks);

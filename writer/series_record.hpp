@@ -18,8 +18,9 @@ struct SeriesRecord {
     uint64_t frames_per_file = 1;
     std::string settings_json;
     FileAccess access;
-    size_t ranks = 1;  ///< with several, each data file is a virtual dataset over a part from each
-    std::string host;  ///< where its writer runs; empty once that is known to have let go of it
+    size_t ranks = 1;              ///< with several, each data file is a virtual dataset over a part from each
+    std::string host;              ///< where its writer runs; empty once that is known to have let go of it
+    std::string named_files_json;  ///< as in the settings
 
     // Known only of a series that was closed with a storage failure.
     std::vector<Range> unusable;

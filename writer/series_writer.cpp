@@ -14,6 +14,7 @@ constexpr uint64_t most_rows_over_parts = 10'000;
 SeriesRecord record_for(const Writer& writer, HeaderPtr header, const Settings& settings, const FileAccess& access) {
     SeriesRecord record{std::move(header), settings.writer.frames_per_file, settings.json, access};
     record.host = host_name();
+    record.named_files_json = settings.named_files_json;
     if (writer.other_parts() == nullptr) return record;
     record.ranks = writer.other_parts()->ranks();
     record.frames_per_file = std::min(record.frames_per_file, most_rows_over_parts);
@@ -120,11 +121,20 @@ void SeriesWriter::amend(std::vector<ResultPtr> rows) {
         [this, rows = std::move(rows), bytes, ticket = result_tasks_.add()] { results_.amend(rows, bytes); }, bytes);
 }
 
+void SeriesWriter::amend_header(const std::function<void(SeriesHeader&)>& amend) {
+    if (!amended_) amended_ = record_;
+    SeriesHeader header = *amended_->header;
+    amend(header);
+    amended_->header = std::make_shared<const SeriesHeader>(std::move(header));
+}
+
+void SeriesWriter::note_limits(const PixelLimits& limits) {
+    amend_header([&](SeriesHeader& header) { header.limits = limits; });
+}
+
 void SeriesWriter::note_end(const std::string& other_fields_json) {
     if (other_fields_json.empty()) return;
-    SeriesHeader header = *record_.header;
-    header.other_end_fields_json = other_fields_json;
-    ended_.emplace(record_).header = std::make_shared<const SeriesHeader>(std::move(header));
+    amend_header([&](SeriesHeader& header) { header.other_end_fields_json = other_fields_json; });
 }
 
 std::function<void(const RawMessage&)> SeriesWriter::place_for_late_end() {
@@ -147,7 +157,7 @@ std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& avera
 
 void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {
     const DiskWatch::Busy busy{writer_.watch_, "writing", paths().master()};
-    write_master(ended_.value_or(record_), paths(), stored_, result_groups, report);
+    write_master(amended_.value_or(record_), paths(), stored_, result_groups, report);
     const std::lock_guard lock{mutex_};
     readable_ = readable_ || !frames_failed_;
 }
@@ -181,7 +191,7 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
         return;
     }
     // If there is room for it, recovery is told what the journals cannot know.
-    SeriesRecord closed = ended_.value_or(record_);
+    SeriesRecord closed = amended_.value_or(record_);
     closed.host.clear();
     closed.files_with_frames = frames_.files_with_frames();
     closed.unusable = report.unusable;

@@ -63,6 +63,8 @@ public:
     void write_interim_master(const SeriesReport& report);
     /// Before `close`. It gives the warnings.
     std::vector<std::string> export_average(const saxs::Reduced& average);
+    /// Before `store`: what the first frame showed.
+    void note_limits(const PixelLimits& limits);
     /// Before `close`: what the end message said.
     void note_end(const std::string& other_fields_json);
     /// Gives a place for an end message that comes too late for that. The place never waits, and outlives this object.
@@ -81,6 +83,7 @@ private:
     Claim claim();
     void put_master(const std::vector<std::string>& result_groups, const SeriesReport& report);
     void put_last_master(const std::vector<std::string>& result_groups, SeriesReport& report);
+    void amend_header(const std::function<void(SeriesHeader&)>& amend);
     void settle(SeriesReport& report) const;
     /// For work on anything but the frames.
     void attempt(const std::function<void()>& work);
@@ -88,7 +91,7 @@ private:
 
     Writer& writer_;
     const SeriesRecord record_;
-    std::optional<SeriesRecord> ended_;  // with what the end message said
+    std::optional<SeriesRecord> amended_;  // with what became known after the start
     std::shared_ptr<Reservation> reservation_;
     Lazy<Claim> claim_;
     SeriesResults results_;

@@ -78,9 +78,10 @@ int process(SettingsSources sources, const std::vector<std::string>& inputs, con
     const auto prepare = [&] {
         sources.assignments.push_back(assignment("writer.directory", directory));
         Job::Work work{.source = open_inputs(inputs, plan)};
-        work.settings =
-            rerun.emplace(sources, without_stored_settings ? StoredAnalysis{} : read_stored_analysis(inputs))
-                .settings();
+        work.settings = rerun
+                            .emplace(sources, without_stored_settings ? StoredAnalysis{} : read_stored_analysis(inputs),
+                                     work.source->header())
+                            .settings();
         work.task = fmt::format("process {} frames from {}", work.source->frame_count(), join(inputs, " "));
         return work;
     };

@@ -1,7 +1,9 @@
 #include "broker/cli/rerun.hpp"
 
 #include "broker/broker.hpp"
+#include "config/overrides.hpp"
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace beambroker::cli {
 namespace {
@@ -13,10 +15,32 @@ SettingsPtr load_over(const std::vector<std::string>& stored, SettingsSources so
     fail("{} (the master's stored settings apply, unless --set or --no-stored-settings overrides them)", error.what());
 }
 
+/// A file that only the stored settings name must be the one that was used when the series was recorded.
+auto checked_reader(const SettingsSources& own, const std::map<std::string, std::string>& checksums,
+                    std::set<std::string>& unchecked) {
+    return [own, checksums, &unchecked](const std::string& source) {
+        if (is_mentioned_in(own, source) || is_mentioned_in(own, source.substr(0, source.rfind("::"))))
+            return own.read_map(source);
+        const auto known = checksums.find(source);
+        if (known == checksums.end()) unchecked.insert(std::filesystem::absolute(source));
+        PixelMap map = own.read_map(source);
+        if (known != checksums.end() && known->second != checksum_text(map))
+            fail("{} has other values than when the series was recorded", printable(source));
+        return map;
+    };
+}
+
 }  // namespace
 
-Rerun::Rerun(const SettingsSources& sources, StoredAnalysis stored) : stored_{std::move(stored)} {
-    if (stored_.stretches.empty()) from_frame_[0] = load_settings(sources);
+Rerun::Rerun(const SettingsSources& own, StoredAnalysis stored, const SeriesHeader& header)
+    : stored_{std::move(stored)} {
+    if (stored_.stretches.empty()) from_frame_[0] = load_settings(own);
+    SettingsSources sources = own;
+    sources.read_map = checked_reader(own, stored_.checksums, unchecked_files_);
+    if (const double distance_m = header.geometry.distance_m();
+        stored_.distance_was_set && is_unusual_distance(distance_m) && !distance_is_set_in(own)) {
+        sources.defaults.push_back(fmt::format("geometry.distance_mm={}", 1e3 * distance_m));
+    }
     for (const auto& [first_frame, assignments] : stored_.stretches) {
         SettingsPtr next = load_over(assignments, sources);
         if (from_frame_.empty() || from_frame_.rbegin()->second->json != next->json)
@@ -34,9 +58,14 @@ std::optional<uint64_t> Rerun::first_change() const {
     return from_frame_.size() > 1 ? std::optional{std::next(from_frame_.begin())->first} : std::nullopt;
 }
 
-void Rerun::start(Broker& broker, const SeriesHeader& header) const {
+void Rerun::start(Broker& broker, SeriesHeader header) const {
+    for (const std::string& file : unchecked_files_) {
+        header.warnings.push_back(
+            fmt::format("{} is used, but the master has no checksum to show that it is the file of the recording",
+                        printable(file, 400)));
+    }
     if (stored_.is_buffer && !settings()->analysis.saxs.buffer) broker.prepare({.is_buffer = true});
-    broker.start_series(header);
+    broker.start_series(std::move(header));
     for (const SeriesRegister::Entry& series : broker.series().current()) {
         if (!stored_.monitor.empty()) series.booking->monitor->set(0, stored_.monitor);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "broker/sources/stored_analysis.hpp"
 #include "config/load.hpp"
@@ -16,19 +17,20 @@ namespace beambroker::cli {
 class Rerun {
 public:
     /// Throws if they do not fit together, or name a file that is not there.
-    Rerun(const SettingsSources& sources, StoredAnalysis stored);
+    Rerun(const SettingsSources& own, StoredAnalysis stored, const SeriesHeader& header);
 
     const SettingsPtr& settings() const { return from_frame_.begin()->second; }
     /// The first frame that has other settings, if any has.
     std::optional<uint64_t> first_change() const;
 
     /// Starts the series, with the role and the monitor values that it had.
-    void start(Broker& broker, const SeriesHeader& header) const;
+    void start(Broker& broker, SeriesHeader header) const;
     /// To be called before each frame is added.
     void reach(Broker& broker, uint64_t frame) const;
 
 private:
     StoredAnalysis stored_;
+    std::set<std::string> unchecked_files_;
     std::map<uint64_t, SettingsPtr> from_frame_;
 };
 

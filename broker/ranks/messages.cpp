@@ -92,9 +92,10 @@ void serialize(Archive& archive, beambroker::EncodedImage& image) {
 template <class Archive>
 void serialize(Archive& archive, beambroker::Frame& frame) {
     auto& [series, id, images, start_time, real_time, role, angle, user_data, defect, remark, message, series_date,
-           stop_time, other_fields, fingerprint] = frame;
+           stop_time, other_fields, fingerprint, negative_marks] = frame;
     // Only the rank that writes a frame needs its further times and fields.
-    archive(series, id, images, start_time, real_time, role, angle, user_data, defect, remark, fingerprint);
+    archive(series, id, images, start_time, real_time, role, angle, user_data, defect, remark, fingerprint,
+            negative_marks);
 }
 
 template <class Archive>

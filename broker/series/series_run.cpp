@@ -133,6 +133,8 @@ void SeriesRun::announce_stored(const SeriesReport& report) {
 }
 
 void SeriesRun::accept(const FramePtr& frame) {
+    if (!std::exchange(has_frames_, true) && frame->negative_marks && !live_->header->limits.underload)
+        leave_out_negative_pixels();
     findings_.admit(frame, *plan_);
     if (saxs_) saxs_->expect(frame->id);
     if (!frame->remark.empty()) warn(frame->id, frame->remark);
@@ -197,7 +199,23 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
     unusable_.insert(frame.id);
 }
 
+void SeriesRun::leave_out_negative_pixels() {
+    SeriesHeader observed = *announced_;
+    observed.limits.underload = 0;
+    const SeriesSetup setup = parts_.setups.begin(plan_->inputs.settings, observed);
+    use(setup);
+    if (files_) files_->note_limits(setup.header->limits);
+    const std::lock_guard lock{mutex_};
+    observed_ = std::make_shared<const SeriesHeader>(std::move(observed));
+}
+
 void SeriesRun::change(const SeriesSetup& setup) {
+    use(setup);
+    const std::lock_guard lock{mutex_};
+    ++changes_;
+}
+
+void SeriesRun::use(const SeriesSetup& setup) {
     const auto live = std::make_shared<const LiveSeries>(
         LiveSeries{setup.header, findings_.use(*setup.plan), live_->ordinal, run_id_});
     parts_.publisher.change(live);
@@ -210,7 +228,6 @@ void SeriesRun::change(const SeriesSetup& setup) {
     }
     plan_ = setup.plan;
     live_ = live;
-    ++changes_;
 }
 
 void SeriesRun::keep_extra(const RawMessage& message, const std::string& kind) {
@@ -418,6 +435,11 @@ bool SeriesRun::receiving() const {
 uint64_t SeriesRun::ordinal() const {
     const std::lock_guard lock{mutex_};
     return live_->ordinal;
+}
+
+HeaderPtr SeriesRun::observed() const {
+    const std::lock_guard lock{mutex_};
+    return observed_;
 }
 
 PlanPtr SeriesRun::plan() const {

@@ -46,6 +46,7 @@ public:
         DropCounter* drop_counter;  ///< or null
         BeamSearch::Parts beam;
         saxs::Buffers& buffers;
+        Setups& setups;
         Veto::Patience patience;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
@@ -75,6 +76,8 @@ public:
     SeriesStatus status() const;
     bool receiving() const;
     const HeaderPtr& announced() const { return announced_; }
+    /// The same, with what the first frame has shown.
+    HeaderPtr observed() const;
     PlanPtr plan() const;
     uint64_t ordinal() const;
     BeamSearch& beam() { return beam_; }
@@ -82,6 +85,8 @@ public:
 private:
     Findings::Parts findings_parts(const Booking& booking);
     void take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result);
+    void use(const SeriesSetup& setup);
+    void leave_out_negative_pixels();
     void await_end();
     void warn_of_skipping();
     void skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame);
@@ -106,6 +111,7 @@ private:
     std::unique_ptr<SeriesWriter> files_;
     PendingWork analyses_;
     std::atomic<bool> analysis_given_up_ = false;
+    bool has_frames_ = false;
     uint64_t rows_ = 0;
     uint64_t absent_ = 0;
     std::shared_ptr<EndNote> end_note_;
@@ -116,6 +122,7 @@ private:
     std::optional<SweepRun> sweep_;  // of a rotation series
 
     mutable std::mutex mutex_;
+    HeaderPtr observed_ = announced_;
     PlanPtr plan_;
     LiveSeriesPtr live_;
     size_t changes_ = 0;

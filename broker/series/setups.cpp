@@ -27,6 +27,9 @@ HeaderPtr Setups::with_overrides(const Settings& settings, SeriesHeader header) 
     std::swap(last_mask_, mask);
     lock.unlock();
 
+    if (settings.analysis.index.unit_cell && !settings.analysis.index.enabled)
+        header.warnings.emplace_back("nothing is indexed: there is a unit cell, but analysis.index.enabled is false");
+
     // What follows is missed only by programs for diffraction.
     if (header.from_camera || header.scan_plan || header.tomography) {
         return std::make_shared<const SeriesHeader>(std::move(header));

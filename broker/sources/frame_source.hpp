@@ -31,6 +31,7 @@ public:
     /// Whether its file says which the least valid pixel value is. Otherwise the header has what is usual for the
     /// format.
     virtual bool states_underload() const { return false; }
+    virtual bool is_own_master() const { return false; }
 
     /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
     virtual Frame read(uint64_t id) = 0;

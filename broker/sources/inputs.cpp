@@ -1,6 +1,7 @@
 #include "broker/sources/inputs.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "broker/sources/input_file.hpp"
@@ -75,8 +76,11 @@ public:
             surveys.push_back(file.survey());
             angles.push_back({surveys.back().announced, std::move(surveys.back().goniometer), file.number()});
         }
-        // A plan counts the frames that are there.
-        const std::vector<uint64_t> left_out = plan ? std::vector<uint64_t>(files.size()) : frames_left_out(angles);
+        std::vector<uint64_t> left_out = frames_left_out(angles);
+        // A plan may count the whole sweep, or only the frames that are there.
+        uint64_t whole_sweep = std::reduce(left_out.begin(), left_out.end());
+        for (const InputFile::Survey& survey : surveys) whole_sweep += survey.announced;
+        if (plan && plan->frames() != whole_sweep) std::ranges::fill(left_out, 0);
         std::vector<FileAngles> all_angles;
         std::vector<std::string> shortfalls;
         for (size_t index = 0; index < files.size(); ++index) {
@@ -113,6 +117,7 @@ public:
             join_plans();
         }
         if (!states_underload_) examine_negative_pixels();
+        if (is_own_master_) look_for_recorded_marks();
     }
 
     const SeriesHeader& header() const override { return header_; }
@@ -199,6 +204,15 @@ private:
         classify_negative_pixels(sample, header_);
     }
 
+    /// A master that was recovered, or that an earlier release wrote, allows every value if its stream stated no limit.
+    void look_for_recorded_marks() try {
+        const PixelType type = *header_.pixel_type;
+        if (!is_signed(type) || to_read_ == 0 || header_.limits.underload > PixelRange::of(type, {}).low) return;
+        if (has_negative_marks(read(0).images.front(), header_.channels.front().mask)) header_.limits.underload = 0;
+    } catch (const std::runtime_error&) {
+        return;  // the cause is given when that frame is read
+    }
+
     /// The stages for diffraction need integers, and a stray fraction costs only its frame, so floats stay floats if
     /// most frames of a sample need that. A tomographic scan loses nothing by them, so there one frame is enough.
     bool needs_floats() {
@@ -268,7 +282,8 @@ private:
         }
         header_.name = safe_name(parts_[index].file.series_name());
         first_header_ = header_;
-        states_underload_ = open_->states_underload();
+        is_own_master_ = open_->is_own_master();
+        states_underload_ = is_own_master_ || open_->states_underload();
     }
 
     bool imposed_;  // the scan plan is the caller's
@@ -278,6 +293,7 @@ private:
     SeriesHeader header_;
     SeriesHeader first_header_;  // as the first file that can be read has it
     bool states_underload_ = false;
+    bool is_own_master_ = false;
     bool has_doubles_ = false;
     std::optional<PixelType> common_type_;  // into which the pixels of all files are converted
     std::unique_ptr<FrameSource> open_;

@@ -4,23 +4,28 @@
 #include <cmath>
 #include <map>
 
+#include "broker/sources/frame_source.hpp"
+
 namespace beambroker {
 namespace {
 
 /// No detector has this many different marks.
 constexpr size_t fewest_noise_values = 6;
+constexpr double most_bad_share = 0.005;
 constexpr uint32_t gap_bit = 1;
 
 /// The negative pixels of one frame, leaving out those that are masked or never valid.
 class Negatives {
 public:
-    Negatives(const NumberArray& frame, const SeriesHeader& header)
+    Negatives(const NumberArray& frame, PixelType type, const SharedArray<uint32_t>& mask)
         : values_{frame.floats()}, in_stripe_(values_.size()) {
-        const PixelType type = *header.pixel_type;
         const float no_data = is_float(type) ? -HUGE_VALF : static_cast<float>(PixelRange::of(type, {}).least);
-        const auto& mask = header.channels.front().mask;
         for (size_t i = 0; i < values_.size(); ++i) {
-            if (values_[i] == no_data || (mask && is_masked(mask->at(i)))) values_[i] = std::nanf("");
+            if (values_[i] == no_data) values_[i] = std::nanf("");
+            if (mask && is_masked(mask->at(i))) {
+                any_masked_ = any_masked_ || values_[i] < 0;
+                values_[i] = std::nanf("");
+            }
             any_ = any_ || values_[i] < 0;
         }
         if (!any_) return;
@@ -30,6 +35,7 @@ public:
     }
 
     bool any() const { return any_; }
+    bool any_masked() const { return any_masked_; }
     float value(size_t pixel) const { return values_[pixel]; }
     bool in_stripe(size_t pixel) const { return in_stripe_[pixel]; }
 
@@ -41,10 +47,8 @@ public:
     /// Whether they are more than bad pixels would be, and thin out from 0 downwards as the edge of faint noise does,
     /// or are spread over much of the frame.
     bool is_tail() const {
-        constexpr double most_bad_share = 0.005;
-        const double share = static_cast<double>(scattered_) / static_cast<double>(values_.size());
-        if (share > 0.2 && counts_.size() > 1) return true;
-        return share > most_bad_share && count_of(-1) >= count_of(-2) && 2 * count_of(-1) >= scattered_ &&
+        if (share() > 0.2 && counts_.size() > 1) return true;
+        return share() > most_bad_share && count_of(-1) >= count_of(-2) && 2 * count_of(-1) >= scattered_ &&
                2 * zeros_ >= count_of(-1);
     }
 
@@ -59,6 +63,10 @@ public:
         return differs && 10 * same >= 9 * scattered_;
     }
 
+    /// Whether there are only a few, and most are -2, with which a PILATUS marks its bad pixels.
+    bool are_bad_pixels() const { return 3 * count_of(-2) > 2 * scattered_ && share() <= most_bad_share; }
+    bool has_stripes() const { return std::ranges::find(in_stripe_, true) != in_stripe_.end(); }
+
     /// A value that several pixels share far below all the others.
     std::optional<float> dummy() const {
         if (counts_.size() < 2) return std::nullopt;
@@ -68,6 +76,8 @@ public:
     }
 
 private:
+    double share() const { return static_cast<double>(scattered_) / static_cast<double>(values_.size()); }
+
     /// Noise does not repeat one value along a row or column.
     void find_stripes(size_t first, size_t stride, size_t length) {
         const size_t shortest = std::clamp<size_t>(length, 8, 24);
@@ -101,6 +111,7 @@ private:
     std::vector<float> values_;
     std::vector<bool> in_stripe_;
     bool any_ = false;
+    bool any_masked_ = false;
     // Of the pixels that are in no stripe:
     std::map<float, size_t> counts_;  // of the lowest values
     size_t scattered_ = 0;
@@ -109,6 +120,7 @@ private:
 
 bool are_noise(const std::vector<Negatives>& frames) {
     return std::ranges::any_of(frames, [&](const Negatives& frame) {
+        if (frame.are_bad_pixels()) return false;
         if (frame.has_many_values() || frame.has_fractions()) return true;
         const auto stays = [&](const Negatives& other) { return frame.stay_in(other); };
         return frame.is_tail() && std::ranges::none_of(frames, stays);
@@ -134,13 +146,16 @@ void mask_marks(const std::vector<Negatives>& frames, const IsMark& is_mark, Ser
 void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHeader& header) {
     std::vector<Negatives> frames;
     frames.reserve(sample.size());
-    for (const NumberArray& frame : sample) frames.emplace_back(frame, header);
-    if (std::ranges::none_of(frames, &Negatives::any)) return;
+    for (const NumberArray& frame : sample)
+        frames.emplace_back(frame, *header.pixel_type, header.channels.front().mask);
+    const bool any = std::ranges::any_of(frames, &Negatives::any);
+    if (frames.empty() || (!any && std::ranges::any_of(frames, &Negatives::any_masked))) return;
     // Floats have no limits, so only the mask can leave their marks out.
     const bool floats = is_float(*header.pixel_type);
     PixelLimits& limits = header.limits;
 
-    if (!are_noise(frames)) {
+    // Marks are in every frame, so if the sample has none, what is negative in the other frames is noise.
+    if (any && !are_noise(frames)) {
         limits.underload = 0;
         if (floats) mask_marks(frames, [](const Negatives& frame, size_t i) { return frame.value(i) < 0; }, header);
         return;
@@ -153,6 +168,12 @@ void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHead
         return frame.in_stripe(i) || frame.value(i) == dummy;
     };
     mask_marks(frames, is_mark, header);
+}
+
+bool has_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask) {
+    if (!is_signed(image.type)) return false;
+    const std::vector<Negatives> frame{{decode_image(image), image.type, mask}};
+    return (frame.front().has_stripes() || frame.front().are_bad_pixels()) && !are_noise(frame);
 }
 
 }  // namespace beambroker

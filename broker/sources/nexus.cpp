@@ -83,7 +83,8 @@ public:
     uint64_t frame_count() const override { return rows_; }
     bool converts() const override { return !own_ && stacks_.front().converts(); }
     bool has_doubles() const override { return stacks_.front().has_doubles(); }
-    bool states_underload() const override { return own_ || states_underload_; }
+    bool states_underload() const override { return states_underload_; }
+    bool is_own_master() const override { return own_; }
 
     Frame read(uint64_t id) override {
         if (is_listed(missing_, id)) fail("it was lost when the series was recorded");

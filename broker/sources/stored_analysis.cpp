@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/sources/hdf5_images.hpp"
 #include "broker/sources/hdf5_reader.hpp"
 #include "broker/sources/input_file.hpp"
 #include "broker/sources/nexus.hpp"
@@ -22,11 +23,41 @@ nlohmann::json setting_at(const nlohmann::json& settings, const char* pointer) {
     return settings.value(nlohmann::json::json_pointer{pointer}, nlohmann::json{});
 }
 
+void replace_text(nlohmann::json& settings, const std::string& text, const std::string& replacement) {
+    if (settings == text) settings = replacement;
+    if (!settings.is_structured()) return;
+    for (nlohmann::json& child : settings) replace_text(child, text, replacement);
+}
+
+/// What a group of the settings gained since the start. What it lost cannot be undone, since the master has only the
+/// sum of the detector's own description and the settings.
+nlohmann::json gained(const std::string& key, const nlohmann::json& at_start, const nlohmann::json& now) {
+    if (at_start.empty()) return now;
+    const auto lost = [&] { fail("{} was taken back during the series, and what it covered is not recorded", key); };
+    if (now.is_null()) lost();
+    nlohmann::json gain = now;
+    if (now.is_object()) {
+        for (const auto& [name, value] : at_start.items()) {
+            const nlohmann::json later = now.value(name, nlohmann::json{});
+            if (key == "mask.shapes" && later != value) lost();
+            gain[name] = gained(fmt::format("{}.{}", key, name), value, later);
+        }
+    } else if (key == "mask.files" || key == "mask.runs") {
+        for (const nlohmann::json& item : at_start) {
+            const auto found = std::find(gain.begin(), gain.end(), item);
+            if (found == gain.end()) lost();
+            gain.erase(found);
+        }
+    }
+    return gain;
+}
+
 /// The settings and curves that one master has stored.
 class StoredMaster {
 public:
     explicit StoredMaster(const Path& path) : file_{path}, at_start_(settings_in(stored_settings_path)) {
         if (at_start_.is_null()) return;
+        named_files_ = settings_in("/entry/beambroker/named_files");
         versions_ = file_.values<int64_t>("/entry/image/settings_version");
         for (const int64_t version : versions_) {
             if (by_version_.contains(version)) continue;
@@ -47,6 +78,19 @@ public:
             found[frame] = bearing_on_results(own);
         }
         return found;
+    }
+
+    void add_checksums_to(std::map<std::string, std::string>& checksums) const {
+        for (const auto& [source, file] : named_files_.items()) {
+            const std::string checksum = file.at("checksum");
+            if (checksums.try_emplace(place_of(source), checksum).first->second != checksum)
+                fail("its {} had other values than that of the masters before it", source);
+        }
+    }
+
+    bool distance_was_set() const {
+        return std::ranges::any_of(std::array{"/geometry/poni_file", "/geometry/corner_mm", "/geometry/distance_mm"},
+                                   [&](const char* pointer) { return !setting_at(at_start_, pointer).is_null(); });
     }
 
     /// The name of the one that was subtracted, or else of the one that was asked for. Empty for none.
@@ -90,6 +134,13 @@ private:
         return settings;
     }
 
+    /// Where the file was when it was read, if it is still there.
+    std::string place_of(const std::string& source) const {
+        const std::string path = named_files_.at(source).at("path");
+        std::error_code error;
+        return std::filesystem::exists(Location{path}.file, error) ? path : source;
+    }
+
     const nlohmann::json& settings_of(uint64_t frame) const {
         const bool known = frame < versions_.size() && !by_version_.at(versions_[frame]).is_null();
         return known ? by_version_.at(versions_[frame]) : at_start_;
@@ -106,13 +157,22 @@ private:
         // The master describes the experiment as it was at the start.
         for (const char* group : {"detector", "geometry", "mask"}) {
             const nlohmann::json now = settings.value(group, nlohmann::json::object());
-            if (now != at_start_.value(group, nlohmann::json::object())) taken[group] = now;
+            const nlohmann::json before = at_start_.value(group, nlohmann::json::object());
+            if (now != before) taken[group] = gained(group, before, now);
+        }
+        // Where it allows every value, the frames would otherwise decide anew.
+        if (const auto least = setting_at(settings, "/detector/underload_value"); !least.is_null())
+            taken["detector"]["underload_value"] = least;
+        for (const auto& [source, file] : named_files_.items()) {
+            replace_text(taken, Location{source}.file, Location{place_of(source)}.file);
+            replace_text(taken, source, place_of(source));
         }
         return taken;
     }
 
     h5::Reader file_;
     nlohmann::json at_start_;
+    nlohmann::json named_files_;
     std::vector<int64_t> versions_;                 // for each frame
     std::map<int64_t, nlohmann::json> by_version_;  // null for that of a frame without results
 };
@@ -129,6 +189,8 @@ public:
             if (!master.is_ours()) return;
             stretches = master.stretches();
             buffer = master.buffer();
+            master.add_checksums_to(all_.checksums);
+            if (all_.stretches.empty()) all_.distance_was_set = master.distance_was_set();
             all_.is_buffer = master.is_buffer() && (all_.stretches.empty() || all_.is_buffer);
             if (const std::vector<double> values = master.monitor(); !values.empty()) {
                 all_.monitor.resize(first_frame, NAN);
@@ -177,7 +239,6 @@ StoredAnalysis read_stored_analysis(const std::vector<std::string>& inputs) {
     };
     if (std::ranges::none_of(inputs, is_whole_hdf5)) return {};
     StoredMasters masters;
-    if (std::ranges::none_of(inputs, is_whole_hdf5)) return masters.all();
     uint64_t first_frame = 0;
     for (const std::string& input : inputs) {
         try {

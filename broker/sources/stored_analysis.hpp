@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,9 @@ struct StoredAnalysis {
     std::vector<Stretch> stretches;  ///< empty if no input is a master of ours
     std::vector<double> monitor;     ///< what commands gave for each frame, or NaN; empty if they gave nothing
     bool is_buffer = false;
-    std::string buffer_fault;  ///< why the buffer that the stretches name cannot be had
+    bool distance_was_set = false;                 ///< by a setting, so it holds however unusual it is
+    std::map<std::string, std::string> checksums;  ///< of the files that the stretches name, as far as they are known
+    std::string buffer_fault;                      ///< why the buffer that the stretches name cannot be had
 };
 
 /// Frames are numbered through all inputs, as `open_inputs` numbers them.

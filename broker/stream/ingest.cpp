@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker/sources/mark_watch.hpp"
 #include "broker/stream/intake.hpp"
 #include "broker/stream/link.hpp"
 #include "broker/stream/message.hpp"
@@ -47,6 +48,7 @@ struct Ingest::Connection {
 
     size_t number;
     Link link;
+    MarkWatch marks;
     std::atomic<bool> stalled = false;
     std::atomic<bool> away = false;
 };
@@ -114,14 +116,14 @@ bool Ingest::read_next(Connection& connection) {
     }
     const std::optional<RawMessage> message = connection.link.receive(poll_interval);
     if (message) {
-        deliver(*message, connection.number);
+        deliver(*message, connection);
     } else if (leaving_) {
         connection.away = connection.link.leave_if_quiet();
     }
     return message.has_value();
 }
 
-void Ingest::deliver(const RawMessage& received, size_t connection) {
+void Ingest::deliver(const RawMessage& received, Connection& connection) {
     if (received.size() > max_message_bytes_) {
         intake_.problems().warn("large message", fmt::format("a message of {} is larger than input.max_message_MB; it "
                                                              "is kept, but a frame of that size is not analysed",
@@ -139,7 +141,10 @@ void Ingest::deliver(const RawMessage& received, size_t connection) {
     if (relay_ != nullptr) relay_->pass(received, read && is_start_or_end(*read));
     if (!read) return;
     charge_for_copies(*read, intake_.budget());
-    intake_.take(std::move(*read), message, connection);
+    if (is_start_or_end(*read)) connection.marks.reset();
+    if (auto* frame = std::get_if<Frame>(&*read)) connection.marks.examine(*frame, Clock::now());
+    if (auto* numbered = std::get_if<CameraFrame>(&*read)) connection.marks.examine(numbered->frame, Clock::now());
+    intake_.take(std::move(*read), message, connection.number);
 }
 
 bool Ingest::away() const {

@@ -52,7 +52,7 @@ private:
     void run(Connection& connection);
     /// False if there was no message.
     bool read_next(Connection& connection);
-    void deliver(const RawMessage& received, size_t connection);
+    void deliver(const RawMessage& received, Connection& connection);
 
     Intake& intake_;
     Relay* relay_;

@@ -1,9 +1,12 @@
 """Negative pixels are left out where they mark gaps, and count where they are noise, whatever the format."""
 
+import camera
 import h5py
 import numpy as np
 import pytest
 from harness import process
+from stream import Series
+from stream_v1 import SeriesV1
 from test_commands import write_cbf
 from test_inputs import write_hdf5, write_tiff
 
@@ -82,3 +85,54 @@ def test_a_stated_least_value_holds(tmp_path):
     with h5py.File(write_area_detector(tmp_path / "in", frames), "r+") as file:
         file["entry/instrument/detector/underload_value"] = -5
     assert_mean(tmp_path, tmp_path / "in", frames[0], frames[0] >= -5)
+
+
+def mean_of(master, frame=0):
+    count, intensity = master["entry/azint/count"][frame], master["entry/azint/I"][frame]
+    return np.nansum(count * intensity) / count.sum()
+
+
+def counted_frames():
+    frames = np.random.default_rng(0).poisson(100, (3, *SHAPE)).astype("int32")
+    frames[:, 40:57] = -1
+    frames[:, 5:30:5, 70:100:5] = -2
+    return frames
+
+
+@pytest.mark.parametrize("sender", ["v1", "v2", "camera"])
+def test_a_stream_without_a_mask_has_its_gaps_left_out(start_daemon, tmp_path, sender):
+    frames = counted_frames()
+    daemon = start_daemon(GEOMETRY)
+    if sender == "camera":
+        daemon.do("prepare", frames=3)
+        daemon.send(*camera.images("adzmq", frames))
+        verdict = daemon.verdict()
+    else:
+        verdict = daemon.record({"v1": SeriesV1, "v2": Series}[sender](frames))
+    assert not any("settings changed" in warning for warning in verdict["warnings"])
+    with h5py.File(verdict["master_file"], "r+") as master:
+        assert [mean_of(master, frame) for frame in range(3)] == pytest.approx([100] * 3, abs=0.5)
+        assert master["entry/instrument/detector/underload_value"][()] == 0
+        master["entry/instrument/detector/underload_value"][()] = 1 - 2**31  # as after `recover`
+    assert_mean(tmp_path, verdict["master_file"], frames[0], frames[0] >= 0)
+
+
+def test_a_streams_negative_noise_counts_also_after_a_series_with_gaps(start_daemon):
+    daemon = start_daemon(GEOMETRY)
+    daemon.record(Series(counted_frames()))
+    frames = np.random.default_rng(0).normal(2, 10, (2, *SHAPE)).round().astype("int32")
+    with h5py.File(daemon.record(Series(frames, series_id=8))["master_file"]) as master:
+        assert mean_of(master) == pytest.approx(frames[0].mean(), abs=0.02)
+
+
+def test_faint_frames_between_bright_ones_keep_their_noise(tmp_path):
+    frames = np.random.default_rng(0).normal(1000, 10, (5, *SHAPE)).round().astype("int32")
+    frames[1] -= 998
+    with process(tmp_path / "out", write_tiff(tmp_path / "in", frames), settings=GEOMETRY) as master:
+        assert mean_of(master, 1) == pytest.approx(frames[1].mean(), abs=0.02)
+
+
+def test_a_few_stray_values_do_not_make_data_of_bad_pixels(tmp_path):
+    frames = counted_frames()
+    frames[:, 0, :6] = -np.arange(3, 9)
+    assert_mean(tmp_path, write_tiff(tmp_path / "in", frames), frames[0], frames[0] >= 0)

@@ -76,6 +76,18 @@ def test_a_file_that_is_absent_from_a_sweep_is_a_missing_frame(tmp_path, suffix)
         assert master["entry/beambroker/missing"][()].tolist() == [[2, 2], [4, 4]]
 
 
+def test_named_angles_may_count_a_file_that_is_absent(tmp_path):
+    frames = numbered_frames(4, "int32")
+    for row in (0, 1, 3):
+        write_cbf(tmp_path / f"x_{row + 1:04}.cbf", frames[row], 10 + row / 2)
+    with h5py.File(tmp_path / "motors.h5", "w") as file:
+        file["angles"] = [0, 45, 90, 135]
+    inputs = sorted(tmp_path.glob("*.cbf"))
+    run("process", *inputs, "--angles", f"{tmp_path}/motors.h5::/angles", "-o", tmp_path / "out", code=3)
+    with h5py.File(tmp_path / "out/x_master.h5") as master:
+        assert master["entry/sample/rotation_angle"][()].tolist() == [0, 45, 90, 135]
+
+
 @pytest.mark.parametrize(
     ("numbers", "starts", "withheld"),
     [([1, 2, 3], [0, 45, 90], True), ([1, 181], [0, 90], True), ([1, 2, 3], [7, 7, 7], False)],

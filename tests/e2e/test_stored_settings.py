@@ -115,3 +115,72 @@ def test_a_frame_whose_analysis_was_skipped_keeps_its_monitor_value(start_daemon
     with process(tmp_path / "out", verdict["master_file"]) as again:
         assert again["entry/saxs/divisor"][()].tolist() == [1, 2, 3]
         assert np.isfinite(again["entry/saxs/I"][1]).any()
+
+
+def profile(path):
+    with h5py.File(path) as master:
+        return master["entry/azint/I"][()]
+
+
+def test_a_stored_file_is_the_one_that_was_used_whatever_the_current_folder(start_daemon, tmp_path):
+    for folder, level in (("beamline", 1), ("home", 50)):
+        (tmp_path / folder).mkdir()
+        np.save(tmp_path / folder / "dark.npy", np.full((67, 101), level))
+    daemon = start_daemon({"analysis.azint.dark_file": "dark.npy"}, cwd=tmp_path / "beamline")
+    master = daemon.record(Series(exposures([1, 1])))["master_file"]
+    run("process", master, "-o", "1", cwd=tmp_path / "home")
+    np.testing.assert_array_equal(profile(tmp_path / "home/1" / Path(master).name), profile(master))
+
+    shutil.copy(tmp_path / "home/dark.npy", tmp_path / "beamline")
+    assert "has other values" in run("process", master, "-o", tmp_path / "2", code=1).stderr
+    run("process", master, "-o", tmp_path / "3", "--set", f"analysis.azint.dark_file={tmp_path}/beamline/dark.npy")
+    with h5py.File(master, "r+") as file:
+        del file["entry/beambroker/named_files"]
+    assert "home/dark.npy is used, but" in run("process", master, "-o", "4", cwd=tmp_path / "home").stdout
+
+
+@pytest.mark.parametrize("distance_mm", [8, 45_000])
+def test_an_unusual_distance_that_a_setting_gave_still_holds(start_daemon, tmp_path, distance_mm):
+    daemon = start_daemon({"geometry.distance_mm": distance_mm, "geometry.pixel_size_mm": [2, 2]})
+    live = master = daemon.record(Series(exposures([1])))["master_file"]
+    for folder in "12":
+        with process(tmp_path / folder, master) as again:
+            np.testing.assert_allclose(again["entry/azint/I"], profile(live), rtol=1e-6)
+            master = again.filename
+    with process(tmp_path / "3", live, settings={"geometry.corner_mm": [10, 10, 200]}) as again:
+        assert again["entry/instrument/detector/distance"][()] == pytest.approx(0.2)
+
+
+def record_with_change(daemon, change):
+    series = Series(exposures([1, 1]))
+    daemon.send(series.start(), series.image(0))
+    daemon.await_series(analysed=1)
+    daemon.do("set", settings=change)
+    daemon.send(series.image(1), series.end())
+    return daemon.verdict()["master_file"]
+
+
+def test_a_mask_that_grew_is_made_again_without_its_first_file(start_daemon, tmp_path):
+    np.save(tmp_path / "mask.npy", np.eye(67, 101, dtype="uint8"))
+    daemon = start_daemon({"mask.files": [str(tmp_path / "mask.npy")]})
+    master = record_with_change(daemon, {"mask": {"shapes": {"top": {"box_px": [0, 0, 100, 9]}}}})
+    (tmp_path / "mask.npy").unlink()
+    with process(tmp_path / "out", master) as again:
+        np.testing.assert_array_equal(again["entry/azint/I"], profile(master))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "change"),
+    [
+        ("mask.shapes", {"top": {"box_px": [0, 0, 100, 9]}}, {"mask": {"shapes": None}}),
+        ("geometry.distance_mm", 70, {"geometry": {"distance_mm": None}}),
+    ],
+)
+def test_a_setting_that_was_taken_back_in_mid_series_is_not_guessed(start_daemon, tmp_path, key, value, change):
+    master = record_with_change(start_daemon({key: value}), change)
+    assert f"{key} was taken back" in run("process", master, "-o", tmp_path / "out", code=1).stderr
+
+
+def test_a_cell_beside_indexing_that_is_off_is_remarked_on(start_daemon):
+    daemon = start_daemon({"analysis.index": {"unit_cell": [58, 58, 150, 90, 90, 90], "enabled": False}})
+    assert any("nothing is indexed" in text for text in daemon.record(Series(exposures([1])))["warnings"])
