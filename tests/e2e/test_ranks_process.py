@@ -27,13 +27,17 @@ def test_three_ranks_print_one_report_and_write_what_one_process_writes(stack, t
 
 
 @pytest.mark.slow
-def test_process_takes_fewer_frames_than_ranks_and_vetoes_blanks(stack, tmp_path):
+def test_process_takes_fewer_frames_than_ranks_and_vetoes_blanks(tmp_path):
     with h5py.File(tmp_path / "one.h5", "w") as file:
         file["data"] = stills([5])
     with process_on_ranks(tmp_path / "one", tmp_path / "one.h5") as master:
         np.testing.assert_array_equal(master["entry/data/data"], stills([5]))
         assert master["entry/MX/nPeaks"][()].tolist() == [5]
 
+    # Each rank is dealt one of the first three frames, so those are hits; the others go to whichever is quickest.
+    stack = tmp_path / "stack.h5"
+    with h5py.File(stack, "w") as file:
+        file["data"] = stills(SPOTS[::-1])
     drop = {"analysis.veto": {"mode": "drop", "blank_share": 0, "wait_s": 0.001}}
     with (
         process_on_ranks(tmp_path / "ranks", stack, settings=drop) as master,
