@@ -60,7 +60,9 @@ def units_of(build: Path) -> dict[str, list[str]]:
 def main(tidy: str, build: str, *others: str) -> int:
     CLEAN_UNITS.mkdir(parents=True, exist_ok=True)
     version = subprocess.run([tidy, "--version"], check=True, capture_output=True, text=True).stdout
-    units = {str(ROOT / file): ["-std=c++20", f"-I{ROOT}"] for file in others} | units_of(Path(build))
+    units = {str(ROOT / file): ["-std=c++20", f"-I{ROOT}", "-DBEAMBROKER_WITH_CUDA=0"] for file in others} | units_of(
+        Path(build)
+    )
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = list(pool.map(functools.partial(is_clean, tidy, version), units, units.values()))
     print(f"clang-tidy: {sum(clean)} of {len(clean)} units are clean")

@@ -1,24 +1,30 @@
-beambroker_library(bb_analysis backend.cpp backend_cpu.cpp pipeline.cpp plan.cpp plan_memory.cpp)
-target_link_libraries(bb_analysis PUBLIC bb_core bb_config bb_gpu PRIVATE PkgConfig::hwy)
-target_include_directories(bb_analysis SYSTEM PRIVATE ${EIGEN_INCLUDE})
-if(WITH_CUDA)
-    target_sources(bb_analysis PRIVATE backend_gpu.cpp)
-else()
-    target_sources(bb_analysis PRIVATE backend_no_gpu.cpp)
-endif()
+# The interfaces and the pipeline, which are all that the daemon may include.
+folder_library(bb_analysis USES bb_config bb_gpu)
 
-# A stage is a folder: its .cpp files are compiled, its .cu files only with CUDA, and *_none.cpp only without.
-file(GLOB stage_sources CONFIGURE_DEPENDS */*.cpp)
-if(WITH_CUDA)
-    list(FILTER stage_sources EXCLUDE REGEX "_none\\.cpp$")
-endif()
-target_sources(bb_analysis PRIVATE ${stage_sources})
+set(shared pixels azint spots roi figures shared)
+folder_library(bb_stages FOLDERS ${shared} USES bb_analysis)
+target_link_libraries(bb_stages PUBLIC PkgConfig::hwy)
+target_include_directories(bb_stages SYSTEM PUBLIC ${EIGEN_INCLUDE})
+
+folder_library(bb_nufft FOLDERS nufft USES bb_analysis)
+target_link_libraries(bb_nufft PRIVATE PkgConfig::hwy)
+target_include_directories(bb_nufft SYSTEM PRIVATE ${EIGEN_INCLUDE})
+
+# Any other folder that has a technique.cpp is a library, with its subfolders. None may include another.
+file(GLOB techniques CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */technique.cpp)
+list(TRANSFORM techniques REPLACE "/.*" "")
+list(REMOVE_ITEM techniques ${shared})
+foreach(technique IN LISTS techniques)
+    file(GLOB subfolders CONFIGURE_DEPENDS ${technique}/*/*.?pp)
+    list(TRANSFORM subfolders REPLACE "/[^/]*$" "")
+    list(REMOVE_DUPLICATES subfolders)
+    folder_library(bb_${technique} FOLDERS ${technique} ${subfolders} USES bb_stages bb_nufft)
+endforeach()
+list(TRANSFORM techniques PREPEND bb_)
+set(technique_libraries ${techniques} PARENT_SCOPE)
+
+use_gemmi(bb_crystallography crystallography/index/cell_algebra.cpp)
 # Without it, the builds under a sanitizer would take minutes for a fit.
-set_source_files_properties(ncs/ncs_simd.cpp saxs/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(scmos/ncs_simd.cpp scattering/ellipsoid/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # Or for a slice.
 set_source_files_properties(nufft/tile_simd.cpp PROPERTIES COMPILE_OPTIONS -O2)
-use_gemmi(bb_analysis index/cell_algebra.cpp)
-if(WITH_CUDA)
-    file(GLOB stage_kernels CONFIGURE_DEPENDS */*.cu)
-    target_sources(bb_analysis PRIVATE ${stage_kernels})
-endif()

@@ -39,7 +39,7 @@ void Backend::run_engines(FrameWork& work) {
 void Backend::use(const PlanPtr& plan) {
     if (plan == plan_) return;
     // The old engines go first, to make room, and a failure below leaves nothing half built.
-    forget_engines();
+    start_over(plan->stages.size() + 2);
     engines_.clear();
     plan_ = nullptr;
     std::vector<std::unique_ptr<Engine>> engines;

@@ -5,18 +5,14 @@
 
 #include "analysis/plan.hpp"
 #include "core/frame.hpp"
+#include "core/non_copyable.hpp"
 #include "gpu/fallback.hpp"
 
 namespace beambroker {
 
 /// Runs a plan on one kind of processor, for one worker.
-class Backend {
+class Backend : public Interface {
 public:
-    Backend() = default;
-    virtual ~Backend() = default;
-    Backend(const Backend&) = delete;
-    Backend& operator=(const Backend&) = delete;
-
     /// Throws CorruptChunk, or gpu::Error.
     FrameResult analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context);
 
@@ -27,8 +23,8 @@ protected:
 private:
     virtual bool on_gpu() const = 0;
     virtual std::unique_ptr<Engine> make_engine(const AnyStage& stage) = 0;
-    /// The engines are about to be replaced.
-    virtual void forget_engines() {}
+    /// The engines are about to be replaced. There is a mark before decoding, one after it, and one after each stage.
+    virtual void start_over(size_t marks) = 0;
     /// Decodes into `work.image` between marks 0 and 1, runs the engines, and waits.
     virtual void process(const EncodedImage& encoded, FrameWork& work) = 0;
     /// Notes the time at which the work asked for so far is done.
@@ -42,12 +38,9 @@ private:
     std::vector<std::unique_ptr<Engine>> engines_;
 };
 
-/// One before decoding, one after it, and one after each stage.
-constexpr size_t max_marks = std::variant_size_v<AnyStage> + 2;
-
 std::unique_ptr<Backend> make_cpu_backend();
 
-/// Creates the worker's CUDA stream, or throws gpu::Error.
+/// Only with CUDA. Creates the worker's stream, or throws gpu::Error.
 std::unique_ptr<Backend> make_gpu_backend(gpu::Fallbacks& fallbacks);
 
 }  // namespace beambroker

@@ -1,4 +1,3 @@
-#include <array>
 #include <cstdlib>
 #include <new>
 
@@ -33,9 +32,9 @@ private:
 class CpuBackend final : public Backend {
     bool on_gpu() const override { return false; }
 
-    std::unique_ptr<Engine> make_engine(const AnyStage& stage) override {
-        return std::visit([](const auto& chosen) { return chosen->cpu_engine(); }, stage);
-    }
+    std::unique_ptr<Engine> make_engine(const AnyStage& stage) override { return stage.cpu_engine(); }
+
+    void start_over(size_t marks) override { marks_.resize(marks); }
 
     void process(const EncodedImage& encoded, FrameWork& work) override {
         mark(0);
@@ -53,7 +52,7 @@ class CpuBackend final : public Backend {
 
     ChunkDecoder decoder_;
     FrameMemory pixels_;
-    std::array<Clock::time_point, max_marks> marks_;
+    std::vector<Clock::time_point> marks_;
 };
 
 }  // namespace

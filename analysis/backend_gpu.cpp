@@ -1,4 +1,4 @@
-#include <array>
+#include <deque>
 #include <optional>
 
 #include "analysis/backend.hpp"
@@ -20,18 +20,19 @@ public:
 private:
     bool on_gpu() const override { return true; }
 
-    std::unique_ptr<Engine> make_engine(const AnyStage& stage) override {
-        return std::visit([&](const auto& chosen) { return chosen->gpu_engine(stream); }, stage);
-    }
+    std::unique_ptr<Engine> make_engine(const AnyStage& stage) override { return stage.gpu_engine(stream); }
 
-    void forget_engines() override { recorded_.reset(); }
+    void start_over(size_t marks) override {
+        recorded_.reset();
+        while (marks_.size() < marks) marks_.emplace_back();
+    }
 
     /// The stages are queued without waiting to hear that the chunk was sound, and run again if it was not.
     void process(const EncodedImage& encoded, FrameWork& work) override {
         const auto confirm = [&] { return decoder_.confirm(encoded.chunk.view, encoded.format()); };
         mark(0);
         work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format());
-        if (work.context.accumulator == nullptr) {
+        if (std::ranges::none_of(work.context.inputs, &StageInput::accumulates)) {
             replay(work);
             if (confirm()) return;
         } else {
@@ -70,7 +71,7 @@ private:
     };
 
     gpu::Decoder decoder_{stream};
-    std::array<gpu::Event, max_marks> marks_;
+    std::deque<gpu::Event> marks_;
     std::optional<Recorded> recorded_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/technique.hpp"
 #include "config/overrides.hpp"
 
 namespace beambroker {
@@ -16,33 +17,22 @@ ColumnId add_time_column(ResultLayout& layout, std::string_view step) {
                        .description = "time that this step took"});
 }
 
-template <class Stage>
-void add_stage(Plan& plan, const StageSetup& setup) {
+void add_stage(const StageKind& kind, Plan& plan, const StageSetup& setup) try {
     const StageInputs& inputs = plan.inputs;
-    if (!Stage::wanted(inputs.settings->analysis)) return;
-    try {
-        if (inputs.floats && !requires { requires Stage::takes_floats; }) {
-            throw Withheld{"it needs integer pixels, and these are floats"};
-        }
-        // The statistics count what is masked, so they cannot mislead.
-        const auto misfit = mask_misfit(inputs.settings->mask, inputs.width, inputs.height);
-        if (misfit && !std::is_same_v<Stage, PixelStage>) throw Withheld{*misfit};
-        plan.stages.emplace_back(std::make_shared<const Stage>(setup));
-        plan.time_columns.push_back(add_time_column(setup.layout, Stage::name));
-    } catch (const Withheld& reason) {
-        plan.warnings.push_back(fmt::format("{} is off: {}", Stage::title, reason.what()));
-    }
-}
-
-template <class... Stage>
-void add_stages(Plan& plan, const StageSetup& setup, std::type_identity<OneOf<Stage...>> /*list*/) {
-    (add_stage<Stage>(plan, setup), ...);
+    if (!kind.wanted(*inputs.settings)) return;
+    if (inputs.floats && !kind.takes_floats) throw Withheld{"it needs integer pixels, and these are floats"};
+    const auto misfit = mask_misfit(inputs.settings->mask, inputs.width, inputs.height);
+    if (misfit && !kind.counts_masked_pixels) throw Withheld{*misfit};
+    plan.stages.push_back(kind.make(setup));
+    plan.time_columns.push_back(add_time_column(setup.layout, kind.name));
+} catch (const Withheld& reason) {
+    plan.warnings.push_back(fmt::format("{} is off: {}", kind.title, reason.what()));
 }
 
 StageInputs inputs_of(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous) {
     StageInputs inputs{settings,        header.width,  header.height,
                        header.geometry, header.limits, header.channels.front().mask};
-    if (settings->analysis.index.enabled) inputs.motion = motion_of(header);
+    inputs.motion = motion_of(header);
     inputs.floats = header.pixel_type == PixelType::float32;
     // From here on, equal masks are the same pointer.
     if (previous && same_values(previous->inputs.mask, inputs.mask)) inputs.mask = previous->inputs.mask;
@@ -64,8 +54,8 @@ PlanPtr build_plan(StageInputs inputs, const PlanPtr& previous) {
                                      .type = ValueType::int32,
                                      .description = "1 if the GPU analysed the frame, 0 if the CPU did"});
     plan.time_columns.push_back(add_time_column(layout, "decode"));
-    add_stages(plan, {plan.inputs, layout, plan.tables, previous ? &previous->tables : nullptr, plan.warnings},
-               std::type_identity<AnyStage>{});
+    const StageSetup setup{plan.inputs, layout, plan.tables, previous ? &previous->tables : nullptr, plan.warnings};
+    for (const StageKind& kind : techniques_of(*plan.inputs.settings).stages()) add_stage(kind, plan, setup);
     plan.layout = std::make_shared<const ResultLayout>(std::move(layout));
     return std::make_shared<const Plan>(std::move(plan));
 }
@@ -74,7 +64,7 @@ std::string Plan::step_name(size_t index) const {
     return layout->columns[time_columns.at(index)].path.substr(profiling_group.size());
 }
 
-bool same_findings(const Plan& plan, const FrameResult& a, const FrameResult& b) {
+bool same_results(const Plan& plan, const FrameResult& a, const FrameResult& b) {
     if (a.outcome != b.outcome || a.values.size() != b.values.size()) return false;
     if (a.crystals != b.crystals || a.reflections != b.reflections) return false;
     for (ColumnId id = 0; id < a.values.size(); ++id) {
@@ -94,14 +84,9 @@ PlanPtr make_plan(const SettingsPtr& settings, const SeriesHeader& header, const
 }
 
 PlanPtr continue_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous) {
-    const auto axis_of = [](const BinSettings& bins) {
-        return std::tie(bins.bins, bins.unit, bins.q_min_inv_A, bins.q_max_inv_A, bins.two_theta_min_deg,
-                        bins.two_theta_max_deg);
-    };
     StageInputs inputs = inputs_of(settings, header, previous);
-    const auto map = previous->tables.find<azint::BinMap>();
-    if (map && axis_of(map->key().settings) == axis_of(settings->analysis.azint.binning)) {
-        inputs.kept_range = map->key().range;
+    for (const StageKind& kind : techniques_of(*settings).stages()) {
+        if (kind.carry_on != nullptr) kind.carry_on(*previous, inputs);
     }
     return build_plan(std::move(inputs), previous);
 }

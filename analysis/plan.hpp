@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/stages.hpp"
+#include "analysis/stage_kind.hpp"
 
 namespace beambroker {
 
@@ -24,8 +24,13 @@ struct Plan {
 
     template <class Stage>
     bool has() const {
-        return std::ranges::any_of(
-            stages, [](const AnyStage& stage) { return std::holds_alternative<std::shared_ptr<const Stage>>(stage); });
+        return std::ranges::count(stages, std::type_index{typeid(Stage)}, &AnyStage::type) > 0;
+    }
+
+    /// A struct of the analysis' settings.
+    template <class Group>
+    const Group& settings() const {
+        return inputs.settings->analysis.get<Group>();
     }
 
     /// The name of the step that `time_columns[index]` times.
@@ -41,10 +46,10 @@ PlanPtr make_plan(const SettingsPtr& settings, const SeriesHeader& header, const
 /// The same from the `inputs` of a plan, such as another process's.
 PlanPtr build_plan(StageInputs inputs, const PlanPtr& previous);
 
-/// For the rest of a series that has begun. The profile keeps its axis, unless the settings of that axis have changed.
+/// For the rest of a series that has begun.
 PlanPtr continue_plan(const SettingsPtr& settings, const SeriesHeader& header, const PlanPtr& previous);
 
 /// Whether two results are equal bit for bit, apart from how long they took and on which processor.
-bool same_findings(const Plan& plan, const FrameResult& a, const FrameResult& b);
+bool same_results(const Plan& plan, const FrameResult& a, const FrameResult& b);
 
 }  // namespace beambroker

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -24,10 +25,15 @@ public:
         std::shared_ptr<const Table> table = previous != nullptr ? previous->find<Table>() : nullptr;
         if (!table || table->key() != key) table = std::make_shared<const Table>(key);
         held_.emplace_back(table);
+        if constexpr (requires { Table::bytes_per_pixel; }) bytes_per_pixel_[table.get()] = Table::bytes_per_pixel;
         return table;
     }
 
+    /// Of the tables that say so, by their addresses.
+    const std::map<const void*, size_t>& bytes_per_pixel() const { return bytes_per_pixel_; }
+
 private:
+    std::map<const void*, size_t> bytes_per_pixel_;
     std::vector<std::any> held_;
 };
 

@@ -7,37 +7,27 @@
 
 #include "analysis/shared_tables.hpp"
 #include "config/settings.hpp"
+#include "core/non_copyable.hpp"
 #include "core/pixels.hpp"
 #include "core/results.hpp"
 #include "core/series.hpp"
+#include "gpu/device.hpp"
 
 /// A stage is a class that holds what is fixed for a series, and is shared by all workers. It has:
 ///
 ///     static constexpr const char* name;                  // in column names
 ///     static constexpr const char* title;                 // in messages
-///     static constexpr bool takes_floats = true;          // only if it does; others are withheld from such a series
-///     static bool wanted(const AnalysisSettings&);
+///     static bool wanted(const Settings&);
 ///     explicit Stage(const StageSetup&);                  // quick; declares its columns, or throws Withheld
 ///     std::unique_ptr<Engine> cpu_engine() const;         // in x_cpu.cpp
 ///     std::unique_ptr<Engine> gpu_engine(const gpu::Stream&) const;  // in x_gpu.cu
 ///
-/// Large tables are Lazy, built by the first engine, and shared through StageSetup. stages.hpp lists the stages.
+/// StageKind lists what else it may have. Large tables are Lazy, built by the first engine, and shared through
+/// StageSetup.
 namespace beambroker {
-
-namespace gpu {
-class Stream;
-}
 
 namespace fft {
 class Selector;
-}
-
-namespace beam {
-class Accumulator;
-}
-
-namespace tomography {
-struct TakenRows;
 }
 
 /// The series lacks something without which the stage's results would be wrong. The message says what.
@@ -61,8 +51,8 @@ struct StageInputs {
     uint32_t height = 0;
     Geometry geometry;
     PixelLimits limits;
-    SharedArray<uint32_t> mask;             ///< or null
-    Motion motion = Motion::stills;         ///< only if frames are indexed
+    SharedArray<uint32_t> mask;  ///< or null
+    Motion motion = Motion::stills;
     std::optional<RadialRange> kept_range;  ///< from earlier in the series, for the ends that the settings leave open
     bool floats = false;                    ///< the pixels are float32
 
@@ -81,6 +71,12 @@ struct StageSetup {
     SharedTables& tables;
     const SharedTables* previous_tables;
     std::vector<std::string>& warnings;  ///< for a stage that withholds only a part
+
+    /// A struct of the analysis' settings.
+    template <class Group>
+    const Group& settings() const {
+        return inputs.settings->analysis.get<Group>();
+    }
 
     template <class Table>
     std::shared_ptr<const Table> share(const typename Table::Key& key) const {
@@ -119,12 +115,43 @@ struct RingLevel {
     uint64_t pixels = 0;
 };
 
+/// What a series' analysis hands to its stage with frames. Another rank gets a copy once, by `encode` and the type's
+/// `static std::shared_ptr<StageInput> decode(ByteSpan)`.
+class StageInput : public Interface {
+public:
+    virtual Bytes encode() const = 0;
+    /// Whether the stage adds frames to it, and so must run exactly once for each.
+    virtual bool accumulates() const { return false; }
+    /// What has been added to this copy, for `Executor::gather`.
+    virtual Bytes sums() const { return {}; }
+};
+
+using StageInputPtr = std::shared_ptr<StageInput>;
+
+/// An input that is only read.
+template <class T>
+struct ConstantInput final : StageInput {
+    explicit ConstantInput(const T& given) : value{given} {}
+
+    Bytes encode() const override { return bytes_of_value(value); }
+    static StageInputPtr decode(ByteSpan bytes) { return std::make_shared<ConstantInput>(value_of_bytes<T>(bytes)); }
+
+    const T value;
+};
+
 /// What a series hands to the stages with one frame.
 struct FrameContext {
-    beam::Accumulator* accumulator = nullptr;  ///< if the frame is to be added up
-    std::shared_ptr<const SweepModel> sweep;   ///< of a rotation series, once it is indexed
-    const fft::Selector* fft = nullptr;        ///< without it, the host does the transforms
-    tomography::TakenRows* rows = nullptr;     ///< if the frame has a part in the slices
+    const fft::Selector* fft = nullptr;  ///< without it, the host does the transforms
+    std::vector<StageInputPtr> inputs;
+
+    /// Or null.
+    template <class Input>
+    Input* find() const {
+        for (const StageInputPtr& input : inputs) {
+            if (auto* found = dynamic_cast<Input*>(input.get())) return found;
+        }
+        return nullptr;
+    }
 };
 
 struct SpotSums;
@@ -142,15 +169,10 @@ struct FrameWork {
 };
 
 /// One stage's working memory and code, for one worker and one kind of processor.
-class Engine {
+class Engine : public Interface {
 public:
-    Engine() = default;
-    virtual ~Engine() = default;
-    Engine(const Engine&) = delete;
-    Engine& operator=(const Engine&) = delete;
-
     /// Does the work, or on the GPU queues it. There it is called once, to record a graph, for all frames of one pixel
-    /// type that have no accumulator: it must queue the same for each, and neither wait nor allocate.
+    /// type that have no input that accumulates: it must queue the same for each, and neither wait nor allocate.
     virtual void run(FrameWork& work) = 0;
     /// Fills in the stage's columns. It is called, in the stages' order, once the work of all is done.
     /// Work that depends on what the host makes of earlier results is done here, and may use the stream and wait.

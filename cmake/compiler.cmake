@@ -17,7 +17,8 @@ endif()
 
 # Fused multiply-add is off on both sides, so that a formula shared by a CPU and a GPU engine rounds alike.
 set(cxx_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
-set(cuda_flags --fmad=false --expt-relaxed-constexpr -lineinfo -Xcompiler=-Wall,-Wextra,-ffp-contract=off)
+set(cuda_flags --fmad=false --expt-relaxed-constexpr -lineinfo
+    -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off)
 # With no absolute path in an object, ccache serves every checkout.
 list(APPEND cxx_flags -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

@@ -22,6 +22,8 @@ pkg_check_modules(md REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(tiff REQUIRED IMPORTED_TARGET libtiff-4)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
+find_library(CCTZ_LIBRARY cctz REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(PUGIXML_LIBRARY pugixml REQUIRED)
 # Not through pkg-config, whose flags for it CMake orders differently on its second run, which rebuilds everything.

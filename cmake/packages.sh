@@ -8,6 +8,7 @@ build_packages=(
     liblz4-dev libzstd-dev zlib1g-dev libbz2-dev libcbor-dev libcli11-dev libvalijson-dev
     libmd-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libeigen3-dev libhwy-dev
     libcpp-httplib-dev libpng-dev libcereal-dev libblosc-dev libturbojpeg0-dev libxxhash-dev libpugixml-dev
+    libicu-dev libcctz-dev
 )
 # The build goes on without these, and says what it then lacks.
 optional_build_packages=(ccache libsystemd-dev libvkfft-dev)

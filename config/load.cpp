@@ -5,8 +5,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/from_json.hpp"
-#include "config/imaging_settings.hpp"
 #include "config/schema.hpp"
 #include "core/checksum.hpp"
 #include "core/error.hpp"
@@ -78,18 +76,11 @@ void make_whole_numbers_integers(json& value) {
     }
 }
 
-/// Nobody gives a cell for nothing, so it turns indexing on, unless its own layer says otherwise.
-void let_cell_enable_indexing(json& layer) {
-    const json::json_pointer cell{"/analysis/index/unit_cell"};
-    if (layer.contains(cell) && !layer.at(cell).is_null()) layer.at(cell.parent_pointer()).emplace("enabled", true);
-}
-
-void add_layer(json& settings, json layer) {
+void add_layer(const SettingsSchema& schema, json& settings, json layer) {
     make_whole_numbers_integers(layer);
-    check_against_schema(layer);
+    schema.check(layer);
     layer.erase("$schema");
-    let_cell_enable_indexing(layer);
-    merge_settings(settings, layer);
+    schema.merge(settings, layer);
 }
 
 void lay_over(json& below, const json& above) {
@@ -109,19 +100,38 @@ json combine(const std::vector<std::string>& assignments) {
 }
 
 json merge_sources(const SettingsSources& sources) {
-    json all = default_settings();
+    const SettingsSchema schema{sources.declarations};
+    json all = schema.defaults();
     make_whole_numbers_integers(all);
-    for (const std::string& own_default : sources.defaults) add_layer(all, parse_assignment(own_default));
+    for (const std::string& own_default : sources.defaults) add_layer(schema, all, parse_assignment(own_default));
     for (const std::string& file : sources.files) {
         const std::string text = read_text_file(file);
-        with_context(file, [&] { add_layer(all, parse_typed_json(text)); });
+        with_context(file, [&] { add_layer(schema, all, parse_typed_json(text)); });
     }
     for (const std::string& assignment : sources.assignments) {
-        with_context("--set " + printable(assignment), [&] { add_layer(all, parse_assignment(assignment)); });
+        with_context("--set " + printable(assignment), [&] { add_layer(schema, all, parse_assignment(assignment)); });
     }
     // Once more as one layer, so that two keys of a region do not replace each other.
-    add_layer(all, combine(sources.assignments));
+    add_layer(schema, all, combine(sources.assignments));
     return all;
+}
+
+/// `all` is complete and fits the schema. This checks what the schema cannot say, and throws an Error with the key.
+SettingsPtr from_json(const json& all, const NamedFiles& files, const DeclarationsPtr& declarations, int64_t version) {
+    const auto dump = [](const json& value) { return value.dump(2, ' ', false, json::error_handler_t::replace); };
+    std::shared_ptr<Settings> settings;
+    std::vector<NamedMap> maps = SettingsGroup::read_all(
+        all, files, [&](const SettingsGroup& root) { settings = std::make_shared<Settings>(root, declarations); });
+    json named_files;
+    for (const NamedMap& named : maps) {
+        named_files[named.map->source] = {{"path", std::filesystem::absolute(named.map->source).string()},
+                                          {"checksum", checksum_text(*named.map)}};
+    }
+    settings->version = version;
+    settings->json = dump(all);
+    settings->named_files_json = maps.empty() ? "" : dump(named_files);
+    settings->maps = std::move(maps);
+    return settings;
 }
 
 NamedFiles read_afresh(const SettingsSources& sources) {
@@ -141,8 +151,8 @@ bool mentions(const json& value, const std::string& text) {
 NamedFiles read_if_named(const SettingsSources& sources, const Settings& now, const json& changes) {
     const auto map = [&](const std::string& source) {
         const bool named = mentions(changes, source) || mentions(changes, source.substr(0, source.rfind("::")));
-        for (const PixelMapPtr& held : maps_in(now)) {
-            if (held->source == source && !named) return held;
+        for (const NamedMap& held : now.maps) {
+            if (held.map->source == source && !named) return held.map;
         }
         return read_afresh(sources).map(source);
     };
@@ -167,9 +177,7 @@ SettingsPtr succeed(const Settings& now, const json& before, const json& all, co
         fail("{}: only a restart changes this; the groups that change live are {}", join(fixed, ", "),
              join({live_groups.begin(), live_groups.end()}, ", "));
     }
-    Settings next = from_json(all, files);
-    next.version = now.version + 1;
-    return std::make_shared<const Settings>(std::move(next));
+    return from_json(all, files, now.declarations, now.version + 1);
 }
 
 SettingsPtr lay_changes_over(const SettingsSources& sources, const Settings& now, const std::string& changes_json,
@@ -177,7 +185,7 @@ SettingsPtr lay_changes_over(const SettingsSources& sources, const Settings& now
     const json changes = parse_typed_json(changes_json);
     const json before = json::parse(now.json);
     json all = before;
-    add_layer(all, changes);
+    add_layer(SettingsSchema{now.declarations}, all, changes);
     return succeed(now, before, all, read_if_named(sources, now, changes), also_free);
 }
 
@@ -199,7 +207,7 @@ std::string assignment(const std::string& key, const std::string& text) {
 }
 
 SettingsPtr load_settings(const SettingsSources& sources) {
-    return std::make_shared<const Settings>(from_json(merge_sources(sources), read_afresh(sources)));
+    return from_json(merge_sources(sources), read_afresh(sources), sources.declarations, 1);
 }
 
 bool is_mentioned_in(const SettingsSources& sources, const std::string& text) {
@@ -235,28 +243,19 @@ SettingsPtr series_settings(const SettingsSources& sources, const Settings& now,
     return lay_changes_over(sources, now, changes_json, also_free);
 }
 
-std::vector<PixelMapPtr> maps_in(const Settings& settings) {
-    std::vector<PixelMapPtr> maps = settings.mask.files;
-    maps.insert(maps.end(), {settings.analysis.azint.binning.dark, settings.analysis.azint.binning.flat});
-    std::ranges::copy(settings.analysis.imaging->maps(), std::back_inserter(maps));
-    std::erase(maps, nullptr);
-    return maps;
-}
-
 std::string checksum_text(const PixelMap& map) {
     return fmt::format("{:016x}", checksum_of(bytes_of(map.values)));
 }
 
 SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
-                             const std::optional<Poni>& poni) {
+                             const std::optional<Poni>& poni, const DeclarationsPtr& declarations) {
     const auto map = [&](const std::string& source) {
         const auto found = std::ranges::find(maps, source, &PixelMap::source);
         if (found == maps.end()) fail("{} has not been read", printable(source));
         return *found;
     };
-    Settings settings = from_json(json::parse(all_json), {map, [&](const std::string&) { return poni.value(); }});
-    settings.version = version;
-    return std::make_shared<const Settings>(std::move(settings));
+    return from_json(json::parse(all_json), {map, [&](const std::string&) { return poni.value(); }}, declarations,
+                     version);
 }
 
 std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series) {

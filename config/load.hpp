@@ -14,6 +14,7 @@ struct SettingsSources {
     std::vector<std::string> assignments;
     std::vector<std::string> defaults;  ///< assignments that come before the files: a command's own defaults
     std::function<PixelMap(const std::string& source)> read_map;  ///< for the masks, darks and flats that they name
+    DeclarationsPtr declarations;
 };
 
 /// The assignment of any text to a key.
@@ -41,13 +42,11 @@ SettingsPtr change_settings(const SettingsSources& sources, const Settings& now,
 /// The same for one series, which may also have its own `writer.frames_per_file`, or turn the writer off.
 SettingsPtr series_settings(const SettingsSources& sources, const Settings& now, const std::string& changes_json);
 
-/// What was read from the files that the settings name.
-std::vector<PixelMapPtr> maps_in(const Settings& settings);
 /// Of its values, in hexadecimal.
 std::string checksum_text(const PixelMap& map);
 /// Another process's snapshot, from its JSON and what it had read. No file is opened.
 SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
-                             const std::optional<Poni>& poni);
+                             const std::optional<Poni>& poni, const DeclarationsPtr& declarations);
 
 /// The keys that changed from `before` to `after`, and have another value in `series`.
 std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series);

@@ -122,7 +122,7 @@ PixelLayout layout_of_name(std::string_view name) {
         begins_with_any(name, {"pixirad", "hexdetector", "imxpad", "jungfrau500k", "jungfrau8m"})) {
         return PixelLayout::uneven;
     }
-    return PixelLayout::flat_grid;
+    return PixelLayout::flat;
 }
 
 /// How many pixels the detector has along this axis if frames of this length are its, or else 0. A model that is not
@@ -193,7 +193,7 @@ void set_binning(NamedDetector& detector, std::string_view name, double row_pixe
 }
 
 PoniMisfit misfit_of(const NamedDetector& detector, uint32_t width, uint32_t height) {
-    if (detector.layout != PixelLayout::flat_grid) return {.layout = detector.layout};
+    if (detector.layout != PixelLayout::flat) return {.layout = detector.layout};
     if (detector.columns.pixels == 0 || width == 0 || height == 0) return {};
     const auto fits = [&](const DetectorAxis& axis, uint32_t frame_length) {
         if (axis.module != 0) return unbinned_length(axis, frame_length) != 0;
@@ -206,7 +206,7 @@ PoniMisfit misfit_of(const NamedDetector& detector, uint32_t width, uint32_t hei
 }
 
 bool has_gaps(const NamedDetector& detector, uint32_t width, uint32_t height) {
-    return detector.layout == PixelLayout::flat_grid && (detector.round || has_modules(detector, width, height));
+    return detector.layout == PixelLayout::flat && (detector.round || has_modules(detector, width, height));
 }
 
 void mark_gaps(const NamedDetector& detector, uint32_t width, uint32_t height, std::span<uint32_t> mask) {
@@ -246,7 +246,7 @@ PixelLayout layout_of_described(std::string_view description, uint32_t width, ui
         if (is_made_of(1024, 512)) return PixelLayout::uneven;
         if (width == 1030 && height > 514 && height % 514 == 0) return PixelLayout::separate_modules;
     }
-    return PixelLayout::flat_grid;
+    return PixelLayout::flat;
 }
 
 }  // namespace beambroker

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "config/imaging_settings.hpp"
 #include "config/named_detectors.hpp"
 
 namespace beambroker {
@@ -53,7 +52,8 @@ void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
     }
     if (settings.corner_mm) geometry.corner_m = 1e-3 * *settings.corner_mm;
     if (settings.beam_center_px || settings.distance_mm) {
-        geometry.place(settings.beam_center_px.value_or(geometry.beam_center()),
+        const auto& center = settings.beam_center_px;
+        geometry.place(center ? PixelPosition{(*center)[0], (*center)[1]} : geometry.beam_center(),
                        settings.distance_mm ? *settings.distance_mm * 1e-3 : geometry.distance_m());
     }
 
@@ -83,7 +83,7 @@ void unset_implausible_lengths(const GeometrySettings& settings, SeriesHeader& h
     const bool from_settings = settings.poni || settings.corner_mm || settings.distance_mm;
     const bool too_far = distance_m > farthest_usual_m && !from_settings;
     // A camera for imaging can all but touch the sample.
-    const bool imaging = header.tomography || header.scan_plan;
+    const bool imaging = header.nxtomo || header.scan_plan;
     const double side_m = std::max(header.width * geometry.pixel_x_m, header.height * geometry.pixel_y_m);
     const double nearest_m = std::min(0.1 * side_m, from_settings ? 0.005 : nearest_usual_m);
     const bool too_near = distance_m > 1e-9 && distance_m < nearest_m && !imaging;
@@ -100,7 +100,7 @@ void unset_implausible_lengths(const GeometrySettings& settings, SeriesHeader& h
 /// A detector that is no flat grid is recorded without a distance, so that no other program takes it for one.
 void check_layout(const GeometrySettings& settings, SeriesHeader& header) {
     Geometry& geometry = header.geometry;
-    if (geometry.layout == PixelLayout::flat_grid) {
+    if (geometry.layout == PixelLayout::flat) {
         geometry.layout = layout_of_described(header.detector_description, header.width, header.height);
     }
     if (settings.poni) geometry.poni_misfit = misfit_of(settings.poni->detector, header.width, header.height);
@@ -134,21 +134,17 @@ MergedMaskPtr merge_masks(const MaskSettings& settings, const NamedDetector& det
         MergedMask{settings, detector, header.width, header.height, own, share(std::move(mask))});
 }
 
-std::optional<std::string> file_misfit(const char* key, const PixelMapPtr& map, uint32_t width, uint32_t height) {
-    if (!map || (map->width == width && map->height == height)) return std::nullopt;
-    return fmt::format("{}: {} has {} x {} pixels, but the frames have {} x {}", key, map->source, map->width,
-                       map->height, width, height);
-}
-
 }  // namespace
 
 bool is_unusual_distance(double distance_m) {
     return distance_m > farthest_usual_m || (distance_m > 1e-9 && distance_m < nearest_usual_m);
 }
 
-std::optional<std::string> correction_misfit(const BinSettings& settings, uint32_t width, uint32_t height) {
-    const auto reason = file_misfit("analysis.azint.dark_file", settings.dark, width, height);
-    return reason ? reason : file_misfit("analysis.azint.flat_file", settings.flat, width, height);
+std::optional<std::string> file_misfit(const std::string& key, const PixelMapPtr& map, uint32_t width,
+                                       uint32_t height) {
+    if (!map || (map->width == width && map->height == height)) return std::nullopt;
+    return fmt::format("{}: {} has {} x {} pixels, but the frames have {} x {}", key, map->source, map->width,
+                       map->height, width, height);
 }
 
 std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t width, uint32_t height) {
@@ -169,28 +165,20 @@ std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t wi
 }
 
 std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height) {
-    const ImagingSettings& imaging = *settings.analysis.imaging;
-    for (const PixelMapPtr& map : {imaging.tomography.dark, imaging.tomography.flat}) {
-        const auto reason = file_misfit("analysis.tomography", map, width, height);
-        if (reason && imaging.tomography.enabled) return reason;
+    for (const auto& [key, map, of_frame_size] : settings.maps) {
+        if (auto reason = file_misfit(key, map, width, height); reason && of_frame_size) return reason;
     }
-    for (const ncs::PerPixel& values : {imaging.ncs.offset, imaging.ncs.gain, imaging.ncs.variance}) {
-        const auto* map = std::get_if<PixelMapPtr>(&values);
-        const auto reason = file_misfit("analysis.ncs", map != nullptr ? *map : nullptr, width, height);
-        if (reason && imaging.ncs.enabled) return reason;
-    }
-    const auto reason = mask_misfit(settings.mask, width, height);
-    return reason ? reason : correction_misfit(settings.analysis.azint.binning, width, height);
+    return mask_misfit(settings.mask, width, height);
 }
 
 MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous) {
-    header.instrument_name = settings.instrument_name.value_or(header.instrument_name);
-    header.source_name = settings.source_name.value_or(header.source_name);
-    header.sensor_material = settings.sensor_material.value_or(header.sensor_material);
-    if (settings.sensor_thickness_mm) header.sensor_thickness_m = *settings.sensor_thickness_mm * 1e-3;
-    if (settings.pixel_limits.saturation) header.limits.saturation = settings.pixel_limits.saturation;
-    if (settings.pixel_limits.underload) header.limits.underload = settings.pixel_limits.underload;
-    header.tomography = header.tomography || settings.analysis.imaging->tomography.enabled;
+    const DetectorSettings& stated = settings.detector;
+    header.instrument_name = settings.site.instrument.value_or(header.instrument_name);
+    header.source_name = settings.site.source.value_or(header.source_name);
+    header.sensor_material = stated.sensor_material.value_or(header.sensor_material);
+    if (stated.sensor_thickness_mm) header.sensor_thickness_m = *stated.sensor_thickness_mm * 1e-3;
+    if (stated.saturation_value) header.limits.saturation = stated.saturation_value;
+    if (stated.underload_value) header.limits.underload = stated.underload_value;
     override_geometry(settings.geometry, header);
     check_layout(settings.geometry, header);
     unset_implausible_lengths(settings.geometry, header);

@@ -14,8 +14,8 @@ using MergedMaskPtr = std::shared_ptr<const MergedMask>;
 /// where it can.
 MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous = nullptr);
 
-// Why the dark and flat, the mask, or either, from the settings cannot be used for frames of this size, if it cannot.
-std::optional<std::string> correction_misfit(const BinSettings& settings, uint32_t width, uint32_t height);
+// Why one file, the mask, or any of those in the settings cannot be used for frames of this size, if it cannot.
+std::optional<std::string> file_misfit(const std::string& key, const PixelMapPtr& map, uint32_t width, uint32_t height);
 std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t width, uint32_t height);
 std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height);
 

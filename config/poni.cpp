@@ -17,9 +17,9 @@ namespace beambroker {
 namespace {
 
 /// By lower-case key. Older versions of pyFAI append each new fit, so the last value of a key counts.
-using Fields = std::map<std::string, std::string>;
+using PoniFields = std::map<std::string, std::string>;
 
-void read_field(std::string_view line, Fields& fields) {
+void read_field(std::string_view line, PoniFields& fields) {
     static const std::vector<std::string> keys{
         "poni_version", "Detector", "Detector_config", "PixelSize1", "PixelSize2",
         "SplineFile",   "Distance", "Poni1",           "Poni2",      "Rot1",
@@ -41,8 +41,8 @@ void read_field(std::string_view line, Fields& fields) {
 
 /// pyFAI passes over lines that it does not know. Here they are refused: a mistyped wavelength or pixel size would
 /// leave the frames' own in force, and nobody would notice.
-Fields read_fields(std::string_view text) {
-    Fields fields;
+PoniFields read_fields(std::string_view text) {
+    PoniFields fields;
     const std::vector<std::string_view> lines = split_lines(text);
     for (size_t i = 0; i < lines.size(); ++i) {
         const std::string_view line = trim(lines[i]);
@@ -52,7 +52,7 @@ Fields read_fields(std::string_view text) {
     return fields;
 }
 
-std::optional<double> number(const Fields& fields, const char* key) {
+std::optional<double> number(const PoniFields& fields, const char* key) {
     const auto field = fields.find(lower_case(key));
     if (field == fields.end() || lower_case(field->second) == "none") return std::nullopt;
     const auto value = parse_number(field->second);
@@ -60,7 +60,7 @@ std::optional<double> number(const Fields& fields, const char* key) {
     return value;
 }
 
-double required(const Fields& fields, const char* key) {
+double required(const PoniFields& fields, const char* key) {
     const auto value = number(fields, key);
     if (!value) fail("there is no \"{}:\" line", key);
     return *value;
@@ -146,7 +146,7 @@ void check_lengths(const Poni& poni) {
 }
 
 Poni parse_poni(std::string_view text) {
-    const Fields fields = read_fields(text);
+    const PoniFields fields = read_fields(text);
     if (number(fields, "poni_version").value_or(1) > 3) fail("poni_version: only versions up to 3 are known");
     Poni poni{.distance_m = required(fields, "Distance"),
               .poni1_m = required(fields, "Poni1"),

@@ -21,7 +21,7 @@ struct NamedDetector {
         bool operator==(const Axis&) const = default;
     };
 
-    PixelLayout layout = PixelLayout::flat_grid;
+    PixelLayout layout = PixelLayout::flat;
     double pixel_m = 0;  ///< 0 if the name does not fix it
     Axis rows;
     Axis columns;

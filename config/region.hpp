@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "config/group.hpp"
 #include "core/geometry.hpp"
 
 namespace beambroker {
@@ -34,6 +36,10 @@ struct Region {
 
     bool operator==(const Region&) const = default;
 };
+
+/// Declares and reads a setting of named regions. Only with `by_angles` may they have ranges of q and azimuth.
+std::map<std::string, Region> read_regions(const SettingsGroup& group, bool by_angles, const char* key,
+                                           const char* description);
 
 /// The runs of each. Angles are worked out once for them all.
 std::vector<std::vector<Run>> runs_of(const std::vector<Region>& regions, uint32_t width, uint32_t height,

@@ -14,11 +14,6 @@ namespace {
 
 using nlohmann::json;
 
-const json& root_schema() {
-    static const json schema = json::parse(schema_text());
-    return schema;
-}
-
 /// Whether its keys are names that the user chooses.
 bool holds_named_items(const json& schema) {
     return schema.contains("additionalProperties") && schema["additionalProperties"].is_object();
@@ -60,10 +55,11 @@ std::string describe(const json& schema) {
         if (type == "number") choices.push_back("a number" + describe_bounds(schema));
         if (type == "array") {
             const json& least = schema.at("minItems");
-            const json& most = schema.at("maxItems");
-            choices.push_back(
-                fmt::format("a list of {}{} {}values, each {}", least.dump(), least == most ? "" : " to " + most.dump(),
-                            schema.contains("uniqueItems") ? "different " : "", describe(schema.at("items"))));
+            const json most = schema.value("maxItems", json{});
+            const std::string up_to = most.is_null() ? " or more" : least == most ? "" : " to " + most.dump();
+            choices.push_back(fmt::format("a list of {}{} {}values, each {}", least.dump(), up_to,
+                                          schema.contains("uniqueItems") ? "different " : "",
+                                          describe(schema.at("items"))));
         }
     }
     return join(choices, " or ");
@@ -81,24 +77,25 @@ void find_key(const json& schema, const std::string& path, const std::string& ke
     }
 }
 
-[[noreturn]] void refuse_key(const json& properties, const std::string& path, const std::string& key) {
+[[noreturn]] void refuse_key(const json& root, const json& properties, const std::string& path,
+                             const std::string& key) {
     std::vector<std::string> siblings;
     for (const auto& property : properties.items()) {
         if (!property.key().starts_with('$')) siblings.push_back(property.key());
     }
     std::vector<std::string> elsewhere;
-    find_key(root_schema(), "", key, elsewhere);
+    find_key(root, "", key, elsewhere);
     const std::string hint = elsewhere.size() == 1 ? "; there is also " + elsewhere[0] + ", in nested objects" : "";
     fail("{}: unknown key (did you mean \"{}\"?{})", printable(joined(path, key)), nearest(key, siblings), hint);
 }
 
-void check(const json& value, const json& schema, const std::string& path) {
+void check_value(const json& root, const json& value, const json& schema, const std::string& path) {
     const auto shown = [&] { return printable(value.dump(-1, ' ', false, json::error_handler_t::replace)); };
     if (holds_named_items(schema)) {
         if (value.is_null()) return;
         if (!value.is_object()) fail("{}: must be an object, {{\"NAME\": {{...}}}}, not {}", path, shown());
         for (const auto& [name, item] : value.items()) {
-            if (!item.is_null()) check(item, schema["additionalProperties"], joined(path, printable(name)));
+            if (!item.is_null()) check_value(root, item, schema["additionalProperties"], joined(path, printable(name)));
         }
         return;
     }
@@ -115,14 +112,19 @@ void check(const json& value, const json& schema, const std::string& path) {
     if (!value.is_object()) fail("{}: must be an object, {{...}}, not {}", path.empty() ? "settings" : path, shown());
     const json& properties = schema["properties"];
     for (const auto& [key, child] : value.items()) {
-        if (!properties.contains(key)) refuse_key(properties, path, key);
-        check(child, properties[key], joined(path, key));
+        if (!properties.contains(key)) refuse_key(root, properties, path, key);
+        check_value(root, child, properties[key], joined(path, key));
     }
 }
 
-void merge(json& settings, const json& changes, const json& schema) {
+void merge_value(json& settings, const json& changes, const json& schema) {
     if (schema.contains("properties")) {
-        for (const auto& [key, value] : changes.items()) merge(settings[key], value, schema["properties"][key]);
+        for (const auto& [key, value] : changes.items()) {
+            const json& own = schema["properties"][key];
+            merge_value(settings[key], value, own);
+            const std::string flag = own.value("x-enables", "");
+            if (!flag.empty() && !value.is_null() && !changes.contains(flag)) settings[flag] = true;
+        }
     } else if (!holds_named_items(schema)) {
         settings = changes;
     } else if (changes.is_null()) {
@@ -137,22 +139,20 @@ void merge(json& settings, const json& changes, const json& schema) {
 
 }  // namespace
 
-std::string_view schema_text() {
-    return
-#include "schema_text.inc"
-        ;
+SettingsSchema::SettingsSchema(const DeclarationsPtr& declarations)
+    : text_{SettingsGroup::describe([&](const SettingsGroup& root) { const Settings declared{root, declarations}; })},
+      root_(json::parse(text_)) {}
+
+json SettingsSchema::defaults() const {
+    return defaults_of(root_);
 }
 
-json default_settings() {
-    return defaults_of(root_schema());
+void SettingsSchema::check(const json& settings) const {
+    check_value(root_, settings, root_, "");
 }
 
-void check_against_schema(const json& settings) {
-    check(settings, root_schema(), "");
-}
-
-void merge_settings(json& settings, const json& changes) {
-    merge(settings, changes, root_schema());
+void SettingsSchema::merge(json& settings, const json& changes) const {
+    merge_value(settings, changes, root_);
 }
 
 }  // namespace beambroker

@@ -1,20 +1,26 @@
 #pragma once
 
-#include <string_view>
+#include <nlohmann/json.hpp>
 
-#include <nlohmann/json_fwd.hpp>
+#include "config/settings.hpp"
 
 namespace beambroker {
 
-/// The JSON Schema of the settings.
-std::string_view schema_text();
+/// The JSON Schema that follows from the settings' declarations.
+class SettingsSchema {
+public:
+    explicit SettingsSchema(const DeclarationsPtr& declarations);
 
-nlohmann::json default_settings();
+    const std::string& text() const { return text_; }
+    nlohmann::json defaults() const;
+    /// Throws an Error with the key and what it should be. `settings` need not be complete.
+    void check(const nlohmann::json& settings) const;
+    /// Lays checked `changes` over complete `settings`, key by key. Lists and named regions are replaced whole.
+    void merge(nlohmann::json& settings, const nlohmann::json& changes) const;
 
-/// Throws an Error with the key and what it should be. `settings` need not be complete.
-void check_against_schema(const nlohmann::json& settings);
-
-/// Lays checked `changes` over complete `settings`, key by key. Lists and named regions are replaced whole.
-void merge_settings(nlohmann::json& settings, const nlohmann::json& changes);
+private:
+    std::string text_;
+    nlohmann::json root_;
+};
 
 }  // namespace beambroker

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-
-#include "core/bitshuffle_simd.hpp"
 
 namespace beambroker {
 namespace {

@@ -1,7 +1,6 @@
-#include "core/bitshuffle_simd.hpp"
-
 #include <array>
 
+#include "core/bitshuffle.hpp"
 #include "core/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -1,8 +1,10 @@
 #include "core/byte_budget.hpp"
 
+#include "core/non_copyable.hpp"
+
 namespace beambroker {
 
-class ByteBudget::Charge {
+class ByteBudget::Charge : NonCopyable {
 public:
     Charge(std::shared_ptr<Account> account, std::shared_ptr<const void> owner, size_t items, size_t bytes)
         : account_{std::move(account)}, owner_{std::move(owner)}, items_{items}, bytes_{bytes} {
@@ -18,9 +20,6 @@ public:
         account_->fill.bytes -= bytes_;
         account_->released.notify_all();
     }
-
-    Charge(const Charge&) = delete;
-    Charge& operator=(const Charge&) = delete;
 
 private:
     std::shared_ptr<Account> account_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -76,6 +78,20 @@ void append_little_endian(Bytes& out, T value) {
 template <class T>
 void append_big_endian(Bytes& out, T value) {
     for (size_t i = sizeof(T); i-- > 0;) out.push_back(static_cast<uint8_t>(value >> (8 * i)));
+}
+
+/// For plain values that travel between processes of one build.
+template <class T>
+Bytes bytes_of_value(const T& value) {
+    const auto bytes = std::bit_cast<std::array<uint8_t, sizeof(T)>>(value);
+    return {bytes.begin(), bytes.end()};
+}
+
+template <class T>
+T value_of_bytes(ByteSpan bytes) {
+    std::array<uint8_t, sizeof(T)> copy{};
+    std::ranges::copy(bytes.first(sizeof(T)), copy.begin());
+    return std::bit_cast<T>(copy);
 }
 
 }  // namespace beambroker

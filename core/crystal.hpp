@@ -2,8 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
-#include <string>
 
 #include "core/lattice.hpp"
 #include "core/series.hpp"
@@ -53,12 +51,14 @@ struct Reflection {
     float d_A = 0;
     float x_px = 0;  ///< from the outer corner of the first pixel
     float y_px = 0;
-    /// A still's id. In a sweep, where its middle crosses the Ewald sphere, with frame i lasting from i to i + 1.
+    /// A still's id. In a rotation series, where its middle crosses the Ewald sphere, with frame i lasting from i to i
+    /// + 1.
     double frame = 0;
     float intensity = 0;
     float variance = 0;
     float background = 0;  ///< for each pixel and frame
-    /// In a sweep, the share of the reflection that is in the sum. For a still, its height over that at the centre.
+    /// In a rotation series, the share of the reflection that is in the sum. For a still, its height over that at the
+    /// centre.
     float partiality = 0;
     /// The intensity is in proportion to both, so a correction divides by them.
     float lorentz = 1;
@@ -68,19 +68,6 @@ struct Reflection {
     float usual_background = 0;           ///< for each pixel, at its resolution
 
     bool operator==(const Reflection&) const = default;
-};
-
-/// The one lattice of a rotation series.
-struct SweepModel {
-    Scan scan;
-    Crystal crystal;    ///< with the scan's axis at 0
-    Geometry geometry;  ///< refined
-};
-
-struct SweepReport {
-    std::optional<SweepModel> model;
-    UnitCell reduced_cell;
-    std::string absent;  ///< why there is no model
 };
 
 }  // namespace beambroker

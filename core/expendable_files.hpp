@@ -5,18 +5,17 @@
 #include <vector>
 
 #include "core/file.hpp"
+#include "core/non_copyable.hpp"
 
 namespace beambroker {
 
 /// Files that can be made again, and that are all removed together as soon as anything in this process finds its disk
 /// or its quota full. Their writer need not stop first: they are emptied under it, as often as it fills them. Any
 /// thread may call any function.
-class ExpendableFiles {
+class ExpendableFiles : NonCopyable {
 public:
     ExpendableFiles() = default;
     ~ExpendableFiles();
-    ExpendableFiles(const ExpendableFiles&) = delete;
-    ExpendableFiles& operator=(const ExpendableFiles&) = delete;
 
     /// The file must exist. If the others have been removed, so is this one.
     void add(const Path& path);
@@ -26,12 +25,10 @@ public:
     bool keep();
 
     /// While one lives, its thread writes what is worth no more than these files, and has none of them removed.
-    class LowPriority {
+    class LowPriority : NonCopyable {
     public:
         LowPriority();
         ~LowPriority();
-        LowPriority(const LowPriority&) = delete;
-        LowPriority& operator=(const LowPriority&) = delete;
     };
 
     static void remove_all();

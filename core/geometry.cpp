@@ -19,7 +19,7 @@ struct LayoutWords {
 
 /// In the order of PixelLayout.
 constexpr std::array<LayoutWords, 4> layout_words{{
-    {"flat_grid", "is a flat grid"},
+    {"flat", "is flat and regular"},
     {"curved", "is curved"},
     {"separate_modules", "has separately placed modules"},
     {"uneven", "has unevenly spaced pixels"},
@@ -64,10 +64,9 @@ void Geometry::place(PixelPosition center, double distance_m) {
 }
 
 std::optional<std::string> Geometry::layout_defect() const {
-    constexpr const char* limit = "only a regular flat grid of pixels is supported";
-    if (layout != PixelLayout::flat_grid)
-        return fmt::format("the detector {}; {}", words_for(layout).description, limit);
-    if (poni_misfit.layout != PixelLayout::flat_grid) {
+    constexpr const char* limit = "only one flat, regular array of pixels is supported";
+    if (layout != PixelLayout::flat) return fmt::format("the detector {}; {}", words_for(layout).description, limit);
+    if (poni_misfit.layout != PixelLayout::flat) {
         return fmt::format("the PONI file's detector {}; {}", words_for(poni_misfit.layout).description, limit);
     }
     if (poni_misfit.width == 0) return std::nullopt;

@@ -77,8 +77,8 @@ constexpr double reciprocal_of(double d_A) {
     return 2 * std::numbers::pi / d_A;
 }
 
-/// How a detector's pixels lie. Scattering angles can be worked out only for a flat grid.
-enum class PixelLayout : uint8_t { flat_grid, curved, separate_modules, uneven };
+/// How a detector's pixels lie. Scattering angles can be worked out only for one flat, regular array.
+enum class PixelLayout : uint8_t { flat, curved, separate_modules, uneven };
 
 /// As files and streams spell it.
 const char* name_of(PixelLayout layout);
@@ -96,8 +96,8 @@ struct ImplausibleLengths {
 
 /// Why a PONI file does not place the frames' pixels. As it is made, it says that the file does.
 struct PoniMisfit {
-    PixelLayout layout = PixelLayout::flat_grid;  ///< of the detector that the file names
-    uint32_t width = 0;                           ///< of that detector, if the frames have another size
+    PixelLayout layout = PixelLayout::flat;  ///< of the detector that the file names
+    uint32_t width = 0;                      ///< of that detector, if the frames have another size
     uint32_t height = 0;
 
     bool operator==(const PoniMisfit&) const = default;
@@ -113,7 +113,7 @@ struct Geometry {
     Vec3 slow{0, -1, 0};
     PixelPosition unplaced_center;  ///< the beam centre, while there is no pixel size to place the detector by it
     double unplaced_swing_deg = 0;  ///< a two-theta angle that the pose leaves out, because its axis is not known
-    PixelLayout layout = PixelLayout::flat_grid;  ///< as the frames' source has it
+    PixelLayout layout = PixelLayout::flat;  ///< as the frames' source has it
     PoniMisfit poni_misfit;
     ImplausibleLengths implausible;
 
@@ -140,7 +140,7 @@ struct Geometry {
     /// Whether the detector faces the beam squarely, with its first pixel at the top left seen from the sample.
     bool upright() const { return fast == Geometry{}.fast && slow == Geometry{}.slow; }
 
-    /// Why no pose of a flat grid can describe the pixels.
+    /// Why no pose of a flat array can describe the pixels.
     std::optional<std::string> layout_defect() const;
 
     /// Why scattering angles cannot be worked out, and which setting would mend that.

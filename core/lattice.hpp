@@ -12,6 +12,12 @@ struct UnitCell {
     std::array<double, 3> lengths_A{};
     std::array<double, 3> angles_deg{};  ///< α, β and γ: each lies between the two other axes
 
+    static std::optional<UnitCell> of(const std::optional<std::array<double, 6>>& numbers) {
+        if (!numbers) return std::nullopt;
+        const auto [a, b, c, alpha, beta, gamma] = *numbers;
+        return UnitCell{{a, b, c}, {alpha, beta, gamma}};
+    }
+
     /// Why no lattice has this cell.
     std::optional<std::string> defect() const;
     /// a, b, c, α, β, γ

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "core/non_copyable.hpp"
+
 /// A thin front to spdlog, whose headers are slow to compile and which nvcc cannot read.
 namespace beambroker::log {
 
@@ -14,13 +16,11 @@ void write(Level level, std::string_view message);
 
 /// Sends the log to standard error for as long as it lives. Lines are written by a thread of their own, so that a
 /// stalled terminal or journal never holds up a frame.
-class Session {
+class Session : NonCopyable {
 public:
     /// `level` is "debug", "info", "warning", "error" or "off".
     explicit Session(std::string_view level);
     ~Session();
-    Session(const Session&) = delete;
-    Session& operator=(const Session&) = delete;
 };
 
 template <class... Args>

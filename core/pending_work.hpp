@@ -23,9 +23,10 @@ public:
                 }};
     }
 
-    void wait() const {
+    /// Until no more than `at_most` pieces are pending.
+    void wait(size_t at_most = 0) const {
         std::unique_lock lock{state_->mutex};
-        state_->changed.wait(lock, [&] { return state_->count == 0; });
+        state_->changed.wait(lock, [&] { return state_->count <= at_most; });
     }
 
     /// False if more than `at_most` pieces are still pending after `limit`.

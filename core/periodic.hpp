@@ -6,18 +6,17 @@
 #include <string>
 #include <thread>
 
+#include "core/non_copyable.hpp"
 #include "core/time.hpp"
 
 namespace beambroker {
 
 /// A thread that does one job at once, and then again and again, until it is destroyed.
-class Periodic {
+class Periodic : NonCopyable {
 public:
     /// `interval` is from the start of one round to the start of the next.
     Periodic(const std::string& name, Clock::duration interval, std::function<void()> job);
     ~Periodic();
-    Periodic(const Periodic&) = delete;
-    Periodic& operator=(const Periodic&) = delete;
 
     /// Has a round begin after this call, without waiting for the interval.
     void hurry();

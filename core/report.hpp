@@ -1,41 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/crystal.hpp"
-#include "core/curve.hpp"
+#include <nlohmann/json_fwd.hpp>
+
 #include "core/frame.hpp"
-#include "core/geometry.hpp"
-#include "core/grid.hpp"
 #include "core/range_set.hpp"
-#include "core/statistics.hpp"
+#include "core/results.hpp"
 
 namespace beambroker {
 
-namespace tomography {
-struct Report;
-}
+using Json = nlohmann::ordered_json;
+/// Gives a part of a series' status. It holds a copy of all that it needs.
+using Summary = std::function<void(Json&)>;
 
 enum class Verdict { complete, incomplete, failed };
 
 const char* name_of(Verdict verdict);
-
-/// The proposals for the beam centre and the mask.
-struct BeamReport {
-    uint64_t frames = 0;
-    std::optional<PixelPosition> center_px;
-    PixelPosition unrefined_center_px;
-    double uncertainty_px = 0;
-    std::string refinement;
-    uint64_t shadow_pixels = 0;
-    uint64_t hot_pixels = 0;
-    std::map<std::string, std::string> absent;  ///< why, for each of "center", "shadow" and "hot_pixels" that is
-};
 
 /// What the hit veto did, in frames.
 struct VetoReport {
@@ -68,14 +54,13 @@ struct SeriesReport {
     std::string error;  ///< the first storage failure
     std::vector<std::string> warnings;
     std::map<std::string, uint64_t> flagged;  ///< frames, by the name of the flag
-    std::optional<BeamReport> beam;
     std::optional<VetoReport> veto;
-    std::optional<GridReport> grid;
-    std::optional<StatisticsReport> statistics;
-    std::optional<SweepReport> sweep;
-    std::optional<saxs::Report> saxs;
-    std::shared_ptr<const tomography::Report> tomography;  ///< or null
-    bool results_discarded = false;                        ///< they were not saved, so that the frames have room
+    bool results_discarded = false;  ///< they were not saved, so that the frames have room
+
+    // What the series' analyses say.
+    std::map<std::string, Summary> summaries;  ///< by their key in the status, which is null for an empty one
+    std::vector<SeriesResult> values;          ///< single numbers; the last are also written to the results file
+    std::map<std::string, bool> milestones;    ///< those that this series has, and whether each is reached
 };
 
 /// "complete: 10 of 10 frames received, 10 written, 10 analysed"

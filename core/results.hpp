@@ -32,6 +32,7 @@ struct Column {
     size_t planes = 1;    ///< above 1, a fixed column is [planes, length / planes] for every frame
     int64_t absent = -1;  ///< what an integer column holds for a frame without this result; floats hold NaN
     bool live = true;     ///< whole images are too large for the live sockets
+    bool stored = true;   ///< otherwise only the series' analyses get it
 };
 
 /// Values that hold for all frames of a layout, such as the axis of a profile.
@@ -46,10 +47,30 @@ struct Constant {
 
 /// A result of a whole series, which is written once, at its end.
 struct SeriesResult {
-    std::string path;
+    std::string path;  ///< its dataset in the files, under /entry/GROUP/
     std::string unit;
     std::vector<size_t> shape;
-    std::variant<std::vector<double>, std::vector<uint8_t>, std::string, std::vector<float>> values;
+    std::variant<std::vector<double>, std::vector<uint8_t>, std::string, std::vector<float>, std::vector<int32_t>>
+        values;
+    std::string description;
+    bool stored = true;  ///< otherwise it is only for the exports
+
+    static SeriesResult number(std::string path, double value, std::string unit = {}, std::string description = {}) {
+        return {std::move(path), std::move(unit), {}, std::vector{value}, std::move(description)};
+    }
+    static SeriesResult list(std::string path, std::vector<double> values, std::string unit = {}) {
+        return {std::move(path), std::move(unit), {values.size()}, std::move(values)};
+    }
+    static SeriesResult text(std::string path, std::string value) {
+        return {std::move(path), "", {}, std::move(value)};
+    }
+    SeriesResult only_exported() && {
+        stored = false;
+        return std::move(*this);
+    }
+
+    bool is_number() const { return shape.empty() && std::holds_alternative<std::vector<double>>(values); }
+    const std::vector<double>& numbers() const { return std::get<std::vector<double>>(values); }
 };
 
 using ColumnId = size_t;
@@ -93,6 +114,8 @@ struct FrameResult {
     std::string error;
     LayoutPtr layout;           ///< null unless the frame was analysed
     std::vector<Value> values;  ///< by ColumnId
+    /// Columns that a second analysis of the frame is to replace. They count in no trend.
+    std::vector<ColumnId> provisional;
     std::vector<Crystal> crystals;
     /// Those that were integrated. In a rotation series they are only this frame's parts, which the series adds up.
     std::vector<Reflection> reflections;

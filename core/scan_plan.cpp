@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "core/error.hpp"
 
@@ -66,16 +65,6 @@ std::optional<double> ScanPlan::angle_deg(uint64_t id) const {
     if (id >= frames()) return std::nullopt;
     const size_t index = step_of(id);
     return steps_[index].angle_deg(id - (ends_[index] - steps_[index].frames));
-}
-
-std::vector<double> ScanPlan::projection_angles_deg() const {
-    std::vector<double> angles;
-    for (const ScanStep& step : steps_) {
-        for (uint64_t index = 0; step.role == FrameRole::projection && index < step.frames; ++index) {
-            angles.push_back(step.angle_deg(index).value_or(std::numeric_limits<double>::quiet_NaN()));
-        }
-    }
-    return angles;
 }
 
 ScanPoint scan_point(const SeriesHeader& header, const Frame& frame) {

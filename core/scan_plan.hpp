@@ -24,7 +24,7 @@ struct ScanStep {
     std::optional<double> angle_deg(uint64_t index) const;
 };
 
-/// What each frame of a tomographic series is to be, by its id. Immutable.
+/// What each frame of a scan with darks and flats is to be, by its id. Immutable.
 class ScanPlan {
 public:
     /// Steps without frames are left out. Throws if there are no frames or too many, or if a list of angles has the
@@ -39,8 +39,6 @@ public:
     /// A frame past the plan's end is invalid, and has no angle.
     FrameRole role(uint64_t id) const;
     std::optional<double> angle_deg(uint64_t id) const;
-    /// One for each projection, in the order of their ids; NaN where the plan leaves the angle to the frame.
-    std::vector<double> projection_angles_deg() const;
 
 private:
     size_t step_of(uint64_t id) const;

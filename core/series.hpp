@@ -86,7 +86,7 @@ struct SeriesHeader {
     Geometry geometry;
     std::vector<GoniometerAxis> goniometer;  ///< from the floor to the sample
     ScanPlanPtr scan_plan;                   ///< or null
-    bool tomography = false;                 ///< its master follows NXtomo even without a plan or image keys
+    bool nxtomo = false;                     ///< its master follows NXtomo even without a plan or image keys
     bool from_camera = false;                ///< it came in a camera's protocol, which describes no detector
     std::optional<double> count_time_s;
     std::optional<double> frame_time_s;
@@ -121,7 +121,7 @@ struct SeriesHeader {
 using HeaderPtr = std::shared_ptr<const SeriesHeader>;
 
 /// How many of the goniometer's axes turn during a frame: none, one, or more. It is `uneven` if one does, but the
-/// frames are not a single sweep.
+/// frames are not one rotation in even steps.
 enum class Motion { stills, rotation, several_axes, uneven };
 
 Motion motion_of(const SeriesHeader& header);

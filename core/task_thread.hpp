@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/bounded_queue.hpp"
+#include "core/non_copyable.hpp"
 
 namespace beambroker {
 
@@ -13,14 +14,12 @@ std::jthread start_thread(const std::string& name, std::function<void()> body);
 
 /// A thread that runs tasks in the order given. Whatever only its tasks touch needs no lock. Destruction runs the
 /// tasks that are still queued.
-class TaskThread {
+class TaskThread : NonCopyable {
 public:
     using Task = std::function<void()>;
 
     TaskThread(const std::string& name, size_t capacity_bytes);
     ~TaskThread();
-    TaskThread(const TaskThread&) = delete;
-    TaskThread& operator=(const TaskThread&) = delete;
 
     /// Waits until there is room for the `bytes` that the task holds.
     void post(Task task, size_t bytes = 0) { queue_.push(std::move(task), bytes); }

@@ -8,41 +8,35 @@
 #include <numeric>
 
 #include <fmt/core.h>
-#include <iconv.h>
+#include <unicode/errorcode.h>
+#include <unicode/uchar.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
 
 #include "core/error.hpp"
 
 namespace beambroker {
 namespace {
 
-/// The length of the UTF-8 character that starts `text`, or 0 if there is none.
-size_t character_length(std::string_view text) {
-    const auto lead = static_cast<uint8_t>(text[0]);
-    if (lead < 0x80) return lead == 0 ? 0 : 1;
-    if (lead < 0xC2 || lead > 0xF4) return 0;
-    const size_t length = 2 + static_cast<size_t>(lead >= 0xE0) + static_cast<size_t>(lead >= 0xF0);
-    if (text.size() < length) return 0;
-    uint32_t code = lead & (0x7FU >> length);
-    for (size_t i = 1; i < length; ++i) {
-        const auto next = static_cast<uint8_t>(text[i]);
-        if ((next & 0xC0) != 0x80) return 0;
-        code = code << 6 | (next & 0x3FU);
+/// `text` with a '?' for each character that `is_unwanted`, and for each byte that is not part of valid UTF-8.
+std::string replace_characters(std::string_view text, const auto& is_unwanted) {
+    std::string kept;
+    kept.reserve(text.size());
+    for (size_t start = 0, end = 0; start < text.size(); start = end) {
+        UChar32 code = 0;
+        U8_NEXT(text, end, text.size(), code);  // NOLINT(bugprone-inc-dec-in-conditions)
+        if (code < 0 || is_unwanted(code))
+            kept.append(code < 0 ? end - start : 1, '?');
+        else
+            kept += text.substr(start, end - start);
     }
-    constexpr std::array<uint32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code < least.at(length) || code > 0x10FFFF || surrogate ? 0 : length;
+    return kept;
 }
 
-/// The length of the first character of valid UTF-8 if it moves a cursor, breaks a line or turns its direction, or 0.
-size_t control_length(std::string_view text) {
-    const auto starts_within = [&](std::string_view first, std::string_view last) {
-        const std::string_view start = text.substr(0, first.size());
-        return start >= first && start <= last;
-    };
-    if (static_cast<uint8_t>(text[0]) < 0x20 || text[0] == 0x7F) return 1;
-    if (starts_within("\xC2\x80", "\xC2\x9F")) return 2;
-    // NOLINTNEXTLINE(misc-misleading-bidirectional): U+2028 to U+202E, and U+2066 to U+2069
-    return starts_within("\xE2\x80\xA8", "\xE2\x80\xAE") || starts_within("\xE2\x81\xA6", "\xE2\x81\xA9") ? 3 : 0;
+/// Whether the character moves a cursor, breaks a line or turns its direction.
+bool is_control_character(UChar32 code) {
+    return u_isISOControl(code) || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -59,19 +53,14 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     return row.back();
 }
 
-std::string from_utf16(std::string bytes) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<intptr_t>(converter) == -1) fail("the file is in UTF-16; save it as UTF-8");
-    std::string text(2 * bytes.size(), '\0');
-    char* in = bytes.data();
-    char* out = text.data();
-    size_t in_left = bytes.size();
-    size_t out_left = text.size();
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-    if (in_left != 0) fail("the file is not valid UTF-16; save it as UTF-8");
-    text.resize(text.size() - out_left);
-    return text;
+std::string to_utf8(std::string_view bytes, const char* encoding) {
+    icu::ErrorCode status;
+    const icu::LocalUConverterPointer converter{ucnv_open(encoding, status)};
+    ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, status);
+    const icu::UnicodeString decoded{bytes.data(), static_cast<int32_t>(bytes.size()), converter.getAlias(), status};
+    if (status.isFailure() || bytes.size() > INT32_MAX) fail("the file is not valid {}; save it as UTF-8", encoding);
+    std::string text;
+    return decoded.toUTF8String(text);
 }
 
 }  // namespace
@@ -125,24 +114,11 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string valid_utf8(std::string_view text) {
-    std::string valid;
-    valid.reserve(text.size());
-    while (!text.empty()) {
-        const size_t length = character_length(text);
-        valid += length == 0 ? "?" : text.substr(0, length);
-        text.remove_prefix(std::max<size_t>(length, 1));
-    }
-    return valid;
+    return replace_characters(text, [](UChar32 code) { return code == 0; });
 }
 
 std::string printable(std::string_view text, size_t max_bytes) {
-    const std::string valid = valid_utf8(text.substr(0, max_bytes));
-    std::string shown;
-    for (std::string_view rest = valid; !rest.empty();) {
-        const size_t control = control_length(rest);
-        shown += control > 0 ? '?' : rest[0];
-        rest.remove_prefix(std::max<size_t>(control, 1));
-    }
+    const std::string shown = replace_characters(text.substr(0, max_bytes), is_control_character);
     return text.size() > max_bytes ? shown + "..." : shown;
 }
 
@@ -171,9 +147,16 @@ std::string format_bytes(double bytes) {
 }
 
 std::string decode_text(std::string_view bytes) {
-    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(std::string{bytes});
-    while (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-    return std::string{bytes};
+    // Only three bytes are looked at, because UTF-7's mark is four of plain ASCII, with which a token may begin.
+    const auto start_bytes = [&] { return static_cast<int32_t>(bytes.substr(0, 3).size()); };
+    icu::ErrorCode status;
+    int32_t mark_bytes = 0;
+    // NOLINTNEXTLINE(*-stringview-data-usage)
+    while (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), start_bytes(), &mark_bytes, status)) {
+        bytes.remove_prefix(mark_bytes);
+        if (encoding != std::string_view{"UTF-8"}) return to_utf8(bytes, encoding);
+    }
+    return std::string{bytes};  // unchecked: some readers take stray bytes as Latin-1, and others refuse them
 }
 
 }  // namespace beambroker

@@ -18,13 +18,6 @@ public:
     /// Waits for the stream. False if the device refused the chunk: the host's image is then queued in its place.
     bool confirm(ByteSpan chunk, const ChunkFormat& format);
 
-    /// Both of the above.
-    void* decode(ByteSpan chunk, const ChunkFormat& format) {
-        void* const image = start(chunk, format);
-        confirm(chunk, format);
-        return image;
-    }
-
 private:
     void decode_on_device(ByteSpan chunk, const ChunkFormat& format);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);

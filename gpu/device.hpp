@@ -3,14 +3,31 @@
 #include <stdexcept>
 #include <string>
 
+#include "core/non_copyable.hpp"
+
 /// What the rest of the program needs of CUDA without its headers. device_cuda.cpp or device_none.cpp supplies it.
 namespace beambroker::gpu {
+
+class Fallbacks;
+class Stream;
+
+constexpr bool built_with_cuda = BEAMBROKER_WITH_CUDA != 0;
 
 /// The device could not do what was asked. Only `with_fallback` catches this.
 class Error : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
+
+/// For a call of what only a build with CUDA defines. Any other build throws, and does not refer to it.
+template <class Call>
+auto only_with_cuda(const Call& call) -> decltype(call()) {
+    if constexpr (built_with_cuda) {
+        return call();
+    } else {
+        throw Error{"this build has no CUDA"};
+    }
+}
 
 struct DeviceInfo {
     bool usable = false;
@@ -33,12 +50,10 @@ void select_device(int index);
 int selected_device();
 
 /// Selects another device for a while.
-class DeviceScope {
+class DeviceScope : NonCopyable {
 public:
     explicit DeviceScope(int index);
     ~DeviceScope();
-    DeviceScope(const DeviceScope&) = delete;
-    DeviceScope& operator=(const DeviceScope&) = delete;
 
 private:
     int before_;

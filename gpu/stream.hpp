@@ -4,17 +4,17 @@
 
 #include <cuda_runtime_api.h>
 
+#include "core/non_copyable.hpp"
+
 namespace beambroker::gpu {
 
 class Fallbacks;
 
 /// A worker's queue of work for the device that its thread has selected.
-class Stream {
+class Stream : NonCopyable {
 public:
     explicit Stream(Fallbacks& fallbacks);
     ~Stream();
-    Stream(const Stream&) = delete;
-    Stream& operator=(const Stream&) = delete;
 
     cudaStream_t get() const { return stream_; }
     Fallbacks& fallbacks() const { return fallbacks_; }
@@ -34,12 +34,10 @@ private:
 };
 
 /// A point in a stream's work, for timing it.
-class Event {
+class Event : NonCopyable {
 public:
     Event();
     ~Event();
-    Event(const Event&) = delete;
-    Event& operator=(const Event&) = delete;
 
     /// Within a graph, it is recorded at each launch.
     void record(const Stream& stream) const;

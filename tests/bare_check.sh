@@ -93,7 +93,7 @@ step_demo() {
 step_optional() {
     local user=(setpriv --reuid nobody --regid nogroup --clear-groups env HOME=/tmp CCACHE_DIR=/tmp/ccache)
     inside dpkg --remove libsystemd-dev npm >/dev/null
-    rm -rf "$root"/source/{demo-data,build/broker/{web,web_is_built}}
+    rm -rf "$root"/source/{demo-data,build/web/{work,is_built}}
     inside chown -R nobody /source
     try --unshare-net "${user[@]}" ./run demo --frames 3
     says 'complete: 3 of 3' 'Left out: the systemd service' 'Left out: the live page. npm was not found'

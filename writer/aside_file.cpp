@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/kept_messages.hpp"
 #include "core/text.hpp"
 #include "core/time.hpp"
 
@@ -22,7 +23,7 @@ void AsideFile::append(const RawMessage& message, const std::string& reason) {
     const Bytes rest = nlohmann::json::to_cbor(
         {{"reason", valid_utf8(reason)}, {"time", format_date(std::chrono::system_clock::now())}});
     try {
-        write(bytes_of(opening));
+        write(bytes_of(kept_message_opening));
         if (message.parts.size() != 1) write_head(cbor_encode_array_start, message.parts.size());
         for (const SharedBytes& part : message.parts) {
             write_head(cbor_encode_bytestring_start, part.size());

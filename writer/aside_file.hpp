@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "core/file.hpp"
@@ -13,9 +12,6 @@ namespace beambroker {
 /// parts}.
 class AsideFile {
 public:
-    /// With which every entry begins: a map of three, and its first key.
-    static constexpr std::string_view opening = "\xA3\x67message";
-
     explicit AsideFile(File file) : file_{std::move(file)}, end_{file_.size()} {}
 
     void append(const RawMessage& message, const std::string& reason);

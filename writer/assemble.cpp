@@ -4,7 +4,6 @@
 
 #include "core/error.hpp"
 #include "writer/data_file.hpp"
-#include "writer/joined_file.hpp"
 
 namespace beambroker {
 namespace {
@@ -112,8 +111,8 @@ void remove_journals(const SeriesPaths& paths, uint64_t file_count, size_t ranks
     if (error) return;
     for (size_t rank = 0; rank < ranks; ++rank) {
         const SeriesPaths part = paths.part(rank, ranks);
-        for (uint64_t index = 0; index < file_count; ++index) std::filesystem::remove(part.journal(index), error);
-        if (rank > 0) std::filesystem::remove(part.lock(), error);
+        for (uint64_t index = 0; index < file_count; ++index) try_remove(part.journal(index));
+        if (rank > 0) try_remove(part.lock());
     }
 }
 

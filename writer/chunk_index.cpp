@@ -27,10 +27,6 @@ void append_key(Bytes& out, const Child& child) {
     out.resize(out.size() + 8 * (key_dimensions - 1));
 }
 
-void store(Bytes& image, size_t at, uint64_t value) {
-    std::memcpy(&image.at(at), &value, sizeof value);
-}
-
 }  // namespace
 
 ChunkIndex build_chunk_index(std::span<const Extent> rows, uint64_t address) {
@@ -86,15 +82,15 @@ std::vector<size_t> find_index_slots(ByteSpan image, uint32_t height, uint32_t w
     return slots;
 }
 
-void set_index_address(Bytes& image, size_t slot, uint64_t address) {
-    store(image, slot, address);
+void set_address(Bytes& image, size_t slot, uint64_t address) {
+    std::memcpy(&image.at(slot), &address, sizeof address);
 }
 
 void set_file_size(Bytes& image, uint64_t size) {
     constexpr size_t version_offset = 8;
     constexpr size_t end_of_file_offset = 40;
     if (image.at(version_offset) != 0) fail("HDF5 wrote a superblock of version {}, not 0", image[version_offset]);
-    store(image, end_of_file_offset, size);
+    set_address(image, end_of_file_offset, size);
 }
 
 }  // namespace beambroker

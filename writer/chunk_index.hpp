@@ -22,7 +22,7 @@ ChunkIndex build_chunk_index(std::span<const Extent> rows, uint64_t address);
 /// The places in a file's image where a dataset with such chunks, none written yet, awaits the address of its index.
 std::vector<size_t> find_index_slots(ByteSpan image, uint32_t height, uint32_t width, size_t element_bytes);
 
-void set_index_address(Bytes& image, size_t slot, uint64_t address);
+void set_address(Bytes& image, size_t slot, uint64_t address);
 void set_file_size(Bytes& image, uint64_t size);
 
 }  // namespace beambroker

@@ -22,11 +22,6 @@ std::optional<Path> file_in_the_way(const SeriesPaths& paths, uint64_t data_file
     return std::nullopt;
 }
 
-void remove_record(const SeriesPaths& paths) {
-    std::error_code ignored;
-    std::filesystem::remove(paths.record(), ignored);
-}
-
 /// An empty record that nobody holds is a reservation that its program did not live to give back.
 std::optional<File> take_over_record(const SeriesPaths& paths) {
     try {
@@ -46,7 +41,7 @@ std::optional<Claim> try_claim(const SeriesPaths& paths, uint64_t data_files) {
     if (!record || record->try_lock() == File::Lock::held_by_another || !record->has_name()) return std::nullopt;
     // Looked at only now: whoever held this name before had made its files before it removed its record.
     if (!file_in_the_way(paths, data_files)) return Claim{paths, std::move(*record)};
-    remove_record(paths);
+    try_remove(paths.record());
     return std::nullopt;
 }
 
@@ -86,7 +81,7 @@ void try_writing(const File& file) {
 void check_writable(const Path& data_directory, const FileAccess& access) {
     make_directory(data_directory);
     const Claim trial = claim_first_free({data_directory, "trial", access}, 1);
-    remove_record(trial.paths);
+    try_remove(trial.paths.record());
     try_writing(trial.record);
 }
 
@@ -130,7 +125,7 @@ std::optional<Claim> Reservation::take(uint64_t data_files) {
 }
 
 void Reservation::give_back() {
-    if (claim_ && claim_->record.has_name()) remove_record(claim_->paths);
+    if (claim_ && claim_->record.has_name()) try_remove(claim_->paths.record());
     claim_.reset();
 }
 

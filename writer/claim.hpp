@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/non_copyable.hpp"
 #include "writer/series_paths.hpp"
 
 namespace beambroker {
@@ -24,13 +25,11 @@ Claim claim_name(const Path& data_directory, const std::string& wanted, uint64_t
 void check_writable(const Path& data_directory, const FileAccess& access);
 
 /// Holds a name for a series to come, and gives it back unless it is taken.
-class Reservation {
+class Reservation : NonCopyable {
 public:
     /// Throws, with the reason, unless files of exactly that name can be created and written to.
     Reservation(const Path& data_directory, const std::string& wanted, uint64_t data_files, const FileAccess& access);
     ~Reservation();
-    Reservation(const Reservation&) = delete;
-    Reservation& operator=(const Reservation&) = delete;
 
     const Path& master() const { return master_; }
     /// Once. Gives nothing if, meanwhile, its record was removed or one of its files appeared.

@@ -4,10 +4,9 @@
 #include <limits>
 
 #include "core/checksum.hpp"
-#include "core/error.hpp"
 #include "core/text.hpp"
+#include "hdf5/filters.hpp"
 #include "writer/chunk_index.hpp"
-#include "writer/hdf5_filters.hpp"
 
 namespace beambroker {
 namespace {
@@ -25,9 +24,7 @@ struct Head {
 Head build_head(const SeriesHeader& header, uint64_t first_row, uint64_t rows, const StoredFormat& format) {
     const h5::Lock lock;
     const h5::Node file = create_data_groups(header);
-    const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
-    const h5::Dims chunk{1, header.height, header.width};
-    h5::check(H5Pset_chunk(properties, 3, chunk.data()), "set the chunk shape");
+    const h5::Id properties = h5::chunked({1, header.height, header.width});
     h5::set_encoding(properties, format.encoding, bytes_per_pixel(format.type));
 
     Head head;
@@ -204,7 +201,7 @@ void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64
         for (const JournalFrame& frame : frames) chunks.at(frame.id - record.first_row(index)) = frame.chunks[channel];
         const ChunkIndex chunk_index = build_chunk_index(chunks, end);
         add_to_file(chunk_index.nodes);
-        set_index_address(head.image, head.index_slots[channel], chunk_index.root_address);
+        set_address(head.image, head.index_slots[channel], chunk_index.root_address);
     }
     set_file_size(head.image, end);
     // A file that looks sealed must never have less in its journal, from which recovery would seal it again.

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/file.hpp"
+#include "core/non_copyable.hpp"
 #include "core/time.hpp"
 
 namespace beambroker {
@@ -20,13 +21,11 @@ class DiskWatch {
 
 public:
     /// Lives for as long as the work takes.
-    class Busy {
+    class Busy : NonCopyable {
     public:
         /// `action` is such as "writing".
         Busy(DiskWatch& watch, const char* action, const Path& path);
         ~Busy();
-        Busy(const Busy&) = delete;
-        Busy& operator=(const Busy&) = delete;
 
     private:
         DiskWatch& watch_;

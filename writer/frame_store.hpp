@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/non_copyable.hpp"
 #include "writer/assemble.hpp"
 #include "writer/part_files.hpp"
 
@@ -18,7 +19,7 @@ struct FlushCount {
 
 /// The frames of one series, over all its parts. It gives each frame to the part of the rank that has it, has the
 /// data files closed as they fill, and keeps the counts. Nothing here throws but a reader.
-class FrameStore {
+class FrameStore : NonCopyable {
 public:
     /// Any thread may call these, and only the first may wait.
     struct Listener {
@@ -33,8 +34,6 @@ public:
 
     FrameStore(Writer& writer, SeriesRecord record, Listener listener);
     ~FrameStore();
-    FrameStore(const FrameStore&) = delete;
-    FrameStore& operator=(const FrameStore&) = delete;
 
     // These two never wait.
     void write(const FramePtr& frame, bool vetoed);

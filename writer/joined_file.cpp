@@ -1,10 +1,8 @@
-#include "writer/joined_file.hpp"
-
 #include <map>
 
 #include "core/error.hpp"
+#include "hdf5/hdf5.hpp"
 #include "writer/data_file.hpp"
-#include "writer/hdf5.hpp"
 
 namespace beambroker {
 namespace {

@@ -20,8 +20,10 @@ uint32_t checksum(ByteSpan body) {
     return static_cast<uint32_t>(crc32_z(0, body.data(), body.size()));
 }
 
-Bytes body_of(Kind kind) {
-    return {static_cast<uint8_t>(kind)};
+Bytes body_of(Kind kind, auto... fields) {
+    Bytes body{static_cast<uint8_t>(kind)};
+    (append_little_endian(body, fields), ...);
+    return body;
 }
 
 Bytes entry_with(const Bytes& body) {
@@ -60,8 +62,7 @@ void take_keys(ByteSpan body, JournalFrame& frame) {
 
 /// It comes before the keys. Being an entry of its own, it is passed over by a release that does not know it.
 Bytes details_entry(const JournalFrame& frame) {
-    Bytes body = body_of(Kind::details);
-    body.push_back(static_cast<uint8_t>(frame.checksums.size()));
+    Bytes body = body_of(Kind::details, static_cast<uint8_t>(frame.checksums.size()));
     for (const uint64_t sum : frame.checksums) append_little_endian(body, sum);
     body.push_back((frame.series_date ? has_series_date : 0) | (frame.stop_time_s ? has_stop_time : 0));
     if (frame.series_date) {
@@ -146,18 +147,12 @@ std::optional<JournalFrame> apply(ByteSpan body, Journal& journal, JournalFrame&
 }  // namespace
 
 Bytes format_entry(const StoredFormat& format) {
-    Bytes body = body_of(Kind::format);
-    append_little_endian(body, format.type);
-    append_little_endian(body, format.encoding);
-    return entry_with(body);
+    return entry_with(body_of(Kind::format, format.type, format.encoding));
 }
 
 Bytes frame_entry(const JournalFrame& frame) {
-    Bytes body = body_of(frame.vetoed ? Kind::vetoed_frame : Kind::frame);
-    append_little_endian(body, frame.id);
-    append_little_endian(body, frame.start_time_s);
-    append_little_endian(body, frame.real_time_s);
-    append_little_endian(body, static_cast<uint8_t>(frame.chunks.size()));
+    Bytes body = body_of(frame.vetoed ? Kind::vetoed_frame : Kind::frame, frame.id, frame.start_time_s,
+                         frame.real_time_s, static_cast<uint8_t>(frame.chunks.size()));
     for (const Extent& chunk : frame.chunks) {
         append_little_endian(body, chunk.offset);
         append_little_endian(body, chunk.size);
@@ -170,9 +165,7 @@ Bytes frame_entry(const JournalFrame& frame) {
 }
 
 Bytes sealed_entry(uint64_t rows) {
-    Bytes body = body_of(Kind::sealed);
-    append_little_endian(body, rows);
-    return entry_with(body);
+    return entry_with(body_of(Kind::sealed, rows));
 }
 
 Journal scan_journal(const Path& path, const std::function<void(JournalFrame&)>& visit) {

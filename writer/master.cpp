@@ -5,13 +5,11 @@
 #include "core/expendable_files.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "hdf5/hdf5.hpp"
 #include "writer/crystfel_geometry.hpp"
 #include "writer/data_file.hpp"
-#include "writer/hdf5.hpp"
-#include "writer/master_frames.hpp"
-#include "writer/master_instrument.hpp"
 #include "writer/master_mask.hpp"
-#include "writer/master_tomography.hpp"
+#include "writer/master_parts.hpp"
 
 namespace beambroker {
 namespace {

@@ -1,6 +1,6 @@
-#include "writer/master_frames.hpp"
-
 #include <limits>
+
+#include "writer/master_parts.hpp"
 
 namespace beambroker {
 namespace {

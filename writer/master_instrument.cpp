@@ -1,10 +1,8 @@
-#include "writer/master_instrument.hpp"
-
 #include <algorithm>
 
 #include "core/text.hpp"
 #include "writer/master_mask.hpp"
-#include "writer/master_tomography.hpp"
+#include "writer/master_parts.hpp"
 
 namespace beambroker {
 namespace {
@@ -111,8 +109,7 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     specific.scalar("ntrigger", uint64_t{1});
     specific.scalar("x_pixels_in_detector", header.width);
     specific.scalar("y_pixels_in_detector", header.height);
-    if (header.geometry.layout != PixelLayout::flat_grid)
-        specific.text("pixel_layout", name_of(header.geometry.layout));
+    if (header.geometry.layout != PixelLayout::flat) specific.text("pixel_layout", name_of(header.geometry.layout));
     if (const auto& pairs = header.countrate_pairs) {
         specific.array("countrate_correction_table", *pairs, {pairs->size() / 2, 2});
     }

@@ -51,7 +51,7 @@ void declare_mask(const h5::Node& detector, const SeriesHeader& header) {
 void write_with_mask(const File& file, Bytes image, const SeriesHeader& header) {
     const uint64_t address = image.size();
     const uint64_t end = address + mask_bytes(header);
-    set_index_address(image, find_address_slot(image, header), address);
+    set_address(image, find_address_slot(image, header), address);
     set_file_size(image, end);
     file.write_at(0, image);
     if (const auto& mask = header.channels.front().mask) write_values(file, address, *mask);

@@ -2,7 +2,7 @@
 
 #include "core/file.hpp"
 #include "core/series.hpp"
-#include "writer/hdf5.hpp"
+#include "hdf5/hdf5.hpp"
 
 /// The XDS plugins need the first channel's mask unchunked, and so uncompressed, even where it masks nothing. That is
 /// 72 MB for a large detector, so it does not pass through HDF5 and its lock: the values follow HDF5's image of the

@@ -1,9 +1,8 @@
-#include "writer/master_tomography.hpp"
-
 #include <algorithm>
 #include <limits>
 
 #include "core/scan_plan.hpp"
+#include "writer/master_parts.hpp"
 
 namespace beambroker {
 namespace {
@@ -60,7 +59,7 @@ void fill_idle_angles(RoleRows& rows, double& last_deg) {
 }  // namespace
 
 bool is_tomography(const SeriesHeader& header, const StoredSeries& stored) {
-    return header.tomography || header.scan_plan || stored.fields.role || (header.from_camera && stored.fields.angle);
+    return header.nxtomo || header.scan_plan || stored.fields.role || (header.from_camera && stored.fields.angle);
 }
 
 void write_tomography(const h5::Node& file, const SeriesRecord& record, const SeriesPaths& paths,

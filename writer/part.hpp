@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/frame.hpp"
+#include "core/non_copyable.hpp"
 #include "core/pending_work.hpp"
 #include "writer/flush_ledger.hpp"
 #include "writer/journal.hpp"
@@ -14,7 +15,7 @@ namespace beambroker {
 
 /// One rank's share of the frames of a series, on their way into that rank's files. A single process has one part.
 /// Nothing here throws, and only `finish` may wait.
-class Part {
+class Part : public Interface {
 public:
     /// What a failure puts in doubt. After a failed `flush`, that is also what had been written.
     enum class Stake { frames, flush, other };
@@ -29,11 +30,6 @@ public:
         std::function<void(Stake, const std::string& error)> failed;
     };
 
-    Part() = default;
-    virtual ~Part() = default;
-    Part(const Part&) = delete;
-    Part& operator=(const Part&) = delete;
-
     /// Of a `vetoed` frame it records that it came, and when, but not its pixels.
     virtual void write(const FramePtr& frame, bool vetoed) = 0;
     virtual void keep(Aside where, const RawMessage& message, const std::string& reason) = 0;
@@ -46,13 +42,8 @@ public:
 };
 
 /// The parts that ranks from 1 on write.
-class OtherParts {
+class OtherParts : public Interface {
 public:
-    OtherParts() = default;
-    virtual ~OtherParts() = default;
-    OtherParts(const OtherParts&) = delete;
-    OtherParts& operator=(const OtherParts&) = delete;
-
     /// With this one.
     virtual size_t ranks() const = 0;
     virtual std::unique_ptr<Part> open(size_t rank, const SeriesRecord& record, Part::Listener listener) = 0;

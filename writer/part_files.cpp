@@ -175,8 +175,7 @@ void PartFiles::finish(uint64_t rows, const StoredFormat& format, PendingWork::T
     }
     settle({});
     const std::lock_guard lock{paths_mutex_};
-    std::error_code ignored;
-    if (lock_) std::filesystem::remove(lock_->path(), ignored);
+    if (lock_) try_remove(lock_->path());
     lock_.reset();
 }
 

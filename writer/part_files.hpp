@@ -3,7 +3,6 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 
 #include "writer/data_file.hpp"
 #include "writer/part.hpp"

@@ -10,7 +10,7 @@
 #include "core/host.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
-#include "writer/hdf5.hpp"
+#include "hdf5/hdf5.hpp"
 #include "writer/heartbeat.hpp"
 #include "writer/master.hpp"
 
@@ -162,8 +162,7 @@ void remove_unreadable_results(const SeriesPaths& paths) {
         const h5::Id file{H5Fopen(paths.results().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open the file"};
         const h5::Id outcomes{H5Dopen2(file, "/entry/image/outcome", H5P_DEFAULT), "open the outcomes"};
     } catch (const Error&) {
-        std::error_code ignored;
-        std::filesystem::remove(paths.results(), ignored);
+        try_remove(paths.results());
     }
 }
 
@@ -171,8 +170,7 @@ void remove_unreadable_results(const SeriesPaths& paths) {
 void remove_empty_files(const SeriesPaths& paths, uint64_t file_count) {
     for (uint64_t index = 0; index < file_count; ++index) {
         std::error_code ignored;
-        if (std::filesystem::file_size(paths.data(index), ignored) == 0)
-            std::filesystem::remove(paths.data(index), ignored);
+        if (std::filesystem::file_size(paths.data(index), ignored) == 0) try_remove(paths.data(index));
     }
 }
 

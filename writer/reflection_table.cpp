@@ -62,10 +62,8 @@ void read_field(const Field& field, hid_t dataset, hsize_t first_row, std::span<
     const auto read = [&]<class Source>(Source source) {
         if constexpr (std::is_member_pointer_v<Source>) {
             std::vector<ValueOf<Source>> values(rows.size());
-            const h5::Id part = h5::select({H5Dget_space(dataset), "measure reflections"}, {first_row}, {rows.size()});
-            h5::check(H5Dread(dataset, h5::type_of<ValueOf<Source>>(), h5::make_space({rows.size()}), part, H5P_DEFAULT,
-                              values.data()),
-                      "read reflections");
+            h5::read_block(dataset, {first_row}, {rows.size()}, h5::type_of<ValueOf<Source>>(), values.data(),
+                           "read reflections");
             for (size_t row = 0; row < rows.size(); ++row) rows[row].*source = values[row];
         }
     };
@@ -85,8 +83,7 @@ float lp_correction(const Reflection& reflection) {
 
 ReflectionTable::ReflectionTable(const h5::Node& file) {
     file.group(fmt::format("/entry/{}", group), "NXreflections").texts("experiments", {"/entry"});
-    const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
-    h5::check(H5Pset_chunk(properties, 1, &chunk_rows), "set the chunk shape");
+    const h5::Id properties = h5::chunked({chunk_rows});
     for (const Field& field : reflection_fields()) {
         const hid_t type =
             std::visit([]<class Source>(Source) { return h5::type_of<ValueOf<Source>>(); }, field.source);
@@ -109,16 +106,13 @@ void ReflectionTable::append(std::span<const Reflection> reflections) {
 void ReflectionTable::flush() {
     if (waiting_.empty()) return;
     const hsize_t grown = rows_ + waiting_.size();
-    const h5::Id in_memory = h5::make_space({waiting_.size()});
-    const h5::Id in_file = h5::select(h5::make_space({grown}), {rows_}, {waiting_.size()});
     for (size_t index = 0; index < datasets_.size(); ++index) {
         const auto write = [&]<class Source>(Source source) {
             std::vector<ValueOf<Source>> values(waiting_.size());
             std::ranges::transform(waiting_, values.begin(), source);
             h5::check(H5Dset_extent(datasets_[index], &grown), "extend a dataset");
-            h5::check(H5Dwrite(datasets_[index], h5::type_of<ValueOf<Source>>(), in_memory, in_file, H5P_DEFAULT,
-                               values.data()),
-                      "write reflections");
+            h5::write_block(datasets_[index], {rows_}, {values.size()}, h5::type_of<ValueOf<Source>>(), values.data(),
+                            "write reflections");
         };
         std::visit(write, reflection_fields()[index].source);
     }

@@ -7,7 +7,7 @@
 #include "core/crystal.hpp"
 #include "core/file.hpp"
 #include "core/series.hpp"
-#include "writer/hdf5.hpp"
+#include "hdf5/hdf5.hpp"
 
 namespace beambroker {
 

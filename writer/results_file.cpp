@@ -88,9 +88,7 @@ void ResultsFile::Dataset::write(hsize_t first_row, hsize_t rows, hsize_t width,
     start[0] = first_row;
     count[0] = rows;
     if (dims.size() == 2) count[1] = width;
-    h5::check(H5Dwrite(node, type, h5::make_space(count), h5::select(h5::make_space(dims), start, count), H5P_DEFAULT,
-                       values),
-              "write results");
+    h5::write_block(node, start, count, type, values, "write results");
 }
 
 void ResultsFile::Dataset::erase(hsize_t first_row, hsize_t rows) {
@@ -108,10 +106,7 @@ void ResultsFile::Dataset::erase(hsize_t first_row, hsize_t rows) {
 // Only as far as it has values, since padding takes no room until it is written.
 void ResultsFile::Dataset::erase_list(hsize_t row) {
     Bytes list(dims[1] * absent.size());
-    const h5::Dims count{1, dims[1]};
-    h5::check(H5Dread(node, value_type, h5::make_space(count), h5::select(h5::make_space(dims), {row, 0}, count),
-                      H5P_DEFAULT, list.data()),
-              "read results");
+    h5::read_block(node, {row, 0}, {1, dims[1]}, value_type, list.data(), "read results");
     const size_t used_bytes = text_of(list).find_last_not_of('\0') + 1;
     std::ranges::fill(list, 0);
     write(row, 1, (used_bytes + absent.size() - 1) / absent.size(), value_type, list.data());
@@ -207,7 +202,8 @@ const std::vector<ResultsFile::Dataset*>& ResultsFile::datasets_for(const Result
         if (!places.contains(group)) places[group] = place_of(layout, group);
         return places[group] + path.substr(group.size());
     };
-    for (const Column& column : layout.columns) known->second.push_back(&dataset_for(column, placed(column.path)));
+    for (const Column& column : layout.columns)
+        known->second.push_back(column.stored ? &dataset_for(column, placed(column.path)) : nullptr);
     for (const Constant& constant : layout.constants) {
         const std::string path = placed(constant.path);
         if (!constants_.emplace(path, constant.values).second) continue;
@@ -266,8 +262,7 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
         }
         chunk[0] = std::clamp<hsize_t>(ragged ? ragged_chunk_rows : chunk_values / column->length, 1, chunk[0]);
     }
-    const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
-    h5::check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), chunk.data()), "set the chunk shape");
+    const h5::Id properties = h5::chunked(chunk);
     h5::check(H5Pset_fill_value(properties, type, absent), "set the fill value");
     make_group_for(path);
     const auto* absent_bytes = static_cast<const uint8_t*>(absent);
@@ -298,15 +293,14 @@ void ResultsFile::add(const SeriesResult& result) {
             file_->text(result.path, values);
         } else {
             const hid_t type = h5::type_of<typename Values::value_type>();
-            const h5::Id properties = h5::make_properties(H5P_DATASET_CREATE);
             // Measured floats would not shrink, and HDF5's lock would be held for seconds.
-            if (dims.size() > 1 && !std::is_same_v<Values, std::vector<float>>) {
-                h5::check(H5Pset_chunk(properties, static_cast<int>(dims.size()), dims.data()), "set the chunk shape");
-                h5::check(H5Pset_deflate(properties, 1), "set the compression");
-            }
+            const bool compressed = dims.size() > 1 && !std::is_same_v<Values, std::vector<float>>;
+            const h5::Id properties = compressed ? h5::chunked(dims) : h5::make_properties(H5P_DATASET_CREATE);
+            if (compressed) h5::check(H5Pset_deflate(properties, 1), "set the compression");
             const h5::Node dataset = file_->dataset(result.path, type, h5::make_space(dims), properties);
             h5::check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()), "write results");
             if (!result.unit.empty()) dataset.attribute("units", result.unit);
+            if (!result.description.empty()) dataset.attribute("description", result.description);
         }
     };
     with_context(path_.string(), [&] {
@@ -330,6 +324,7 @@ void ResultsFile::write_columns(std::span<const ResultPtr> run) {
     if (!layout) return;
     const std::vector<Dataset*>& datasets = datasets_for(*layout);
     for (ColumnId id = 0; id < datasets.size(); ++id) {
+        if (datasets[id] == nullptr) continue;
         with_value_type(layout->columns[id].type, [&]<class T>(T) { datasets[id]->write_column<T>(id, run); });
     }
 }

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "core/file.hpp"
+#include "core/non_copyable.hpp"
 #include "core/range_set.hpp"
 #include "core/report.hpp"
 #include "core/results.hpp"
-#include "writer/hdf5.hpp"
+#include "hdf5/hdf5.hpp"
 #include "writer/reflection_table.hpp"
 
 namespace beambroker {
@@ -19,14 +20,12 @@ namespace beambroker {
 ///
 /// Each result brings its layout. A column that is new gets its dataset then. If a layout's axes or lengths disagree
 /// with those in a group, its columns go to the first of GROUP_2, GROUP_3, ... that they fit.
-class ResultsFile {
+class ResultsFile : NonCopyable {
 public:
     ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout, uint64_t expected_rows,
                 Motion motion = Motion::stills);
     /// A file that was not closed is given up as it is.
     ~ResultsFile();
-    ResultsFile(const ResultsFile&) = delete;
-    ResultsFile& operator=(const ResultsFile&) = delete;
 
     /// In a rotation series a frame may come again, and its later result replaces all of the earlier one.
     void add(ResultPtr result);

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include <fmt/core.h>
+
 #include "core/file.hpp"
 
 namespace beambroker {
@@ -32,16 +34,26 @@ struct SeriesPaths {
     Path lock() const { return with(rank_suffix() + ".lock"); }
 
     /// The paths of one rank's share. A single process has the plain ones.
-    SeriesPaths part(size_t of_rank, size_t ranks) const;
+    SeriesPaths part(size_t of_rank, size_t ranks) const {
+        return {directory, name, access, ranks > 1 ? std::optional{of_rank} : std::nullopt};
+    }
 
     /// "data_000001"
-    static std::string data_link(uint64_t index);
+    static std::string data_link(uint64_t index) { return fmt::format("data_{:06}", index + 1); }
     static constexpr const char* record_suffix = "_series.journal";
 
 private:
     Path with(const std::string& suffix) const { return directory / (name + suffix); }
     std::string rank_suffix() const { return "_rank" + std::to_string(rank.value_or(0)); }
-    std::string stem(uint64_t index) const;
+    std::string stem(uint64_t index) const {
+        return rank ? fmt::format("_part_{:06}{}", index + 1, rank_suffix()) : '_' + data_link(index);
+    }
 };
+
+/// For a file that does no harm if it stays.
+inline void try_remove(const Path& path) {
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+}
 
 }  // namespace beambroker

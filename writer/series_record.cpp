@@ -10,28 +10,25 @@ namespace {
 
 using nlohmann::json;
 
+template <class T, class Plain>
+concept MaybeConst = std::is_same_v<std::remove_const_t<T>, Plain>;
+
 // Each list of fields serves both directions, so that what is saved and what is loaded cannot drift apart.
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, Vec3>
-void fields(Archive& field, T& vector) {
+void fields(auto& field, MaybeConst<Vec3> auto& vector) {
     field("x", vector.x);
     field("y", vector.y);
     field("z", vector.z);
 }
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, Channel>
-void fields(Archive& field, T& channel) {
+void fields(auto& field, MaybeConst<Channel> auto& channel) {
     field("name", channel.name);
     field("threshold_eV", channel.threshold_eV);
     field("mask", channel.mask);
     field("flatfield", channel.flatfield);
 }
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, GoniometerAxis>
-void fields(Archive& field, T& axis) {
+void fields(auto& field, MaybeConst<GoniometerAxis> auto& axis) {
     field("name", axis.name);
     field("direction", axis.direction);
     field("start_deg", axis.start_deg);
@@ -40,9 +37,7 @@ void fields(Archive& field, T& axis) {
     field("ends_deg", axis.ends_deg);
 }
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, ScanStep>
-void fields(Archive& field, T& step) {
+void fields(auto& field, MaybeConst<ScanStep> auto& step) {
     field("role", step.role);
     field("frames", step.frames);
     field("start_deg", step.start_deg);
@@ -50,9 +45,7 @@ void fields(Archive& field, T& step) {
     field("angles_deg", step.angles_deg);
 }
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, SeriesHeader>
-void fields(Archive& field, T& header) {
+void fields(auto& field, MaybeConst<SeriesHeader> auto& header) {
     field("series_id", header.key.id);
     field("series_unique_id", header.key.unique_id);
     field("name", header.name);
@@ -80,7 +73,7 @@ void fields(Archive& field, T& header) {
     field("pixel_layout", header.geometry.layout);
     field("goniometer", header.goniometer);
     field("scan_plan", header.scan_plan);
-    field("tomography", header.tomography);
+    field("tomography", header.nxtomo);
     field("from_camera", header.from_camera);
     field("count_time_s", header.count_time_s);
     field("frame_time_s", header.frame_time_s);
@@ -105,16 +98,12 @@ void fields(Archive& field, T& header) {
     field("warnings", header.warnings);
 }
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, Range>
-void fields(Archive& field, T& range) {
+void fields(auto& field, MaybeConst<Range> auto& range) {
     field("first", range.first);
     field("last", range.last);
 }
 
-template <class Archive, class T>
-    requires std::is_same_v<std::remove_const_t<T>, SeriesRecord>
-void fields(Archive& field, T& record) {
+void fields(auto& field, MaybeConst<SeriesRecord> auto& record) {
     field("frames_per_file", record.frames_per_file);
     field("settings", record.settings_json);
     field("named_files", record.named_files_json);

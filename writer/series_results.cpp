@@ -1,7 +1,6 @@
 #include "writer/series_results.hpp"
 
 #include "core/error.hpp"
-#include "writer/sweep_results.hpp"
 
 namespace beambroker {
 namespace {
@@ -18,11 +17,12 @@ size_t bytes_in(const SeriesResult& result) {
 
 }  // namespace
 
-SeriesResults::SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout, IndexSettings index, Listener listener)
+SeriesResults::SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout, std::string settings_json,
+                             Listener listener)
     : writer_{writer},
       header_{std::move(header)},
       layout_{std::move(layout)},
-      index_{std::move(index)},
+      settings_json_{std::move(settings_json)},
       listener_{std::move(listener)} {}
 
 bool SeriesResults::has_room_for(size_t bytes) {
@@ -58,7 +58,7 @@ void SeriesResults::attempt(size_t bytes, const std::function<void()>& work) {
 void SeriesResults::let_go() {
     if (std::exchange(gone_, true)) return;
     results_.reset();
-    crystal_files_.reset();
+    exporters_.clear();
     expendable_.keep();
     if (!failed_) writer_.problems_.warn("results", fmt::format("series {}: {}", header_->key.id, why_discarded));
 }
@@ -71,16 +71,16 @@ ResultsFile& SeriesResults::results_file() {
         results_.emplace(paths.results(), paths.access, *layout_, header_->frame_count.value_or(max_frames_per_series),
                          motion_of(*header_));
     } catch (const std::exception&) {
-        std::error_code ignored;
-        if (was_free) std::filesystem::remove(paths.results(), ignored);
+        if (was_free) try_remove(paths.results());
         throw;
     }
     expendable_.add(paths.results());
     return *results_;
 }
 
-CrystalFiles& SeriesResults::crystal_files() {
-    return crystal_files_ ? *crystal_files_ : crystal_files_.emplace(listener_.paths(), header_, index_, *layout_);
+const std::vector<std::unique_ptr<Exporter>>& SeriesResults::exporters() {
+    if (exporters_.empty()) exporters_ = make_exporters({listener_.paths(), header_, settings_json_});
+    return exporters_;
 }
 
 void SeriesResults::add_to_file(const std::function<void(ResultsFile&)>& add) {
@@ -91,20 +91,21 @@ void SeriesResults::add_to_file(const std::function<void(ResultsFile&)>& add) {
     writer_.write_back(file.path(), before, file.size());
 }
 
-void SeriesResults::add_to_stream(const FrameResult& result) {
-    if (!result.layout || !result.layout->find_if_any("indexed")) return;
-    CrystalFiles& files = crystal_files();
-    const DiskWatch::Busy busy{writer_.watch(), "writing", files.path()};
-    const uint64_t before = files.size();
-    files.add(result);
-    if (files.size() > 0 && !std::exchange(stream_is_expendable_, true)) expendable_.add(files.path());
-    writer_.write_back(files.path(), before, files.size());
+void SeriesResults::export_frame(Exporter& exporter, const FrameResult& result) {
+    const Path path = exporter.path();
+    if (path.empty()) return;
+    const DiskWatch::Busy busy{writer_.watch(), "writing", path};
+    const uint64_t before = exporter.size();
+    exporter.add(result);
+    if (exporter.size() == before) return;
+    if (before == 0) expendable_.add(path);
+    writer_.write_back(path, before, exporter.size());
 }
 
 void SeriesResults::add(const ResultPtr& result) {
     attempt(result->footprint(), [&] {
         add_to_file([&](ResultsFile& file) { file.add(result); });
-        add_to_stream(*result);
+        for (const auto& exporter : exporters()) export_frame(*exporter, *result);
     });
 }
 
@@ -124,21 +125,23 @@ std::vector<std::string> SeriesResults::close(uint64_t rows, SeriesReport& repor
     attempt(bytes, [&] {
         ResultsFile& file = results_file();
         const DiskWatch::Busy busy{writer_.watch(), "closing", file.path()};
-        for (const SeriesResult& result : of_series) file.add(result);
-        if (report.sweep) {
-            for (const SeriesResult& result : results_of(*report.sweep)) file.add(result);
+        for (const SeriesResult& result : of_series) {
+            if (result.stored) file.add(result);
         }
         groups = file.close(rows, report);
     });
     results_.reset();
-    if (crystal_files_ || report.sweep) {
-        attempt(0, [&] {
-            const SeriesPaths paths = listener_.paths();
-            const DiskWatch::Busy busy{writer_.watch(), "writing the exports of", paths.master()};
-            const std::optional<SweepModel> model = report.sweep ? report.sweep->model : std::nullopt;
-            std::ranges::move(crystal_files().close(rows, groups, model), std::back_inserter(report.warnings));
-        });
+    // Even without the results file, since another series may need this one's curve.
+    try {
+        const ExpendableFiles::LowPriority below_frames;
+        const DiskWatch::Busy busy{writer_.watch(), "writing the exports of", listener_.paths().master()};
+        const Exporter::Closed closed{rows, gone_ ? std::vector<std::string>{} : groups, of_series};
+        for (const auto& exporter : exporters())
+            std::ranges::move(exporter->close(closed), std::back_inserter(report.warnings));
+    } catch (const std::exception& error) {
+        listener_.failed(error.what());
     }
+    if (expendable_.removed()) let_go();
     return gone_ ? std::vector<std::string>{} : groups;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/expendable_files.hpp"
-#include "writer/crystal_files.hpp"
+#include "writer/exporter.hpp"
 #include "writer/results_file.hpp"
 #include "writer/writer.hpp"
 
@@ -22,13 +22,13 @@ public:
         std::function<void(const std::string& error)> failed;  ///< for another reason than lack of space
     };
 
-    SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout, IndexSettings index, Listener listener);
+    SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout, std::string settings_json, Listener listener);
 
     void add(const ResultPtr& result);
     void add(const std::vector<Reflection>& sums);
     void amend(const std::vector<ResultPtr>& rows, size_t bytes);
 
-    /// Adds the results of the series as a whole and of the report's sweep, and writes the exports. Gives the groups
+    /// Adds the results of the series as a whole, and writes the exports. Gives the groups
     /// that the master may link to.
     std::vector<std::string> close(uint64_t rows, SeriesReport& report, const std::vector<SeriesResult>& of_series);
     /// After that: the files no longer give way. False if they are gone.
@@ -42,20 +42,19 @@ private:
     bool has_room_for(size_t bytes);
     void let_go();
     ResultsFile& results_file();
-    CrystalFiles& crystal_files();
+    const std::vector<std::unique_ptr<Exporter>>& exporters();
     void add_to_file(const std::function<void(ResultsFile&)>& add);
-    void add_to_stream(const FrameResult& result);
+    void export_frame(Exporter& exporter, const FrameResult& result);
 
     Writer& writer_;
     const HeaderPtr header_;
     const LayoutPtr layout_;
-    const IndexSettings index_;
+    const std::string settings_json_;
     const Listener listener_;
     ExpendableFiles expendable_;
     std::optional<ResultsFile> results_;
-    std::optional<CrystalFiles> crystal_files_;
+    std::vector<std::unique_ptr<Exporter>> exporters_;
     size_t allowance_bytes_ = 0;  // that may be added before the free space is looked at again
-    bool stream_is_expendable_ = false;
     bool gone_ = false;
     std::atomic<bool> failed_ = false;
 };

@@ -2,7 +2,6 @@
 
 #include "core/error.hpp"
 #include "core/host.hpp"
-#include "writer/curve_export.hpp"
 #include "writer/master.hpp"
 
 namespace beambroker {
@@ -31,7 +30,7 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
       results_{writer,
                record_.header,
                std::move(layout),
-               settings.analysis.index,
+               settings.json,
                {[this] { return paths(); }, [this](const std::string& error) { note_failure(Stake::other, error); }}},
       frames_{writer,
               record_,
@@ -143,16 +142,6 @@ std::function<void(const RawMessage&)> SeriesWriter::place_for_late_end() {
     } catch (const Error&) {
         return [&writer = writer_](const RawMessage& end) { writer.keep_stray(end, "its series has no files"); };
     }
-}
-
-std::vector<std::string> SeriesWriter::export_average(const saxs::Reduced& average) {
-    std::vector<std::string> warnings;
-    attempt([&] {
-        const DiskWatch::Busy busy{writer_.watch_, "writing", paths().cansas()};
-        const ExpendableFiles::LowPriority below_frames;
-        warnings = export_curve(paths(), *record_.header, average);
-    });
-    return warnings;
 }
 
 void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/lazy.hpp"
+#include "core/non_copyable.hpp"
 #include "core/pending_work.hpp"
 #include "core/report.hpp"
 #include "writer/assemble.hpp"
@@ -16,7 +17,7 @@ namespace beambroker {
 
 /// The files of one series. Nothing here throws: a storage failure is noted, later frames are still tried, and the
 /// verdict is `failed`. Results that have to make room for frames are no failure.
-class SeriesWriter {
+class SeriesWriter : NonCopyable {
 public:
     /// What was agreed before the series began.
     struct Agreed {
@@ -34,8 +35,6 @@ public:
     SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
                  Listener listener);
     ~SeriesWriter();
-    SeriesWriter(const SeriesWriter&) = delete;
-    SeriesWriter& operator=(const SeriesWriter&) = delete;
 
     // These four never wait.
     void write(const FramePtr& frame) { frames_.write(frame, false); }
@@ -61,15 +60,13 @@ public:
     void store(uint64_t rows) { stored_ = frames_.store(rows); }
     /// After `store`: a master with the frames but no results, for when those will take a while.
     void write_interim_master(const SeriesReport& report);
-    /// Before `close`. It gives the warnings.
-    std::vector<std::string> export_average(const saxs::Reduced& average);
     /// Before `store`: what the first frame showed.
     void note_limits(const PixelLimits& limits);
     /// Before `close`: what the end message said.
     void note_end(const std::string& other_fields_json);
     /// Gives a place for an end message that comes too late for that. The place never waits, and outlives this object.
     std::function<void(const RawMessage&)> place_for_late_end();
-    /// After `store` and the last result: closes the results, with those of the report's sweep, writes the exports
+    /// After `store` and the last result: closes the results, with those of the whole series, writes the exports
     /// and the last master, and completes `report`.
     void close(SeriesReport& report, const std::vector<SeriesResult>& of_series = {});
 

@@ -6,7 +6,6 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "core/text.hpp"
 #include "writer/part.hpp"
 
 namespace beambroker {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "core/non_copyable.hpp"
 #include "core/periodic.hpp"
 #include "core/problems.hpp"
 #include "core/task_thread.hpp"
@@ -24,13 +25,11 @@ Path make_data_directory(const WriterSettings& settings);
 
 /// The threads that write, which all series share. Frames that wait in a lane are paid for out of the ByteBudget.
 /// None of its functions waits for the disk.
-class Writer {
+class Writer : NonCopyable {
 public:
     /// Throws unless the data directory can be made and written to. Only rank 0 of several has `other_parts`.
     Writer(const WriterSettings& settings, Problems& problems, OtherParts* other_parts = nullptr);
     ~Writer();
-    Writer(const Writer&) = delete;
-    Writer& operator=(const Writer&) = delete;
 
     /// Saves a message that belongs to no series in a recovery file.
     void keep_stray(const RawMessage& message, const std::string& reason, bool alarm = true);

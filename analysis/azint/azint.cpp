@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "analysis/plan.hpp"
+
 namespace beambroker {
 namespace {
 
@@ -41,19 +43,30 @@ RingLevel level_of(const azint::Moments& all, const azint::RingBackground& ring)
 
 }  // namespace
 
+void AzintStage::carry_on(const Plan& before, StageInputs& after) {
+    const auto axis_of = [](const BinSettings& bins) {
+        return std::tie(bins.bins, bins.unit, bins.q_min_inv_A, bins.q_max_inv_A, bins.two_theta_min_deg,
+                        bins.two_theta_max_deg);
+    };
+    const auto map = before.tables.find<azint::BinMap>();
+    if (map && axis_of(map->key().settings) == axis_of(after.settings->analysis.get<SharedSettings>().azint.binning)) {
+        after.kept_range = map->key().range;
+    }
+}
+
 AzintStage::AzintStage(const StageSetup& setup)
-    : spots_{setup.inputs.settings->analysis.spots},
+    : spots_{setup.settings<SharedSettings>().spots},
       map_{setup.share<azint::BinMap>(azint::BinMap::key_for(setup.inputs))},
-      clips_rings_{setup.inputs.settings->analysis.clips_rings()} {
-    const AzintSettings& settings = setup.inputs.settings->analysis.azint;
+      clips_rings_{setup.settings<SharedSettings>().clips_rings()} {
+    const AzintSettings& settings = setup.settings<SharedSettings>().azint;
     if (!settings.enabled) return;
     ResultLayout& layout = setup.layout;
     layout.constants.push_back({"az_int_bin_to_q", "/entry/azint/q", "1/angstrom", map_->q_inv_A()});
     if (settings.binning.unit == RadialUnit::two_theta) {
-        layout.constants.push_back({"az_int_bin_to_two_theta", "/entry/azint/two_theta", "deg", map_->two_theta_deg()});
+        layout.constants.push_back({"az_int_bin_to_two_theta", "/entry/azint/two_theta", "deg", map_->middles()});
     }
 
-    const ClipSettings unclipped{.error_model = settings.error_model};
+    const ClipSettings unclipped{.enabled = false, .sigma = 0, .passes = 0, .error_model = settings.error_model};
     add_profile(layout, "", 1, unclipped);
     if (settings.clip.enabled) add_profile(layout, "clipped", 1, settings.clip);
     if (map_->sectors() > 1) {
@@ -95,21 +108,21 @@ const azint::RingClipper* AzintStage::clipper() const {
     return clips_rings_ ? &clipper_.get([&] { return azint::RingClipper{spots_}; }) : nullptr;
 }
 
-void AzintStage::report(const Findings& findings, FrameWork& work) const {
+void AzintStage::report(const FrameSums& found, FrameWork& work) const {
     const azint::TableView tables = map_->on_host();
     std::vector<azint::Moments> bins(tables.bins);
     work.profile.reserve(tables.bins);
     work.background.reserve(tables.bins);
     for (uint32_t bin = 0; bin < tables.bins; ++bin) {
-        bins[bin] = azint::moments_of(tables, findings.sums.data(), bin, tables.bins);
+        bins[bin] = azint::moments_of(tables, found.sums.data(), bin, tables.bins);
         work.profile.push_back(level_of(bins[bin]));
-        if (clips_rings_) work.background.push_back(level_of(bins[bin], findings.backgrounds[bin]));
+        if (clips_rings_) work.background.push_back(level_of(bins[bin], found.backgrounds[bin]));
     }
     for (size_t i = 0; i < profiles_.size(); ++i) {
         const auto moments_of = [&](uint32_t group) {
-            if (profiles_[i].refinement) return findings.states[i][group].moments;
+            if (profiles_[i].refinement) return found.states[i][group].moments;
             if (profiles_[i].groups == tables.bins) return bins[group];
-            return azint::moments_of(tables, findings.sums.data(), group, tables.cells);
+            return azint::moments_of(tables, found.sums.data(), group, tables.cells);
         };
         report_profile(profiles_[i], moments_of, work.result);
     }

@@ -7,9 +7,12 @@
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/azint/ring_background.hpp"
 #include "analysis/azint/scatter.hpp"
+#include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {
+
+struct Plan;
 
 /// The mean intensity in rings round the beam, and in the same pass the background of those rings, on which the
 /// adaptive spot finder and the ice score rest.
@@ -17,7 +20,13 @@ class AzintStage {
 public:
     static constexpr const char* name = "azint";
     static constexpr const char* title = "azimuthal integration";
-    static bool wanted(const AnalysisSettings& settings) { return settings.azint.enabled || settings.spots.adaptive(); }
+    static constexpr bool needs_blanked_pixels = true;
+    static bool wanted(const Settings& settings) {
+        const auto& shared = settings.analysis.get<SharedSettings>();
+        return shared.azint.enabled || shared.spots.adaptive();
+    }
+    /// The profile keeps its axis, unless the settings of that axis have changed.
+    static void carry_on(const Plan& before, StageInputs& after);
 
     explicit AzintStage(const StageSetup& setup);
 
@@ -32,7 +41,7 @@ public:
     };
 
     /// What an engine has found, in host memory.
-    struct Findings {
+    struct FrameSums {
         std::span<const uint64_t> sums;
         std::vector<std::span<const azint::ClipState>> states;  ///< for each profile; empty unless it is refined
         std::span<const azint::RingBackground> backgrounds;
@@ -42,7 +51,7 @@ public:
     const std::vector<Profile>& profiles() const { return profiles_; }
     /// Null if the rings' background is not needed.
     const azint::RingClipper* clipper() const;
-    void report(const Findings& findings, FrameWork& work) const;
+    void report(const FrameSums& found, FrameWork& work) const;
 
 private:
     void add_profile(ResultLayout& layout, const std::string& kind, uint32_t sectors, const ClipSettings& clip);

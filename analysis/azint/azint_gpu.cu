@@ -168,9 +168,9 @@ public:
     }
 
     void collect(FrameWork& work) override {
-        AzintStage::Findings findings{host_sums_.span(), {}, backgrounds_.span()};
-        for (const auto& states : host_states_) findings.states.emplace_back(states.span());
-        stage_.report(findings, work);
+        AzintStage::FrameSums found{host_sums_.span(), {}, backgrounds_.span()};
+        for (const auto& states : host_states_) found.states.emplace_back(states.span());
+        stage_.report(found, work);
     }
 
 private:

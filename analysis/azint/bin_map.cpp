@@ -5,6 +5,7 @@
 
 #include "config/overrides.hpp"
 #include "core/error.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::azint {
 namespace {
@@ -63,17 +64,18 @@ float highest_credible(const PixelMap& flat) {
     std::ranges::copy_if(flat.values, std::back_inserter(positive),
                          [](float value) { return value > 0 && std::isfinite(value); });
     if (positive.empty()) return 0;
-    const auto median = positive.begin() + std::ssize(positive) / 2;
-    std::ranges::nth_element(positive, median);
-    return std::min(1000 * *median, std::numeric_limits<float>::max());
+    return std::min(1000 * median(positive), std::numeric_limits<float>::max());
 }
 
 }  // namespace
 
 BinMap::Key BinMap::key_for(const StageInputs& inputs) {
     inputs.require_geometry();
-    const BinSettings& settings = inputs.settings->analysis.azint.binning;
-    if (const auto reason = correction_misfit(settings, inputs.width, inputs.height)) throw Withheld{*reason};
+    const BinSettings& settings = inputs.settings->analysis.get<SharedSettings>().azint.binning;
+    for (const auto& [key, map] : {std::pair{"dark_file", settings.dark}, {"flat_file", settings.flat}}) {
+        if (const auto reason = file_misfit(std::string{"analysis.azint."} + key, map, inputs.width, inputs.height))
+            throw Withheld{*reason};
+    }
 
     const bool in_q = settings.unit == RadialUnit::q;
     const auto limit = [&](std::optional<double> q, std::optional<double> two_theta, double otherwise) {
@@ -86,7 +88,7 @@ BinMap::Key BinMap::key_for(const StageInputs& inputs) {
     // The adaptive finder sees nothing outside the rings, so for it they follow the detector.
     const double slack = 0.01 * (automatic.to - automatic.from);
     const bool outgrown = covered.from < automatic.from - slack || covered.to > automatic.to + slack;
-    if (outgrown && inputs.settings->analysis.spots.adaptive()) automatic = covered;
+    if (outgrown && inputs.settings->analysis.get<SharedSettings>().spots.adaptive()) automatic = covered;
     const RadialRange range{limit(settings.q_min_inv_A, settings.two_theta_min_deg, automatic.from),
                             limit(settings.q_max_inv_A, settings.two_theta_max_deg, automatic.to)};
     if (!(range.from < range.to) || !std::isfinite(range.to)) {
@@ -109,13 +111,6 @@ std::vector<double> BinMap::q_inv_A() const {
     std::vector<double> values = middles();
     if (key_.settings.unit == RadialUnit::q) return values;
     for (double& value : values) value = q_of(value, key_.geometry);
-    return values;
-}
-
-std::vector<double> BinMap::two_theta_deg() const {
-    std::vector<double> values = middles();
-    if (key_.settings.unit == RadialUnit::two_theta) return values;
-    for (double& value : values) value = two_theta_of(value, key_.geometry);
     return values;
 }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "analysis/azint/sums.hpp"
+#include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
 #include "gpu/per_device.hpp"
@@ -14,6 +15,8 @@ struct DeviceMap;
 /// Which cell each pixel belongs to, and with what weight. Pixels are not split.
 class BinMap {
 public:
+    static constexpr size_t bytes_per_pixel = sizeof(uint16_t) + sizeof(uint32_t);
+
     struct Key {
         uint32_t width;
         uint32_t height;
@@ -36,8 +39,8 @@ public:
     uint32_t cells() const { return bins() * sectors(); }
 
     // Of the bins' and the sectors' middles.
+    std::vector<double> middles() const;  ///< in the settings' unit
     std::vector<double> q_inv_A() const;
-    std::vector<double> two_theta_deg() const;
     std::vector<double> azimuth_deg() const;
 
     TableView on_host() const;
@@ -51,7 +54,6 @@ private:
         double weight_unit = 0;
     };
 
-    std::vector<double> middles() const;
     bool usable(size_t pixel, float highest_flat) const;
     uint16_t cell_of(const Ray& ray) const;
     TableView view_of(const Tables& tables) const;

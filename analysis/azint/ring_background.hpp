@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "config/analysis_settings.hpp"
+#include "analysis/settings.hpp"
 #include "core/host_device.hpp"
 #include "core/pixels.hpp"
 

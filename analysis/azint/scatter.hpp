@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "analysis/azint/sums.hpp"
-#include "config/analysis_settings.hpp"
+#include "analysis/settings.hpp"
 
 /// The scatter of a bin's corrected pixels, and sigma clipping. Corrections differ along a ring, so these need further
 /// passes over the image. Both engines take the same steps, in the order that `refine` gives.

@@ -56,4 +56,38 @@ Sums Accumulator::snapshot() const {
     return sums;
 }
 
+StageInputPtr Accumulator::decode(ByteSpan bytes) {
+    const auto [width, height] = value_of_bytes<std::array<uint32_t, 2>>(bytes);
+    return std::make_shared<Accumulator>(width, height);
+}
+
+Bytes Accumulator::sums() const {
+    const Sums now = snapshot();
+    const ByteSpan pixels = bytes_of(now.pixels);
+    Bytes bytes(sizeof now.frames + pixels.size());
+    std::ranges::copy(pixels, std::ranges::copy(bytes_of_value(now.frames), bytes.begin()).out);
+    return bytes;
+}
+
+Sums Accumulator::read_sums(ByteSpan bytes) const {
+    const ByteSpan pixels = bytes.subspan(sizeof(uint64_t));
+    Sums read{width_, height_, value_of_bytes<uint64_t>(bytes),
+              std::vector<PixelSums>(pixels.size() / sizeof(PixelSums))};
+    std::ranges::copy(pixels, writable_bytes_of(read.pixels).begin());
+    return read;
+}
+
+void Sums::merge(Sums other) {
+    if (frames == 0 && (other.frames > 0 || width == 0)) {
+        *this = std::move(other);
+        return;
+    }
+    if (other.frames == 0) return;
+    if (other.width != width || other.height != height || other.pixels.size() != pixels.size()) {
+        fail("sums of {} x {} pixels cannot be merged with sums of {} x {}", other.width, other.height, width, height);
+    }
+    frames += other.frames;
+    for (size_t i = 0; i < pixels.size(); ++i) pixels[i] += other.pixels[i];
+}
+
 }  // namespace beambroker::beam

@@ -14,7 +14,7 @@ namespace beambroker::beam {
 
 /// Adds up the frames of one series. All workers share it, and any thread may call any member at any time. It takes
 /// 16 bytes a pixel on the host and on each device, each from the first frame that is added there.
-class Accumulator {
+class Accumulator final : public StageInput {
 public:
     Accumulator(uint32_t width, uint32_t height) : width_{width}, height_{height} {}
 
@@ -30,6 +30,14 @@ public:
 
     /// Whole frames only. Those on a device that is lost are left out, of the sums and of their count.
     Sums snapshot() const;
+
+    /// Another rank's copy begins empty.
+    Bytes encode() const override { return bytes_of_value(std::array{width_, height_}); }
+    static StageInputPtr decode(ByteSpan bytes);
+    bool accumulates() const override { return true; }
+    Bytes sums() const override;
+    /// The reverse of `sums`.
+    Sums read_sums(ByteSpan bytes) const;
 
 private:
     class DeviceSums {

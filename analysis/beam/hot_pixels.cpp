@@ -1,17 +1,19 @@
-#include "analysis/beam/hot_pixels.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
 
 #include "analysis/beam/grid.hpp"
+#include "analysis/beam/proposal.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::beam {
 namespace {
 
 using Cluster = std::vector<uint32_t>;
 
+constexpr double hot_share = 0.5;  // a hot pixel stands out on more than this share of the frames
+constexpr uint32_t fewest_frames = 5;
 constexpr size_t largest_cluster = 25;
 constexpr size_t background_reach = 4;
 constexpr double wing_sigmas = 3;
@@ -64,24 +66,23 @@ bool has_wings(const Sums& sums, const Flags& suspect, const Cluster& cluster) {
         }
     }
     if (beside_frames == 0 || further.empty()) return false;
-    const auto middle = further.begin() + std::ssize(further) / 2;
-    std::ranges::nth_element(further, middle);
-    const double background = std::max(*middle, 0.0);
+    const double level = median(further);
+    const double background = std::max(level, 0.0);
 
     // The second limit is for a spot that passed by on a frame or two.
-    const double excess = beside_counts / beside_frames - *middle;
+    const double excess = beside_counts / beside_frames - level;
     return excess > wing_sigmas * std::sqrt(background / beside_frames) && excess > 0.15 * (background + 5);
 }
 
 }  // namespace
 
-void find_hot_pixels(const Sums& sums, const ProposalOptions& options, Proposal& proposal) {
-    if (sums.frames < options.hot_min_frames) {
-        proposal.why_no_hot_pixels = fmt::format("it takes {} frames to tell a hot pixel from a spot, not {}",
-                                                 options.hot_min_frames, sums.frames);
+void find_hot_pixels(const Sums& sums, Proposal& proposal) {
+    if (sums.frames < fewest_frames) {
+        proposal.why_no_hot_pixels =
+            fmt::format("it takes {} frames to tell a hot pixel from a spot, not {}", fewest_frames, sums.frames);
         return;
     }
-    const double most_frames = options.hot_share * static_cast<double>(sums.frames);
+    const double most_frames = hot_share * static_cast<double>(sums.frames);
     Flags suspect(sums.pixels.size());
     double in_passing_spots = 0;  // how often their pixels stood out
     for (size_t i = 0; i < suspect.size(); ++i) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/beam/hot_pixels.hpp"
 #include "analysis/beam/rings.hpp"
 #include "analysis/beam/shadow.hpp"
 #include "analysis/beam/symmetry.hpp"
@@ -16,6 +15,7 @@ constexpr uint32_t coarsest_side = 96;
 constexpr double worthwhile_share = 0.7;
 constexpr double precision_by_chance = 0.06;  // in cells; a few rings of noise can seem to give a coarser one
 constexpr double largest_gain_spread = 0.4;
+constexpr double shadow_level = 0.5;     // a shadow has less than this share of its ring's level
 constexpr double largest_shadow = 0.25;  // of the exposed cells; more means that the rings are wrong
 constexpr double least_explained = 0.7;
 constexpr double least_overlap = 0.15;
@@ -94,12 +94,12 @@ bool well_supported(const Center& center, double width, double height) {
 }
 
 /// Sets the centre, or the reason why there is none. Gives the rings if they are good enough to find a shadow by.
-std::optional<Rings> find_center(Grid grid, const Geometry& geometry, const ProposalOptions& options,
-                                 FftBackend backend, gpu::Fallbacks& fallbacks, Proposal& proposal) {
+std::optional<Rings> find_center(Grid grid, const Geometry& geometry, FftBackend backend, gpu::Fallbacks& fallbacks,
+                                 Proposal& proposal) {
     std::vector<Grid> grids = pyramid_of(grid);
     std::optional<Capture> found = capture(grids, geometry, backend, fallbacks);
     if (found) {
-        const Flags shadow = find_shadow(grid, found->fit.rings, options.shadow_level);
+        const Flags shadow = find_shadow(grid, found->fit.rings, shadow_level);
         if (const double share = share_of(grid, shadow); share > 0 && share <= largest_shadow) {
             leave_out_shadow(grid, found->fit.rings, shadow);
             grids = pyramid_of(std::move(grid));
@@ -153,13 +153,7 @@ void mark_shadow(const Sums& sums, const Grid& grid, const Flags& shadow, Propos
 
 }  // namespace
 
-Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptions& options, FftBackend backend,
-                 gpu::Fallbacks& fallbacks) {
-    const auto is_share = [](double value) { return value > 0 && value < 1; };
-    if (!is_share(options.shadow_level) || !is_share(options.hot_share)) {
-        fail("the shadow level ({}) and the hot share ({}) must lie between 0 and 1", options.shadow_level,
-             options.hot_share);
-    }
+Proposal propose(const Sums& sums, const Geometry& geometry, FftBackend backend, gpu::Fallbacks& fallbacks) {
     Proposal proposal{.frames = sums.frames, .width = sums.width, .height = sums.height};
     proposal.mask.resize(size_t{sums.width} * sums.height);
     if (sums.frames == 0 || proposal.mask.empty()) {
@@ -170,14 +164,14 @@ Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptio
         fail("sums of {} x {} pixels hold {} values", sums.width, sums.height, sums.pixels.size());
     }
 
-    find_hot_pixels(sums, options, proposal);
+    find_hot_pixels(sums, proposal);
     if (const auto defect = geometry.layout_defect()) {
         proposal.why_no_center = proposal.why_no_shadow = *defect;
         return proposal;
     }
     const Grid grid = Grid::of(sums, most_cells);
-    if (const auto rings = find_center(grid, geometry, options, backend, fallbacks, proposal)) {
-        mark_shadow(sums, grid, find_shadow(grid, *rings, options.shadow_level), proposal);
+    if (const auto rings = find_center(grid, geometry, backend, fallbacks, proposal)) {
+        mark_shadow(sums, grid, find_shadow(grid, *rings, shadow_level), proposal);
     } else {
         proposal.why_no_shadow = "without a beam centre there are no rings to compare with";
     }

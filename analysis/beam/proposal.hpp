@@ -16,12 +16,6 @@ namespace beambroker::beam {
 constexpr uint8_t shadow_pixel = 1;
 constexpr uint8_t hot_pixel = 2;
 
-struct ProposalOptions {
-    double shadow_level = 0.5;    ///< a shadow has less than this share of its ring's level
-    double hot_share = 0.5;       ///< a hot pixel stands out on more than this share of the frames
-    uint32_t hot_min_frames = 5;  ///< fewer cannot tell a hot pixel from a spot
-};
-
 /// Where the beam meets the detector, in pixels from the outer corner of the first pixel.
 struct Center {
     PixelPosition position;
@@ -49,7 +43,9 @@ struct Proposal {
 /// Finds the beam centre, the beam stop's shadow and the hot pixels. The geometry's own centre is not used, and any
 /// of it may be unset; its tilt is allowed for if it has a distance and a pixel size. It works on the calling thread,
 /// for a few seconds at most, and makes its own stream for a `backend` on the GPU. That is never `automatic`.
-Proposal propose(const Sums& sums, const Geometry& geometry, const ProposalOptions& options, FftBackend backend,
-                 gpu::Fallbacks& fallbacks);
+Proposal propose(const Sums& sums, const Geometry& geometry, FftBackend backend, gpu::Fallbacks& fallbacks);
+
+/// Marks the hot pixels in the proposal's mask and counts them, or says why there are none.
+void find_hot_pixels(const Sums& sums, Proposal& proposal);
 
 }  // namespace beambroker::beam

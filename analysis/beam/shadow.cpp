@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "core/median.hpp"
+
 namespace beambroker::beam {
 namespace {
 
@@ -62,10 +64,8 @@ double dispersion_of(const Grid& grid) {
         squares.push_back(difference * difference / std::max(1.0F, std::abs(left.counts + right.counts)));
     }
     if (squares.empty()) return 1;
-    const auto middle = squares.begin() + std::ssize(squares) / 2;
-    std::ranges::nth_element(squares, middle);
     constexpr double median_of_chi_squared = 0.455;
-    return std::max(1.0, *middle / median_of_chi_squared);
+    return std::max(1.0, median(squares) / median_of_chi_squared);
 }
 
 std::span<const double> stretch_of(const std::vector<double>& levels, double from, double to) {

@@ -25,7 +25,7 @@ private:
 }  // namespace
 
 FigureStage::FigureStage(const StageSetup& setup)
-    : settings_{setup.inputs.settings->analysis.figures}, ice_{settings_.ice}, geometry_{setup.inputs.geometry} {
+    : settings_{setup.settings<SharedSettings>().figures}, ice_{settings_.ice}, geometry_{setup.inputs.geometry} {
     const auto add = [&](const char* key, const char* path, ValueType type, const char* unit, const char* description,
                          Shape shape = Shape::scalar) {
         return setup.layout.add({key, std::string{"/entry/"} + path, type, unit, description, shape});
@@ -72,8 +72,8 @@ void FigureStage::report_rings(FrameWork& work) const {
     std::vector<Value>& values = work.result.values;
     double sum = 0;
     size_t bins = 0;
-    const double q_min = reciprocal_of(settings_.background_d_max_A);
-    const double q_max = reciprocal_of(settings_.background_d_min_A);
+    const double q_min = reciprocal_of(settings_.background.d_max_A);
+    const double q_max = reciprocal_of(settings_.background.d_min_A);
     for (size_t bin = 0; bin < q_inv_A_.size(); ++bin) {
         if (work.profile[bin].pixels == 0 || q_inv_A_[bin] < q_min || q_inv_A_[bin] > q_max) continue;
         sum += work.profile[bin].mean;
@@ -120,14 +120,14 @@ void FigureStage::report_overload(FrameWork& work) const {
     const auto* max_value = result.find<int64_t>("max_value");
     double brightest = 0;
     const bool has_spot_list = spots != nullptr && *result.find<int64_t>("spot_overflow") == 0;
-    if (*result.find<int64_t>("saturated_pixels") > (has_spot_list ? settings_.stray_pixels : 0)) {
+    if (*result.find<int64_t>("saturated_pixels") > (has_spot_list ? settings_.overload.stray_pixels : 0)) {
         brightest = saturation + 1;
     } else if (!has_spot_list) {
         brightest = max_value != nullptr ? static_cast<double>(*max_value) : 0;
     } else if (!spots->empty()) {
         brightest = *std::ranges::max_element(*spots);
     }
-    const double allowed = settings_.saturation_share * saturation;
+    const double allowed = settings_.overload.saturation_share * saturation;
     result.values[overload_] = int64_t{brightest > allowed};
     result.values[transmission_] = static_cast<float>(brightest > allowed ? allowed / brightest : 1);
 }

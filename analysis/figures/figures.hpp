@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/figures/ice.hpp"
+#include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {
@@ -14,7 +15,10 @@ class FigureStage {
 public:
     static constexpr const char* name = "figures";
     static constexpr const char* title = "the rating of frames";
-    static bool wanted(const AnalysisSettings& settings) { return settings.azint.enabled || settings.spots.enabled; }
+    static bool wanted(const Settings& settings) {
+        const auto& shared = settings.analysis.get<SharedSettings>();
+        return shared.azint.enabled || shared.spots.enabled;
+    }
 
     explicit FigureStage(const StageSetup& setup);
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {

@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include "analysis/nufft/geometry.hpp"
+#include "core/non_copyable.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 
@@ -65,13 +66,8 @@ private:
 
 /// Spreads and interpolates.
 template <class Real>
-class Convolver {
+class Convolver : public Interface {
 public:
-    Convolver() = default;
-    virtual ~Convolver() = default;
-    Convolver(const Convolver&) = delete;
-    Convolver& operator=(const Convolver&) = delete;
-
     /// There is at least one.
     virtual void set_nodes(const SortedNodes<Real>& nodes) = 0;
     virtual void spread(const Pair<Real>* values, Pair<Real>* grid) const = 0;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "analysis/nufft/nufft.hpp"
+#include "core/non_copyable.hpp"
 #include "gpu/fft/fft.hpp"
 
 namespace beambroker::nufft {
@@ -20,14 +21,9 @@ enum class Grid {
 
 /// The steps of a transform on one processor. A plan puts them together.
 template <class Real>
-class Engine {
+class Engine : public Interface {
 public:
     using Complex = std::complex<Real>;
-
-    Engine() = default;
-    virtual ~Engine() = default;
-    Engine(const Engine&) = delete;
-    Engine& operator=(const Engine&) = delete;
 
     /// Calls `refuse_node` for the first that is out of range. After a failure, or with none, no step uses the nodes.
     virtual void set_nodes(const Real* nodes, size_t count) = 0;
@@ -56,7 +52,7 @@ template <class Real>
 template <class Real>
 std::unique_ptr<Engine<Real>> make_cpu_engine(const Layout& layout);
 
-/// engine_gpu.cu or engine_none.cpp supplies it.
+/// Only with CUDA.
 template <class Real>
 std::unique_ptr<Engine<Real>> make_gpu_engine(const Layout& layout, FftBackend backend, const gpu::Stream& stream);
 

@@ -67,7 +67,7 @@ void HostPlan<Real>::run(const Work& work) {
         run_on(cpu_);
     };
     const auto on_gpu = [&] {
-        if (!gpu_.workspace) gpu_.workspace = make_workspace(fallbacks_);
+        if (!gpu_.workspace) gpu_.workspace = gpu::only_with_cuda([&] { return make_workspace(fallbacks_); });
         if (!gpu_.plan) gpu_.plan.emplace(spec_, backend_, gpu_.workspace->stream());
         run_on(gpu_);
     };

@@ -65,22 +65,4 @@ private:
 extern template class HostPlan<float>;
 extern template class HostPlan<double>;
 
-/// One transform, with a plan made for it. An empty shape in `spec` stands for that of the modes.
-template <class Real>
-Array<std::complex<Real>> forward(Spec spec, Array<Real> nodes, const Array<std::complex<Real>>& modes,
-                                  FftBackend backend, gpu::Fallbacks& fallbacks) {
-    if (spec.shape.empty()) spec.shape = modes.shape;
-    HostPlan<Real> plan{std::move(spec), backend, fallbacks};
-    plan.set_nodes(std::move(nodes));
-    return plan.forward(modes);
-}
-
-template <class Real>
-Array<std::complex<Real>> adjoint(Spec spec, Array<Real> nodes, const Array<std::complex<Real>>& values,
-                                  FftBackend backend, gpu::Fallbacks& fallbacks) {
-    HostPlan<Real> plan{std::move(spec), backend, fallbacks};
-    plan.set_nodes(std::move(nodes));
-    return plan.adjoint(values);
-}
-
 }  // namespace beambroker::nufft

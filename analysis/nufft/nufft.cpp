@@ -3,16 +3,16 @@
 #include <cstdint>
 #include <new>
 
+#include <fmt/format.h>
+
 #include "analysis/nufft/engine.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace beambroker::nufft {
 namespace {
 
 /// The engines count them in 32 bits.
 constexpr size_t most_nodes = (size_t{1} << 31) - 1;
-constexpr size_t grid_alignment = 16;
 
 bool is_device(FftBackend backend) {
     if (backend == FftBackend::automatic) fail("a NUFFT plan needs a chosen back end, not \"auto\"");
@@ -50,9 +50,7 @@ fft::Spec fft_spec_of(const Layout& layout) {
 
 template <class Real>
 void refuse_node(size_t index, const Real* node, size_t dimensions) {
-    std::vector<std::string> coordinates(dimensions);
-    for (size_t axis = 0; axis < dimensions; ++axis) coordinates[axis] = fmt::format("{}", node[axis]);
-    fail("node {} is ({}), but a coordinate must be from -0.5 to 0.5", index, join(coordinates, ", "));
+    fail("node {} is ({}), but a coordinate must be from -0.5 to 0.5", index, fmt::join(node, node + dimensions, ", "));
 }
 
 template <class Real>
@@ -68,7 +66,8 @@ Plan<Real>::Plan(const Spec& spec, FftBackend backend, const gpu::Stream& stream
       on_device_{is_device(backend)},
       timed_{spec.timed},
       engine_{within_memory(layout_, [&] {
-          return on_device_ ? make_gpu_engine<Real>(layout_, backend, stream) : make_cpu_engine<Real>(layout_);
+          if (!on_device_) return make_cpu_engine<Real>(layout_);
+          return gpu::only_with_cuda([&] { return make_gpu_engine<Real>(layout_, backend, stream); });
       })} {}
 
 template <class Real>
@@ -111,27 +110,14 @@ void Plan<Real>::forward(const Complex* modes, Complex* values) {
 template <class Real>
 void Plan<Real>::adjoint(const Complex* values, Complex* modes) {
     check_array(values, node_count_, sizeof(Complex), "values");
+    check_array(modes, layout_.modes_size, sizeof(Complex), "modes");
     Complex* const cells = engine_->grid(Grid::cells);
     run(*engine_, timed_, Phase::convolve, [&] {
         engine_->clear(cells);
         if (node_count_ > 0) engine_->spread(values, cells);
     });
-    finish(cells, modes);
-}
-
-template <class Real>
-void Plan<Real>::spread(const Complex* values, Complex* grid) {
-    check_array(values, node_count_, sizeof(Complex), "values");
-    check_array(grid, layout_.grid_size, grid_alignment, "grid");
-    if (node_count_ > 0) run(*engine_, timed_, Phase::convolve, [&] { engine_->spread(values, grid); });
-}
-
-template <class Real>
-void Plan<Real>::finish(const Complex* grid, Complex* modes) {
-    check_array(grid, layout_.grid_size, grid_alignment, "grid");
-    check_array(modes, layout_.modes_size, sizeof(Complex), "modes");
     Complex* const spectrum = engine_->grid(Grid::spectrum);
-    run(*engine_, timed_, Phase::fft, [&] { engine_->fft().inverse(grid, spectrum); });
+    run(*engine_, timed_, Phase::fft, [&] { engine_->fft().inverse(cells, spectrum); });
     run(*engine_, timed_, Phase::deconvolve, [&] { engine_->crop(spectrum, modes); });
 }
 

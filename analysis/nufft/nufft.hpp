@@ -5,10 +5,7 @@
 
 #include "analysis/nufft/spec.hpp"
 #include "core/fft_backend.hpp"
-
-namespace beambroker::gpu {
-class Stream;
-}
+#include "gpu/device.hpp"
 
 /// Fourier sums between modes on a regular grid and values at nodes anywhere in [−½, ½]^D:
 ///
@@ -50,7 +47,6 @@ public:
     const Layout& layout() const { return layout_; }
     /// Whether the pointers below are device pointers, and the transforms only queue their work.
     bool on_device() const { return on_device_; }
-    size_t node_count() const { return node_count_; }
 
     /// Takes a sorted copy of `nodes`, [count, D], in place of the earlier ones; a new plan has none. Memory only
     /// grows. On the device it waits for the stream once, to hear whether they were sound. A coordinate outside [−½, ½]
@@ -60,13 +56,6 @@ public:
     /// On the device, a plan's first call of this takes memory for one more fine grid, and waits for that.
     void forward(const Complex* modes, Complex* values);
     void adjoint(const Complex* values, Complex* modes);
-
-    /// The adjoint in two steps, on a fine grid that the caller owns: `layout().grid_size` values, zero to begin with,
-    /// which on the device start at a multiple of 16 bytes. Plans of one Spec and precision have the same grid, on
-    /// either processor. This adds the present nodes' values to it.
-    void spread(const Complex* values, Complex* grid);
-    /// Gives the adjoint of all that was spread so far, and leaves the grid as it was.
-    void finish(const Complex* grid, Complex* modes);
 
     /// Waits for the work that was queued. All are zero unless the Spec was `timed`.
     Times times() const;

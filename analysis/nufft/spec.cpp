@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "analysis/nufft/window.hpp"
@@ -162,10 +163,7 @@ bool fits_in_memory(double bytes) {
 }
 
 std::string describe(const std::vector<size_t>& shape) {
-    std::vector<std::string> parts;
-    parts.reserve(shape.size());
-    for (const size_t length : shape) parts.push_back(std::to_string(length));
-    return "[" + join(parts, ", ") + "]";
+    return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
 }  // namespace beambroker::nufft

@@ -3,22 +3,15 @@
 #include <cstddef>
 #include <memory>
 
-namespace beambroker::gpu {
-class Fallbacks;
-class Stream;
-}  // namespace beambroker::gpu
+#include "core/non_copyable.hpp"
+#include "gpu/device.hpp"
 
 namespace beambroker::nufft {
 
 /// A stream and arrays on the thread's device, for code that is also compiled without CUDA.
-class Workspace {
+class Workspace : public Interface {
 public:
     enum class Slot { input, output };
-
-    Workspace() = default;
-    virtual ~Workspace() = default;
-    Workspace(const Workspace&) = delete;
-    Workspace& operator=(const Workspace&) = delete;
 
     virtual const gpu::Stream& stream() const = 0;
     /// In place of what the slot held.
@@ -28,7 +21,7 @@ public:
     virtual void wait() const = 0;
 };
 
-/// engine_gpu.cu or engine_none.cpp supplies it.
+/// Only with CUDA.
 std::unique_ptr<Workspace> make_workspace(gpu::Fallbacks& fallbacks);
 
 }  // namespace beambroker::nufft

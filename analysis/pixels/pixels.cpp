@@ -2,6 +2,9 @@
 
 #include <limits>
 
+#include "analysis/settings.hpp"
+#include "analysis/technique.hpp"
+
 namespace beambroker {
 namespace {
 
@@ -20,6 +23,13 @@ ColumnId add_value(ResultLayout& layout, const std::string& name, const char* de
 }
 
 }  // namespace
+
+bool PixelStage::wanted(const Settings& settings) {
+    const auto& shared = settings.analysis.get<SharedSettings>();
+    const auto needs_it = [&](const StageKind& kind) { return kind.needs_blanked_pixels && kind.wanted(settings); };
+    return shared.statistics.value_or(shared.rois.empty()) ||
+           std::ranges::any_of(techniques_of(settings).stages(), needs_it);
+}
 
 PixelStage::PixelStage(const StageSetup& setup)
     : inputs_{setup.inputs},

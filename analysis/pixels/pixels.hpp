@@ -43,10 +43,8 @@ class PixelStage {
 public:
     static constexpr const char* name = "pixels";
     static constexpr const char* title = "pixel statistics";
-    static bool wanted(const AnalysisSettings& settings) {
-        return settings.statistics.value_or(settings.rois.empty()) || settings.azint.enabled ||
-               settings.spots.enabled || settings.beam.enabled;
-    }
+    static constexpr bool counts_masked_pixels = true;
+    static bool wanted(const Settings& settings);
 
     explicit PixelStage(const StageSetup& setup);
 
@@ -68,5 +66,8 @@ private:
     gpu::PerDevice<DeviceMask> device_mask_;
     ColumnId valid_, masked_, error_, saturated_, min_, max_, sum_;
 };
+
+/// Does what `tally.add` does, for the pixels from `first` up to `end`.
+void tally_pixels(const Image& image, uint32_t first, uint32_t end, PixelTally& tally);
 
 }  // namespace beambroker

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <span>
 
-#include "analysis/pixels/pixels_simd.hpp"
+#include "analysis/pixels/pixels.hpp"
 
 namespace beambroker {
 namespace {

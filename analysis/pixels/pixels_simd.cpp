@@ -1,8 +1,7 @@
-#include "analysis/pixels/pixels_simd.hpp"
-
 #include <limits>
 #include <span>
 
+#include "analysis/pixels/pixels.hpp"
 #include "core/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -46,7 +46,7 @@ const RoiRuns::Lists& RoiRuns::on_host() const {
 RoiStage::RoiStage(const StageSetup& setup) {
     const StageInputs& inputs = setup.inputs;
     RoiRuns::Key key{inputs.width, inputs.height, {}, inputs.mask};
-    for (const auto& [roi, region] : inputs.settings->analysis.rois) {
+    for (const auto& [roi, region] : inputs.settings->analysis.get<SharedSettings>().rois) {
         if (const auto defect = inputs.geometry.defect(); defect && region.needs_geometry()) {
             setup.warnings.push_back(fmt::format("the region of interest {} is off: {}", roi, *defect));
             continue;

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
 #include "gpu/per_device.hpp"
@@ -91,7 +92,7 @@ class RoiStage {
 public:
     static constexpr const char* name = "roi";
     static constexpr const char* title = "summing of regions of interest";
-    static bool wanted(const AnalysisSettings& settings) { return !settings.rois.empty(); }
+    static bool wanted(const Settings& settings) { return !settings.analysis.get<SharedSettings>().rois.empty(); }
 
     explicit RoiStage(const StageSetup& setup);
 
@@ -109,5 +110,8 @@ private:
     std::shared_ptr<const RoiRuns> runs_;
     std::vector<Columns> columns_;
 };
+
+/// What `RoiSums::add` makes of these runs.
+RoiSums sum_runs(const Image& image, std::span<const Run> runs);
 
 }  // namespace beambroker

@@ -1,4 +1,4 @@
-#include "analysis/roi/roi_simd.hpp"
+#include "analysis/roi/roi.hpp"
 
 namespace beambroker {
 namespace {

@@ -1,5 +1,4 @@
-#include "analysis/roi/roi_simd.hpp"
-
+#include "analysis/roi/roi.hpp"
 #include "core/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {

@@ -49,7 +49,7 @@ void SpotColumns::report(std::span<const SpotSums> spots, uint32_t min_pixels, F
 }
 
 SpotStage::SpotStage(const StageSetup& setup)
-    : settings_{setup.inputs.settings->analysis.spots}, width_{setup.inputs.width}, height_{setup.inputs.height} {
+    : settings_{setup.settings<SharedSettings>().spots}, width_{setup.inputs.width}, height_{setup.inputs.height} {
     if (settings_.adaptive() && !setup.tables.find<azint::BinMap>()) {
         throw Withheld{"the adaptive method needs the rings of the azimuthal integration"};
     }

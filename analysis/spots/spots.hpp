@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "analysis/settings.hpp"
 #include "analysis/spots/resolution_mask.hpp"
 #include "analysis/stage.hpp"
 
@@ -53,7 +54,8 @@ class SpotStage {
 public:
     static constexpr const char* name = "spots";
     static constexpr const char* title = "spot finding";
-    static bool wanted(const AnalysisSettings& settings) { return settings.spots.enabled; }
+    static constexpr bool needs_blanked_pixels = true;
+    static bool wanted(const Settings& settings) { return settings.analysis.get<SharedSettings>().spots.enabled; }
 
     explicit SpotStage(const StageSetup& setup);
 

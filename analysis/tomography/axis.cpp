@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include <Eigen/Cholesky>
 #include <fmt/core.h>
 
-#include "analysis/tomography/angles.hpp"
-#include "analysis/tomography/axis_support.hpp"
 #include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/opposites.hpp"
 #include "core/geometry.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::tomography {
 namespace {

@@ -1,5 +1,3 @@
-#include "analysis/tomography/axis_support.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,6 +5,7 @@
 #include <Eigen/QR>
 
 #include "analysis/tomography/angles.hpp"
+#include "analysis/tomography/axis.hpp"
 
 namespace beambroker::tomography {
 namespace {

@@ -10,7 +10,7 @@ void FallingBackGridder::reconstruct(const Recipe& recipe, std::span<const float
         cpu_->reconstruct(recipe, sinogram, slice);
     };
     const auto on_gpu = [&] {
-        if (!gpu_) gpu_ = make_gpu_gridder(fallbacks_, fft_);
+        if (!gpu_) gpu_ = gpu::only_with_cuda([&] { return make_gpu_gridder(fallbacks_, fft_); });
         gpu_->reconstruct(recipe, sinogram, slice);
     };
     if (runs_on_device(fft_)) {

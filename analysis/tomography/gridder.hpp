@@ -5,28 +5,21 @@
 
 #include "analysis/tomography/recipe.hpp"
 #include "core/fft_backend.hpp"
-
-namespace beambroker::gpu {
-class Fallbacks;
-}
+#include "core/non_copyable.hpp"
+#include "gpu/device.hpp"
 
 namespace beambroker::tomography {
 
 /// Follows recipes, on one processor and for one thread. It keeps its plans while the sizes stay, and its nodes while
 /// the angles do.
-class Gridder {
+class Gridder : public Interface {
 public:
-    Gridder() = default;
-    virtual ~Gridder() = default;
-    Gridder(const Gridder&) = delete;
-    Gridder& operator=(const Gridder&) = delete;
-
     /// Both are in host memory. The slice is 0 wherever it is not `is_in_view`.
     virtual void reconstruct(const Recipe& recipe, std::span<const float> sinogram, std::span<float> slice) = 0;
 };
 
 std::unique_ptr<Gridder> make_cpu_gridder();
-/// With a stream of its own, on the thread's device. It and its members throw gpu::Error.
+/// Only with CUDA. With a stream of its own, on the thread's device. It and its members throw gpu::Error.
 std::unique_ptr<Gridder> make_gpu_gridder(gpu::Fallbacks& fallbacks, FftBackend fft);
 
 /// The device's gridder if the FFT back end works there, and the CPU's where that fails.

@@ -8,6 +8,7 @@
 
 #include "analysis/tomography/angles.hpp"
 #include "core/geometry.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::tomography {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "analysis/nufft/spec.hpp"
+#include "analysis/tomography/results.hpp"
 #include "core/host_device.hpp"
-#include "core/tomography.hpp"
 
 namespace beambroker::tomography {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::tomography {
 namespace {
@@ -85,10 +86,6 @@ std::vector<float> mean_row(const Rows& rows) {
 
 void ScanRows::add(uint64_t id, const ScanPoint& point, SharedArray<float> pixels) {
     if (frames_.emplace(id, Entry{point, std::move(pixels)}).second) ++counts_.at(static_cast<size_t>(point.role));
-}
-
-void ScanRows::merge(const ScanRows& other) {
-    for (const auto& [id, entry] : other.frames_) add(id, entry.point, entry.pixels);
 }
 
 uint64_t ScanRows::shrink_to(size_t bytes) {

@@ -2,10 +2,9 @@
 
 #include <array>
 #include <map>
-#include <optional>
 
+#include "analysis/tomography/settings.hpp"
 #include "analysis/tomography/sinogram.hpp"
-#include "config/imaging_settings.hpp"
 #include "core/scan_plan.hpp"
 
 namespace beambroker::tomography {
@@ -20,8 +19,6 @@ public:
 
     /// `pixels` is [row, column], with NaN for what is invalid. A projection must have an angle.
     void add(uint64_t id, const ScanPoint& point, SharedArray<float> pixels);
-    /// For the frames that another machine has.
-    void merge(const ScanRows& other);
     /// Forgets the oldest projections, and then the oldest other frames, to come within `bytes`. Gives how many.
     uint64_t shrink_to(size_t bytes);
     uint64_t count(FrameRole role) const { return counts_.at(static_cast<size_t>(role)); }

@@ -5,14 +5,9 @@
 #include <numeric>
 
 #include "analysis/tomography/angles.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::tomography {
-
-double median(std::vector<double>& values) {
-    const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
-    std::ranges::nth_element(values, middle);
-    return *middle;
-}
 
 void drop_strays(Sinogram& sinogram) {
     constexpr size_t neighbours = 15;

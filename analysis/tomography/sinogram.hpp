@@ -32,7 +32,4 @@ void drop_strays(Sinogram& sinogram);
 /// memory and the time of a slice, however many turns there were.
 void merge_close_angles(Sinogram& sinogram);
 
-/// It reorders them. There is at least one.
-double median(std::vector<double>& values);
-
 }  // namespace beambroker::tomography

@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include "analysis/float_pixels.hpp"
-#include "analysis/ncs/ncs.hpp"
-#include "config/imaging_settings.hpp"
+#include "analysis/tomography/settings.hpp"
 
 namespace beambroker {
 namespace {
 
 std::vector<uint32_t> rows_for(const StageInputs& inputs) {
-    const tomography::Settings& settings = inputs.settings->analysis.imaging->tomography;
+    const tomography::Settings& settings = inputs.settings->analysis.get<tomography::Settings>();
     std::vector<uint32_t> rows{settings.row.value_or(inputs.height / 2)};
     rows.insert(rows.end(), settings.further_rows.begin(), settings.further_rows.end());
     if (const uint32_t last = std::ranges::max(rows); last >= inputs.height) {
@@ -42,29 +41,31 @@ private:
 
 }  // namespace
 
-bool TomographyStage::wanted(const AnalysisSettings& settings) {
-    return settings.imaging->tomography.enabled;
+bool TomographyStage::wanted(const Settings& settings) {
+    return settings.analysis.get<tomography::Settings>().enabled;
 }
 
 TomographyStage::TomographyStage(const StageSetup& setup)
     : choice_{setup.share<tomography::RowChoice>({rows_for(setup.inputs), setup.inputs.width, setup.inputs.limits,
-                                                  setup.inputs.mask, setup.tables.find<ncs::MaskedModel>()})} {}
+                                                  setup.inputs.mask, setup.tables.find<CameraResponse>()})},
+      rows_{
+          setup.layout.add({.name = tomography::rows_column, .shape = Shape::ragged, .live = false, .stored = false})} {
+}
 
 std::unique_ptr<Engine> TomographyStage::cpu_engine() const {
     return std::make_unique<CpuEngine>(*this);
 }
 
-void TomographyStage::report(std::span<const float> raw, std::span<const float> electrons,
-                             const FrameWork& work) const {
-    tomography::TakenRows* taken = work.context.rows;
-    if (taken == nullptr) return;
+void TomographyStage::report(std::span<const float> raw, std::span<const float> electrons, FrameWork& work) const {
+    const auto* request = work.context.find<Input>();
+    if (request == nullptr) return;
     const tomography::RowChoice::Key& key = choice_->key();
-    const ncs::PixelTables* camera = key.noise && !taken->as_they_are ? &key.noise->model()->tables() : nullptr;
-    taken->pixels.assign(raw.begin(), raw.end());
+    const bool corrected = key.noise && !request->value.as_they_are;
+    auto& pixels = work.result.values[rows_].emplace<std::vector<float>>(raw.begin(), raw.end());
     for (size_t place = 0; const size_t row : key.rows) {
         for (size_t i = row * key.width; i < (row + 1) * key.width; ++i, ++place) {
-            float& pixel = taken->pixels[place];
-            if (camera != nullptr) pixel = camera->offset[i] + electrons[place] / camera->electrons_per_adu[i];
+            float& pixel = pixels[place];
+            if (corrected) pixel = key.noise->adu(i, electrons[place]);
             if (key.mask && is_masked((*key.mask)[i])) pixel = not_a_pixel;
         }
     }

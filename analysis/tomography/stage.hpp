@@ -1,17 +1,21 @@
 #pragma once
 
-#include "analysis/ncs/stage.hpp"
+#include "analysis/camera_response.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {
 
 namespace tomography {
 
-/// Where the stage leaves one frame's rows.
-struct TakenRows {
-    bool as_they_are = false;   ///< without noise correction, which would lift the mean of a dark
-    std::vector<float> pixels;  ///< [row, column], in the camera's units; NaN where invalid
+/// Has the stage take a frame's rows.
+struct RowRequest {
+    bool as_they_are = false;  ///< without noise correction, which would lift the mean of a dark
 };
+
+using RowInput = ConstantInput<RowRequest>;
+
+/// The column that has them: [row, column], in the camera's units, and NaN where invalid.
+constexpr const char* rows_column = "tomography_rows";
 
 /// All that decides what the stage takes from a frame. Plans that agree on it share one.
 struct RowChoice {
@@ -19,8 +23,8 @@ struct RowChoice {
         std::vector<uint32_t> rows;
         uint32_t width = 0;
         PixelLimits limits;
-        SharedArray<uint32_t> mask;                     ///< or null
-        std::shared_ptr<const ncs::MaskedModel> noise;  ///< or null
+        SharedArray<uint32_t> mask;                   ///< or null
+        std::shared_ptr<const CameraResponse> noise;  ///< or null
 
         bool operator==(const Key&) const = default;
     };
@@ -41,7 +45,8 @@ public:
     static constexpr const char* name = "tomography";
     static constexpr const char* title = "tomography";
     static constexpr bool takes_floats = true;
-    static bool wanted(const AnalysisSettings& settings);
+    using Input = tomography::RowInput;
+    static bool wanted(const Settings& settings);
 
     explicit TomographyStage(const StageSetup& setup);
 
@@ -50,10 +55,11 @@ public:
 
     const tomography::RowChoice& choice() const { return *choice_; }
     /// Both are [row, column]. `electrons` is read only if the noise is corrected.
-    void report(std::span<const float> raw, std::span<const float> electrons, const FrameWork& work) const;
+    void report(std::span<const float> raw, std::span<const float> electrons, FrameWork& work) const;
 
 private:
     std::shared_ptr<const tomography::RowChoice> choice_;
+    ColumnId rows_;
 };
 
 }  // namespace beambroker

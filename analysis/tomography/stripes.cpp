@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "analysis/tomography/sinogram.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::tomography {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "broker/control/series_commands.hpp"
 #include "broker/control/status_json.hpp"
-#include "broker/daemon.hpp"
-#include "broker/stream/json_text.hpp"
+#include "broker/daemon/daemon.hpp"
+#include "config/json_text.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -44,61 +44,42 @@ void answer_reload(Daemon& daemon, const Fields& /*request*/, Json& reply) {
     add_change(daemon.reload_settings(), reply);
 }
 
-ProposalPtr add_proposal(Daemon& daemon, Json& reply) {
-    ProposalPtr found = daemon.broker().wait_for_proposal();
-    if (!found) fail("no frames have been added up; set analysis.beam.enabled to true, and record some");
-    reply["series_id"] = found->series_id;
-    reply["beam"] = to_json(report_of(found->proposal));
-    return found;
-}
-
-void answer_proposals(Daemon& daemon, const Fields& /*request*/, Json& reply) {
-    add_proposal(daemon, reply);
-}
-
-void answer_apply_proposals(Daemon& daemon, const Fields& request, Json& reply) {
-    const Request named = request.all().value("parts", Request::array());
-    if (!named.is_array() ||
-        !std::all_of(named.begin(), named.end(), [](const auto& part) { return part.is_string(); })) {
-        fail(R"(parts is a list, such as ["shadow", "hot_pixels"])");
-    }
-    auto parts = named.get<std::vector<std::string>>();
-    const ProposalPtr found = add_proposal(daemon, reply);
-    add_change(daemon.change_settings(changes_for(*found, *daemon.broker().settings(), parts)), reply);
-    reply["applied"] = parts;
-}
-
 void answer_restart(Daemon& daemon, const Fields& /*request*/, Json& reply) {
     daemon.request_restart("it was asked for");
     reply["waiting_for_series"] = !daemon.broker().series().empty();
 }
 
-using Answer = void (*)(Daemon&, const Fields&, Json& reply);
-
-/// It has one of the three ways to answer.
+/// It has one of the two ways to answer.
 struct Command {
     CommandOutline outline;
-    Answer at_once = nullptr;
-    Answer slowly = nullptr;  ///< it may touch files or work for seconds, so it runs on the control thread
+    std::function<void(Daemon&, const Fields&, Json& reply)> answer;
     Pending (*later)(Daemon&, const Fields&) = nullptr;
 };
 
-const std::vector<Command>& commands() {
+Command command_of(const Additions::Command& added) {
+    return {added.outline, [&added](Daemon& daemon, const Fields& request, Json& reply) {
+                const auto change = [&](const std::string& changes, Json& to) {
+                    add_change(daemon.change_settings(changes), to);
+                };
+                added.answer({daemon.broker(), change, [&] { return series_named_in(daemon, request); }}, request,
+                             reply);
+            }};
+}
+
+std::vector<Command> commands(const Techniques& techniques) {
+    constexpr bool slow = true;
     constexpr bool reads = false;
     constexpr bool changes = true;
-    static const std::vector<Command> all{
-        {.outline{"status", "What the daemon is doing.", reads}, .at_once = answer_status},
-        {.outline{"settings", "The settings in use.", reads}, .at_once = answer_settings},
-        {.outline{"set", "Change settings.", changes, {"settings"}}, .slowly = answer_set},
-        {.outline{"reload", "Read the settings files again.", changes}, .slowly = answer_reload},
-        {.outline{"proposals", "The beam centre and mask that the frames suggest.", reads}, .slowly = answer_proposals},
-        {.outline{"apply_proposals", "Take those up.", changes, {"parts"}}, .slowly = answer_apply_proposals},
-        {.outline{"prepare",
-                  "Book the next series, and reserve its name.",
-                  changes,
-                  {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id", "settings",
-                   "request_id", "expires_s", "grid", "saxs", "tomography", "first_frame"}},
-         .slowly = answer_prepare},
+    std::vector<std::string> prepare_keys{"name",   "group",     "mode",     "sample",     "goniometer", "metadata",
+                                          "frames", "series_id", "settings", "request_id", "expires_s",  "first_frame"};
+    std::ranges::copy(techniques.additions().prepare_keys, std::back_inserter(prepare_keys));
+    std::vector<Command> all{
+        {.outline{"status", "What the daemon is doing.", reads}, .answer = answer_status},
+        {.outline{"settings", "The settings in use.", reads}, .answer = answer_settings},
+        {.outline{"set", "Change settings.", changes, {"settings"}, slow}, .answer = answer_set},
+        {.outline{"reload", "Read the settings files again.", changes, {}, slow}, .answer = answer_reload},
+        {.outline{"prepare", "Describe the next series, and reserve its name.", changes, prepare_keys, slow},
+         .answer = answer_prepare},
         {.outline{
              "wait", "Wait for a series.", reads, {"run_id", "name", "series_id", "until", "flushed", "timeout_s"}},
          .later = begin_wait},
@@ -107,13 +88,9 @@ const std::vector<Command>& commands() {
          .later = begin_abort},
         {.outline{"end", "End a series, as an end message would.", changes, {"run_id", "name", "series_id"}},
          .later = begin_end},
-        {.outline{"monitor",
-                  "Give the beam's intensity, for small-angle curves.",
-                  changes,
-                  {"value", "values", "first_frame", "run_id", "name", "series_id"}},
-         .at_once = answer_monitor},
         {.outline{"history", "The series that are over.", reads, {"count"}}, .later = begin_history},
-        {.outline{"restart", "Exit for a restart, once no series is open.", changes}, .at_once = answer_restart}};
+        {.outline{"restart", "Exit for a restart, once no series is open.", changes}, .answer = answer_restart}};
+    std::ranges::transform(techniques.additions().commands, std::back_inserter(all), command_of);
     return all;
 }
 
@@ -124,9 +101,9 @@ Request parse_request(std::string_view text) {
     return request;
 }
 
-const Command& find_command(const std::string& name) {
+Command find_command(const Techniques& techniques, const std::string& name) {
     std::vector<std::string> names;
-    for (const Command& command : commands()) {
+    for (const Command& command : commands(techniques)) {
         if (command.outline.name == name) return command;
         names.push_back(command.outline.name);
     }
@@ -171,9 +148,9 @@ void answer_later(Daemon& daemon, const Pending& pending, const StatusSocket::Re
 
 }  // namespace
 
-std::vector<CommandOutline> command_outlines() {
-    std::vector<CommandOutline> outlines(commands().size());
-    std::ranges::transform(commands(), outlines.begin(), &Command::outline);
+std::vector<CommandOutline> command_outlines(const Techniques& techniques) {
+    std::vector<CommandOutline> outlines;
+    std::ranges::transform(commands(techniques), std::back_inserter(outlines), &Command::outline);
     return outlines;
 }
 
@@ -181,7 +158,7 @@ void answer_command(Daemon& daemon, std::string_view text, Caller caller, const 
     try {
         const auto arguments = std::make_shared<Request>(parse_request(text));
         const auto name = arguments->at("command").get<std::string>();
-        const Command& command = find_command(name);
+        const Command command = find_command(daemon.techniques(), name);
         const CommandOutline& outline = command.outline;
         if (const Request& token = (*arguments)["token"]; token.is_string()) caller.token = token.get<std::string>();
         if (outline.changes) daemon.access().check(caller);
@@ -193,14 +170,13 @@ void answer_command(Daemon& daemon, std::string_view text, Caller caller, const 
                                               [&] { return Fields{*arguments, outline.name, outline.arguments}; });
         if (command.later != nullptr) return answer_later(daemon, command.later(daemon, request), reply);
 
-        const auto work = [&daemon, &command, arguments, request, reply] {
+        const auto work = [&daemon, command, arguments, request, reply] {
             try_reply(reply, [&](Json& fields) {
-                const Answer answer = command.at_once != nullptr ? command.at_once : command.slowly;
-                noting_refusal(daemon, command, *arguments, [&] { answer(daemon, request, fields); });
+                noting_refusal(daemon, command, *arguments, [&] { command.answer(daemon, request, fields); });
                 return true;
             });
         };
-        if (command.at_once != nullptr) return work();
+        if (!outline.slow) return work();
         if (!daemon.try_control(work)) fail("too many commands are waiting; try again");
     } catch (const std::exception& error) {
         reply(refusal(error));

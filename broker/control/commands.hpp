@@ -3,21 +3,15 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/control/access.hpp"
+#include "analysis/technique.hpp"
 #include "broker/control/status_socket.hpp"
+#include "broker/daemon/access.hpp"
 
 namespace beambroker {
 
 class Daemon;
 
-struct CommandOutline {
-    std::string name;
-    std::string summary;
-    bool changes = false;  ///< anything, and so may need the token
-    std::vector<std::string> arguments;
-};
-
-std::vector<CommandOutline> command_outlines();
+std::vector<CommandOutline> command_outlines(const Techniques& techniques);
 
 /// JSON in, JSON out. It never waits for the disk, the analysis or the detector: a command that must is answered later.
 void answer_command(Daemon& daemon, std::string_view text, Caller caller, const StatusSocket::Reply& reply);

@@ -7,11 +7,10 @@
 #include <grp.h>
 #include <nlohmann/json.hpp>
 
-#include "broker/control/grid_request.hpp"
-#include "broker/stream/goniometer.hpp"
-#include "broker/stream/scan_json.hpp"
+#include "analysis/technique.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/goniometer.hpp"
 
 namespace beambroker {
 namespace {
@@ -94,44 +93,6 @@ Axes read_axes(const Fields& request, const json& given) {
     return axes;
 }
 
-void add_grid(const Grid& grid, Preparation& preparation) {
-    if (preparation.frames.value_or(grid.cells()) != grid.cells()) {
-        fail("frames is {}, but the grid has {} cells, with one frame each", *preparation.frames, grid.cells());
-    }
-    const auto turns = [](const GoniometerAxis& axis) { return axis.increment_deg != 0; };
-    if (preparation.goniometer && std::ranges::any_of(*preparation.goniometer, turns)) {
-        fail("a grid is made of stills, but an axis of the goniometer has an increment_deg");
-    }
-    preparation.frames = grid.cells();
-    preparation.grid = grid;
-}
-
-void add_scan_plan(const ScanPlanPtr& plan, Preparation& preparation) {
-    if (preparation.grid) fail("a series is either a grid or a tomographic scan");
-    if (preparation.frames.value_or(plan->frames()) != plan->frames()) {
-        fail("frames is {}, but the scan has {}", *preparation.frames, plan->frames());
-    }
-    preparation.frames = plan->frames();
-    preparation.scan_plan = plan;
-}
-
-/// But for the role, it is a short way to the series' own settings.
-void add_saxs(const json& given, Preparation& preparation, json& own) {
-    const Fields saxs{given, "saxs", {"role", "buffer", "transmission"}};
-    const std::string role = saxs.text("role").value_or("sample");
-    if (role != "sample" && role != "buffer") saxs.refuse("role", "sample or buffer");
-    preparation.is_buffer = role == "buffer";
-    if (preparation.is_buffer && saxs.find("buffer") != nullptr) fail("a buffer has no buffer of its own");
-    json changes{{"enabled", true}, {"buffer", preparation.is_buffer ? json{} : given.value("buffer", json("latest"))}};
-    if (const json* transmission = saxs.find("transmission")) changes["transmission"] = *transmission;
-    for (const json* group : {&own["analysis"], own["analysis"].is_object() ? &own["analysis"]["saxs"] : nullptr}) {
-        if (group != nullptr && !group->is_null() && !group->is_object()) return;  // the settings' own check names it
-    }
-    json& group = own["analysis"]["saxs"];
-    if (!preparation.is_buffer && !given.contains("buffer") && group.contains("buffer")) changes.erase("buffer");
-    group.update(changes);
-}
-
 }  // namespace
 
 Preparation read_preparation(const Fields& request, const SettingsSources& sources) {
@@ -156,9 +117,9 @@ Preparation read_preparation(const Fields& request, const SettingsSources& sourc
             own["geometry"].emplace("rotation_axis", nullptr);
         }
     }
-    if (const json* grid = request.object("grid")) add_grid(read_grid(*grid), preparation);
-    if (const json* plan = request.object("tomography")) add_scan_plan(read_scan_plan(*plan), preparation);
-    if (const json* saxs = request.object("saxs")) add_saxs(*saxs, preparation, own);
+    for (const TechniquePtr& technique : techniques_of(sources.declarations).all()) {
+        technique->read_request(request, preparation, own);
+    }
     if (own.empty()) return preparation;
     preparation.own_settings = [sources, changes = own.dump()](const Settings& base) {
         return with_context("the series' own settings", [&] { return series_settings(sources, base, changes); });

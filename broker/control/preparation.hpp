@@ -1,8 +1,8 @@
 #pragma once
 
-#include "broker/control/fields.hpp"
-#include "broker/series/booking.hpp"
+#include "analysis/preparation.hpp"
 #include "config/load.hpp"
+#include "config/request_fields.hpp"
 
 namespace beambroker {
 

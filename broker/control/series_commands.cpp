@@ -1,9 +1,8 @@
 #include "broker/control/series_commands.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "broker/control/preparation.hpp"
-#include "broker/daemon.hpp"
+#include "broker/control/status_json.hpp"
+#include "broker/daemon/daemon.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -23,39 +22,68 @@ SeriesSelector read_selector(const Fields& request) {
 /// What a `wait` is for.
 class Goal {
 public:
-    explicit Goal(const Fields& request)
-        : frames_{request.whole("flushed")}, until_{request.text("until").value_or(frames_ ? "flushed" : "verdict")} {
+    Goal(const Fields& request, const std::vector<std::string>& milestones)
+        : frames_{request.whole("flushed")},
+          until_{request.text("until").value_or(frames_ ? "flushed" : "verdict")},
+          is_milestone_{std::ranges::count(milestones, until_) > 0} {
         if (frames_ && until_ != "flushed") fail("wait takes either until or flushed");
-        if (!frames_ && until_ != "started" && until_ != "stored" && until_ != "verdict" && until_ != "grid") {
-            request.refuse("until", "started, stored, verdict or grid");
-        }
+        if (frames_ || is_milestone_ || until_ == "started" || until_ == "stored" || until_ == "verdict") return;
+        std::vector<std::string> goals{"started", "stored", "verdict"};
+        goals.insert(goals.end(), milestones.begin(), milestones.end());
+        const std::string last = goals.back();
+        goals.pop_back();
+        request.refuse("until", fmt::format("{} or {}", join(goals, ", "), last));
     }
 
     bool reached_by(const SeriesStatus& series) const {
         const SeriesReport& report = series.report;
         // The second count passes over the frames that the hit veto dropped.
         if (frames_) return series.started() && std::max(report.flushed, report.flushed_below) >= *frames_;
-        if (until_ == "grid") return report.grid && report.grid->answer;
+        if (is_milestone_) return !lacks_it(series) && report.milestones.at(until_);
         if (until_ == "started") return series.started();
         return until_ == "stored" ? report.stored : series.phase == Phase::finished;
     }
 
     /// For a series that has not reached it.
-    bool beyond(const SeriesStatus& series) const { return series.over() || (until_ == "grid" && !series.report.grid); }
+    bool beyond(const SeriesStatus& series) const { return series.over() || lacks_it(series); }
 
     std::string why_missed(const SeriesStatus& series) const {
         const SeriesReport& report = series.report;
-        if (until_ == "grid" && !report.grid) return "the series was not prepared with a grid";
+        if (lacks_it(series)) return "the series was not prepared with a " + until_;
         if (!series.started()) return "the series was withdrawn: " + join(report.warnings, "; ");
         if (frames_) return fmt::format("the series ended with {} frames flushed", report.flushed);
-        if (until_ == "grid") return "the grid has no answer: " + report.error;
+        if (is_milestone_) return fmt::format("the {} has no answer: {}", until_, report.error);
         return "the series was not stored: " + (report.error.empty() ? "the writer was off" : report.error);
     }
 
 private:
+    bool lacks_it(const SeriesStatus& series) const {
+        return is_milestone_ && !series.report.milestones.contains(until_);
+    }
+
     std::optional<uint64_t> frames_;
     std::string until_;
+    bool is_milestone_;
 };
+
+Json event_json(const Event& event) {
+    Json fields{{"number", event.number},
+                {"time", format_date(event.time)},
+                {"event", event.name()},
+                {"run_id", event.run_id},
+                {"series_id", or_null(event.series_id)}};
+    if (event.kind == Event::Kind::flushed) {
+        fields["flushed"] = event.flushed;
+        fields["flushed_below"] = event.flushed_below;
+    } else if (event.kind == Event::Kind::file_closed) {
+        fields["file"] = text_or_null(event.file);
+        fields["frames"] = Json::array({event.rows.first, event.rows.last});
+    } else if (event.kind != Event::Kind::milestone) {
+        fields["master_file"] = text_or_null(event.file);
+    }
+    if (event.verdict) fields["verdict"] = name_of(*event.verdict);
+    return fields;
+}
 
 void refuse_under(Pressure pressure, Json& reply) {
     reply["ok"] = false;
@@ -85,28 +113,16 @@ void note_refused_prepare(Daemon& daemon, const nlohmann::json& request, const s
     daemon.broker().series().note_refused(wanted, printable(reason, 1000));
 }
 
-void answer_monitor(Daemon& daemon, const Fields& request, Json& reply) {
-    const std::optional<double> value = request.number("value", 0, 1e30);
-    const nlohmann::json* values = request.find("values");
-    const std::optional<uint64_t> first = request.whole("first_frame", 0, max_frames_per_series);
-    if (value.has_value() == (values != nullptr) || (value && first))
-        fail("monitor takes either a value, or values and their first_frame");
-    const auto is_number = [](const nlohmann::json& each) { return each.is_number(); };
-    if (values != nullptr && !(values->is_array() && std::all_of(values->begin(), values->end(), is_number))) {
-        request.refuse("values", "a list of numbers");
-    }
-    // Of the series that match, one that is receiving comes first, and otherwise the newest.
-    BookingPtr chosen;
+CurrentSeries series_named_in(Daemon& daemon, const Fields& request) {
+    RegistrationPtr chosen;
     bool receiving = false;
-    for (const auto& [booking, outline, run] : daemon.broker().series().current()) {
+    for (const auto& [registration, outline, run] : daemon.broker().series().current()) {
         if (!read_selector(request).matches(outline) || (receiving && !(run && run->receiving()))) continue;
-        chosen = booking;
+        chosen = registration;
         receiving = run && run->receiving();
     }
     if (!chosen) fail("no such series is prepared or under way");
-    if (value) chosen->monitor->set(*value);
-    if (values != nullptr) chosen->monitor->set(first.value_or(0), values->get<std::vector<double>>());
-    reply["run_id"] = chosen->run_id;
+    return {chosen->run_id, preparation_of(chosen)};
 }
 
 // It must not queue behind a `prepare` that waits for the disk. The name is freed in that queue, ahead of any later
@@ -128,7 +144,7 @@ Pending begin_end(Daemon& daemon, const Fields& request) {
 }
 
 Pending begin_wait(Daemon& daemon, const Fields& request) {
-    const Goal wanted{request};
+    const Goal wanted{request, daemon.techniques().additions().milestones};
     if (const auto reason = daemon.broker().series().why_refused(read_selector(request)))
         fail("there is no series to wait for, since its prepare was refused: {}", *reason);
     auto attempt = [&known = daemon.broker().series(), selector = read_selector(request), goal = wanted](
@@ -158,7 +174,7 @@ Pending begin_events(Daemon& daemon, const Fields& request) {
         const bool missed = page.missed && after.value_or(0) != 0;
         if (page.events.empty() && !missed && pressure == Pressure::none) return false;
         reply["events"] = Json::array();
-        for (const Event& event : page.events) reply["events"].push_back(to_json(event));
+        for (const Event& event : page.events) reply["events"].push_back(event_json(event));
         reply["last_event"] = page.last_number;
         reply["missed"] = missed;
         return true;

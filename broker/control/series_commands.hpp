@@ -1,8 +1,8 @@
 #pragma once
 
-#include "broker/control/fields.hpp"
-#include "broker/control/report_json.hpp"
-#include "broker/control/waiters.hpp"
+#include "analysis/technique.hpp"
+#include "broker/daemon/waiters.hpp"
+#include "config/request_fields.hpp"
 
 /// The scan system's commands.
 namespace beambroker {
@@ -22,7 +22,8 @@ constexpr double usual_wait_s = 600;
 void answer_prepare(Daemon& daemon, const Fields& request, Json& reply);
 /// So that a `wait` for its series does not wait in vain. The request may be of any form.
 void note_refused_prepare(Daemon& daemon, const nlohmann::json& request, const std::string& reason);
-void answer_monitor(Daemon& daemon, const Fields& request, Json& reply);
+/// Of the series that match, one that is receiving comes first, and otherwise the newest. Throws if there is none.
+CurrentSeries series_named_in(Daemon& daemon, const Fields& request);
 Pending begin_abort(Daemon& daemon, const Fields& request);
 Pending begin_end(Daemon& daemon, const Fields& request);
 Pending begin_wait(Daemon& daemon, const Fields& request);

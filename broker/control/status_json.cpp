@@ -1,12 +1,13 @@
 #include "broker/control/status_json.hpp"
 
-#include <nlohmann/json.hpp>
+#include <filesystem>
+#include <fstream>
 
-#include "broker/control/json_nulls.hpp"
-#include "broker/control/resources.hpp"
-#include "broker/daemon.hpp"
-#include "broker/ranks/leader.hpp"
+#include <unistd.h>
+
+#include "broker/daemon/daemon.hpp"
 #include "core/version.hpp"
+#include "hdf5/hdf5.hpp"
 #include "writer/writer.hpp"
 
 namespace beambroker {
@@ -61,7 +62,7 @@ void add_flow(Json& reply, Daemon& daemon, const BrokerStatus& status) {
                        {"writer", fill_json(status.writer_queue)},
                        {"analysis", fill_json(status.analysis_queue)},
                        {"results", fill_json(status.results_queue)}};
-    const Totals totals = daemon.broker().totals();
+    const Totals totals = daemon.totals();
     reply["totals"] = {{"series", totals.series_finished},
                        {"received", totals.frames_received},
                        {"written", totals.frames_written},
@@ -69,74 +70,73 @@ void add_flow(Json& reply, Daemon& daemon, const BrokerStatus& status) {
                        {"stray_messages", totals.strays}};
 }
 
-std::vector<ranks::Line> lines_of(Daemon& daemon) {
+std::vector<ranks::RankStatus> statuses_of(Daemon& daemon) {
     Broker& broker = daemon.broker();
     const ranks::Leader* leader = daemon.leader();
-    std::vector<ranks::Line> lines = leader != nullptr ? leader->lines() : std::vector<ranks::Line>{};
-    // Taken after the lines, which therefore count no frame that this does not.
+    std::vector<ranks::RankStatus> statuses = daemon.other_ranks();
+    // Taken after the other ranks' counts, which therefore have no frame that this lacks.
     uint64_t received = broker.totals().frames_received;
-    for (const ranks::Line& line : lines) received -= std::min(received, line.frames_received);
-    lines.insert(lines.begin(), {leader != nullptr ? leader->identity() : ranks::Identity{},
-                                 ranks::State::of(broker.workers(), broker.fallbacks(), broker.problems(),
-                                                  broker.budget(), broker.writer(), &daemon.ingest()),
-                                 received, broker.workers().frames_analysed()});
-    return lines;
+    for (const ranks::RankStatus& status : statuses) received -= std::min(received, status.frames_received);
+    statuses.insert(statuses.begin(), {leader != nullptr ? leader->identity() : ranks::Identity{},
+                                       ranks::State::of(broker.workers(), broker.fallbacks(), broker.problems(),
+                                                        broker.budget(), broker.writer(), &daemon.ingest()),
+                                       received, broker.workers().frames_analysed()});
+    return statuses;
 }
 
 Json compute_json(const ranks::State& state) {
     return {{"device", state.on_gpu ? "gpu" : "cpu"}, {"description", state.device}, {"workers", state.workers}};
 }
 
-Json rank_json(size_t rank, const ranks::Line& line) {
-    const ranks::State& state = line.state;
+Json rank_json(size_t rank, const ranks::RankStatus& status) {
+    const ranks::State& state = status.state;
     Json fields{{"rank", rank},
-                {"host", line.identity.host},
-                {"pid", line.identity.pid},
+                {"host", status.identity.host},
+                {"pid", status.identity.pid},
                 {"health", name_of(state.health)},
                 {"problems", state.problems},
                 {"gpus", state.gpus},
                 {"connected", !state.links.empty() && std::ranges::all_of(state.links, &Ingest::LinkState::connected)},
-                {"received", line.frames_received},
+                {"received", status.frames_received},
                 {"written", state.frames_written},
-                {"analysed", line.frames_analysed},
+                {"analysed", status.frames_analysed},
                 {"buffer", fill_json(state.buffer)},
-                {"silent_s", line.silent_s}};
+                {"silent_s", status.silent_s}};
     fields.update(compute_json(state));
     return fields;
 }
 
-void add_ranks(Json& reply, const std::vector<ranks::Line>& lines) {
-    reply["compute"] = compute_json(lines.front().state);
+void add_ranks(Json& reply, const std::vector<ranks::RankStatus>& statuses) {
+    reply["compute"] = compute_json(statuses.front().state);
     for (size_t i = 0; i < gpu::all_fallbacks.size(); ++i) {
         uint64_t count = 0;
-        for (const ranks::Line& line : lines) count += line.state.fallbacks.at(i);
+        for (const ranks::RankStatus& status : statuses) count += status.state.fallbacks.at(i);
         reply["fallbacks"][gpu::name_of(gpu::all_fallbacks.at(i))] = count;
     }
     reply["ranks"] = Json::array();
-    for (size_t rank = 0; rank < lines.size(); ++rank) {
-        for (const Ingest::LinkState& link : lines[rank].state.links) {
+    for (size_t rank = 0; rank < statuses.size(); ++rank) {
+        for (const Ingest::LinkState& link : statuses[rank].state.links) {
             reply["input"].push_back({{"endpoint", link.endpoint}, {"connected", link.connected}});
-            if (lines.size() > 1) reply["input"].back()["rank"] = rank;
+            if (statuses.size() > 1) reply["input"].back()["rank"] = rank;
         }
-        if (lines.size() > 1) reply["ranks"].push_back(rank_json(rank, lines[rank]));
+        if (statuses.size() > 1) reply["ranks"].push_back(rank_json(rank, statuses[rank]));
     }
 }
 
 void add_machine(Json& reply, Daemon& daemon) {
     const Broker& broker = daemon.broker();
-    add_ranks(reply, lines_of(daemon));
+    add_ranks(reply, statuses_of(daemon));
     reply["publish"] = {{"results", or_null(broker.publisher().results_endpoint())},
                         {"preview", or_null(broker.publisher().preview_endpoint())}};
-    reply["http"] = or_null(daemon.http_url());
+    reply["http"] = or_null(daemon.addresses().http_url);
     reply["version"] = program_version();
     reply["uptime_s"] = daemon.uptime_s();
 }
 
 Json storage_json(Writer* writer) {
     if (writer == nullptr) return {};
-    const std::optional<uint64_t> free_bytes = writer->alarms().free_bytes();
     return {{"directory", writer->directory().string()},
-            {"free_bytes", free_bytes ? Json(*free_bytes) : Json{}},
+            {"free_bytes", or_null(writer->alarms().free_bytes())},
             {"to_recover", writer->alarms().unfinished()}};
 }
 
@@ -149,9 +149,21 @@ Json relay_json(const Relay* relay) {
             {"queued_bytes", status.queued_bytes}};
 }
 
+/// What this process holds. None of it should grow with the number of series.
 Json resources_json() {
-    const Resources held = Resources::held_now();
-    return {{"memory_bytes", held.memory_bytes}, {"descriptors", held.descriptors}, {"hdf5_ids", held.hdf5_ids}};
+    uint64_t mapped_pages = 0;
+    uint64_t resident_pages = 0;
+    std::ifstream{"/proc/self/statm"} >> mapped_pages >> resident_pages;
+    uint64_t descriptors = 0;
+    // With no descriptor left to look with, the status must still be given.
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry{"/proc/self/fd", error}; entry != end(entry);
+         entry.increment(error)) {
+        ++descriptors;
+    }
+    return {{"memory_bytes", resident_pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE))},
+            {"descriptors", descriptors},
+            {"hdf5_ids", h5::Id::count()}};
 }
 
 Json fft_json(const fft::Selector::Status& status) {
@@ -167,10 +179,19 @@ Json fft_json(const fft::Selector::Status& status) {
 
 }  // namespace
 
+Json to_json(const SeriesStatus& series) {
+    constexpr std::array phases{"prepared", "receiving", "closing", "finished", "withdrawn"};
+    Json fields = to_json(series.report);
+    if (!series.started()) fields["series_id"] = fields["series_unique_id"] = nullptr;
+    fields["name"] = text_or_null(series.name);
+    fields["phase"] = phases.at(static_cast<size_t>(series.phase));
+    return fields;
+}
+
 void add_status(Daemon& daemon, Json& reply) {
     // Taken first, so that a client that follows the events from here on misses nothing.
     const uint64_t last_event = daemon.broker().series().events().last_number();
-    const BrokerStatus status = daemon.broker().status();
+    const BrokerStatus status = daemon.status();
     const Problems::Summary problems = daemon.problems();
     reply["state"] = state_of(daemon, status);
     reply["health"] = name_of(problems.health);

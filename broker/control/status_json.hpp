@@ -1,10 +1,13 @@
 #pragma once
 
-#include "broker/control/report_json.hpp"
+#include "broker/publish/report_json.hpp"
+#include "broker/series/status.hpp"
 
 namespace beambroker {
 
 class Daemon;
+
+Json to_json(const SeriesStatus& series);
 
 /// Adds to `reply` all that the `status` command gives. It never waits for the disk, the analysis or the detector.
 void add_status(Daemon& daemon, Json& reply);

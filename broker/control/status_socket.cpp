@@ -10,10 +10,11 @@
 #include <unistd.h>
 #include <zmq_addon.hpp>
 
-#include "broker/stream/sockets.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/non_copyable.hpp"
 #include "core/task_thread.hpp"
+#include "input/stream/sockets.hpp"
 
 namespace beambroker {
 namespace {
@@ -22,14 +23,12 @@ namespace {
 using Parts = std::vector<std::string>;
 
 /// Carries replies from any thread to the socket's, and wakes it.
-class Outbox {
+class Outbox : NonCopyable {
 public:
     Outbox() {
         if (bell_ < 0) fail("cannot create an event descriptor: {}", std::generic_category().message(errno));
     }
     ~Outbox() { ::close(bell_); }
-    Outbox(const Outbox&) = delete;
-    Outbox& operator=(const Outbox&) = delete;
 
     int bell() const { return bell_; }
 

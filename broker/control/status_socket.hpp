@@ -8,10 +8,12 @@
 #include <string_view>
 #include <thread>
 
+#include "core/non_copyable.hpp"
+
 namespace beambroker {
 
 /// A ROUTER socket that hands each request to `answer`, on a thread of its own.
-class StatusSocket {
+class StatusSocket : NonCopyable {
 public:
     /// To be called once, from any thread and at any time, even after the socket is gone.
     using Reply = std::function<void(std::string)>;
@@ -20,8 +22,6 @@ public:
     /// Binds. Requests wait until `serve` is called.
     explicit StatusSocket(const std::string& endpoint);
     ~StatusSocket();
-    StatusSocket(const StatusSocket&) = delete;
-    StatusSocket& operator=(const StatusSocket&) = delete;
 
     void serve(Answer answer);
     void stop();

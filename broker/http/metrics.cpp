@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/control/status_json.hpp"
-#include "broker/daemon.hpp"
-#include "broker/live/board.hpp"
+#include "broker/daemon/daemon.hpp"
+#include "broker/publish/page_state.hpp"
 #include "core/text.hpp"
 
 namespace beambroker::http {
@@ -94,7 +94,7 @@ void add_gpus(Exposition& out, const ComputeSettings& settings) {
     out.family("gpus_installed", "NVIDIA cards in this machine, usable or not.").sample(nvidia_cards_installed());
 }
 
-void add_totals(Exposition& out, const Totals& totals, const Board::Tally& tally) {
+void add_totals(Exposition& out, const Totals& totals, const PageState::Tally& tally) {
     out.family("frames_received_total", "Frames that came.").sample(totals.frames_received);
     out.family("frames_written_total", "Frames that were saved.").sample(totals.frames_written);
     out.family("frames_analysed_total", "Frames that were analysed.").sample(totals.frames_analysed);
@@ -109,7 +109,7 @@ void add_totals(Exposition& out, const Totals& totals, const Board::Tally& tally
     out.family("frames_skipped_total", "Their usable frames that were not analysed.").sample(tally.skipped);
 }
 
-void add_flow(Exposition& out, Json& status) {
+void add_flow(Exposition& out, Json& status, const std::vector<Additions::Gauge>& gauges) {
     out.family("fallbacks_total", "Times that the GPU failed, and another route was taken.");
     for (const auto& [kind, count] : status["fallbacks"].items()) out.sample(count, {{"kind", kind}});
     for (const auto& [key, help] : {std::pair{"items", "Items that wait."},
@@ -126,8 +126,8 @@ void add_flow(Exposition& out, Json& status) {
     out.family("series_frames", "Of the series under way, or else the last.");
     for (const char* kind : {"expected", "received", "written", "analysed"}) out.sample(series[kind], {{"kind", kind}});
     out.sample(series["missing_frames"], {{"kind", "missing"}});
-    out.family("hit_ratio", "Over its last 1000 frames.").sample(series["statistics"]["recent_hit_rate"]);
-    out.family("indexing_ratio", "Over its last 1000 frames.").sample(series["statistics"]["recent_indexing_rate"]);
+    for (const auto& [name, help, pointer] : gauges)
+        out.family(name, help.c_str()).sample(series[Json::json_pointer{pointer}]);
 }
 
 }  // namespace
@@ -141,8 +141,8 @@ std::string metrics_of(Daemon& daemon, const std::string& process) {
     out.family("process_unfinished_series", "Series without a verdict, under a label that is new at each start.")
         .sample(status["unfinished_series"], {{"process", process}});
     add_gpus(out, daemon.broker().settings()->compute);
-    add_totals(out, daemon.broker().totals(), daemon.broker().publisher().board()->tally());
-    add_flow(out, status);
+    add_totals(out, daemon.totals(), daemon.broker().publisher().page()->tally());
+    add_flow(out, status, daemon.techniques().additions().gauges);
     return out.text();
 }
 

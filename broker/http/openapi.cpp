@@ -1,28 +1,32 @@
 #include "broker/http/openapi.hpp"
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
 #include "broker/control/commands.hpp"
-#include "broker/control/report_json.hpp"
 #include "broker/http/message.hpp"
 #include "core/version.hpp"
 
 namespace beambroker::http {
 namespace {
 
-const Json& frame_document() {
-    static const Json document = Json::parse(
-#include "openapi_text.inc"
-    );
-    return document;
+Json path_of_part(const Additions::PagePart& part) {
+    Json get = Json::parse(R"({"responses": {"200": {"description": "Done.", "content": {"application/cbor": {}}},
+                                             "default": {"$ref": "#/components/responses/Refusal"}}})");
+    get["operationId"] = "get_live_" + part.name;
+    get["summary"] = part.summary;
+    if (!part.option.empty()) {
+        get["parameters"].push_back({{"name", part.option},
+                                     {"in", "query"},
+                                     {"description", part.option_description},
+                                     {"schema", {{"type", "boolean"}}}});
+    }
+    return {{"get", get}};
 }
 
-const Json& argument_schemas() {
-    return frame_document().at("components").at("schemas").at("Arguments").at("properties");
-}
+}  // namespace
 
-Json operation_of(const CommandOutline& command, const std::string& method) {
-    const Json& schemas = frame_document().at("components").at("schemas");
+Json ApiDescription::operation_of(const CommandOutline& command, const std::string& method) const {
+    const Json& schemas = document_.at("components").at("schemas");
     const Json reply{{"$ref", "#/components/schemas/" + (schemas.contains(command.name) ? command.name : "Reply")}};
     return {{"operationId", method + '_' + command.name},
             {"summary", command.summary},
@@ -31,12 +35,12 @@ Json operation_of(const CommandOutline& command, const std::string& method) {
               {"default", {{"$ref", "#/components/responses/Refusal"}}}}}};
 }
 
-Json path_of(const CommandOutline& command) {
+Json ApiDescription::path_of(const CommandOutline& command) const {
     Json parameters = Json::array();
     Json body{{"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}};
     for (const std::string& key : command.arguments) {
-        body["properties"][key] = argument_schemas().at(key);
-        parameters.push_back({{"name", key}, {"in", "query"}, {"schema", argument_schemas().at(key)}});
+        body["properties"][key] = arguments_.at(key);
+        parameters.push_back({{"name", key}, {"in", "query"}, {"schema", arguments_.at(key)}});
     }
     Json path{{"post", operation_of(command, "post")}};
     path["post"]["requestBody"] = {{"required", true}, {"content", {{json_type, {{"schema", body}}}}}};
@@ -49,19 +53,23 @@ Json path_of(const CommandOutline& command) {
     return path;
 }
 
-}  // namespace
-
-std::string openapi_text() {
-    Json document = frame_document();
-    document["info"]["version"] = program_version();
-    for (const CommandOutline& command : command_outlines())
-        document["paths"][api_root + command.name] = path_of(command);
-    document["components"]["schemas"].erase("Arguments");
-    return dump(document, 2);
-}
-
-bool is_text_argument(const std::string& key) {
-    return argument_schemas().contains(key) && argument_schemas().at(key).at("type") == "string";
+ApiDescription::ApiDescription(const Techniques& techniques) {
+    document_ = Json::parse(
+#include "openapi_text.inc"
+    );
+    Json& schemas = document_["components"]["schemas"];
+    arguments_ = schemas["Arguments"]["properties"];
+    schemas.erase("Arguments");
+    document_["info"]["version"] = program_version();
+    const Additions& added = techniques.additions();
+    for (const auto& [key, schema] : added.arguments) arguments_[key] = Json::parse(schema);
+    for (const std::string& milestone : added.milestones) arguments_["until"]["enum"].push_back(milestone);
+    for (const Additions::PagePart& part : added.page_parts)
+        document_["paths"][fmt::format("{}live/{}", api_root, part.name)] = path_of_part(part);
+    for (const CommandOutline& command : command_outlines(techniques)) {
+        const Json path = path_of(command);
+        document_["paths"][api_root + command.name] = path;
+    }
 }
 
 }  // namespace beambroker::http

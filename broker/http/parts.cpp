@@ -2,10 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/saxs/model.hpp"
-#include "broker/live/messages.hpp"
-#include "broker/stream/v2_arrays.hpp"
-#include "gpu/fallback.hpp"
+#include "broker/publish/messages.hpp"
+#include "input/stream/v2_arrays.hpp"
 
 namespace beambroker::http {
 namespace {
@@ -35,22 +33,13 @@ void add_geometry(cbor::Writer& out, const Geometry& geometry) {
         .add("slow", listed(geometry.slow));
 }
 
-std::vector<float> fitted_intensity(const saxs::Curve& curve, const saxs::Ellipsoid& ellipsoid) {
-    Problems problems;
-    gpu::Fallbacks fallbacks{problems};
-    saxs::Model model{false, fallbacks};
-    model.set_points(curve);
-    const std::vector<double> intensity = model.intensity(ellipsoid, saxs::Precision::single);
-    return {intensity.begin(), intensity.end()};
-}
-
 }  // namespace
 
-Bytes frame_part(const Board::Part<Board::Shot>& shot, const Window& window, const Cells& cells) {
-    const auto& [series, image, result] = *shot.value;
+Bytes frame_part(const PageState::Part<PageState::Snapshot>& snapshot, const Window& window, const Cells& cells) {
+    const auto& [series, image, result] = *snapshot.value;
     cbor::Writer out;
     cbor::Map map{out};
-    add_numbers(map, *series, shot.serial);
+    add_numbers(map, *series, snapshot.serial);
     map.add("image_id", result->frame_id).add("image_width", image.width).add("image_height", image.height);
     map.add("x", window.x).add("y", window.y).add("binning", window.binning);
     v2::write_flatfield(map.key("data"), cells.values, cells.columns, cells.rows);
@@ -65,11 +54,11 @@ Bytes frame_part(const Board::Part<Board::Shot>& shot, const Window& window, con
     return out.take();
 }
 
-Bytes trends_part(const Board::Overview& board, const live::Trends::Excerpt& trends) {
+Bytes trends_part(const PageState::Overview& page, const live::Trends::Excerpt& trends) {
     using Bin = live::Trends::Bin;
     cbor::Writer out;
     cbor::Map map{out};
-    add_numbers(map, *board.series, board.trends_serial);
+    add_numbers(map, *page.series, page.trends_serial);
     map.add("frames", trends.frames).add("frames_per_bin", trends.frames_per_bin);
     cbor::Map columns{map.key("columns")};
     for (const live::Trends::Line& line : trends.lines) {
@@ -87,46 +76,24 @@ Bytes trends_part(const Board::Overview& board, const live::Trends::Excerpt& tre
     return out.take();
 }
 
-Bytes waterfall_part(const Board::Overview& board, const live::Waterfall& waterfall) {
+Bytes waterfall_part(const PageState::Overview& page, const live::Waterfall& waterfall) {
     const std::vector<double> q = waterfall.q_inv_A();
     const std::vector<float> means = waterfall.means();
     cbor::Writer out;
     cbor::Map map{out};
-    add_numbers(map, *board.series, board.waterfall_serial);
+    add_numbers(map, *page.series, page.waterfall_serial);
     map.add("frames", waterfall.frames()).add("frames_per_row", waterfall.frames_per_row()).add("q_inv_A", q);
     v2::write_flatfield(map.key("data"), means, static_cast<uint32_t>(q.size()),
                         static_cast<uint32_t>(means.size() / q.size()));
     return out.take();
 }
 
-Bytes grid_part(const Board::Overview& board) {
+Bytes technique_part(const LiveSeries& series, const PageState::Part<LivePart>& part) {
+    const bool is_message = part.value->route == LivePart::Route::own_message;
     cbor::Writer out;
-    cbor::Map map = live::write_grid(out, board.series->header->key, *board.grid.value);
-    add_numbers(map, *board.series, board.grid.serial);
-    return out.take();
-}
-
-uint64_t curve_serial(const Board::Overview& board) {
-    return std::max(board.latest_curve.serial, board.average_curve.serial);
-}
-
-Bytes curve_part(const Board::Overview& board, bool whole_series) {
-    const bool takes_average = !board.latest_curve.value || (whole_series && board.average_curve.value);
-    const saxs::Reduced& reduced = *(takes_average ? board.average_curve : board.latest_curve).value;
-    cbor::Writer out;
-    cbor::Map map = live::write_curve(out, board.series->header->key, reduced);
-    add_numbers(map, *board.series, curve_serial(board));
-    if (const std::optional<saxs::Fit>& fit = reduced.analysis.fit; fit && fit->best && !fit->oriented) {
-        map.add("I_fit", fitted_intensity(reduced.curve, fit->best->model));
-    }
-    return out.take();
-}
-
-Bytes slice_part(const Board::Overview& board) {
-    cbor::Writer out;
-    cbor::Map map{out};
-    add_numbers(map, *board.series, board.slice.serial);
-    live::add_slice(map, *board.slice.value);
+    cbor::Map map = is_message ? live::write_part(out, series.header->key, *part.value, true) : cbor::Map{out};
+    add_numbers(map, series, part.serial);
+    if (!is_message) live::add_part(map, *part.value, true);
     return out.take();
 }
 

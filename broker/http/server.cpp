@@ -1,14 +1,12 @@
 #include "broker/http/server.hpp"
 
 #include <array>
-#include <system_error>
 
 #include <httplib.h>
-#include <nlohmann/json.hpp>
 
-#include "broker/control/report_json.hpp"
 #include "broker/http/guard.hpp"
-#include "broker/stream/json_text.hpp"
+#include "config/json_text.hpp"
+#include "core/json.hpp"
 #include "core/task_thread.hpp"
 #include "core/text.hpp"
 

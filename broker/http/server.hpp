@@ -5,6 +5,7 @@
 
 #include "broker/http/message.hpp"
 #include "config/settings.hpp"
+#include "core/non_copyable.hpp"
 
 namespace httplib {
 class Server;
@@ -13,7 +14,7 @@ class Server;
 namespace beambroker::http {
 
 /// A listening socket, and the threads that take its requests. It refuses those of other sites' pages.
-class Server {
+class Server : NonCopyable {
 public:
     static constexpr size_t threads = 64;
     /// It runs on many threads at once, and may throw an Error.
@@ -23,8 +24,6 @@ public:
     explicit Server(const HttpSettings& settings);
     /// Waits for the requests that are being answered.
     ~Server();
-    Server(const Server&) = delete;
-    Server& operator=(const Server&) = delete;
 
     void serve(const Answer& answer);
     /// "http://127.0.0.1:5603/"

@@ -4,12 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "broker/daemon.hpp"
+#include "broker/daemon/daemon.hpp"
 #include "broker/http/assets.hpp"
 #include "broker/http/metrics.hpp"
 #include "broker/http/openapi.hpp"
 #include "broker/http/server.hpp"
-#include "broker/stream/json_text.hpp"
+#include "config/json_text.hpp"
 #include "core/text.hpp"
 
 namespace beambroker::http {
@@ -18,7 +18,7 @@ namespace {
 /// The other threads stay free for the status and the page.
 constexpr size_t most_waiting = Server::threads * 3 / 4;
 
-nlohmann::json arguments_in(const Request& request) {
+nlohmann::json arguments_in(const Request& request, const ApiDescription& api) {
     nlohmann::json arguments = nlohmann::json::object();
     if (request.method == "POST") {
         if (!request.query.empty()) fail("a POST takes its keys in the body, not in the query");
@@ -26,7 +26,7 @@ nlohmann::json arguments_in(const Request& request) {
         if (!arguments.is_object()) fail("the body must be a JSON object");
     }
     for (const auto& [key, text] : request.query) {
-        const bool is_number = !is_text_argument(key) && parse_number(text) && nlohmann::json::accept(text);
+        const bool is_number = !api.is_text_argument(key) && parse_number(text) && nlohmann::json::accept(text);
         arguments[valid_utf8(key)] = is_number ? nlohmann::json::parse(text) : nlohmann::json(valid_utf8(text));
     }
     return arguments;
@@ -68,8 +68,10 @@ Response asset(const std::string& path) {
 Site::Site(Daemon& daemon, Caller::Door door)
     : daemon_{daemon},
       door_{door},
+      commands_{command_outlines(daemon.techniques())},
+      api_{daemon.techniques()},
       instance_{fmt::format("{:08x}", std::random_device{}())},
-      views_{*daemon.broker().publisher().board()} {}
+      views_{*daemon.broker().publisher().page(), daemon.techniques().additions().page_parts} {}
 
 Response Site::answer(const Request& request) {
     const std::string name = request.path.starts_with(api_root) ? request.path.substr(std::strlen(api_root)) : "";
@@ -90,18 +92,18 @@ Response Site::answer(const Request& request) {
     if (name.starts_with("live/")) return views_.part(name.substr(name.find('/') + 1), request);
     if (name == "preview.png") return views_.png(request);
     if (name == "preview.tiff") return views_.tiff(request);
-    if (name == "openapi.json") return Response::of(json_type, openapi_text());
+    if (name == "openapi.json") return Response::of(json_type, api_.text());
     if (request.path == "/metrics")
         return Response::of("text/plain; version=0.0.4; charset=utf-8", metrics_of(daemon_, instance_));
     return asset(request.path);
 }
 
 Response Site::command(const CommandOutline& command, const Request& request) {
-    nlohmann::json arguments = arguments_in(request);
+    nlohmann::json arguments = arguments_in(request, api_);
     if (arguments.value("command", nlohmann::json(command.name)) != command.name) fail("the path names the command");
     arguments["command"] = command.name;
 
-    const bool waits = command.name == "wait" || command.name == "proposals" || arguments.contains("timeout_s");
+    const bool waits = command.name == "wait" || (command.slow && !command.changes) || arguments.contains("timeout_s");
     const auto leave = [](std::atomic<size_t>* count) { --*count; };
     const std::unique_ptr<std::atomic<size_t>, decltype(leave)> place{waits ? &waiting_ : nullptr, leave};
     if (waits && ++waiting_ > most_waiting) {

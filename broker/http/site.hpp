@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "broker/control/commands.hpp"
+#include "broker/http/openapi.hpp"
 #include "broker/http/views.hpp"
 
 namespace beambroker::http {
@@ -20,7 +21,8 @@ private:
 
     Daemon& daemon_;
     Caller::Door door_;
-    std::vector<CommandOutline> commands_ = command_outlines();
+    std::vector<CommandOutline> commands_;
+    ApiDescription api_;
     std::string instance_;
     std::atomic<size_t> waiting_ = 0;
     Views views_;

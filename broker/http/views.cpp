@@ -16,8 +16,8 @@ namespace {
 
 constexpr size_t most_replies = 32;
 constexpr size_t most_reply_bytes = 50'000'000;
-constexpr size_t most_shots = 16;
-constexpr size_t most_shot_bytes = 200'000'000;
+constexpr size_t most_snapshots = 16;
+constexpr size_t most_snapshot_bytes = 200'000'000;
 constexpr size_t most_pictures = 2;
 constexpr size_t most_cells = size_t{2048} * 2048;
 constexpr double recent_s = 0.5;
@@ -80,10 +80,10 @@ Response cbor_response(const Bytes& bytes, bool deflated) {
     return response;
 }
 
-Response image_response(const char* type, std::string bytes, const Board::Shot& shot) {
+Response image_response(const char* type, std::string bytes, const PageState::Snapshot& snapshot) {
     Response response = Response::of(type, std::move(bytes));
-    response.headers = {{"X-Series-Id", std::to_string(shot.series->header->key.id)},
-                        {"X-Image-Id", std::to_string(shot.result->frame_id)}};
+    response.headers = {{"X-Series-Id", std::to_string(snapshot.series->header->key.id)},
+                        {"X-Image-Id", std::to_string(snapshot.result->frame_id)}};
     return response;
 }
 
@@ -108,24 +108,27 @@ bool bring_forward(std::list<Item>& items, const Matches& matches) {
     return true;
 }
 
-std::map<std::string, uint64_t> serials_of(const Board::Overview& board) {
-    return {{"frame", board.frame.serial}, {"trends", board.trends_serial}, {"waterfall", board.waterfall_serial},
-            {"grid", board.grid.serial},   {"curve", curve_serial(board)},  {"slice", board.slice.serial}};
-}
-
 }  // namespace
 
-Views::Views(const Board& board) : board_{board}, thread_{"pictures", 1} {
+Views::Views(const PageState& page, std::vector<Additions::PagePart> added)
+    : page_{page}, added_{std::move(added)}, thread_{"pictures", 1} {
     thread_.post([] { setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), niceness); });
 }
 
+std::map<std::string, uint64_t> Views::serials_of(const PageState::Overview& page) const {
+    std::map<std::string, uint64_t> serials{
+        {"frame", page.frame.serial}, {"trends", page.trends_serial}, {"waterfall", page.waterfall_serial}};
+    for (const Additions::PagePart& part : added_) serials[part.name] = page.part(part.name).serial;
+    return serials;
+}
+
 void Views::describe(Json& reply) const {
-    const auto [board, columns] = board_.columns();
+    const auto [page, columns] = page_.columns();
     reply["series"] = nullptr;
-    if (board.series) {
-        const SeriesHeader& header = *board.series->header;
-        reply["series"] = {{"ordinal", board.series->ordinal},
-                           {"run_id", board.series->run_id},
+    if (page.series) {
+        const SeriesHeader& header = *page.series->header;
+        reply["series"] = {{"ordinal", page.series->ordinal},
+                           {"run_id", page.series->run_id},
                            {"series_id", header.key.id},
                            {"series_unique_id", header.key.unique_id},
                            {"name", header.name},
@@ -135,13 +138,13 @@ void Views::describe(Json& reply) const {
                            {"height", header.height},
                            {"pixel_type", header.pixel_type ? Json(name_of(*header.pixel_type)) : Json{}},
                            {"frames", header.frame_count ? Json(*header.frame_count) : Json{}},
-                           {"ended", board.ended}};
+                           {"ended", page.ended}};
     }
     reply["columns"] = Json::array();
     for (const Column& column : columns) {
         reply["columns"].push_back({{"name", column.name}, {"unit", column.unit}, {"description", column.description}});
     }
-    for (const auto& [name, serial] : serials_of(board)) reply["parts"][name] = serial > 0 ? Json(serial) : Json{};
+    for (const auto& [name, serial] : serials_of(page)) reply["parts"][name] = serial > 0 ? Json(serial) : Json{};
 }
 
 Response Views::share(const std::string& subject, uint64_t serial, const std::function<Work()>& prepare) {
@@ -171,73 +174,77 @@ Response Views::share(const std::string& subject, uint64_t serial, const std::fu
     return response.get();
 }
 
-Views::Shot Views::hold(std::optional<uint64_t> serial) {
-    const Shot latest = board_.overview().frame;
+Views::Snapshot Views::hold(std::optional<uint64_t> serial) {
+    const Snapshot latest = page_.overview().frame;
     const uint64_t wanted = serial.value_or(latest.serial);
     const std::lock_guard lock{mutex_};
-    if (!bring_forward(held_, [&](const Shot& shot) { return shot.serial == wanted; })) {
+    if (!bring_forward(held_, [&](const Snapshot& snapshot) { return snapshot.serial == wanted; })) {
         if (!latest.value || wanted != latest.serial) {
             throw Refusal{404, serial ? "that frame is no longer held" : "there is no frame to show yet"};
         }
         held_.push_front(latest);
-        trim_list(held_, most_shots, most_shot_bytes, [](const Shot& shot) { return shot.value->image.chunk.size(); });
+        trim_list(held_, most_snapshots, most_snapshot_bytes,
+                  [](const Snapshot& snapshot) { return snapshot.value->image.chunk.size(); });
     }
     return held_.front();
 }
 
-const Picture& Views::picture_of(const Shot& shot) {
-    if (!bring_forward(pictures_, [&](const auto& picture) { return picture.first == shot.serial; })) {
+const Picture& Views::picture_of(const Snapshot& snapshot) {
+    if (!bring_forward(pictures_, [&](const auto& picture) { return picture.first == snapshot.serial; })) {
         if (pictures_.size() == most_pictures) pictures_.pop_back();
-        pictures_.emplace_front(shot.serial, Picture{*shot.value->series->header, shot.value->image});
+        pictures_.emplace_front(snapshot.serial, Picture{*snapshot.value->series->header, snapshot.value->image});
     }
     return pictures_.front().second;
 }
 
 Response Views::frame(const Request& request) {
     check_keys(request.query, {"serial", "x", "y", "width", "height", "binning"});
-    const Shot shot = hold(whole_in(request.query, "serial", 1));
-    const Window window = window_in(request.query, shot.value->image);
+    const Snapshot snapshot = hold(whole_in(request.query, "serial", 1));
+    const Window window = window_in(request.query, snapshot.value->image);
     const bool deflated = takes_deflate(request);
-    const std::string subject = fmt::format("frame {} {} {} {} {} {} {}", shot.serial, window.x, window.y, window.width,
-                                            window.height, window.binning, deflated);
-    return share(subject, shot.serial, [&]() -> Work {
-        return [=, this] { return cbor_response(frame_part(shot, window, picture_of(shot).cells(window)), deflated); };
+    const std::string subject = fmt::format("frame {} {} {} {} {} {} {}", snapshot.serial, window.x, window.y,
+                                            window.width, window.height, window.binning, deflated);
+    return share(subject, snapshot.serial, [&]() -> Work {
+        return [=, this] {
+            return cbor_response(frame_part(snapshot, window, picture_of(snapshot).cells(window)), deflated);
+        };
     });
 }
 
 Response Views::part(const std::string& name, const Request& request) {
     if (name == "frame") return frame(request);
-    const auto check_presence = [&](const Board::Overview& board) {
-        const std::map<std::string, uint64_t> serials = serials_of(board);
+    const auto check_presence = [&](const PageState::Overview& page) {
+        const std::map<std::string, uint64_t> serials = serials_of(page);
         if (!serials.contains(name)) throw Refusal{404, fmt::format("there is no part \"{}\"", printable(name))};
         if (serials.at(name) == 0) throw Refusal{404, fmt::format("the series has no {}", name)};
         return serials.at(name);
     };
-    const Board::Overview board = board_.overview();
-    const uint64_t serial = check_presence(board);
-    const std::string key = name == "trends" ? "columns" : name == "curve" ? "whole_series" : "";
+    const PageState::Overview page = page_.overview();
+    const uint64_t serial = check_presence(page);
+    const auto added = std::ranges::find(added_, name, &Additions::PagePart::name);
+    const std::string key = added != added_.end() ? added->option : name == "trends" ? "columns" : "";
     check_keys(request.query, key.empty() ? std::vector<std::string>{} : std::vector{key});
     const std::string choice = request.query.contains(key) ? request.query.at(key) : "";
-    if (name == "curve" && !choice.empty() && choice != "true" && choice != "false") fail("{} is true or false", key);
+    if (added != added_.end() && !choice.empty() && choice != "true" && choice != "false")
+        fail("{} is true or false", key);
 
     const auto encoder = [&]() -> std::function<Bytes()> {
         if (name == "trends") {
             std::vector<std::string> columns;
             for (const auto& each : std::views::split(choice, ',')) columns.emplace_back(each.begin(), each.end());
-            auto trends = board_.trends(columns);
+            auto trends = page_.trends(columns);
             check_presence(trends.first);
             return [trends = std::move(trends)] { return trends_part(trends.first, trends.second); };
         }
         if (name == "waterfall") {
-            auto waterfall = board_.waterfall();
+            auto waterfall = page_.waterfall();
             check_presence(waterfall.first);
             return [waterfall = std::move(waterfall)] { return waterfall_part(waterfall.first, waterfall.second); };
         }
-        if (name == "curve") return [=] { return curve_part(board, choice != "false"); };
-        return [=] { return name == "grid" ? grid_part(board) : slice_part(board); };
+        return [=] { return technique_part(*page.series, page.part(name, choice != "false")); };
     };
     const bool deflated = takes_deflate(request);
-    return share(fmt::format("{} {} {} {}", name, board.series->ordinal, deflated, choice), serial, [&]() -> Work {
+    return share(fmt::format("{} {} {} {}", name, page.series->ordinal, deflated, choice), serial, [&]() -> Work {
         return [encode = encoder(), deflated] { return cbor_response(encode(), deflated); };
     });
 }
@@ -248,23 +255,24 @@ Response Views::png(const Request& request) {
     const std::optional<double> least = number_in(request.query, "min");
     const std::optional<double> greatest = number_in(request.query, "max");
     if (least && greatest && *least >= *greatest) fail("min must be below max");
-    const Shot shot = hold(std::nullopt);
-    const EncodedImage& image = shot.value->image;
+    const Snapshot snapshot = hold(std::nullopt);
+    const EncodedImage& image = snapshot.value->image;
     const Window window{0, 0, image.width, image.height, (std::max(image.width, image.height) + size - 1) / size};
     const std::string subject =
-        fmt::format("png {} {} {} {}", shot.serial, window.binning, least.value_or(NAN), greatest.value_or(NAN));
-    return share(subject, shot.serial, [&]() -> Work {
+        fmt::format("png {} {} {} {}", snapshot.serial, window.binning, least.value_or(NAN), greatest.value_or(NAN));
+    return share(subject, snapshot.serial, [&]() -> Work {
         return [=, this] {
-            return image_response("image/png", png_of(picture_of(shot).cells(window), least, greatest), *shot.value);
+            return image_response("image/png", png_of(picture_of(snapshot).cells(window), least, greatest),
+                                  *snapshot.value);
         };
     });
 }
 
 Response Views::tiff(const Request& request) {
     check_keys(request.query, {});
-    const Shot shot = hold(std::nullopt);
-    return share(fmt::format("tiff {}", shot.serial), shot.serial, [&]() -> Work {
-        return [=, this] { return image_response("image/tiff", picture_of(shot).tiff(), *shot.value); };
+    const Snapshot snapshot = hold(std::nullopt);
+    return share(fmt::format("tiff {}", snapshot.serial), snapshot.serial, [&]() -> Work {
+        return [=, this] { return image_response("image/tiff", picture_of(snapshot).tiff(), *snapshot.value); };
     });
 }
 

@@ -4,10 +4,9 @@
 
 namespace beambroker {
 
-const char* name_of(Event::Kind kind) {
-    constexpr std::array names{"prepared",    "withdrawn", "started", "flushed",
-                               "file_closed", "stored",    "verdict", "grid"};
-    return names.at(static_cast<size_t>(kind));
+std::string Event::name() const {
+    constexpr std::array names{"prepared", "withdrawn", "started", "flushed", "file_closed", "stored", "verdict"};
+    return kind == Kind::milestone ? milestone : names.at(static_cast<size_t>(kind));
 }
 
 EventLog::EventLog()

@@ -15,7 +15,7 @@ namespace beambroker {
 
 /// A step in the life of a series.
 struct Event {
-    enum class Kind { prepared, withdrawn, started, flushed, file_closed, stored, verdict, grid };
+    enum class Kind { prepared, withdrawn, started, flushed, file_closed, stored, verdict, milestone };
 
     Kind kind = Kind::prepared;
     std::string run_id;
@@ -25,11 +25,13 @@ struct Event {
     uint64_t flushed = 0;
     uint64_t flushed_below = 0;
     std::optional<Verdict> verdict;
+    std::string milestone;
+
     uint64_t number = 0;
     Date time;
-};
 
-const char* name_of(Event::Kind kind);
+    std::string name() const;
+};
 
 /// The latest events, numbered without gaps. The numbers begin at the time of the program's start in microseconds, so
 /// a client that outlives a restart finds that it has missed some, and never takes a new event for one that it has

@@ -27,10 +27,10 @@ SeriesStatus SeriesRegister::Entry::status() const {
     return now;
 }
 
-SeriesRegister::SeriesRegister() : epoch_{events_.last_number()} {}
+SeriesRegister::SeriesRegister(SeriesReport blank) : blank_{std::move(blank)}, epoch_{events_.last_number()} {}
 
 std::string SeriesRegister::new_run_id() {
-    return fmt::format("run-{:x}-{}", epoch_, ++bookings_);  // without the word, "12e-1" would read as a number
+    return fmt::format("run-{:x}-{}", epoch_, ++registered_);  // without the word, "12e-1" would read as a number
 }
 
 void SeriesRegister::announce(Event::Kind kind, const SeriesStatus& series) {
@@ -45,12 +45,12 @@ void SeriesRegister::announce(Event::Kind kind, const SeriesStatus& series) {
 void SeriesRegister::require_room() const {
     if (!refusal_.empty()) throw Error{refusal_};
     if (!prepared_) return;
-    fail("another series is prepared ({}); it must start, or be withdrawn with abort", prepared_->booking->run_id);
+    fail("another series is prepared ({}); it must start, or be withdrawn with abort", prepared_->registration->run_id);
 }
 
 std::optional<SeriesStatus> SeriesRegister::find_repeat(const std::string& request_json) const {
     const std::lock_guard lock{mutex_};
-    if (prepared_ && prepared_->booking->preparation.request_json == request_json) return prepared_->outline;
+    if (prepared_ && prepared_->registration->preparation.request_json == request_json) return prepared_->outline;
     const size_t hash = std::hash<std::string>{}(request_json);
     for (const auto& [earlier, outline] : taken_up_) {
         if (earlier == hash) return outline;
@@ -59,42 +59,48 @@ std::optional<SeriesStatus> SeriesRegister::find_repeat(const std::string& reque
     return std::nullopt;
 }
 
-SeriesStatus SeriesRegister::book(const BookingPtr& booking, const std::string& master_file) {
+SeriesStatus SeriesRegister::add_prepared(const RegistrationPtr& registration, const std::string& master_file) {
     const std::lock_guard lock{mutex_};
     require_room();
-    booking->run_id = new_run_id();
-    booking->booked = Clock::now();
-    SeriesStatus outline{.phase = Phase::prepared, .name = booking->preparation.name};
-    outline.report.run_id = booking->run_id;
-    outline.report.expected = booking->preparation.frames;
+    registration->run_id = new_run_id();
+    registration->preparation.accepted = Clock::now();
+    SeriesStatus outline{.report = blank_, .phase = Phase::prepared, .name = registration->preparation.name};
+    outline.report.run_id = registration->run_id;
+    outline.report.expected = registration->preparation.frames;
     outline.report.master_file = master_file;
-    if (booking->grid) outline.report.grid = booking->grid->report();
-    prepared_ = {booking, outline};
+    for (const auto& [key, summary] : registration->preparation.summaries) outline.report.summaries[key] = summary;
+    for (const std::string& milestone : registration->preparation.milestones)
+        outline.report.milestones[milestone] = false;
+    prepared_ = {registration, outline};
     supersede_refused();
     announce(Event::Kind::prepared, outline);
     return outline;
 }
 
-BookingPtr SeriesRegister::prepared() const {
+RegistrationPtr SeriesRegister::prepared() const {
     const std::lock_guard lock{mutex_};
-    return prepared_ ? prepared_->booking : nullptr;
+    return prepared_ ? prepared_->registration : nullptr;
 }
 
-BookingPtr SeriesRegister::withdraw(const SeriesSelector& selector, const std::string& reason) {
-    const std::lock_guard lock{mutex_};
-    if (!prepared_) return nullptr;
-    SeriesSelector wanted = selector;
-    if (wanted.series_id == prepared_->booking->preparation.series_id) wanted.series_id.reset();
-    return wanted.matches(prepared_->outline) ? withdraw_prepared(reason) : nullptr;
+bool SeriesRegister::is_prepared(SeriesSelector selector) const {
+    if (!prepared_) return false;
+    // It has no number yet, but may be prepared for one, which an earlier series may have had too.
+    if (selector.series_id == prepared_->registration->preparation.series_id) selector.series_id.reset();
+    return selector.matches(prepared_->outline);
 }
 
-BookingPtr SeriesRegister::withdraw_expired() {
+RegistrationPtr SeriesRegister::withdraw(const SeriesSelector& selector, const std::string& reason) {
     const std::lock_guard lock{mutex_};
-    if (!prepared_ || Clock::now() < prepared_->booking->expiry) return nullptr;
+    return is_prepared(selector) ? withdraw_prepared(reason) : nullptr;
+}
+
+RegistrationPtr SeriesRegister::withdraw_expired() {
+    const std::lock_guard lock{mutex_};
+    if (!prepared_ || Clock::now() < prepared_->registration->expiry) return nullptr;
     return withdraw_prepared("it did not start in time");
 }
 
-BookingPtr SeriesRegister::withdraw_prepared(const std::string& reason) {
+RegistrationPtr SeriesRegister::withdraw_prepared(const std::string& reason) {
     Entry entry = std::move(*prepared_);
     prepared_.reset();
     entry.outline.phase = Phase::withdrawn;
@@ -102,19 +108,17 @@ BookingPtr SeriesRegister::withdraw_prepared(const std::string& reason) {
     entry.outline.report.warnings.push_back(reason);
     remember(entry.outline);
     announce(Event::Kind::withdrawn, entry.outline);
-    return entry.booking;
+    return entry.registration;
 }
 
-void SeriesRegister::refuse_bookings(const std::string& reason) {
+void SeriesRegister::refuse_preparations(const std::string& reason) {
     const std::lock_guard lock{mutex_};
     refusal_ = reason;
 }
 
 bool SeriesRegister::has_current(const SeriesSelector& selector) const {
     const auto matches = [&](const Entry& entry) { return selector.matches(entry.outline); };
-    SeriesSelector to_come = selector;
-    if (prepared_ && to_come.series_id == prepared_->booking->preparation.series_id) to_come.series_id.reset();
-    return (prepared_ && to_come.matches(prepared_->outline)) || std::ranges::any_of(unfinished_, matches);
+    return is_prepared(selector) || std::ranges::any_of(unfinished_, matches);
 }
 
 void SeriesRegister::supersede_refused() {
@@ -143,55 +147,55 @@ std::optional<std::string> SeriesRegister::why_refused(const SeriesSelector& sel
     return std::nullopt;
 }
 
-BookingPtr SeriesRegister::begin(SeriesHeader& header) {
+RegistrationPtr SeriesRegister::begin(SeriesHeader& header) {
     const std::lock_guard lock{mutex_};
     supersede_refused();
-    if (prepared_ && prepared_->booking->preparation.series_id.value_or(header.key.id) == header.key.id) {
-        if (const Preparation& request = prepared_->booking->preparation; request.has_request_id) {
+    if (prepared_ && prepared_->registration->preparation.series_id.value_or(header.key.id) == header.key.id) {
+        if (const Preparation& request = prepared_->registration->preparation; request.has_request_id) {
             taken_up_.emplace_back(std::hash<std::string>{}(request.request_json), prepared_->outline);
             if (taken_up_.size() > most_remembered) taken_up_.pop_front();
         }
         unfinished_.push_back(std::move(*prepared_));
         prepared_.reset();
     } else {
-        unfinished_.push_back({std::make_shared<Booking>(Booking{.run_id = new_run_id()})});
+        unfinished_.push_back({std::make_shared<Registration>(Registration{.run_id = new_run_id()}), {blank_}});
     }
     Entry& entry = unfinished_.back();
-    entry.booking->preparation.apply(header);
+    entry.registration->preparation.apply(header);
     entry.outline.phase = Phase::receiving;
     entry.outline.name = header.name;
     entry.outline.report.key = header.key;
-    entry.outline.report.run_id = entry.booking->run_id;
+    entry.outline.report.run_id = entry.registration->run_id;
     entry.outline.report.expected = header.frame_count;
     announce(Event::Kind::started, entry.outline);
-    return entry.booking;
+    return entry.registration;
 }
 
-void SeriesRegister::attach(const BookingPtr& booking, std::shared_ptr<SeriesRun> run) {
+void SeriesRegister::attach(const RegistrationPtr& registration, std::shared_ptr<SeriesRun> run) {
     const std::lock_guard lock{mutex_};
-    std::ranges::find(unfinished_, booking, &Entry::booking)->run = std::move(run);
+    std::ranges::find(unfinished_, registration, &Entry::registration)->run = std::move(run);
 }
 
-void SeriesRegister::abandon(const BookingPtr& booking, const std::string& error) {
+void SeriesRegister::abandon(const RegistrationPtr& registration, const std::string& error) {
     const std::lock_guard lock{mutex_};
-    const auto entry = std::ranges::find(unfinished_, booking, &Entry::booking);
+    const auto entry = std::ranges::find(unfinished_, registration, &Entry::registration);
     SeriesStatus series = std::move(entry->outline);
     unfinished_.erase(entry);
-    series.phase = Phase::finished;
     series.report.verdict = Verdict::failed;
     series.report.master_file.clear();
     series.report.error = error;
-    last_ = series;
-    ++verdicts_.at(static_cast<size_t>(series.report.verdict.value_or(Verdict::failed)));
-    remember(series);
-    announce(Event::Kind::verdict, series);
+    conclude(std::move(series), true);
 }
 
 void SeriesRegister::finish(const SeriesRun& run, bool is_last) {
     SeriesStatus series = run.status();
-    series.phase = Phase::finished;
     const std::lock_guard lock{mutex_};
     std::erase_if(unfinished_, [&](const Entry& entry) { return entry.run.get() == &run; });
+    conclude(std::move(series), is_last);
+}
+
+void SeriesRegister::conclude(SeriesStatus series, bool is_last) {
+    series.phase = Phase::finished;
     if (is_last) last_ = series;
     ++verdicts_.at(static_cast<size_t>(series.report.verdict.value_or(Verdict::failed)));
     remember(series);
@@ -258,12 +262,7 @@ VerdictCounts SeriesRegister::verdict_counts() const {
 
 std::optional<SeriesStatus> SeriesRegister::find(const SeriesSelector& selector) const {
     const std::lock_guard lock{mutex_};
-    if (prepared_) {
-        // An earlier series may have had the number that this one is prepared for.
-        SeriesSelector wanted = selector;
-        if (wanted.series_id == prepared_->booking->preparation.series_id) wanted.series_id.reset();
-        if (wanted.matches(prepared_->outline)) return prepared_->outline;
-    }
+    if (is_prepared(selector)) return prepared_->outline;
     for (auto entry = unfinished_.rbegin(); entry != unfinished_.rend(); ++entry) {
         if (selector.matches(entry->outline)) return entry->status();
     }

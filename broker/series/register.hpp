@@ -5,8 +5,8 @@
 #include <list>
 #include <mutex>
 
-#include "broker/series/booking.hpp"
 #include "broker/series/events.hpp"
+#include "broker/series/registration.hpp"
 #include "broker/series/status.hpp"
 
 namespace beambroker {
@@ -22,35 +22,37 @@ class SeriesRegister {
 public:
     static constexpr size_t most_remembered = 1000;
 
-    SeriesRegister();
+    /// Each series' report begins as `blank`.
+    explicit SeriesRegister(SeriesReport blank);
 
-    /// Gives the series, as it was booked, if that was by this very request. Throws if no other can be booked now.
+    /// Gives the series, as it was prepared, if that was by this very request. Throws if no other can be prepared now.
     std::optional<SeriesStatus> find_repeat(const std::string& request_json) const;
-    SeriesStatus book(const BookingPtr& booking, const std::string& master_file);
+    SeriesStatus add_prepared(const RegistrationPtr& registration, const std::string& master_file);
     /// Or null.
-    BookingPtr prepared() const;
-    /// Gives the prepared series' booking, or null. Letting go of it frees its name, which waits for the disk.
-    BookingPtr withdraw(const SeriesSelector& selector, const std::string& reason);
+    RegistrationPtr prepared() const;
+    /// Gives the prepared series' registration, or null. Letting go of it frees its name, which waits for the disk.
+    RegistrationPtr withdraw(const SeriesSelector& selector, const std::string& reason);
     /// The same, if its time is up.
-    BookingPtr withdraw_expired();
-    /// From now on `book` throws with this reason.
-    void refuse_bookings(const std::string& reason);
+    RegistrationPtr withdraw_expired();
+    /// From now on `add_prepared` throws with this reason.
+    void refuse_preparations(const std::string& reason);
 
     /// Notes that a `prepare` for this name and series id was refused.
     void note_refused(const SeriesSelector& wanted, const std::string& reason);
     /// Why the `prepare` was refused that a `wait` for this series would follow, if one was.
     std::optional<std::string> why_refused(const SeriesSelector& selector) const;
 
-    /// For a start message: the prepared booking if it is for this series, or else a new one. Completes the header.
-    BookingPtr begin(SeriesHeader& header);
-    void attach(const BookingPtr& booking, std::shared_ptr<SeriesRun> run);
+    /// For a start message: the prepared registration if it is for this series, or else a new one. Completes the
+    /// header.
+    RegistrationPtr begin(SeriesHeader& header);
+    void attach(const RegistrationPtr& registration, std::shared_ptr<SeriesRun> run);
     /// For a series that could not be set up.
-    void abandon(const BookingPtr& booking, const std::string& error);
+    void abandon(const RegistrationPtr& registration, const std::string& error);
     /// `is_last` says whether it becomes the status' `last_series`.
     void finish(const SeriesRun& run, bool is_last);
 
     struct Entry {
-        BookingPtr booking;
+        RegistrationPtr registration;
         SeriesStatus outline;            ///< what is known without the run
         std::shared_ptr<SeriesRun> run;  ///< null until the image size is known
 
@@ -81,27 +83,30 @@ private:
     struct Refused {
         SeriesSelector wanted;
         std::string reason;
-        bool is_latest = true;  ///< no series has been booked or begun since
+        bool is_latest = true;  ///< no series has been prepared or begun since
     };
 
+    bool is_prepared(SeriesSelector selector) const;
     bool has_current(const SeriesSelector& selector) const;
     void supersede_refused();
     void require_room() const;
     std::string new_run_id();
-    BookingPtr withdraw_prepared(const std::string& reason);
+    RegistrationPtr withdraw_prepared(const std::string& reason);
     void announce(Event::Kind kind, const SeriesStatus& series);
+    void conclude(SeriesStatus series, bool is_last);
     void remember(SeriesStatus series);
 
+    const SeriesReport blank_;
     EventLog events_;
     mutable std::mutex mutex_;
     const uint64_t epoch_;
-    uint64_t bookings_ = 0;
+    uint64_t registered_ = 0;
     VerdictCounts verdicts_{};
     std::string refusal_;
     std::deque<Refused> refused_;  // the newest first
     std::optional<Entry> prepared_;
-    std::deque<std::pair<size_t, SeriesStatus>>
-        taken_up_;  // requests with an id whose series have started, by their hash
+    // Requests with an id whose series have started, by their hash.
+    std::deque<std::pair<size_t, SeriesStatus>> taken_up_;
     std::list<Entry> unfinished_;
     std::optional<SeriesStatus> last_;
     std::deque<std::shared_ptr<const SeriesStatus>> history_;  // the newest first

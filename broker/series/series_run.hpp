@@ -1,58 +1,43 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <string>
-
-#include "broker/live/publisher.hpp"
-#include "broker/series/beam_search.hpp"
-#include "broker/series/booking.hpp"
+#include "broker/publish/publisher.hpp"
+#include "broker/sequencer/tracker.hpp"
+#include "broker/series/analyses.hpp"
 #include "broker/series/events.hpp"
-#include "broker/series/findings.hpp"
-#include "broker/series/saxs_buffers.hpp"
+#include "broker/series/registration.hpp"
 #include "broker/series/setups.hpp"
+#include "broker/series/stage_times.hpp"
 #include "broker/series/status.hpp"
-#include "broker/series/summary.hpp"
-#include "broker/series/sweep_run.hpp"
-#include "broker/series/tracker.hpp"
-#include "broker/workers.hpp"
+#include "broker/series/veto.hpp"
 #include "core/pending_work.hpp"
-#include "core/report.hpp"
 
 namespace beambroker {
 
 class SeriesWriter;
 class Writer;
 
-namespace saxs {
-class Run;
-}
-
-namespace tomography {
-class Run;
-}
-
-/// One series on its way through the program: it hands frames to the writer and the workers, hands their results
+/// One series on its way through the program: it hands frames to the writer and the executor, hands their results
 /// on, and keeps the account from which the verdict comes.
 class SeriesRun final : public SeriesSink, public std::enable_shared_from_this<SeriesRun> {
 public:
-    struct Parts {
+    struct Dependencies {
         Writer* writer;  ///< null if nothing is saved
-        WorkerPool& workers;
+        Executor& executor;
         Publisher& publisher;
         Problems& problems;
         EventLog& events;
         DropCounter* drop_counter;  ///< or null
-        BeamSearch::Parts beam;
-        saxs::Buffers& buffers;
+        gpu::Fallbacks& fallbacks;
+        const fft::Selector& fft;
         Setups& setups;
-        Veto::Patience patience;
+        bool live;
         std::function<void(std::shared_ptr<SeriesRun>)> closed;  ///< it arranges for `store`, then `finish`
     };
 
-    /// `announced` is the header before the settings' overrides. The booking's reservation is taken from it.
-    SeriesRun(Parts parts, Booking& booking, HeaderPtr announced, const SeriesSetup& setup, uint64_t ordinal);
+    /// `announced` is what the detector sent, before the settings' overrides. Takes over the file name that `prepare`
+    /// reserved in `registration`.
+    SeriesRun(Dependencies uses, Registration& registration, HeaderPtr announced, const SeriesSetup& setup,
+              uint64_t ordinal);
     ~SeriesRun() override;
 
     void accept(const FramePtr& frame) override;
@@ -68,9 +53,10 @@ public:
     void tick();
     /// Waits until the frames are in closed files. It waits for the analysis only as long as the hit veto does.
     void store();
+    SeriesAnalysis::Effort effort_to_finish() const;
     /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
-    /// of its analysis is given up if raw frames are kept waiting meanwhile. Gives the proposals, if there are any.
-    ProposalPtr finish(const std::atomic<bool>& input_stalled);
+    /// of its analysis is given up if raw frames are kept waiting meanwhile.
+    void finish(const std::atomic<bool>& input_stalled);
     void publish_end() const;
 
     SeriesStatus status() const;
@@ -79,37 +65,32 @@ public:
     /// The same, with what the first frame has shown.
     HeaderPtr observed() const;
     PlanPtr plan() const;
-    uint64_t ordinal() const;
-    BeamSearch& beam() { return beam_; }
+    uint64_t ordinal() const { return ordinal_; }
 
 private:
-    Findings::Parts findings_parts(const Booking& booking);
-    void take(const LiveSeriesPtr& live, const PlanPtr& plan, const FramePtr& frame, FrameResult result);
+    SeriesContext context_for(const Registration& registration);
+    LiveSeriesPtr live_series(const SeriesSetup& setup) const;
+    void open_files(Registration& registration);
     void use(const SeriesSetup& setup);
     void leave_out_negative_pixels();
-    void await_end();
-    void warn_of_skipping();
-    void skip(const LiveSeriesPtr& live, const PlanPtr& plan, const Frame& frame);
-    /// For every result, once it has been published and handed to the writer.
-    void accumulate(const ResultPtr& result, const PlanPtr& plan, const Frame& frame);
-    void begin_saxs(const Booking& booking);
-    void begin_tomography(uint64_t ordinal);
-    std::function<std::optional<Frame>(uint64_t)> frames_from_files();
-    SweepRun::Parts sweep_parts();
+    /// For the outcome of every frame that arrived. `from_worker` is the frame if a worker had it, and otherwise null.
+    void hand_on(FrameResult result, const FrameRecord& record, const LiveSeriesPtr& live, const FramePtr& from_worker);
     void note(const FrameResult& result);
     void warn(uint64_t frame_id, const std::string& text);
+    void warn_of_skipping();
+    void await_end();
     SeriesReport report() const;
-    void open_files(Booking& booking);
     void announce(Event event) const;
     void announce_stored(const SeriesReport& report);
     void account_for_drops(SeriesReport& report) const;
 
-    Parts parts_;
-    HeaderPtr announced_;
+    Dependencies uses_;
+    const HeaderPtr announced_;
     const std::string run_id_;
+    const uint64_t ordinal_;
     const DropCounter::WatchPtr drops_;
     std::unique_ptr<SeriesWriter> files_;
-    PendingWork analyses_;
+    PendingWork jobs_;
     std::atomic<bool> analysis_given_up_ = false;
     bool has_frames_ = false;
     uint64_t rows_ = 0;
@@ -117,9 +98,7 @@ private:
     std::shared_ptr<EndNote> end_note_;
     Clock::time_point closed_;
     bool stored_announced_ = false;
-    BeamSearch beam_;
-    Findings findings_;
-    std::optional<SweepRun> sweep_;  // of a rotation series
+    Veto veto_;
 
     mutable std::mutex mutex_;
     HeaderPtr observed_ = announced_;
@@ -132,11 +111,10 @@ private:
     RangeSet unusable_;
     size_t frame_warnings_ = 0;
     ResultPtr latest_;
-    ResultSummary summary_;
+    StageTimes stage_times_;
 
-    // Either may be null. They are last, since their threads use the rest.
-    std::unique_ptr<saxs::Run> saxs_;
-    std::unique_ptr<tomography::Run> tomography_;
+    const SeriesContext context_;
+    Analyses analyses_;  // last, since their threads use the rest
 };
 
 }  // namespace beambroker

@@ -28,7 +28,7 @@ public:
     std::vector<std::string> warnings_for(const SettingsPtr& settings);
 
 private:
-    HeaderPtr with_overrides(const Settings& settings, SeriesHeader header);
+    SeriesHeader with_overrides(const Settings& settings, SeriesHeader header);
 
     std::mutex mutex_;
     MergedMaskPtr last_mask_;

@@ -5,18 +5,18 @@
 namespace beambroker {
 namespace {
 
-enum class Finding { hit, blank, unknown };
+enum class Judgement { hit, blank, unknown };
 
-Finding finding_of(const FrameResult& result) {
-    if (result.outcome != Outcome::analysed) return Finding::unknown;
+Judgement judgement_of(const FrameResult& result) {
+    if (result.outcome != Outcome::analysed) return Judgement::unknown;
     // A frame that overflowed, or had no valid pixel, has no `hit`.
     const auto* hit = result.find<int64_t>("hit");
     const auto* indexed = result.find<int64_t>("indexed");
     if ((hit != nullptr && *hit != 0) || (indexed != nullptr && *indexed != 0) || !result.crystals.empty()) {
-        return Finding::hit;
+        return Judgement::hit;
     }
-    if (hit == nullptr || (indexed == nullptr && result.layout->find_if_any("indexed"))) return Finding::unknown;
-    return Finding::blank;
+    if (hit == nullptr || (indexed == nullptr && result.layout->find_if_any("indexed"))) return Judgement::unknown;
+    return Judgement::blank;
 }
 
 /// Multiples of the golden ratio spread evenly but have no period, so they cannot fall in step with a laser or a
@@ -57,8 +57,7 @@ void Veto::admit(const FramePtr& frame, const ResultLayout& layout, const VetoSe
     }
     const bool holds = settings.mode == VetoMode::drop;
     if (!holds) outlets_.keep(frame);
-    const auto deadline =
-        patience_ == Patience::endless ? Clock::time_point::max() : now + from_seconds(settings.wait_s);
+    const auto deadline = live_ ? now + from_seconds(settings.wait_s) : Clock::time_point::max();
     waiting_.emplace(frame->id, Waiting{holds ? frame : nullptr, deadline});
     deadlines_.emplace(deadline, frame->id);
     held_ += holds ? 1 : 0;
@@ -66,15 +65,15 @@ void Veto::admit(const FramePtr& frame, const ResultLayout& layout, const VetoSe
 
 void Veto::judge(FrameResult& result, const LayoutPtr& extended, const VetoSettings& settings, Clock::time_point now) {
     if (!applies(settings)) return;
-    const Finding finding = finding_of(result);
+    const Judgement judgement = judgement_of(result);
     bool vetoed = false;
     std::unique_lock lock{mutex_};
     release_overdue(now);
     if (waiting_.contains(result.frame_id)) {
-        vetoed = finding == Finding::blank && !in_kept_share(result.frame_id, settings.blank_share);
+        vetoed = judgement == Judgement::blank && !in_kept_share(result.frame_id, settings.blank_share);
         if (vetoed) ++(settings.mode == VetoMode::drop ? report_->dropped : report_->marked);
-        if (!vetoed && finding == Finding::blank) ++report_->blanks_kept;
-        if (finding == Finding::unknown) ++report_->unjudged;
+        if (!vetoed && judgement == Judgement::blank) ++report_->blanks_kept;
+        if (judgement == Judgement::unknown) ++report_->unjudged;
         release(result.frame_id, vetoed);
     }
     lock.unlock();

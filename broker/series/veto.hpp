@@ -6,7 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "config/analysis_settings.hpp"
+#include "config/settings.hpp"
 #include "core/report.hpp"
 #include "core/results.hpp"
 #include "core/time.hpp"
@@ -23,11 +23,8 @@ public:
         std::function<void(const FramePtr&)> keep;
         std::function<void(const FramePtr&)> drop;
     };
-    /// Files can be read again, so their frames are in no danger while they wait.
-    enum class Patience { as_set, endless };
-
-    Veto(bool rotation, Patience patience, Outlets outlets)
-        : rotation_{rotation}, patience_{patience}, outlets_{std::move(outlets)} {}
+    /// Unless it is `live`, `wait_s` does not apply: files can be read again, so their frames are in no danger.
+    Veto(bool rotation, bool live, Outlets outlets) : rotation_{rotation}, live_{live}, outlets_{std::move(outlets)} {}
 
     /// With the veto's column, where it applies.
     LayoutPtr extend(const LayoutPtr& layout, const VetoSettings& settings) const;
@@ -56,7 +53,7 @@ private:
     void release_overdue(Clock::time_point now);
 
     const bool rotation_;
-    const Patience patience_;
+    const bool live_;
     const Outlets outlets_;
 
     mutable std::mutex mutex_;

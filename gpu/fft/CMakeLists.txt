@@ -1,4 +1,3 @@
-target_sources(bb_gpu PRIVATE companions.cpp engine_fftw.cpp fft.cpp probe.cpp selector.cpp spec.cpp)
 target_link_libraries(bb_gpu PRIVATE PkgConfig::fftw)
 
 # The probe and the modules are the program's companions: beside it in the build tree, and here once installed.
@@ -19,6 +18,7 @@ function(fft_module name)
     set(module beambroker-fft-${name})
     add_library(${module} MODULE module_${name}.cpp)
     target_include_directories(${module} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_compile_definitions(${module} PRIVATE BEAMBROKER_WITH_CUDA=1)
     target_link_libraries(${module} PRIVATE ${ARGN})
     # The search path holds the toolkit's libraries, and never the stand-in for the driver that was linked. It is of
     # the old kind, which is inherited: NVRTC loads a further library, and has no path of its own.
@@ -37,7 +37,6 @@ function(fft_module name)
 endfunction()
 
 if(WITH_CUDA)
-    target_sources(bb_gpu PRIVATE engine_cuda.cpp rearrange.cu)
     target_link_libraries(bb_gpu PRIVATE ${CMAKE_DL_LIBS})
     if(TARGET CUDA::cufft)
         fft_module(cufft CUDA::cufft)
@@ -55,6 +54,4 @@ if(WITH_CUDA)
         leave_out(BEAMBROKER_CUDA "the FFT back end VkFFT"
             "It needs the package libvkfft-dev, and NVRTC in the CUDA toolkit. Install them, and build again.")
     endif()
-else()
-    target_sources(bb_gpu PRIVATE engine_none.cpp)
 endif()

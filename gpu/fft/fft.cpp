@@ -29,7 +29,14 @@ Plan::Plan(const Spec& spec) : layout_{spec}, backend_{FftBackend::fftw}, engine
 Plan::Plan(const Spec& spec, FftBackend backend, const gpu::Stream& stream)
     : layout_{spec},
       backend_{chosen(backend)},
-      engine_{on_device() ? make_device_engine(layout_, backend, stream) : make_fftw_engine(layout_)} {}
+      engine_{on_device() ? gpu::only_with_cuda([&] { return make_device_engine(layout_, backend, stream); })
+                          : make_fftw_engine(layout_)} {}
+
+Plan::Plan(const Spec& spec, FftBackend backend, gpu::Fallbacks& fallbacks)
+    : layout_{spec},
+      backend_{chosen(backend)},
+      engine_{on_device() ? gpu::only_with_cuda([&] { return make_copying_engine(layout_, backend, fallbacks); })
+                          : make_fftw_engine(layout_)} {}
 
 Plan::Plan(Plan&& other) noexcept = default;
 Plan& Plan::operator=(Plan&& other) noexcept = default;
@@ -45,33 +52,14 @@ void Plan::inverse(const void* spectrum, void* signal) {
     engine_->inverse(spectrum, signal);
 }
 
-HostPlan::HostPlan(const Spec& spec, FftBackend backend, gpu::Fallbacks& fallbacks)
-    : layout_{spec},
-      backend_{chosen(backend)},
-      engine_{runs_on_device(backend) ? make_copying_engine(layout_, backend, fallbacks) : make_fftw_engine(layout_)} {}
-
-HostPlan::HostPlan(HostPlan&& other) noexcept = default;
-HostPlan& HostPlan::operator=(HostPlan&& other) noexcept = default;
-HostPlan::~HostPlan() = default;
-
 void HostPlan::check(Extent signal, Extent spectrum) const {
     const auto compare = [](const char* what, Extent given, Extent planned) {
         if (given.element == planned.element && given.size == planned.size) return;
         fail("an FFT's {} holds {} of {}, but the plan is for {} of {}", what, given.size, name_of(given.element),
              planned.size, name_of(planned.element));
     };
-    compare("signal", signal, {layout_.element, layout_.signal_size});
-    compare("spectrum", spectrum, {layout_.spectrum_element, layout_.spectrum_size});
-}
-
-void HostPlan::run_forward(const void* signal, void* spectrum) {
-    check_arrays(layout_, signal, spectrum);
-    engine_->forward(signal, spectrum);
-}
-
-void HostPlan::run_inverse(const void* spectrum, void* signal) {
-    check_arrays(layout_, signal, spectrum);
-    engine_->inverse(spectrum, signal);
+    compare("signal", signal, {layout().element, layout().signal_size});
+    compare("spectrum", spectrum, {layout().spectrum_element, layout().spectrum_size});
 }
 
 }  // namespace beambroker::fft

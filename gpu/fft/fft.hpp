@@ -4,12 +4,8 @@
 #include <ranges>
 
 #include "core/fft_backend.hpp"
+#include "gpu/device.hpp"
 #include "gpu/fft/spec.hpp"
-
-namespace beambroker::gpu {
-class Fallbacks;
-class Stream;
-}  // namespace beambroker::gpu
 
 /// Fourier transforms, the same on every back end. A bad request throws Error; a failure of the device, or of a
 /// library on it, throws gpu::Error. A plan takes all its memory when it is made, and serves one thread at a time;
@@ -38,6 +34,10 @@ public:
     void forward(const void* signal, void* spectrum);
     void inverse(const void* spectrum, void* signal);
 
+protected:
+    /// With an engine that takes host memory on any back end.
+    Plan(const Spec& spec, FftBackend backend, gpu::Fallbacks& fallbacks);
+
 private:
     Layout layout_;
     FftBackend backend_;
@@ -46,27 +46,23 @@ private:
 
 /// Transforms arrays in host memory with any back end. For a device back end it has a stream and buffers of its own,
 /// copies there and back, and waits.
-class HostPlan {
+class HostPlan : private Plan {
 public:
-    HostPlan(const Spec& spec, FftBackend backend, gpu::Fallbacks& fallbacks);
-    HostPlan(HostPlan&& other) noexcept;
-    HostPlan& operator=(HostPlan&& other) noexcept;
-    ~HostPlan();
+    HostPlan(const Spec& spec, FftBackend backend, gpu::Fallbacks& fallbacks) : Plan{spec, backend, fallbacks} {}
 
-    const Layout& layout() const { return layout_; }
-    FftBackend backend() const { return backend_; }
+    using Plan::layout;
 
     /// Each array is a vector or a span, whose element type and size are checked against the layout.
     template <std::ranges::contiguous_range Signal, std::ranges::contiguous_range Spectrum>
     void forward(const Signal& signal, Spectrum&& spectrum) {
         check(extent_of(signal), extent_of(spectrum));
-        run_forward(std::ranges::data(signal), std::ranges::data(spectrum));
+        Plan::forward(std::ranges::data(signal), std::ranges::data(spectrum));
     }
 
     template <std::ranges::contiguous_range Spectrum, std::ranges::contiguous_range Signal>
     void inverse(const Spectrum& spectrum, Signal&& signal) {
         check(extent_of(signal), extent_of(spectrum));
-        run_inverse(std::ranges::data(spectrum), std::ranges::data(signal));
+        Plan::inverse(std::ranges::data(spectrum), std::ranges::data(signal));
     }
 
 private:
@@ -81,12 +77,6 @@ private:
     }
 
     void check(Extent signal, Extent spectrum) const;
-    void run_forward(const void* signal, void* spectrum);
-    void run_inverse(const void* spectrum, void* signal);
-
-    Layout layout_;
-    FftBackend backend_;
-    std::unique_ptr<Engine> engine_;
 };
 
 }  // namespace beambroker::fft

@@ -6,6 +6,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include "core/non_copyable.hpp"
+
 /// What the program and a back end's module have in common. cuFFT and VkFFT are in modules, loaded when first used,
 /// because a program linked to their libraries would not start where those are missing.
 namespace beambroker::fft {
@@ -21,13 +23,8 @@ struct Packed {
 };
 
 /// Every failure is a gpu::Error.
-class PackedTransform {
+class PackedTransform : public Interface {
 public:
-    PackedTransform() = default;
-    virtual ~PackedTransform() = default;
-    PackedTransform(const PackedTransform&) = delete;
-    PackedTransform& operator=(const PackedTransform&) = delete;
-
     /// The device memory that the calls below need as `work`.
     virtual size_t work_bytes() const { return 0; }
     virtual void forward(const void* signal, void* spectrum, void* work) = 0;

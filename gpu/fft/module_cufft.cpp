@@ -4,6 +4,7 @@
 #include <cufft.h>
 #include <cufftXt.h>
 
+#include "core/non_copyable.hpp"
 #include "gpu/device.hpp"
 #include "gpu/fft/module.hpp"
 
@@ -25,12 +26,10 @@ void check(cufftResult result, const char* action) {
     if (result != CUFFT_SUCCESS) throw gpu::Error{std::string{action} + " with cuFFT: " + text_of(result)};
 }
 
-class Handle {
+class Handle : NonCopyable {
 public:
     Handle() { check(cufftCreate(&handle_), "planning"); }
     ~Handle() { cufftDestroy(handle_); }
-    Handle(const Handle&) = delete;
-    Handle& operator=(const Handle&) = delete;
 
     /// Gives the size of the work area, which is left to the caller so that both directions can share one.
     size_t plan(const Packed& packed, cufftType type) const {

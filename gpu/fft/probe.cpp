@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "core/error.hpp"
+#include "core/non_copyable.hpp"
 #include "core/text.hpp"
 #include "core/time.hpp"
 #include "gpu/fft/companions.hpp"
@@ -53,7 +54,7 @@ int spawn(pid_t& child, std::vector<std::string> command, int output) {
 }
 
 /// A process whose output is collected, and which does not outlive this object.
-class Child {
+class Child : NonCopyable {
 public:
     explicit Child(const std::vector<std::string>& command) {
         std::array<int, 2> ends{};
@@ -80,9 +81,6 @@ public:
             waitpid(id_, nullptr, WNOHANG);
         }
     }
-
-    Child(const Child&) = delete;
-    Child& operator=(const Child&) = delete;
 
     /// Waits a moment. True once the process has ended and what it printed has been read.
     bool finished() {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/fft_backend.hpp"
+#include "core/non_copyable.hpp"
 #include "core/problems.hpp"
 #include "gpu/fft/probe.hpp"
 
@@ -17,12 +18,10 @@ namespace beambroker::fft {
 
 /// Chooses the process's FFT back end, by probing those of the GPU in the background. Neither making nor destroying
 /// it waits for a probe, and with no GPU in use it starts none. Any thread may ask it.
-class Selector {
+class Selector : NonCopyable {
 public:
     Selector(FftBackend wanted, bool gpu_in_use, Problems& problems, Probe probe = {});
     ~Selector();
-    Selector(const Selector&) = delete;
-    Selector& operator=(const Selector&) = delete;
 
     /// Waits until the choice is made; it never changes afterwards. A caller that is told to stop first gets FFTW.
     FftBackend wait(const std::stop_token& stop = {}) const;

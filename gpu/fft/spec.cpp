@@ -5,8 +5,9 @@
 #include <cmath>
 #include <numeric>
 
+#include <fmt/format.h>
+
 #include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace beambroker::fft {
 namespace {
@@ -55,14 +56,6 @@ std::vector<size_t> checked_axes(const Spec& spec) {
     return axes;
 }
 
-template <class T>
-std::string listed(const std::vector<T>& numbers) {
-    std::vector<std::string> parts;
-    parts.reserve(numbers.size());
-    for (const T number : numbers) parts.push_back(std::to_string(number));
-    return "[" + join(parts, ", ") + "]";
-}
-
 }  // namespace
 
 const char* name_of(Element element) {
@@ -75,15 +68,6 @@ size_t size_of(Element element) {
 
 const char* name_of(Scaling scaling) {
     return std::array{"rescale", "ortho", "none"}.at(static_cast<size_t>(scaling));
-}
-
-Scaling parse_scaling(std::string_view name) {
-    const std::string wanted = lower_case(trim(name));
-    if (wanted == "backward") return Scaling::rescale;
-    for (const Scaling scaling : {Scaling::rescale, Scaling::ortho, Scaling::none}) {
-        if (wanted == name_of(scaling)) return scaling;
-    }
-    fail("unknown FFT scaling \"{}\"; the valid names are rescale, backward, ortho, none", printable(name));
 }
 
 Layout::Layout(const Spec& spec)
@@ -117,9 +101,9 @@ std::vector<size_t> strides_of(const std::vector<size_t>& shape) {
 }
 
 std::string describe(const Spec& spec) {
-    return fmt::format("{} {}{}, {}, {}", name_of(spec.element), listed(spec.shape),
-                       is_real(spec.element) && spec.r2c ? ", r2c" : "",
-                       spec.axes.empty() ? "all axes" : "axes " + listed(spec.axes), name_of(spec.scaling));
+    const std::string axes = spec.axes.empty() ? "all axes" : fmt::format("axes [{}]", fmt::join(spec.axes, ", "));
+    return fmt::format("{} [{}]{}, {}, {}", name_of(spec.element), fmt::join(spec.shape, ", "),
+                       is_real(spec.element) && spec.r2c ? ", r2c" : "", axes, name_of(spec.scaling));
 }
 
 }  // namespace beambroker::fft

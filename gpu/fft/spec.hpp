@@ -3,7 +3,6 @@
 #include <complex>
 #include <cstddef>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -38,8 +37,6 @@ enum class Scaling {
 };
 
 const char* name_of(Scaling scaling);
-/// In any case; "backward" is another name for "rescale".
-Scaling parse_scaling(std::string_view name);
 
 /// A transform between a signal and its spectrum, both dense and row-major. The forward exponent is negative.
 struct Spec {

@@ -1,19 +1,9 @@
 """The client of the beambroker daemon. The names here, and `beambroker.bluesky.Recorder`, are its public API."""
 
 from ._client import Client
-from ._errors import (
-    BadVerdict,
-    Error,
-    Refused,
-    ReplyLost,
-    ResultsLostWarning,
-    SeriesLost,
-    TimedOut,
-    TokenNeeded,
-    Unreachable,
-)
+from ._errors import Refused, ReplyLost, ResultsLostWarning, SeriesLost, TimedOut, TokenNeeded, Unreachable
 from ._messages import Curve, End, Frame, Grid, Image, Message, SettingsChange, Slice, Start, Statistics
-from ._replies import Change, Event, Events, Prepared, Proposals, Record, Series, Settings, Status
+from ._replies import BadVerdict, Change, Error, Event, Events, Prepared, Proposals, Record, Series, Settings, Status
 from ._subscription import Subscription
 
 __version__ = "0.1.0"

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from ._demo import demo
-from ._errors import Error
+from ._replies import Error
 
 
 def main() -> int:

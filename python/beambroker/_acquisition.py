@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._client import Client, nested_settings
-from ._errors import Error, Refused, TimedOut
+from ._errors import Refused, TimedOut
 from ._messages import Frame, Start
-from ._replies import Series
+from ._replies import Error, Series
 from ._sockets import Deadline
 
 

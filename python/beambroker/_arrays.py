@@ -7,7 +7,7 @@ import cbor2
 import numpy as np
 import numpy.typing as npt
 
-from ._errors import Error
+from ._replies import Error
 
 _ROW_MAJOR_TAG = 40
 _TYPES = {64: "u1", 69: "<u2", 70: "<u4", 72: "i1", 77: "<i2", 78: "<i4", 85: "<f4"}

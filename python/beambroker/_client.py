@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy.typing as npt
 
-from ._errors import Error, SeriesLost, TimedOut
+from ._errors import SeriesLost, TimedOut
 from ._messages import Frame, Image
-from ._replies import Change, Events, Prepared, Proposals, Series, Settings, Status, series_in
+from ._replies import Change, Error, Events, Prepared, Proposals, Series, Settings, Status, series_in
 from ._requests import Requests, refusal
 from ._sockets import Deadline, reachable
 from ._subscription import Subscription

@@ -8,9 +8,8 @@ import cbor2
 import numpy as np
 
 from ._arrays import decode_array
-from ._errors import Error
 from ._messages import Curve, End, Frame, Grid, Image, Message, SettingsChange, Slice, Start, Statistics
-from ._replies import Series
+from ._replies import Error, Series
 
 Key = tuple[int, str]
 

@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ._client import Client
-from ._errors import Error, Unreachable
+from ._errors import Unreachable
+from ._replies import Error
 from ._sockets import Deadline
 
 _PATIENCE_S = 60

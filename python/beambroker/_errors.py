@@ -1,19 +1,6 @@
-"""What can go wrong."""
+"""What can go wrong. `Error` and `BadVerdict` are beside `Series`, which they hold and which raises them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._replies import Series
-
-
-class Error(Exception):
-    """The base of this package's exceptions. `series` is the one concerned, as last seen, if there is one."""
-
-    def __init__(self, message: str, *, series: Series | None = None) -> None:
-        super().__init__(message)
-        self.series = series
+from ._replies import Error
 
 
 class Refused(Error):
@@ -38,10 +25,6 @@ class TimedOut(Error, TimeoutError):
 
 class SeriesLost(Error):
     """The daemon does not know the run: it was restarted, or the run is too long ago."""
-
-
-class BadVerdict(Error):
-    """A series that had to be complete is not."""
 
 
 class ResultsLostWarning(RuntimeWarning):

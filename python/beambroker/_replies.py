@@ -7,8 +7,6 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from ._errors import BadVerdict
-
 
 @functools.cache
 def _attributes(kind: type) -> tuple[str, ...]:
@@ -74,6 +72,11 @@ class Series(Record):
 
     _shown = ("run_id", "phase", "verdict", "received", "expected", "master_file")
 
+    @property
+    def results(self) -> dict[str, dict[str, Any]]:
+        """The key `values`, whose name is a method of every mapping: each number's value, unit and description."""
+        return self.get("values") or {}
+
     def require_complete(self) -> None:
         """Raises `BadVerdict`, with the cause, unless the verdict is `complete`."""
         if self.verdict == "complete":
@@ -87,6 +90,18 @@ class Series(Record):
             causes.append(f"missing frames: {', '.join(ranges)}{more}")
         state = f"{self.master_file or self.run_id} is {self.verdict or self.phase}"
         raise BadVerdict("; ".join([state, *(causes or self.warnings)]), series=self)
+
+
+class Error(Exception):
+    """The base of this package's exceptions. `series` is the one concerned, as last seen, if there is one."""
+
+    def __init__(self, message: str, *, series: Series | None = None) -> None:
+        super().__init__(message)
+        self.series = series
+
+
+class BadVerdict(Error):
+    """A series that had to be complete is not."""
 
 
 def series_in(reply: Mapping[str, Any], key: str = "series") -> Series | None:

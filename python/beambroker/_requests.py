@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import zmq
 
-from ._errors import Error, Refused, ReplyLost, TokenNeeded, Unreachable
-from ._replies import series_in
+from ._errors import Refused, ReplyLost, TokenNeeded, Unreachable
+from ._replies import Error, series_in
 from ._sockets import Deadline, Link
 from ._token import Token
 

@@ -8,7 +8,7 @@ import time
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
-from ._errors import Error
+from ._replies import Error
 
 
 class Deadline:

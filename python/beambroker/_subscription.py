@@ -6,18 +6,15 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
 import zmq
 
 from ._decoder import Decoder, Key, key_of
 from ._errors import ResultsLostWarning, TimedOut, Unreachable
 from ._messages import End, Frame, Message
-from ._replies import Series
+from ._replies import Series, Status
 from ._sockets import Deadline, Link
-
-if TYPE_CHECKING:
-    from ._client import Client
 
 FrameT = TypeVar("FrameT", bound=Frame)
 
@@ -33,13 +30,23 @@ _KEEP_ALIVE: dict[int, int | bytes] = {
 }
 
 
+class Commands(Protocol):
+    """What a subscription asks of the client that made it."""
+
+    @property
+    def timeout_s(self) -> float: ...
+    def status(self) -> Status: ...
+    def history(self, count: int) -> list[Series]: ...
+    def wait(self, run_id: str, *, until: Literal["started"], timeout_s: float | None) -> Series: ...
+
+
 class Subscription(Generic[FrameT]):
     """The messages from the moment that `Client.results` or `Client.previews` returned. It is for one thread at a time.
 
     Iterating over it gives every message, without end. Reading raises `Unreachable` once the daemon has gone.
     """
 
-    def __init__(self, client: Client, endpoint: str, kind: type[FrameT], backlog: int) -> None:
+    def __init__(self, client: Commands, endpoint: str, kind: type[FrameT], backlog: int) -> None:
         if backlog < 1:
             raise ValueError(f"backlog must be at least 1, not {backlog}")
         self.endpoint = endpoint

@@ -3,7 +3,7 @@
 
 #include "analysis/beam/accumulator.hpp"
 #include "analysis/beam/proposal.hpp"
-#include "broker/simulator/crystal.hpp"
+#include "app/simulator/crystal.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -28,7 +28,7 @@ Sums sums_of(const std::vector<Picture>& pictures, const PixelLimits& limits = {
 Proposal propose(const Sums& sums, const Geometry& geometry = {}) {
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
-    return beam::propose(sums, geometry, {}, FftBackend::fftw, fallbacks);
+    return beam::propose(sums, geometry, FftBackend::fftw, fallbacks);
 }
 
 double error_px(const Proposal& proposal, PixelPosition truth) {
@@ -295,7 +295,7 @@ TEST_CASE("a failed FFT on the device gives FFTW's centre, and is counted once",
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     fallbacks.force(gpu::Fallback::beam_center);
-    const Proposal proposal = beam::propose(sums, {}, {}, FftBackend::cufft, fallbacks);
+    const Proposal proposal = beam::propose(sums, {}, FftBackend::cufft, fallbacks);
     CHECK(error_px(proposal, propose(sums).center.value().position) == 0);
     CHECK(fallbacks.count(gpu::Fallback::beam_center) == 1);
 }

@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "analysis/saxs/fit.hpp"
-#include "analysis/saxs/guinier.hpp"
+#include "analysis/scattering/ellipsoid/fit.hpp"
+#include "analysis/scattering/guinier.hpp"
+#include "analysis/scattering/settings.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/session.hpp"
@@ -16,7 +17,8 @@ using namespace saxs;
 FitSettings fit_settings(const std::string& parameters, const std::string& other = "cutoff=0") {
     const std::string group = "analysis.saxs.fit.";
     return settings_with({group + "parameters=" + parameters, group + "time_limit_s=600", group + other})
-        ->analysis.saxs.fit;
+        ->analysis.get<saxs::Settings>()
+        .fit;
 }
 
 /// On the processor that this test program is for.

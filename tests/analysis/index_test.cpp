@@ -1,5 +1,5 @@
-#include "analysis/index/indexer.hpp"
-#include "broker/simulator/flaws.hpp"
+#include "analysis/crystallography/index/indexer.hpp"
+#include "app/simulator/flaws.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/crystals.hpp"
 

@@ -1,4 +1,4 @@
-#include "analysis/index/indexer.hpp"
+#include "analysis/crystallography/index/indexer.hpp"
 
 #include <limits>
 
@@ -18,7 +18,7 @@ struct ListIndexer {
     gpu::Fallbacks fallbacks{problems};
     std::unique_ptr<indexing::Search> search =
         engines_on_gpu() ? indexing::make_gpu_search(fallbacks, FftBackend::cufft) : indexing::make_cpu_search();
-    IndexSettings settings = settings_with({with_indexing})->analysis.index;
+    IndexSettings settings = settings_with({with_indexing})->analysis.get<IndexSettings>();
 
     Answer index(const std::vector<Vec3>& spots, const std::optional<UnitCell>& cell) {
         settings.unit_cell = cell;

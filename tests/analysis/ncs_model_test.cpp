@@ -1,7 +1,6 @@
 #include <numeric>
 
-#include "analysis/ncs/ncs_simd.hpp"
-#include "analysis/ncs/terms.hpp"
+#include "analysis/scmos/ncs_simd.hpp"
 #include "tests/analysis/ncs_scene.hpp"
 #include "tests/support/catch.hpp"
 
@@ -12,6 +11,38 @@ using namespace ncs;
 using enum MaskKind;
 using ncs_reference::Cost;
 using ncs_reference::Numbers;
+
+/// The cost of one tile is `likelihood` + alpha * `noise`.
+struct NcsTerms {
+    double likelihood = 0;
+    double noise = 0;
+    std::vector<float> likelihood_gradient;
+    std::vector<float> noise_gradient;
+};
+
+/// With the model's mask, and by the CPU solver's own arithmetic. Each array is one tile, in electrons.
+NcsTerms terms_of(const ncs::Model& model, std::span<const float> signal, std::span<const float> gamma,
+                  std::span<const float> estimate) {
+    const ncs::Workspace space{model};
+    const size_t pixels = model.penalty().size();
+    const auto place_of = [&](size_t pixel) { return pixel / space.side * space.pitch + pixel % space.side; };
+    for (const auto& [square, values] : {std::pair{ncs::Workspace::signal, signal},
+                                         {ncs::Workspace::gamma, gamma},
+                                         {ncs::Workspace::estimate, estimate}}) {
+        for (size_t i = 0; i < pixels; ++i) space.at(square)[place_of(i)] = values[i];
+    }
+    find_gradients(space);
+    NcsTerms terms;
+    for (size_t i = 0; i < pixels; ++i) {
+        const double value = estimate[i];
+        const double weight = double{signal[i]} + gamma[i];
+        terms.likelihood_gradient.push_back(space.at(ncs::Workspace::work)[place_of(i)]);
+        terms.noise_gradient.push_back(space.at(ncs::Workspace::pull)[place_of(i)]);
+        terms.likelihood += value - weight * std::log(std::max<double>(value + gamma[i], least_signal));
+        terms.noise += value * terms.noise_gradient.back() / 2;
+    }
+    return terms;
+}
 
 TEST_CASE("both terms match their formulas, and their gradients finite differences", "[ncs]") {
     Options small = optics(adjustable);
@@ -28,7 +59,7 @@ TEST_CASE("both terms match their formulas, and their gradients finite differenc
         const auto gamma = between(2, 4);
         const auto estimate = between(5, 25);
         const Model model{{{1, 1}, options}};
-        const Terms terms = terms_of(model, signal, gamma, estimate);
+        const NcsTerms terms = terms_of(model, signal, gamma, estimate);
 
         const Cost cost{options};
         const ncs_reference::Tile tile{{signal.begin(), signal.end()}, {gamma.begin(), gamma.end()}};
@@ -44,7 +75,6 @@ TEST_CASE("both terms match their formulas, and their gradients finite differenc
             CHECK(terms.likelihood_gradient[i] == Approx(likelihood).margin(1e-6));
             CHECK(terms.noise_gradient[i] == Approx((cost.noise(above) - cost.noise(below)) / 2e-3).margin(2e-5));
         }
-        CHECK_MENTIONS(error_of([&] { terms_of(model, signal, {}, estimate); }), "pixels, not 0");
     }
 }
 

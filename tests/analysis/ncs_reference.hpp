@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "analysis/ncs/ncs.hpp"
+#include "analysis/scmos/ncs.hpp"
 
 /// The noise correction as its formulas state it, in double precision and with nothing of the engines.
 namespace beambroker::test::ncs_reference {

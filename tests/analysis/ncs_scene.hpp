@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "analysis/ncs/frame_corrector.hpp"
+#include "analysis/scmos/frame_corrector.hpp"
 #include "core/problems.hpp"
 #include "gpu/fallback.hpp"
 #include "tests/analysis/ncs_reference.hpp"

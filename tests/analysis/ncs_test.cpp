@@ -2,8 +2,8 @@
 #include <iostream>
 #include <map>
 
-#include "broker/sources/hdf5_reader.hpp"
 #include "core/simd.hpp"
+#include "hdf5/reader.hpp"
 #include "tests/analysis/ncs_scene.hpp"
 #include "tests/support/catch.hpp"
 

@@ -184,7 +184,9 @@ TEST_CASE("a NUFFT's tolerance holds for the worst single term, that of a corner
     Array<std::complex<float>> modes{{40, 50}, std::vector<std::complex<float>>(2000)};
     modes.data[0] = 1;
     for (const double tolerance : {1e-2, 1e-3, 1e-4, 1e-5}) {
-        const auto values = forward({.tolerance = tolerance}, nodes, modes, device.backend, device.fallbacks);
+        auto plan = device.plan<float>({.shape = modes.shape, .tolerance = tolerance});
+        plan.set_nodes(nodes);
+        const auto values = plan.forward(modes);
         double worst = 0;
         for (size_t j = 0; j < 500; ++j) {
             const double turns = 20.0 * nodes.data[2 * j] + 25.0 * nodes.data[2 * j + 1];
@@ -283,20 +285,6 @@ TEST_CASE("a plan takes new nodes again and again, and none at all", "[nufft]") 
             CHECK(std::min({times.nodes_s, times.convolve_s, times.fft_s, times.deconvolve_s}) > 0);
         }
     }
-}
-
-TEST_CASE("values that are spread in parts on the caller's grid finish as the whole adjoint", "[nufft]") {
-    const auto sums = random_case<float>({21, 21}, 90);
-    Plan<float> plan{{.shape = {21, 21}}};
-    std::vector<std::complex<float>> grid(plan.layout().grid_size);
-    std::vector<std::complex<float>> image(441);
-    for (size_t first = 0; first < 90; first += 30) {
-        plan.set_nodes(&sums.nodes.data[2 * first], 30);
-        plan.spread(&sums.values.data[first], grid.data());
-        plan.finish(grid.data(), image.data());
-    }
-    CHECK(error_between(image, sums.adjoint) < 1e-5);
-    CHECK_MENTIONS(error_of([&] { plan.spread(nullptr, grid.data()); }), "null pointer for its values");
 }
 
 TEST_CASE("the measured error is that against the direct sums", "[nufft]") {

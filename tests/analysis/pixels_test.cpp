@@ -92,7 +92,7 @@ TEST_CASE("a corrupt frame says so and does not touch the next") {
     CHECK(refused.outcome == Outcome::corrupt);
     CHECK(refused.values.empty());
     CHECK_MENTIONS(refused.error, "does not decode");
-    CHECK(same_findings(*analyser.plan, analyser.pipeline.analyse(analyser.plan, picture.frame()), analyser.result));
+    CHECK(same_results(*analyser.plan, analyser.pipeline.analyse(analyser.plan, picture.frame()), analyser.result));
 }
 
 }  // namespace

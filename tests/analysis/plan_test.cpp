@@ -1,3 +1,5 @@
+#include "analysis/azint/bin_map.hpp"
+#include "analysis/spots/resolution_mask.hpp"
 #include "core/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"

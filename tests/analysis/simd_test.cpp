@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "analysis/azint/value_counts.hpp"
-#include "analysis/pixels/pixels_simd.hpp"
-#include "analysis/roi/roi_simd.hpp"
+#include "analysis/pixels/pixels.hpp"
+#include "analysis/roi/roi.hpp"
 #include "analysis/spots/dispersion_simd.hpp"
 #include "analysis/spots/ring_test_simd.hpp"
 #include "core/bitshuffle.hpp"
@@ -217,7 +217,10 @@ TEST_CASE("no instruction set's screen loses a pixel that the dispersion test fi
     int turn = 0;
     for_each_scene([&](const Scene& scene) {
         // With no margin above Poisson noise, half of the windows pass, and many only just.
-        const SpotSettings settings{.window_px = 3 + 2 * (turn % 7), .sigma_background = turn % 5 * 1.0, .gain = 1};
+        SpotSettings settings;
+        settings.window_px = 3 + 2 * (turn % 7);
+        settings.sigma_background = turn % 5;
+        settings.sigma_strong = 0;
         ++turn;
         CAPTURE(settings.window_px, settings.sigma_background);
         const Dispersion test{settings, scene.image};

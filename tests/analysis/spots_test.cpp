@@ -62,7 +62,7 @@ Spot flood(const Picture& picture, std::vector<bool>& strong, size_t first) {
 size_t check_against_reference(const Picture& picture, const std::vector<std::string>& assignments) {
     Analyser analyser{picture.header(), assignments};
     analyser.analyse(picture.frame());
-    const SpotSettings& settings = analyser.plan->inputs.settings->analysis.spots;
+    const SpotSettings& settings = analyser.plan->settings<SharedSettings>().spots;
     const PixelRange range = PixelRange::of(picture.type, {});
     std::vector<bool> strong;
     for (int64_t y = 0; y < picture.height; ++y) {

@@ -2,7 +2,8 @@
 #include "analysis/tomography/axis.hpp"
 #include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/reconstruct.hpp"
-#include "broker/simulator/phantom.hpp"
+#include "analysis/tomography/stage.hpp"
+#include "app/simulator/phantom.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/session.hpp"
@@ -66,6 +67,10 @@ double rms_between(const Slice& one, const Slice& other) {
 void add_noise(Sinogram& sinogram, float sigma) {
     std::mt19937 random{sinogram.width};
     for (float& value : sinogram.values) value += std::normal_distribution{0.0F, sigma}(random);
+}
+
+FrameContext asking_for_rows(bool as_they_are) {
+    return {.inputs = {std::make_shared<RowInput>(RowRequest{as_they_are})}};
 }
 
 TEST_CASE("discs come back with their densities, in their places, under every filter", "[fft]") {
@@ -190,7 +195,7 @@ TEST_CASE("frames from a late shutter are left out and counted, wherever they ar
                  : i == 59 ? even(1010)
                            : share(std::move(pixels)));
     }
-    const Sinogram found = scan.sinogram(0, settings_with({})->analysis.imaging->tomography);
+    const Sinogram found = scan.sinogram(0, settings_with({})->analysis.get<tomography::Settings>());
     CHECK(found.stray_references == 2);
     CHECK(found.stray_projections == 4);
     CHECK(found.angles_rad.front() == Approx(truth.angles_rad[2]));
@@ -261,17 +266,15 @@ TEST_CASE("stripes are suppressed, and a sample that is centred on the axis is l
     CHECK(rms_between(bench.slice_of(treated, 101.3), truth) < 0.005 * discs.front().density);
 }
 
-TEST_CASE("dead, black and invalid pixels leave a sinogram finite, and halves of a scan merge") {
-    const tomography::Settings settings = settings_with({})->analysis.imaging->tomography;
+TEST_CASE("dead, black and invalid pixels leave a sinogram finite") {
+    const tomography::Settings settings = settings_with({})->analysis.get<tomography::Settings>();
     ScanRows scan{{0}, 6};
-    ScanRows other{{0}, 6};
     scan.add(7, {FrameRole::projection, 90}, share<float>({60, 500, 10, NAN, 35, INFINITY}));
-    other.add(8, {FrameRole::projection, 91}, share(std::vector<float>(6, NAN)));
+    scan.add(8, {FrameRole::projection, 91}, share(std::vector<float>(6, NAN)));
     CHECK_MENTIONS(error_of([&] { scan.sinogram(0, settings); }), "there are no flats");
-    other.add(0, {FrameRole::dark}, share(std::vector<float>(6, 10)));
-    other.add(1, {FrameRole::flat}, share<float>({100, 10, 110, 110, NAN, 110}));
+    scan.add(0, {FrameRole::dark}, share(std::vector<float>(6, 10)));
+    scan.add(1, {FrameRole::flat}, share<float>({100, 10, 110, 110, NAN, 110}));
     scan.add(2, {FrameRole::flat}, share<float>({120, 5, 110, 110, 110, 110}));
-    scan.merge(other);
     const Sinogram sinogram = scan.sinogram(0, settings);
     REQUIRE(sinogram.size() == 1);
     for (size_t i = 0; const double halvings : {1.0, 1.5, 2.0, 2.0, 2.0, 2.0})
@@ -292,14 +295,15 @@ TEST_CASE("the stage takes the chosen rows of every pixel type, without what is 
         Analyser analyser{header, {R"(analysis.tomography={"enabled": true, "further_rows": [0]})"}};
         for (int frame = 0; frame < 2; ++frame) {
             picture.at(0, 4) = frame;
-            TakenRows taken;
-            const FrameResult result = analyser.pipeline.analyse(analyser.plan, picture.frame(), {.rows = &taken});
+            const FrameResult result =
+                analyser.pipeline.analyse(analyser.plan, picture.frame(), asking_for_rows(false));
+            const std::vector<float>& taken = *result.find<std::vector<float>>(rows_column);
             CHECK(*result.find<int64_t>("on_gpu") == int64_t{engines_on_gpu()});
-            REQUIRE(taken.pixels.size() == 600);
+            REQUIRE(taken.size() == 600);
             size_t wrong = 0;
             for (size_t i = 0; i < 600; ++i) {
                 const auto value = static_cast<float>(picture.at(i % 300, i < 300 ? 4 : 0));
-                wrong += (i == 5 || i == 599 ? std::isnan(taken.pixels[i]) : taken.pixels[i] == value) ? 0 : 1;
+                wrong += (i == 5 || i == 599 ? std::isnan(taken[i]) : taken[i] == value) ? 0 : 1;
             }
             CHECK(wrong == 0);
         }
@@ -317,10 +321,10 @@ TEST_CASE("the noise correction stores electrons, and hands smoother rows to tom
         header,
         {"analysis.tomography.enabled=true", "analysis.ncs.tile_px=" + std::to_string(tile),
          R"(analysis.ncs={"enabled": true, "offset_ADU": 100, "gain_ADU_per_e": 2, "variance_ADU2": 8, "mask": {"kind": "gaussian"}})"}};
-    TakenRows corrected;
-    TakenRows dark{.as_they_are = true};
-    analyser.pipeline.analyse(analyser.plan, picture.frame(), {.rows = &dark});
-    analyser.result = analyser.pipeline.analyse(analyser.plan, picture.frame(), {.rows = &corrected});
+    analyser.result = analyser.pipeline.analyse(analyser.plan, picture.frame(), asking_for_rows(true));
+    const std::vector<float> dark = analyser.floats(rows_column);
+    analyser.result = analyser.pipeline.analyse(analyser.plan, picture.frame(), asking_for_rows(false));
+    const std::vector<float>& corrected = analyser.floats(rows_column);
     CHECK(analyser.number("on_gpu") == int64_t{engines_on_gpu() && tile == 16});
     CHECK(analyser.number("ncs_tiles_at_limit") == 0);
     CHECK(analyser.number("ncs_max_iterations") > 0);
@@ -330,10 +334,10 @@ TEST_CASE("the noise correction stores electrons, and hands smoother rows to tom
     double rough = 0;
     double smooth = 0;
     for (size_t x = 1; x < 70; ++x) {
-        CHECK(dark.pixels[x] == static_cast<float>(picture.at(x, 20)));
-        CHECK(corrected.pixels[x] == Approx(100 + 2 * electrons[size_t{20} * 70 + x]));
-        rough += std::abs(dark.pixels[x] - dark.pixels[x - 1]);
-        smooth += std::abs(corrected.pixels[x] - corrected.pixels[x - 1]);
+        CHECK(dark[x] == static_cast<float>(picture.at(x, 20)));
+        CHECK(corrected[x] == Approx(100 + 2 * electrons[size_t{20} * 70 + x]));
+        rough += std::abs(dark[x] - dark[x - 1]);
+        smooth += std::abs(corrected[x] - corrected[x - 1]);
     }
     CHECK(smooth < 0.5 * rough);
 }

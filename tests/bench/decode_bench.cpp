@@ -5,7 +5,7 @@
 
 #include <nvcomp/lz4.h>
 
-#include "broker/simulator/standard_frames.hpp"
+#include "app/simulator/standard_frames.hpp"
 #include "gpu/bslz4.hpp"
 #include "gpu/check.hpp"
 #include "gpu/fallback.hpp"

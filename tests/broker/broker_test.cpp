@@ -1,9 +1,11 @@
-#include "broker/broker.hpp"
+#include "broker/series/broker.hpp"
 
 #include <future>
 
-#include "broker/sources/hdf5_reader.hpp"
+#include "app/techniques.hpp"
 #include "config/load.hpp"
+#include "core/error.hpp"
+#include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -29,7 +31,7 @@ std::vector<T> read_from(const SeriesReport& report, const std::string& path) {
 
 TEST_CASE("frames from several threads, through several workers and lanes, land in their own rows", "[threads]") {
     const Scratch scratch;
-    Broker broker{quiet_settings(scratch, {"compute.workers=3", "writer.frames_per_file=7"}), Broker::Mode::live};
+    Broker broker{quiet_settings(scratch, {"compute.workers=3", "writer.frames_per_file=7"}), Mode::live};
     SeriesHeader header = Picture{20, 10, PixelType::uint16}.header();
     header.frame_count = 300;
     broker.start_series(header);
@@ -53,12 +55,65 @@ TEST_CASE("frames from several threads, through several workers and lanes, land 
     }
 }
 
+/// It throws in one of its members.
+class FaultyAnalysis final : public SeriesAnalysis, public Technique {
+public:
+    explicit FaultyAnalysis(std::string member) : member_{std::move(member)} {}
+
+private:
+    void reach(const char* member) const {
+        if (member == member_) fail("a fault in {}", member);
+    }
+    void read_settings(const SettingsGroup& /*analysis*/, TypeMap& /*into*/) const override {}
+    SeriesAnalyses begin(const SeriesContext& /*series*/, const PlanPtr& /*plan*/) override {
+        reach("begin");
+        return {std::make_shared<FaultyAnalysis>(member_)};
+    }
+    void admit(const Frame& /*frame*/, const Plan& /*plan*/, FrameContext& /*context*/) override { reach("admit"); }
+    void take(const FrameResult& /*result*/, const FrameRecord& /*record*/) override { reach("take"); }
+    void tick() override { reach("tick"); }
+    void close(const RangeSet& /*arrived*/) override { reach("close"); }
+    std::vector<SeriesResult> finish(const std::atomic<bool>& /*input_stalled*/) override {
+        reach("finish");
+        return {};
+    }
+    void describe(SeriesReport& report) const override {
+        reach("describe");
+        report.values.push_back(SeriesResult::number("/entry/faulty/sum", 1));
+    }
+
+    const std::string member_;
+};
+
+TEST_CASE("a technique that throws costs its own results, but no frame and no verdict", "[threads]") {
+    const Scratch scratch;
+    const std::string member = GENERATE("begin", "admit", "take", "tick", "close", "finish", "describe");
+    std::vector<TechniquePtr> techniques = standard_techniques();
+    techniques.push_back(std::make_shared<FaultyAnalysis>(member));
+    Broker broker{load_settings({.assignments = {assignment("writer.directory", scratch.path()), "compute.device=cpu"},
+                                 .declarations = std::make_shared<const Techniques>(techniques)}),
+                  Mode::offline};
+    const Picture picture{20, 10, PixelType::uint16, 3};
+    SeriesHeader header = picture.header();
+    header.frame_count = 2;
+    broker.start_series(header);
+    broker.add_frame(picture.frame(0));
+    broker.tick(false);
+    broker.add_frame(picture.frame(1));
+    const SeriesReport report = verdict_of(broker);
+    CHECK(report.verdict == Verdict::complete);
+    CHECK(read_from<int64_t>(report, "/entry/image/pixel_sum") == std::vector<int64_t>{600, 600});
+    CHECK(report.values.empty());
+    CHECK(std::ranges::count(report.warnings, "some results of the whole series are absent: a fault in " + member) ==
+          1);
+}
+
 TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped are not blanks", "[threads]") {
     const Scratch scratch;
     const std::string veto = GENERATE("off", "drop");
     const SettingsPtr settings = quiet_settings(
         scratch, {"compute.workers=1", "input.buffer_MB=1", "analysis.veto.mode=" + veto, "analysis.veto.wait_s=0.05"});
-    Broker broker{settings, Broker::Mode::live};
+    Broker broker{settings, Mode::live};
     const Picture picture{500, 250, PixelType::uint16, 3};
     SeriesHeader header = picture.header();
     header.frame_count = 10;

@@ -1,4 +1,4 @@
-#include "broker/series/camera_series.hpp"
+#include "broker/sequencer/camera_series.hpp"
 
 #include <map>
 
@@ -27,8 +27,7 @@ struct CameraScene {
         : cameras{{.first_frame = rule, .end_grace_s = 1}, tracker, [this] { return prepared; }, stray} {}
 
     void prepare(std::optional<uint64_t> frames, std::optional<uint64_t> first = {}) {
-        prepared =
-            std::make_shared<Booking>(Booking{.preparation = {.frames = frames, .first_frame = first}, .booked = now});
+        prepared = std::make_shared<Preparation>(Preparation{.frames = frames, .first_frame = first, .accepted = now});
     }
     CameraFrame frame(uint64_t number) const {
         CameraFrame made{picture.frame(number)};
@@ -51,14 +50,14 @@ struct CameraScene {
     }
     std::shared_ptr<SeriesSink> open(HeaderPtr& header) {
         SeriesHeader agreed = *header;
-        if (prepared) std::exchange(prepared, nullptr)->preparation.apply(agreed);
+        if (prepared) std::exchange(prepared, nullptr)->apply(agreed);
         header = std::make_shared<const SeriesHeader>(agreed);
         return series.emplace_back(std::make_shared<Sink>());
     }
 
     Picture picture{4, 3, PixelType::uint16, 5};
     bool counts_from_zero = false;
-    BookingPtr prepared;
+    PreparationPtr prepared;
     std::vector<std::shared_ptr<Sink>> series;
     Numbers strays;
     Clock::time_point now;

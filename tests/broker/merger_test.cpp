@@ -1,4 +1,4 @@
-#include "broker/ranks/merger.hpp"
+#include "broker/sequencer/merger.hpp"
 
 #include <map>
 #include <random>
@@ -8,7 +8,6 @@
 namespace beambroker::test {
 namespace {
 
-using namespace ranks;
 using namespace std::chrono_literals;
 
 constexpr auto merger_grace = 1s;

@@ -1,8 +1,8 @@
 #include <array>
 #include <deque>
 
-#include "broker/ranks/held_frames.hpp"
-#include "broker/ranks/messages.hpp"
+#include "broker/cluster/held_frames.hpp"
+#include "broker/cluster/messages.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -76,9 +76,9 @@ TEST_CASE("rank 0 hears all of a frame but its pixels", "[threads]") {
     frame.message.parts = {frame.images.front().chunk};
     frame.angle_deg = 12.5;
     frame.user_data_json = R"({"monitor": 3})";
-    send(job.member, news::Arrived{.ticket = 4, .bytes = frame.message.size(), .frame = frame});
+    send(job.member, to_leader::Arrived{.ticket = 4, .bytes = frame.message.size(), .frame = frame});
 
-    const auto heard = std::get<news::Arrived>(next_news(job.leader, 1).value());
+    const auto heard = std::get<to_leader::Arrived>(receive_from_member(job.leader, 1).value());
     CHECK((heard.ticket == 4 && heard.bytes == 1'000'000 && heard.frame.id == 9 && heard.frame.angle_deg == 12.5));
     CHECK(heard.frame.user_data_json == frame.user_data_json);
     CHECK((heard.frame.images.at(0).width == 5 && heard.frame.images.at(0).chunk.size() == 0));

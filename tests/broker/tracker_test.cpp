@@ -1,4 +1,4 @@
-#include "broker/series/tracker.hpp"
+#include "broker/sequencer/tracker.hpp"
 
 #include <algorithm>
 #include <set>
@@ -212,7 +212,7 @@ struct Opening final : SeriesSink {
     bool had_end = false;  ///< also after it closed
     bool aborted = false;
     std::optional<Clock::time_point> deadline;  ///< from its first end, abort or successor on
-    Clock::duration patience = grace;
+    Clock::duration frame_wait = grace;
 
     void take(const Frame& frame, std::optional<Refusal> refusal) {
         RC_ASSERT(!tally.has_value());
@@ -314,7 +314,7 @@ private:
     }
 
     void doom(Opening& opening) const {
-        opening.patience = grace;
+        opening.frame_wait = grace;
         opening.deadline = std::min(opening.deadline.value_or(Clock::time_point::max()), now_ + grace);
     }
 
@@ -324,7 +324,7 @@ private:
         if (std::exchange(opening->had_end, true) && !is_open) early_.push_back({key, std::nullopt, now_, true});
         if (!is_open) return;
         opening->ended = true;
-        opening->patience = grace;
+        opening->frame_wait = grace;
         if (!opening->aborted) opening->deadline = now_ + grace;
     }
 
@@ -334,8 +334,8 @@ private:
             if (early.key != opening.header.key || early.serial) continue;
             if (!early.repeats) hear_end(early.key, is_open);
             if (!early.repeats && now_ - early.came <= grace) continue;
-            opening.patience = std::max<Clock::duration>(2 * (now_ - early.came), 5s);
-            opening.deadline = now_ + opening.patience;
+            opening.frame_wait = std::max<Clock::duration>(2 * (now_ - early.came), 5s);
+            opening.deadline = now_ + opening.frame_wait;
         }
     }
 
@@ -380,7 +380,7 @@ private:
         }
         homes_.push_back(home);
         if (home == nullptr) return;
-        if (home->deadline && !home->aborted) home->deadline = now_ + home->patience;
+        if (home->deadline && !home->aborted) home->deadline = now_ + home->frame_wait;
         RC_ASSERT(home->tally.has_value() == is_full(*home));
     }
 

@@ -1,4 +1,4 @@
-#include "broker/live/trends.hpp"
+#include "broker/publish/trends.hpp"
 
 #include <cmath>
 

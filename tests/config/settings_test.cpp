@@ -2,13 +2,14 @@
 #include "config/overrides.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
+#include "tests/support/techniques.hpp"
 
 namespace beambroker::test {
 namespace {
 
 SettingsPtr load_text(std::string_view text) {
     const Scratch scratch;
-    SettingsSources sources;
+    SettingsSources sources{.declarations = all_techniques()};
     sources.files = {scratch.write("beamline.json", text)};
     return load_settings(sources);
 }
@@ -26,15 +27,15 @@ TEST_CASE("an empty object gives the documented defaults") {
     CHECK(settings->publish.results == "tcp://127.0.0.1:5601");
     CHECK(settings->publish.preview == "tcp://127.0.0.1:5602");
     CHECK(settings->status_endpoint == "tcp://127.0.0.1:5600");
-    CHECK(settings->analysis.azint.binning.bins == 1000);
-    CHECK(settings->analysis.azint.binning.polarization_factor == 0.99);
-    CHECK(settings->analysis.spots.min_pixels == 3);
+    CHECK(settings->analysis.get<SharedSettings>().azint.binning.bins == 1000);
+    CHECK(settings->analysis.get<SharedSettings>().azint.binning.polarization_factor == 0.99);
+    CHECK(settings->analysis.get<SharedSettings>().spots.min_pixels == 3);
     CHECK(load_text(settings->json)->json == settings->json);
 }
 
 TEST_CASE("later files and assignments override earlier ones, key by key") {
     const Scratch scratch;
-    SettingsSources sources;
+    SettingsSources sources{.declarations = all_techniques()};
     sources.files = {scratch.write("a.json", R"({"writer": {"directory": "a", "frames_per_file": 5, "lanes": 2}})"),
                      scratch.write("b.json", R"({"writer": {"frames_per_file": 1e2}, "publish": {"preview": null}})")};
     sources.assignments = {"writer.directory=/bare/word", R"(input.endpoints=["ipc://x"])"};
@@ -118,7 +119,8 @@ TEST_CASE("a region that cannot be meant is refused with its name") {
 TEST_CASE("assignments to two keys of a region add up") {
     const SettingsPtr settings =
         settings_with({"analysis.rois.a=null", "analysis.rois.a.q_inv_A=[1,2]", "analysis.rois.a.azimuth_deg=[0,9]"});
-    CHECK(settings->analysis.rois.at("a") == Region{.q_inv_A = {{1, 2}}, .azimuth_deg = {{0, 9}}});
+    CHECK(settings->analysis.get<SharedSettings>().rois.at("a") ==
+          Region{.q_inv_A = {{1, 2}}, .azimuth_deg = {{0, 9}}});
 }
 
 TEST_CASE("series with the same masks share the merged one, and runs fit only the size that they are for") {
@@ -141,16 +143,21 @@ TEST_CASE("a change replaces or removes regions whole, and reads only the files 
     const SettingsSources sources{
         .assignments = {R"(mask.files=["m"])",
                         R"(analysis.rois={"a": {"box_px": [0, 0, 5, 9]}, "b": {"q_inv_A": [1, 2]}})"},
-        .read_map = [&](const std::string& source) { return PixelMap{source, 1, 1, {static_cast<float>(++reads)}}; }};
+        .read_map = [&](const std::string& source) { return PixelMap{source, 1, 1, {static_cast<float>(++reads)}}; },
+        .declarations = all_techniques()};
     const SettingsPtr first = load_settings(sources);
     const SettingsPtr second =
         change_settings(sources, *first, changes_in({"analysis.rois.a.circle_px=[1,2,3]", "analysis.rois.b=null"}));
     CHECK(second->version == 2);
-    CHECK(second->analysis.rois == std::map<std::string, Region>{{"a", {.circle_px = {{1, 2, 3}}}}});
+    CHECK(second->analysis.get<SharedSettings>().rois ==
+          std::map<std::string, Region>{{"a", {.circle_px = {{1, 2, 3}}}}});
     CHECK(second->mask.files == first->mask.files);
     CHECK(change_settings(sources, *second, R"({"mask": {"files": ["m"]}})")->mask.files[0]->values[0] == 2);
-    CHECK(change_settings(sources, *second, R"({"analysis": {"rois": null}})")->analysis.rois.empty());
-    CHECK(reload_settings(sources, *second)->analysis.rois == first->analysis.rois);
+    CHECK(change_settings(sources, *second, R"({"analysis": {"rois": null}})")
+              ->analysis.get<SharedSettings>()
+              .rois.empty());
+    CHECK(reload_settings(sources, *second)->analysis.get<SharedSettings>().rois ==
+          first->analysis.get<SharedSettings>().rois);
     CHECK_MENTIONS(error_of([&] { change_settings(sources, *first, R"({"writer": {"lanes": 9}})"); }),
                    "writer.lanes: only a restart");
 }

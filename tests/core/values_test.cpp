@@ -34,6 +34,9 @@ TEST_CASE("dates are read in any zone and written in UTC") {
     CHECK(in_utc("2020-01-01T00:00:00Z") == "2020-01-01T00:00:00.000Z");
     CHECK_FALSE(parse_date("yesterday"));
     CHECK_FALSE(parse_date("2020-01-01T00:00:00 or so"));
+    CHECK_FALSE(parse_date("2023-02-30T00:00:00Z"));
+    CHECK_FALSE(parse_date("9999-01-01T00:00:00Z"));
+    CHECK(format_date(Date{std::chrono::nanoseconds{999'999'900}}) == "1970-01-01T00:00:01.000Z");
 }
 
 TEST_CASE("text from outside is made safe for files and logs") {
@@ -42,6 +45,13 @@ TEST_CASE("text from outside is made safe for files and logs") {
     CHECK(printable("\xC2\x9B \xE2\x80\xAE \xE2\x81\xA6 \xE2\x80\xA8 Å–µ") == "? ? ? ? Å–µ");
     CHECK(printable("a\nb\x1B[2J\xFF") == "a?b?[2J?");
     CHECK(valid_utf8("Å \xC0\x80 \xED\xA0\x80") == "Å ?? ???");
+}
+
+TEST_CASE("only a byte-order mark makes a file's text be converted") {
+    CHECK(decode_text("\xFE\xFF\x21\x2B") == "\u212B");
+    CHECK(decode_text("\xEF\xBB\xBF\xEF\xBB\xBF\xB5m") == "\xB5m");
+    CHECK(decode_text("+/v8-a-token") == "+/v8-a-token");
+    CHECK_MENTIONS(error_of([] { decode_text("\xFF\xFE\x31"); }), "not valid UTF-16");
 }
 
 TEST_CASE("the extremes of a pixel type are never valid") {

@@ -1,4 +1,4 @@
-"""The manual's Prometheus rules, judged by promtool on what real daemons said."""
+"""The installed Prometheus rules, judged by promtool on what real daemons said."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from stream import Series, numbered_frames
 from web import LISTEN, Web
 
 ROOT = Path(__file__).parents[2]
-(RULES,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
+RULES = (ROOT / "packaging/prometheus_rules.yaml").read_text()
 FRAMES = numbered_frames(4)
 TARGET = 'job="beambroker",instance="beamline:5603"'
 UPTIME, FREE = "beambroker_uptime_seconds", "beambroker_storage_free_bytes"
@@ -105,8 +105,9 @@ def end_a_series_early(daemon):
     assert daemon.verdict()["verdict"] == "incomplete"
 
 
-def test_the_manual_shows_the_rules_that_are_installed():
-    assert (ROOT / "packaging/prometheus_rules.yaml").read_text() == RULES
+def test_the_manual_lists_the_alerts_that_are_installed():
+    listed = re.findall(r"^\| `(Beambroker\w+)` \| (\w+) ", (ROOT / "docs/reference/alarms.md").read_text(), re.M)
+    assert listed == re.findall(r"alert: (\w+).*?severity: (\w+)", RULES, re.DOTALL) != []
 
 
 def test_sound_work_a_failed_scrape_and_a_planned_restart_are_quiet(prometheus, start):

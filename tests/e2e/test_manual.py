@@ -1,14 +1,18 @@
-"""The manual's links lead somewhere, and its tutorials do what they say."""
+"""The manual's tutorials do what they say, its generated tables are up to date, and its links lead somewhere."""
 
 import json
 import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import BINARY, in_own_network
+from harness import BINARY, in_own_network, run
 
 ROOT = Path(__file__).parents[2]
+PAGES = ["README.md", "CHANGELOG.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 
 
 def follow(name, folder):
@@ -30,6 +34,7 @@ def test_the_crystallography_tutorial(tmp_path):
     assert stills["statistics"]["indexing_rate"] > 0.8
     assert stills["flagged"]["ice"] > 0
     assert {"sweep.mtz", "stills.stream"} <= {file.name for file in (tmp_path / "data/lyso").iterdir()}
+    assert "Begin crystal" in (tmp_path / "again/stills.stream").read_text()
 
 
 @pytest.mark.slow
@@ -48,20 +53,66 @@ def test_the_tomography_tutorial(tmp_path):
     assert scan["tomography"]["rotation_axis_px"] == pytest.approx(270.4, abs=0.3)
 
 
+def test_the_tables_of_settings_and_routes_are_up_to_date():
+    command = [sys.executable, ROOT / "docs/generate_reference.py", "--check", BINARY]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_examples_of_settings_are_accepted(tmp_path):
+    groups = json.loads(run("check-config", "--schema").stdout)["properties"].keys()
+    blocks = [block for page in PAGES for block in re.findall(r"```json\n(.*?)```", (ROOT / page).read_text(), re.S)]
+    examples = [block for block in blocks if json.loads(block).keys() & groups]
+    assert examples
+    for example in examples:
+        (tmp_path / "example.json").write_text(example)
+        run("check-config", tmp_path / "example.json")
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The manual as the package has it, from a project that compiles nothing."""
+    if not shutil.which("cmake") or not shutil.which("ninja"):
+        pytest.skip("there is no cmake or no ninja")
+    folder = tmp_path_factory.mktemp("manual").resolve()
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(manual NONE)
+        set(PROJECT_SOURCE_DIR "{ROOT}")
+        set(CMAKE_INSTALL_DOCDIR doc)
+        include("{ROOT}/packaging/manual.cmake")
+    """)
+    for arguments in (["-S", folder, "-B", "build", "-G", "Ninja"], ["--install", "build", "--prefix", folder]):
+        subprocess.run(["cmake", *arguments], cwd=folder, check=True, timeout=600)
+    return folder / "doc"
+
+
 def prose(page):
     return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
 
 
-def test_every_link_leads_to_a_file_and_a_heading_and_the_readme_lists_every_page():
-    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]
-    broken = []
-    for page in pages:
-        for link in re.findall(r"\]\((?!http)([^)\s]+)\)", prose(page)):
-            path, _, anchor = link.partition("#")
-            target = page.parent / path if path else page
-            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE) if anchor and target.exists() else []
-            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-            if not target.exists() or (anchor and anchor not in anchors):
-                broken.append(f"{page.name}: {link}")
-    assert broken == []
-    assert [page.name for page in pages[1:] if f"({page.relative_to(ROOT)})" not in prose(pages[0])] == []
+def links_in(page):
+    """Each link as it is written, with the file and the anchor that it leads to."""
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        yield link, (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_in_the_installed_manual_leads_to_a_file_and_a_heading(installed, page):
+    dead = [
+        link
+        for link, target, anchor in links_in(installed / page)
+        if not (target.is_file() and target.is_relative_to(installed)) or (anchor and anchor not in anchors_in(target))
+    ]
+    assert dead == [], "only the manual is installed, so name any other file as code instead of linking to it"
+
+
+def test_the_index_lists_every_page():
+    listed = {target for _, target, _ in links_in(ROOT / "docs/README.md")}
+    assert [page for page in PAGES if (ROOT / page).resolve() not in listed] == ["README.md", "docs/README.md"]

@@ -23,20 +23,24 @@ ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.slow
 
 NOT_RUN_HERE = {
-    ("docs/building.md", "./run build"): "CI's build step",
-    ("docs/testing.md", "./run test"): "it is what runs these tests",
+    ("docs/how-to/build.md", "./run build"): "CI's build step",
+    ("docs/how-to/test.md", "./run test"): "it is what runs these tests",
     ("README.md", "./run demo"): "tests/bare_check.sh",
-    ("docs/deployment.md", "./run deb"): "tests/package_check.sh, which unpacks the package instead of installing it",
-    ("docs/deployment.md", "cmake --install"): "it changes the machine; tests/bare_check.sh installs into a folder",
-    ("docs/deployment.md", "./run bundle"): "tests/package_check.sh",
-    ("docs/access.md", "sudo install"): "it changes the machine",
-    ("docs/contributing.md", "mkdir analysis/bright"): "it changes the checkout; unit_tests has the stage",
-    ("docs/page.md", "npm ci"): "test_page.py and CI's format step",
-    ("docs/fft.md", "fft-probe"): "it needs a GPU; gpu_tests runs the probe",
-    ("docs/performance.md", "--frame typical"): "it needs a GPU; tests/gpu_check.sh",
-    ("docs/python.md", "pip install"): "test_python_install.py",
+    (
+        "docs/how-to/deploy.md",
+        "./run deb",
+    ): "tests/package_check.sh, which unpacks the package instead of installing it",
+    ("docs/how-to/deploy.md", "cmake --install"): "it changes the machine; tests/bare_check.sh installs into a folder",
+    ("docs/how-to/deploy.md", "./run bundle"): "tests/package_check.sh",
+    ("docs/how-to/access.md", "sudo install"): "it changes the machine",
+    ("docs/contributing.md", "cp -r tests/example"): "it changes the checkout; test_techniques.py runs the example",
+    ("docs/how-to/test.md", "tests/fuzz/run.sh"): "it builds and runs for over an hour; unit_tests runs its targets",
+    ("docs/how-to/test.md", "npm ci"): "test_page.py and CI's format step",
+    ("docs/reference/fft.md", "fft-probe"): "it needs a GPU; gpu_tests runs the probe",
+    ("docs/reference/performance.md", "--frame typical"): "it needs a GPU; tests/gpu_check.sh",
+    ("docs/how-to/python.md", "pip install"): "test_python_install.py",
     ("python/README.md", "pip install"): "test_python_install.py",
-    ("docs/scaling.md", "sbatch"): "it needs a Slurm cluster",
+    ("docs/how-to/scale-out.md", "sbatch"): "it needs a Slurm cluster",
 }
 # A command that goes on until it is stopped is put in the background, as if in another terminal.
 SHELL = f"""
@@ -128,7 +132,7 @@ def test_the_readme(follow, tmp_path, real_data, cbf_file):
     assert "radius_polar" in said
 
 
-@script(example("docs/access.md", ">token", {"HOST": "127.0.0.1"}))
+@script(example("docs/how-to/access.md", ">token", {"HOST": "127.0.0.1"}))
 def test_a_token(follow):
     assert replies_in(follow()) == [{"ok": True, "aborted": []}]
 
@@ -136,7 +140,7 @@ def test_a_token(follow):
 @script(
     "beambroker serve",
     example(
-        "docs/beam.md",
+        "docs/how-to/find-beam.md",
         "apply_proposals",
         {"# then record some frames": "; beambroker simulate --beam-stop --frames 8; beambroker ctl wait series_id=1"},
     ),
@@ -147,7 +151,7 @@ def test_the_beams_proposals(follow):
 
 @script(
     example(
-        "docs/cameras.md",
+        "docs/how-to/cameras.md",
         "input.socket=sub",
         {
             "camera:1234": "127.0.0.1:1234",
@@ -168,7 +172,7 @@ def test_a_camera(follow):
 @script(
     f"{SEND} &",
     example(
-        "docs/commands.md",
+        "docs/how-to/simulate.md",
         "--record",
         {"DETECTOR": "127.0.0.1", "\nbeambroker": "\nwait; beambroker serve; beambroker"},
     ),
@@ -180,8 +184,8 @@ def test_recording_and_replaying(follow):
 
 @script(
     """echo '{"site": {"instrument": "MX1"}}' >site.json; echo '{"site": {"instrument": "MX2"}}' >today.json""",
-    example("docs/configuration.md", "-c site.json", {"/data/run7": "run7"}),
-    example("docs/configuration.md", "ctl reload"),
+    example("docs/how-to/configure.md", "-c site.json", {"/data/run7": "run7"}),
+    example("docs/how-to/configure.md", "ctl reload"),
     "beambroker ctl settings",
 )
 def test_settings_files_and_live_changes(follow):
@@ -190,9 +194,14 @@ def test_settings_files_and_live_changes(follow):
     assert (now["settings"]["site"]["instrument"], now["settings"]["analysis"]["spots"]["min_pixels"]) == ("MX2", 2)
 
 
-@script("beambroker serve", example("docs/crystallography.md", "stills/*.cbf"))
-def test_indexing(follow, tmp_path, cbf_file):
-    assert replies_in(follow())[0]["ok"]
+@script(
+    "beambroker serve",
+    example("docs/how-to/index-crystals.md", "stills/*.cbf"),
+    example("docs/how-to/hit-veto.md", "veto.mode=mark"),
+)
+def test_indexing_and_the_hit_veto(follow, tmp_path, cbf_file):
+    changed, prepared = replies_in(follow())
+    assert changed["ok"] and prepared["ready"]
     with h5py.File(tmp_path / "out/thau_master.h5") as master:
         assert master["entry/MX/imageIndexed"][0] == 1
 
@@ -200,24 +209,42 @@ def test_indexing(follow, tmp_path, cbf_file):
 @script(
     "beambroker serve --set writer.directory=.",
     f"{SEND} --series-id 7; beambroker ctl wait series_id=7 >/dev/null",
-    in_python(example("docs/files.md", "series_7_master.h5"), "print(image.shape, len(x) > 10)"),
+    example("docs/how-to/process-files.md", "series_7_master.h5"),
+    in_python(example("docs/reference/output-files.md", "series_7_master.h5"), "print(image.shape, len(x) > 10)"),
     "beambroker simulate --frames 1 --endpoint tcp://127.0.0.1:1234 &",
     "beambroker replay --record kept.cbor --endpoint tcp://127.0.0.1:1234 >/dev/null",
-    in_python("import cbor2; path = 'kept.cbor'", example("docs/files.md", "cbor2.loads"), "print(len(entries))"),
+    in_python(
+        "import cbor2; path = 'kept.cbor'",
+        example("docs/reference/output-files.md", "cbor2.loads"),
+        "print(len(entries))",
+    ),
 )
-def test_reading_the_files(follow):
+def test_reading_the_files_and_processing_them_again(follow, tmp_path):
     assert follow().splitlines()[-2:] == ["(512, 1028) True", "3"]
+    with h5py.File(tmp_path / "again/series_7_master.h5") as master:
+        assert json.loads(master["entry/beambroker/settings"][()])["analysis"]["spots"]["min_pixels"] == 2
+
+
+@script(example("docs/reference/commands.md", "--help"), example("docs/reference/settings.md", "--print"))
+def test_looking_up_options_and_settings(follow):
+    said = follow()
+    assert "--scan-plan" in said
+    assert replies_in(said)[0]["analysis"]["spots"]["min_pixels"] == 2
 
 
 @script(
-    example("docs/http.md", "curl"), "echo", example("docs/page.md", "then open"), "curl -sI localhost:5603/metrics"
+    example("docs/how-to/live-page.md", "then open"),
+    example("docs/how-to/operate.md", "ctl history"),
+    example("docs/reference/http.md", "curl"),
+    "curl -sI localhost:5603/metrics",
 )
-def test_http(follow):
+def test_watching_the_daemon_and_http(follow):
     said = follow()
+    assert replies_in(said) == [{"ok": True, "history": []}]
     assert '"state":"idle"' in said and '{"ok":true,"settings_version":2' in said
 
 
-@script(example("docs/inputs.md", "ceria.poni"))
+@script(example("docs/reference/input-files.md", "ceria.poni"))
 def test_a_dataset_with_a_calibration(follow, tmp_path, real_data):
     shutil.copytree(real_data / "ceria-powder", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     tmp_path.chmod(0o700)
@@ -232,7 +259,7 @@ def write_tiff(path, frames):
     first.save(path, save_all=True, append_images=rest)
 
 
-@script(example("docs/inputs.md", "--scan-plan"))
+@script(example("docs/how-to/process-files.md", "--scan-plan"))
 def test_a_scan_in_tiff_files(follow, tmp_path):
     (tmp_path / "projections").mkdir()
     # A rod of radius 6 that lies 12 pixels from the axis, and attenuates by 0.05 a pixel.
@@ -247,8 +274,7 @@ def test_a_scan_in_tiff_files(follow, tmp_path):
 
 
 @script(
-    example("docs/ncs.md", "beambroker calibrate"),
-    example("docs/ncs.md", "ncs.enabled=true"),
+    example("docs/how-to/correct-noise.md", "beambroker calibrate"),
     "beambroker replay dim.h5; beambroker ctl wait series_id=1",
 )
 def test_calibrating_a_camera_and_correcting_its_noise(follow, tmp_path):
@@ -262,7 +288,7 @@ def test_calibrating_a_camera_and_correcting_its_noise(follow, tmp_path):
         assert np.median(master["entry/ncs/data"][0]) == pytest.approx(50, rel=0.05)
 
 
-@script(example("docs/nufft.md", "nufft forward"))
+@script(example("docs/reference/nufft.md", "nufft forward"))
 def test_the_non_uniform_fft(follow, tmp_path):
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file["modes"], file["nodes"], file["values"] = np.ones((4, 4)), np.zeros((3, 2)), np.ones(3)
@@ -276,7 +302,7 @@ def test_the_non_uniform_fft(follow, tmp_path):
     "beambroker serve --set writer.flush_interval_s=0.05",
     "beambroker simulate --detector 500K --frames 1000 &",
     "beambroker ctl wait flushed=2 >/dev/null; kill -9 $(jobs -p); wait",
-    example("docs/operation.md", "recover /data", {"sudo -u beambroker ": "", "/data": "data"}),
+    example("docs/how-to/recover.md", "recover /data", {"sudo -u beambroker ": "", "/data": "data"}),
 )
 def test_recovery(follow, tmp_path):
     follow()
@@ -291,7 +317,7 @@ def test_recovery(follow, tmp_path):
         "entries = [{'message': image, 'reason': '', 'time': ''} for image in series.images([0, 1])]",
         "open('recovery_20240506T070809Z.cbor', 'wb').write(b''.join(map(cbor2.dumps, entries)))",
     ),
-    example("docs/operation.md", "recover recovery_"),
+    example("docs/how-to/recover.md", "recover recovery_"),
 )
 def test_frames_without_a_start(follow):
     assert "recovery_20240506T070809Z_1_frames_2_master.h5" in follow()
@@ -299,7 +325,7 @@ def test_frames_without_a_start(follow):
 
 @script(
     example(
-        "docs/performance.md",
+        "docs/how-to/benchmark.md",
         "--only engine --input",
         {"compute.device=gpu --directory /data": "compute.device=auto --directory . --only writer --write-MB 20"}
         | {"bench ": "bench --seconds 0.05 --distinct 2 "},
@@ -312,13 +338,19 @@ def test_the_benchmark(follow, cbf_file):
 
 @script(
     "beambroker serve",
-    in_python(ARM, example("docs/python.md", "require_complete()"), example("docs/python.md", "client.results()")),
+    in_python(
+        ARM,
+        example("docs/how-to/python.md", "require_complete()"),
+        example("docs/how-to/python.md", "client.results()"),
+        example("docs/reference/python.md", "status.health"),
+    ),
 )
 def test_the_python_client(follow):
-    verdict, *frames = follow().splitlines()
+    verdict, *frames, status = follow().splitlines()
     assert re.fullmatch(r"complete /.*/visit7/lyso_1_master.h5 \[\]", verdict)
     assert sum(line.endswith("(1000,) (1000,)") for line in frames) == 3
     assert "(512, 1028)" in frames[-1]
+    assert re.fullmatch(r"(ok|warning) \d+", status)
 
 
 @script(
@@ -338,7 +370,7 @@ def test_the_python_packages_readme(follow):
         "from beambroker import Client; from test_python_bluesky import Detector, Device, Done",
         "client, motor, detector = Client('tcp://127.0.0.1:5600'), Device('motor'), Detector(None)",
         "detector.trigger = detector.kickoff = lambda: arm_and_trigger() or Done()",
-        example("docs/python.md", "RunEngine"),
+        example("docs/how-to/bluesky.md", "RunEngine"),
         "print(*(series.verdict for series in client.history()))",
     ),
 )
@@ -347,7 +379,7 @@ def test_bluesky(follow):
     assert follow().split() == ["complete"] * 7
 
 
-@script(example("docs/saxs.md", "beambroker model"))
+@script(example("docs/reference/ellipsoid.md", "beambroker model"))
 def test_the_model(follow):
     at_zero, further_out = json.loads(follow())["I"]
     assert at_zero > further_out > 0
@@ -357,7 +389,7 @@ def test_the_model(follow):
     "beambroker demo --detector 500K --frames 8 -o . >/dev/null",
     "ln -s series_1_master.h5 run7_master.h5; echo {} >beamline.json",
     example(
-        "docs/scaling.md",
+        "docs/how-to/scale-out.md",
         "mpirun --bind-to",
         {"/shared/out": "out", "node1,node2": "localhost:2", "beamline.json": "beamline.json 2>log &"},
     ),
@@ -382,11 +414,13 @@ def scan(series_id):
     "beambroker serve",
     in_python(
         ARM,
-        example("docs/scans.md", "def do(", {"# Arm and trigger the detector here.": "arm_and_trigger()"}),
+        example("docs/how-to/run-scans.md", "def do(", {"# Arm and trigger the detector here.": "arm_and_trigger()"}),
         GRID,
         "detector.bind('tcp://127.0.0.1:31001')",
         example(
-            "docs/scans.md", "pair_with", {"# Scan here.": "scan(2)", "# Turn the sample, and scan again.": "scan(3)"}
+            "docs/how-to/grid-scans.md",
+            "pair_with",
+            {"# Scan here.": "scan(2)", "# Turn the sample, and scan again.": "scan(3)"},
         ),
     ),
 )
@@ -396,7 +430,7 @@ def test_a_scan_system_in_python(follow):
     assert np.abs(json.loads(crystal)) == pytest.approx([340, 50, 50])
 
 
-@script("beambroker serve", example("docs/scans.md", "mode=0640", {"mode=0640": f"mode=0640; {SEND}"}))
+@script("beambroker serve", example("docs/how-to/run-scans.md", "mode=0640", {"mode=0640": f"mode=0640; {SEND}"}))
 def test_a_scan_system_in_the_shell(follow, tmp_path):
     assert verdicts_in(follow()) == ["complete"]
     assert (tmp_path / "data/visit7/lyso_1_master.h5").stat().st_mode & 0o777 == 0o640
@@ -404,27 +438,26 @@ def test_a_scan_system_in_the_shell(follow, tmp_path):
 
 @script(
     "beambroker serve",
-    in_python(example("docs/sockets.md", "zmq.REQ")),
+    in_python(example("docs/reference/status.md", "zmq.REQ")),
     "beambroker simulate --detector 500K --frames 1000 --rate 10 &",
-    in_python(example("docs/sockets.md", "zmq.SUB", {'"spot_count"))': '"spot_count")); raise SystemExit'})),
+    in_python(example("docs/reference/sockets.md", "zmq.SUB", {'"spot_count"))': '"spot_count")); raise SystemExit'})),
 )
 def test_the_sockets(follow):
     assert re.fullmatch(r"None\n\d+ \d+\n", follow())
 
 
-@script(example("docs/tomography.md", "demo tomography", {"CAMERA": "127.0.0.1", "config/": f"{ROOT}/config/"}))
+@script(example("docs/how-to/reconstruct-slices.md", "tooth.h5", {"CAMERA": "127.0.0.1", "config/": f"{ROOT}/config/"}))
 def test_tomography(follow, tmp_path, real_data):
     shutil.copy(real_data / "tomography/tooth.h5", tmp_path)
-    assert len(re.findall("series 1 is complete: ", follow())) == 2
+    assert "series 1 is complete: " in follow()
     with h5py.File(tmp_path / "out/tooth_master.h5") as master:
         assert master["entry/tomography/slice"].ndim == 2
 
 
 def test_no_example_is_left_out():
     """test_manual.py follows the tutorials."""
-    pages = [
-        str(path.relative_to(ROOT)) for pattern in ("*.md", "docs/*.md", "python/*.md") for path in ROOT.glob(pattern)
-    ]
+    paths = [path for pattern in ("*.md", "docs/**/*.md", "python/*.md") for path in ROOT.glob(pattern)]
+    pages = [str(path.relative_to(ROOT)) for path in paths if path.parent.name != "tutorials"]
     excused = {(page, text) for page, words in NOT_RUN_HERE for text in examples_in(page) if words in text}
     assert len(excused) == len(NOT_RUN_HERE)
     assert {(page, text) for page in pages for text in examples_in(page)} - quoted - excused == set()

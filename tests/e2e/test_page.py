@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import BINARY, run
 
-WEB = Path(__file__).parents[2] / "broker/web"
+WEB = Path(__file__).parents[2] / "web"
 pytestmark = pytest.mark.slow
 
 

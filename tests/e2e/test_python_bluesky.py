@@ -270,7 +270,8 @@ def test_without_files_the_events_have_results_and_no_image(daemon, engine, docu
 
 def test_the_manuals_examples_run(daemon, monkeypatch):
     monkeypatch.delenv("BEAMBROKER_TOKEN_FILE", raising=False)
-    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    guides = Path(__file__).parents[2] / "docs/how-to"
+    manual = (guides / "python.md").read_text() + (guides / "bluesky.md").read_text()
     code = "".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
     code, clients = re.subn(r"Client\(.*\)", f"Client({daemon.endpoint!r})", code)
     assert clients == 1

@@ -1,10 +1,13 @@
 """The Python package's commands, against the daemon."""
 
+import ast
+import graphlib
 import json
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import beambroker as bb
 import numpy as np
@@ -92,6 +95,22 @@ def test_every_typed_attribute_is_a_key_that_the_daemon_sends(daemon):
     for record in [*records, applied]:
         assert set(type(record).__annotations__) <= set(record), record
     assert (applied.applied, client.proposals().beam["frames"]) == (["hot_pixels"], 6)
+
+
+def test_a_series_gives_its_values_as_results_and_stays_a_mapping():
+    values = {"toy/total": {"value": 3, "unit": "counts", "description": ""}}
+    series = bb.Series({"values": values})
+    assert (series.results, list(series.values()), bb.Series({}).results) == (values, [values], {})
+
+
+def test_the_modules_of_the_package_import_each_other_in_no_cycle():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    imports = {}
+    for path in Path(bb.__file__).parent.glob("*.py"):
+        nodes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)]
+        imports[path.stem] = {node.module or name.name for node in nodes if node.level for name in node.names}
+    assert "_subscription" in imports["_client"]
+    graphlib.TopologicalSorter(imports).prepare()  # It raises CycleError, which names the modules.
 
 
 def test_the_client_has_every_command_of_the_daemon(daemon):

@@ -13,7 +13,7 @@ from test_manual_examples import examples_in
 pytestmark = pytest.mark.slow
 
 VISIT = 4242
-(PREPARE,) = [line for text in examples_in("docs/scans.md") for line in text.splitlines() if "mode=0640" in line]
+(PREPARE,) = [line for line in "".join(examples_in("docs/how-to/run-scans.md")).splitlines() if "mode=0640" in line]
 MAIN_PID = "systemctl show --value -p MainPID beambroker"
 
 
@@ -109,7 +109,7 @@ def test_a_sender_is_reached_through_a_socket_in_tmp(host):
 
 
 def test_the_token_can_be_read_under_another_group(host):
-    (make_token,) = [text for text in examples_in("docs/access.md") if "sudo install" in text]
+    (make_token,) = [text for text in examples_in("docs/how-to/access.md") if "sudo install" in text]
     host.configure(access={"token_file": "/etc/beambroker/token"})
     host.drop_in("Group=visit7")
     host.start(make_token.replace("sudo ", ""))

@@ -5,9 +5,9 @@
 #include <turbojpeg.h>
 #include <zlib.h>
 
-#include "broker/stream/camera_adzmq.hpp"
-#include "broker/stream/camera_codecs.hpp"
 #include "core/error.hpp"
+#include "input/stream/camera_adzmq.hpp"
+#include "input/stream/camera_codecs.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace beambroker::fuzz {

@@ -6,16 +6,12 @@
 #include <tiffio.h>
 #include <zlib.h>
 
-#include "broker/sources/cbf.hpp"
-#include "broker/sources/edf.hpp"
-#include "broker/sources/edf_frames.hpp"
-#include "broker/sources/fit2d_mask.hpp"
-#include "broker/sources/npy.hpp"
-#include "broker/sources/png_file.hpp"
-#include "broker/sources/tiff.hpp"
-#include "broker/sources/tiff_reader.hpp"
-#include "broker/sources/unpack.hpp"
 #include "core/error.hpp"
+#include "input/files/edf.hpp"
+#include "input/files/formats.hpp"
+#include "input/files/map_formats.hpp"
+#include "input/files/tiff_reader.hpp"
+#include "input/unpack.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace beambroker::fuzz {

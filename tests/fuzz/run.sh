@@ -20,7 +20,8 @@ fi
 
 install_missing "${build_packages[@]}" clang-19 libclang-rt-19-dev
 CC=clang-19 CXX=clang++-19 cmake -S "$root" -B "$build" -G Ninja --log-level=NOTICE \
-    -DBEAMBROKER_FUZZ=ON -DBEAMBROKER_CUDA=OFF -DBEAMBROKER_SANITIZE=address,undefined,fuzzer-no-link \
+    -DBEAMBROKER_FUZZ=ON -DBEAMBROKER_CUDA=OFF -DBEAMBROKER_WEB=OFF -DBEAMBROKER_MPI=OFF \
+    -DBEAMBROKER_SANITIZE=address,undefined,fuzzer-no-link \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS" >/dev/null
 cmake --build "$build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target fuzzer -- --quiet
 

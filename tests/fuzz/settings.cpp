@@ -1,17 +1,19 @@
 #include <nlohmann/json.hpp>
 #include <sched.h>
 
+#include "analysis/crystallography/grid/request.hpp"
+#include "app/bench/spot_file.hpp"
 #include "broker/control/preparation.hpp"
-#include "broker/seats.hpp"
-#include "broker/sources/curve_file.hpp"
-#include "broker/sources/spot_file.hpp"
-#include "broker/stream/json_text.hpp"
-#include "broker/stream/scan_json.hpp"
+#include "broker/executor/placement.hpp"
+#include "config/json_text.hpp"
 #include "config/load.hpp"
 #include "config/poni.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/curves/curve_file.hpp"
+#include "input/scan_json.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tests/support/techniques.hpp"
 #include "writer/series_name.hpp"
 
 namespace beambroker::fuzz {
@@ -32,6 +34,7 @@ PixelMap any_map(const std::string& source) {
 
 void load(SettingsSources sources) {
     sources.read_map = any_map;
+    sources.declarations = test::all_techniques();
     const SettingsPtr settings = load_settings(sources);
     const SettingsPtr again = must([&] { return change_settings(sources, *settings, "{}"); });
     require(again->json == settings->json, "an empty change changes nothing");
@@ -44,7 +47,7 @@ void read_settings_file(ByteSpan input) {
 }
 
 Inputs settings_files() {
-    json defaults = json::parse(load_settings({})->json);
+    json defaults = json::parse(load_settings({.declarations = test::all_techniques()})->json);
     defaults["geometry"].erase("poni_file");
     return texts({"\xEF\xBB\xBF{ // a comment\r\n\"writer\": {\"frames_per_file\": 1e2} /* another */ }",
                   defaults.dump(),
@@ -89,19 +92,21 @@ void read_request(ByteSpan input) {
                         "prepare",
                         {"name", "group", "mode", "sample", "goniometer", "metadata", "frames", "series_id",
                          "request_id", "expires_s", "settings", "grid", "saxs", "tomography", "first_frame"}};
-    const Preparation preparation = read_preparation(fields, {.read_map = any_map});
+    const Preparation preparation =
+        read_preparation(fields, {.read_map = any_map, .declarations = test::all_techniques()});
     require(preparation.access.mode.value_or(0) <= 0777, "a mode has only permission bits");
-    if (const std::optional<Grid>& grid = preparation.grid) {
-        const uint64_t last = grid->cells() - 1;
-        require(preparation.frames == grid->cells() && last < Grid::most_cells, "a grid has a frame for each cell");
-        require(grid->frame_of(grid->cell_of(last)) == last, "a frame's cell leads back to it");
+    if (const json* given = fields.find("grid")) {
+        const Grid grid = read_grid(*given);
+        const uint64_t last = grid.cells() - 1;
+        require(preparation.frames == grid.cells() && last < Grid::most_cells, "a grid has a frame for each cell");
+        require(grid.frame_of(grid.cell_of(last)) == last, "a frame's cell leads back to it");
     }
     if (const ScanPlanPtr& plan = preparation.scan_plan) {
         const nlohmann::json worded = to_json(*plan);
         require(preparation.frames == plan->frames(), "a plan gives the frame count");
         require(to_json(*must([&] { return read_scan_plan(worded); })) == worded, "a plan reads as it was written");
     }
-    static const SettingsPtr defaults = load_settings({});
+    static const SettingsPtr defaults = load_settings({.declarations = test::all_techniques()});
     if (preparation.own_settings) preparation.own_settings(*defaults);
 }
 

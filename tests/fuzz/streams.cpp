@@ -4,14 +4,14 @@
 #include <nlohmann/json.hpp>
 #include <zlib.h>
 
-#include "broker/stream/camera_writer.hpp"
-#include "broker/stream/cbor_reader.hpp"
-#include "broker/stream/cbor_writer.hpp"
-#include "broker/stream/dialect.hpp"
-#include "broker/stream/message.hpp"
-#include "broker/stream/recording.hpp"
 #include "core/error.hpp"
 #include "core/scan_plan.hpp"
+#include "input/stream/camera_writer.hpp"
+#include "input/stream/cbor_reader.hpp"
+#include "input/stream/cbor_writer.hpp"
+#include "input/stream/dialect.hpp"
+#include "input/stream/message.hpp"
+#include "input/stream/recording.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_record.hpp"
@@ -276,8 +276,16 @@ void read_series_record(ByteSpan input) {
 }
 
 Inputs series_records() {
-    return {encode_record(
-        {std::make_shared<const SeriesHeader>(full_header()), 100, "{}", {5, 0640}, 2, "node1", {{1, 2}}, {"MX"}, 3})};
+    return {encode_record({std::make_shared<const SeriesHeader>(full_header()),
+                           100,
+                           "{}",
+                           {5, 0640},
+                           2,
+                           "node1",
+                           "{}",
+                           {{1, 2}},
+                           {"MX"},
+                           3})};
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "broker/stream/cbor_writer.hpp"
-#include "broker/stream/message.hpp"
+#include "input/stream/cbor_writer.hpp"
+#include "input/stream/message.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/session.hpp"
 #include "writer/series_record.hpp"

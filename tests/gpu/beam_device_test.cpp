@@ -114,9 +114,9 @@ TEST_CASE("each FFT on the device finds FFTW's beam centre, and a failed one lea
     }
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
-    const beam::Center expected = beam::propose(sums, {}, {}, FftBackend::fftw, fallbacks).center.value();
+    const beam::Center expected = beam::propose(sums, {}, FftBackend::fftw, fallbacks).center.value();
     fallbacks.force(Fallback::beam_center, failures);
-    const beam::Center center = beam::propose(sums, {}, {}, backend, fallbacks).center.value();
+    const beam::Center center = beam::propose(sums, {}, backend, fallbacks).center.value();
     CHECK(std::hypot(center.unrefined.x - expected.unrefined.x, center.unrefined.y - expected.unrefined.y) < 1e-6);
     CHECK(std::hypot(center.position.x - 70.3, center.position.y - 81.6) < 0.1);
     CHECK(fallbacks.count(Fallback::beam_center) == static_cast<uint64_t>(failures));

@@ -15,7 +15,9 @@ struct DeviceDecoder {
 
     Bytes decode(ByteSpan chunk, const ChunkFormat& format) {
         Bytes pixels(format.decoded_bytes);
-        stream.copy(pixels.data(), decoder.decode(chunk, format), pixels.size());
+        const void* image = decoder.start(chunk, format);
+        decoder.confirm(chunk, format);
+        stream.copy(pixels.data(), image, pixels.size());
         stream.wait();
         return pixels;
     }

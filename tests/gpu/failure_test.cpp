@@ -20,7 +20,7 @@ struct Worker {
         frame.series.id = series;
         analyser.result = analyser.pipeline.analyse(analyser.plan, frame);
         REQUIRE(analyser.result.outcome == Outcome::analysed);
-        CHECK(same_findings(*analyser.plan, analyser.result, expected));
+        CHECK(same_results(*analyser.plan, analyser.result, expected));
         CHECK(analyser.number("spot_count") > 100);
         CHECK(cudaPeekAtLastError() == cudaSuccess);
         return analyser.number("on_gpu") == 1;

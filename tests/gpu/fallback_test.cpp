@@ -50,7 +50,7 @@ TEST_CASE("a worker that gets no stream gives the CPU's result, and asks only on
     on_cpu.fallbacks.force(Fallback::stream, 2);
     for (int frame = 0; frame < 2; ++frame) {
         const FrameResult result = pipeline.analyse(on_cpu.plan, picture.frame());
-        CHECK(same_findings(*on_cpu.plan, result, on_cpu.result));
+        CHECK(same_results(*on_cpu.plan, result, on_cpu.result));
         CHECK(std::get<int64_t>(result.values[on_cpu.plan->on_gpu_column]) == 0);
     }
     CHECK(on_cpu.fallbacks.count(Fallback::stream) == 1);

@@ -115,12 +115,6 @@ TEST_CASE("FFT back ends and scalings are named in any case", "[fft]") {
     CHECK(name_of(FftBackend::cufft) == std::string{"cufft"});
     CHECK_MENTIONS(error_of([] { parse_fft_backend("mkl"); }),
                    "\"mkl\"; the valid names are auto, cufft, skcuda, scikit-cuda, scikit, vkfft, pyvkfft, fftw");
-
-    CHECK(fft::parse_scaling("Backward") == fft::Scaling::rescale);
-    CHECK(fft::parse_scaling("rescale") == fft::Scaling::rescale);
-    CHECK(fft::parse_scaling("ORTHO") == fft::Scaling::ortho);
-    CHECK(fft::parse_scaling("none") == fft::Scaling::none);
-    CHECK_MENTIONS(error_of([] { fft::parse_scaling("forward"); }), "rescale, backward, ortho, none");
 }
 
 TEST_CASE("BEAMBROKER_FFT_BACKEND overrides the setting unless it is empty", "[fft]") {

@@ -1,6 +1,6 @@
 #include <cuda_runtime_api.h>
 
-#include "analysis/index/search.hpp"
+#include "analysis/crystallography/index/search.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/crystals.hpp"
 
@@ -67,8 +67,8 @@ TEST_CASE("after a CUDA failure in the indexer the frame is indexed all the same
         analyser.result = analyser.pipeline.analyse(analyser.plan, frame);
         CHECK(analyser.number("on_gpu") == 1);
         CHECK(analyser.number("reflections_integrated") > 200);
-        CHECK(same_findings(*analyser.plan, analyser.result,
-                            Pipeline{false, analyser.fallbacks}.analyse(analyser.plan, frame)));
+        CHECK(same_results(*analyser.plan, analyser.result,
+                           Pipeline{false, analyser.fallbacks}.analyse(analyser.plan, frame)));
         CHECK(analyser.fallbacks.count(gpu::Fallback::indexer) == 1);
         CHECK(cudaPeekAtLastError() == cudaSuccess);
     }

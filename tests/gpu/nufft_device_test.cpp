@@ -43,7 +43,7 @@ std::vector<T> downloaded(const gpu::Stream& stream, const gpu::DeviceArray<T>& 
     return values;
 }
 
-TEST_CASE("projections are spread on the device as they arrive, and either processor finishes the grid", "[nufft]") {
+TEST_CASE("a plan transforms arrays in device memory, with the last nodes that it was given", "[nufft]") {
     const FftBackend backend = GENERATE(FftBackend::cufft, FftBackend::vkfft);
     constexpr size_t angles = 60;
     const Spec spec{.shape = {63, 63}};
@@ -55,30 +55,16 @@ TEST_CASE("projections are spread on the device as they arrive, and either proce
     Plan<float> plan{spec, backend, stream};
     const gpu::DeviceArray<float> device_nodes{stream, nodes};
     const gpu::DeviceArray<Complex> device_values{stream, values.data};
-    const gpu::DeviceArray<Complex> grid{stream, plan.layout().grid_size};
     const gpu::DeviceArray<Complex> image{stream, plan.layout().modes_size};
-    const auto error_in = [&](const std::vector<Complex>& modes) {
-        return measure_error(plan.layout(), Direction::adjoint, nodes, values, {spec.shape, modes}, 100);
-    };
 
-    size_t first = 0;
-    for (const size_t arrived : {1, 40, 0, 19}) {
-        plan.set_nodes(device_nodes.data() + 2 * first, arrived * radii);
-        plan.spread(device_values.data() + first, grid.data());
-        plan.finish(grid.data(), image.data());
-        first += arrived * radii;
+    for (const size_t given : {size_t{1}, size_t{40}, size_t{0}, angles}) {
+        plan.set_nodes(device_nodes.data(), given * radii);
+        plan.adjoint(device_values.data(), image.data());
     }
-    CHECK(error_in(downloaded(stream, image)) < 1e-5);
-
-    std::vector<Complex> on_host(image.size());
-    Plan<float>{spec}.finish(downloaded(stream, grid).data(), on_host.data());
-    CHECK(error_in(on_host) < 1e-5);
-
-    stream.zero(image.data(), image.bytes());
-    plan.set_nodes(device_nodes.data(), angles * radii);
-    plan.adjoint(device_values.data(), image.data());
-    CHECK(error_in(downloaded(stream, image)) < 1e-5);
-    CHECK_MENTIONS(error_of([&] { plan.spread(device_values.data(), grid.data() + 1); }), "multiple of 16 bytes");
+    const Array<Complex> modes{spec.shape, downloaded(stream, image)};
+    CHECK(measure_error(plan.layout(), Direction::adjoint, nodes, values, modes, 100) < 1e-5);
+    auto* const misaligned = reinterpret_cast<Complex*>(device_nodes.data() + 1);
+    CHECK_MENTIONS(error_of([&] { plan.adjoint(misaligned, image.data()); }), "multiple of 8 bytes");
 }
 
 TEST_CASE("a batch may have more members than a launch has rows of blocks", "[nufft][many-plans]") {

@@ -1,6 +1,6 @@
 #include "tests/support/crystals.hpp"
 
-#include "analysis/index/fit.hpp"
+#include "analysis/crystallography/index/fit.hpp"
 
 namespace beambroker::test {
 

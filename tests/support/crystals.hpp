@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/simulator/crystal.hpp"
+#include "app/simulator/crystal.hpp"
 #include "tests/support/frames.hpp"
 
 /// Lattices whose spots are known.

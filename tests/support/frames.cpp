@@ -7,6 +7,7 @@
 #include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "tests/support/session.hpp"
+#include "tests/support/techniques.hpp"
 
 namespace beambroker::test {
 
@@ -77,7 +78,7 @@ SettingsPtr settings_with(const std::vector<std::string>& assignments, const std
         if (found == maps.end()) fail("there is no {}", source);
         return *found;
     };
-    return load_settings({.assignments = assignments, .read_map = read_map});
+    return load_settings({.assignments = assignments, .read_map = read_map, .declarations = all_techniques()});
 }
 
 Analyser::Analyser(const SeriesHeader& header, const std::vector<std::string>& assignments)
@@ -93,7 +94,7 @@ void Analyser::analyse(const Frame& frame) {
     if (result.outcome != Outcome::analysed) fail("not analysed: {}", result.error);
     if (!engines_on_gpu()) return;
     if (number("on_gpu") != 1 || !problems.summary().lines.empty()) fail("the GPU fell back");
-    if (!same_findings(*plan, result, Pipeline{false, fallbacks}.analyse(plan, frame))) fail("GPU and CPU differ");
+    if (!same_results(*plan, result, Pipeline{false, fallbacks}.analyse(plan, frame))) fail("GPU and CPU differ");
 }
 
 Scratch::Scratch() {

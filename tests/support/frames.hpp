@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/pipeline.hpp"
+#include "analysis/settings.hpp"
 #include "core/file.hpp"
 
 namespace beambroker::test {

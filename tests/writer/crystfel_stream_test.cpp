@@ -1,11 +1,11 @@
-#include "writer/crystfel_stream.hpp"
+#include "writer/export/crystfel_stream.hpp"
 
 #include <sstream>
 
 #include "tests/support/catch.hpp"
 #include "tests/writer/crystal_samples.hpp"
 #include "writer/claim.hpp"
-#include "writer/crystal_files.hpp"
+#include "writer/export/crystal_files.hpp"
 
 namespace beambroker::test {
 namespace {
@@ -108,7 +108,7 @@ TEST_CASE("a stream names lattices as CrystFEL does") {
 
 TEST_CASE("a stream has a unit cell only if one was given") {
     CHECK(count_of(stream_preamble(still_header(), {}), "unit cell") == 0);
-    const IndexSettings index{.unit_cell = UnitCell{{30, 40.5, 50}, {90, 101, 90}}, .centering = 'C'};
+    const GivenCell index{.unit_cell = UnitCell{{30, 40.5, 50}, {90, 101, 90}}, .centering = 'C'};
     CHECK_MENTIONS(stream_preamble(still_header(), index),
                    "= monoclinic\ncentering = C\nunique_axis = b\na = 30 A\nb = 40.5 A\nc = 50 A\nal = 90 deg\n"
                    "be = 101 deg\nga = 90 deg\n----- End unit cell -----\n");
@@ -117,7 +117,7 @@ TEST_CASE("a stream has a unit cell only if one was given") {
 TEST_CASE("the stream grows by a chunk for each analysed still, from when the series indexes") {
     const Scratch scratch;
     const SeriesPaths paths{scratch.path(), "s", {.mode = 0640}};
-    CrystalFiles files{paths, std::make_shared<const SeriesHeader>(still_header()), {}, *layout_of({})};
+    CrystalFiles files{{paths, std::make_shared<const SeriesHeader>(still_header()), settings_with({})->json}};
     files.add(*result_of(0, layout_of({}), {}));
     CHECK_FALSE(name_taken(paths.stream()));
 
@@ -128,7 +128,7 @@ TEST_CASE("the stream grows by a chunk for each analysed still, from when the se
     CHECK(text.starts_with("CrystFEL stream format 2.3\n"));
     CHECK(count_of(text, "----- End chunk -----\n") == 2);
     check_has(text, "Event: //1\nImage serial number: 2\nhit = 0\nindexed_by = none\n");
-    CHECK(files.close(13, {}, {}).empty());
+    CHECK(files.close({13}).empty());
     CHECK(std::filesystem::status(paths.stream()).permissions() == std::filesystem::perms{0640});
 }
 
@@ -137,7 +137,7 @@ TEST_CASE("a rotation series has no stream") {
     const SeriesPaths paths{scratch.path(), "s"};
     SeriesHeader header = still_header();
     header.goniometer = {{.name = "chi"}, {.name = "phi", .increment_deg = -0.1}};
-    CrystalFiles{paths, std::make_shared<const SeriesHeader>(header), {}, *indexing_layout()}.add(indexed());
+    CrystalFiles{{paths, std::make_shared<const SeriesHeader>(header), settings_with({})->json}}.add(indexed());
     CHECK_FALSE(name_taken(paths.stream()));
 }
 
@@ -145,9 +145,9 @@ TEST_CASE("a stream whose name was taken meanwhile is one warning, and overwrite
     const Scratch scratch;
     const SeriesPaths paths{scratch.path(), "s"};
     scratch.write("s.stream", "someone else's");
-    CrystalFiles files{paths, std::make_shared<const SeriesHeader>(still_header()), {}, *indexing_layout()};
+    CrystalFiles files{{paths, std::make_shared<const SeriesHeader>(still_header()), settings_with({})->json}};
     files.add(indexed());
-    const std::vector<std::string> warnings = files.close(13, {}, {});
+    const std::vector<std::string> warnings = files.close({13});
     REQUIRE(warnings.size() == 1);
     check_has(warnings[0], "s.stream: File exists");
     CHECK(read_text_file(paths.stream()) == "someone else's");

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
+#include "analysis/crystallography/summaries.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/writer/crystal_samples.hpp"
-#include "writer/crystal_files.hpp"
-#include "writer/mtz_export.hpp"
+#include "writer/export/crystal_files.hpp"
+#include "writer/export/mtz_export.hpp"
 
 namespace beambroker::test {
 namespace {
@@ -49,14 +50,14 @@ struct Sweep {
         const LayoutPtr layout = layout_of({count_column("indexed"), count_column("reflections_integrated")});
         ResultsFile results{paths.results(), {}, *layout, 10, Motion::rotation};
         results.add(reflections);
-        CrystalFiles files{paths, std::make_shared<const SeriesHeader>(header), index, *layout};
-        return files.close(10, results.close(10, {}), model);
+        CrystalFiles files{{paths, std::make_shared<const SeriesHeader>(header), settings_with(assignments)->json}};
+        return files.close({10, results.close(10, {}), results_of(SweepReport{model})});
     }
 
     Scratch scratch;
     SeriesPaths paths{scratch.path(), "s"};
     SeriesHeader header = Picture{400, 300, PixelType::uint16}.header();
-    IndexSettings index;
+    std::vector<std::string> assignments;
     SweepModel model{{{-1, 0, 0}, radians(30), radians(0.5)}, crystal_of({{30, 40, 50}, {90.1, 90, 90}}, {'o', 'P'})};
 };
 
@@ -84,6 +85,7 @@ TEST_CASE("an MTZ file has corrected intensities in the asymmetric unit, less th
 TEST_CASE("an MTZ batch header puts a reflection where the crystal has it, whichever way the axis turns") {
     const double sense = GENERATE(1, -1);
     Sweep sweep;
+    sweep.header.goniometer[0].increment_deg *= sense;
     sweep.model.scan.increment_rad *= sense;
     sweep.model.crystal = crystal_of({{30, 40, 50}, {90, 90, 90}}, {'o', 'P'});
     sweep.model.crystal.lattice = sweep.model.crystal.lattice.turned({1, 2, 3}, 0.7);
@@ -126,12 +128,12 @@ TEST_CASE("an MTZ file claims no symmetry that the axes do not have") {
 TEST_CASE("an MTZ file is in the space group that was set, or says why not") {
     Sweep sweep;
     SECTION("it fits") {
-        sweep.index.space_group = "19";
+        sweep.assignments = {R"(analysis.index.space_group="19")"};
         CHECK(sweep.write({reflection_numbered(1)}).empty());
         CHECK_MENTIONS(MtzFile{sweep.paths.mtz()}.line("SYMINF"), "'P 21 21 21'");
     }
     SECTION("it does not") {
-        sweep.index.space_group = "P 43 21 2";
+        sweep.assignments = {R"(analysis.index.space_group="P 43 21 2")"};
         CHECK_MENTIONS(sweep.write({reflection_numbered(1)}).at(0), "is in P 2 2 2, because");
     }
 }

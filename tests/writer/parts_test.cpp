@@ -1,4 +1,4 @@
-#include "broker/sources/inputs.hpp"
+#include "input/files/inputs.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 #include "writer/assemble.hpp"

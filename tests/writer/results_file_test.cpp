@@ -1,4 +1,4 @@
-#include "broker/sources/hdf5_reader.hpp"
+#include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/writer/crystal_samples.hpp"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "broker/sources/hdf5_reader.hpp"
 #include "core/checksum.hpp"
+#include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 #include "writer/claim.hpp"

@@ -2,8 +2,9 @@
 
 #include <future>
 
-#include "broker/sources/hdf5_reader.hpp"
+#include "analysis/crystallography/summaries.hpp"
 #include "config/load.hpp"
+#include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/writer/crystal_samples.hpp"
 
@@ -23,9 +24,9 @@ struct Series {
                       SeriesWriter::Listener{[](FlushCount) {}, [](const Path&, Range) {}});
     }
 
-    void close() {
+    void close(const std::vector<SeriesResult>& of_series = {}) {
         files->store(4);
-        files->close(report);
+        files->close(report, of_series);
     }
 
     template <class T>
@@ -53,8 +54,7 @@ TEST_CASE("a rotation series ends with its lattice, its sums and an MTZ file", "
     const Lattice lattice{{Vec3{0, 50, 0}, Vec3{-50, 0, 0}, Vec3{0, 0, 20}}};
     SweepModel model{scan_of(series.header), {lattice, {'t', 'P', 'c'}}, series.header.geometry};
     model.geometry.corner_m = {7 * model.geometry.pixel_x_m, 9 * model.geometry.pixel_y_m, 0.125};
-    series.report.sweep = SweepReport{model, {{20, 50, 50}, {90, 90, 90}}};
-    series.close();
+    series.close(results_of(SweepReport{model, {{20, 50, 50}, {90, 90, 90}}}));
 
     CHECK(series.report.verdict == Verdict::complete);
     CHECK(series.report.warnings.empty());
@@ -70,8 +70,7 @@ TEST_CASE("a rotation series ends with its lattice, its sums and an MTZ file", "
 
 TEST_CASE("a rotation series without a lattice says why, and has no cell or MTZ file", "[threads]") {
     Series series{0.5};
-    series.report.sweep = SweepReport{.absent = "too few spots"};
-    series.close();
+    series.close(results_of(SweepReport{.absent = "too few spots"}));
     CHECK_FALSE(name_taken(series.paths.mtz()));
     const h5::Lock lock;
     const h5::Reader master{series.report.master_file};

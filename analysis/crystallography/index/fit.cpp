@@ -1,0 +1,230 @@
+#include "analysis/crystallography/index/fit.hpp"
+
+#include <complex>
+#include <limits>
+
+namespace beambroker::indexing {
+namespace {
+
+constexpr size_t least_spots_in_reach = 12;
+constexpr double on_planes = 0.2;
+/// The expected error of an index, over that of an axis as a share of its length.
+constexpr double restraint = 0.07 / 0.01;
+/// Nearer to a half, it could as well be the offset of the next lattice point.
+constexpr double greatest_offset = 0.35;
+
+/// Of the spots that take part in a fit.
+struct Moments {
+    double count = 0;
+    Vec3 sum;
+    Vec3 squares;
+    Vec3 products;  // yz, xz, xy
+
+    void add(Vec3 spot) {
+        count += 1;
+        sum = sum + spot;
+        squares = squares + Vec3{spot.x * spot.x, spot.y * spot.y, spot.z * spot.z};
+        products = products + Vec3{spot.y * spot.z, spot.x * spot.z, spot.x * spot.y};
+    }
+
+    /// Solves (Σ s sᵀ − centring · Σs Σsᵀ + damping) x = right.
+    Vec3 solve(Vec3 right, double damping, double centring = 0) const {
+        const Lattice matrix{{Vec3{squares.x + damping, products.z, products.y} - (centring * sum.x) * sum,
+                              Vec3{products.z, squares.y + damping, products.x} - (centring * sum.y) * sum,
+                              Vec3{products.y, products.x, squares.z + damping} - (centring * sum.z) * sum}};
+        return matrix.reciprocal().at(right);
+    }
+};
+
+double damping_for(Vec3 axis) {
+    return restraint * restraint / dot(axis, axis);
+}
+
+/// Planes at whole values of vector · spot + phase. Without a phase they go through the origin.
+struct Planes {
+    Vec3 vector;
+    std::optional<double> phase;
+};
+
+Planes fit_planes(const Planes& planes, Spots spots, double tolerance) {
+    const double phase = planes.phase.value_or(0);
+    Moments moments;
+    Vec3 pull;
+    double count = 1;
+    double errors = 0;
+    for (const Vec3& spot : spots) {
+        const double index = dot(planes.vector, spot) + phase;
+        const double error = nearest_whole(index) - index;
+        // A factor, since whether a spot is taken cannot be foreseen, and a branch would cost more than the sums.
+        const double factor = std::abs(error) < tolerance ? 1.0 : 0.0;
+        const Vec3 taken = factor * spot;
+        moments.add(taken);
+        pull = pull + error * taken;
+        count += factor;
+        errors += factor * error;
+    }
+    if (!planes.phase) return {planes.vector + moments.solve(pull, damping_for(planes.vector))};
+    const Vec3 step = moments.solve(pull - (errors / count) * moments.sum, damping_for(planes.vector), 1 / count);
+    return {planes.vector + step, phase + (errors - dot(step, moments.sum)) / count};
+}
+
+double phase_of(Vec3 vector, Spots spots) {
+    std::complex<float> sum;
+    for (const Vec3& spot : spots) {
+        const double index = dot(vector, spot);
+        sum += std::polar(1.0F, static_cast<float>(2 * std::numbers::pi * (nearest_whole(index) - index)));
+    }
+    return std::arg(sum) / (2 * std::numbers::pi);
+}
+
+Axis lock(Planes planes, Spots spots, double reach) {
+    const Spots all = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
+    const double length_A = length(planes.vector);
+    planes = fit_planes(planes, within_reach(all, length_A, reach), 0.25);
+    for (Spots used; used.size() < all.size();) {
+        reach *= 1.7;
+        const Spots next = within_reach(all, length_A, reach);
+        if (next.size() > used.size()) planes = fit_planes(planes, used = next, on_planes);
+    }
+    Axis axis{.vector = planes.vector, .shifted = planes.phase.has_value()};
+    const double phase = planes.phase.value_or(0);
+    double sum = 0;
+    for (size_t i = 0; i < all.size(); ++i) {
+        const double index = dot(axis.vector, all[i]) + phase;
+        const double error = std::abs(nearest_whole(index) - index);
+        axis.spots[i] = error < on_planes;
+        sum += 1 - 4 * error;  // by chance its mean is 0, and its variance a third
+    }
+    axis.score = sum / std::sqrt(static_cast<double>(all.size()) / 3);
+    return axis;
+}
+
+/// The spots tell the offset only to whole numbers. A wrong beam centre gives a small one, across the beam.
+Basis with_nearest_origin(Basis basis) {
+    const Lattice reciprocal = basis.lattice.reciprocal();
+    const Vec3 fraction = basis.offset - nearest_whole(basis.offset);
+    double least = std::numeric_limits<double>::infinity();
+    for (int code = 0; code < 27; ++code) {
+        const std::array steps{code % 3 - 1, code / 3 % 3 - 1, code / 9 - 1};
+        const Vec3 offset = fraction + Vec3{1.0 * steps[0], 1.0 * steps[1], 1.0 * steps[2]};
+        const Vec3 shift = reciprocal.at(offset);
+        const double cost = dot(shift, shift) + 9 * shift.z * shift.z;
+        if (cost >= least) continue;
+        least = cost;
+        basis.offset = offset;
+    }
+    return basis;
+}
+
+Basis fit_once(const Basis& basis, Spots spots, double tolerance, const Lattice& expected, bool with_offset) {
+    Moments moments;
+    std::array<Vec3, 3> pulls;
+    Vec3 errors;
+    for (const Vec3& spot : spots) {
+        const Vec3 indices = basis.indices_of(spot);
+        const Vec3 error = nearest_whole(indices) - indices;
+        if (!(greatest_part(error) < tolerance)) continue;
+        moments.add(spot);
+        pulls = {pulls[0] + error.x * spot, pulls[1] + error.y * spot, pulls[2] + error.z * spot};
+        errors = errors + error;
+    }
+    const double centring = with_offset ? 1 / (moments.count + 1) : 0;
+    const std::array error_sums{errors.x, errors.y, errors.z};
+    std::array<double, 3> moves{};
+    Basis fitted = basis;
+    for (size_t i = 0; i < 3; ++i) {
+        Vec3& axis = fitted.lattice.axes[i];
+        const double damping = damping_for(axis);
+        const Vec3 right = pulls[i] - (centring * error_sums[i]) * moments.sum + damping * (expected.axes[i] - axis);
+        const Vec3 step = moments.solve(right, damping, centring);
+        axis = axis + step;
+        moves[i] = centring * (error_sums[i] - dot(step, moments.sum));
+    }
+    fitted.offset = fitted.offset + Vec3{moves[0], moves[1], moves[2]};
+    return fitted;
+}
+
+}  // namespace
+
+Spots within_reach(Spots spots, double length_A, double reach) {
+    const Spots searched = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
+    const double limit = reach * reach / (length_A * length_A);
+    const auto end = std::ranges::partition_point(searched, [&](Vec3 spot) { return dot(spot, spot) <= limit; });
+    return searched.first(std::clamp<size_t>(static_cast<size_t>(end - searched.begin()),
+                                             std::min(searched.size(), least_spots_in_reach), searched.size()));
+}
+
+Axis lock_axis(Vec3 rough, Spots spots, double reach) {
+    return lock({rough}, spots, reach);
+}
+
+Axis lock_axis_anywhere(Vec3 rough, Spots spots, double reach) {
+    const Axis plain = lock({rough}, spots, reach);
+    const double phase = phase_of(rough, within_reach(spots, length(rough), reach));
+    if (std::abs(phase) < 0.1) return plain;
+    const Axis shifted = lock({rough, phase}, spots, reach);
+    return shifted.score > plain.score + 3 ? shifted : plain;
+}
+
+void add_axis(std::vector<Axis>& axes, const Axis& axis) {
+    const auto same = std::ranges::find_if(axes, [&](const Axis& other) {
+        const Vec3 apart = axis.vector - std::copysign(1.0, dot(axis.vector, other.vector)) * other.vector;
+        // On a still, a phase can make up for an error along the beam.
+        const double along = axis.shifted || other.shifted ? std::max(std::abs(apart.z) - 15, 0.0) : apart.z;
+        return apart.x * apart.x + apart.y * apart.y + along * along < 1e-4 * dot(axis.vector, axis.vector);
+    });
+    if (same != axes.end()) {
+        if (same->score >= axis.score) return;
+        axes.erase(same);
+    }
+    axes.insert(std::ranges::upper_bound(axes, axis.score, std::greater{}, &Axis::score), axis);
+}
+
+uint32_t Basis::count(Spots spots, double tolerance) const {
+    uint32_t indexed = 0;
+    for (const Vec3& spot : spots) indexed += misfit(spot) < tolerance ? 1 : 0;
+    return indexed;
+}
+
+Lattice laid_on(const UnitCell& cell, const Lattice& lattice) {
+    // The map from the one to the other is a rotation times a strain, which averaging with its inverse takes away.
+    const Lattice upright = Lattice::of(cell);
+    const Lattice dual = upright.reciprocal();
+    const double scale = std::cbrt(std::abs(lattice.volume() / upright.volume()));
+    const auto image_of = [&](Vec3 vector) { return (1 / scale) * lattice.at(dual.indices_of(vector)); };
+    Lattice map{{image_of({1, 0, 0}), image_of({0, 1, 0}), image_of({0, 0, 1})}};
+    for (int round = 0; round < 3; ++round) {
+        const Lattice inverse = map.reciprocal();
+        for (size_t i = 0; i < 3; ++i) map.axes[i] = 0.5 * (map.axes[i] + inverse.axes[i]);
+    }
+    return {{scale * map.at(upright.axes[0]), scale * map.at(upright.axes[1]), scale * map.at(upright.axes[2])}};
+}
+
+Basis fit_basis(const Lattice& rough, Spots spots, const FitOptions& options) {
+    const auto fit = [&](const Basis& basis, Spots used, double tolerance, bool with_offset) {
+        const Lattice expected = options.cell ? laid_on(*options.cell, basis.lattice) : basis.lattice;
+        return fit_once(basis, used, tolerance, expected, with_offset);
+    };
+    const double wide = std::max(options.tolerance, on_planes);
+    const auto fit_outwards = [&](Basis basis, bool with_offset) {
+        for (size_t used = most_searched_spots; used < spots.size(); used *= 2) {
+            basis = fit(basis, spots.first(used), wide, with_offset);
+        }
+        return fit(basis, spots, wide, with_offset);
+    };
+    Basis plain = fit_outwards({rough}, false);
+    const Spots inner = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
+    const auto [a, b, c] = rough.axes;
+    Basis shifted = options.anywhere
+                        ? fit_outwards({rough, {phase_of(a, inner), phase_of(b, inner), phase_of(c, inner)}}, true)
+                        : fit(plain, spots, 0.3, true);
+    for (int round = 0; round < 3; ++round) plain = fit(plain, spots, options.tolerance, false);
+    if (greatest_part(shifted.offset) < 0.02) return plain;
+
+    for (const double tolerance : {0.3, wide, wide, options.tolerance}) shifted = fit(shifted, spots, tolerance, true);
+    if (shifted.count(spots, options.tolerance) < 3 + 1.1 * plain.count(spots, options.tolerance)) return plain;
+    if (greatest_part(shifted.offset) < greatest_offset) return shifted;
+    return options.anywhere ? with_nearest_origin(shifted) : plain;
+}
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,85 @@
+#include "analysis/crystallography/index/indexer.hpp"
+
+namespace beambroker::indexing {
+namespace {
+
+/// No X-ray detector sees a spacing this small.
+constexpr double greatest_inverse_d = 20;
+/// A spot this near a lattice is its own, even if it is not indexed.
+constexpr double near_a_lattice = 0.25;
+
+std::vector<Vec3> sorted(std::span<const Vec3> spots) {
+    std::vector<std::pair<double, size_t>> order(spots.size());
+    for (size_t i = 0; i < spots.size(); ++i) order[i] = {dot(spots[i], spots[i]), i};
+    std::ranges::sort(order);
+    std::vector<Vec3> result(spots.size());
+    for (size_t i = 0; i < spots.size(); ++i) result[i] = spots[order[i].second];
+    return result;
+}
+
+/// Within two degrees, the second has only picked up the tails of the first.
+bool alike(const Lattice& one, const Lattice& other) {
+    const Lattice reciprocal = one.reciprocal();
+    return std::ranges::all_of(other.axes, [&](Vec3 axis) {
+        return length(axis - one.at(nearest_whole(reciprocal.indices_of(axis)))) < 0.035 * length(axis);
+    });
+}
+
+}  // namespace
+
+const char* describe(Status status) {
+    constexpr std::array texts{"indexed",
+                               "too few spots",
+                               "no lattice fits the spots",
+                               "the spots need a larger cell than the one given",
+                               "a spot's position is not a number, or out of range",
+                               "the cell is impossible",
+                               "too many strong pixels to look for spots",
+                               "the indexer failed",
+                               "not tried: the rotation series had no lattice yet"};
+    return texts.at(static_cast<size_t>(status));
+}
+
+std::string describe_statuses() {
+    std::string text;
+    for (int status = 0; status <= static_cast<int>(Status::awaiting_sweep); ++status) {
+        text += (status > 0 ? "; " : "") + std::to_string(status) + ": " + describe(static_cast<Status>(status));
+    }
+    return text;
+}
+
+Answer Indexer::first_lattice(std::span<const Vec3> spots) const {
+    if (settings_.unit_cell && settings_.unit_cell->defect()) return {Status::impossible_cell};
+    const auto usable = [](Vec3 spot) { return dot(spot, spot) < greatest_inverse_d * greatest_inverse_d; };
+    if (!std::ranges::all_of(spots, usable)) return {Status::bad_spots};
+    if (spots.size() < settings_.min_spots) return {Status::too_few_spots};
+    return settings_.unit_cell ? index_known_cell(sorted(spots), settings_, search_)
+                               : index_unknown_cell(sorted(spots), settings_, search_, obliquity_deg_);
+}
+
+std::optional<Solution> Indexer::next_lattice(std::span<const Vec3> left, std::span<const Solution> found) const {
+    if (found.size() >= settings_.max_lattices || left.size() < settings_.min_spots) return std::nullopt;
+    IndexSettings same_cell = settings_;
+    same_cell.unit_cell = found.front().ideal;
+    same_cell.centering = found.front().bravais.centering;
+    Answer answer = index_known_cell(sorted(left), same_cell, search_);
+    if (answer.lattices.empty()) return std::nullopt;
+    Solution& next = answer.lattices.front();
+    next.bravais = found.front().bravais;
+    const auto is_alike = [&](const Solution& other) { return alike(other.basis.lattice, next.basis.lattice); };
+    return std::ranges::any_of(found, is_alike) ? std::nullopt : std::optional{next};
+}
+
+Answer Indexer::all_lattices(std::span<const Vec3> spots) const {
+    Answer answer = first_lattice(spots);
+    std::vector<Vec3> left{spots.begin(), spots.end()};
+    while (!answer.lattices.empty()) {
+        std::erase_if(left, [&](Vec3 spot) { return answer.lattices.back().basis.misfit(spot) < near_a_lattice; });
+        const std::optional<Solution> next = next_lattice(left, answer.lattices);
+        if (!next) break;
+        answer.lattices.push_back(*next);
+    }
+    return answer;
+}
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "analysis/stage.hpp"
+#include "core/crystal.hpp"
+#include "core/series.hpp"
+
+namespace beambroker {
+
+/// The one lattice of a rotation series.
+struct SweepModel {
+    Scan scan;
+    Crystal crystal;    ///< with the scan's axis at 0
+    Geometry geometry;  ///< refined
+};
+
+/// For the frames of a rotation series, once it is indexed.
+using SweepInput = ConstantInput<SweepModel>;
+
+struct SweepReport {
+    std::optional<SweepModel> model;
+    UnitCell reduced_cell;
+    std::string absent;  ///< why there is no model
+};
+
+}  // namespace beambroker

@@ -1,0 +1,214 @@
+#include "analysis/crystallography/sweep_analysis.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/crystallography/index/index.hpp"
+#include "analysis/crystallography/summaries.hpp"
+#include "analysis/crystallography/sweep/solve.hpp"
+#include "core/json.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr uint64_t frames_between_sums = 16;
+
+std::vector<sweep::Piece> pieces_of(const FrameResult& result) {
+    const auto& x = *result.find<std::vector<float>>("spot_x_px");
+    const auto& y = *result.find<std::vector<float>>("spot_y_px");
+    const auto& counts = *result.find<std::vector<float>>("spot_intensity");
+    const auto& in_ice = *result.find<std::vector<int32_t>>("spot_ice");
+    std::vector<sweep::Piece> pieces;
+    for (size_t i = 0; i < x.size(); ++i) {
+        if (in_ice[i] == 0) pieces.push_back({{x[i] + 0.5, y[i] + 0.5}, counts[i]});
+    }
+    return pieces;
+}
+
+}  // namespace
+
+SweepAnalysis::SweepAnalysis(const SeriesContext& series, PlanPtr plan, std::shared_ptr<CrystalStatistics> statistics)
+    : series_{series},
+      statistics_{std::move(statistics)},
+      scan_{scan_of(*series.header)},
+      plan_{std::move(plan)},
+      partials_{scan_, plan_->settings<SharedSettings>().spots.gain} {}
+
+SweepAnalysis::~SweepAnalysis() {
+    advances_.wait();
+    second_analyses_.wait();
+}
+
+void SweepAnalysis::change(const PlanPtr& plan) {
+    const std::lock_guard lock{mutex_};
+    if (!plan->has<IndexStage>()) return;
+    const auto cell_of = [](const Plan& of) { return of.settings<IndexSettings>().unit_cell; };
+    if (model_ && (plan->inputs.geometry != plan_->inputs.geometry || cell_of(*plan) != cell_of(*plan_)))
+        outdated_ = true;
+    plan_ = plan;
+}
+
+void SweepAnalysis::admit(const Frame& /*frame*/, const Plan& /*plan*/, FrameContext& context) {
+    const std::lock_guard lock{mutex_};
+    if (model_) context.inputs.push_back(model_);
+}
+
+SeriesAnalysis::Effort SweepAnalysis::effort_to_finish() const {
+    const std::lock_guard lock{mutex_};
+    return plan_->has<IndexStage>() ? Effort::some : Effort::none;
+}
+
+void SweepAnalysis::describe(SeriesReport& report) const {
+    const std::lock_guard lock{mutex_};
+    if (plan_->has<IndexStage>()) report.summaries["sweep"] = summary_of(report_);
+    std::ranges::copy(warnings_, std::back_inserter(report.warnings));
+}
+
+void SweepAnalysis::take_written(const ResultPtr& written, const FrameRecord& /*record*/) {
+    const FrameResult& result = *written;
+    const bool tried = result.find<int64_t>("index_status") != nullptr;
+    const bool early = tried && result.crystals.empty();
+    if (!early) add_parts(result.frame_id, result.reflections);
+
+    const std::lock_guard lock{mutex_};
+    if (early) early_.insert(result.frame_id);
+    if (tried && *result.find<int64_t>("spot_overflow") == 0) {
+        joiner_.add(result.frame_id, pieces_of(result));
+    } else {
+        joiner_.skip(result.frame_id);
+    }
+    const double turned_rad = static_cast<double>(joiner_.frames() - frames_tried_) * std::abs(scan_.increment_rad);
+    const bool due = turned_rad >= 0.999 * radians(plan_->settings<IndexSettings>().wedge_deg);
+    if (due && !advancing_ && series_.live) post_advance();
+}
+
+void SweepAnalysis::post_advance() {
+    advancing_ = true;
+    if (!thread_) thread_.emplace("sweep", bounded_elsewhere);
+    thread_->post([this, ticket = advances_.add()] { advance(); });
+}
+
+void SweepAnalysis::add_parts(uint64_t frame, std::span<const Reflection> parts) {
+    std::vector<Reflection> sums;
+    {
+        const std::lock_guard lock{partials_mutex_};
+        partials_.add(frame, parts);
+        // A frame with no parts may be noted by the thread that receives frames, which must not wait for the writer.
+        if (!parts.empty() && ++frames_added_ % frames_between_sums == 0) sums = partials_.take_whole();
+    }
+    add_sums(std::move(sums));
+}
+
+void SweepAnalysis::add_sums(std::vector<Reflection> sums) {
+    if (sums.empty()) return;
+    statistics_->add(sums);
+    series_.add_reflections(std::move(sums));
+}
+
+void SweepAnalysis::advance() {
+    try {
+        solve();
+        catch_up();
+    } catch (const std::exception& error) {
+        const std::lock_guard lock{mutex_};
+        failure_ = error.what();
+        if (!model_) report_.absent = fmt::format("the indexer failed: {}", failure_);
+    }
+    const std::lock_guard lock{mutex_};
+    advancing_ = false;
+}
+
+void SweepAnalysis::solve() {
+    std::unique_lock lock{mutex_};
+    frames_tried_ = joiner_.frames();
+    const std::vector<sweep::JoinedSpot> spots = joiner_.spots();
+    const PlanPtr plan = plan_;
+    const std::shared_ptr<const SweepInput> earlier = model_;
+    lock.unlock();
+
+    SweepReport found = sweep::solve({plan->inputs.geometry, scan_}, spots, plan->settings<IndexSettings>(),
+                                     *indexing::make_cpu_search(), earlier ? &earlier->value : nullptr);
+    lock.lock();
+    lost_ = earlier && !found.model;
+    if (lost_) return;
+    if (found.model) model_ = std::make_shared<SweepInput>(*found.model);
+    report_ = std::move(found);
+}
+
+void SweepAnalysis::catch_up() {
+    std::unique_lock lock{mutex_};
+    if (!model_ || !read_back_) return;
+    const std::vector<Range> early = early_.ranges();
+    const PlanPtr plan = plan_;
+    const FrameContext context{&series_.fft, {model_}};
+    lock.unlock();
+
+    // They are outside the buffer's account, and share the workers with frames that cannot wait.
+    const size_t most_at_once = 2 * series_.executor.workers();
+    for (const auto& [first, last] : early) {
+        for (uint64_t id = first; id <= last; ++id) {
+            if (sent_again_.contains(id)) continue;
+            second_analyses_.wait(most_at_once - 1);
+            if (series_.given_up || series_.executor.skipping()) return;
+            std::optional<Frame> frame = read_back_(id);
+            if (!frame) continue;
+            const auto done = [this, ticket = second_analyses_.add()](FrameResult result) {
+                add_second(std::move(result));
+            };
+            series_.executor.submit(
+                {plan, std::make_shared<const Frame>(std::move(*frame)), context, done, &series_.given_up});
+            sent_again_.insert(id);
+        }
+    }
+}
+
+void SweepAnalysis::add_second(FrameResult result) {
+    add_parts(result.frame_id, result.reflections);
+    if (result.outcome != Outcome::analysed) return;
+    result.reflections = {};
+    statistics_->add_again(result);
+    series_.replace_result(std::make_shared<const FrameResult>(std::move(result)));
+    const std::lock_guard lock{mutex_};
+    ++caught_up_;
+}
+
+std::vector<SeriesResult> SweepAnalysis::finish(const std::atomic<bool>& input_stalled) {
+    if (effort_to_finish() == Effort::none) return {};
+    const auto wait = [&] {
+        while (!advances_.wait_for(std::chrono::milliseconds{500})) {
+            if (input_stalled) series_.given_up = true;
+        }
+    };
+    wait();
+    {
+        const std::lock_guard lock{mutex_};
+        joiner_.finish();
+        post_advance();
+    }
+    wait();
+    second_analyses_.wait();
+    add_sums(partials_.take_all());
+    const std::lock_guard lock{mutex_};
+    warnings_ = last_warnings();
+    return results_of(report_);
+}
+
+std::vector<std::string> SweepAnalysis::last_warnings() const {
+    if (!model_) return {fmt::format("the rotation series was not indexed: {}", report_.absent)};
+    std::vector<std::string> warnings =
+        sweep::warnings_about(model_->value, plan_->inputs.geometry, joiner_.spots(), plan_->settings<IndexSettings>());
+    if (outdated_) {
+        warnings.emplace_back(
+            "the lattice was found before the geometry or the cell was changed, and keeps its indices; process the "
+            "master to index it anew");
+    }
+    if (lost_) warnings.emplace_back("the lattice is that of the earlier frames: it does not fit the whole series");
+    if (caught_up_ == early_.size()) return warnings;
+    std::string why = read_back_ ? "they could not be analysed again" : "frames are not saved";
+    if (!failure_.empty()) why = failure_;
+    warnings.push_back(
+        fmt::format("{} of the frames from before the lattice was found are not indexed or integrated: {}",
+                    early_.size() - caught_up_, why));
+    return warnings;
+}
+
+}  // namespace beambroker

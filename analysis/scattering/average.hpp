@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/scattering/settings.hpp"
+
+namespace beambroker::saxs {
+
+/// Normalised intensities: those of the bins, and for fits in 2D then those of their sectors. An empty one is NaN.
+struct Profile {
+    std::vector<double> intensity;
+    std::vector<double> variance;
+    double divisor = 1;  ///< by which the counts were divided
+
+    Profile minus(const Profile& buffer) const;
+};
+
+/// Adds up the frames that do not differ from the first. Each weighs as much as its divisor, so the result is the sum
+/// of their counts over the sum of those, which has no bias however few the counts are.
+class Average {
+public:
+    /// The frames are compared in the bins from `first_bin` up to `end_bin`.
+    Average(const AverageSettings& settings, size_t first_bin, size_t end_bin)
+        : settings_{settings}, first_bin_{first_bin}, end_bin_{end_bin} {}
+
+    struct Verdict {
+        bool accepted;
+        double p_value;
+    };
+    Verdict offer(const Profile& frame);
+
+    uint64_t frames() const { return frames_; }
+    Profile mean() const;
+
+private:
+    /// The chance that two frames of one sample differ as much.
+    double p_value_of(const Profile& frame) const;
+
+    AverageSettings settings_;
+    size_t first_bin_;
+    size_t end_bin_;
+    uint64_t frames_ = 0;
+    Profile first_;
+    Profile sums_;
+    std::vector<double> weights_;
+};
+
+}  // namespace beambroker::saxs

@@ -1,0 +1,58 @@
+#include "analysis/scattering/buffers.hpp"
+
+#include "core/error.hpp"
+#include "core/time.hpp"
+
+namespace beambroker::saxs {
+namespace {
+
+constexpr std::chrono::seconds longest_wait{60};
+
+Path file_of(const CurveFiles& files, const std::string& wanted, const Path& directory) {
+    if (wanted == "latest") fail("no series has been prepared as a buffer since the program started");
+    Path exported = files.exported(directory, wanted);
+    if (name_taken(exported)) return exported;
+    if (name_taken(wanted)) return wanted;
+    fail("it is not a series that was prepared as a buffer, nor a file, and there is no {}", exported.string());
+}
+
+}  // namespace
+
+const CurveFile& Buffer::wait(const std::atomic<bool>& given_up) const {
+    const auto began = Clock::now();
+    while (average_.wait_for(std::chrono::milliseconds{100}) == std::future_status::timeout) {
+        if (given_up || Clock::now() - began > longest_wait) fail("it was still being measured");
+    }
+    if (!average_.get()) fail("none of its frames could be averaged");
+    return *average_.get();
+}
+
+std::promise<Buffer::Average> Buffers::add(const std::string& name, const std::string& run_id) {
+    std::promise<Buffer::Average> promise;
+    const std::lock_guard lock{mutex_};
+    known_.emplace_front(run_id, Buffer{name.empty() ? run_id : name, promise.get_future().share()});
+    if (known_.size() > most_remembered) known_.pop_back();
+    return promise;
+}
+
+std::optional<Buffer> Buffers::remembered(const std::string& wanted) const {
+    const std::lock_guard lock{mutex_};
+    for (const auto& [run_id, buffer] : known_) {
+        if (names(wanted, buffer.name(), run_id)) return buffer;
+    }
+    return std::nullopt;
+}
+
+Buffer Buffers::find(const std::string& wanted, const Path& directory) const {
+    if (std::optional<Buffer> buffer = remembered(wanted)) return std::move(*buffer);
+    const auto read = [files = files_, wanted, directory] {
+        return std::make_shared<const CurveFile>(files.read(file_of(files, wanted, directory)));
+    };
+    return {wanted, std::async(std::launch::deferred, read).share()};
+}
+
+void Buffers::require(const std::string& wanted, const Path& directory) const {
+    if (!remembered(wanted)) with_context("the buffer " + wanted, [&] { file_of(files_, wanted, directory); });
+}
+
+}  // namespace beambroker::saxs

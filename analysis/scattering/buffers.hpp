@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+
+#include "core/curve.hpp"
+#include "core/file.hpp"
+
+namespace beambroker::saxs {
+
+/// A buffer's average, which may still be in the making, or in a file.
+class Buffer {
+public:
+    using Average = std::shared_ptr<const CurveFile>;
+
+    Buffer(std::string name, std::shared_future<Average> average)
+        : name_{std::move(name)}, average_{std::move(average)} {}
+
+    const std::string& name() const { return name_; }
+    /// Waits for some seconds. Throws with the reason why there is none.
+    const CurveFile& wait(const std::atomic<bool>& given_up) const;
+
+private:
+    std::string name_;
+    std::shared_future<Average> average_;
+};
+
+/// How buffers are read from the disk.
+struct CurveFiles {
+    std::function<CurveFile(const Path&)> read;
+    /// Where the series of that name has its average.
+    std::function<Path(const Path& directory, const std::string& name)> exported;
+};
+
+/// The latest series that were declared as buffers. Any thread may call any member.
+class Buffers {
+public:
+    static constexpr size_t most_remembered = 100;
+
+    explicit Buffers(CurveFiles files) : files_{std::move(files)} {}
+
+    static bool names(const std::string& wanted, const std::string& name, const std::string& run_id) {
+        return wanted == "latest" || wanted == name || wanted == run_id;
+    }
+
+    /// The series fulfils the promise, with null if it has no average.
+    std::promise<Buffer::Average> add(const std::string& name, const std::string& run_id);
+    /// By its name or run id, or "latest". Any other is looked for when it is waited for: as a series in `directory`,
+    /// and then as a file.
+    Buffer find(const std::string& wanted, const Path& directory) const;
+    /// Throws unless `find` would have something to wait for. It looks at the disk.
+    void require(const std::string& wanted, const Path& directory) const;
+
+private:
+    std::optional<Buffer> remembered(const std::string& wanted) const;
+
+    const CurveFiles files_;
+    mutable std::mutex mutex_;
+    std::deque<std::pair<std::string, Buffer>> known_;  // with their run ids, the newest first
+};
+
+}  // namespace beambroker::saxs

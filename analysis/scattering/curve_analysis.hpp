@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+
+#include "analysis/scattering/ellipsoid/model.hpp"
+#include "analysis/scattering/reducer.hpp"
+#include "analysis/series_analysis.hpp"
+#include "core/pending_work.hpp"
+#include "core/task_thread.hpp"
+
+namespace beambroker::saxs {
+
+/// What is said of a series before its frames come.
+struct Prepared {
+    bool is_buffer = false;
+    MonitorLog monitor;
+};
+
+/// The small-angle scattering of one series. One thread reduces and another fits, so that slow fits cost no frame its
+/// place in the average.
+class CurveAnalysis final : public SeriesAnalysis {
+public:
+    using Promise = std::promise<Buffer::Average>;
+
+    /// `plan` has a profile. `buffer` is to be subtracted, and `promise` is given if the series is itself a buffer.
+    CurveAnalysis(const SeriesContext& series, const PlanPtr& plan, std::optional<Buffer> buffer,
+                  std::optional<Promise> promise);
+    ~CurveAnalysis() override;
+
+    void admit(const Frame& frame, const Plan& plan, FrameContext& context) override;
+    void take_written(const ResultPtr& result, const FrameRecord& record) override;
+    void close(const RangeSet& arrived) override;
+    void tick() override;
+    Effort effort_to_finish() const override { return Effort::some; }
+    std::vector<SeriesResult> finish(const std::atomic<bool>& input_stalled) override;
+    void describe(SeriesReport& report) const override;
+
+private:
+    void post(std::function<void()> task, size_t bytes = 0);
+    // On the thread that reduces.
+    void advance();
+    void conclude();
+    void hand_on(Batch batch);
+    // On either.
+    void give_out(Batch batch);
+    void write(ResultPtr row);
+    void flush_rows();
+    /// On the thread that fits.
+    void fit(Batch& batch);
+
+    const SeriesContext& series_;
+    const std::shared_ptr<Prepared> prepared_ = series_.prepared->get<Prepared>();
+    std::optional<Promise> promise_;
+    const bool is_buffer_;
+    FrameOrder order_;
+    Reducer reducer_;
+    bool concluded_ = false;
+    Clock::time_point average_shown_;
+    std::optional<Model> model_;
+    std::atomic<bool> given_up_ = false;
+    std::atomic<bool> needs_ticks_ = false;
+    std::atomic<bool> average_queued_ = false;
+
+    mutable std::mutex mutex_;
+    Report report_;
+    std::vector<std::string> warnings_;
+    std::string failure_;
+    std::vector<ResultPtr> rows_;
+    std::optional<Reduced> average_;
+
+    PendingWork work_;
+    PendingWork::Ticket unconcluded_ = work_.add();
+    TaskThread fit_thread_;
+    TaskThread thread_;
+};
+
+}  // namespace beambroker::saxs

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "analysis/scattering/ellipsoid/ellipsoid.hpp"
+#include "analysis/scattering/ellipsoid/summer.hpp"
+#include "core/curve.hpp"
+
+namespace beambroker::saxs {
+
+/// Works out the ellipsoid's intensity at a curve's points, which stay on the device between evaluations. If the GPU
+/// fails, the CPU answers. One thread uses it.
+class Model {
+public:
+    using Rows = std::vector<std::vector<double>>;
+
+    Model(bool use_gpu, gpu::Fallbacks& fallbacks) : use_gpu_{use_gpu}, fallbacks_{fallbacks} {}
+
+    /// They are finite.
+    void set_points(const Curve& curve);
+    /// For each model, the intensity at a scale of 1 and with no background. Nothing once the deadline has passed.
+    std::optional<Rows> shapes(std::span<const Ellipsoid> models, Precision precision, Deadline deadline = {});
+    std::vector<double> intensity(const Ellipsoid& model, Precision precision);
+
+private:
+    struct Side {
+        std::unique_ptr<Summer> summer;
+        bool has_points = false;
+    };
+
+    bool sum(std::span<const Terms> batch, Precision precision, Deadline deadline, std::span<double> sums);
+
+    bool use_gpu_;
+    gpu::Fallbacks& fallbacks_;
+    std::vector<double> qx_;
+    std::vector<double> qy_;
+    Side cpu_{make_cpu_summer()};
+    Side gpu_;
+};
+
+}  // namespace beambroker::saxs

@@ -1,0 +1,168 @@
+#include "analysis/scattering/technique.hpp"
+
+#include "analysis/scattering/curve_analysis.hpp"
+#include "analysis/settings.hpp"
+#include "core/error.hpp"
+#include "core/json.hpp"
+
+namespace beambroker::saxs {
+namespace {
+
+using nlohmann::json;
+
+void check_against_profile(const Settings& saxs, const SharedSettings& shared) {
+    constexpr uint32_t least_sectors = 8;
+    if (!shared.azint.enabled) fail("analysis.saxs needs the profile, but analysis.azint is off");
+    if (saxs.fit.oriented && shared.azint.binning.sectors < least_sectors) {
+        fail("analysis.saxs.fit.dimensions is 2, so analysis.azint.sectors must be at least {}", least_sectors);
+    }
+    if (saxs.monitor.source == MonitorSource::roi && !shared.rois.contains(saxs.monitor.name)) {
+        fail("analysis.saxs.monitor.name: analysis.rois has no region \"{}\"", printable(saxs.monitor.name));
+    }
+}
+
+/// But for the role, it is a short way to the series' own settings.
+void add_saxs(const json& given, Prepared& prepared, json& own) {
+    const Fields saxs{given, "saxs", {"role", "buffer", "transmission"}};
+    const std::string role = saxs.text("role").value_or("sample");
+    if (role != "sample" && role != "buffer") saxs.refuse("role", "sample or buffer");
+    prepared.is_buffer = role == "buffer";
+    if (prepared.is_buffer && saxs.find("buffer") != nullptr) fail("a buffer has no buffer of its own");
+    json changes{{"enabled", true}, {"buffer", prepared.is_buffer ? json{} : given.value("buffer", json("latest"))}};
+    if (const json* transmission = saxs.find("transmission")) changes["transmission"] = *transmission;
+    for (const json* group : {&own["analysis"], own["analysis"].is_object() ? &own["analysis"]["saxs"] : nullptr}) {
+        if (group != nullptr && !group->is_null() && !group->is_object()) return;  // the settings' own check names it
+    }
+    json& group = own["analysis"]["saxs"];
+    if (!prepared.is_buffer && !given.contains("buffer") && group.contains("buffer")) changes.erase("buffer");
+    group.update(changes);
+}
+
+void answer_monitor(const CommandContext& context, const Fields& request, Json& reply) {
+    const std::optional<double> value = request.number("value", 0, 1e30);
+    const nlohmann::json* values = request.find("values");
+    const std::optional<uint64_t> first = request.whole("first_frame", 0, max_frames_per_series);
+    if (value.has_value() == (values != nullptr) || (value && first))
+        fail("monitor takes either a value, or values and their first_frame");
+    const auto is_number = [](const nlohmann::json& each) { return each.is_number(); };
+    if (values != nullptr && !(values->is_array() && std::all_of(values->begin(), values->end(), is_number))) {
+        request.refuse("values", "a list of numbers");
+    }
+    const CurrentSeries chosen = context.named_series();
+    const auto prepared = chosen.preparation->of_techniques->get<Prepared>();
+    if (value) prepared->monitor.set(*value);
+    if (values != nullptr) prepared->monitor.set(first.value_or(0), values->get<std::vector<double>>());
+    reply["run_id"] = chosen.run_id;
+}
+
+void put_curve_into_words(std::vector<std::string>& lines, const Json& analysis, const char* title, bool lacks_buffer) {
+    if (analysis.is_null()) return;
+    std::vector<std::string> parts;
+    if (const Json& guinier = analysis.at("guinier"); !guinier.is_null()) {
+        parts.push_back(
+            fmt::format("Rg {:.1f} A, I(0) {:.4g}", real_in(guinier.at("rg_A")), real_in(guinier.at("i0"))));
+    }
+    if (const Json& fit = analysis.at("fit"); !fit.is_null() && fit.at("shape").is_null()) {
+        parts.push_back("no fit: " + fit.at("reason").get<std::string>());
+    } else if (!fit.is_null()) {
+        parts.push_back(
+            fmt::format("{} {:.2f} +- {:.2g} by {:.2f} +- {:.2g} A, chi2 {:.2f}{}", fit.at("shape").get<std::string>(),
+                        real_in(fit.at("radius_polar_A")), real_in(fit.at("radius_polar_uncertainty_A")),
+                        real_in(fit.at("radius_equatorial_A")), real_in(fit.at("radius_equatorial_uncertainty_A")),
+                        real_in(fit.at("reduced_chi2")), fit.at("rival").is_null() ? "" : ", with a rival"));
+    }
+    if (parts.empty()) return;
+    lines.push_back(fmt::format("{}: {}{}", title, join(parts, "; "), lacks_buffer ? " (no buffer subtracted)" : ""));
+}
+
+class WithoutProfile final : public SeriesAnalysis {
+    void describe(SeriesReport& report) const override {
+        report.warnings.emplace_back("curves are not reduced: they need the profile");
+    }
+};
+
+/// Reduces the profiles of solutions to curves, subtracts their buffers and fits them.
+class Scattering final : public Technique {
+public:
+    explicit Scattering(CurveFiles files) : buffers_{std::move(files)} {}
+
+private:
+    void read_settings(const SettingsGroup& analysis, TypeMap& into) const override {
+        const auto saxs = analysis.read<Settings>(
+            "saxs", "Small-angle scattering: the profile is normalised, averaged, freed of its buffer and fitted.");
+        if (saxs.enabled) check_against_profile(saxs, into.get<SharedSettings>());
+        into.set(saxs);
+    }
+
+    SeriesAnalyses begin(const SeriesContext& series, const PlanPtr& plan) override {
+        const auto& settings = plan->settings<Settings>();
+        std::optional<CurveAnalysis::Promise> promise;
+        // Even a buffer that gives no curve is the latest, or an older one would be taken for it.
+        if (series.prepared->get<Prepared>()->is_buffer) promise = buffers_.add(series.prepared_name, series.run_id);
+        if (!settings.enabled || !plan->layout->find_if_any("az_int_profile")) {
+            if (promise) promise->set_value(nullptr);
+            return settings.enabled ? SeriesAnalyses{std::make_shared<WithoutProfile>()} : SeriesAnalyses{};
+        }
+        std::optional<Buffer> buffer;
+        if (settings.buffer && !promise)
+            buffer = buffers_.find(*settings.buffer, plan->inputs.settings->writer.directory);
+        return {std::make_shared<CurveAnalysis>(series, plan, std::move(buffer), std::move(promise))};
+    }
+
+    void declare(Additions& additions) override {
+        additions.summaries.emplace_back("saxs");
+        additions.prepare_keys.emplace_back("saxs");
+        additions.commands.push_back({{"monitor",
+                                       "Give the beam's intensity, for small-angle curves.",
+                                       true,
+                                       {"value", "values", "first_frame", "run_id", "name", "series_id"}},
+                                      answer_monitor});
+        additions.arguments.insert(
+            additions.arguments.end(),
+            {{"saxs", R"({"type": "object", "description": "Declares a buffer or a sample."})"},
+             {"value", R"({"type": "number", "description": "The monitor's value from now on.", "minimum": 0})"},
+             {"values",
+              R"({"type": "array", "description": "Its value for each frame.", "items": {"type": "number"}})"}});
+        additions.page_parts.push_back(
+            {"curve", "The small-angle curve, with its fit.", "whole_series", "False for the latest group of frames."});
+    }
+
+    void read_request(const Fields& request, Preparation& preparation, json& own_settings) const override {
+        if (const json* saxs = request.object("saxs"))
+            add_saxs(*saxs, *preparation.of_techniques->get<Prepared>(), own_settings);
+    }
+
+    void prepare(Preparation& /*preparation*/, const beambroker::Settings& settings,
+                 const DaemonAccess& daemon) override {
+        const auto& saxs = settings.analysis.get<Settings>();
+        if (!saxs.enabled || !saxs.buffer) return;
+        // A series is known to have started a moment before it is among the buffers.
+        const auto is_it = [&wanted = *saxs.buffer](const CurrentSeries& other) {
+            return other.preparation->of_techniques->get<Prepared>()->is_buffer &&
+                   Buffers::names(wanted, other.preparation->name, other.run_id);
+        };
+        if (std::ranges::none_of(daemon.current_series(), is_it))
+            buffers_.require(*saxs.buffer, settings.writer.directory);
+    }
+
+    void put_into_words(const Json& series, bool /*at_length*/, std::vector<std::string>& lines) const override {
+        const Json saxs = series.value("saxs", Json{});
+        if (saxs.is_null()) return;
+        const Json& buffer = saxs.at("buffer");
+        lines.push_back(
+            fmt::format("{}: {} frames averaged, {} rejected{}", saxs.at("role").get<std::string>(),
+                        dump(saxs.at("averaged")), dump(saxs.at("rejected")),
+                        buffer.is_null() ? "" : ", less the buffer " + printable(buffer.get<std::string>())));
+        put_curve_into_words(lines, saxs.at("latest"), "latest", buffer.is_null());
+        put_curve_into_words(lines, saxs.at("average"), "average", buffer.is_null());
+    }
+
+    Buffers buffers_;
+};
+
+}  // namespace
+}  // namespace beambroker::saxs
+
+beambroker::TechniquePtr beambroker::scattering_technique(saxs::CurveFiles files) {
+    return std::make_shared<saxs::Scattering>(std::move(files));
+}

@@ -1,0 +1,246 @@
+#include "analysis/tomography/slice_analysis.hpp"
+
+#include <fmt/core.h>
+
+#include "core/json.hpp"
+#include "gpu/fft/selector.hpp"
+
+namespace beambroker::tomography {
+namespace {
+
+/// Workers must not be kept from frames for the sake of previews.
+constexpr double rest_per_second_of_work = 1;
+
+LivePart live_part_of(Preview preview, Purpose purpose) {
+    using enum LivePart::Route;
+    LivePart part{.name = "slice",
+                  .route = purpose == Purpose::result ? with_preview_end : with_preview,
+                  .bytes = bytes_of(preview.slice.values).size()};
+    part.content = [kept = std::move(preview)](Json& fields, std::vector<SeriesResult>& arrays, bool /*for_page*/) {
+        fields = to_json(kept.report);
+        fields["row"] = kept.slice.row;
+        fields["binning"] = kept.binning;
+        arrays.push_back({.path = "data", .shape = {kept.slice.size, kept.slice.size}, .values = kept.slice.values});
+    };
+    return part;
+}
+
+std::vector<SeriesResult> results_of(Reconstruction made) {
+    using Result = SeriesResult;
+    if (made.slices.empty()) return {Result::text("/entry/tomography/absent", made.report.absent)};
+    const std::vector<uint32_t>& rows = made.report.rows;
+    const size_t size = made.report.size;
+    const size_t further = made.slices.size() - 1;
+    std::vector<SeriesResult> results;
+    results.push_back({"/entry/tomography/slice", "1/pixel", {size, size}, std::move(made.slices.front().values)});
+    results.push_back(Result::number("/entry/tomography/row", rows.front()));
+    results.push_back(
+        Result::number("/entry/tomography/rotation_axis_px", made.report.axis.value().column_px, "pixel"));
+    results.push_back(Result::number("/entry/tomography/projections", static_cast<double>(made.report.projections)));
+    results.push_back(Result::number("/entry/tomography/covered_deg", made.report.covered_deg, "deg"));
+    if (further == 0) return results;
+    std::vector<float> stack;
+    stack.reserve(further * size * size);
+    for (Slice& slice : std::span{made.slices}.subspan(1))
+        std::ranges::copy(std::exchange(slice.values, {}), std::back_inserter(stack));
+    results.push_back({"/entry/tomography/slices", "1/pixel", {further, size, size}, std::move(stack)});
+    results.push_back(Result::list("/entry/tomography/rows", std::vector<double>(rows.begin() + 1, rows.end())));
+    return results;
+}
+
+}  // namespace
+
+SliceAnalysis::SliceAnalysis(const SeriesContext& series, const PlanPtr& plan)
+    : series_{series},
+      plan_{plan},
+      choice_{plan->tables.find<RowChoice>()},
+      scan_{choice_->key().rows, choice_->key().width},
+      report_{.absent = "there are no projections yet"},
+      thread_{"tomography", bounded_elsewhere} {}
+
+SliceAnalysis::~SliceAnalysis() {
+    given_up_ = true;
+    // Its device memory is freed on the thread that has selected its device.
+    thread_.post([this] { gridder_.reset(); });
+}
+
+void SliceAnalysis::admit(const Frame& frame, const Plan& /*plan*/, FrameContext& context) {
+    const ScanPoint point = scan_point(*series_.header, frame);
+    if (point.role == FrameRole::invalid) return;
+    if (point.role != FrameRole::projection || point.angle_deg)
+        return context.inputs.push_back(request_for(point.role));
+    const std::lock_guard lock{mutex_};
+    ++without_angle_;
+}
+
+void SliceAnalysis::take(const FrameResult& result, const FrameRecord& record) {
+    if (record.context.find<RowInput>() != nullptr)
+        add(result, scan_point(*series_.header, record.frame), *record.plan);
+}
+
+void SliceAnalysis::add(const FrameResult& result, const ScanPoint& point, const Plan& plan) {
+    if (result.outcome == Outcome::corrupt) return;
+    const auto* rows = result.find<std::vector<float>>(rows_column);
+    const std::lock_guard lock{mutex_};
+    changed_ = true;
+    if (rows == nullptr || !choice_ || plan.tables.find<RowChoice>() != choice_) {
+        lacking_.emplace(result.frame_id, point);
+        return;
+    }
+    lacking_.erase(result.frame_id);
+    scan_.add(result.frame_id, point, share(*rows));
+    forgotten_ += scan_.shrink_to(plan_->settings<Settings>().memory_bytes);
+}
+
+void SliceAnalysis::change(const PlanPtr& plan) {
+    const std::lock_guard lock{mutex_};
+    plan_ = plan;
+    changed_ = true;
+    const std::shared_ptr<const RowChoice> choice = plan->tables.find<RowChoice>();
+    if (choice == choice_) return;
+    choice_ = choice;
+    lacking_.merge(scan_.points());
+    scan_ = {choice ? choice->key().rows : std::vector<uint32_t>{}, plan->inputs.width};
+}
+
+void SliceAnalysis::tick() {
+    if (series_.executor.skipping()) given_up_ = true;
+    const std::lock_guard lock{mutex_};
+    if (!series_.live || !changed_ || finishing_ || Clock::now() < next_preview_ || series_.executor.behind()) return;
+    next_preview_ = Clock::time_point::max();
+    thread_.post([this, ticket = work_.add()] { update(Purpose::preview); });
+}
+
+void SliceAnalysis::catch_up(Purpose purpose) {
+    std::unique_lock lock{mutex_};
+    if (!read_back_ || !choice_) return;
+    const std::map<uint64_t, ScanPoint> lacking = lacking_;
+    const PlanPtr plan = plan_;
+    lock.unlock();
+
+    // They are outside the buffer's account, and share the workers with frames that cannot wait.
+    PendingWork analyses;
+    try {
+        for (const auto& [id, point] : lacking) {
+            analyses.wait(2 * series_.executor.workers() - 1);
+            if (given_up_ || (purpose == Purpose::preview && series_.executor.behind())) break;
+            std::optional<Frame> frame = read_back_(id);
+            if (!frame) continue;
+            const auto done = [this, at = point, plan, ticket = analyses.add()](const FrameResult& result) {
+                add(result, at, *plan);
+            };
+            const FrameContext context{&series_.fft, {request_for(point.role)}};
+            series_.executor.submit(
+                {plan, std::make_shared<const Frame>(std::move(*frame)), context, done, &given_up_});
+        }
+    } catch (const std::exception& error) {
+        const std::lock_guard again{mutex_};
+        failure_ = error.what();
+    }
+    analyses.wait();
+}
+
+FallingBackGridder& SliceAnalysis::gridder() {
+    if (gridder_) return *gridder_;
+    const std::optional<int> card = series_.executor.gpu();
+    FftBackend fft = card ? series_.fft.wait() : FftBackend::fftw;
+    if (card) {
+        gpu::with_fallback(
+            series_.fallbacks, gpu::Fallback::tomography, [&] { gpu::select_device(*card); },
+            [&] { fft = FftBackend::fftw; });
+    }
+    gridder_ = std::make_unique<FallingBackGridder>(series_.fallbacks, fft);
+    return *gridder_;
+}
+
+Reconstruction SliceAnalysis::update(Purpose purpose) {
+    catch_up(purpose);
+    std::unique_lock lock{mutex_};
+    const ScanRows scan = scan_;
+    const PlanPtr plan = plan_;
+    const bool is_on = choice_ != nullptr;
+    changed_ = false;
+    lock.unlock();
+
+    const Settings& settings = plan->settings<Settings>();
+    FallingBackGridder& engine = gridder();
+    const auto began = Clock::now();
+    Reconstruction made = is_on ? reconstruct(scan, settings, purpose, engine, [this] { return given_up_.load(); })
+                                : Reconstruction{{.absent = "tomography was turned off, or its settings do not fit"}};
+    made.report.seconds = seconds_since(began);
+    made.report.on_gpu = engine.on_gpu();
+
+    lock.lock();
+    made.report.reconstructions = report_.reconstructions + (made.slices.empty() ? 0 : 1);
+    report_ = made.report;
+    doubts_ = made.warnings;
+    next_preview_ = Clock::now() + from_seconds(std::max(settings.preview_interval_s - report_.seconds,
+                                                         rest_per_second_of_work * report_.seconds));
+    lock.unlock();
+    if (series_.live && !made.slices.empty())
+        series_.publish(live_part_of(preview_of(made, settings.preview_size_px), purpose));
+    return made;
+}
+
+std::vector<SeriesResult> SliceAnalysis::finish(const std::atomic<bool>& input_stalled) {
+    std::vector<SeriesResult> results;
+    {
+        const std::lock_guard lock{mutex_};
+        finishing_ = true;
+    }
+    thread_.post([this, &results, ticket = work_.add()] {
+        results = results_of(update(Purpose::result));
+        gridder_.reset();
+    });
+    for (const auto began = Clock::now(); !work_.wait_for(std::chrono::milliseconds{50}); tick()) {
+        if (input_stalled && seconds_since(began) > 0.5) given_up_ = true;
+    }
+    return results;
+}
+
+void SliceAnalysis::describe(SeriesReport& report) const {
+    const std::lock_guard lock{mutex_};
+    Report now = report_;
+    now.rows = scan_.rows();
+    now.darks = scan_.count(FrameRole::dark);
+    now.flats = scan_.count(FrameRole::flat);
+    now.projections = scan_.count(FrameRole::projection);
+    report.summaries["tomography"] = summary_of(std::move(now));
+    std::ranges::move(warnings(), std::back_inserter(report.warnings));
+}
+
+std::vector<std::string> SliceAnalysis::warnings() const {
+    const Settings& settings = plan_->settings<Settings>();
+    std::vector<std::string> warnings;
+    if (without_angle_ > 0) {
+        warnings.push_back(fmt::format(
+            "{} projections have no angle; give prepare's key tomography, or --scan-plan, with range_deg or angles_deg",
+            without_angle_));
+    }
+    if (forgotten_ > 0) {
+        warnings.push_back(
+            fmt::format("the {} oldest frames are not in the slices; raise analysis.tomography.memory_MB", forgotten_));
+    }
+    if (!finishing_) return warnings;
+    std::ranges::copy(doubts_, std::back_inserter(warnings));
+    if (!lacking_.empty()) {
+        const std::string why = read_back_ ? "they could not be analysed again" : "frames are not saved";
+        warnings.push_back(
+            fmt::format("{} frames are not in the slices: {}", lacking_.size(), failure_.empty() ? why : failure_));
+    }
+    if (!report_.absent.empty()) {
+        warnings.push_back("there are no slices: " + report_.absent);
+        return warnings;
+    }
+    if (report_.covered_deg < 179) {
+        warnings.push_back(
+            fmt::format("the projections cover only {:.1f} of 180 degrees, so the slices have streaks and low values",
+                        report_.covered_deg));
+    }
+    if (settings.input == Input::intensity && report_.darks == 0 && !settings.dark) {
+        warnings.emplace_back("there are no darks, so the camera's offset is taken to be 0");
+    }
+    return warnings;
+}
+
+}  // namespace beambroker::tomography

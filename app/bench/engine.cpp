@@ -1,0 +1,140 @@
+
+#include <algorithm>
+#include <atomic>
+#include <barrier>
+#include <numeric>
+
+#include "analysis/pipeline.hpp"
+#include "app/bench/measurements.hpp"
+#include "app/bench/parallel.hpp"
+#include "gpu/limits.hpp"
+
+namespace beambroker::bench {
+namespace {
+
+constexpr double device_MB_allowed_per_worker = 300;
+
+struct EngineMeasurement {
+    uint64_t frames = 0;
+    uint64_t wrong = 0;
+    double seconds = 0;
+    std::vector<double> step_s;  ///< of all frames together
+    double device_MB = 0;
+
+    double rate() const { return static_cast<double>(frames) / seconds; }
+};
+
+EngineMeasurement measure(const Workload& workload, const std::vector<Frame>& frames, const Compute& compute,
+                          size_t workers, double seconds, gpu::Fallbacks& fallbacks, const FrameContext& context) {
+    const Plan& plan = *workload.plan;
+    const bool use_gpu = compute.use_gpu;
+    EngineMeasurement total{.step_s = std::vector<double>(plan.time_columns.size())};
+    std::mutex mutex;
+    std::barrier together{static_cast<std::ptrdiff_t>(workers)};
+    std::atomic<size_t> next = 0;
+    in_parallel(workers, [&](size_t worker) {
+        move_thread_to(compute.places[worker]);
+        Pipeline pipeline{use_gpu, fallbacks};
+        for (size_t id = 0; id < (use_gpu ? frames.size() : 1); ++id)
+            pipeline.analyse(workload.plan, frames[id], context);
+        together.arrive_and_wait();
+        const auto began = Clock::now();
+        for (bool more = true; more; more = seconds_since(began) < seconds) {
+            const size_t id = next++ % frames.size();
+            const FrameResult result = pipeline.analyse(workload.plan, frames[id], context);
+            const bool right = result.outcome == Outcome::analysed && same_results(plan, result, workload.expected[id]);
+            const std::lock_guard lock{mutex};
+            total.frames += 1;
+            total.wrong += right ? 0 : 1;
+            total.seconds = std::max(total.seconds, seconds_since(began));
+            for (size_t i = 0; right && i < total.step_s.size(); ++i) {
+                total.step_s[i] += std::get<float>(result.values[plan.time_columns[i]]);
+            }
+        }
+        together.arrive_and_wait();  // freeing device memory would hold up those still being timed
+        if (worker == 0 && use_gpu) total.device_MB = static_cast<double>(gpu::device_bytes_in_use()) / 1e6;
+        together.arrive_and_wait();
+    });
+    return total;
+}
+
+size_t workers_on_card_of(size_t worker, const Compute& compute) {
+    return static_cast<size_t>(std::ranges::count(compute.places, compute.places[worker].gpu, &WorkerPlace::gpu));
+}
+
+/// To all cards at once.
+double uploads_per_second(std::span<const ByteSpan> chunks, const Compute& compute, double seconds,
+                          gpu::Fallbacks& fallbacks) {
+    std::vector<double> rates(compute.workers);
+    in_parallel(compute.workers, [&](size_t worker) {
+        const WorkerPlace& place = compute.places[worker];
+        if (&*std::ranges::find(compute.places, place.gpu, &WorkerPlace::gpu) != &place) return;
+        move_thread_to(place);
+        rates[worker] = gpu::uploads_per_second(chunks, workers_on_card_of(worker, compute), seconds, fallbacks);
+    });
+    return std::accumulate(rates.begin(), rates.end(), 0.0);
+}
+
+void add_rows(const Workload& workload, const Compute& compute, const FrameContext& context, const char* part,
+              double seconds, Report& report) {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    std::vector<Frame> frames = workload.frames;
+    std::vector<ByteSpan> chunks;
+    for (Frame& frame : frames) {
+        SharedBytes& chunk = frame.images.front().chunk;
+        if (compute.use_gpu) chunk = gpu::pinned_copy(chunk.view);
+        chunks.push_back(chunk.view);
+    }
+    const EngineMeasurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks, context);
+    const EngineMeasurement all = measure(workload, frames, compute, compute.workers, seconds, fallbacks, context);
+    report.checked_results += alone.frames + all.frames;
+    report.wrong_results += alone.wrong + all.wrong;
+
+    Row row = workload.row(part, "all workers", all.rate(), "frames/s");
+    row.details = {{"frames", all.frames}, {"one_worker_frames_per_s", alone.rate()}};
+    for (size_t i = 0; i < alone.step_s.size(); ++i) {
+        row.stage_time_ms.emplace_back(workload.plan->step_name(i),
+                                       1e3 * alone.step_s[i] / static_cast<double>(alone.frames));
+    }
+    if (compute.use_gpu) {
+        row.limit = uploads_per_second(chunks, compute, seconds / 4, fallbacks);
+        row.limit_name = "the upload alone";
+    }
+    report.rows.push_back(std::move(row));
+
+    // By difference, which leaves out the context and the tables that the workers share.
+    if (const size_t sharing = workers_on_card_of(0, compute); compute.use_gpu && sharing > 1) {
+        const double each_MB = (all.device_MB - alone.device_MB) / static_cast<double>(sharing - 1);
+        Row memory = workload.row(part, "GPU memory per worker", each_MB, "MB");
+        memory.limit = device_MB_allowed_per_worker;
+        memory.limit_name = "allowed";
+        memory.details = {{"whole_card_MB", all.device_MB}};
+        report.rows.push_back(std::move(memory));
+    }
+    report.count_fallbacks(fallbacks);
+}
+
+}  // namespace
+
+void measure_engine(const Workload& workload, const Compute& compute, double seconds, Report& report) {
+    add_rows(workload, compute, {}, "engine", seconds, report);
+}
+
+void measure_chain(const Workload& workload, const Compute& compute, const fft::Selector& fft, double seconds,
+                   Report& report) {
+    const size_t first = report.rows.size();
+    add_rows(workload, compute, {.fft = &fft}, "chain", seconds, report);
+    double indexed = 0;
+    double reflections = 0;
+    for (const FrameResult& result : workload.expected) {
+        indexed += result.crystals.empty() ? 0 : 1;
+        reflections += static_cast<double>(result.reflections.size());
+    }
+    const auto frames = static_cast<double>(workload.expected.size());
+    Numbers& details = report.rows[first].details;
+    details.insert(details.end(),
+                   {{"indexed_share", indexed / frames}, {"reflections_per_frame", reflections / frames}});
+}
+
+}  // namespace beambroker::bench

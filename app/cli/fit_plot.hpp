@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "analysis/scattering/ellipsoid/ellipsoid.hpp"
+#include "core/curve.hpp"
+
+namespace beambroker::cli {
+
+/// An SVG of data, fit and residuals. `data` has errors, and `fitted` a value for each point, or none.
+std::string plot_of(const saxs::Curve& data, std::span<const double> fitted, const saxs::Fit& fit,
+                    const std::string& name);
+
+}  // namespace beambroker::cli

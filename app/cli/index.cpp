@@ -1,0 +1,104 @@
+
+#include "analysis/crystallography/index/judge.hpp"
+#include "analysis/crystallography/sweep/solve.hpp"
+#include "app/bench/spot_file.hpp"
+#include "app/cli/commands.hpp"
+#include "app/cli/terminal.hpp"
+#include "core/error.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace beambroker::cli {
+namespace {
+
+Json json_of(const Crystal& crystal) {
+    Json axes = Json::array();
+    for (const Vec3& axis : crystal.lattice.axes) axes.push_back({axis.x, axis.y, axis.z});
+    return {{"unit_cell", crystal.lattice.cell().numbers()},
+            {"bravais", crystal.bravais.symbol()},
+            {"lattice_A", axes},
+            {"indexed_spots", crystal.spots},
+            {"indexed_share", crystal.share},
+            {"residual", crystal.residual}};
+}
+
+void index_sweep(const SpotFile& file, const IndexSettings& settings, indexing::Search& search, Json& out) {
+    const SweepReport report = sweep::solve(*file.experiment, file.spots, settings, search);
+    if (!report.model) {
+        out["absent"] = report.absent;
+        return;
+    }
+    const PixelPosition center = report.model->geometry.beam_center();
+    out["lattices"].push_back(json_of(report.model->crystal));
+    out["beam_center_px"] = {center.x, center.y};
+    out["distance_mm"] = 1e3 * report.model->geometry.distance_m();
+    out["warnings"] = sweep::warnings_about(*report.model, file.experiment->geometry, file.spots, settings);
+}
+
+void index_still(const SpotFile& file, const IndexSettings& settings, indexing::Search& search, Json& out) {
+    const indexing::Answer answer = indexing::Indexer{settings, search}.all_lattices(file.vectors);
+    if (answer.lattices.empty()) {
+        out["absent"] = describe(answer.status);
+    } else if (const indexing::Solution& first = answer.lattices.front();
+               settings.unit_cell &&
+               is_too_large(first.basis, first.bravais.centering, file.vectors, settings.index_tolerance)) {
+        out["warnings"].push_back(indexing::too_large_warning);
+    }
+    for (const indexing::Solution& found : answer.lattices) {
+        out["lattices"].push_back(json_of({.lattice = found.basis.lattice,
+                                           .bravais = found.bravais,
+                                           .spots = found.spots,
+                                           .share = found.spots / static_cast<double>(file.size()),
+                                           .residual = found.residual}));
+    }
+}
+
+std::string lattices_text(const Json& found) {
+    const std::string name = printable(found.at("file").get<std::string>(), 400);
+    if (found.contains("absent")) return fmt::format("{}: {}\n", name, found.at("absent").get<std::string>());
+    std::string text;
+    for (const Json& lattice : found.at("lattices")) {
+        const auto [a, b, c, alpha, beta, gamma] = lattice.at("unit_cell").get<std::array<double, 6>>();
+        text += fmt::format("{}: {} {:.2f} {:.2f} {:.2f} {:.1f} {:.1f} {:.1f}; {} of {} spots, residual {:.3f}\n", name,
+                            lattice.at("bravais").get<std::string>(), a, b, c, alpha, beta, gamma,
+                            lattice.at("indexed_spots").get<size_t>(), found.at("spots").get<size_t>(),
+                            lattice.at("residual").get<double>());
+    }
+    for (const Json& warning : found.at("warnings")) text += fmt::format("{}: {}\n", name, warning.get<std::string>());
+    if (!found.contains("distance_mm")) return text;
+    const auto [x, y] = found.at("beam_center_px").get<std::array<double, 2>>();
+    return text + fmt::format("{}: beam centre {:.2f} {:.2f} px, distance {:.2f} mm\n", name, x, y,
+                              found.at("distance_mm").get<double>());
+}
+
+}  // namespace
+
+int index_lists(SettingsSources sources, const std::vector<std::string>& files, bool find_cell, bool json) {
+    sources.assignments.emplace_back("analysis.index.enabled=true");
+    const IndexSettings given = load_settings(sources)->analysis.get<IndexSettings>();
+    const std::unique_ptr<indexing::Search> search = indexing::make_cpu_search();
+    int code = exit_ok;
+    for (const std::string& path : files) {
+        SpotFile file;
+        try {
+            file = read_spot_file(path);
+        } catch (const Error& error) {
+            show(stderr, fmt::format("beambroker: {}\n", printable(error.what(), 4000)));
+            code = exit_error;
+            continue;
+        }
+        IndexSettings settings = given;
+        if (!settings.unit_cell) settings.unit_cell = file.cell;
+        if (find_cell) settings.unit_cell.reset();
+        Json found{{"file", valid_utf8(path)},
+                   {"spots", file.size()},
+                   {"lattices", Json::array()},
+                   {"warnings", Json::array()}};
+        (file.experiment ? index_sweep : index_still)(file, settings, *search, found);
+        if (found.contains("absent") && code == exit_ok) code = exit_incomplete;
+        show(stdout, json ? found.dump() + '\n' : lattices_text(found));
+    }
+    return code;
+}
+
+}  // namespace beambroker::cli

@@ -1,0 +1,37 @@
+#include "writer/recover.hpp"
+
+#include "app/cli/commands.hpp"
+#include "app/cli/terminal.hpp"
+#include "core/error.hpp"
+#include "core/log.hpp"
+
+namespace beambroker::cli {
+
+int recover(const SettingsSources& sources, const std::optional<std::string>& directory, bool force) {
+    const log::Session session{"off"};  // the reports say all
+    const Path where = std::filesystem::absolute(directory ? *directory : load_settings(sources)->writer.directory);
+    if (std::filesystem::is_regular_file(where)) return recover_kept_frames(where, sources);
+    const std::vector<SeriesPaths> unfinished = find_unfinished_series(where);
+    remove_stale_reservations(where);
+    if (unfinished.empty()) show(stdout, fmt::format("no unfinished series in {}\n", where.string()));
+    int code = exit_ok;
+    // A series that was cut short is what this command is for, so only a failure to finish one is an error.
+    const auto attempt = [&](const auto& work) {
+        try {
+            if (work() == exit_error) code = exit_error;
+        } catch (const Error& error) {
+            show(stderr, fmt::format("beambroker: {}\n", error.what()));
+            code = exit_error;
+        }
+    };
+    for (const SeriesPaths& paths : unfinished) {
+        attempt([&] {
+            const auto report = recover_series(paths, force);
+            return report ? show_report(*report, sources) : exit_ok;
+        });
+    }
+    for (const Path& file : find_recovery_files(where)) attempt([&] { return recover_kept_frames(file, sources); });
+    return code;
+}
+
+}  // namespace beambroker::cli

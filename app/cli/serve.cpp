@@ -1,0 +1,76 @@
+#include "app/cli/commands.hpp"
+#include "app/cli/job.hpp"
+#include "app/cli/service_manager.hpp"
+#include "broker/http/assets.hpp"
+#include "broker/server.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+
+namespace beambroker::cli {
+namespace {
+
+/// Tells systemd that the daemon is ready, alive, or still writing out its buffer. Outside systemd it does nothing.
+class ServiceNotifier {
+public:
+    ServiceNotifier() {
+        if (const auto limit = service_manager::watchdog_limit()) {
+            interval_ = std::min<Clock::duration>(interval_, *limit / 3);
+        }
+        service_manager::notify("READY=1");
+    }
+
+    void tick(Daemon& daemon) {
+        if (daemon.stopping() && !std::exchange(told_stopping_, true)) service_manager::notify("STOPPING=1");
+        if (Clock::now() < next_) return;
+        next_ = Clock::now() + interval_;
+        const Totals totals = daemon.totals();
+        const std::string message = fmt::format(
+            "WATCHDOG=1\nSTATUS=health {}; {} series, {} frames written{}", name_of(daemon.problems().health),
+            totals.series_finished, totals.frames_written, daemon.stopping() ? "\nEXTEND_TIMEOUT_USEC=30000000" : "");
+        service_manager::notify(message);
+    }
+
+private:
+    Clock::duration interval_ = std::chrono::seconds{2};
+    Clock::time_point next_;
+    bool told_stopping_ = false;
+};
+
+int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals,
+               ranks::Leader* leader) {
+    const log::Session session{settings->log_level};
+    bool restarting = false;
+    {
+        Server server{settings, sources, Broker::FftProbe::as_needed, leader};
+        Daemon& daemon = server.daemon();
+        log::info("beambroker {} is ready{}: input from {}, status on {}, {}{}", program_version(),
+                  leader != nullptr ? fmt::format(" on {} ranks", leader->ranks()) : "",
+                  join(settings->input.endpoints, ", "), daemon.addresses().status_endpoint,
+                  daemon.addresses().http_url
+                      ? fmt::format("{} on {}, ", http::has_page() ? "page" : "API", *daemon.addresses().http_url)
+                      : "",
+                  settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
+        if (daemon.addresses().http_url && !http::has_page()) log::warning("{}", http::why_no_page);
+        for (ServiceNotifier notifier; daemon.tick(); notifier.tick(daemon)) {
+            const Signals::Received received = signals.wait(std::chrono::milliseconds{20});
+            if (received == Signals::Received::stop) daemon.request_stop();
+            if (received == Signals::Received::hangup) daemon.request_reload();
+        }
+        restarting = daemon.restarting();
+    }
+    log::info("stopped{}", restarting ? ", to be started again" : "");
+    return restarting ? exit_restart : exit_ok;
+}
+
+}  // namespace
+
+int serve(const SettingsSources& sources, bool without_mpi) {
+    const Job job{without_mpi};
+    return job.run([&] { return Job::Work{load_settings(sources), "serve"}; },
+                   [&](Job::Work& work, ranks::Leader* leader) {
+                       return run_daemon(work.settings, sources, job.signals(), leader);
+                   });
+}
+
+}  // namespace beambroker::cli

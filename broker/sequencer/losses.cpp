@@ -1,0 +1,29 @@
+#include "broker/sequencer/losses.hpp"
+
+#include <fmt/core.h>
+
+namespace beambroker {
+
+std::optional<std::string> second_consumer_hint(const RangeSet& arrived) {
+    if (4 * arrived.size() > 3 * arrived.end()) return std::nullopt;
+    const size_t gaps = arrived.gaps(arrived.end()).size();
+    if (gaps < 3) return std::nullopt;
+    return fmt::format(
+        "only {} of the first {} frames came, with {} gaps; a second consumer may be connected to the detector",
+        arrived.size(), arrived.end(), gaps);
+}
+
+std::optional<std::string> account_for(uint64_t absent, const DropCounter::Count& dropped) {
+    const uint64_t frames = dropped.frames.value_or(0);
+    if (absent == 0 && frames == 0) return std::nullopt;
+    if (!dropped.final) {
+        if (frames == 0) return "the detector's count of dropped frames could not be read for this series";
+        return fmt::format("the detector dropped at least {} frames that were not fetched in time", frames);
+    }
+    constexpr const char* otherwise = "were never taken, or were lost after leaving it";
+    if (frames == 0) return fmt::format("the detector dropped no frames, so the {} absent {}", absent, otherwise);
+    const std::string text = fmt::format("the detector dropped {} frames that were not fetched in time", frames);
+    return frames >= absent ? text : fmt::format("{}; the other {} {}", text, absent - frames, otherwise);
+}
+
+}  // namespace beambroker

@@ -1,0 +1,391 @@
+#include "broker/series/broker.hpp"
+
+#include "broker/sequencer/deferred_sink.hpp"
+#include "config/load.hpp"
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "writer/claim.hpp"
+#include "writer/writer.hpp"
+
+namespace beambroker {
+namespace {
+
+/// Each holds a few file descriptors.
+constexpr size_t most_closing_series = 128;
+
+/// A preparation that is left over must not cost a later series its frames.
+constexpr double usual_expiry_without_files_s = 60;
+
+std::unique_ptr<DropCounter> drop_counter_for(const Settings& settings, Mode mode, Problems& problems) {
+    if (mode != Mode::live || !settings.input.simplon_url) return nullptr;
+    return std::make_unique<DropCounter>(*settings.input.simplon_url, problems);
+}
+
+/// A series' own settings are a snapshot too, so a version is not simply one more than that of its source.
+SettingsPtr numbered(Settings settings, int64_t version) {
+    settings.version = version;
+    return std::make_shared<const Settings>(std::move(settings));
+}
+
+}  // namespace
+
+Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe, const OtherRanks& ranks)
+    : mode_{mode},
+      settings_{std::move(settings)},
+      capacity_{Capacity::of(*settings_, mode)},
+      budget_{capacity_.buffer_bytes},
+      highest_settings_version_{settings_->version},
+      drop_counter_{drop_counter_for(*settings_, mode, problems_)},
+      publisher_{*settings_, mode == Mode::live},
+      writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_, ranks.parts)
+                                        : nullptr},
+      workers_{Compute::choose(settings_->compute, ranks.share), capacity_.analysis_bytes, fallbacks_},
+      executor_{ranks.executor(workers_)},
+      fft_{choose_fft(settings_->compute, workers_.compute(), capacity_.probes_fft, problems_,
+                      probe == FftProbe::as_needed)},
+      tracker_{
+          from_seconds(settings_->input.end_grace_s),
+          [this](HeaderPtr& header) { return open(header); },
+          [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); },
+          {ranks.parts == nullptr && settings_->input.connection_count() == 1 && !settings_->input.bind, &budget_}},
+      cameras_{settings_->input, tracker_, [this] { return preparation_of(register_.prepared()); },
+               [this](const Frame& frame, const std::string& reason) {
+                   add_stray(frame.message, fmt::format("the camera's frame {}: {}", frame.id, reason));
+               }} {
+    if (writer_ && mode == Mode::live) writer_->alarms().find_unfinished();
+    const Compute& compute = workers_.compute();
+    log::info("analysing on the {} ({}), workers: {}", compute.use_gpu ? "GPU" : "CPU", compute.device,
+              compute.workers);
+}
+
+Broker::~Broker() {
+    close_all();
+    unfinished_work_.wait();
+}
+
+bool Broker::wait_for_room(std::chrono::milliseconds limit) const {
+    return unfinished_work_.wait_for(limit, most_closing_series - 1) && budget_.wait_for_room(limit);
+}
+
+bool Broker::has_room_for_series() const {
+    return unfinished_work_.wait_for({}, most_closing_series - 1);
+}
+
+void Broker::take(Message read, const RawMessage& message, size_t /*connection*/) {
+    if (auto* frame = std::get_if<Frame>(&read)) return add_frame(std::move(*frame));
+    if (auto* header = std::get_if<SeriesHeader>(&read)) return start_series(std::move(*header));
+    if (const auto* extra = std::get_if<Extra>(&read)) return add_extra(message, extra->kind);
+
+    const std::lock_guard lock{tracker_mutex_};
+    if (const auto* end = std::get_if<End>(&read)) tracker_.hear_end(*end, Clock::now());
+    if (auto* start = std::get_if<CameraStart>(&read)) cameras_.start(std::move(*start), Clock::now());
+    if (const auto* end = std::get_if<CameraEnd>(&read)) cameras_.end(*end, Clock::now());
+    if (auto* numbered = std::get_if<CameraFrame>(&read)) {
+        ++frames_received_;
+        bytes_received_ += message.size();
+        cameras_.add(std::move(*numbered), Clock::now());
+    }
+}
+
+void Broker::start_series(SeriesHeader header) {
+    const auto shared = std::make_shared<const SeriesHeader>(std::move(header));
+    const std::lock_guard lock{tracker_mutex_};
+    tracker_.start(shared, Clock::now());
+}
+
+void Broker::add_frame(Frame frame) {
+    ++frames_received_;
+    bytes_received_ += frame.message.size();
+    const std::lock_guard lock{tracker_mutex_};
+    tracker_.add(std::move(frame), Clock::now());
+}
+
+/// A series has started if its first frames are here, even while they wait to be placed.
+void Broker::place_camera_frames() {
+    const std::lock_guard lock{tracker_mutex_};
+    cameras_.flush(Clock::now());
+}
+
+void Broker::add_stray(const RawMessage& message, const std::string& reason) {
+    ++strays_;
+    if (writer_) {
+        writer_->keep_stray(message, reason);
+    } else {
+        problems_.warn("stray", reason);
+    }
+}
+
+void Broker::add_stray_frame(const Frame& frame, const std::string& reason) {
+    add_stray(frame.message, fmt::format("frame {} of series {}: {}", frame.id, frame.series.id, reason));
+}
+
+void Broker::add_extra(const RawMessage& message, const std::string& kind) {
+    const std::lock_guard lock{tracker_mutex_};
+    if (const auto run = register_.newest_receiving()) {
+        run->keep_extra(message, kind);
+    } else if (writer_) {
+        writer_->keep_stray(message, fmt::format("a {} message came outside any series", kind), false);
+    }
+}
+
+bool Broker::expects(const SeriesKey& key) {
+    const std::lock_guard lock{tracker_mutex_};
+    return tracker_.expects(key);
+}
+
+bool Broker::has_open_series() {
+    const std::lock_guard lock{tracker_mutex_};
+    return !tracker_.idle();
+}
+
+bool Broker::has_series_or_early_frames() {
+    const std::lock_guard lock{tracker_mutex_};
+    return !register_.empty() || tracker_.has_early_frames();
+}
+
+void Broker::give_up_early_frames() {
+    const std::lock_guard lock{tracker_mutex_};
+    tracker_.give_up_early_frames(Clock::time_point::max());
+}
+
+void Broker::tick(bool input_stalled, bool lagging) {
+    input_stalled_ = input_stalled;
+    if (writer_) writer_->check_for_stall();
+    for (const auto& run : register_.runs()) run->tick();
+    if (const RegistrationPtr registration = register_.withdraw_expired()) {
+        problems_.warn("expired", fmt::format("the prepared series {} did not start in time, and is withdrawn",
+                                              registration->run_id));
+        free_name_of(registration);
+    }
+    const std::lock_guard lock{tracker_mutex_};
+    if (lagging) cameras_.excuse_silence(Clock::now());
+    cameras_.tick(Clock::now(), input_stalled);
+    // Early frames that fill the buffer by themselves must give way, or their start could never be read.
+    if (input_stalled && tracker_.early_bytes() >= budget_.fill().capacity_bytes) {
+        tracker_.give_up_early_frames(Clock::time_point::max());
+    } else if (input_stalled) {
+        tracker_.extend_grace(Clock::now());
+    } else {
+        if (lagging) tracker_.extend_grace(Clock::now(), SeriesTracker::Extend::but_for_aborted);
+        tracker_.tick(Clock::now());
+    }
+    const std::string stall = tracker_.stall(Clock::now(), from_seconds(settings_->input.stalled_after_s));
+    if (std::exchange(stall_, stall) == stall) return;
+    if (stall.empty()) {
+        problems_.clear("stalled");
+    } else {
+        problems_.caution("stalled", stall);
+    }
+    series_stalled_ = !stall.empty();
+}
+
+void Broker::free_name_of(const RegistrationPtr& withdrawn) {
+    store_thread_.post([withdrawn, ticket = unfinished_work_.add()] { withdrawn->reservation.reset(); });
+}
+
+void Broker::close_all() {
+    place_camera_frames();
+    if (const RegistrationPtr registration = register_.withdraw({}, "the daemon stopped before it started"))
+        free_name_of(registration);
+    const std::lock_guard lock{tracker_mutex_};
+    tracker_.close_all();
+}
+
+std::shared_ptr<SeriesSink> Broker::open(HeaderPtr& header) {
+    SeriesHeader agreed = *header;
+    const RegistrationPtr registration = register_.begin(agreed);
+    if (drop_counter_) registration->drops = drop_counter_->series_starts();
+    choose_channel(registration->settings ? *registration->settings : *settings_, agreed);
+    header = std::make_shared<const SeriesHeader>(std::move(agreed));
+    if (header->width > 0) return open_run(registration, header);
+    return std::make_shared<DeferredSink>(
+        *header, [this, registration](const HeaderPtr& sized) { return open_run(registration, sized); },
+        [this](const Frame& frame, const std::string& reason) { add_stray_frame(frame, reason); });
+}
+
+std::shared_ptr<SeriesSink> Broker::open_run(const RegistrationPtr& registration, const HeaderPtr& announced) try {
+    const SettingsPtr settings = registration->settings ? registration->settings : settings_;
+    if (const auto reason = misfit(*settings, announced->width, announced->height)) {
+        problems_.warn("misfit", fmt::format("series {} is not fully analysed: {}", announced->key.id, *reason));
+    }
+    SeriesRun::Dependencies uses{settings->writer.enabled ? writer_.get() : nullptr,
+                                 executor_,
+                                 publisher_,
+                                 problems_,
+                                 register_.events(),
+                                 drop_counter_.get(),
+                                 fallbacks_,
+                                 fft_,
+                                 setups_,
+                                 mode_ == Mode::live,
+                                 [this](const auto& run) { wind_up(run); }};
+    auto run = std::make_shared<SeriesRun>(std::move(uses), *registration, announced,
+                                           setups_.begin(settings, *announced), ++series_opened_);
+    register_.attach(registration, run);
+    return run;
+} catch (const std::exception& error) {
+    register_.abandon(registration, fmt::format("it could not be set up: {}", error.what()));
+    throw;
+}
+
+SettingsPtr Broker::settings() const {
+    const std::lock_guard lock{mutex_};
+    return settings_;
+}
+
+Broker::Change Broker::change(const Settings& changed) {
+    int64_t version = highest_settings_version_;
+    const SettingsPtr before = this->settings();
+    const SettingsPtr settings = numbered(changed, ++version);
+    std::map<RegistrationPtr, SettingsPtr> own;
+    std::map<std::shared_ptr<SeriesRun>, SeriesSetup> setups;
+    std::map<std::shared_ptr<SeriesRun>, HeaderPtr> worked_out_for;
+    const auto work_out = [&] {
+        for (const auto& [registration, outline, run] : register_.current()) {
+            if (run && (!run->receiving() || worked_out_for[run] == run->observed())) continue;
+            const auto& lay_over = registration->preparation.own_settings;
+            if (lay_over && !own.contains(registration)) own[registration] = numbered(*lay_over(*settings), ++version);
+            if (!run) continue;
+            const HeaderPtr header = worked_out_for[run] = run->observed();
+            setups[run] = setups_.carry_on(lay_over ? own[registration] : settings, *header, run->plan());
+        }
+    };
+    // Masks take a while, so frames are held up only for a series that opens meanwhile.
+    work_out();
+    {
+        const std::lock_guard frames_wait{tracker_mutex_};
+        work_out();
+        for (const auto& [registration, snapshot] : own) registration->settings = snapshot;
+        for (const auto& [run, setup] : setups) {
+            if (!run->receiving()) continue;
+            run->change(setup);
+            setups_.keep(setup.plan);
+        }
+        const std::lock_guard lock{mutex_};
+        settings_ = settings;
+        highest_settings_version_ = version;
+    }
+    log::info("the settings are now version {}", settings->version);
+    auto warnings = setups.empty() ? setups_.warnings_for(settings) : setups.begin()->second.plan->warnings;
+    for (const auto& [registration, snapshot] : own) {
+        const auto keys = changes_overridden(*before, *settings, *snapshot);
+        if (keys.empty()) continue;
+        warnings.push_back(
+            fmt::format("series {} keeps the {} that it was prepared with", registration->run_id, join(keys, ", ")));
+    }
+    return {settings->version, std::move(warnings)};
+}
+
+SeriesStatus Broker::prepare(Preparation preparation) {
+    if (auto prepared = register_.find_repeat(preparation.request_json)) return std::move(*prepared);
+    const auto registration = std::make_shared<Registration>(Registration{std::move(preparation)});
+    const Preparation& wanted = registration->preparation;
+    if (wanted.own_settings)
+        registration->settings = numbered(*wanted.own_settings(*settings()), highest_settings_version_ + 1);
+    const SettingsPtr in_force = registration->settings ? registration->settings : settings();
+    for (const TechniquePtr& technique : techniques_of(*in_force).all())
+        technique->prepare(registration->preparation, *in_force, *this);
+    const WriterSettings& writing = in_force->writer;
+    registration->writer_turned_off = writer_ && !writing.enabled;
+    std::optional<DiskWatch::Busy> busy;
+    if (writing.enabled) busy.emplace(writer_->watch(), "preparing a series in", writer_->directory());
+    std::string master_file;
+    if (writing.enabled && wanted.name.empty()) {
+        check_writable(writer_->directory(), wanted.access);
+    } else if (writing.enabled) {
+        const uint64_t data_files = (wanted.frames.value_or(max_frames_per_series) - 1) / writing.frames_per_file + 1;
+        registration->reservation =
+            std::make_shared<Reservation>(writer_->directory(), wanted.name, data_files, wanted.access);
+        master_file = registration->reservation->master();
+    }
+    if (wanted.expires_s || registration->writer_turned_off) {
+        registration->expiry = Clock::now() + from_seconds(wanted.expires_s.value_or(usual_expiry_without_files_s));
+    }
+    SeriesStatus prepared = register_.add_prepared(registration, master_file);
+    if (wanted.own_settings) ++highest_settings_version_;
+    log::info("ready for {}", master_file.empty() ? "a series" : master_file);
+    return prepared;
+}
+
+Broker::Aborted Broker::abort(const SeriesSelector& selector) {
+    place_camera_frames();
+    Aborted aborted;
+    if (const RegistrationPtr registration = register_.withdraw(selector, "it was aborted before it started")) {
+        aborted = {{registration->run_id}, std::move(registration->reservation)};
+    }
+    const std::lock_guard lock{tracker_mutex_};
+    for (const auto& [registration, outline, run] : register_.current()) {
+        if (!outline.started() || !selector.matches(outline) || (run && !run->receiving())) continue;
+        if (tracker_.abort(outline.report.key, Clock::now())) aborted.run_ids.push_back(registration->run_id);
+    }
+    return aborted;
+}
+
+std::vector<std::string> Broker::end(const SeriesSelector& selector) {
+    place_camera_frames();
+    std::vector<std::string> run_ids;
+    const std::lock_guard lock{tracker_mutex_};
+    for (const auto& [registration, outline, run] : register_.current()) {
+        if (!outline.started() || !selector.matches(outline) || (run && !run->receiving())) continue;
+        if (tracker_.end(outline.report.key, Clock::now())) run_ids.push_back(registration->run_id);
+    }
+    return run_ids;
+}
+
+std::vector<CurrentSeries> Broker::current_series() const {
+    std::vector<CurrentSeries> all;
+    for (const auto& [registration, outline, run] : register_.current())
+        all.push_back({registration->run_id, preparation_of(registration)});
+    return all;
+}
+
+SeriesReport Broker::report_of(const std::string& run_id) const {
+    if (std::optional<SeriesStatus> series = register_.find({.run_id = run_id})) return std::move(series->report);
+    fail("there is no such series; the daemon was restarted since, or it is not among the last {}",
+         SeriesRegister::most_remembered);
+}
+
+void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
+    // Its mask and flat field count only from now: an open series needs more input, which a full buffer would stop.
+    const SharedBytes charge = budget_.charge({}, run->announced()->footprint());
+    const auto finish = [this, run, charge, ticket = unfinished_work_.add()](bool slowly) {
+        run->finish(input_stalled_);
+        {
+            const std::lock_guard lock{mutex_};
+            const bool is_last = run->ordinal() > last_ordinal_ || !slowly;
+            if (is_last) last_ordinal_ = run->ordinal();
+            register_.finish(*run, is_last);
+        }
+        run->publish_end();  // last, so that whoever hears it finds the same verdict in the status
+    };
+    store_thread_.post([this, run, finish] {
+        run->store();
+        const bool slowly = run->effort_to_finish() == SeriesAnalysis::Effort::seconds;
+        (slowly ? slow_verdict_thread_ : verdict_thread_).post([finish, slowly] { finish(slowly); });
+    });
+}
+
+BrokerStatus Broker::status() const {
+    BrokerStatus status{register_.overview(), budget_.fill(), workers_.fill()};
+    status.stalled = series_stalled_;
+    if (writer_) {
+        status.writer_queue = writer_->lane_fill();
+        status.writer_queue.capacity_bytes = status.buffer.capacity_bytes;
+        status.results_queue = writer_->results_fill();
+    }
+    return status;
+}
+
+Totals Broker::totals() const {
+    return {frames_received_,
+            bytes_received_,
+            writer_ ? writer_->frames_written() : 0,
+            writer_ ? writer_->bytes_written() : 0,
+            workers_.frames_analysed(),
+            strays_,
+            register_.finished_count(),
+            register_.verdict_counts()};
+}
+
+}  // namespace beambroker

@@ -1,0 +1,16 @@
+# Run with -P. STAMP.cmake names FILES, and the ALLOWED folders from which they may include the project's headers.
+cmake_minimum_required(VERSION 3.22)
+include(${STAMP}.cmake)
+
+foreach(file IN LISTS FILES)
+    file(STRINGS ${file} lines REGEX "^ *# *include *(\"|<(core|config|gpu|hdf5|input|analysis|writer|broker|app)/).*\\.(hpp|cuh)")
+    foreach(line IN LISTS lines)
+        string(REGEX REPLACE "^[^\"<]*[\"<]([^\">]*).*" "\\1" header "${line}")
+        cmake_path(GET header PARENT_PATH folder)
+        if(NOT folder IN_LIST ALLOWED)
+            list(JOIN ALLOWED ", " listed)
+            message(FATAL_ERROR "${file} includes ${header}, but may include only from ${listed}.")
+        endif()
+    endforeach()
+endforeach()
+file(TOUCH ${STAMP})

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "input/files/hdf5_dataset.hpp"
+#include "input/files/stack_places.hpp"
+
+namespace beambroker {
+
+/// Datasets whose frames follow each other. One is open at a time. The caller holds the h5::Lock.
+class FrameStack {
+public:
+    /// A dataset that is short, or cannot be opened, keeps the rows that it should have had, as far as the others and
+    /// `announced_frames` (0 if unknown) tell. Those frames fail when they are read.
+    FrameStack(const h5::Reader& file, Path directory, const std::vector<std::string>& datasets,
+               uint64_t announced_frames, PixelType convert_to);
+
+    /// Up to the last row of the last dataset.
+    uint64_t frame_count() const { return places_.back().first_id + places_.back().rows; }
+    /// As many as the last dataset itself says, if that is more.
+    uint64_t announced_frames() const;
+    const FrameShape& shape() const { return shape_; }
+    bool converts() const { return converts_; }
+    bool has_doubles() const { return has_doubles_; }
+    EncodedImage read(uint64_t id, size_t channel);
+
+private:
+    struct Part {
+        std::string path;
+        std::string error;
+    };
+
+    StackPart examine(Part& part);
+
+    const h5::Reader* file_;
+    Path directory_;
+    PixelType convert_to_;
+    bool converts_ = false;
+    bool has_doubles_ = false;
+    FrameShape shape_;
+    std::vector<Part> parts_;
+    std::vector<StackPlace> places_;  ///< one for each part
+    uint64_t rows_meant_for_last_ = 0;
+    std::unique_ptr<FrameDataset> open_;
+    size_t open_index_ = 0;
+};
+
+}  // namespace beambroker

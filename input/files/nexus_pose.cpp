@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <utility>
+
+#include "input/files/axis_chain.hpp"
+#include "input/files/nexus_fields.hpp"
+
+namespace beambroker {
+namespace {
+
+ChainLink link_at(const NexusFields& in, const std::string& path) {
+    if (!in.file.exists(path)) fail("the axis {} does not exist", path);
+    const bool rotates = in.file.text_attribute(path, "transformation_type") == "rotation";
+    const std::string offset_unit = in.file.text_attribute(path, "offset_units");
+    const double own_scale = rotates ? 1 : in.scale(path, "m");
+    return {rotates, in.vector_attribute(path, "vector"),
+            (offset_unit.empty() ? own_scale : scale_of(offset_unit)) * in.vector_attribute(path, "offset"),
+            in.quantity(path, rotates ? "deg" : "m").value_or(0)};
+}
+
+void place_module(const NexusFields& in, const std::string& module, Geometry& geometry) {
+    const std::string fast_path = module + "/fast_pixel_direction";
+    const ChainLink fast = link_at(in, fast_path);
+    const ChainLink slow = link_at(in, module + "/slow_pixel_direction");
+    std::vector<ChainLink> chain{{.offset_m = fast.offset_m}};
+    for (const std::string& path : axis_paths_from(in.file, module, in.file.text_attribute(fast_path, "depends_on"))) {
+        chain.push_back(link_at(in, path));
+    }
+    set_pose(geometry, chain, fast.direction, slow.direction);
+    geometry.pixel_x_m = fast.value;
+    geometry.pixel_y_m = slow.value;
+    if (geometry.upright()) geometry.unplaced_swing_deg = in.quantity(in.field("two_theta"), "deg").value_or(0);
+}
+
+double nxsas_swing_deg(const NexusFields& in) {
+    for (const char* name : {"polar_angle", "aequatorial_angle"}) {
+        const std::string path = in.field(name);
+        if (!in.file.is_dataset(path) || in.file.dims(path).size() > 1) continue;
+        if (const double angle_deg = in.quantity(path, "deg").value_or(0); angle_deg != 0) return angle_deg;
+    }
+    return 0;
+}
+
+double center_px(const NexusFields& in, const char* name, double pixel_m) {
+    const double value = in.quantity(in.field(name), "pixel").value_or(0);
+    const std::string unit = in.file.units(in.field(name));
+    return unit.empty() || unit.starts_with("pixel") || pixel_m == 0 ? value : value / pixel_m;
+}
+
+/// areaDetector's NeXus files name no units, and their pixels are too large for metres. The beam centre could then
+/// be in millimetres as well as in pixels.
+void read_pose_in_millimetres(const NexusFields& in) {
+    Geometry& geometry = in.header.geometry;
+    const double size_mm = std::exchange(geometry.pixel_x_m, 0);
+    geometry.pixel_y_m = 0;
+    if (size_mm > 2) fail("{} is {}, and has no units", in.field("x_pixel_size"), size_mm);
+    geometry.pixel_x_m = 1e-3 * size_mm;
+    geometry.pixel_y_m = in.quantity(in.field("y_pixel_size"), "mm").value_or(0);
+    geometry.unplaced_swing_deg = nxsas_swing_deg(in);
+    const std::string distance = in.field("distance");
+    const bool is_clear = in.file.number(distance) > 50 || !in.file.units(distance).empty();
+    const bool has_center = !in.file.units(in.field("beam_center_x")).empty();
+    geometry.place(has_center ? PixelPosition{center_px(in, "beam_center_x", geometry.pixel_x_m),
+                                              center_px(in, "beam_center_y", geometry.pixel_y_m)}
+                              : PixelPosition{},
+                   is_clear ? in.quantity(distance, "mm").value_or(0) : 0);
+    if (has_center || !in.file.exists(in.field("beam_center_x"))) return;
+    in.header.warnings.emplace_back(
+        "its lengths have no units and are taken as millimetres; its beam centre is ignored, since that could be "
+        "in pixels too");
+}
+
+/// Modules are one flat grid if each lies where its place in the frame puts it, to within half a pixel.
+void join_modules(const NexusFields& in, const std::vector<std::string>& modules) {
+    in.header.geometry.layout = PixelLayout::separate_modules;
+    std::optional<Geometry> grid;
+    for (const std::string& module : modules) {
+        const auto origin = in.file.values<double>(module + "/data_origin");
+        const auto size = in.file.values<double>(module + "/data_size");
+        if (origin.size() != 2 || size.size() != 2) return;
+        Geometry own = in.header.geometry;
+        place_module(in, module, own);
+        own.corner_m = own.position_m(-origin[1], -origin[0]);
+        if (!grid) grid = own;
+        for (const double y : {origin[0], origin[0] + size[0]}) {
+            for (const double x : {origin[1], origin[1] + size[1]}) {
+                if (!(length(own.position_m(x, y) - grid->position_m(x, y)) <= 0.5 * grid->pixel_x_m)) return;
+            }
+        }
+    }
+    in.header.geometry = *grid;
+    in.header.geometry.layout = PixelLayout::flat;
+}
+
+/// Whether a field that may have a value for each pixel has several that differ.
+bool varies(const NexusFields& in, const char* name) {
+    if (!in.file.exists(in.field(name)) || in.file.dims(in.field(name)).empty()) return false;
+    const std::vector<double> values = in.file.values<double>(in.field(name));
+    return std::ranges::any_of(values,
+                               [&](double value) { return std::abs(value - values[0]) > 1e-3 * std::abs(values[0]); });
+}
+
+/// Whether a field with each pixel's offset, as [n] or [y, x], has one that is over half a step off a regular grid.
+bool is_off_grid(const NexusFields& in, const char* name) {
+    const std::vector<double> offsets = in.file.values<double>(in.field(name));
+    if (offsets.size() < 3) return false;
+    const size_t columns = in.file.dims(in.field(name)).back();
+    const size_t rows = offsets.size() / columns;
+    const auto step_to = [&](size_t last, size_t count) {
+        return count > 1 ? (offsets[last] - offsets[0]) / static_cast<double>(count - 1) : 0;
+    };
+    const double across = step_to(columns - 1, columns);
+    const double down = step_to((rows - 1) * columns, rows);
+    for (size_t y = 0; y < rows; ++y) {
+        for (size_t x = 0; x < columns; ++x) {
+            const double regular = offsets[0] + static_cast<double>(x) * across + static_cast<double>(y) * down;
+            if (std::abs(offsets[y * columns + x] - regular) > 0.5 * std::hypot(across, down)) return true;
+        }
+    }
+    return false;
+}
+
+}  // namespace
+
+std::vector<std::string> axis_paths_from(const h5::Reader& file, std::string group, std::string depends_on) {
+    constexpr size_t longest = 64;
+    std::vector<std::string> chain;
+    while (!depends_on.empty() && depends_on != ".") {
+        if (chain.size() == longest) fail("its axes depend on each other in a circle");
+        chain.push_back((Path{group} / depends_on).lexically_normal());
+        group = Path{chain.back()}.parent_path();
+        depends_on = file.text_attribute(chain.back(), "depends_on");
+    }
+    return chain;
+}
+
+void read_nexus_pose(const NexusFields& in) {
+    Geometry& geometry = in.header.geometry;
+    const std::vector<std::string> modules = in.file.groups_of_class(in.groups.detector, "NXdetector_module");
+    geometry.pixel_x_m = in.quantity(in.field("x_pixel_size"), "m").value_or(0);
+    geometry.pixel_y_m = in.quantity(in.field("y_pixel_size"), "m").value_or(0);
+    if (modules.size() > 1) return join_modules(in, modules);
+
+    if (modules.empty() && geometry.pixel_x_m >= 0.01 && in.file.units(in.field("x_pixel_size")).empty()) {
+        read_pose_in_millimetres(in);
+        return;
+    }
+
+    // The axes in files from EIGER firmware are unreliable; their plain fields are what the beamline set.
+    const bool from_firmware =
+        in.file.exists(in.field("eiger_fw_version")) && in.file.exists(in.field("beam_center_x"));
+    if (modules.empty() || from_firmware) {
+        const auto distance_m = in.quantity(
+            in.field(in.file.exists(in.field("detector_distance")) ? "detector_distance" : "distance"), "m");
+        geometry.place(
+            {center_px(in, "beam_center_x", geometry.pixel_x_m), center_px(in, "beam_center_y", geometry.pixel_y_m)},
+            distance_m.value_or(0));
+        geometry.unplaced_swing_deg = in.quantity(in.groups.detector + "/goniometer/two_theta", "deg").value_or(0);
+        if (geometry.unplaced_swing_deg == 0) geometry.unplaced_swing_deg = nxsas_swing_deg(in);
+        return;
+    }
+
+    place_module(in, modules.front(), geometry);
+}
+
+void read_nexus_layout(const NexusFields& in) {
+    PixelLayout& layout = in.header.geometry.layout;
+    if (const std::string stated = in.file.text(in.field("pixel_layout")); !stated.empty()) {
+        layout = pixel_layout_named(stated);
+    } else if (is_off_grid(in, "z_pixel_offset")) {
+        layout = PixelLayout::curved;
+    } else if (is_off_grid(in, "x_pixel_offset") || is_off_grid(in, "y_pixel_offset") || varies(in, "x_pixel_size") ||
+               varies(in, "y_pixel_size")) {
+        layout = PixelLayout::uneven;
+    }
+}
+
+}  // namespace beambroker

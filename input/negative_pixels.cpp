@@ -1,0 +1,195 @@
+#include "input/negative_pixels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "input/frame_source.hpp"
+
+namespace beambroker {
+namespace {
+
+/// No detector has this many different marks.
+constexpr size_t fewest_noise_values = 6;
+constexpr double most_bad_share = 0.005;
+constexpr uint32_t gap_bit = 1;
+
+/// The negative pixels of one frame, leaving out those that are masked or never valid.
+class Negatives {
+public:
+    Negatives(const NumberArray& frame, PixelType type, const SharedArray<uint32_t>& mask)
+        : values_{frame.floats()}, in_stripe_(values_.size()) {
+        const float no_data = is_float(type) ? -HUGE_VALF : static_cast<float>(PixelRange::of(type, {}).least);
+        for (size_t i = 0; i < values_.size(); ++i) {
+            if (values_[i] == no_data) values_[i] = std::nanf("");
+            if (mask && is_masked(mask->at(i))) {
+                any_masked_ = any_masked_ || values_[i] < 0;
+                values_[i] = std::nanf("");
+            }
+            any_ = any_ || values_[i] < 0;
+        }
+        if (!any_) return;
+        for (size_t y = 0; y < frame.height; ++y) find_stripes(y * frame.width, 1, frame.width);
+        for (size_t x = 0; x < frame.width; ++x) find_stripes(x, frame.width, frame.height);
+        count_scattered();
+    }
+
+    bool any() const { return any_; }
+    bool any_masked() const { return any_masked_; }
+    float value(size_t pixel) const { return values_[pixel]; }
+    bool in_stripe(size_t pixel) const { return in_stripe_[pixel]; }
+
+    bool has_many_values() const { return counts_.size() >= fewest_noise_values; }
+    bool has_fractions() const {
+        return std::ranges::any_of(counts_, [](const auto& count) { return count.first != std::floor(count.first); });
+    }
+
+    /// Whether they are more than bad pixels would be, and thin out from 0 downwards as the edge of faint noise does,
+    /// or are spread over much of the frame.
+    bool is_tail() const {
+        if (share() > 0.2 && counts_.size() > 1) return true;
+        return share() > most_bad_share && count_of(-1) >= count_of(-2) && 2 * count_of(-1) >= scattered_ &&
+               2 * zeros_ >= count_of(-1);
+    }
+
+    /// Whether nearly all have the same value in a frame that is otherwise different.
+    bool stay_in(const Negatives& other) const {
+        size_t same = 0;
+        bool differs = false;
+        for (size_t i = 0; i < values_.size(); ++i) {
+            if (values_[i] < 0 && !in_stripe_[i] && values_[i] == other.values_[i]) ++same;
+            differs = differs || (values_[i] >= 0 && values_[i] != other.values_[i]);
+        }
+        return differs && 10 * same >= 9 * scattered_;
+    }
+
+    /// Whether there are only a few, and most are -2, with which a PILATUS marks its bad pixels.
+    bool are_bad_pixels() const { return 3 * count_of(-2) > 2 * scattered_ && share() <= most_bad_share; }
+    bool has_stripes() const { return std::ranges::find(in_stripe_, true) != in_stripe_.end(); }
+
+    /// A value that several pixels share far below all the others.
+    std::optional<float> dummy() const {
+        if (counts_.size() < 2) return std::nullopt;
+        const auto [least, count] = *counts_.begin();
+        const float next = std::next(counts_.begin())->first;
+        return count > 1 && least < 2 * next - 10 ? std::optional{least} : std::nullopt;
+    }
+
+private:
+    double share() const { return static_cast<double>(scattered_) / static_cast<double>(values_.size()); }
+
+    /// Noise does not repeat one value along a row or column.
+    void find_stripes(size_t first, size_t stride, size_t length) {
+        const size_t shortest = std::clamp<size_t>(length, 8, 24);
+        for (size_t start = 0, end = 0; start < length; start = end) {
+            const float value = values_[first + start * stride];
+            end = start + 1;
+            if (!(value < 0)) continue;
+            while (end < length && values_[first + end * stride] == value) ++end;
+            if (end - start < shortest) continue;
+            for (size_t i = start; i < end; ++i) in_stripe_[first + i * stride] = true;
+        }
+    }
+
+    void count_scattered() {
+        constexpr size_t most_kept = 64;
+        for (size_t i = 0; i < values_.size(); ++i) {
+            if (values_[i] == 0) ++zeros_;
+            if (!(values_[i] < 0) || in_stripe_[i]) continue;
+            ++scattered_;
+            if (counts_.size() == most_kept && values_[i] > counts_.rbegin()->first) continue;
+            ++counts_[values_[i]];
+            if (counts_.size() > most_kept) counts_.erase(std::prev(counts_.end()));
+        }
+    }
+
+    size_t count_of(float value) const {
+        const auto found = counts_.find(value);
+        return found == counts_.end() ? 0 : found->second;
+    }
+
+    std::vector<float> values_;
+    std::vector<bool> in_stripe_;
+    bool any_ = false;
+    bool any_masked_ = false;
+    // Of the pixels that are in no stripe:
+    std::map<float, size_t> counts_;  // of the lowest values
+    size_t scattered_ = 0;
+    size_t zeros_ = 0;
+};
+
+bool are_noise(const std::vector<Negatives>& frames) {
+    return std::ranges::any_of(frames, [&](const Negatives& frame) {
+        if (frame.are_bad_pixels()) return false;
+        if (frame.has_many_values() || frame.has_fractions()) return true;
+        const auto stays = [&](const Negatives& other) { return frame.stay_in(other); };
+        return frame.is_tail() && std::ranges::none_of(frames, stays);
+    });
+}
+
+/// Masks the pixels that are marks in every frame.
+template <class IsMark>
+void mask_marks(const std::vector<Negatives>& frames, const IsMark& is_mark, SeriesHeader& header) {
+    SharedArray<uint32_t>& mask = header.channels.front().mask;
+    std::vector<uint32_t> values = mask ? *mask : std::vector<uint32_t>(header.pixel_count());
+    bool found = false;
+    for (size_t i = 0; i < values.size(); ++i) {
+        if (!std::ranges::all_of(frames, [&](const Negatives& frame) { return is_mark(frame, i); })) continue;
+        values[i] |= gap_bit;
+        found = true;
+    }
+    if (found) mask = share(std::move(values));
+}
+
+}  // namespace
+
+void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHeader& header) {
+    std::vector<Negatives> frames;
+    frames.reserve(sample.size());
+    for (const NumberArray& frame : sample)
+        frames.emplace_back(frame, *header.pixel_type, header.channels.front().mask);
+    const bool any = std::ranges::any_of(frames, &Negatives::any);
+    if (frames.empty() || (!any && std::ranges::any_of(frames, &Negatives::any_masked))) return;
+    // Floats have no limits, so only the mask can leave their marks out.
+    const bool floats = is_float(*header.pixel_type);
+    PixelLimits& limits = header.limits;
+
+    // Marks are in every frame, so if the sample has none, what is negative in the other frames is noise.
+    if (any && !are_noise(frames)) {
+        limits.underload = 0;
+        if (floats) mask_marks(frames, [](const Negatives& frame, size_t i) { return frame.value(i) < 0; }, header);
+        return;
+    }
+    // The format's usual marks are values of the noise here.
+    if (limits.underload == 0 && limits.no_data == -1) limits.no_data.reset();
+    limits.underload.reset();
+    const std::optional<float> dummy = frames.front().dummy();
+    const auto is_mark = [&](const Negatives& frame, size_t i) {
+        return frame.in_stripe(i) || frame.value(i) == dummy;
+    };
+    mask_marks(frames, is_mark, header);
+}
+
+bool has_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask) {
+    if (!is_signed(image.type)) return false;
+    const std::vector<Negatives> frame{{decode_image(image), image.type, mask}};
+    return (frame.front().has_stripes() || frame.front().are_bad_pixels()) && !are_noise(frame);
+}
+
+void MarkWatch::examine(Frame& frame, Clock::time_point now) {
+    if (frame.images.empty() || !frame.defect.empty() || !is_signed(frame.images.front().type)) return;
+    constexpr std::chrono::seconds pause{1};
+    if (now - std::exchange(last_frame_, now) > pause || series_ != frame.series) {
+        try {
+            found_ = has_negative_marks(frame.images.front());
+        } catch (const std::runtime_error&) {
+            return reset();  // the analysis says what is wrong with it
+        }
+        series_ = frame.series;
+        last_frame_ = Clock::now();
+    }
+    frame.negative_marks = found_;
+}
+
+}  // namespace beambroker

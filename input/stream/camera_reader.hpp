@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "input/stream/message.hpp"
+
+/// The streams of cameras: a JSON header with an `htype`, and then the pixels.
+namespace beambroker::camera {
+
+/// The header of a camera's series, as far as it is known before the first frame.
+SeriesHeader plain_start();
+
+/// Nothing if its first part is not the header of a camera's message.
+std::optional<Message> read_message(const RawMessage& message);
+
+}  // namespace beambroker::camera

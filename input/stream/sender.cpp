@@ -1,0 +1,89 @@
+#include "input/stream/sender.hpp"
+
+#include <random>
+#include <thread>
+
+#include "core/log.hpp"
+#include "input/stream/sockets.hpp"
+
+namespace beambroker {
+namespace {
+
+constexpr std::chrono::milliseconds stop_check_interval{200};
+
+std::string new_unique_id() {
+    std::random_device random;
+    return fmt::format("{:08X}{:08X}{:08X}", random(), random(), random());
+}
+
+/// False if the sending was given up meanwhile.
+bool wait_for_turn(Clock::time_point began, uint64_t done, double rate_Hz, const Sender::Progress& progress) {
+    const auto due = began + from_seconds(rate_Hz > 0 ? static_cast<double>(done) / rate_Hz : 0);
+    while (progress(done, false)) {
+        if (Clock::now() >= due) return true;
+        std::this_thread::sleep_until(std::min(due, Clock::now() + stop_check_interval));
+    }
+    return false;
+}
+
+}  // namespace
+
+struct Sender::Socket {
+    zmq::context_t context;
+    zmq::socket_t push{context, zmq::socket_type::push};
+
+    void give_up() { push.set(zmq::sockopt::linger, 1000); }
+};
+
+Sender::Sender(const std::string& endpoint, Dialect dialect) : socket_{std::make_unique<Socket>()}, dialect_{dialect} {
+    socket_->push.set(zmq::sockopt::sndhwm, 8);
+    socket_->push.set(zmq::sockopt::sndtimeo, static_cast<int>(stop_check_interval.count()));
+    endpoint_ = bind_socket(socket_->push, endpoint, "--endpoint");
+}
+
+Sender::~Sender() = default;
+
+uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, const Progress& progress) {
+    SeriesHeader header = source.header();
+    header.key = {series_id, new_unique_id()};
+    header.warnings.clear();
+    dialect_.adapt(header);
+    for (const std::string& warning : header.warnings) log::warning("{}", warning);
+    uint64_t done = 0;
+    uint64_t sent = 0;
+    const auto keep_waiting = [&] { return progress(done, true); };
+
+    bool going = send_message(socket_->push, dialect_.start(header), keep_waiting);
+    const auto began = Clock::now();
+    for (; going && done < source.frame_count(); ++done) {
+        const Frame frame = source.read_or_flag(done);
+        going = wait_for_turn(began, done, rate_Hz, progress);
+        if (!frame.remark.empty()) log::warning("frame {}: {}", done, frame.remark);
+        if (!frame.defect.empty()) {
+            log::error("frame {} is left out: {}", done, frame.defect);
+        } else if (going) {
+            going = send_message(socket_->push, dialect_.image(header, frame), keep_waiting);
+            sent += going ? 1 : 0;
+        }
+    }
+
+    // A series that was given up still gets its end, as from a detector that is disarmed, but nobody is waited for.
+    going = send_message(socket_->push, dialect_.end(header), [&] { return going && keep_waiting(); }) && going;
+    if (!going) socket_->give_up();
+    return sent;
+}
+
+uint64_t Sender::send(const Recording& recording, double rate_Hz, const Progress& progress) {
+    uint64_t sent = 0;
+    for (auto began = Clock::now(); sent < recording.size(); ++sent) {
+        if ((sent > 0 && !wait_for_turn(began, sent, rate_Hz, progress)) ||
+            !send_message(socket_->push, recording.read(sent), [&] { return progress(sent, true); })) {
+            socket_->give_up();
+            break;
+        }
+        if (sent == 0) began = Clock::now();
+    }
+    return sent;
+}
+
+}  // namespace beambroker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/non_copyable.hpp"
+#include "input/frame_source.hpp"
+#include "input/stream/dialect.hpp"
+#include "input/stream/recording.hpp"
+
+namespace beambroker {
+
+/// Acts as a detector: it binds a PUSH socket. Unlike a detector, it waits for its consumer.
+class Sender : NonCopyable {
+public:
+    explicit Sender(const std::string& endpoint, Dialect dialect = {});
+    /// Waits until all that was sent has left, unless the sending was given up.
+    ~Sender();
+
+    const std::string& endpoint() const { return endpoint_; }
+
+    /// Told, several times a second, how many frames are done and whether the consumer is being waited for. It
+    /// returns false to give up.
+    using Progress = std::function<bool(uint64_t frames_done, bool waiting)>;
+
+    /// Sends one series, at `rate_Hz` or, for 0, as fast as it is taken. A frame that cannot be read is logged and
+    /// left out. Returns the number of frames sent.
+    uint64_t send(FrameSource& source, uint64_t series_id, double rate_Hz, const Progress& progress);
+    /// Sends the messages as they are, and counts each as a frame.
+    uint64_t send(const Recording& recording, double rate_Hz, const Progress& progress);
+
+private:
+    struct Socket;
+
+    std::unique_ptr<Socket> socket_;
+    std::string endpoint_;
+    Dialect dialect_;
+};
+
+}  // namespace beambroker

@@ -1,0 +1,10 @@
+#include "app/cli/program.hpp"
+#include "app/techniques.hpp"
+#include "tests/example_technique/technique.hpp"
+
+/// The program with the example technique, for e2e/test_techniques.py.
+int main(int count, char** words) {
+    std::vector<beambroker::TechniquePtr> techniques = beambroker::standard_techniques();
+    techniques.push_back(beambroker::bright_technique());
+    return beambroker::cli::run_program(count, words, std::move(techniques));
+}

@@ -1,0 +1,168 @@
+// The replies of the commands, as far as the page reads them. docs/reference/status.md defines the keys.
+
+export type Pair = [number, number];
+export type Triple = [number, number, number];
+
+export interface Histogram {
+  mean: number;
+  std: number | null;
+  bin_width: number;
+  centers: number[];
+  counts: number[];
+}
+
+export type CellKey = "a_A" | "b_A" | "c_A" | "alpha_deg" | "beta_deg" | "gamma_deg";
+
+export interface Statistics {
+  frames: number;
+  hits: number;
+  hit_rate: number | null;
+  indexed: number | null;
+  indexing_rate: number | null;
+  crystals: number;
+  cell: Record<CellKey, Histogram> | null;
+  shells: { d_max_A: number | null; d_min_A: number; reflections: number; mean_i_over_sigma: number }[];
+}
+
+export interface Sweep {
+  absent: string | null;
+  cell: number[] | null;
+  bravais: string | null;
+  share: number | null;
+  residual_px: number | null;
+  beam_center_px: Pair | null;
+  distance_mm: number | null;
+  mosaicity_deg: number | null;
+}
+
+export interface GridCrystal {
+  center_um: Pair;
+  peak_frame: number;
+  peak_score: number;
+  total: number;
+  cells: number;
+  box: [number, number, number, number];
+  beside_unanalysed: boolean;
+}
+
+export interface Grid {
+  size: Pair;
+  step_um: Pair;
+  origin_um: Pair;
+  analysed: number;
+  unanalysed: Record<string, number>;
+  result: "crystal" | "no_crystal" | "inconclusive" | null;
+  crystals_found: number | null;
+  crystals: GridCrystal[] | null;
+  pair: { absent: string | null; crystals: { center_um: Triple; total: number; ambiguous: boolean }[] } | null;
+}
+
+export interface Guinier {
+  rg_A: number;
+  rg_uncertainty_A: number;
+  i0: number;
+  i0_uncertainty: number;
+  q_min_inv_A: number;
+  q_max_inv_A: number;
+}
+
+export interface Solution {
+  shape: string | null;
+  radius_polar_A: number | null;
+  radius_polar_uncertainty_A: number | null;
+  radius_equatorial_A: number | null;
+  radius_equatorial_uncertainty_A: number | null;
+  reduced_chi2: number | null;
+}
+
+export interface CurveFindings {
+  frames: Pair;
+  averaged: number;
+  guinier: Guinier | null;
+  fit: (Solution & { status: string; reason: string | null; poor: boolean; rival: Solution | null }) | null;
+}
+
+export interface Saxs {
+  role: "sample" | "buffer";
+  buffer: string | null;
+  averaged: number;
+  rejected: number;
+  average: CurveFindings | null;
+}
+
+export interface Tomography {
+  rows: number[];
+  darks: number;
+  flats: number;
+  projections: number;
+  covered_deg: number;
+  turned_deg: number;
+  rotation_axis_px: number | null;
+  axis_source: string | null;
+  absent: string | null;
+}
+
+export interface Series {
+  series_id: number | null;
+  series_unique_id: string | null;
+  run_id: string;
+  name: string | null;
+  phase: "prepared" | "receiving" | "closing" | "finished" | "withdrawn";
+  verdict: "complete" | "incomplete" | "failed" | null;
+  master_file: string | null;
+  expected: number | null;
+  received: number;
+  written: number;
+  analysed: number;
+  skipped: number;
+  missing: Pair[];
+  missing_frames: number;
+  aborted: boolean;
+  flagged: Partial<Record<"hit" | "ice" | "overload" | "spot_overflow", number>> | null;
+  statistics: Statistics | null;
+  sweep: Sweep | null;
+  grid: Grid | null;
+  veto: { dropped: number; marked: number } | null;
+  saxs: Saxs | null;
+  tomography: Tomography | null;
+  /** Each single number of the whole series, by the path of its dataset under /entry. */
+  values?: Record<string, { value: number | null; unit: string; description: string }>;
+  error: string | null;
+  warnings: string[];
+}
+
+export interface Status {
+  state: string;
+  health: "ok" | "warning" | "degraded";
+  problems: string[];
+  series: Series | null;
+  last_series: Series | null;
+  prepared: Series | null;
+  stage_time_ms: Record<string, number>;
+  rates: { received_Hz: number; analysed_Hz: number; received_MB_per_s: number; written_MB_per_s: number };
+  queues: Record<string, { items: number; bytes: number; capacity_bytes: number }>;
+  totals: { series: number };
+  fallbacks: Record<string, number>;
+  compute: { device: string; description: string; workers: number };
+  input: { endpoint: string; connected: boolean }[];
+  storage: { directory: string; free_bytes: number | null } | null;
+  settings_version: number;
+  version: string;
+  uptime_s: number;
+}
+
+/** Positions count from the outer corner of the first pixel. */
+export interface Region {
+  box_px?: [number, number, number, number] | null;
+  circle_px?: Triple | null;
+  polygon_px?: Pair[] | null;
+  q_inv_A?: Pair | null;
+  azimuth_deg?: Pair | null;
+}
+
+export type Regions = Record<string, Region | null>;
+
+export interface Settings {
+  settings_version: number;
+  settings: { analysis: { rois?: Regions | null; ice: { rings_d_A: number[] } } };
+}

@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+
+import { until } from "./daemon.mjs";
+import { image, Series } from "./stream.mjs";
+import { becomes, middleOf, panelsOf, shows, useBrowser, withPage } from "./support.mjs";
+
+const always = ["chosen", "frame", "history", "pipeline"];
+const radial = ["profile", "waterfall"];
+const orange = [232, 101, 13];
+
+function hasPanels(page, ...names) {
+  return becomes(() => panelsOf(page), [...always, ...names].sort());
+}
+
+/** Waits until the number that follows some words in an element is near the truth. */
+function showsNear(page, selector, words, truth, tolerance) {
+  const pattern = new RegExp(`${words}\\s+([\\d.]+)`);
+  const found = async () => Number(pattern.exec(await page.locator(selector).innerText())?.[1]);
+  return becomes(async () => Math.abs((await found()) - truth) <= tolerance || (await found()), true);
+}
+
+describe("only the panels that the series has are shown", () => {
+  useBrowser();
+
+  it("for stills, which have a cell once they are indexed, and in a narrow window too", () =>
+    withPage({}, async (page, daemon) => {
+      const stills = ["--detector", "1M", "--stills", "--frames", 3];
+      const usual = ["spots", "hits", "background", "ice", ...radial];
+      await daemon.simulate(...stills);
+      await hasPanels(page, ...usual);
+      const index = { enabled: true, unit_cell: [79.1, 79.1, 37.9, 90, 90, 90] };
+      await daemon.do("set", { settings: { analysis: { index } } });
+      await daemon.simulate(...stills);
+      await hasPanels(page, ...usual, "cell", "shells");
+      await showsNear(page, "#cell .histograms", "\\bc", 37.9, 0.2);
+      await shows(page, "#frame .findings", /[1-9]\d+ indexed/);
+      await until(() => middleOf(page.locator("#spots canvas"), orange));
+
+      await page.setViewportSize({ width: 390, height: 800 });
+      await becomes(() => page.evaluate(() => document.documentElement.scrollWidth), 390);
+      await hasPanels(page, ...usual, "cell", "shells");
+    }));
+
+  it("for a technique that the page knows nothing of", () =>
+    withPage({ suffix: "-example", settings: { "analysis.bright.threshold": 3 } }, async (page, daemon) => {
+      const pixels = () => image([[20, 20, 3]]);
+      const bright = pixels().filter((value) => value >= 3 && value < 65534).length;
+      await daemon.record(new Series({ frames: 2, pixels }));
+      await shows(page, "#series-values", new RegExp(`bright/total\\s+${2 * bright} pixel`));
+      await becomes(() => page.locator('#chosen select option[value="bright_pixels"]').count(), 1);
+    }));
+
+  it("for a grid scan, with its crystals by rank, and not for the series after it", () =>
+    withPage({ settings: { "analysis.hit.min_spots": 2, "analysis.grid.min_spots": 2 } }, async (page, daemon) => {
+      await daemon.do("prepare", { grid: { size: [5, 3], step_um: 10, origin_um: [100, 200] } });
+      const spotsIn = { 0: 4, 8: 6 };
+      const pixels = (id) => image(Array.from({ length: spotsIn[id] ?? 0 }, (_, i) => [8 + 14 * i, 45, 3]));
+      await daemon.record(new Series({ frames: 15, pixels }));
+      await hasPanels(page, "grid", "spots", "hits", ...radial);
+      await shows(page, "#grid tbody", /^1\s+130\.0\s+210\.0\s+6\s+6\s+8\s+1\s+2\s+100\.0\s+200\.0\s+4\s/);
+      const map = page.locator("#grid .u-over");
+      const { width, height } = await map.boundingBox();
+      assert.ok(Math.abs(width / height - 5 / 3) < 0.02, "the cells are square");
+      await map.hover({ position: { x: 0.7 * width, y: 0.5 * height } });
+      await shows(page, "#grid .tip", "cell 3, 1\n130.0, 210.0 µm\n6 spots");
+
+      await daemon.record(new Series());
+      await hasPanels(page, "spots", "hits", ...radial);
+    }));
+
+  it("for small-angle scattering, with the fit of the planted ellipsoid", () => {
+    const saxs = { enabled: true, monitor: { source: "user_data" }, absolute_scale: 1e4, fit: { frames: 2 } };
+    return withPage(
+      { settings: { analysis: { spots: { enabled: false }, azint: { bins: 200 }, saxs } } },
+      async (page, daemon) => {
+        const scene = ["--scene", "saxs", "--detector", "500K", "--frames", 4];
+        await daemon.do("prepare", { saxs: { role: "buffer" } });
+        await daemon.simulate(...scene, "--buffer");
+        await daemon.do("prepare", { saxs: { role: "sample" } });
+        await daemon.simulate(...scene, "--radii", "60,25");
+        await hasPanels(page, "curve", ...radial);
+        await showsNear(page, "#curve .facts", "Polar radius", 60, 2);
+        await showsNear(page, "#curve .facts", "Equatorial radius", 25, 1);
+        await until(() => middleOf(page.locator("#curve canvas").first(), orange));
+        await shows(page, "#curve .note", "4 frames of 0–3");
+        await page.locator("#curve").getByLabel("Frames").selectOption("Latest frames");
+        await shows(page, "#curve .note", "2 frames of 2–3");
+        await page.locator("#curve").getByLabel("Plot").selectOption("Guinier");
+        await shows(page, "#curve .swatch.orange", "Guinier");
+        await until(() => middleOf(page.locator("#curve canvas").first(), orange));
+        await daemon.do("prepare", { saxs: { buffer: null } });
+        await daemon.simulate(...scene, "--radii", "60,25");
+        await until(async () => /Å \(no buffer subtracted\)/.test(await page.locator("#curve .facts").innerText()));
+      },
+    );
+  });
+
+  it("for tomography, with the slice and its axis", () => {
+    const analysis = { spots: { enabled: false }, azint: { enabled: false }, tomography: { enabled: true } };
+    return withPage({ settings: { analysis } }, async (page, daemon) => {
+      await daemon.simulate(
+        "--scene",
+        "tomography",
+        "--camera",
+        "128,16",
+        "--frames",
+        90,
+        "--axis-px",
+        66,
+        "--rate",
+        0,
+      );
+      await hasPanels(page, "slice");
+      await shows(page, "#slice .facts", /Projections\s+90\s/);
+      await showsNear(page, "#slice .facts", "Rotation axis", 66, 0.5);
+      await until(() => middleOf(page.getByRole("img", { name: "Reconstructed slice" }), [255, 255, 255]));
+    });
+  });
+});

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/report.hpp"
+#include "hdf5/hdf5.hpp"
+#include "writer/assemble.hpp"
+
+/// The parts from which `write_master` builds a master.
+namespace beambroker {
+
+/// /entry/frames: what each frame's message said beside its pixels, copied from the journals a file at a time. It takes
+/// HDF5's lock itself.
+void write_frame_fields(const h5::Node& file, const SeriesRecord& record, const SeriesPaths& paths,
+                        const StoredSeries& stored);
+
+/// The parts of an NXmx entry that describe the experiment: source, instrument (beam and detector) and sample.
+/// If there are rows, the first channel's mask is declared, and `write_with_mask` has to supply its values.
+void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored);
+
+/// Completes the sample with its axes. It takes HDF5's lock itself.
+void write_goniometer(const h5::Node& file, const SeriesHeader& header, uint64_t rows);
+
+/// Whether the series' master follows NXtomo. An angle in a detector's user data is not enough, since that may be a
+/// crystal's.
+bool is_tomography(const SeriesHeader& header, const StoredSeries& stored);
+
+/// Adds what NXtomo asks for to a master that has its frames, its instrument and its sample. It takes HDF5's lock
+/// itself.
+void write_tomography(const h5::Node& file, const SeriesRecord& record, const SeriesPaths& paths,
+                      const StoredSeries& stored, const SeriesReport& report);
+
+}  // namespace beambroker
