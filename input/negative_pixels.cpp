@@ -150,7 +150,8 @@ void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHead
     for (const NumberArray& frame : sample)
         frames.emplace_back(frame, *header.pixel_type, header.channels.front().mask);
     const bool any = std::ranges::any_of(frames, &Negatives::any);
-    if (frames.empty() || (!any && std::ranges::any_of(frames, &Negatives::any_masked))) return;
+    const bool format_has_marks = header.limits.no_data == -1;
+    if (frames.empty() || (!any && (format_has_marks || std::ranges::any_of(frames, &Negatives::any_masked)))) return;
     // Floats have no limits, so only the mask can leave their marks out.
     const bool floats = is_float(*header.pixel_type);
     PixelLimits& limits = header.limits;
