@@ -48,7 +48,7 @@ describe("only the panels that the series has are shown", () => {
       const bright = pixels().filter((value) => value >= 3 && value < 65534).length;
       await daemon.record(new Series({ frames: 2, pixels }));
       await shows(page, "#series-values", new RegExp(`bright/total\\s+${2 * bright} pixel`));
-      await becomes(() => page.locator('#chosen select option[value="bright_pixels"]').count(), 1);
+      await becomes(() => page.locator('#chosen select option:text-is("bright_pixels")').count(), 1);
     }));
 
   it("for a grid scan, with its crystals by rank, and not for the series after it", () =>
