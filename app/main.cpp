@@ -1,6 +1,5 @@
-#include "app/cli/program.hpp"
 #include "app/techniques.hpp"
 
 int main(int count, char** words) {
-    return beambroker::cli::run_program(count, words, beambroker::standard_techniques());
+    return beambroker::cli::run_program(count, words, beambroker::standard_techniques(), beambroker::standard_tools());
 }

@@ -6,6 +6,11 @@
 #include "analysis/scmos/technique.hpp"
 #include "analysis/shared/technique.hpp"
 #include "analysis/tomography/technique.hpp"
+#include "app/crystallography/tools.hpp"
+#include "app/nufft/tools.hpp"
+#include "app/scattering/tools.hpp"
+#include "app/scmos/tools.hpp"
+#include "app/tomography/tools.hpp"
 #include "input/curves/curve_file.hpp"
 #include "writer/series_paths.hpp"
 
@@ -23,6 +28,10 @@ std::vector<TechniquePtr> standard_techniques() {
         scmos_technique(),
         tomography_technique(),
     };
+}
+
+std::vector<cli::Tools> standard_tools() {
+    return {indexing::add_tools, saxs::add_tools, tomography::add_tools, ncs::add_tools, nufft::add_tools};
 }
 
 }  // namespace beambroker

@@ -1,10 +1,13 @@
 #pragma once
 
-#include "analysis/technique.hpp"
+#include "app/cli/program.hpp"
 
 namespace beambroker {
 
 /// In the order in which they read their settings and their stages run.
 std::vector<TechniquePtr> standard_techniques();
+
+/// Of the techniques that have commands, a scene or benchmarks.
+std::vector<cli::Tools> standard_tools();
 
 }  // namespace beambroker

@@ -2,13 +2,13 @@ folder_library(bb_executor FOLDERS executor USES bb_analysis)
 folder_library(bb_sequencer FOLDERS sequencer USES bb_analysis bb_stream)
 folder_library(bb_publish FOLDERS publish USES bb_analysis bb_stream)
 folder_library(bb_series FOLDERS series USES bb_executor bb_sequencer bb_publish bb_writer)
+folder_library(bb_daemon FOLDERS daemon USES bb_series)
 
-folder_library(bb_cluster FOLDERS cluster USES bb_series EXCEPT cluster/mpi_module.cpp)
+folder_library(bb_cluster FOLDERS cluster USES bb_daemon EXCEPT cluster/mpi_module.cpp)
 target_include_directories(bb_cluster SYSTEM PRIVATE ${CEREAL_INCLUDE})
 target_link_libraries(bb_cluster PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(cluster)
 
-folder_library(bb_daemon FOLDERS daemon USES bb_cluster)
 folder_library(bb_control FOLDERS control USES bb_daemon)
 
 folder_library(bb_http FOLDERS http USES bb_control)

@@ -21,14 +21,14 @@ Caller::Door door_for(bool is_local, const char* setting, const Settings& settin
 
 }  // namespace
 
-Server::Server(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe, ranks::Leader* leader)
+Server::Server(const SettingsPtr& settings, SettingsSources sources, Peers& peers, Broker::FftProbe probe)
     : status_socket_{settings->status_endpoint},
       http_{settings->http.listen ? std::make_unique<http::Server>(settings->http) : nullptr},
       daemon_{settings,
               std::move(sources),
               {status_socket_.endpoint(), http_ ? std::optional{http_->url()} : std::nullopt},
               probe,
-              leader} {
+              peers} {
     if (http_) {
         const auto site =
             std::make_shared<http::Site>(daemon_, door_for(http_->on_loopback(), "http.listen", *settings));

@@ -10,9 +10,9 @@ namespace beambroker {
 /// The daemon, with its status socket and HTTP.
 class Server : NonCopyable {
 public:
-    /// `settings` are those of `sources`, which a reload reads again. `leader` is null for a single process.
-    Server(const SettingsPtr& settings, SettingsSources sources, Broker::FftProbe probe = Broker::FftProbe::as_needed,
-           ranks::Leader* leader = nullptr);
+    /// `settings` are those of `sources`, which a reload reads again.
+    Server(const SettingsPtr& settings, SettingsSources sources, Peers& peers,
+           Broker::FftProbe probe = Broker::FftProbe::as_needed);
     ~Server();
 
     Daemon& daemon() { return daemon_; }

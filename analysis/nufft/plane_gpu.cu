@@ -97,12 +97,12 @@ template <unsigned width>
 __global__ void __launch_bounds__(gpu::warp_size)
     spread_plane(const __grid_constant__ Plane plane, const float2* __restrict__ values, float2* grids) {
     constexpr unsigned together = 4;
-    extern __shared__ float4 memory[];
+    extern __shared__ float4 plane_memory[];
     // The odd pitches keep the lanes that write them in different banks.
     __shared__ float along_x[gpu::warp_size][widest + 1];
     __shared__ float4 terms[gpu::warp_size][widest / 2 + 1];  // the value, times the weights of rows i and i + 4
     __shared__ alignas(16) uint32_t corners[gpu::warp_size];
-    auto* const tile = reinterpret_cast<float2*>(memory);
+    auto* const tile = reinterpret_cast<float2*>(plane_memory);
 
     const Geometry& geometry = plane.geometry;
     const Task task = plane.nodes.tasks[blockIdx.x];
@@ -127,7 +127,8 @@ __global__ void __launch_bounds__(gpu::warp_size)
         };
         float2 node = node_at(lane);
         float2 value = value_at(lane);
-        for (uint32_t i = lane; i < geometry.tile_length(1) * plane.pitch / 2; i += gpu::warp_size) memory[i] = {};
+        for (uint32_t i = lane; i < geometry.tile_length(1) * plane.pitch / 2; i += gpu::warp_size)
+            plane_memory[i] = {};
 
         for (uint32_t first = 0; first < task.count; first += gpu::warp_size) {
             const Footprint<width> window{plane, origin, node};
@@ -168,7 +169,7 @@ __global__ void __launch_bounds__(gpu::warp_size)
         }
 
         for_each_pair(plane, origin, 1, [&](uint32_t in_tile, uint32_t in_grid) {
-            const float4 sums = memory[in_tile / 2];
+            const float4 sums = plane_memory[in_tile / 2];
             if (sums.x != 0 || sums.y != 0 || sums.z != 0 || sums.w != 0)
                 add_pair_atomically(grids + member * geometry.cells + in_grid, sums);
         });
@@ -180,8 +181,8 @@ __global__ void __launch_bounds__(gpu::warp_size)
 template <unsigned width>
 __global__ void __launch_bounds__(interpolating_threads)
     interpolate_plane(const __grid_constant__ Plane plane, const float2* __restrict__ grids, float2* values) {
-    extern __shared__ float4 memory[];
-    auto* const tile = reinterpret_cast<float2*>(memory);
+    extern __shared__ float4 plane_memory[];
+    auto* const tile = reinterpret_cast<float2*>(plane_memory);
     const Geometry& geometry = plane.geometry;
     const Task task = plane.nodes.tasks[blockIdx.x];
     const PerAxis<uint32_t> origin = geometry.origin_of(task.block);

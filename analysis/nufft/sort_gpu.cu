@@ -7,7 +7,7 @@
 namespace beambroker::nufft {
 namespace {
 
-constexpr unsigned threads = 256;
+constexpr unsigned sort_threads = 256;
 constexpr uint32_t nodes_in_task = 512;
 
 /// What the host must hear of a sort. It begins as zeros.
@@ -28,7 +28,7 @@ __device__ bool is_sound(const Geometry& geometry, const Real* node) {
 
 /// A thread owns a node, and finds its rank in its block. Neighbours are often in one block, and share an atomic.
 template <class Real>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(sort_threads)
     rank_nodes(Geometry geometry, const Real* nodes, uint32_t count, uint32_t* counts, uint32_t* ranks, Tally* tally) {
     const uint32_t index = gpu::thread_in_grid();
     const Real* const node = nodes + size_t{index} * geometry.dimensions;
@@ -44,8 +44,9 @@ __global__ void __launch_bounds__(threads)
 }
 
 /// A thread owns a block. It claims room for its nodes and tasks, and turns its count into where the nodes start.
-__global__ void __launch_bounds__(threads) make_tasks(uint32_t blocks, uint32_t* counts, Task* tasks, Tally* tally) {
-    using Scan = cub::BlockScan<gpu::Atomic64, threads>;
+__global__ void __launch_bounds__(sort_threads)
+    make_tasks(uint32_t blocks, uint32_t* counts, Task* tasks, Tally* tally) {
+    using Scan = cub::BlockScan<gpu::Atomic64, sort_threads>;
     __shared__ Scan::TempStorage storage;
     __shared__ gpu::Atomic64 claimed;
     const uint32_t block = gpu::thread_in_grid();
@@ -66,7 +67,7 @@ __global__ void __launch_bounds__(threads) make_tasks(uint32_t blocks, uint32_t*
 
 /// A thread owns a node.
 template <class Real>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(sort_threads)
     place_nodes(Geometry geometry, const Real* nodes, uint32_t count, const uint32_t* starts, const uint32_t* ranks,
                 Real* coordinates, uint32_t* order) {
     const uint32_t index = gpu::thread_in_grid();
@@ -102,11 +103,12 @@ SortedNodes<Real> Sorter<Real>::sort(const Real* nodes, uint32_t count) {
     auto* const tally = reinterpret_cast<Tally*>(counters_.data());
     uint32_t* const counts = counters_.data() + tally_words;
     stream_.zero(counters_.data(), counters_.bytes());
-    const unsigned for_nodes = gpu::divide_up(count, threads);
-    rank_nodes<<<for_nodes, threads, 0, stream_.get()>>>(geometry_, nodes, count, counts, ranks_.data(), tally);
-    make_tasks<<<gpu::divide_up(blocks, threads), threads, 0, stream_.get()>>>(blocks, counts, tasks_.data(), tally);
-    place_nodes<<<for_nodes, threads, 0, stream_.get()>>>(geometry_, nodes, count, counts, ranks_.data(),
-                                                          coordinates_.data(), order_.data());
+    const unsigned for_nodes = gpu::divide_up(count, sort_threads);
+    rank_nodes<<<for_nodes, sort_threads, 0, stream_.get()>>>(geometry_, nodes, count, counts, ranks_.data(), tally);
+    make_tasks<<<gpu::divide_up(blocks, sort_threads), sort_threads, 0, stream_.get()>>>(blocks, counts, tasks_.data(),
+                                                                                         tally);
+    place_nodes<<<for_nodes, sort_threads, 0, stream_.get()>>>(geometry_, nodes, count, counts, ranks_.data(),
+                                                               coordinates_.data(), order_.data());
     gpu::check_launch("sorting nodes");
     stream_.copy(tally_.data(), tally, sizeof(Tally));
     stream_.wait();

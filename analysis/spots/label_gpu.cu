@@ -6,7 +6,7 @@
 namespace beambroker {
 namespace {
 
-constexpr unsigned threads = 256;
+constexpr unsigned label_threads = 256;
 
 /// None, if the list overflowed.
 __device__ uint32_t listed(const StrongPixels& strong) {
@@ -74,10 +74,10 @@ __global__ void select_kernel(StrongPixels strong, uint32_t min_pixels, uint32_t
 }  // namespace
 
 void label_spots(const gpu::Stream& stream, const SpotSettings& settings, const StrongPixels& strong, SpotSums* spots) {
-    const unsigned blocks = gpu::blocks_for(stream, strong.capacity, threads, 1);
-    join_kernel<<<blocks, threads, 0, stream.get()>>>(strong);
-    sum_kernel<<<blocks, threads, 0, stream.get()>>>(strong);
-    select_kernel<<<blocks, threads, 0, stream.get()>>>(strong, settings.min_pixels, settings.max_pixels, spots);
+    const unsigned blocks = gpu::blocks_for(stream, strong.capacity, label_threads, 1);
+    join_kernel<<<blocks, label_threads, 0, stream.get()>>>(strong);
+    sum_kernel<<<blocks, label_threads, 0, stream.get()>>>(strong);
+    select_kernel<<<blocks, label_threads, 0, stream.get()>>>(strong, settings.min_pixels, settings.max_pixels, spots);
     gpu::check_launch("the labelling kernels");
 }
 

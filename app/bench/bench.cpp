@@ -6,13 +6,10 @@
 #include <malloc.h>
 #include <nlohmann/json.hpp>
 
-#include "analysis/crystallography/index/settings.hpp"
-#include "app/bench/measurements.hpp"
 #include "app/bench/serving.hpp"
-#include "app/simulator/crystal.hpp"
+#include "app/bench/workload.hpp"
 #include "app/simulator/standard_frames.hpp"
 #include "core/log.hpp"
-#include "gpu/fft/selector.hpp"
 #include "input/files/inputs.hpp"
 
 namespace beambroker::bench {
@@ -22,17 +19,6 @@ namespace {
 double background_of(const std::string& frame) {
     const std::map<std::string, double> counts{{"sparse", 0.001}, {"light", 0.05}, {"typical", 0.5}, {"heavy", 5}};
     return counts.at(frame);
-}
-
-/// Without the masks, regions and geometry, which belong to a detector of another size.
-SettingsSources for_any_detector(const Settings& settings) {
-    const auto all = nlohmann::json::parse(settings.json);
-    SettingsSources sources{.declarations = settings.declarations};
-    for (const char* group : {"input", "compute", "writer", "publish", "log"}) {
-        sources.assignments.push_back(fmt::format("{}={}", group, all.at(group).dump()));
-    }
-    sources.assignments.push_back("analysis.spots=" + all.at("analysis").at("spots").dump());
-    return sources;
 }
 
 class Run {
@@ -52,7 +38,7 @@ public:
         if (finders_.empty()) finders_.emplace_back();
     }
 
-    Report all() {
+    Report all(const std::vector<Part>& further) {
         for (const std::string& kind : kinds_) {
             const bool served = &kind == &kinds_.front() &&
                                 (wanted("serve") || wanted("writer") || wanted("latency") || wanted("pages"));
@@ -61,12 +47,9 @@ public:
         plan_ = nullptr;
         if (wanted("small")) attempt("small", [&] { small(); });
         if (wanted("memory")) attempt("memory", [&] { memory(); });
-        if (wanted("index")) attempt("index", [&] { index(); });
-        if (wanted("chain")) attempt("chain", [&] { chain(); });
-        if (wanted("saxs")) attempt("saxs", [&] { on_one_worker(measure_scattering); });
-        if (wanted("slice")) attempt("slice", [&] { on_one_worker(std::bind_front(measure_slices, fft().wait())); });
-        if (wanted("ncs")) attempt("ncs", [&] { on_one_worker(measure_ncs); });
-        if (wanted("nufft")) attempt("nufft", [&] { on_one_worker(std::bind_front(measure_nufft, fft().wait())); });
+        for (const Part& part : further) {
+            if (wanted(part.name)) attempt(part.name, [&] { on_one_worker(part); });
+        }
         std::ranges::stable_partition(report_.rows, [](const Row& row) { return row.part == "engine"; });
         return report_;
     }
@@ -88,12 +71,12 @@ private:
         log::debug("{} took {:.1f} s", what, seconds_since(began));
     }
 
-    void on_one_worker(const std::function<void(const OneWorker&)>& measure) {
+    void on_one_worker(const Part& part) {
         Problems problems;
         gpu::Fallbacks fallbacks{problems};
         auto measured = std::async(std::launch::async, [&] {
             move_thread_to(compute_.places.front());
-            measure({options_, compute_.use_gpu, fallbacks, report_});
+            part.measure({options_, sources_, compute_, std::bind_front(&Run::fft, this), fallbacks, report_});
         });
         measured.wait();
         report_.count_fallbacks(fallbacks);
@@ -119,7 +102,7 @@ private:
             const Workload workload = Workload::prepare(frames, sources_, finder, plan_);
             plan_ = workload.plan;
             if (wanted("engine"))
-                attempt("engine", [&] { measure_engine(workload, compute_, options_.seconds, report_); });
+                attempt("engine", [&] { measure_engine("engine", workload, compute_, {}, options_.seconds, report_); });
             if (std::exchange(served, false)) serve(workload);
             if (!wanted("engine")) return;
         }
@@ -141,7 +124,7 @@ private:
 
     void small() {
         const Workload workload = small_frames(options_.frames.empty() ? "typical" : options_.frames.front());
-        if (wanted("engine")) measure_engine(workload, compute_, options_.seconds / 2, report_);
+        if (wanted("engine")) measure_engine("engine", workload, compute_, {}, options_.seconds / 2, report_);
         Serving{workload, options_, directory_, report_}.with_writer("small");
     }
 
@@ -150,7 +133,6 @@ private:
         Serving{workload, options_, directory_, report_}.memory();
     }
 
-    /// Its probes use the GPU, so they are waited for.
     const fft::Selector& fft() {
         if (!fft_) {
             const ComputeSettings settings = load_settings(sources_)->compute;
@@ -159,30 +141,6 @@ private:
             while (fft_->status().probing) std::this_thread::sleep_for(std::chrono::milliseconds{20});
         }
         return *fft_;
-    }
-
-    void index() {
-        measure_indexing(options_, load_settings(sources_)->analysis.get<IndexSettings>(), compute_, fft().wait(),
-                         report_);
-    }
-
-    /// From compressed stills to intensities.
-    void chain() {
-        const bool simulated = options_.inputs.empty();
-        SettingsSources sources = simulated ? small_sources_ : sources_;
-        sources.assignments.emplace_back("analysis.index.enabled=true");
-        std::unique_ptr<FrameSource> source;
-        if (simulated) {
-            source = std::make_unique<simulator::CrystalExperiment>(simulator::CrystalOptions{.stills = true});
-            sources.assignments.push_back("analysis.index.unit_cell=" +
-                                          nlohmann::json(simulator::CrystalExperiment::cell.numbers()).dump());
-        } else {
-            source = open_inputs(options_.inputs);
-        }
-        FrameSet frames = FrameSet::read(simulated ? "stills" : "input", *source, options_.distinct_frames, 1);
-        frames.header.goniometer.clear();
-        const Workload workload = Workload::prepare(noted(std::move(frames)), sources, finders_.front(), nullptr);
-        measure_chain(workload, compute_, fft(), options_.seconds, report_);
     }
 
     const SettingsSources& sources_;
@@ -200,10 +158,20 @@ private:
 
 }  // namespace
 
-Report run(const SettingsSources& sources, const Options& options) {
+SettingsSources for_any_detector(const Settings& settings) {
+    const auto all = nlohmann::json::parse(settings.json);
+    SettingsSources sources{.declarations = settings.declarations};
+    for (const char* group : {"input", "compute", "writer", "publish", "log"}) {
+        sources.assignments.push_back(fmt::format("{}={}", group, all.at(group).dump()));
+    }
+    sources.assignments.push_back("analysis.spots=" + all.at("analysis").at("spots").dump());
+    return sources;
+}
+
+Report run(const SettingsSources& sources, const Options& options, const std::vector<Part>& further) {
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level == "info" ? "warning" : settings->log_level};
-    return Run{sources, options, *settings}.all();
+    return Run{sources, options, *settings}.all(further);
 }
 
 }  // namespace beambroker::bench

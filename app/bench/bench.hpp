@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "app/bench/report.hpp"
+#include "broker/executor/worker_pool.hpp"
 #include "config/load.hpp"
+#include "gpu/fft/selector.hpp"
 
 namespace beambroker::bench {
 
@@ -23,7 +25,27 @@ struct Options {
     bool json = false;
 };
 
-/// Measures the parts asked for. One that fails is noted in the report, and the rest go on.
-Report run(const SettingsSources& sources, const Options& options);
+/// What a technique's measurement has. It runs on a thread in the first worker's place, and adds its rows to the
+/// report.
+struct Context {
+    const Options& options;
+    const SettingsSources& sources;
+    const Compute& compute;
+    std::function<const fft::Selector&()> fft;  ///< waits for the probes, which use the GPU
+    gpu::Fallbacks& fallbacks;
+    Report& report;
+};
+
+struct Part {
+    std::string name;
+    std::function<void(const Context&)> measure;
+};
+
+/// Without the masks, regions and geometry, which belong to a detector of another size.
+SettingsSources for_any_detector(const Settings& settings);
+
+/// Measures those of the daemon's own parts and of the `further` ones that are asked for. One that fails is noted in
+/// the report, and the rest go on.
+Report run(const SettingsSources& sources, const Options& options, const std::vector<Part>& further);
 
 }  // namespace beambroker::bench

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "analysis/pipeline.hpp"
-#include "app/bench/measurements.hpp"
 #include "app/bench/parallel.hpp"
+#include "app/bench/workload.hpp"
 #include "gpu/limits.hpp"
 
 namespace beambroker::bench {
@@ -75,8 +75,10 @@ double uploads_per_second(std::span<const ByteSpan> chunks, const Compute& compu
     return std::accumulate(rates.begin(), rates.end(), 0.0);
 }
 
-void add_rows(const Workload& workload, const Compute& compute, const FrameContext& context, const char* part,
-              double seconds, Report& report) {
+}  // namespace
+
+void measure_engine(const char* part, const Workload& workload, const Compute& compute, const FrameContext& context,
+                    double seconds, Report& report) {
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     std::vector<Frame> frames = workload.frames;
@@ -113,28 +115,6 @@ void add_rows(const Workload& workload, const Compute& compute, const FrameConte
         report.rows.push_back(std::move(memory));
     }
     report.count_fallbacks(fallbacks);
-}
-
-}  // namespace
-
-void measure_engine(const Workload& workload, const Compute& compute, double seconds, Report& report) {
-    add_rows(workload, compute, {}, "engine", seconds, report);
-}
-
-void measure_chain(const Workload& workload, const Compute& compute, const fft::Selector& fft, double seconds,
-                   Report& report) {
-    const size_t first = report.rows.size();
-    add_rows(workload, compute, {.fft = &fft}, "chain", seconds, report);
-    double indexed = 0;
-    double reflections = 0;
-    for (const FrameResult& result : workload.expected) {
-        indexed += result.crystals.empty() ? 0 : 1;
-        reflections += static_cast<double>(result.reflections.size());
-    }
-    const auto frames = static_cast<double>(workload.expected.size());
-    Numbers& details = report.rows[first].details;
-    details.insert(details.end(),
-                   {{"indexed_share", indexed / frames}, {"reflections_per_frame", reflections / frames}});
 }
 
 }  // namespace beambroker::bench

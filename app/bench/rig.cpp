@@ -42,7 +42,7 @@ Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>
       scratch_{directory ? std::make_unique<Scratch>(*directory) : nullptr},
       feed_{workload, connections},
       sources_{on_free_ports(workload.sources, feed_, scratch_.get(), with_http)},
-      server_{load_settings(sources_), sources_, Broker::FftProbe::skip},
+      server_{load_settings(sources_), sources_, no_peers_, Broker::FftProbe::skip},
       listener_{daemon_.broker().publisher().results_endpoint().value_or(""), workload},
       few_frames_{std::max<uint64_t>(2 * daemon_.broker().workers().compute().workers, connections)},
       most_in_flight_{frames_in_flight(workload, daemon_.broker().workers().fill().capacity_bytes)} {

@@ -41,6 +41,7 @@ private:
     std::unique_ptr<Scratch> scratch_;
     Feed feed_;
     SettingsSources sources_;
+    Peers no_peers_;
     Server server_;
     Daemon& daemon_ = server_.daemon();
     Listener listener_;

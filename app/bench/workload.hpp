@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "analysis/plan.hpp"
-#include "app/bench/report.hpp"
-#include "config/load.hpp"
+#include "app/bench/bench.hpp"
 #include "input/frame_source.hpp"
 
 namespace beambroker::bench {
@@ -37,5 +36,9 @@ struct Workload : FrameSet {
     /// With the names of the frames and the finder filled in.
     Row row(std::string part, std::string row_name, double figure, std::string unit) const;
 };
+
+/// The workers alone: from compressed frames in memory, pinned for a GPU, to checked results on the host.
+void measure_engine(const char* part, const Workload& workload, const Compute& compute, const FrameContext& context,
+                    double seconds, Report& report);
 
 }  // namespace beambroker::bench

@@ -3,7 +3,6 @@
 
 #include "app/cli/commands.hpp"
 #include "app/cli/status_table.hpp"
-#include "app/cli/terminal.hpp"
 #include "broker/control/series_commands.hpp"
 #include "broker/control/status_socket.hpp"
 #include "broker/daemon/access.hpp"
@@ -13,6 +12,16 @@
 
 namespace beambroker::cli {
 namespace {
+
+struct ClientOptions {
+    std::string command;
+    std::vector<std::string> arguments;
+    std::optional<std::string> endpoint;
+    std::optional<double> timeout_s;
+    std::optional<std::string> token_file;
+    bool json = false;
+    bool watch = false;
+};
 
 class Client {
 public:
@@ -102,8 +111,6 @@ double usual_timeout_s(const std::string& request_text) {
     return request["command"] == "wait" ? usual_wait_s + 3 : 60;
 }
 
-}  // namespace
-
 int status(const SettingsSources& sources, const ClientOptions& options) {
     const Client client{sources, options};
     if (options.watch) watch(client, options.json, techniques_of(sources.declarations));
@@ -112,9 +119,8 @@ int status(const SettingsSources& sources, const ClientOptions& options) {
     return exit_ok;
 }
 
-int ctl(const SettingsSources& sources, const ClientOptions& options, const std::string& command,
-        const std::vector<std::string>& arguments) {
-    const std::string request = request_for(command, arguments);
+int ctl(const SettingsSources& sources, const ClientOptions& options) {
+    const std::string request = request_for(options.command, options.arguments);
     const Client client{sources, options, usual_timeout_s(request)};
     Json reply = client.send(request);
     // The file is opened only now, since whoever may only look may not be able to read it.
@@ -133,9 +139,36 @@ int ctl(const SettingsSources& sources, const ClientOptions& options, const std:
     show(stdout, dump(reply, 2) + '\n');
     if (reply["ok"] != true) return exit_error;
     // So that a shell script can go on only with a good series.
-    const Json verdict = command == "wait" ? reply["series"]["verdict"] : Json{};
+    const Json verdict = options.command == "wait" ? reply["series"]["verdict"] : Json{};
     if (verdict == "failed") return exit_error;
     return verdict == "incomplete" ? exit_incomplete : exit_ok;
+}
+
+}  // namespace
+
+void add_clients(CommandLine& line) {
+    auto& options = line.keep<ClientOptions>();
+    auto& watcher = line.command_with_settings("status", "Show what the daemon is doing",
+                                               [&] { return status(line.sources, options); });
+    auto& control =
+        line.command_with_settings("ctl", "Send a command to the daemon", [&] { return ctl(line.sources, options); });
+    for (CLI::App* command : {&watcher, &control}) {
+        command->add_option("--endpoint", options.endpoint, "The status socket, instead of the settings'");
+        add_number(*command, "--timeout", options.timeout_s,
+                   "Seconds to wait for the answer [3; 60 for a slow command; more for wait]", 0.001, 1e5);
+    }
+    watcher.add_flag("--json", options.json, "Print the daemon's answer as JSON");
+    watcher.add_flag("--watch", options.watch, "Keep showing it, twice a second");
+    control
+        .add_option("command", options.command,
+                    "status, settings, set, reload, prepare, wait, events, end, abort, monitor, history, restart, "
+                    "proposals, apply_proposals, or a whole request in JSON")
+        ->required();
+    control.add_option("--token-file", options.token_file, "Has the token for changes [access.token_file]")
+        ->type_name("FILE")
+        ->envname("BEAMBROKER_TOKEN_FILE");
+    control.add_option("argument", options.arguments,
+                       "KEY=JSON, where a bare word is text; for apply_proposals, center, shadow or hot_pixels");
 }
 
 }  // namespace beambroker::cli

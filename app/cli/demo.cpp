@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "app/cli/commands.hpp"
+#include "app/cli/options.hpp"
 #include "app/cli/signals.hpp"
 #include "app/cli/status_table.hpp"
-#include "app/cli/terminal.hpp"
 #include "broker/control/commands.hpp"
 #include "broker/http/assets.hpp"
 #include "broker/server.hpp"
@@ -20,64 +20,6 @@ namespace {
 
 /// Free ports, so that the demo neither collides with a real daemon nor feeds one simulated frames.
 constexpr const char* any_port = "tcp://127.0.0.1:*";
-
-/// One series of the show.
-struct Act {
-    std::unique_ptr<FrameSource> source;
-    std::string preparation;  ///< or empty
-};
-
-struct Programme {
-    std::string description;
-    std::vector<std::string> settings;
-    std::vector<Act> acts;
-};
-
-Programme of_crystal(const simulator::CrystalOptions& crystal) {
-    Programme programme{
-        fmt::format("A simulated {} detector sends {} frames of a lysozyme crystal", crystal.detector, crystal.frames)};
-    programme.acts.push_back({std::make_unique<simulator::CrystalExperiment>(crystal)});
-    return programme;
-}
-
-Programme of_solution(const simulator::CrystalOptions& series, const simulator::SolutionOptions& solution) {
-    Programme programme{
-        fmt::format("A simulated {} detector sends {} frames of a buffer, and as many of ellipsoids of {} by {} A,",
-                    series.detector, series.frames, solution.radii_A[0], solution.radii_A[1]),
-        {"analysis.spots.enabled=false", "analysis.azint.bins=500", "analysis.saxs.monitor.source=user_data",
-         "analysis.saxs.fit.frames=5",
-         fmt::format("analysis.saxs.absolute_scale={}", simulator::SolutionExperiment::absolute_scale)}};
-    if (solution.axis_deg) {
-        programme.settings.insert(programme.settings.end(),
-                                  {"analysis.azint.sectors=120", "analysis.saxs.fit.dimensions=2"});
-    }
-    programme.acts.push_back(
-        {std::make_unique<simulator::SolutionExperiment>(series, simulator::SolutionOptions{.buffer = true}),
-         R"({"command": "prepare", "saxs": {"role": "buffer"}})"});
-    programme.acts.push_back(
-        {std::make_unique<simulator::SolutionExperiment>(series, solution),
-         fmt::format(R"({{"command": "prepare", "saxs": {{"transmission": {}}}}})", solution.transmission)});
-    return programme;
-}
-
-Programme of_phantom(const simulator::CrystalOptions& series, const simulator::PhantomOptions& phantom) {
-    auto experiment = std::make_unique<simulator::PhantomExperiment>(series, phantom);
-    Programme programme{
-        fmt::format(
-            "A simulated camera sends darks, flats and {} projections of a phantom, whose axis is at column {:.2f},",
-            series.frames, experiment->axis_px()),
-        {"analysis.spots.enabled=false", "analysis.azint.enabled=false", "analysis.tomography.enabled=true"}};
-    programme.acts.push_back({std::move(experiment)});
-    return programme;
-}
-
-Programme programme_of(const simulator::Scene& scene) {
-    switch (scene.kind) {
-        case simulator::Scene::Kind::saxs: return of_solution(scene.crystal, scene.solution);
-        case simulator::Scene::Kind::tomography: return of_phantom(scene.crystal, scene.phantom);
-        default: return of_crystal(scene.crystal);
-    }
-}
 
 void introduce(Daemon& daemon, const std::string& description) {
     const Publisher& publisher = daemon.broker().publisher();
@@ -93,7 +35,7 @@ void introduce(Daemon& daemon, const std::string& description) {
 
 /// Runs the daemon until so many series have their verdicts, or it is stopped. For a person at a terminal, the page
 /// then stays until they end it.
-void watch(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bool>& stop) {
+void run_demo_daemon(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bool>& stop) {
     LiveText screen;
     const bool attended =
         screen.on_terminal() && tcgetpgrp(STDIN_FILENO) == getpgrp() && daemon.addresses().http_url && http::has_page();
@@ -119,13 +61,9 @@ void watch(Daemon& daemon, size_t series, const Signals& signals, std::atomic<bo
     }
 }
 
-}  // namespace
-
-int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const std::optional<std::string>& directory) {
+int demo(SettingsSources sources, const simulator::Programme& programme, double rate_Hz,
+         const std::optional<std::string>& directory) {
     const Signals signals;
-    if (rate_Hz > 0) scene.crystal.frame_time_s = 1 / rate_Hz;
-    const Programme programme = programme_of(scene);
-    const std::vector<Act>& acts = programme.acts;
     Sender sender{any_port};
 
     sources.defaults = {assignment("writer.directory", "demo-data"), assignment("status.endpoint", any_port),
@@ -137,13 +75,14 @@ int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const 
     const SettingsPtr settings = load_settings(sources);
     const log::Session session{settings->log_level == "debug" ? "debug" : "off"};
 
-    Server server{settings, sources};
+    Peers none;
+    Server server{settings, sources, none};
     Daemon& daemon = server.daemon();
     introduce(daemon, programme.description);
     std::atomic<bool> stop = false;
     auto sending = std::async(std::launch::async, [&] {
         uint64_t series_id = 0;
-        for (const auto& [source, preparation] : acts) {
+        for (const auto& [source, preparation] : programme.series) {
             const std::string reply = preparation.empty() ? "" : run_command(daemon, preparation, {Caller::Door::own});
             if (reply.starts_with(R"({"ok":false)")) {
                 stop = true;
@@ -155,13 +94,28 @@ int demo(SettingsSources sources, simulator::Scene scene, double rate_Hz, const 
                 run_command(daemon, R"({"command": "wait", "until": "started", "timeout_s": 50})", {Caller::Door::own});
         }
     });
-    watch(daemon, acts.size(), signals, stop);
+    run_demo_daemon(daemon, programme.series.size(), signals, stop);
     sending.get();
 
     const auto last = daemon.status().last;
     if (!last) fail("stopped before the series began");
     show(stdout, "\n");
     return show_report(last->report, sources);
+}
+
+}  // namespace
+
+void add_demo(CommandLine& line) {
+    auto& scene = line.keep<SceneOptions>();
+    auto& rate_Hz = line.keep<double>() = 20;
+    auto& directory = line.keep<std::optional<std::string>>();
+    auto& command = line.command_with_settings("demo", "Run a simulated detector and the daemon together", [&] {
+        const simulator::Scene& chosen = scene.choose(*line.app.get_subcommand("demo"), line.scenes, rate_Hz);
+        return demo(line.sources, chosen.programme(scene.series), rate_Hz, directory);
+    });
+    scene.add_to(command, line.scenes, true);
+    add_number(command, "--rate", rate_Hz, "Frames a second [20]", 0, 1e7);
+    command.add_option("-o,--output", directory, "The directory for the files [demo-data]");
 }
 
 }  // namespace beambroker::cli

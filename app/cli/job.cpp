@@ -1,6 +1,5 @@
 #include "app/cli/job.hpp"
 
-#include "app/cli/commands.hpp"
 #include "app/cli/terminal.hpp"
 #include "broker/cluster/launch.hpp"
 #include "broker/cluster/member.hpp"
@@ -32,12 +31,12 @@ int Job::run(const std::function<Work()>& prepare, const Lead& lead) const {
         return exit_ok;
     }
     Work work = prepare();
-    if (!network_) return lead(work, nullptr);
+    if (Peers none; !network_) return lead(work, none);
     require_fit_for_ranks(work);
     ranks::Leader leader{*network_, *work.settings,
                          Capacity::of(*work.settings, work.source ? Mode::offline : Mode::live), work.task};
     if (const auto advice = leader.advice()) show(stderr, fmt::format("beambroker: warning: {}\n", *advice));
-    return lead(work, &leader);
+    return lead(work, leader);
 }
 
 void Job::follow(const std::function<Work()>& prepare) const try {

@@ -18,8 +18,10 @@ public:
         std::string task;                     ///< in words, for ranks to compare
         std::unique_ptr<FrameSource> source;  ///< null for the stream
     };
-    /// `leader` is null for a single process. It gives the exit code.
-    using Lead = std::function<int(Work& work, ranks::Leader* leader)>;
+    /// It gives the exit code.
+    using Lead = std::function<int(Work& work, Peers& peers)>;
+
+    static constexpr const char* no_mpi_help = "Under mpirun or srun, run alone instead of as one of the ranks";
 
     explicit Job(bool without_mpi);
 

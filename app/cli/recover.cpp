@@ -1,11 +1,11 @@
 #include "writer/recover.hpp"
 
 #include "app/cli/commands.hpp"
-#include "app/cli/terminal.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 
 namespace beambroker::cli {
+namespace {
 
 int recover(const SettingsSources& sources, const std::optional<std::string>& directory, bool force) {
     const log::Session session{"off"};  // the reports say all
@@ -32,6 +32,19 @@ int recover(const SettingsSources& sources, const std::optional<std::string>& di
     }
     for (const Path& file : find_recovery_files(where)) attempt([&] { return recover_kept_frames(file, sources); });
     return code;
+}
+
+}  // namespace
+
+void add_recover(CommandLine& line) {
+    auto& directory = line.keep<std::optional<std::string>>();
+    auto& force = line.keep<bool>();
+    auto& command =
+        line.command_with_settings("recover", "Finish the files of series that a crash or a full disk left open",
+                                   [&] { return recover(line.sources, directory, force); });
+    command.add_option("directory", directory,
+                       "Where to look, instead of writer.directory; or a recovery or rejected file to make series of");
+    command.add_flag("--force", force, "Where the file system has no locks: vouch that no daemon is writing there");
 }
 
 }  // namespace beambroker::cli

@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include "app/cli/commands.hpp"
-#include "app/cli/terminal.hpp"
 #include "broker/series/broker.hpp"
 #include "config/load.hpp"
 #include "core/error.hpp"

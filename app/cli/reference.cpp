@@ -1,7 +1,8 @@
-#include "app/cli/reference.hpp"
+// The man page and the shell's completion, made from the command line's own declarations.
 
 #include <nlohmann/json.hpp>
 
+#include "app/cli/commands.hpp"
 #include "broker/control/commands.hpp"
 #include "config/schema.hpp"
 #include "core/text.hpp"
@@ -123,8 +124,6 @@ void add_keys(const nlohmann::json& group, const std::string& path, std::vector<
     }
 }
 
-}  // namespace
-
 std::string man_page(const CLI::App& program) {
     std::string page = fmt::format(man_head, program_version());
     for (const CLI::App* command : program.get_subcommands(nullptr)) {
@@ -161,6 +160,17 @@ std::string bash_completion(const CLI::App& program, const DeclarationsPtr& tech
     return fmt::format(fmt::runtime(bash_frame), fmt::arg("commands", join(names, " ")),
                        fmt::arg("requests", join(requests, " ")), fmt::arg("settings", join(settings, " ")),
                        fmt::arg("choices", choices), fmt::arg("options", options));
+}
+
+}  // namespace
+
+void add_generate(CommandLine& line) {
+    auto& what = line.keep<std::string>();
+    auto& command = line.command("generate", "Print the man page, or the completion for bash", [&] {
+        show(stdout, what == "man" ? man_page(line.app) : bash_completion(line.app, line.sources.declarations));
+        return exit_ok;
+    });
+    command.add_option("what", what, "Which of them")->required()->check(CLI::IsMember({"man", "bash"}));
 }
 
 }  // namespace beambroker::cli

@@ -1,6 +1,5 @@
 #include "app/cli/rerun.hpp"
 
-#include "analysis/scattering/curve_analysis.hpp"
 #include "broker/series/broker.hpp"
 #include "config/overrides.hpp"
 #include "core/error.hpp"
@@ -47,12 +46,12 @@ Rerun::Rerun(const SettingsSources& own, StoredAnalysis stored, const SeriesHead
         if (from_frame_.empty() || from_frame_.rbegin()->second->json != next->json)
             from_frame_[first_frame] = std::move(next);
     }
-    if (stored_.buffer_fault.empty() || !settings()->analysis.get<saxs::Settings>().enabled) return;
-    // A placeholder among the stored settings stays only if no file or option chooses the buffer.
-    std::vector<std::string> probe = stored_.stretches.front().assignments;
-    probe.push_back(assignment("analysis.saxs.buffer", "unchosen"));
-    if (load_over(probe, sources)->analysis.get<saxs::Settings>().buffer == "unchosen")
-        fail("{}; set analysis.saxs.buffer to the buffer's file, or to null for none", stored_.buffer_fault);
+    const auto load = [&](const std::string& assignment) {
+        std::vector<std::string> with_it = stored_.stretches.front().assignments;
+        with_it.push_back(assignment);
+        return load_over(with_it, sources);
+    };
+    for (const auto& state : stored_.states) state->check(load);
 }
 
 std::optional<uint64_t> Rerun::first_change() const {
@@ -65,15 +64,9 @@ void Rerun::start(Broker& broker, SeriesHeader header) const {
             fmt::format("{} is used, but the master has no checksum to show that it is the file of the recording",
                         printable(file, 400)));
     }
-    if (stored_.is_buffer && !settings()->analysis.get<saxs::Settings>().buffer) {
-        Preparation as_buffer;
-        as_buffer.of_techniques->get<saxs::Prepared>()->is_buffer = true;
-        broker.prepare(std::move(as_buffer));
-    }
+    for (const auto& state : stored_.states) state->before_start(broker);
     broker.start_series(std::move(header));
-    for (const CurrentSeries& series : broker.current_series()) {
-        series.preparation->of_techniques->get<saxs::Prepared>()->monitor.set(0, stored_.monitor);
-    }
+    for (const auto& state : stored_.states) state->after_start(broker);
 }
 
 void Rerun::reach(Broker& broker, uint64_t frame) const {

@@ -5,11 +5,7 @@
 
 #include "app/cli/stored_analysis.hpp"
 #include "config/load.hpp"
-
-namespace beambroker {
-class Broker;
-struct SeriesHeader;
-}  // namespace beambroker
+#include "core/series.hpp"
 
 namespace beambroker::cli {
 
@@ -23,7 +19,7 @@ public:
     /// The first frame that has other settings, if any has.
     std::optional<uint64_t> first_change() const;
 
-    /// Starts the series, with the role and the monitor values that it had.
+    /// Starts the series, with the state that it had.
     void start(Broker& broker, SeriesHeader header) const;
     /// To be called before each frame is added.
     void reach(Broker& broker, uint64_t frame) const;

@@ -1,16 +1,27 @@
 #include <algorithm>
 
 #include "app/cli/commands.hpp"
+#include "app/cli/options.hpp"
 #include "app/cli/signals.hpp"
-#include "app/cli/terminal.hpp"
 #include "core/error.hpp"
-#include "core/file.hpp"
 #include "core/log.hpp"
 #include "input/files/inputs.hpp"
 #include "input/stream/sender.hpp"
 
 namespace beambroker::cli {
 namespace {
+
+struct SendOptions {
+    std::string endpoint = "tcp://127.0.0.1:31001";
+    std::optional<double> rate_Hz;
+    std::optional<uint64_t> series_id;
+    Dialect dialect;
+    InputOptions files;
+    std::optional<std::string> recording;
+    uint64_t series_to_record = 1;
+    std::string pixel_type = "uint16";
+    std::string encoding = "bslz4";
+};
 
 /// `transmit` gives how many of the `count` it has sent.
 int act_as_detector(const SendOptions& options, const std::vector<std::string>& warnings, uint64_t count,
@@ -51,20 +62,10 @@ int send(const Recording& recording, const SendOptions& options) {
     });
 }
 
-void write_truth(const simulator::CrystalExperiment& experiment, const Path& path) {
-    std::string table = "frame,h,k,l,x_px,y_px,counts\n";
-    for (uint64_t id = 0; id < experiment.frame_count(); ++id) {
-        for (const auto& [hkl, spot] : experiment.reflections(id)) {
-            table += fmt::format("{},{},{},{},{:.3f},{:.3f},{:.2f}\n", id, hkl[0], hkl[1], hkl[2], spot.x_px, spot.y_px,
-                                 spot.counts);
-        }
-    }
-    replace_file(path, bytes_of(table));
-}
-
-}  // namespace
-
-int replay(const std::vector<std::string>& inputs, const ScanPlanPtr& plan, const SendOptions& options) {
+int replay(const SendOptions& options) {
+    if (options.recording) return record(options.endpoint, *options.recording, options.series_to_record);
+    const std::vector<std::string>& inputs = options.files.inputs;
+    const ScanPlanPtr plan = options.files.plan();
     if (std::ranges::none_of(inputs, Recording::recognises)) {
         return send(*open_inputs(inputs, plan), options, options.rate_Hz.value_or(0));
     }
@@ -72,20 +73,61 @@ int replay(const std::vector<std::string>& inputs, const ScanPlanPtr& plan, cons
     return send(Recording{inputs}, options);
 }
 
-int simulate(simulator::Scene scene, const SendOptions& options, const std::optional<std::string>& truth_file) {
-    const double rate_Hz = options.rate_Hz.value_or(1 / scene.crystal.frame_time_s);
-    if (rate_Hz > 0) scene.crystal.frame_time_s = 1 / rate_Hz;
-    if (scene.kind == simulator::Scene::Kind::saxs) {
-        simulator::SolutionExperiment experiment{scene.crystal, scene.solution};
-        return send(experiment, options, rate_Hz);
-    }
-    if (scene.kind == simulator::Scene::Kind::tomography) {
-        simulator::PhantomExperiment experiment{scene.crystal, scene.phantom};
-        return send(experiment, options, rate_Hz);
-    }
-    simulator::CrystalExperiment experiment{scene.crystal};
-    if (truth_file) write_truth(experiment, *truth_file);
-    return send(experiment, options, rate_Hz);
+template <class Choice>
+void add_choice(CLI::App& command, const char* name, Choice& chosen, const char* help,
+                const std::vector<std::string>& words) {
+    const auto choose = [&chosen, words](const std::string& word) {
+        chosen = static_cast<Choice>(std::ranges::find(words, word) - words.begin());
+    };
+    command.add_option_function<std::string>(name, choose, help)->check(CLI::IsMember(words));
+}
+
+void add_sending(CLI::App& command, SendOptions& options, const char* rate) {
+    command.add_option("--endpoint", options.endpoint, "Where to listen, as a detector does")->capture_default_str();
+    add_number(command, "--rate", options.rate_Hz, rate, 0, 1e7);
+    command.add_option("--series-id", options.series_id, "The series' number");
+    add_choice(command, "--protocol", options.dialect.protocol,
+               "DECTRIS Stream V2 or V1, Jungfraujoch's dialect, or a camera's form [v2]",
+               {"v2", "v1", "jungfraujoch", "array-1.0", "chunk-1.0", "adzmq", "maxiv"});
+    add_choice(command, "--header-detail", options.dialect.detail, "As the detector's setting [all]",
+               {"all", "basic", "none"});
+}
+
+}  // namespace
+
+void add_senders(CommandLine& line) {
+    auto& options = line.keep<SendOptions>();
+    auto& player = line.command("replay", "Act as a detector that sends these files, or record what one sends",
+                                [&] { return replay(options); });
+    add_sending(player, options, "Frames a second [as fast as they are taken]");
+    auto& source = *player.add_option_group("What to do")->require_option(1);
+    options.files.add_to(player, source, "recorded messages, ");
+    auto* recorder = source
+                         .add_option("--record", options.recording,
+                                     "Connect to --endpoint, and save its raw messages in this new file")
+                         ->type_name("FILE");
+    player.add_option("--series", options.series_to_record, "Series to record; 0 for all until it is interrupted")
+        ->capture_default_str()
+        ->needs(recorder);
+    for (const char* other : {"--scan-plan", "--image-keys", "--angles"}) recorder->excludes(player.get_option(other));
+
+    auto& scene = line.keep<SceneOptions>();
+    auto& simulation = line.command("simulate", "Act as a detector that sees a crystal, a solution or a phantom", [&] {
+        const double rate_Hz = options.rate_Hz.value_or(20);
+        scene.series.pixel_type = pixel_type_named(options.pixel_type).value();
+        scene.series.encoding = encoding_named(options.encoding).value();
+        const simulator::Scene& chosen = scene.choose(*line.app.get_subcommand("simulate"), line.scenes, rate_Hz);
+        return send(*chosen.source(scene.series), options, rate_Hz);
+    });
+    add_sending(simulation, options, "Frames a second; 0 for as fast as possible [20]");
+    scene.add_to(simulation, line.scenes, false);
+    simulation.add_option("--pixel-type", options.pixel_type, "The pixels' type")
+        ->check(CLI::IsMember({"uint8", "uint16", "uint32", "int8", "int16", "int32"}))
+        ->capture_default_str();
+    simulation.add_option("--compression", options.encoding, "How frames are compressed")
+        ->check(CLI::IsMember({"bslz4", "bszstd", "lz4", "raw"}))
+        ->capture_default_str();
+    simulation.add_option("--seed", scene.series.seed, "The same seed gives the same frames")->capture_default_str();
 }
 
 }  // namespace beambroker::cli

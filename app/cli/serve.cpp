@@ -3,12 +3,20 @@
 #include "app/cli/service_manager.hpp"
 #include "broker/http/assets.hpp"
 #include "broker/server.hpp"
+#include "config/schema.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 
 namespace beambroker::cli {
 namespace {
+
+struct ServeOptions {
+    bool without_mpi = false;
+    std::vector<std::string> further_files;
+    bool print = false;
+    bool schema = false;
+};
 
 /// Tells systemd that the daemon is ready, alive, or still writing out its buffer. Outside systemd it does nothing.
 class ServiceNotifier {
@@ -37,15 +45,14 @@ private:
     bool told_stopping_ = false;
 };
 
-int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals,
-               ranks::Leader* leader) {
+int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals, Peers& peers) {
     const log::Session session{settings->log_level};
     bool restarting = false;
     {
-        Server server{settings, sources, Broker::FftProbe::as_needed, leader};
+        Server server{settings, sources, peers};
         Daemon& daemon = server.daemon();
         log::info("beambroker {} is ready{}: input from {}, status on {}, {}{}", program_version(),
-                  leader != nullptr ? fmt::format(" on {} ranks", leader->ranks()) : "",
+                  peers.statuses().empty() ? "" : fmt::format(" on {} ranks", peers.statuses().size() + 1),
                   join(settings->input.endpoints, ", "), daemon.addresses().status_endpoint,
                   daemon.addresses().http_url
                       ? fmt::format("{} on {}, ", http::has_page() ? "page" : "API", *daemon.addresses().http_url)
@@ -63,14 +70,33 @@ int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, cons
     return restarting ? exit_restart : exit_ok;
 }
 
-}  // namespace
-
 int serve(const SettingsSources& sources, bool without_mpi) {
     const Job job{without_mpi};
-    return job.run([&] { return Job::Work{load_settings(sources), "serve"}; },
-                   [&](Job::Work& work, ranks::Leader* leader) {
-                       return run_daemon(work.settings, sources, job.signals(), leader);
-                   });
+    return job.run(
+        [&] { return Job::Work{load_settings(sources), "serve"}; },
+        [&](Job::Work& work, Peers& peers) { return run_daemon(work.settings, sources, job.signals(), peers); });
+}
+
+}  // namespace
+
+void add_serve(CommandLine& line) {
+    auto& options = line.keep<ServeOptions>();
+    line.command_with_settings("serve", "Run the daemon", [&] { return serve(line.sources, options.without_mpi); })
+        .add_flag("--no-mpi", options.without_mpi, Job::no_mpi_help);
+
+    auto& check = line.command_with_settings("check-config", "Check settings without starting anything", [&] {
+        std::ranges::copy(options.further_files, std::back_inserter(line.sources.files));
+        if (options.schema) {
+            show(stdout, SettingsSchema{line.sources.declarations}.text());
+        } else {
+            const SettingsPtr settings = load_settings(line.sources);
+            show(stdout, options.print ? settings->json + '\n' : "the settings are valid\n");
+        }
+        return exit_ok;
+    });
+    check.add_option("file", options.further_files, "Further settings files");
+    check.add_flag("--print", options.print, "Print all settings, defaults included");
+    check.add_flag("--schema", options.schema, "Print the JSON Schema of the settings");
 }
 
 }  // namespace beambroker::cli

@@ -1,14 +1,8 @@
 #include "app/cli/stored_analysis.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
 
-#include <nlohmann/json.hpp>
-
-#include "app/cli/stored_buffer.hpp"
 #include "core/error.hpp"
-#include "hdf5/reader.hpp"
 #include "input/files/hdf5_images.hpp"
 #include "input/files/input_file.hpp"
 #include "input/files/nexus.hpp"
@@ -17,11 +11,6 @@ namespace beambroker {
 namespace {
 
 constexpr const char* stored_settings_path = "/entry/beambroker/settings";
-
-/// Null if there is none. The masters of earlier versions lack the later settings.
-nlohmann::json setting_at(const nlohmann::json& settings, const char* pointer) {
-    return settings.value(nlohmann::json::json_pointer{pointer}, nlohmann::json{});
-}
 
 void replace_text(nlohmann::json& settings, const std::string& text, const std::string& replacement) {
     if (settings == text) settings = replacement;
@@ -52,7 +41,7 @@ nlohmann::json gained(const std::string& key, const nlohmann::json& at_start, co
     return gain;
 }
 
-/// The settings and curves that one master has stored.
+/// The settings that one master has stored.
 class StoredMaster {
 public:
     explicit StoredMaster(const Path& path) : file_{path}, at_start_(settings_in(stored_settings_path)) {
@@ -93,36 +82,9 @@ public:
                                    [&](const char* pointer) { return !setting_at(at_start_, pointer).is_null(); });
     }
 
-    /// The name of the one that was subtracted, or else of the one that was asked for. Empty for none.
-    std::string buffer() const {
-        const nlohmann::json asked = setting_at(at_start_, "/analysis/saxs/buffer");
-        if (setting_at(at_start_, "/analysis/saxs/enabled") != true || !asked.is_string()) return {};
-        const std::string subtracted = file_.text("/entry/saxs/buffer");
-        return subtracted.empty() ? asked.get<std::string>() : subtracted;
-    }
-
-    /// A buffer is the one kind of series whose average is not fitted.
-    bool is_buffer() const {
-        const auto average = nlohmann::json::parse(file_.text("/entry/saxs/average/analysis"), nullptr, false);
-        return average.is_object() && setting_at(average, "/fit").is_null() &&
-               setting_at(at_start_, "/analysis/saxs/fit/enabled") == true &&
-               setting_at(settings_of(versions_.size() - 1), "/analysis/saxs/fit/enabled") == true;
-    }
-
-    /// The values of `monitor` commands are what is left of each frame's divisor without its other factors.
-    std::vector<double> monitor() const {
-        if (setting_at(at_start_, "/analysis/saxs/monitor/source") != "command") return {};
-        std::vector<double> values = file_.values<double>("/entry/saxs/divisor");
-        const std::vector<double> real_times = file_.values<double>("/entry/frames/real_time");
-        const double count_time = file_.number("/entry/instrument/detector/count_time").value_or(NAN);
-        for (size_t frame = 0; frame < values.size(); ++frame) {
-            const nlohmann::json& saxs = settings_of(frame).at("analysis").at("saxs");
-            values[frame] /= saxs.at("transmission").get<double>();
-            if (const auto& scale = saxs.at("absolute_scale"); scale.is_number()) values[frame] *= scale.get<double>();
-            if (saxs.at("by_exposure") != true) continue;
-            values[frame] /= frame < real_times.size() && real_times[frame] > 0 ? real_times[frame] : count_time;
-        }
-        return values;
+    nlohmann::json tell(StoredState& state, const Path& path, uint64_t first_frame) const {
+        const auto of_frame = [this](uint64_t frame) -> const nlohmann::json& { return settings_of(frame); };
+        return state.read({path, file_, first_frame, at_start_, of_frame});
     }
 
 private:
@@ -177,72 +139,39 @@ private:
     std::map<int64_t, nlohmann::json> by_version_;  // null for that of a frame without results
 };
 
-/// Gathers the masters of one run of `process`.
-class StoredMasters {
-public:
-    void add(const Path& path, uint64_t first_frame) {
-        std::map<uint64_t, nlohmann::json> stretches;
-        std::string buffer;
-        {
-            const h5::Lock lock;
-            const StoredMaster master{path};
-            if (!master.is_ours()) return;
-            stretches = master.stretches();
-            buffer = master.buffer();
-            master.add_checksums_to(all_.checksums);
-            if (all_.stretches.empty()) all_.distance_was_set = master.distance_was_set();
-            all_.is_buffer = master.is_buffer() && (all_.stretches.empty() || all_.is_buffer);
-            if (const std::vector<double> values = master.monitor(); !values.empty()) {
-                all_.monitor.resize(first_frame, NAN);
-                all_.monitor.insert(all_.monitor.end(), values.begin(), values.end());
-            }
-        }
-        take_buffer(path, buffer);
-        for (auto& [frame, settings] : stretches) add_stretch(first_frame + frame, std::move(settings));
-    }
-
-    const StoredAnalysis& all() const { return all_; }
-
-private:
-    void take_buffer(const Path& master, std::string buffer) {
-        try {
-            if (!buffer.empty()) buffer = saxs::find_stored_buffer(master, buffer);
-        } catch (const Error& error) {
-            all_.buffer_fault = error.what();
-        }
-        if (!all_.stretches.empty() && buffer != buffer_ && all_.buffer_fault.empty())
-            all_.buffer_fault = master.string() + " was recorded with another buffer than the masters before it";
-        buffer_ = std::move(buffer);
-    }
-
-    void add_stretch(uint64_t first_frame, nlohmann::json settings) {
-        settings["analysis"]["saxs"]["buffer"] = buffer_.empty() ? nlohmann::json{} : nlohmann::json(buffer_);
-        StoredAnalysis::Stretch stretch{all_.stretches.empty() ? 0 : first_frame};
+void add_master(StoredAnalysis& all, const Path& path, uint64_t first_frame) {
+    const h5::Lock lock;
+    const StoredMaster master{path};
+    if (!master.is_ours()) return;
+    master.add_checksums_to(all.checksums);
+    if (all.stretches.empty()) all.distance_was_set = master.distance_was_set();
+    nlohmann::json replaced = nlohmann::json::object();
+    for (const auto& state : all.states) replaced.update(master.tell(*state, path, first_frame));
+    for (auto& [frame, settings] : master.stretches()) {
+        settings["analysis"].update(replaced, true);
+        StoredAnalysis::Stretch stretch{all.stretches.empty() ? 0 : first_frame + frame};
         for (const auto& [group, values] : settings.items()) {
             stretch.assignments.push_back(group + '=' +
                                           values.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
         }
-        if (all_.stretches.empty() || all_.stretches.back().assignments != stretch.assignments)
-            all_.stretches.push_back(std::move(stretch));
+        if (all.stretches.empty() || all.stretches.back().assignments != stretch.assignments)
+            all.stretches.push_back(std::move(stretch));
     }
-
-    StoredAnalysis all_;
-    std::string buffer_;
-};
+}
 
 }  // namespace
 
-StoredAnalysis read_stored_analysis(const std::vector<std::string>& inputs) {
+StoredAnalysis read_stored_analysis(const std::vector<std::string>& inputs, const StoredStates& states) {
     const auto is_whole_hdf5 = [](const std::string& input) {
         std::error_code error;
         return std::filesystem::is_regular_file(input, error) && is_hdf5(input);
     };
     if (std::ranges::none_of(inputs, is_whole_hdf5)) return {};
-    StoredMasters masters;
+    StoredAnalysis all{.states = states};
     uint64_t first_frame = 0;
     for (const std::string& input : inputs) {
         try {
-            if (is_whole_hdf5(input)) masters.add(input, first_frame);
+            if (is_whole_hdf5(input)) add_master(all, input, first_frame);
         } catch (const std::exception& error) {
             fail("{}: its stored settings cannot be read, and --no-stored-settings does without them: {}", input,
                  error.what());
@@ -250,7 +179,7 @@ StoredAnalysis read_stored_analysis(const std::vector<std::string>& inputs) {
         if (&input == &inputs.back()) break;
         for (const InputFile& file : list_input_files({input})) first_frame += file.survey().announced;
     }
-    return masters.all();
+    return all;
 }
 
 }  // namespace beambroker

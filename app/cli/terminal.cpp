@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "app/cli/commands.hpp"
 #include "app/cli/status_table.hpp"
 #include "broker/publish/report_json.hpp"
 #include "core/text.hpp"

@@ -9,6 +9,14 @@
 
 namespace beambroker::cli {
 
+constexpr int exit_ok = 0;
+constexpr int exit_error = 1;
+constexpr int exit_usage = 2;
+/// The files were written, but frames are missing from them; or a spot list has no lattice, or a curve no fit.
+constexpr int exit_incomplete = 3;
+/// EX_TEMPFAIL, on which the systemd unit starts the daemon again.
+constexpr int exit_restart = 75;
+
 /// Writes and flushes. Unlike fmt::print it does not throw, so a closed terminal cannot interrupt the work.
 void show(std::FILE* stream, const std::string& text);
 

@@ -58,12 +58,12 @@ Expected Leader::expect(size_t rank) {
 void Leader::meet(const Settings& settings, Capacity capacity) {
     for (size_t rank = 1; rank < network_.size(); ++rank) {
         const Identity& other = identities_.emplace_back(expect<Identity>(rank));
-        if (other.version != identity().version) {
-            fail("rank {} is beambroker {}, but rank 0 is {}", rank, other.version, identity().version);
+        if (other.version != identities_.front().version) {
+            fail("rank {} is beambroker {}, but rank 0 is {}", rank, other.version, identities_.front().version);
         }
-        if (other.task != identity().task) {
+        if (other.task != identities_.front().task) {
             fail("rank {} was started to {}, but rank 0 to {}; all ranks do one job, unless --no-mpi runs each alone",
-                 rank, printable(other.task, 300), printable(identity().task, 300));
+                 rank, printable(other.task, 300), printable(identities_.front().task, 300));
         }
     }
     const std::vector<HostShare> shares = share_hosts(identities_);
@@ -114,9 +114,9 @@ void Leader::attend(size_t rank) {
     }
 }
 
-PendingWork::Ticket Leader::listen(Listener listener) {
+PendingWork::Ticket Leader::listen(const Listener& listener) {
     const std::lock_guard lock{listener_mutex_};
-    listener_ = std::move(listener);
+    listener_ = listener;
     return {this, [this](const void*) {
                 const std::lock_guard again{listener_mutex_};
                 listener_.reset();
@@ -175,7 +175,7 @@ void Leader::hear(size_t rank, State state) {
     statuses_.at(rank).state = std::move(state);
 }
 
-void Leader::tick(to_member::Pace pace) {
+void Leader::tick(Pace pace) {
     workers_.tick();
     const std::lock_guard lock{mutex_};
     const bool changed = std::exchange(pace_, pace) != pace;
@@ -204,16 +204,6 @@ std::vector<RankStatus> Leader::statuses() const {
         all.back().silent_s = network_.silent_s(rank);
     }
     return all;
-}
-
-bool Leader::any(bool State::* flag) const {
-    const std::lock_guard lock{mutex_};
-    return std::ranges::any_of(statuses_, [&](const auto& entry) { return entry.second.state.*flag; });
-}
-
-bool Leader::all(bool State::* flag) const {
-    const std::lock_guard lock{mutex_};
-    return std::ranges::all_of(statuses_, [&](const auto& entry) { return entry.second.state.*flag; });
 }
 
 }  // namespace beambroker::ranks

@@ -73,7 +73,7 @@ void Member::attend() {
     dismissed_ = true;
 }
 
-void Member::obey(const to_member::Pace& request) {
+void Member::obey(const Pace& request) {
     read_input_ = request.read_input;
     if (request.skip_analysis) pool_.skip_the_rest();
     const std::lock_guard lock{report_mutex_};

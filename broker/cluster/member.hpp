@@ -30,7 +30,7 @@ public:
 
 private:
     void attend();
-    void obey(const to_member::Pace& request);
+    void obey(const Pace& request);
     void obey(const to_member::Read& request);
     void obey(const to_member::Release& request) { held_.release(request.ticket); }
     void tell_of(Frame frame, std::optional<to_leader::Arrived::Camera> camera, size_t connection);

@@ -4,7 +4,7 @@
 
 #include "analysis/stage.hpp"
 #include "broker/cluster/network.hpp"
-#include "broker/cluster/state.hpp"
+#include "broker/daemon/peers.hpp"
 #include "core/pixel_map.hpp"
 #include "writer/part.hpp"
 
@@ -32,14 +32,6 @@ struct Welcome {
     HostShare share;
     std::optional<std::string> token_file;  ///< in the data directory, if frames are saved
     bool probes_fft = false;
-};
-struct Pace {
-    bool read_input = false;
-    bool stop_input = false;
-    bool skip_analysis = false;
-    bool leave_input = false;
-
-    bool operator==(const Pace&) const = default;
 };
 struct Read {
     uint64_t id;
@@ -210,12 +202,11 @@ struct Refused {
 
 }  // namespace to_leader
 
-using ToMember =
-    std::variant<to_member::Welcome, to_member::Pace, to_member::Read, to_member::Release, to_member::OpenPart,
-                 to_member::Name, to_member::Write, to_member::Keep, to_member::KeepStray, to_member::Seal,
-                 to_member::Finish, to_member::ClosePart, to_member::ShareMap, to_member::ShareSettings,
-                 to_member::ShareMask, to_member::SharePlan, to_member::ShareInput, to_member::Forget,
-                 to_member::Analyse, to_member::GiveUp, to_member::Taken, to_member::Gather>;
+using ToMember = std::variant<to_member::Welcome, Pace, to_member::Read, to_member::Release, to_member::OpenPart,
+                              to_member::Name, to_member::Write, to_member::Keep, to_member::KeepStray, to_member::Seal,
+                              to_member::Finish, to_member::ClosePart, to_member::ShareMap, to_member::ShareSettings,
+                              to_member::ShareMask, to_member::SharePlan, to_member::ShareInput, to_member::Forget,
+                              to_member::Analyse, to_member::GiveUp, to_member::Taken, to_member::Gather>;
 
 using ToLeader =
     std::variant<Identity, State, to_leader::Failed, to_leader::Arrived, to_leader::Unreadable, to_leader::Forwarded,

@@ -72,12 +72,11 @@ void add_flow(Json& reply, Daemon& daemon, const BrokerStatus& status) {
 
 std::vector<ranks::RankStatus> statuses_of(Daemon& daemon) {
     Broker& broker = daemon.broker();
-    const ranks::Leader* leader = daemon.leader();
-    std::vector<ranks::RankStatus> statuses = daemon.other_ranks();
+    std::vector<ranks::RankStatus> statuses = daemon.peers().statuses();
     // Taken after the other ranks' counts, which therefore have no frame that this lacks.
     uint64_t received = broker.totals().frames_received;
     for (const ranks::RankStatus& status : statuses) received -= std::min(received, status.frames_received);
-    statuses.insert(statuses.begin(), {leader != nullptr ? leader->identity() : ranks::Identity{},
+    statuses.insert(statuses.begin(), {ranks::Identity::own(""),
                                        ranks::State::of(broker.workers(), broker.fallbacks(), broker.problems(),
                                                         broker.budget(), broker.writer(), &daemon.ingest()),
                                        received, broker.workers().frames_analysed()});

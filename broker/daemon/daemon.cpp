@@ -27,17 +27,16 @@ std::vector<size_t> connections_by_rank(const InputSettings& own, const std::vec
 }  // namespace
 
 Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses addresses, Broker::FftProbe probe,
-               ranks::Leader* leader)
+               Peers& peers)
     : sources_{std::move(sources)},
       addresses_{std::move(addresses)},
-      leader_{leader},
-      broker_{settings, Mode::live, probe, leader != nullptr ? leader->for_broker() : OtherRanks{}},
+      peers_{peers},
+      broker_{settings, Mode::live, probe, peers.for_broker()},
       access_{settings->token_file, broker_.problems()},
       relay_{relay_for(settings->publish, broker_.problems())},
-      sequencer_{broker_, connections_by_rank(settings->input, other_ranks()), settings->input},
-      listening_to_ranks_{leader != nullptr ? leader->listen({std::bind_front(&Sequencer::add, &sequencer_),
-                                                              std::bind_front(&Broker::add_stray, &broker_)})
-                                            : nullptr},
+      sequencer_{broker_, connections_by_rank(settings->input, peers_.statuses()), settings->input},
+      listening_to_ranks_{
+          peers.listen({std::bind_front(&Sequencer::add, &sequencer_), std::bind_front(&Broker::add_stray, &broker_)})},
       ingest_{settings->input, sequencer_, relay_.get()} {}
 
 Broker& Daemon::settled_broker() {
@@ -45,13 +44,9 @@ Broker& Daemon::settled_broker() {
     return broker_;
 }
 
-std::vector<ranks::RankStatus> Daemon::other_ranks() const {
-    return leader_ != nullptr ? leader_->statuses() : std::vector<ranks::RankStatus>{};
-}
-
 BrokerStatus Daemon::status() const {
     BrokerStatus status = broker_.status();
-    for (const ranks::RankStatus& rank : other_ranks()) {
+    for (const ranks::RankStatus& rank : peers_.statuses()) {
         add(status.buffer, rank.state.buffer);
         add(status.analysis_queue, rank.state.analysis_queue);
         add(status.writer_queue, rank.state.writer_queue);
@@ -61,7 +56,7 @@ BrokerStatus Daemon::status() const {
 
 Totals Daemon::totals() const {
     Totals totals = broker_.totals();
-    for (const ranks::RankStatus& rank : other_ranks()) {
+    for (const ranks::RankStatus& rank : peers_.statuses()) {
         totals.frames_written += rank.state.frames_written;
         totals.bytes_written += rank.state.bytes_written;
         totals.frames_analysed += rank.frames_analysed;
@@ -69,18 +64,9 @@ Totals Daemon::totals() const {
     return totals;
 }
 
-void Daemon::lead_ranks() {
-    if (!stopping_ && leader_->any(&ranks::State::wants_stop)) {
-        request_stop();
-        stopped_by_rank_ = true;
-    }
-    leader_->tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping(), leaving_since_.has_value()});
-}
-
 Problems::Summary Daemon::problems() {
     Problems::Summary all = broker_.problems().summary();
-    if (leader_ == nullptr) return all;
-    Problems::Summary others = leader_->problems().summary();
+    Problems::Summary others = peers_.problems();
     all.health = std::max(all.health, others.health);
     std::ranges::move(others.lines, std::back_inserter(all.lines));
     return all;
@@ -99,10 +85,13 @@ bool Daemon::input_is_jammed() {
 }
 
 bool Daemon::tick() {
-    const bool leads = leader_ != nullptr;
-    if (leads) lead_ranks();
+    if (!stopping_ && peers_.any(&ranks::State::wants_stop)) {
+        request_stop();
+        stopped_by_rank_ = true;
+    }
+    peers_.tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping(), leaving_since_.has_value()});
     std::vector<Sequencer::RankInput> inputs{{.stalled = ingest_.stalled(), .lost = input_is_jammed()}};
-    for (const ranks::RankStatus& rank : other_ranks()) {
+    for (const ranks::RankStatus& rank : peers_.statuses()) {
         inputs.push_back(
             {rank.state.input_stalled, rank.silent_s, rank.silent_s > ranks::longest_silence_s(stopping_)});
     }
@@ -115,7 +104,7 @@ bool Daemon::tick() {
     if (!analysis_deadline_) return true;
 
     if (Clock::now() >= *analysis_deadline_) broker_.workers().skip_the_rest();
-    if (!ingest_.stopped() || (leads && !leader_->all(&ranks::State::input_stopped))) return true;
+    if (!ingest_.stopped() || !peers_.all(&ranks::State::input_stopped)) return true;
     sequencer_.flush();
     broker_.close_all();
     return !broker_.wait_until_idle({});
@@ -140,12 +129,10 @@ void Daemon::request_restart(const std::string& reason) {
 }
 
 void Daemon::watch_for_restart() {
-    const bool lost =
-        broker_.fallbacks().device_lost() || (leader_ != nullptr && leader_->any(&ranks::State::device_lost));
+    const bool lost = broker_.fallbacks().device_lost() || peers_.any(&ranks::State::device_lost);
     if (lost && broker_.settings()->compute.restart_on_gpu_loss) request_restart("the GPU is lost");
     if (stopping_) return;
-    const bool all_away =
-        leaving_since_ && ingest_.away() && (leader_ == nullptr || leader_->all(&ranks::State::input_away));
+    const bool all_away = leaving_since_ && ingest_.away() && peers_.all(&ranks::State::input_away);
     // A sender that never pauses, and yet has no series, must not put the restart off for ever.
     const bool may_go = all_away || (leaving_since_ && seconds_since(*leaving_since_) > longest_leaving_s);
     if (may_go) {
@@ -197,7 +184,7 @@ void Daemon::watch_buffer(bool stalled) {
             fmt::format("{} or the queue of closing series is full, so the input is not being "
                         "read and the detector may drop frames; the storage is too slow, or input.buffer_MB "
                         "too small",
-                        leader_ != nullptr
+                        !peers_.statuses().empty()
                             ? "a rank's buffer"
                             : fmt::format("the buffer ({})",
                                           format_bytes(static_cast<double>(broker_.settings()->input.buffer_bytes)))));

@@ -3,11 +3,10 @@
 #include <atomic>
 #include <optional>
 
-#include "broker/cluster/leader.hpp"
 #include "broker/daemon/access.hpp"
+#include "broker/daemon/peers.hpp"
 #include "broker/daemon/rates.hpp"
 #include "broker/daemon/waiters.hpp"
-#include "broker/series/broker.hpp"
 #include "config/load.hpp"
 #include "input/stream/ingest.hpp"
 #include "input/stream/message_memory.hpp"
@@ -25,9 +24,9 @@ struct Addresses {
 /// times a second, until that returns false.
 class Daemon {
 public:
-    /// `settings` are those of `sources`, which a reload reads again. `leader` is null for a single process.
+    /// `settings` are those of `sources`, which a reload reads again.
     Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses addresses, Broker::FftProbe probe,
-           ranks::Leader* leader);
+           Peers& peers);
 
     /// False once a stop was requested and every series has its verdict.
     bool tick();
@@ -49,8 +48,6 @@ public:
     Problems::Summary problems();
     BrokerStatus status() const;
     Totals totals() const;
-    /// Of the ranks from 1 on.
-    std::vector<ranks::RankStatus> other_ranks() const;
     bool stopping() const { return stopping_; }
     bool restart_wanted() const { return restart_wanted_; }
     /// Whether it stops only so as to be started again.
@@ -63,7 +60,7 @@ public:
     /// For a command that begins or ends a series: the broker, once it has the frames that came before.
     Broker& settled_broker();
     const Ingest& ingest() const { return ingest_; }
-    const ranks::Leader* leader() const { return leader_; }
+    const Peers& peers() const { return peers_; }
     const Rates& rates() const { return rates_; }
     const Addresses& addresses() const { return addresses_; }
     const Techniques& techniques() const { return techniques_of(sources_.declarations); }
@@ -75,11 +72,10 @@ private:
     bool input_is_jammed();
     void watch_buffer(bool stalled);
     void watch_for_restart();
-    void lead_ranks();
 
     SettingsSources sources_;
     const Addresses addresses_;
-    ranks::Leader* leader_;
+    Peers& peers_;
     Clock::time_point started_ = Clock::now();
     std::atomic<bool> stopping_ = false;
     std::atomic<bool> restart_wanted_ = false;

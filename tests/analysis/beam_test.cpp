@@ -3,7 +3,7 @@
 
 #include "analysis/beam/accumulator.hpp"
 #include "analysis/beam/proposal.hpp"
-#include "app/simulator/crystal.hpp"
+#include "app/crystallography/crystal.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -154,12 +154,8 @@ TEST_CASE("a snapshot taken while workers add frames holds whole frames only") {
 }
 
 TEST_CASE("simulated frames give the centre, the beam stop's shadow and the hot pixels") {
-    simulator::CrystalExperiment experiment{{.encoding = Encoding::raw,
-                                             .frames = 6,
-                                             .stills = true,
-
-                                             .beam_stop = true,
-                                             .hot_pixels = 40}};
+    simulator::CrystalExperiment experiment{{.stills = true, .beam_stop = true, .hot_pixels = 40},
+                                            {.encoding = Encoding::raw, .frames = 6}};
     const SeriesHeader& header = experiment.header();
     beam::Accumulator accumulator{header.width, header.height};
     for (uint64_t id = 0; id < experiment.frame_count(); ++id) {
@@ -191,7 +187,7 @@ TEST_CASE("simulated frames give the centre, the beam stop's shadow and the hot 
 }
 
 TEST_CASE("the simulator's ice rings lie at their spacings") {
-    simulator::CrystalExperiment experiment{{.detector = "500K", .encoding = Encoding::raw, .ice = 100}};
+    simulator::CrystalExperiment experiment{{.ice = 100}, {.detector = "500K", .encoding = Encoding::raw}};
     const Geometry& geometry = experiment.header().geometry;
     const EncodedImage image = experiment.read(0).images.at(0);
     const auto counts_at = [&](double d_A) {

@@ -1,5 +1,5 @@
 #include "analysis/crystallography/index/indexer.hpp"
-#include "app/simulator/flaws.hpp"
+#include "app/crystallography/flaws.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/crystals.hpp"
 
@@ -30,7 +30,7 @@ TEST_CASE("a simulated still gives its cell, and the beam centre that it was mad
 }
 
 TEST_CASE("the least size of a spot is the one that indexes best, and the listed spots are those") {
-    CrystalExperiment source{{.detector = "500K", .stills = true}};
+    CrystalExperiment source{{.stills = true}, {.detector = "500K"}};
     const SeriesHeader& header = source.header();
     std::mt19937 random{5};
     const auto chosen_for = [&](size_t spot_pixels, size_t single_strays) {

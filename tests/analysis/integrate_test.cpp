@@ -69,7 +69,7 @@ TEST_CASE("with a flat background, the same rings spoil the reflections beside t
 }
 
 TEST_CASE("an overloaded reflection is flagged, one with a bad pixel is rejected, and a zinger is no background") {
-    CrystalExperiment source{{.detector = "500K", .stills = true}};
+    CrystalExperiment source{{.stills = true}, {.detector = "500K"}};
     Analyser analyser{source.header(), {with_indexing, with_lysozyme}};
     Picture picture = picture_of(source.read(0));
     analyser.analyse(picture.frame());

@@ -3,7 +3,7 @@
 #include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/reconstruct.hpp"
 #include "analysis/tomography/stage.hpp"
-#include "app/simulator/phantom.hpp"
+#include "app/tomography/phantom.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/session.hpp"

@@ -2,7 +2,7 @@
 #include <sched.h>
 
 #include "analysis/crystallography/grid/request.hpp"
-#include "app/bench/spot_file.hpp"
+#include "app/crystallography/spot_file.hpp"
 #include "broker/control/preparation.hpp"
 #include "broker/executor/placement.hpp"
 #include "config/json_text.hpp"

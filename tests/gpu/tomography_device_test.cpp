@@ -1,7 +1,7 @@
 #include <cuda_runtime_api.h>
 
 #include "analysis/tomography/gridder.hpp"
-#include "app/simulator/phantom.hpp"
+#include "app/tomography/phantom.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 

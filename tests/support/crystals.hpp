@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/simulator/crystal.hpp"
+#include "app/crystallography/crystal.hpp"
 #include "tests/support/frames.hpp"
 
 /// Lattices whose spots are known.

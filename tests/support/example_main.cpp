@@ -6,5 +6,5 @@
 int main(int count, char** words) {
     std::vector<beambroker::TechniquePtr> techniques = beambroker::standard_techniques();
     techniques.push_back(beambroker::bright_technique());
-    return beambroker::cli::run_program(count, words, std::move(techniques));
+    return beambroker::cli::run_program(count, words, std::move(techniques), beambroker::standard_tools());
 }

@@ -1,0 +1,174 @@
+#include "app/crystallography/crystal.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "app/crystallography/flaws.hpp"
+
+namespace beambroker::simulator {
+namespace {
+
+constexpr double cell_a_A = CrystalExperiment::cell.lengths_A[0];
+constexpr double cell_c_A = CrystalExperiment::cell.lengths_A[2];
+constexpr double resolution_A = 1.9;
+constexpr double b_factor_A2 = 22;
+constexpr double mean_counts = 1500;  // of a whole reflection at low resolution, before Lorentz's factor
+/// A reflection that crosses the Ewald sphere this fast, for each radian of the turn, keeps its counts.
+constexpr double usual_crossing_inv_A = 1 / 4.0;
+constexpr double polarization_factor = 0.99;
+constexpr double mosaic_sigma_rad = radians(0.05);
+constexpr double size_sigma_inv_A = 1.5e-4;
+constexpr double spot_sigma_px = 0.8;
+constexpr double faintest_counts = 1;
+
+enum class Purpose : uint32_t { orientation, intensity, noise, hot_pixels };
+
+Random random_for(uint64_t seed, Purpose purpose, uint64_t index) {
+    std::seed_seq sequence{seed, seed >> 32, static_cast<uint64_t>(purpose), index};
+    return Random{sequence};
+}
+
+SeriesHeader crystal_header(const CrystalOptions& options, const SeriesOptions& series) {
+    SeriesHeader header = describe_detector(series.detector, series.pixel_type);
+    header.frame_count = series.frames;
+    header.frame_time_s = header.count_time_s = series.frame_time_s;
+    header.sample_name = "simulated lysozyme";
+    if (!options.stills) header.goniometer.push_back({.name = "omega", .increment_deg = options.increment_deg});
+    return header;
+}
+
+/// The share of the scattering along a ray that the beam's horizontal polarisation leaves.
+double polarization_along(Vec3 ray) {
+    return 0.5 * (1 + ray.z * ray.z - polarization_factor * (ray.x * ray.x - ray.y * ray.y));
+}
+
+/// The mean height of the normal distribution between two deviates.
+double mean_density(double from, double to) {
+    if (std::abs(to - from) < 1e-4) return std::exp(-0.5 * from * from) / std::sqrt(2 * std::numbers::pi);
+    return 0.5 * (std::erf(to / std::numbers::sqrt2) - std::erf(from / std::numbers::sqrt2)) / (to - from);
+}
+
+/// Air scatter, the broad ring of liquid water at q = 2 1/Å and the rings of ice, in a horizontally polarised beam.
+std::vector<float> water_background(const SeriesHeader& header, double ice) {
+    const Geometry& geometry = header.geometry;
+    std::vector<float> background(header.pixel_count());
+    for (uint32_t y = 0; y < header.height; ++y) {
+        for (uint32_t x = 0; x < header.width; ++x) {
+            const Vec3 ray = unit(geometry.position_m(x + 0.5, y + 0.5));
+            const double q = 2 * std::numbers::pi / geometry.wavelength_A * length(ray - Vec3{0, 0, 1});
+            const double from_ring = (q - 2.0) / 0.3;
+            const double rings = std::exp(-0.5 * from_ring * from_ring) + (ice > 0 ? ice * ice_rings(q) : 0);
+            const double counts = 0.3 + 0.5 * std::exp(-2 * q) + 1.2 * rings;
+            const double polarisation = 1 - ray.x * ray.x;
+            background[size_t{y} * header.width + x] =
+                static_cast<float>(counts * polarisation * ray.z * ray.z * ray.z);
+        }
+    }
+    return background;
+}
+
+Flaws plant_flaws(const SeriesHeader& header, const CrystalOptions& options, const SeriesOptions& series) {
+    return {options.beam_stop ? beam_stop_shadow(header) : std::vector<uint8_t>{},
+            random_hot_pixels(header, options.hot_pixels, random_for(series.seed, Purpose::hot_pixels, 0))};
+}
+
+bool is_absent(int h, int k, int l) {
+    if (h == 0 && k == 0) return l == 0 || l % 4 != 0;
+    return l == 0 && (h == 0 || k == 0) && (h + k) % 2 != 0;
+}
+
+/// The reciprocal axes of a crystal in a uniformly random orientation.
+std::array<Vec3, 3> random_axes(Random random) {
+    std::normal_distribution<double> normal;
+    const auto any = [&] { return Vec3{normal(random), normal(random), normal(random)}; };
+    const Vec3 a = unit(any());
+    const Vec3 b = unit(cross(a, any()));
+    return {(1 / cell_a_A) * a, (1 / cell_a_A) * b, (1 / cell_c_A) * cross(a, b)};
+}
+
+Vec3 reciprocal(const std::array<Vec3, 3>& axes, const std::array<int, 3>& hkl) {
+    return hkl[0] * axes[0] + hkl[1] * axes[1] + hkl[2] * axes[2];
+}
+
+}  // namespace
+
+CrystalExperiment::CrystalExperiment(const CrystalOptions& options, const SeriesOptions& series)
+    : options_{options},
+      series_{series},
+      header_{crystal_header(options, series)},
+      exposer_{header_, water_background(header_, options.ice), spot_sigma_px, plant_flaws(header_, options, series)} {
+    constexpr int most_h = static_cast<int>(cell_a_A / resolution_A);
+    constexpr int most_l = static_cast<int>(cell_c_A / resolution_A);
+    // One draw for each set of reflections that 4/mmm makes equal.
+    Random random = random_for(series.seed, Purpose::intensity, 0);
+    std::vector<double> wilson(size_t{most_h + 1} * (most_h + 1) * (most_l + 1));
+    for (double& factor : wilson) factor = std::exponential_distribution<double>{}(random);
+
+    for (int h = -most_h; h <= most_h; ++h) {
+        for (int k = -most_h; k <= most_h; ++k) {
+            for (int l = -most_l; l <= most_l; ++l) {
+                const double inverse_d2 = (h * h + k * k) / (cell_a_A * cell_a_A) + l * l / (cell_c_A * cell_c_A);
+                if (is_absent(h, k, l) || inverse_d2 > 1 / (resolution_A * resolution_A)) continue;
+                const int major = std::max(std::abs(h), std::abs(k));
+                const int minor = std::min(std::abs(h), std::abs(k));
+                const int unique = (major * (most_h + 1) + minor) * (most_l + 1) + std::abs(l);
+                const double falloff = std::exp(-b_factor_A2 * inverse_d2 / 2);
+                points_.push_back({{h, k, l}, mean_counts * falloff * wilson[static_cast<size_t>(unique)]});
+            }
+        }
+    }
+}
+
+std::optional<PixelPosition> CrystalExperiment::project(Vec3 ray) const {
+    const Geometry& geometry = header_.geometry;
+    const Vec3 in_plane = (geometry.corner_m.z / ray.z) * ray - geometry.corner_m;
+    const PixelPosition at{dot(in_plane, geometry.fast) / geometry.pixel_x_m,
+                           dot(in_plane, geometry.slow) / geometry.pixel_y_m};
+    const bool hits = ray.z > 0 && at.x >= 0 && at.x < header_.width && at.y >= 0 && at.y < header_.height;
+    if (!hits) return std::nullopt;
+    const std::vector<uint8_t>& shadow = flaws().shadow;
+    const size_t index = static_cast<size_t>(at.y) * header_.width + static_cast<size_t>(at.x);
+    return shadow.empty() || shadow[index] == 0 ? std::optional{at} : std::nullopt;
+}
+
+std::vector<Reflection> CrystalExperiment::reflections(uint64_t id) const {
+    std::array<Vec3, 3> before = random_axes(random_for(series_.seed, Purpose::orientation, options_.stills ? id : 0));
+    std::array<Vec3, 3> after = before;
+    for (const GoniometerAxis& axis : header_.goniometer) {
+        for (Vec3& vector : before) vector = rotate(vector, axis.direction, radians(axis.angle_deg(id)));
+        for (Vec3& vector : after) vector = rotate(vector, axis.direction, radians(axis.angle_deg(id + 1)));
+    }
+    const Vec3 beam{0, 0, 1 / header_.geometry.wavelength_A};
+
+    std::vector<Reflection> found;
+    for (const LatticePoint& point : points_) {
+        // A lattice point is a Gaussian ball; these are its distances from the Ewald sphere, in its own widths.
+        const Vec3 first = reciprocal(before, point.hkl);
+        const Vec3 last = reciprocal(after, point.hkl);
+        const double width = size_sigma_inv_A + mosaic_sigma_rad * length(first);
+        const double from = (length(beam + first) - beam.z) / width;
+        const double to = (length(beam + last) - beam.z) / width;
+        if (std::min(from, to) > 5 || std::max(from, to) < -5) continue;
+
+        // It diffracts for as long as it is in the sphere, which over a whole passage gives Lorentz's factor.
+        const double turn_rad = std::abs(radians(options_.increment_deg));
+        const double share = before != after ? mean_density(from, to) * turn_rad * usual_crossing_inv_A / width
+                                             : std::exp(-0.5 * from * from);
+        const double nearest = from != to ? std::clamp(from / (from - to), 0.0, 1.0) : 0;
+        const Vec3 ray = unit(beam + first + nearest * (last - first));
+        const auto at = project(ray);
+        const double counts = share * polarization_along(ray) * point.counts;
+        if (at && counts >= faintest_counts) found.push_back({point.hkl, {at->x - 0.5, at->y - 0.5, counts}});
+    }
+    return found;
+}
+
+Frame CrystalExperiment::read(uint64_t id) {
+    const std::vector<Reflection> planted = reflections(id);
+    std::vector<PlantedSpot> spots(planted.size());
+    std::ranges::transform(planted, spots.begin(), &Reflection::spot);
+    Random random = random_for(series_.seed, Purpose::noise, id);
+    return {.images = {exposer_.expose(spots, random, series_.encoding)}};
+}
+
+}  // namespace beambroker::simulator

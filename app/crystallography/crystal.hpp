@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/simulator/detector.hpp"
+#include "app/simulator/scene.hpp"
+#include "core/lattice.hpp"
+
+namespace beambroker::simulator {
+
+struct CrystalOptions {
+    bool stills = false;  ///< a new orientation for every frame, instead of a rotation
+    double increment_deg = 0.2;
+    double ice = 0;  ///< the height of the strongest ice ring, as a share of the water ring's
+    bool beam_stop = false;
+    uint32_t hot_pixels = 0;
+};
+
+struct Reflection {
+    std::array<int, 3> hkl;
+    PlantedSpot spot;
+};
+
+/// Tetragonal lysozyme (P4₃2₁2) in its mother liquor, by kinematic diffraction. Intensities follow
+/// Wilson's distribution and the Laue symmetry; they are not the real molecule's. They have the polarisation factor,
+/// and in a rotation series Lorentz's. A frame depends only on the options and its id.
+class CrystalExperiment final : public FrameSource {
+public:
+    static constexpr UnitCell cell{{79.1, 79.1, 37.9}, {90, 90, 90}};
+
+    explicit CrystalExperiment(const CrystalOptions& options, const SeriesOptions& series = {});
+
+    const SeriesHeader& header() const override { return header_; }
+    Frame read(uint64_t id) override;
+
+    /// The truth: what was planted in a frame.
+    std::vector<Reflection> reflections(uint64_t id) const;
+    /// The truth: the beam stop's shadow and the hot pixels.
+    const Flaws& flaws() const { return exposer_.flaws(); }
+
+private:
+    struct LatticePoint {
+        std::array<int, 3> hkl;
+        double counts;
+    };
+
+    std::optional<PixelPosition> project(Vec3 ray) const;
+
+    CrystalOptions options_;
+    SeriesOptions series_;
+    SeriesHeader header_;
+    std::vector<LatticePoint> points_;
+    Exposer exposer_;
+};
+
+}  // namespace beambroker::simulator

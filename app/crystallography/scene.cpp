@@ -1,0 +1,50 @@
+#include "app/cli/command_line.hpp"
+#include "app/crystallography/crystal.hpp"
+#include "app/crystallography/tools.hpp"
+#include "core/error.hpp"
+
+namespace beambroker::indexing {
+namespace {
+
+void write_truth(const simulator::CrystalExperiment& experiment, const Path& path) {
+    std::string table = "frame,h,k,l,x_px,y_px,counts\n";
+    for (uint64_t id = 0; id < experiment.frame_count(); ++id) {
+        for (const auto& [hkl, spot] : experiment.reflections(id)) {
+            table += fmt::format("{},{},{},{},{:.3f},{:.3f},{:.2f}\n", id, hkl[0], hkl[1], hkl[2], spot.x_px, spot.y_px,
+                                 spot.counts);
+        }
+    }
+    replace_file(path, bytes_of(table));
+}
+
+}  // namespace
+
+void add_scene(cli::CommandLine& line) {
+    auto& options = line.keep<simulator::CrystalOptions>();
+    auto& truth_file = line.keep<std::optional<std::string>>();
+    const auto add_options = [&](CLI::App& command, bool is_demo) {
+        command.add_flag("--stills", options.stills, "A new orientation for every frame, instead of a rotation");
+        cli::add_number(command, "--ice", options.ice, "Add ice rings; at 1 the strongest is as high as the water ring",
+                        0, 1000);
+        command.add_flag("--beam-stop", options.beam_stop, "Add the shadow of a beam stop and its arm");
+        command.add_option("--hot-pixels", options.hot_pixels, "Add this many unmasked hot pixels");
+        if (is_demo) return;
+        cli::add_number(command, "--increment", options.increment_deg, "Degrees of rotation per frame", -5, 5)
+            ->capture_default_str();
+        command.add_option("--truth", truth_file, "Write every planted reflection to this CSV file");
+    };
+    const auto source = [&](const simulator::SeriesOptions& series) {
+        auto experiment = std::make_unique<simulator::CrystalExperiment>(options, series);
+        if (truth_file) write_truth(*experiment, *truth_file);
+        return experiment;
+    };
+    const auto programme = [source](const simulator::SeriesOptions& series) {
+        return simulator::Programme{fmt::format("A simulated {} detector sends {} frames of a lysozyme crystal",
+                                                series.detector, series.frames),
+                                    {},
+                                    {{source(series)}}};
+    };
+    line.scenes.push_back({"crystal", add_options, source, programme});
+}
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "app/cli/program.hpp"
+
+namespace beambroker::indexing {
+
+void add_index(cli::CommandLine& line);
+void add_scene(cli::CommandLine& line);
+void add_benchmarks(cli::CommandLine& line);
+
+inline void add_tools(cli::CommandLine& line) {
+    for (const cli::Tools add : {add_index, add_scene, add_benchmarks}) add(line);
+}
+
+}  // namespace beambroker::indexing

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "analysis/scmos/frame_corrector.hpp"
+#include "app/cli/command_line.hpp"
+#include "app/scmos/tools.hpp"
+
+namespace beambroker::ncs {
+namespace {
+
+struct Case {
+    const char* name;
+    const char* mask;
+    Options options;
+    std::vector<float> adu;
+    std::vector<float> variance;
+};
+
+/// The input on which the method's authors test their solvers: data from 10 to 20, and γ from 2 to 4.
+Case uniform(size_t pixels) {
+    std::mt19937 random{1};  // NOLINT(*-random-generator-seed,cert-msc*)
+    Case made{"uniform", "gaussian", {.mask = MaskKind::gaussian, .alpha = 0.1}};
+    for (size_t i = 0; i < pixels; ++i) {
+        made.adu.push_back(std::uniform_real_distribution{10.0F, 20.0F}(random));
+        made.variance.push_back(std::uniform_real_distribution{2.0F, 4.0F}(random));
+    }
+    return made;
+}
+
+/// Harder, and more like a microscope's frame: spots of 300 electrons on 2, and readout noise with a long tail.
+Case spots(uint32_t side) {
+    std::mt19937 random{2};  // NOLINT(*-random-generator-seed,cert-msc*)
+    Case made{"spots", "otf_weighted", {.pixel_um = 0.091, .numerical_aperture = 1.35, .wavelength_um = 0.54}};
+    std::vector<float> profile(side);
+    for (uint32_t i = 0; i < side; ++i) profile[i] = std::exp(-std::pow(static_cast<float>(i % 37) - 18, 2.0F) / 4);
+    std::exponential_distribution tail{1.0F};
+    std::normal_distribution<float> noise;
+    for (const float down : profile) {
+        for (const float across : profile) {
+            const float light = 2 + 300 * down * across;
+            made.variance.push_back(0.7F * std::exp(0.8F * tail(random)));
+            made.adu.push_back(light + std::sqrt(light + made.variance.back()) * noise(random));
+        }
+    }
+    return made;
+}
+
+class NcsMeasurement {
+public:
+    NcsMeasurement(const Case& input, uint32_t side, double seconds, bench::Report& report)
+        : input_{input},
+          camera_{side, side, 0.0, 1.0, std::make_shared<const PixelMap>(PixelMap{"", side, side, input.variance})},
+          seconds_{seconds},
+          report_{report} {}
+
+    ModelPtr model(double tolerance) const {
+        Options options = input_.options;
+        options.tolerance = tolerance;
+        return std::make_shared<const Model>(Model::Key{camera_, options});
+    }
+
+    /// The first result is the one that all later ones are held against.
+    void add(const char* name, FrameCorrector& corrector) {
+        CorrectedFrame frame;
+        corrector.correct(input_.adu, frame);
+        if (expected_.empty()) expected_ = frame.electrons;
+        std::vector<double> times;
+        for (const auto began = Clock::now(); times.empty() || seconds_since(began) < seconds_;) {
+            times.push_back(corrector.correct(input_.adu, frame));
+            report_.count_result(is_right(frame));
+        }
+        std::ranges::sort(times);
+        const double median = times[times.size() / 2];
+        const auto tiles = static_cast<double>(frame.tiles.size());
+        double iterations = 0;
+        for (const TileReport& tile : frame.tiles) iterations += tile.iterations;
+        bench::Row row{"ncs", name, input_.name, input_.mask, tiles / median, "tiles/s"};
+        row.details = {{"frame_ms", 1e3 * median}, {"tiles", tiles}, {"mean_iterations", iterations / tiles}};
+        report_.rows.push_back(std::move(row));
+    }
+
+private:
+    /// Within a tenth of the noise.
+    bool is_right(const CorrectedFrame& frame) const {
+        for (size_t i = 0; i < expected_.size(); ++i) {
+            const float error = frame.electrons[i] - expected_[i];
+            if (!(error * error < 0.01F * (std::max(expected_[i], 1.0F) + input_.variance[i]))) return false;
+        }
+        return std::ranges::all_of(frame.tiles, [](TileReport tile) { return tile.status == Status::converged; });
+    }
+
+    const Case& input_;
+    Camera camera_;
+    double seconds_;
+    bench::Report& report_;
+    std::vector<float> expected_;
+};
+
+/// The sCMOS noise correction of a 2048 x 2048 frame that is already in the processor's memory.
+void measure_ncs(const bench::Context& context) {
+    const uint32_t side = context.options.detector == "1M" ? 512 : 2048;
+    for (const Case& input : {uniform(size_t{side} * side), spots(side)}) {
+        // The tolerances are those of the authors' C solver and of their GPU kernel.
+        NcsMeasurement measurement{input, side, context.options.seconds / 2, context.report};
+        measurement.add("one core, 1e-5", *make_cpu_frame_corrector(measurement.model(1e-5)));
+        if (context.compute.use_gpu) {
+            measurement.add("GPU, 1e-4", *make_gpu_frame_corrector(measurement.model(1e-4), context.fallbacks));
+        }
+    }
+}
+
+}  // namespace
+
+void add_benchmark(cli::CommandLine& line) {
+    line.benchmarks.push_back({"ncs", measure_ncs});
+}
+
+}  // namespace beambroker::ncs
