@@ -67,21 +67,15 @@ void register_filters() {
 }
 
 void set_encoding(hid_t properties, Encoding encoding, size_t element_bytes) {
-    if (encoding == Encoding::raw) return;
+    const auto bytes = static_cast<unsigned>(element_bytes);
+    const auto set = [&](H5Z_filter_t filter, std::initializer_list<unsigned> parameters) {
+        check(H5Pset_filter(properties, filter, H5Z_FLAG_OPTIONAL, parameters.size(), parameters.begin()),
+              "set the compression filter");
+    };
     // A block size of 0 is the default; readers take the real one from each chunk's header.
-    const bool shuffled = encoding != Encoding::lz4;
-    const std::vector<unsigned> parameters =
-        shuffled ? std::vector<unsigned>{0,
-                                         4,
-                                         static_cast<unsigned>(element_bytes),
-                                         0,
-                                         encoding == Encoding::bslz4 ? lz4_codec : zstd_codec,
-                                         0}
-                 : std::vector<unsigned>{0};
-    const size_t count = encoding == Encoding::bslz4 ? size_t{parameter_count} : parameters.size();  // zstd has a level
-    check(H5Pset_filter(properties, shuffled ? bitshuffle_filter : lz4_filter, H5Z_FLAG_OPTIONAL, count,
-                        parameters.data()),
-          "set the compression filter");
+    if (encoding == Encoding::lz4) set(lz4_filter, {0});
+    if (encoding == Encoding::bslz4) set(bitshuffle_filter, {0, 4, bytes, 0, lz4_codec});
+    if (encoding == Encoding::bszstd) set(bitshuffle_filter, {0, 4, bytes, 0, zstd_codec, 0});  // zstd has a level
 }
 
 std::optional<Encoding> encoding_of(hid_t properties) {

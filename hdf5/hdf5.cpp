@@ -210,14 +210,6 @@ const Node& Node::attribute(const std::string& name, int64_t value) const {
     return write_attribute(name, H5T_NATIVE_INT64, {}, &value);
 }
 
-const Node& Node::attribute(const std::string& name, const std::vector<double>& values) const {
-    return write_attribute(name, H5T_NATIVE_DOUBLE, {values.size()}, values.data());
-}
-
-const Node& Node::attribute(const std::string& name, const std::vector<int64_t>& values) const {
-    return write_attribute(name, H5T_NATIVE_INT64, {values.size()}, values.data());
-}
-
 void discard_further_writes(const Node& file) {
     const Lock lock;
     void* descriptor = nullptr;

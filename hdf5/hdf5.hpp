@@ -120,8 +120,11 @@ public:
 
     const Node& attribute(const std::string& name, const std::string& value) const;
     const Node& attribute(const std::string& name, int64_t value) const;
-    const Node& attribute(const std::string& name, const std::vector<double>& values) const;
-    const Node& attribute(const std::string& name, const std::vector<int64_t>& values) const;
+
+    template <class T>
+    const Node& attribute(const std::string& name, const std::vector<T>& values) const {
+        return write_attribute(name, type_of<T>(), {values.size()}, values.data());
+    }
 
 private:
     Node write(const std::string& name, hid_t type, const Dims& dims, const void* values) const;
