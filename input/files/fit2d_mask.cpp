@@ -1,6 +1,6 @@
 #include "core/error.hpp"
 #include "core/series.hpp"
-#include "input/files/map_formats.hpp"
+#include "input/files/formats.hpp"
 
 namespace beambroker {
 

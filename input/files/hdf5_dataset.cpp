@@ -38,10 +38,11 @@ EncodedImage FrameDataset::read(uint64_t row, size_t channel) {
     if (auto stored = dataset_.read_chunk(frame, {{}, shape_.width, shape_.height, shape_.type})) {
         return std::move(*stored);
     }
-    const auto read_frame = [&](hid_t type, void* values) {
-        dataset_.read(frame, type, h5::select_whole(h5::one_frame(dims)), values);
-    };
-    return encode_image(read_numbers_with(dataset_.id(), read_frame), shape_.type);
+    NumberArray image{shape_.width, shape_.height, stored_type_,
+                      Bytes(stored_type_.bytes * shape_.width * shape_.height)};
+    dataset_.read(frame, type_in_memory(dataset_.id(), stored_type_), h5::select_whole(h5::one_frame(dims)),
+                  image.values.data());
+    return encode_image(image, shape_.type);
 }
 
 // Each chunk holds a little of many frames, so many are read at once.

@@ -97,19 +97,9 @@ h5::Id type_in_memory(const h5::Id& dataset, NumberType type) {
 }
 
 NumberArray read_first_image(const h5::Id& dataset) {
-    const h5::Dims dims = h5::dims_of({H5Dget_space(dataset), "read the pixels"});
-    const h5::Dims start(dims.size());
-    const h5::Dims count = h5::one_frame(dims);
-    return read_numbers_with(dataset, [&](hid_t type, void* values) {
-        read_selection(dataset, h5::select(h5::make_space(dims), start, count), type, h5::make_space(count), values);
-    });
-}
-
-NumberArray read_numbers_with(const h5::Id& dataset, const std::function<void(hid_t, void*)>& read) {
-    const std::string action = "read the pixels";
     const auto type = number_type_of(dataset);
     if (!type) fail("its values are not integers, bools or floats");
-    const h5::Dims dims = h5::dims_of({H5Dget_space(dataset), action});
+    const h5::Dims dims = h5::dims_of({H5Dget_space(dataset), "read the pixels"});
     const hsize_t width = dims.back();
     const hsize_t height = dims[dims.size() - 2];
     check_image_size(width, height);
@@ -117,7 +107,9 @@ NumberArray read_numbers_with(const h5::Id& dataset, const std::function<void(hi
     const h5::Id in_memory = type_in_memory(dataset, *type);
     NumberArray array{static_cast<uint32_t>(width), static_cast<uint32_t>(height), *type,
                       Bytes(width * height * type->bytes)};
-    read(in_memory, array.values.data());
+    const h5::Dims count = h5::one_frame(dims);
+    const h5::Id first = h5::select(h5::make_space(dims), h5::Dims(dims.size()), count);
+    read_selection(dataset, first, in_memory, h5::make_space(count), array.values.data());
     return array;
 }
 

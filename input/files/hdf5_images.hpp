@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,9 +40,6 @@ h5::Id type_in_memory(const h5::Id& dataset, NumberType type);
 
 /// An image lies in the last two dimensions.
 NumberArray read_first_image(const h5::Id& dataset);
-
-/// An image of the dataset's size and type, whose values `read` puts into a buffer as the HDF5 type that it is given.
-NumberArray read_numbers_with(const h5::Id& dataset, const std::function<void(hid_t, void*)>& read);
 
 /// H5Dread, with an error that names a filter that is not installed.
 void read_selection(const h5::Id& dataset, const h5::Id& selection, hid_t type, const h5::Id& target, void* values);

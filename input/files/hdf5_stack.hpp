@@ -1,13 +1,26 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "input/files/hdf5_dataset.hpp"
-#include "input/files/stack_places.hpp"
 
 namespace beambroker {
+
+/// What one of a series' numbered data files says of itself.
+struct StackPart {
+    std::string path;
+    std::string error;                     ///< why it cannot be opened
+    std::optional<uint64_t> rows;          ///< empty if it cannot be opened
+    std::optional<uint64_t> first_number;  ///< of its first frame, usually counted from 1
+};
+
+struct StackPlace {
+    uint64_t first_id = 0;
+    uint64_t rows = 0;  ///< of a file that cannot be opened, those that it should have had
+};
 
 /// Datasets whose frames follow each other. One is open at a time. The caller holds the h5::Lock.
 class FrameStack {
@@ -27,12 +40,7 @@ public:
     EncodedImage read(uint64_t id, size_t channel);
 
 private:
-    struct Part {
-        std::string path;
-        std::string error;
-    };
-
-    StackPart examine(Part& part);
+    void examine(StackPart& part);
 
     const h5::Reader* file_;
     Path directory_;
@@ -40,7 +48,7 @@ private:
     bool converts_ = false;
     bool has_doubles_ = false;
     FrameShape shape_;
-    std::vector<Part> parts_;
+    std::vector<StackPart> parts_;
     std::vector<StackPlace> places_;  ///< one for each part
     uint64_t rows_meant_for_last_ = 0;
     std::unique_ptr<FrameDataset> open_;

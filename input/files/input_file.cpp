@@ -7,7 +7,6 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/files/cbf_header.hpp"
-#include "input/files/edf.hpp"
 #include "input/files/formats.hpp"
 #include "input/files/nexus.hpp"
 #include "input/files/tiff_reader.hpp"
@@ -98,27 +97,27 @@ std::optional<uint64_t> InputFile::number() const {
     constexpr size_t most_digits = 12;
     const std::string stem = without_extensions(location_.file);
     const std::string digits = stem.substr(start_of_last_digits(stem));
-    if (!is_image_file() || digits.empty() || digits.size() > most_digits) return std::nullopt;
+    if (digits.empty() || digits.size() > most_digits) return std::nullopt;
     return std::stoull(digits);
 }
 
-InputFile::Survey InputFile::survey() const {
+FileSurvey InputFile::survey() const {
     if (!is_image_file()) {
         const std::unique_ptr<FrameSource> source = open(PixelType::int32);
         return {source->announced_count(), source->frame_count(), source->header().goniometer};
     }
     try {
-        if (format_ == Format::cbf) return {.goniometer = read_cbf_goniometer(location_.file)};
+        if (format_ == Format::cbf) return {.axes = read_cbf_goniometer(location_.file), .number = number()};
         if (format_ == Format::edf) {
             const uint64_t images = count_edf_images(location_.file);
-            return {images, images, std::vector<GoniometerAxis>{}};
+            return {images, images, std::vector<GoniometerAxis>{}, number()};
         }
         const TiffReader file{location_.file};
         SeriesHeader header = plain_header(1, 1, 1, PixelType::int32);
         read_pilatus_header(file.description(), header);
-        return {file.page_count(), file.page_count(), header.goniometer};
+        return {file.page_count(), file.page_count(), header.goniometer, number()};
     } catch (const Error&) {
-        return {};  // the cause is given when that frame is read
+        return {.number = number()};  // the cause is given when that frame is read
     }
 }
 

@@ -70,27 +70,23 @@ bool is_whole(const EncodedImage& image) {
 class Inputs final : public FrameSource {
 public:
     Inputs(const std::vector<InputFile>& files, const ScanPlanPtr& plan) : imposed_{plan != nullptr} {
-        std::vector<InputFile::Survey> surveys;
-        std::vector<FileAngles> angles;
-        for (const InputFile& file : files) {
-            surveys.push_back(file.survey());
-            angles.push_back({surveys.back().announced, std::move(surveys.back().goniometer), file.number()});
-        }
-        std::vector<uint64_t> left_out = frames_left_out(angles);
+        std::vector<FileSurvey> surveys(files.size());
+        std::ranges::transform(files, surveys.begin(), &InputFile::survey);
+        std::vector<uint64_t> left_out = frames_left_out(surveys);
         // A plan may count the whole sweep, or only the frames that are there.
         uint64_t whole_sweep = std::reduce(left_out.begin(), left_out.end());
-        for (const InputFile::Survey& survey : surveys) whole_sweep += survey.announced;
+        for (const FileSurvey& survey : surveys) whole_sweep += survey.announced;
         if (plan && plan->frames() != whole_sweep) std::ranges::fill(left_out, 0);
-        std::vector<FileAngles> all_angles;
+        std::vector<FileSurvey> all_angles;
         std::vector<std::string> shortfalls;
         for (size_t index = 0; index < files.size(); ++index) {
-            const InputFile::Survey& survey = surveys[index];
+            const FileSurvey& survey = surveys[index];
             count_ += left_out[index];
             parts_.push_back({files[index], count_, survey.announced});
             to_read_ = count_ + survey.to_read;
             count_ += survey.announced;
             all_angles.push_back({left_out[index]});
-            all_angles.push_back(std::move(angles[index]));
+            all_angles.push_back(survey);
             if (survey.to_read == survey.announced) continue;
             shortfalls.push_back(fmt::format("{} announces {} frames, but lacks all from frame {} on",
                                              files[index].name(), survey.announced, survey.to_read));

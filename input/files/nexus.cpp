@@ -1,6 +1,7 @@
 #include "input/files/nexus.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "core/error.hpp"
@@ -8,7 +9,6 @@
 #include "core/text.hpp"
 #include "input/files/hdf5_stack.hpp"
 #include "input/files/nexus_header.hpp"
-#include "input/files/recorded_fields.hpp"
 #include "input/files/tomography_files.hpp"
 
 namespace beambroker {
@@ -50,10 +50,41 @@ bool is_listed(const std::vector<Range>& ranges, uint64_t id) {
     return range != ranges.end() && range->first <= id;
 }
 
+/// One thing that a master of ours has for each frame beside its pixels. It is read a row at a time, since all of it
+/// can be larger than the memory. One that the file lacks has no rows.
+class RecordedList {
+public:
+    RecordedList(const h5::Reader& file, const std::string& path, H5T_class_t kind) : path_{path} {
+        if (!file.is_dataset(path) || file.dims(path).size() != 1) return;
+        dataset_ = file.open_dataset(path);
+        type_ = {H5Dget_type(dataset_), "examine " + path};
+        if (H5Tget_class(type_) == kind && (kind != H5T_STRING || H5Tis_variable_str(type_) > 0))
+            rows_ = file.dims(path).front();
+    }
+
+    std::optional<double> seconds(uint64_t row) const {
+        double value = NAN;
+        if (row < rows_) h5::read_block(dataset_, {row}, {1}, h5::type_of<double>(), &value, "read " + path_);
+        return std::isfinite(value) ? std::optional{value} : std::nullopt;
+    }
+
+    std::string text(uint64_t row) const {
+        char* pointer = nullptr;
+        if (row < rows_) h5::read_block(dataset_, {row}, {1}, type_, static_cast<void*>(&pointer), "read " + path_);
+        const std::unique_ptr<char, decltype(&H5free_memory)> held{pointer, H5free_memory};
+        return held ? valid_utf8(held.get()) : "";
+    }
+
+private:
+    std::string path_;
+    h5::Id dataset_;
+    h5::Id type_;
+    uint64_t rows_ = 0;
+};
+
 class NexusFile final : public FrameSource {
 public:
-    NexusFile(const Location& location, PixelType convert_to)
-        : file_{location.file}, groups_{file_, location.dataset}, fields_{file_, groups_.entry} {
+    NexusFile(const Location& location, PixelType convert_to) : file_{location.file}, groups_{file_, location.dataset} {
         // Floats that were recorded here stay floats.
         own_ = file_.exists(groups_.entry + "/beambroker");
         find_frames(location.file.parent_path(), own_ ? PixelType::float32 : convert_to);
@@ -92,7 +123,11 @@ public:
         for (FrameStack& stack : stacks_) {
             for (size_t i = 0; i < stack.shape().channels; ++i) frame.images.push_back(stack.read(id, i));
         }
-        fields_.add_to(frame, id);
+        frame.start_time_s = start_times_.seconds(id);
+        frame.stop_time_s = stop_times_.seconds(id);
+        frame.real_time_s = real_times_.seconds(id);
+        frame.user_data_json = user_data_.text(id);
+        frame.other_fields_json = other_fields_.text(id);
         return frame;
     }
 
@@ -143,7 +178,11 @@ private:
 
     h5::Reader file_;
     NexusGroups groups_;
-    RecordedFields fields_;
+    RecordedList start_times_{file_, groups_.entry + "/frames/start_time", H5T_FLOAT};
+    RecordedList stop_times_{file_, groups_.entry + "/frames/stop_time", H5T_FLOAT};
+    RecordedList real_times_{file_, groups_.entry + "/frames/real_time", H5T_FLOAT};
+    RecordedList user_data_{file_, groups_.entry + "/frames/user_data", H5T_STRING};
+    RecordedList other_fields_{file_, groups_.entry + "/frames/other_fields", H5T_STRING};
     bool own_ = false;
     bool states_underload_ = false;
     SeriesHeader header_;

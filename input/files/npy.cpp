@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "input/files/map_formats.hpp"
+#include "input/files/formats.hpp"
 
 namespace beambroker {
 namespace {

@@ -3,10 +3,8 @@
 #include <fstream>
 
 #include "core/error.hpp"
-#include "input/files/edf.hpp"
 #include "input/files/formats.hpp"
 #include "input/files/hdf5_images.hpp"
-#include "input/files/map_formats.hpp"
 #include "input/files/nexus.hpp"
 #include "input/files/nexus_header.hpp"
 #include "input/files/tiff_reader.hpp"

@@ -7,7 +7,7 @@
 #include "core/non_copyable.hpp"
 #include "core/series.hpp"
 #include "core/text.hpp"
-#include "input/files/map_formats.hpp"
+#include "input/files/formats.hpp"
 #include "input/files/palette.hpp"
 
 namespace beambroker {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/median.hpp"
+
 namespace beambroker {
 namespace {
 
@@ -15,9 +17,7 @@ constexpr double rounding_deg = 1.01e-4;
 double median_angle(std::vector<double> angles_deg) {
     std::erase_if(angles_deg, [](double angle_deg) { return !std::isfinite(angle_deg); });
     if (angles_deg.empty()) return unknown_deg;
-    const auto middle = angles_deg.begin() + std::ssize(angles_deg) / 2;
-    std::ranges::nth_element(angles_deg, middle);
-    return *middle;
+    return median(angles_deg);
 }
 
 /// 0 unless most steps agree.
@@ -65,14 +65,14 @@ bool lies_on_line(const GoniometerAxis& axis, double step_deg) {
     return true;
 }
 
-const GoniometerAxis* axis_called(const FileAngles& file, const std::string& name) {
+const GoniometerAxis* axis_called(const FileSurvey& file, const std::string& name) {
     if (!file.axes) return nullptr;
     const auto found = std::ranges::find(*file.axes, name, &GoniometerAxis::name);
     return found == file.axes->end() ? nullptr : &*found;
 }
 
 /// Whether `later` begins this many frames after `earlier` on every axis, of which one turns.
-bool follows_after(const FileAngles& earlier, const FileAngles& later, uint64_t frames) {
+bool follows_after(const FileSurvey& earlier, const FileSurvey& later, uint64_t frames) {
     bool turns = false;
     for (const GoniometerAxis& axis : *earlier.axes) {
         const GoniometerAxis* other = axis_called(later, axis.name);
@@ -110,10 +110,10 @@ void set_angles(GoniometerAxis& axis, std::vector<double> starts_deg, std::vecto
     axis.ends_deg.clear();
 }
 
-std::vector<uint64_t> frames_left_out(const std::vector<FileAngles>& files) {
+std::vector<uint64_t> frames_left_out(const std::vector<FileSurvey>& files) {
     std::vector<uint64_t> left_out(files.size());
     uint64_t total = 0;
-    const auto is_numbered = [](const FileAngles& file) { return file.number && file.frames == 1; };
+    const auto is_numbered = [](const FileSurvey& file) { return file.number && file.announced == 1; };
     const size_t none = files.size();
     size_t last_read = none;
     for (size_t i = 0; i < files.size(); ++i) {
@@ -131,7 +131,7 @@ std::vector<uint64_t> frames_left_out(const std::vector<FileAngles>& files) {
     return total <= files.size() ? left_out : std::vector<uint64_t>(files.size());
 }
 
-std::vector<GoniometerAxis> join_angles(std::vector<GoniometerAxis> model, const std::vector<FileAngles>& files) {
+std::vector<GoniometerAxis> join_angles(std::vector<GoniometerAxis> model, const std::vector<FileSurvey>& files) {
     for (GoniometerAxis& axis : model) {
         std::vector<double> starts_deg;
         std::vector<double> ends_deg;
@@ -144,16 +144,16 @@ std::vector<GoniometerAxis> join_angles(std::vector<GoniometerAxis> model, const
             }
             unread = 0;
         };
-        for (const FileAngles& file : files) {
+        for (const FileSurvey& file : files) {
             if (!file.axes) {
-                unread += file.frames;
+                unread += file.announced;
                 if (!ends_deg.empty()) add_unread(ends_deg.back());
                 continue;
             }
             const GoniometerAxis* own = axis_called(file, axis.name);
             add_unread(own == nullptr ? unknown_deg
                                       : own->start_deg - axis.increment_deg * static_cast<double>(unread));
-            for (uint64_t frame = 0; frame < file.frames; ++frame) {
+            for (uint64_t frame = 0; frame < file.announced; ++frame) {
                 starts_deg.push_back(own == nullptr ? unknown_deg : own->angle_deg(frame));
                 ends_deg.push_back(own == nullptr ? unknown_deg : own->end_deg(frame));
             }

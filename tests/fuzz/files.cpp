@@ -7,9 +7,7 @@
 #include <zlib.h>
 
 #include "core/error.hpp"
-#include "input/files/edf.hpp"
 #include "input/files/formats.hpp"
-#include "input/files/map_formats.hpp"
 #include "input/files/tiff_reader.hpp"
 #include "input/unpack.hpp"
 #include "tests/fuzz/targets.hpp"
