@@ -14,14 +14,6 @@ using nlohmann::json;
 
 constexpr size_t longest_name_bytes = 4096;
 
-json parse_or_null(std::string_view text) {
-    try {
-        return parse_json(text);
-    } catch (const Error&) {
-        return {};
-    }
-}
-
 void fill_if_empty(std::string& value, const json& fields, const char* key) {
     const auto found = fields.find(key);
     if (!value.empty() || found == fields.end() || !found->is_string()) return;
@@ -52,6 +44,14 @@ json fields_with_scan_keys(const Frame& frame) {
 }
 
 }  // namespace
+
+json parse_or_null(std::string_view text) {
+    try {
+        return parse_json(text);
+    } catch (const Error&) {
+        return {};
+    }
+}
 
 void take_from_user_data(SeriesHeader& header) {
     json fields = parse_or_null(header.user_data_json);

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "core/series.hpp"
 
 namespace beambroker {
+
+/// As `parse_json`, but null where that throws.
+nlohmann::json parse_or_null(std::string_view text);
 
 /// Scan systems that do not use `prepare` put the file's name, and sometimes the sample's, in the start message's
 /// user data. The name is not checked here: the writer decides whether it is safe. It may have a scan plan too.

@@ -4,7 +4,7 @@
 
 #include "config/json_text.hpp"
 #include "input/scan_json.hpp"
-#include "input/stream/camera_image.hpp"
+#include "input/stream/camera_reader.hpp"
 
 namespace beambroker::camera {
 namespace {

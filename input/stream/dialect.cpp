@@ -1,7 +1,7 @@
 #include "input/stream/dialect.hpp"
 
 #include "input/stream/camera_writer.hpp"
-#include "input/stream/v1_writer.hpp"
+#include "input/stream/v1.hpp"
 #include "input/stream/v2_writer.hpp"
 #include "input/user_data.hpp"
 

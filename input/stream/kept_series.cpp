@@ -19,13 +19,9 @@ struct Gathering {
     RangeSet numbers;
 };
 
-std::string text_of_key(const SeriesKey& key) {
-    return fmt::format("{} {}", key.id, key.unique_id);
-}
-
 /// The same for frames that can share a dataset.
 std::string kind_of(const Frame& frame, bool from_camera) {
-    std::string kind = fmt::format("{} {}", from_camera, text_of_key(frame.series));
+    std::string kind = fmt::format("{} {} {}", from_camera, frame.series.id, frame.series.unique_id);
     for (const EncodedImage& image : frame.images) {
         kind += fmt::format("\n{} {} {} {}", image.width, image.height, name_of(image.type), image.channel);
     }

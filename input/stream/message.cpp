@@ -4,7 +4,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/stream/camera_reader.hpp"
-#include "input/stream/v1_reader.hpp"
+#include "input/stream/v1.hpp"
 #include "input/stream/v2_reader.hpp"
 #include "input/user_data.hpp"
 

@@ -10,6 +10,9 @@
 
 namespace beambroker {
 
+/// Stream V1 and the cameras have one channel, and do not name it.
+constexpr const char* only_channel = "threshold_1";
+
 struct End {
     SeriesKey key;
     std::string other_fields_json;

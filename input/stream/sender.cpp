@@ -10,6 +10,7 @@ namespace beambroker {
 namespace {
 
 constexpr std::chrono::milliseconds stop_check_interval{200};
+constexpr int given_up_linger_ms = 1000;
 
 std::string new_unique_id() {
     std::random_device random;
@@ -28,20 +29,11 @@ bool wait_for_turn(Clock::time_point began, uint64_t done, double rate_Hz, const
 
 }  // namespace
 
-struct Sender::Socket {
-    zmq::context_t context;
-    zmq::socket_t push{context, zmq::socket_type::push};
-
-    void give_up() { push.set(zmq::sockopt::linger, 1000); }
-};
-
-Sender::Sender(const std::string& endpoint, Dialect dialect) : socket_{std::make_unique<Socket>()}, dialect_{dialect} {
-    socket_->push.set(zmq::sockopt::sndhwm, 8);
-    socket_->push.set(zmq::sockopt::sndtimeo, static_cast<int>(stop_check_interval.count()));
-    endpoint_ = bind_socket(socket_->push, endpoint, "--endpoint");
+Sender::Sender(const std::string& endpoint, Dialect dialect) : dialect_{dialect} {
+    push_.set(zmq::sockopt::sndhwm, 8);
+    push_.set(zmq::sockopt::sndtimeo, static_cast<int>(stop_check_interval.count()));
+    endpoint_ = bind_socket(push_, endpoint, "--endpoint");
 }
-
-Sender::~Sender() = default;
 
 uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, const Progress& progress) {
     SeriesHeader header = source.header();
@@ -53,7 +45,7 @@ uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, c
     uint64_t sent = 0;
     const auto keep_waiting = [&] { return progress(done, true); };
 
-    bool going = send_message(socket_->push, dialect_.start(header), keep_waiting);
+    bool going = send_message(push_, dialect_.start(header), keep_waiting);
     const auto began = Clock::now();
     for (; going && done < source.frame_count(); ++done) {
         const Frame frame = source.read_or_flag(done);
@@ -62,14 +54,14 @@ uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, c
         if (!frame.defect.empty()) {
             log::error("frame {} is left out: {}", done, frame.defect);
         } else if (going) {
-            going = send_message(socket_->push, dialect_.image(header, frame), keep_waiting);
+            going = send_message(push_, dialect_.image(header, frame), keep_waiting);
             sent += going ? 1 : 0;
         }
     }
 
     // A series that was given up still gets its end, as from a detector that is disarmed, but nobody is waited for.
-    going = send_message(socket_->push, dialect_.end(header), [&] { return going && keep_waiting(); }) && going;
-    if (!going) socket_->give_up();
+    going = send_message(push_, dialect_.end(header), [&] { return going && keep_waiting(); }) && going;
+    if (!going) push_.set(zmq::sockopt::linger, given_up_linger_ms);
     return sent;
 }
 
@@ -77,8 +69,8 @@ uint64_t Sender::send(const Recording& recording, double rate_Hz, const Progress
     uint64_t sent = 0;
     for (auto began = Clock::now(); sent < recording.size(); ++sent) {
         if ((sent > 0 && !wait_for_turn(began, sent, rate_Hz, progress)) ||
-            !send_message(socket_->push, recording.read(sent), [&] { return progress(sent, true); })) {
-            socket_->give_up();
+            !send_message(push_, recording.read(sent), [&] { return progress(sent, true); })) {
+            push_.set(zmq::sockopt::linger, given_up_linger_ms);
             break;
         }
         if (sent == 0) began = Clock::now();

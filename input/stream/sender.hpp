@@ -1,8 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
+
+#include <zmq.hpp>
 
 #include "core/non_copyable.hpp"
 #include "input/frame_source.hpp"
@@ -11,12 +12,11 @@
 
 namespace beambroker {
 
-/// Acts as a detector: it binds a PUSH socket. Unlike a detector, it waits for its consumer.
+/// Acts as a detector: it binds a PUSH socket. Unlike a detector, it waits for its consumer. Its destructor waits
+/// until all that was sent has left, unless the sending was given up.
 class Sender : NonCopyable {
 public:
     explicit Sender(const std::string& endpoint, Dialect dialect = {});
-    /// Waits until all that was sent has left, unless the sending was given up.
-    ~Sender();
 
     const std::string& endpoint() const { return endpoint_; }
 
@@ -31,9 +31,8 @@ public:
     uint64_t send(const Recording& recording, double rate_Hz, const Progress& progress);
 
 private:
-    struct Socket;
-
-    std::unique_ptr<Socket> socket_;
+    zmq::context_t context_;
+    zmq::socket_t push_{context_, zmq::socket_type::push};
     std::string endpoint_;
     Dialect dialect_;
 };

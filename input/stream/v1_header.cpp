@@ -2,9 +2,9 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "input/stream/v1_names.hpp"
+#include "input/stream/v1.hpp"
 #include "input/stream/v1_parts.hpp"
-#include "input/stream/v1_reader.hpp"
+#include "input/user_data.hpp"
 
 namespace beambroker::v1 {
 namespace {
@@ -42,9 +42,9 @@ SeriesHeader read_settings(SeriesKey key, json settings) {
     }
     restate_frame_count(settings);
     restate_axes(settings);
-    settings["channels"] = json::array({channel_name});
+    settings["channels"] = json::array({only_channel});
     if (settings.contains("threshold_energy")) {
-        settings["threshold_energy"] = json::object({{channel_name, settings["threshold_energy"]}});
+        settings["threshold_energy"] = json::object({{only_channel, settings["threshold_energy"]}});
     }
     const Bytes as_cbor = json::to_cbor(settings);
     return v2::read_start(cbor::parse(as_cbor), std::move(key), {aliases, true});
@@ -80,18 +80,14 @@ void take_array(SeriesHeader& header, const std::string& htype, const json& desc
     }
 }
 
-/// Null unless the part describes one of the three arrays.
-json array_description(const SharedBytes& part) {
-    try {
-        json description = object_in(part);
-        const std::string htype = text_at(description, "htype");
-        for (const char* known : {"dflatfield-", "dpixelmask-", "dcountrate_table-"}) {
-            if (htype.starts_with(known)) return description;
-        }
-        return {};
-    } catch (const Error&) {
-        return {};
+/// Empty unless it describes one of the three arrays.
+std::string htype_of_array(const json& description) {
+    if (!description.contains("htype") || !description["htype"].is_string()) return {};
+    std::string htype = text_at(description, "htype");
+    for (const char* known : {"dflatfield-", "dpixelmask-", "dcountrate_table-"}) {
+        if (htype.starts_with(known)) return htype;
     }
+    return {};
 }
 
 }  // namespace
@@ -111,9 +107,9 @@ SeriesHeader read_header(SeriesKey key, bool has_settings, std::span<const Share
     header.clock_has_offset = true;
 
     for (; parts.size() >= 2; parts = parts.subspan(2)) {
-        const json description = array_description(parts[0]);
-        if (description.is_null()) break;
-        const std::string htype = text_at(description, "htype");
+        const json description = parse_or_null(text_of(parts[0].view));
+        const std::string htype = htype_of_array(description);
+        if (htype.empty()) break;
         try {
             take_array(header, htype, description, parts[1]);
         } catch (const Error& error) {

@@ -1,15 +1,13 @@
-#include "input/stream/v1_writer.hpp"
-
 #include <algorithm>
 #include <cmath>
 
+#include <lz4.h>
 #include <md5.h>
 #include <nlohmann/json.hpp>
 
 #include "config/json_text.hpp"
 #include "core/error.hpp"
-#include "input/stream/v1_image.hpp"
-#include "input/stream/v1_names.hpp"
+#include "input/stream/v1.hpp"
 #include "input/stream/v2_writer.hpp"
 
 namespace beambroker::v1 {
@@ -64,6 +62,26 @@ void add_array(RawMessage& message, const char* htype, const SharedArray<T>& val
                                        {"shape", {width, values->size() / width}},
                                        {"type", std::is_same_v<T, float> ? "float32" : "uint32"}}));
     message.parts.push_back({bytes_of(*values), values});
+}
+
+/// "bs16-lz4<" and the like.
+std::string encoding_text(Encoding encoding, PixelType type) {
+    if (encoding == Encoding::raw) return "<";
+    if (encoding == Encoding::lz4) return "lz4<";
+    return fmt::format("bs{}-{}<", 8 * bytes_per_pixel(type), encoding == Encoding::bslz4 ? "lz4" : "zstd");
+}
+
+/// What V1 sends for an image: its chunk, except that LZ4 is one bare block.
+SharedBytes blob_of(const EncodedImage& image) {
+    if (image.encoding != Encoding::lz4) return image.chunk;
+    const Bytes pixels = decode_chunk(image.chunk.view, image.format());
+    Bytes block(static_cast<size_t>(LZ4_compressBound(static_cast<int>(pixels.size()))));
+    const int size =
+        LZ4_compress_default(reinterpret_cast<const char*>(pixels.data()), reinterpret_cast<char*>(block.data()),
+                             static_cast<int>(pixels.size()), static_cast<int>(block.size()));
+    if (size <= 0) fail("LZ4 cannot compress a block of {} bytes", pixels.size());
+    block.resize(static_cast<size_t>(size));
+    return SharedBytes::from(std::move(block));
 }
 
 std::string md5_of(ByteSpan bytes) {

@@ -3,7 +3,6 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/stream/v2_arrays.hpp"
-#include "input/stream/v2_start.hpp"
 
 namespace beambroker::v2 {
 namespace {

@@ -1,5 +1,3 @@
-#include "input/stream/v2_start.hpp"
-
 #include <algorithm>
 #include <set>
 
@@ -10,6 +8,7 @@
 #include "input/goniometer.hpp"
 #include "input/scan_json.hpp"
 #include "input/stream/v2_arrays.hpp"
+#include "input/stream/v2_reader.hpp"
 
 namespace beambroker::v2 {
 namespace {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <array>
+#include <span>
 
-#include "input/stream/v2_start.hpp"
+#include "input/stream/dialect.hpp"
+#include "input/stream/v2_reader.hpp"
 
+/// DECTRIS Stream V1: messages of several parts, which are JSON or blobs.
 namespace beambroker::v1 {
 
 /// The detector settings that Stream V1's header and V2's start both have, but name differently.
@@ -26,7 +29,16 @@ inline constexpr auto aliases = std::to_array<v2::Alias>({
 
 inline constexpr std::array axis_names{"omega", "chi", "kappa", "phi", "two_theta"};
 
-/// V1 has one channel and does not name it.
-constexpr const char* channel_name = "threshold_1";
+/// `message` has at least one part.
+Message read_message(const RawMessage& message);
+
+/// `parts` are those after the first. With `has_settings` false (a `header_detail` of none) the image size is left
+/// at 0. A part that is invalid costs a warning in the header.
+SeriesHeader read_header(SeriesKey key, bool has_settings, std::span<const SharedBytes> parts);
+
+// These send the first channel.
+RawMessage header_message(const SeriesHeader& header, Dialect::HeaderDetail detail);
+RawMessage image_message(const SeriesHeader& header, const Frame& frame);
+RawMessage end_message(const SeriesKey& key);
 
 }  // namespace beambroker::v1
