@@ -23,10 +23,7 @@ Json path_of_part(const Additions::PagePart& part) {
     return {{"get", get}};
 }
 
-}  // namespace
-
-Json ApiDescription::operation_of(const CommandOutline& command, const std::string& method) const {
-    const Json& schemas = document_.at("components").at("schemas");
+Json operation_of(const CommandOutline& command, const std::string& method, const Json& schemas) {
     const Json reply{{"$ref", "#/components/schemas/" + (schemas.contains(command.name) ? command.name : "Reply")}};
     return {{"operationId", method + '_' + command.name},
             {"summary", command.summary},
@@ -35,41 +32,42 @@ Json ApiDescription::operation_of(const CommandOutline& command, const std::stri
               {"default", {{"$ref", "#/components/responses/Refusal"}}}}}};
 }
 
-Json ApiDescription::path_of(const CommandOutline& command) const {
+Json path_of(const CommandOutline& command, const Json& arguments, const Json& schemas) {
     Json parameters = Json::array();
     Json body{{"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}};
     for (const std::string& key : command.arguments) {
-        body["properties"][key] = arguments_.at(key);
-        parameters.push_back({{"name", key}, {"in", "query"}, {"schema", arguments_.at(key)}});
+        body["properties"][key] = arguments.at(key);
+        parameters.push_back({{"name", key}, {"in", "query"}, {"schema", arguments.at(key)}});
     }
-    Json path{{"post", operation_of(command, "post")}};
+    Json path{{"post", operation_of(command, "post", schemas)}};
     path["post"]["requestBody"] = {{"required", true}, {"content", {{json_type, {{"schema", body}}}}}};
     if (command.changes) {
         path["post"]["security"] = Json::parse(R"([{"token": []}, {}])");
     } else {
-        path["get"] = operation_of(command, "get");
+        path["get"] = operation_of(command, "get", schemas);
         path["get"]["parameters"] = parameters;
     }
     return path;
 }
 
-ApiDescription::ApiDescription(const Techniques& techniques) {
-    document_ = Json::parse(
+}  // namespace
+
+ApiDescription describe_api(const Techniques& techniques) {
+    Json document = Json::parse(
 #include "openapi_text.inc"
     );
-    Json& schemas = document_["components"]["schemas"];
-    arguments_ = schemas["Arguments"]["properties"];
+    Json& schemas = document["components"]["schemas"];
+    Json arguments = schemas["Arguments"]["properties"];
     schemas.erase("Arguments");
-    document_["info"]["version"] = program_version();
+    document["info"]["version"] = program_version();
     const Additions& added = techniques.additions();
-    for (const auto& [key, schema] : added.arguments) arguments_[key] = Json::parse(schema);
-    for (const std::string& milestone : added.milestones) arguments_["until"]["enum"].push_back(milestone);
+    for (const auto& [key, schema] : added.arguments) arguments[key] = Json::parse(schema);
+    for (const std::string& milestone : added.milestones) arguments["until"]["enum"].push_back(milestone);
     for (const Additions::PagePart& part : added.page_parts)
-        document_["paths"][fmt::format("{}live/{}", api_root, part.name)] = path_of_part(part);
-    for (const CommandOutline& command : command_outlines(techniques)) {
-        const Json path = path_of(command);
-        document_["paths"][api_root + command.name] = path;
-    }
+        document["paths"][fmt::format("{}live/{}", api_root, part.name)] = path_of_part(part);
+    for (const CommandOutline& command : command_outlines(techniques))
+        document["paths"][api_root + command.name] = path_of(command, arguments, schemas);
+    return {std::move(document), std::move(arguments)};
 }
 
 }  // namespace beambroker::http

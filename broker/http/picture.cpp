@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include <png.h>
 #include <sys/mman.h>
@@ -49,8 +48,7 @@ void Picture::add_row(size_t first_pixel, const Window& window, float* values, u
                 if ((mask[x] & gap_bit) == 0) *flags |= Cells::masked;
                 continue;
             }
-            Bits bits;
-            std::memcpy(&bits, row + size_t{x} * sizeof bits, sizeof bits);
+            const auto bits = load_little_endian<Bits>(row + size_t{x} * sizeof(Bits));
             if constexpr (std::is_floating_point_v<Bits>) {
                 if (std::isfinite(bits)) greatest = std::max(greatest, bits);
             } else if (const int64_t value = range.value(bits); value == range.no_data || value == range.blank) {

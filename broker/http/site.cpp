@@ -7,7 +7,6 @@
 #include "broker/daemon/daemon.hpp"
 #include "broker/http/assets.hpp"
 #include "broker/http/metrics.hpp"
-#include "broker/http/openapi.hpp"
 #include "broker/http/server.hpp"
 #include "config/json_text.hpp"
 #include "core/text.hpp"
@@ -69,7 +68,7 @@ Site::Site(Daemon& daemon, Caller::Door door)
     : daemon_{daemon},
       door_{door},
       commands_{command_outlines(daemon.techniques())},
-      api_{daemon.techniques()},
+      api_{describe_api(daemon.techniques())},
       instance_{fmt::format("{:08x}", std::random_device{}())},
       views_{*daemon.broker().publisher().page(), daemon.techniques().additions().page_parts} {}
 
@@ -92,7 +91,7 @@ Response Site::answer(const Request& request) {
     if (name.starts_with("live/")) return views_.part(name.substr(name.find('/') + 1), request);
     if (name == "preview.png") return views_.png(request);
     if (name == "preview.tiff") return views_.tiff(request);
-    if (name == "openapi.json") return Response::of(json_type, api_.text());
+    if (name == "openapi.json") return Response::of(json_type, dump(api_.document, 2));
     if (request.path == "/metrics")
         return Response::of("text/plain; version=0.0.4; charset=utf-8", metrics_of(daemon_, instance_));
     return asset(request.path);

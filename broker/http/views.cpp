@@ -137,7 +137,7 @@ void Views::describe(Json& reply) const {
                            {"width", header.width},
                            {"height", header.height},
                            {"pixel_type", header.pixel_type ? Json(name_of(*header.pixel_type)) : Json{}},
-                           {"frames", header.frame_count ? Json(*header.frame_count) : Json{}},
+                           {"frames", or_null(header.frame_count)},
                            {"ended", page.ended}};
     }
     reply["columns"] = Json::array();
