@@ -8,7 +8,6 @@
 #include "hdf5/hdf5.hpp"
 #include "writer/crystfel_geometry.hpp"
 #include "writer/data_file.hpp"
-#include "writer/master_mask.hpp"
 #include "writer/master_parts.hpp"
 
 namespace beambroker {

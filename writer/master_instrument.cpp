@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "writer/master_mask.hpp"
 #include "writer/master_parts.hpp"
 
 namespace beambroker {

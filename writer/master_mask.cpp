@@ -1,9 +1,8 @@
-#include "writer/master_mask.hpp"
-
 #include <algorithm>
 
 #include "core/error.hpp"
 #include "writer/chunk_index.hpp"
+#include "writer/master_parts.hpp"
 
 namespace beambroker {
 namespace {

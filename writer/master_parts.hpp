@@ -16,6 +16,14 @@ void write_frame_fields(const h5::Node& file, const SeriesRecord& record, const 
 /// If there are rows, the first channel's mask is declared, and `write_with_mask` has to supply its values.
 void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored);
 
+/// Creates `pixel_mask` without its values. The XDS plugins need the first channel's mask unchunked, and so
+/// uncompressed, even where it masks nothing. That is 72 MB for a large detector, so it does not pass through HDF5 and
+/// its lock: the values follow HDF5's image of the master, and stretches of zeros are left as holes in the file.
+void declare_mask(const h5::Node& detector, const SeriesHeader& header);
+
+/// Fills an empty file with the image of a master that has declared its mask, and with the mask's values.
+void write_with_mask(const File& file, Bytes image, const SeriesHeader& header);
+
 /// Completes the sample with its axes. It takes HDF5's lock itself.
 void write_goniometer(const h5::Node& file, const SeriesHeader& header, uint64_t rows);
 

@@ -98,14 +98,6 @@ std::optional<MtzRow> row_of(const Reflection& reflection, const Scan& scan, uin
                   .lp = lp};
 }
 
-void write_into(const File& file, MtzSweep sweep) {
-    uint64_t end = 0;
-    write_mtz(std::move(sweep), [&](const void* bytes, size_t size) {
-        file.write_at(end, {static_cast<const uint8_t*>(bytes), size});
-        end += size;
-    });
-}
-
 }  // namespace
 
 std::string mtz_space_group(const Crystal& crystal, const std::optional<std::string>& wanted) {
@@ -134,7 +126,8 @@ void export_mtz(const SeriesPaths& paths, const SeriesHeader& header, uint64_t f
 
     const auto fill = [&](const File& draft) {
         try {
-            write_into(draft, std::move(sweep));
+            write_mtz(std::move(sweep),
+                      [&](size_t offset, std::string_view piece) { draft.write_at(offset, bytes_of(piece)); });
         } catch (const std::exception& error) {
             throw Error{error.what()};  // for which the draft is removed
         }

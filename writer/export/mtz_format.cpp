@@ -107,12 +107,14 @@ void write_through(const gemmi::Mtz& mtz, const MtzWrite& write) {
     struct Sink {
         const MtzWrite& write;
         std::exception_ptr failure;
-    } sink{write, nullptr};
+        size_t offset;
+    } sink{write, nullptr, 0};
     cookie_io_functions_t functions{};
     functions.write = [](void* cookie, const char* bytes, size_t size) -> ssize_t {
         Sink& to = *static_cast<Sink*>(cookie);
         try {
-            if (!to.failure) to.write(bytes, size);
+            if (!to.failure) to.write(to.offset, {bytes, size});
+            to.offset += size;
         } catch (...) {
             to.failure = std::current_exception();  // it must not pass through the C library
         }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 /// The unmerged MTZ format, through gemmi. This header is read as C++17 too, beside gemmi's.
@@ -49,7 +50,7 @@ struct MtzSweep {
     void add(const MtzRow& row);
 };
 
-using MtzWrite = std::function<void(const void* bytes, size_t size)>;
+using MtzWrite = std::function<void(size_t offset, std::string_view piece)>;
 
 /// Gives `write` the file, piece by piece. The cell is made to have the group's symmetry exactly.
 void write_mtz(MtzSweep sweep, const MtzWrite& write);
