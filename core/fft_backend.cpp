@@ -1,5 +1,6 @@
 #include "core/fft_backend.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -29,10 +30,7 @@ constexpr std::array<Name, 8> backend_names{{
 }  // namespace
 
 const char* name_of(FftBackend backend) {
-    for (const Name& name : backend_names) {
-        if (name.backend == backend) return name.text;
-    }
-    return "unknown";
+    return std::ranges::find(backend_names, backend, &Name::backend)->text;
 }
 
 FftBackend parse_fft_backend(std::string_view name) {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <unicode/errorcode.h>
 #include <unicode/uchar.h>
 #include <unicode/ucnv.h>
@@ -87,9 +87,7 @@ std::string replace_all(std::string_view text, std::string_view part, std::strin
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-    std::string joined;
-    for (size_t i = 0; i < parts.size(); ++i) joined.append(i == 0 ? "" : separator).append(parts[i]);
-    return joined;
+    return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::vector<std::string_view> split_lines(std::string_view text) {

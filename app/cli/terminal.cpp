@@ -32,12 +32,9 @@ void show_files(const Path& master) {
     if (index > most_listed) show(stdout, fmt::format("  and {} more data files\n", index - most_listed));
     if (name_taken(paths.part(0, 2).data(0)))
         show(stdout, fmt::format("  and their parts, {}_part_*.h5\n", paths.name));
-    show_file(paths.results());
-    show_file(paths.stream());
-    show_file(paths.mtz());
-    show_file(paths.cansas());
-    show_file(paths.curve());
-    show_file(paths.rejected());
+    for (const Path& path :
+         {paths.results(), paths.stream(), paths.mtz(), paths.cansas(), paths.curve(), paths.rejected()})
+        show_file(path);
 }
 
 }  // namespace

@@ -78,16 +78,12 @@ bool is_absent(int h, int k, int l) {
 }
 
 /// The reciprocal axes of a crystal in a uniformly random orientation.
-std::array<Vec3, 3> random_axes(Random random) {
+Lattice random_axes(Random random) {
     std::normal_distribution<double> normal;
     const auto any = [&] { return Vec3{normal(random), normal(random), normal(random)}; };
     const Vec3 a = unit(any());
     const Vec3 b = unit(cross(a, any()));
-    return {(1 / cell_a_A) * a, (1 / cell_a_A) * b, (1 / cell_c_A) * cross(a, b)};
-}
-
-Vec3 reciprocal(const std::array<Vec3, 3>& axes, const std::array<int, 3>& hkl) {
-    return hkl[0] * axes[0] + hkl[1] * axes[1] + hkl[2] * axes[2];
+    return {{(1 / cell_a_A) * a, (1 / cell_a_A) * b, (1 / cell_c_A) * cross(a, b)}};
 }
 
 }  // namespace
@@ -132,19 +128,20 @@ std::optional<PixelPosition> CrystalExperiment::project(Vec3 ray) const {
 }
 
 std::vector<Reflection> CrystalExperiment::reflections(uint64_t id) const {
-    std::array<Vec3, 3> before = random_axes(random_for(series_.seed, Purpose::orientation, options_.stills ? id : 0));
-    std::array<Vec3, 3> after = before;
+    Lattice before = random_axes(random_for(series_.seed, Purpose::orientation, options_.stills ? id : 0));
+    Lattice after = before;
     for (const GoniometerAxis& axis : header_.goniometer) {
-        for (Vec3& vector : before) vector = rotate(vector, axis.direction, radians(axis.angle_deg(id)));
-        for (Vec3& vector : after) vector = rotate(vector, axis.direction, radians(axis.angle_deg(id + 1)));
+        before = before.turned(axis.direction, radians(axis.angle_deg(id)));
+        after = after.turned(axis.direction, radians(axis.angle_deg(id + 1)));
     }
     const Vec3 beam{0, 0, 1 / header_.geometry.wavelength_A};
 
     std::vector<Reflection> found;
     for (const LatticePoint& point : points_) {
+        const Vec3 indices{1.0 * point.hkl[0], 1.0 * point.hkl[1], 1.0 * point.hkl[2]};
         // A lattice point is a Gaussian ball; these are its distances from the Ewald sphere, in its own widths.
-        const Vec3 first = reciprocal(before, point.hkl);
-        const Vec3 last = reciprocal(after, point.hkl);
+        const Vec3 first = before.at(indices);
+        const Vec3 last = after.at(indices);
         const double width = size_sigma_inv_A + mosaic_sigma_rad * length(first);
         const double from = (length(beam + first) - beam.z) / width;
         const double to = (length(beam + last) - beam.z) / width;

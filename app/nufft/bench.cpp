@@ -5,11 +5,11 @@
 #include "analysis/nufft/host_plan.hpp"
 #include "app/cli/command_line.hpp"
 #include "app/nufft/tools.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::nufft {
 namespace {
 
-using namespace nufft;
 using Values = Array<std::complex<float>>;
 using Exact = Array<std::complex<double>>;
 
@@ -37,11 +37,7 @@ double error_of(const Values& found, const Exact& exact) {
 
 class NufftMeasurement {
 public:
-    NufftMeasurement(const bench::Context& context, FftBackend backend)
-        : seconds_{context.options.seconds / 3},
-          backend_{backend},
-          report_{context.report},
-          fallbacks_{context.fallbacks} {}
+    NufftMeasurement(const bench::Context& context, FftBackend backend) : context_{context}, backend_{backend} {}
 
     Array<float> random_nodes(size_t count) {
         Array<float> nodes{{count, 2}, std::vector<float>(2 * count)};
@@ -52,7 +48,7 @@ public:
     /// The errors are over every result, against the CPU engine in double precision.
     void run(const std::string& name, size_t length, const Array<float>& nodes, const std::vector<Direction>& ways) {
         const std::vector<size_t> shape{length, length};
-        HostPlan<double> judge{{.shape = shape, .tolerance = 1e-8}, FftBackend::fftw, fallbacks_};
+        HostPlan<double> judge{{.shape = shape, .tolerance = 1e-8}, FftBackend::fftw, context_.fallbacks};
         judge.set_nodes({nodes.shape, {nodes.data.begin(), nodes.data.end()}});
         for (const Direction direction : ways) {
             const bool is_forward = direction == Direction::forward;
@@ -63,7 +59,7 @@ public:
             const auto add = [&](const char* accuracy, const Spec& spec) {
                 bench::Row row{"nufft", is_forward ? "forward" : "adjoint", name, accuracy, 0, "ms"};
                 measure(spec, direction, nodes, input, exact, row);
-                report_.rows.push_back(std::move(row));
+                context_.report.rows.push_back(std::move(row));
             };
             add("tolerance 1e-5", {.shape = shape, .tolerance = 1e-5});
             // About the error that FINUFFT has at that tolerance, if it is spared rounding.
@@ -77,7 +73,7 @@ private:
         const bool on_device = runs_on_device(backend_);
         const auto warm_plan = [&](bool timed) {
             spec.timed = timed;
-            HostPlan<float> plan{spec, backend_, fallbacks_};
+            HostPlan<float> plan{spec, backend_, context_.fallbacks};
             for (int round = 0; round < (on_device ? 2 : 1); ++round) plan.set_nodes(nodes);
             if (on_device) plan.transform(direction, input, 10);
             return plan;
@@ -86,13 +82,12 @@ private:
         HostPlan<float> plan = warm_plan(!on_device);
         std::vector<double> times_s;
         double error = 0;
-        for (const auto began = Clock::now(); times_s.empty() || seconds_since(began) < seconds_;) {
+        for (const auto began = Clock::now(); times_s.empty() || seconds_since(began) < context_.options.seconds / 3;) {
             error = error_of(plan.transform(direction, input, on_device ? 100 : 1), exact);
             times_s.push_back(plan.transform_s());
-            report_.count_result(error <= plan.layout().error_bound);
+            context_.report.count_result(error <= plan.layout().error_bound);
         }
-        std::ranges::sort(times_s);
-        row.figure = 1e3 * times_s[times_s.size() / 2];
+        row.figure = 1e3 * median(times_s);
         const Times phases = on_device ? warm_plan(true).times() : plan.times();
         row.details = {
             {"error", error}, {"nodes", static_cast<double>(nodes.shape[0])}, {"set_nodes_ms", 1e3 * phases.nodes_s}};
@@ -101,10 +96,8 @@ private:
                              {"deconvolve", 1e3 * phases.deconvolve_s}};
     }
 
-    double seconds_;
+    const bench::Context& context_;
     FftBackend backend_;
-    bench::Report& report_;
-    gpu::Fallbacks& fallbacks_;
     std::mt19937 random_{1};  // NOLINT(*-random-generator-seed,cert-msc*)
     std::uniform_real_distribution<float> uniform_{-0.5, 0.5};
 };

@@ -40,11 +40,8 @@ public:
             const auto agrees = [&](double one, double other) {
                 return std::abs(one / other - 1) < (precision == Precision::full ? 1e-9 : 1e-3);
             };
-            const auto rate_of = [&](Model& model, double seconds) {
-                return rate(seconds,
-                            [&] { return std::ranges::equal(model.intensity(spread, precision), expected, agrees); });
-            };
-            add(precision == Precision::full ? "double" : "float", name, "models/s", rate_of, "35 x 35");
+            add(precision == Precision::full ? "double" : "float", name, "35 x 35", "models/s",
+                [&](Model& model) { return std::ranges::equal(model.intensity(spread, precision), expected, agrees); });
         }
     }
 
@@ -66,33 +63,31 @@ public:
             curves.emplace_back(curve, fit_ellipsoid(cpu_, curve, settings_).best.value().chi2);
         }
         size_t next = 0;
-        const auto rate_of = [&](Model& model, double seconds) {
-            return rate(seconds, [&] {
-                const auto& [curve, chi2] = curves[next++ % curves.size()];
-                const Fit fit = fit_ellipsoid(model, curve, settings_);
-                return fit.best && std::abs(fit.best->chi2 - chi2) < 0.01;
-            });
-        };
-        add("double", "1000 q", "fits/s", rate_of, "no spread");
+        add("double", "1000 q", "no spread", "fits/s", [&](Model& model) {
+            const auto& [curve, chi2] = curves[next++ % curves.size()];
+            const Fit fit = fit_ellipsoid(model, curve, settings_);
+            return fit.best && std::abs(fit.best->chi2 - chi2) < 0.01;
+        });
     }
 
 private:
-    template <class Work>
-    double rate(double seconds, const Work& is_right) {
-        is_right();
+    /// Does the work once, and says whether its result is right.
+    using Trial = std::function<bool(Model&)>;
+
+    double rate(Model& model, const Trial& trial) {
+        trial(model);
         const auto began = Clock::now();
         double count = 0;
-        for (bool more = true; more; more = seconds_since(began) < seconds) {
+        for (bool more = true; more; more = seconds_since(began) < context_.options.seconds / 2) {
             count += 1;
-            context_.report.count_result(is_right());
+            context_.report.count_result(trial(model));
         }
         return count / seconds_since(began);
     }
 
-    template <class RateOf>
-    void add(const char* precision, const char* points, const char* unit, const RateOf& rate_of, const char* radii) {
-        bench::Row row{"saxs", precision, points, radii, rate_of(chosen_, context_.options.seconds / 2), unit};
-        if (context_.compute.use_gpu) row.details = {{"one_core_per_s", rate_of(cpu_, context_.options.seconds / 2)}};
+    void add(const char* precision, const char* points, const char* radii, const char* unit, const Trial& trial) {
+        bench::Row row{"saxs", precision, points, radii, rate(chosen_, trial), unit};
+        if (context_.compute.use_gpu) row.details = {{"one_core_per_s", rate(cpu_, trial)}};
         context_.report.rows.push_back(std::move(row));
     }
 

@@ -5,6 +5,7 @@
 #include "analysis/scmos/frame_corrector.hpp"
 #include "app/cli/command_line.hpp"
 #include "app/scmos/tools.hpp"
+#include "core/median.hpp"
 
 namespace beambroker::ncs {
 namespace {
@@ -46,66 +47,52 @@ Case spots(uint32_t side) {
     return made;
 }
 
-class NcsMeasurement {
-public:
-    NcsMeasurement(const Case& input, uint32_t side, double seconds, bench::Report& report)
-        : input_{input},
-          camera_{side, side, 0.0, 1.0, std::make_shared<const PixelMap>(PixelMap{"", side, side, input.variance})},
-          seconds_{seconds},
-          report_{report} {}
-
-    ModelPtr model(double tolerance) const {
-        Options options = input_.options;
-        options.tolerance = tolerance;
-        return std::make_shared<const Model>(Model::Key{camera_, options});
+/// Within a tenth of the noise.
+bool is_right(const CorrectedFrame& frame, const std::vector<float>& expected, const Case& input) {
+    for (size_t i = 0; i < expected.size(); ++i) {
+        const float error = frame.electrons[i] - expected[i];
+        if (!(error * error < 0.01F * (std::max(expected[i], 1.0F) + input.variance[i]))) return false;
     }
+    return std::ranges::all_of(frame.tiles, [](TileReport tile) { return tile.status == Status::converged; });
+}
 
-    /// The first result is the one that all later ones are held against.
-    void add(const char* name, FrameCorrector& corrector) {
-        CorrectedFrame frame;
-        corrector.correct(input_.adu, frame);
-        if (expected_.empty()) expected_ = frame.electrons;
-        std::vector<double> times;
-        for (const auto began = Clock::now(); times.empty() || seconds_since(began) < seconds_;) {
-            times.push_back(corrector.correct(input_.adu, frame));
-            report_.count_result(is_right(frame));
-        }
-        std::ranges::sort(times);
-        const double median = times[times.size() / 2];
-        const auto tiles = static_cast<double>(frame.tiles.size());
-        double iterations = 0;
-        for (const TileReport& tile : frame.tiles) iterations += tile.iterations;
-        bench::Row row{"ncs", name, input_.name, input_.mask, tiles / median, "tiles/s"};
-        row.details = {{"frame_ms", 1e3 * median}, {"tiles", tiles}, {"mean_iterations", iterations / tiles}};
-        report_.rows.push_back(std::move(row));
+/// The first result becomes `expected`, which all later ones are held against.
+void measure_corrector(const bench::Context& context, const char* name, FrameCorrector& corrector, const Case& input,
+                       std::vector<float>& expected) {
+    CorrectedFrame frame;
+    corrector.correct(input.adu, frame);
+    if (expected.empty()) expected = frame.electrons;
+    std::vector<double> times_s;
+    for (const auto began = Clock::now(); times_s.empty() || seconds_since(began) < context.options.seconds / 2;) {
+        times_s.push_back(corrector.correct(input.adu, frame));
+        context.report.count_result(is_right(frame, expected, input));
     }
-
-private:
-    /// Within a tenth of the noise.
-    bool is_right(const CorrectedFrame& frame) const {
-        for (size_t i = 0; i < expected_.size(); ++i) {
-            const float error = frame.electrons[i] - expected_[i];
-            if (!(error * error < 0.01F * (std::max(expected_[i], 1.0F) + input_.variance[i]))) return false;
-        }
-        return std::ranges::all_of(frame.tiles, [](TileReport tile) { return tile.status == Status::converged; });
-    }
-
-    const Case& input_;
-    Camera camera_;
-    double seconds_;
-    bench::Report& report_;
-    std::vector<float> expected_;
-};
+    const double frame_s = median(times_s);
+    const auto tiles = static_cast<double>(frame.tiles.size());
+    double iterations = 0;
+    for (const TileReport& tile : frame.tiles) iterations += tile.iterations;
+    bench::Row row{"ncs", name, input.name, input.mask, tiles / frame_s, "tiles/s"};
+    row.details = {{"frame_ms", 1e3 * frame_s}, {"tiles", tiles}, {"mean_iterations", iterations / tiles}};
+    context.report.rows.push_back(std::move(row));
+}
 
 /// The sCMOS noise correction of a 2048 x 2048 frame that is already in the processor's memory.
 void measure_ncs(const bench::Context& context) {
     const uint32_t side = context.options.detector == "1M" ? 512 : 2048;
     for (const Case& input : {uniform(size_t{side} * side), spots(side)}) {
+        const Camera camera{side, side, 0.0, 1.0,
+                            std::make_shared<const PixelMap>(PixelMap{"", side, side, input.variance})};
+        const auto model = [&](double tolerance) {
+            Options options = input.options;
+            options.tolerance = tolerance;
+            return std::make_shared<const Model>(Model::Key{camera, options});
+        };
+        std::vector<float> expected;
         // The tolerances are those of the authors' C solver and of their GPU kernel.
-        NcsMeasurement measurement{input, side, context.options.seconds / 2, context.report};
-        measurement.add("one core, 1e-5", *make_cpu_frame_corrector(measurement.model(1e-5)));
+        measure_corrector(context, "one core, 1e-5", *make_cpu_frame_corrector(model(1e-5)), input, expected);
         if (context.compute.use_gpu) {
-            measurement.add("GPU, 1e-4", *make_gpu_frame_corrector(measurement.model(1e-4), context.fallbacks));
+            measure_corrector(context, "GPU, 1e-4", *make_gpu_frame_corrector(model(1e-4), context.fallbacks), input,
+                              expected);
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/median.hpp"
 #include "core/text.hpp"
 
 namespace beambroker::ncs {
@@ -94,10 +95,7 @@ void flag_dead(const Moments& dark, const std::vector<Moments>& flats, std::vect
 
 double median_of(std::vector<float> values) {
     std::erase_if(values, [](float value) { return std::isnan(value); });
-    if (values.empty()) return NAN;
-    const auto middle = values.begin() + std::ssize(values) / 2;
-    std::ranges::nth_element(values, middle);
-    return *middle;
+    return values.empty() ? NAN : median(values);
 }
 
 Gains gains_of(const Moments& dark, const std::vector<Moments>& flats) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "app/cli/terminal.hpp"
 #include "core/error.hpp"
@@ -39,11 +38,8 @@ public:
 private:
     template <class Stored, class Convert>
     void convert(const Convert& value_of) {
-        for (size_t i = 0; i < values_.size(); ++i) {
-            Stored stored;
-            std::memcpy(&stored, &bytes_[i * sizeof(Stored)], sizeof(Stored));
-            values_[i] = value_of(stored);
-        }
+        for (size_t i = 0; i < values_.size(); ++i)
+            values_[i] = value_of(load_little_endian<Stored>(&bytes_[i * sizeof(Stored)]));
     }
 
     const SeriesHeader& header_;
