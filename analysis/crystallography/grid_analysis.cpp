@@ -1,7 +1,6 @@
 #include "analysis/crystallography/grid_analysis.hpp"
 
 #include "analysis/crystallography/grid/request.hpp"
-#include "analysis/crystallography/grid/results.hpp"
 #include "analysis/crystallography/summaries.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"

@@ -31,6 +31,30 @@ Json pairing_json(const GridPairing& pairing) {
             {"first_unanalysed", pairing.first_unanalysed}};
 }
 
+void append_numbers(const Json& value, std::vector<double>& numbers) {
+    if (value.is_array()) {
+        for (const Json& part : value) append_numbers(part, numbers);
+    } else {
+        numbers.push_back(value.is_boolean() ? static_cast<double>(value.get<bool>()) : value.get<double>());
+    }
+}
+
+/// `value` is a text, a number, a flag, or a list or table of numbers or flags that is not empty.
+SeriesResult dataset_of(const std::string& path, const Json& value, const char* unit) {
+    if (value.is_string()) return SeriesResult::text(path, value.get<std::string>());
+    std::vector<size_t> shape;
+    for (const Json* list = &value; list->is_array(); list = &list->front()) shape.push_back(list->size());
+    std::vector<double> numbers;
+    append_numbers(value, numbers);
+    return {path, unit, std::move(shape), std::move(numbers)};
+}
+
+Json column_of(const Json& rows, const std::string& key) {
+    Json column = Json::array();
+    for (const Json& row : rows) column.push_back(row.at(key));
+    return column;
+}
+
 }  // namespace
 
 Json to_json(const GridReport& report) {
@@ -57,6 +81,42 @@ Json to_json(const GridReport& report) {
     for (const GridCrystal& crystal : answer.crystals) fields["crystals"].push_back(crystal_json(grid, crystal));
     if (answer.pairing) fields["pair"] = pairing_json(*answer.pairing);
     return fields;
+}
+
+std::vector<SeriesResult> results_of(const GridMap& map) {
+    const Json status = to_json(map.report);
+    std::vector<SeriesResult> results;
+    // What is null or an empty list in the status has no dataset.
+    const auto add = [&](const std::string& name, const Json& value, const char* unit = "") {
+        if (!value.empty()) results.push_back(dataset_of("/entry/grid/" + name, value, unit));
+    };
+    add("step", status.at("step_um"), "um");
+    add("origin", status.at("origin_um"), "um");
+    for (const char* key : {"fast_axis", "start", "snake", "rotation_axis"}) add(key, status.at(key));
+    add("angle", status.at("angle_deg"), "deg");
+    add("pair_with", status.at("pair_with"));
+
+    const Grid& grid = map.report.grid;
+    const std::vector<size_t> shape{grid.size[1], grid.size[0]};
+    std::vector<double> frames(grid.cells());
+    for (size_t id = 0; id < frames.size(); ++id) frames[grid.index_of(grid.cell_of(id))] = static_cast<double>(id);
+    results.push_back({"/entry/grid/frame", "", shape, std::move(frames)});
+    results.push_back({"/entry/grid/score", "", shape, std::vector<double>(map.scores.begin(), map.scores.end())});
+
+    for (const char* key : {"result", "threshold", "crystals_found"}) add(key, status.at(key));
+    add("crystals/center", column_of(status.at("crystals"), "center_um"), "um");
+    for (const std::string key :
+         {"center_cell", "peak_cell", "peak_frame", "peak_score", "total", "cells", "box", "beside_unanalysed"}) {
+        add("crystals/" + key, column_of(status.at("crystals"), key));
+    }
+
+    const Json& pair = status.at("pair");
+    if (pair.is_null()) return results;
+    add("pair/center", column_of(pair.at("crystals"), "center_um"), "um");
+    for (const std::string key : {"total", "ranks", "ambiguous"})
+        add("pair/" + key, column_of(pair.at("crystals"), key));
+    for (const std::string key : {"first_unanalysed", "absent"}) add("pair/" + key, pair.at(key));
+    return results;
 }
 
 Json to_json(const SweepReport& report) {

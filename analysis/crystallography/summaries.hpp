@@ -10,6 +10,8 @@ namespace beambroker {
 Json to_json(const GridReport& report);
 Json to_json(const SweepReport& report);
 
+/// /entry/grid, for a map that has its answer: the values of its status, and the map itself.
+std::vector<SeriesResult> results_of(const GridMap& map);
 /// For the results file and the exports.
 std::vector<SeriesResult> results_of(const SweepReport& sweep);
 
