@@ -86,6 +86,10 @@ Model::Model(Key key) : key_{std::move(key)}, tiling_{key_.camera.width, key_.ca
         fail("the {}gain must be positive, not {}", std::holds_alternative<double>(camera.gain) ? "" : "median ", gain);
     }
     min_gain_ = static_cast<float>(options().min_gain.value_or(gain / 2));
+    if (!key_.mask || std::ranges::none_of(*key_.mask, is_masked)) return;
+    if (std::ranges::none_of(tables().offset, [](float offset) { return std::isfinite(offset); })) {
+        fail("the offset map the offset has no finite value");
+    }
 }
 
 const PixelTables& Model::tables() const {
@@ -97,7 +101,7 @@ const PixelTables& Model::tables() const {
             const double gain = std::max(built.electrons_per_adu[i], min_gain_);
             const double gamma = built.gamma[i] / (gain * gain);
             const bool valid = std::isfinite(built.electrons_per_adu[i]) && std::isfinite(gamma);
-            if (!valid) built.offset[i] = NAN;
+            if (!valid || (key_.mask && is_masked((*key_.mask)[i]))) built.offset[i] = NAN;
             built.electrons_per_adu[i] = valid ? static_cast<float>(1 / gain) : 1;
             built.gamma[i] = valid ? static_cast<float>(std::clamp<double>(gamma, least_gamma, most_gamma)) : 1;
         }

@@ -9,6 +9,7 @@
 #include "analysis/scmos/tiling.hpp"
 #include "core/lazy.hpp"
 #include "core/non_copyable.hpp"
+#include "core/series.hpp"
 #include "gpu/per_device.hpp"
 
 /// NCS, the noise correction for sCMOS cameras. docs/explanation/ncs.md has the method.
@@ -36,7 +37,7 @@ struct TileReport {
     Status status = Status::converged;
 };
 
-/// For each pixel: electrons = (ADU - offset) * electrons_per_adu. An invalid pixel's offset is NaN.
+/// For each pixel: electrons = (ADU - offset) * electrons_per_adu. An invalid or masked pixel's offset is NaN.
 struct PixelTables {
     std::vector<float> offset;
     std::vector<float> electrons_per_adu;
@@ -48,14 +49,17 @@ struct DeviceTables;
 /// All that is fixed for one camera. It is immutable, is shared by all workers, and fits SharedTables.
 class Model {
 public:
+    static constexpr size_t bytes_per_pixel = 3 * sizeof(float);
+
     struct Key {
         Camera camera;
         Options options;
+        SharedArray<uint32_t> mask;  ///< the series' mask of pixels, or null
 
         bool operator==(const Key&) const = default;
     };
 
-    /// Throws an Error that names what is wrong. The large tables are built by the first corrector.
+    /// Throws an Error that names what is wrong. The large tables are built when they are first needed.
     explicit Model(Key key);
 
     const Key& key() const { return key_; }
@@ -77,7 +81,7 @@ private:
     std::vector<float> penalty_;
     float min_gain_ = 0;
     Lazy<PixelTables> tables_;
-    gpu::PerDevice<std::shared_ptr<const DeviceTables>> on_device_;
+    gpu::PerDevice<DeviceTables> on_device_;
 };
 
 using ModelPtr = std::shared_ptr<const Model>;

@@ -195,10 +195,10 @@ private:
 }  // namespace
 
 const DeviceTables& Model::tables_on(const gpu::Stream& stream) const {
-    return *on_device_.get(stream, [&] {
+    return on_device_.get(stream, [&] {
         const PixelTables& host = tables();
-        return std::make_shared<const DeviceTables>(DeviceTables{
-            {stream, host.offset}, {stream, host.electrons_per_adu}, {stream, host.gamma}, {stream, penalty()}});
+        return DeviceTables{
+            {stream, host.offset}, {stream, host.electrons_per_adu}, {stream, host.gamma}, {stream, penalty()}};
     });
 }
 

@@ -5,26 +5,14 @@
 #include "core/error.hpp"
 
 namespace beambroker {
-
-ncs::MaskedModel::MaskedModel(const Key& key) : key_{key}, model_{std::make_shared<const Model>(key.model)} {
-    if (!key.mask || std::ranges::none_of(*key.mask, is_masked)) return;
-    Model::Key masked = key.model;
-    PixelMap offsets{"the offset", masked.camera.width, masked.camera.height, model_->tables().offset};
-    for (size_t i = 0; i < offsets.values.size(); ++i) {
-        if (is_masked((*key.mask)[i])) offsets.values[i] = not_a_pixel;
-    }
-    masked.camera.offset = std::make_shared<const PixelMap>(std::move(offsets));
-    model_ = std::make_shared<const Model>(masked);
-}
-
 namespace {
 
-std::shared_ptr<const ncs::MaskedModel> model_for(const StageSetup& setup) {
+ncs::ModelPtr model_for(const StageSetup& setup) {
     const StageInputs& inputs = setup.inputs;
     const ncs::Settings& settings = inputs.settings->analysis.get<ncs::Settings>();
     const ncs::Camera camera{inputs.width, inputs.height, settings.offset, settings.gain, settings.variance};
     try {
-        return setup.share<ncs::MaskedModel>({{camera, settings.options}, inputs.mask});
+        return setup.share<ncs::Model>({camera, settings.options, inputs.mask});
     } catch (const Error& error) {
         throw Withheld{error.what()};
     }
@@ -58,7 +46,7 @@ private:
 }  // namespace
 
 NcsStage::NcsStage(const StageSetup& setup)
-    : masked_{model_for(setup)},
+    : model_{model_for(setup)},
       mean_iterations_{
           add_count(setup.layout, "mean_iterations", "of the solver, over the tiles with data", ValueType::float32)},
       max_iterations_{add_count(setup.layout, "max_iterations", "of the solver, for any tile")},

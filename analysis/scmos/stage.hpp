@@ -5,30 +5,6 @@
 
 namespace beambroker {
 
-namespace ncs {
-
-/// A camera's model with the series' mask in it.
-class MaskedModel {
-public:
-    static constexpr size_t bytes_per_pixel = 3 * sizeof(float);
-    struct Key {
-        Model::Key model;
-        SharedArray<uint32_t> mask;  ///< or null
-
-        bool operator==(const Key&) const = default;
-    };
-
-    explicit MaskedModel(const Key& key);
-    const Key& key() const { return key_; }
-    const ModelPtr& model() const { return model_; }
-
-private:
-    Key key_;
-    ModelPtr model_;
-};
-
-}  // namespace ncs
-
 /// Corrects the noise of an sCMOS camera. The image stays as it is for the other stages; tomography takes the result.
 class NcsStage {
 public:
@@ -42,14 +18,14 @@ public:
     std::unique_ptr<Engine> cpu_engine() const;
     std::unique_ptr<Engine> gpu_engine(const gpu::Stream& stream) const;
 
-    const ncs::ModelPtr& model() const { return masked_->model(); }
+    const ncs::ModelPtr& model() const { return model_; }
     bool needs_cpu() const { return !model()->fits_gpu(); }
     bool stores() const { return data_.has_value(); }
     /// `electrons` is read only if it `stores`.
     void report(std::span<const ncs::TileReport> tiles, std::span<const float> electrons, FrameResult& result) const;
 
 private:
-    std::shared_ptr<const ncs::MaskedModel> masked_;
+    ncs::ModelPtr model_;
     std::optional<ColumnId> data_;
     ColumnId mean_iterations_, max_iterations_, at_limit_, stalled_;
 };
