@@ -88,7 +88,7 @@ Model::Model(Key key) : key_{std::move(key)}, tiling_{key_.camera.width, key_.ca
     min_gain_ = static_cast<float>(options().min_gain.value_or(gain / 2));
     if (!key_.mask || std::ranges::none_of(*key_.mask, is_masked)) return;
     if (std::ranges::none_of(tables().offset, [](float offset) { return std::isfinite(offset); })) {
-        fail("the offset map the offset has no finite value");
+        fail("the mask covers every pixel that has a valid calibration");
     }
 }
 

@@ -121,6 +121,16 @@ TEST_CASE("one number serves for a map, and low gains are raised", "[ncs]") {
     check(electrons(gains), {3, 12, 12, 3, 2, 0});
 }
 
+TEST_CASE("a model leaves masked pixels out, and says so if none remains", "[ncs]") {
+    const auto key_with = [](const std::vector<uint32_t>& mask) {
+        return Model::Key{{2, 1, 100.0}, optics(), std::make_shared<const std::vector<uint32_t>>(mask)};
+    };
+    const Model model{key_with({0, 1})};
+    CHECK(model.tables().offset[0] == 100);
+    CHECK(std::isnan(model.tables().offset[1]));
+    CHECK_MENTIONS(error_of([&] { const Model blind{key_with({1, 1})}; }), "the mask covers every pixel");
+}
+
 TEST_CASE("a model of a camera refuses what cannot work, and says why", "[ncs]") {
     const auto refusal = [](const std::function<void(Camera&, Options&)>& change) {
         Model::Key key{{3, 2}, optics()};
