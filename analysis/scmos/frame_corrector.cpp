@@ -1,5 +1,6 @@
 #include "analysis/scmos/frame_corrector.hpp"
 
+#include "analysis/scmos/ncs_simd.hpp"
 #include "core/error.hpp"
 #include "core/time.hpp"
 
@@ -13,11 +14,12 @@ public:
 private:
     double run(const float* adu, float* electrons, TileReport* tiles) override {
         const auto began = Clock::now();
-        corrector_->correct(adu, electrons, tiles);
+        correct_tiles(space_, model()->tiling(), tables_, adu, electrons, tiles);
         return seconds_since(began);
     }
 
-    std::unique_ptr<Corrector> corrector_ = make_cpu_corrector(model());
+    const PixelTables& tables_ = model()->tables();
+    Workspace space_{*model()};
 };
 
 }  // namespace

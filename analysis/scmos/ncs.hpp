@@ -86,16 +86,15 @@ private:
 
 using ModelPtr = std::shared_ptr<const Model>;
 
-/// One worker's means of correcting frames, on one kind of processor.
+/// One worker's means of correcting frames on the GPU. The CPU has `correct_tiles`.
 class Corrector : public Interface {
 public:
     /// `adu` and `electrons` have `pixel_count()` values [y, x], and must not overlap. A pixel that is not finite is
     /// left out, and gives NaN. `tiles` gets `tile_count()` reports, row by row, and may be null.
-    /// On the GPU all three are in memory that the device can reach, and the work is only queued: one kernel.
+    /// All three are in memory that the device can reach, and the work is only queued: one kernel.
     virtual void correct(const float* adu, float* electrons, TileReport* tiles) = 0;
 };
 
-std::unique_ptr<Corrector> make_cpu_corrector(ModelPtr model);
 /// Only with CUDA. The stream must outlive it. Throws gpu::Error, also if the model does not `fits_gpu()`.
 std::unique_ptr<Corrector> make_gpu_corrector(ModelPtr model, const gpu::Stream& stream);
 

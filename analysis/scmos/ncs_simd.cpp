@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <numbers>
+
 #include "core/simd.hpp"
 // After it, as this includes a header of Highway.
 #include "analysis/scmos/ncs_simd.hpp"
@@ -180,6 +183,24 @@ namespace beambroker::ncs {
 
 HWY_EXPORT(correct_in_lanes);
 HWY_EXPORT(gradients_in_lanes);
+
+Workspace::Workspace(const Model& model)
+    : problem{model},
+      side{model.options().tile_px},
+      pitch{(side + spare_lanes - 1) / spare_lanes * spare_lanes},
+      memory{hwy::AllocateAligned<float>(squares * pitch * pitch)} {
+    if (!memory) throw std::bad_alloc{};
+    std::fill_n(memory.get(), squares * pitch * pitch, 0.0F);
+    const auto length = static_cast<double>(side);
+    for (size_t y = 0; y < side; ++y) {
+        for (size_t x = 0; x < side; ++x) {
+            const double angle = 2 * std::numbers::pi * static_cast<double>(x * y % side) / length;
+            at(hartley)[y * pitch + x] = static_cast<float>(std::cos(angle) + std::sin(angle));
+            at(penalty)[y * pitch + x] = model.penalty()[y * side + x];
+            at(mirrored_penalty)[y * pitch + x] = model.penalty()[(side - y) % side * side + x];
+        }
+    }
+}
 
 void correct_tiles(const Workspace& space, const Tiling& tiling, const PixelTables& tables, const float* adu,
                    float* electrons, TileReport* reports) {

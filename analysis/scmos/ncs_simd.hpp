@@ -35,6 +35,7 @@ struct Workspace {
     hwy::AlignedFreeUniquePtr<float[]> memory;  // NOLINT(*-avoid-c-arrays)
 };
 
+/// The arrays are those of `Corrector::correct`, in host memory.
 void correct_tiles(const Workspace& space, const Tiling& tiling, const PixelTables& tables, const float* adu,
                    float* electrons, TileReport* reports);
 

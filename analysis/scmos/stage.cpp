@@ -2,6 +2,7 @@
 
 #include "analysis/camera_response.hpp"
 #include "analysis/float_pixels.hpp"
+#include "analysis/scmos/ncs_simd.hpp"
 #include "core/error.hpp"
 
 namespace beambroker {
@@ -29,7 +30,7 @@ public:
 
     void run(FrameWork& work) override {
         for (size_t i = 0; i < adu_.size(); ++i) adu_[i] = float_pixel(work.image, i);
-        corrector_->correct(adu_.data(), electrons_.data(), tiles_.data());
+        ncs::correct_tiles(space_, model_.tiling(), model_.tables(), adu_.data(), electrons_.data(), tiles_.data());
         work.electrons = electrons_.data();
     }
 
@@ -37,10 +38,11 @@ public:
 
 private:
     const NcsStage& stage_;
-    std::unique_ptr<ncs::Corrector> corrector_ = ncs::make_cpu_corrector(stage_.model());
-    std::vector<float> adu_ = std::vector<float>(stage_.model()->pixel_count());
+    const ncs::Model& model_ = *stage_.model();
+    ncs::Workspace space_{model_};
+    std::vector<float> adu_ = std::vector<float>(model_.pixel_count());
     std::vector<float> electrons_ = adu_;
-    std::vector<ncs::TileReport> tiles_ = std::vector<ncs::TileReport>(stage_.model()->tile_count());
+    std::vector<ncs::TileReport> tiles_ = std::vector<ncs::TileReport>(model_.tile_count());
 };
 
 }  // namespace
