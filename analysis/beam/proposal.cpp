@@ -15,7 +15,6 @@ constexpr uint32_t coarsest_side = 96;
 constexpr double worthwhile_share = 0.7;
 constexpr double precision_by_chance = 0.06;  // in cells; a few rings of noise can seem to give a coarser one
 constexpr double largest_gain_spread = 0.4;
-constexpr double shadow_level = 0.5;     // a shadow has less than this share of its ring's level
 constexpr double largest_shadow = 0.25;  // of the exposed cells; more means that the rings are wrong
 constexpr double least_explained = 0.7;
 constexpr double least_overlap = 0.15;
@@ -99,7 +98,7 @@ std::optional<Rings> find_center(Grid grid, const Geometry& geometry, FftBackend
     std::vector<Grid> grids = pyramid_of(grid);
     std::optional<Capture> found = capture(grids, geometry, backend, fallbacks);
     if (found) {
-        const Flags shadow = find_shadow(grid, found->fit.rings, shadow_level);
+        const Flags shadow = find_shadow(grid, found->fit.rings);
         if (const double share = share_of(grid, shadow); share > 0 && share <= largest_shadow) {
             leave_out_shadow(grid, found->fit.rings, shadow);
             grids = pyramid_of(std::move(grid));
@@ -171,7 +170,7 @@ Proposal propose(const Sums& sums, const Geometry& geometry, FftBackend backend,
     }
     const Grid grid = Grid::of(sums, most_cells);
     if (const auto rings = find_center(grid, geometry, backend, fallbacks, proposal)) {
-        mark_shadow(sums, grid, find_shadow(grid, *rings, shadow_level), proposal);
+        mark_shadow(sums, grid, find_shadow(grid, *rings), proposal);
     } else {
         proposal.why_no_shadow = "without a beam centre there are no rings to compare with";
     }

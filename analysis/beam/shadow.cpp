@@ -8,6 +8,7 @@
 namespace beambroker::beam {
 namespace {
 
+constexpr double shadow_level = 0.5;    // a shadow has less than this share of its ring's level
 constexpr size_t sharp_ring_reach = 3;  // cells
 constexpr double largest_stop = 0.3;    // its radius, in halves of the detector's longer side
 constexpr double steep_edge = 0.2;
@@ -115,7 +116,7 @@ std::vector<double> ring_levels(const Grid& grid, const std::vector<Place>& plac
 }
 
 /// Rings that lie wholly behind the stop have no level of their own, and get the one just outside it.
-void look_behind_stop(std::vector<double>& levels, double level, double last_ring) {
+void look_behind_stop(std::vector<double>& levels, double last_ring) {
     // The stop's edge differs from the foot of a broad ring in that the level stays up beyond it. Small-angle
     // scattering does fall again, but there the innermost edge is far steeper than a ring's.
     std::span<const double> rim;
@@ -125,7 +126,7 @@ void look_behind_stop(std::vector<double>& levels, double level, double last_rin
         const double inside = std::ranges::max(stretch_of(levels, 0.8 * edge, edge));
         const double outside = std::ranges::max(stretch_of(levels, edge, 1.3 * edge + 2));
         const double beyond = std::ranges::min(stretch_of(levels, 1.3 * edge + 2, 3 * edge + 2));
-        const bool stays_up = inside < level * std::min(outside, beyond);
+        const bool stays_up = inside < shadow_level * std::min(outside, beyond);
         const bool steep = inside < steep_edge * outside && outside == std::ranges::max(around);
         if (stays_up || (steep && rim.empty())) rim = around;
     }
@@ -152,13 +153,12 @@ Flags dark_cells(const Grid& grid, const SquareSums& seen, const SquareSums& exp
 }
 
 /// The dark regions that are too large and too dark to be noise, and the half-shadow that joins them.
-Flags dark_regions(const Grid& grid, const std::vector<double>& seen, const std::vector<double>& expected,
-                   double level) {
+Flags dark_regions(const Grid& grid, const std::vector<double>& seen, const std::vector<double>& expected) {
     const SquareSums seen_sums{grid, seen};
     const SquareSums expected_sums{grid, expected};
-    Flags dim = dark_cells(grid, seen_sums, expected_sums, std::lerp(level, 1.0, half_shadow));
+    Flags dim = dark_cells(grid, seen_sums, expected_sums, std::lerp(shadow_level, 1.0, half_shadow));
     Flags sure(seen.size());
-    for (const auto& region : regions_of(dark_cells(grid, seen_sums, expected_sums, level), grid.width)) {
+    for (const auto& region : regions_of(dark_cells(grid, seen_sums, expected_sums, shadow_level), grid.width)) {
         double due = 0;
         double missing = 0;
         for (const uint32_t index : region) {
@@ -205,7 +205,7 @@ std::vector<Place> places_of(const Grid& grid, const Rings& rings) {
 
 }  // namespace
 
-Flags find_shadow(const Grid& grid, const Rings& rings, double level) {
+Flags find_shadow(const Grid& grid, const Rings& rings) {
     const std::vector<Place> places = places_of(grid, rings);
     const double photons_per_count = 1 / dispersion_of(grid);
     std::vector<double> seen(places.size());
@@ -216,11 +216,11 @@ Flags find_shadow(const Grid& grid, const Rings& rings, double level) {
     // The second round's levels are not pulled down by the shadow.
     for (int round = 0; round < 2; ++round) {
         std::vector<double> levels = ring_levels(grid, places, shadow);
-        look_behind_stop(levels, level, largest_stop * rings.half_size_px() / grid.bin);
+        look_behind_stop(levels, largest_stop * rings.half_size_px() / grid.bin);
         for (size_t i = 0; i < places.size(); ++i) {
             expected[i] = photons_per_count * levels[places[i].ring] * places[i].exposure;
         }
-        shadow = widened(dark_regions(grid, seen, expected, level), grid.width, 1);
+        shadow = widened(dark_regions(grid, seen, expected), grid.width, 1);
     }
     fill_holes(grid, shadow);
     return shadow;

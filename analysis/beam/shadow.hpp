@@ -5,9 +5,9 @@
 
 namespace beambroker::beam {
 
-/// The cells of every region that has less than the share `level` of its rings' counts, beyond doubt; with them, the
+/// The cells of every region that has less than half of its rings' counts, beyond doubt; with them, the
 /// half-shadow that joins them, and one more cell all round.
-Flags find_shadow(const Grid& grid, const Rings& rings, double level);
+Flags find_shadow(const Grid& grid, const Rings& rings);
 
 /// Empties the shadow's cells, and those out to twice the stop's radius: its soft edge and its halo are rings about
 /// the stop, which is seldom just on the beam.

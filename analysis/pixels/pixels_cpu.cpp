@@ -52,16 +52,14 @@ public:
 
     void run(FrameWork& work) override {
         const Image& image = work.image;
-        range_ = image.range;
         tally_ = with_pixel_bits(image.type, [&]<class Bits>(Bits) { return classify<Bits>(image, mask_); });
     }
 
-    void collect(FrameWork& work) override { stage_.report(tally_, range_, work.result); }
+    void collect(FrameWork& work) override { stage_.report(tally_, work.image.range, work.result); }
 
 private:
     const PixelStage& stage_;
     const PixelStage::Mask& mask_;
-    PixelRange range_;
     PixelTally tally_;
 };
 
