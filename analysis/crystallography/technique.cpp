@@ -36,7 +36,7 @@ public:
         const uint64_t judged = cells_judged_;
         if (4 * too_large <= judged) return;
         report.warnings.push_back(
-            fmt::format("on {} of {} indexed frames, {}", too_large, judged, indexing::too_large_warning));
+            fmt::format("{} of {} hits are not indexed: {}", too_large, judged, indexing::too_large_warning));
     }
 
 private:

@@ -157,16 +157,17 @@ def test_half_of_the_cell_is_refused_by_name(thaumatin_master, tmp_path):
         assert isinstance(master["entry/reflections"], h5py.Group)
 
 
-def test_twice_the_cell_is_used_with_a_warning(thaumatin_master, real_data, tmp_path):
+def test_twice_the_cell_is_refused_by_name(thaumatin_master, real_data, tmp_path):
     for axis, flag in ((150, 0), (300, 1)):
         cell = {"analysis.index.unit_cell": [57.8, 57.8, axis, 90, 90, 90], "analysis.integrate.enabled": False}
         with process(tmp_path / str(axis), thaumatin_master, settings=INDEXING | cell) as master:
             judged = master["entry/MX/cellTooLarge"][:5]
             assert set(judged.tolist()) - {-1} == {flag}
+            assert master["entry/MX/imageIndexed"][:6].tolist() == [1 - flag] * 6
             assert ("smaller cell" in str(master["entry/beambroker/warnings"][()])) == (axis == 300)
     lysozyme = real_data / "spot-lists/lysozyme-stills/image0_local.txt"
-    (found,) = index(lysozyme, settings={"analysis.index.unit_cell": [79, 79, 73.8, 90, 90, 90]})
-    assert "smaller cell" in found["warnings"][0]
+    (found,) = index(lysozyme, settings={"analysis.index.unit_cell": [79, 79, 73.8, 90, 90, 90]}, code=3)
+    assert "smaller cell" in found["absent"]
 
 
 @pytest.mark.parametrize(("increment", "frames"), [(0.2, 30), (1.5, 8)])

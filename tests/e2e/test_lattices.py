@@ -42,10 +42,10 @@ def test_without_the_right_cell_it_gets_no_false_lattice(loose_still, tmp_path, 
     assert mx["imageIndexed"][0] == 0 or is_cell(mx["cellIndexed"][0], THAUMATIN_AS_MEASURED, 0.01)
 
 
-def mosaic_still(random, lengths_A, mosaic_deg, count):
+def mosaic_still(random, lengths_A, mosaic_deg, count, c_along_beam=False):
     """The reciprocal vectors of the strongest spots of an orthorhombic crystal, at a wavelength of 1 Å."""
     reach = 1 / 3.5
-    turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
+    turn = np.linalg.qr(random.normal(size=(3, 3)) + 15 * c_along_beam * np.eye(3))[0]
     rows = [np.arange(-int(length * reach), int(length * reach) + 1) / length for length in lengths_A]
     points = np.stack(np.meshgrid(*rows), axis=-1).reshape(-1, 3) @ turn
     inverse_d = np.linalg.norm(points, axis=1)
@@ -67,6 +67,49 @@ def test_mosaic_stills_get_their_own_cell_or_none(tmp_path, lengths_A, count):
     for line in run("index", "--json", *lists, code=[0, 3]).stdout.splitlines():
         for lattice in json.loads(line)["lattices"]:
             np.testing.assert_allclose(sorted(lattice["unit_cell"][:3]), lengths_A, rtol=0.03)
+
+
+def first_cells(lists, lengths_A):
+    """The lengths that each list gets with this cell given, or why it gets none."""
+    cell = f"analysis.index.unit_cell={[*lengths_A, 90, 90, 90]}"
+    found = map(json.loads, run("index", "--json", *lists, "--set", cell, code=[0, 3]).stdout.splitlines())
+    return [each.get("absent") or each["lattices"][0]["unit_cell"][:3] for each in found]
+
+
+@pytest.mark.parametrize("lengths_A", [[79, 79, 38], [58, 66, 151]], ids=["short", "long"])
+@pytest.mark.parametrize(("count", "c_along_beam"), [(120, True), (30, False)], ids=["along_the_beam", "sparse"])
+def test_a_given_cell_with_one_wrong_axis_is_refused(tmp_path, lengths_A, count, c_along_beam):
+    random = np.random.default_rng(2)
+    lists = [tmp_path / f"{i}.txt" for i in range(20)]
+    for path in lists:
+        np.savetxt(path, mosaic_still(random, lengths_A, 0.15, count, c_along_beam))
+    right = [cell for cell in first_cells(lists, lengths_A) if not isinstance(cell, str)]
+    assert len(right) >= 18
+    np.testing.assert_allclose(right, [lengths_A] * len(right), rtol=0.04)
+    a, b, c = lengths_A
+    wrong = [cell for factor in (0.66, 0.87, 1.15, 1.4, 2) for cell in first_cells(lists, [a, b, factor * c])]
+    assert [cell for cell in wrong if not isinstance(cell, str)] == []
+    assert "the spots fit another cell at least as well as the one given" in wrong
+
+
+def test_a_few_spots_between_the_others_bear_out_the_larger_cell(tmp_path):
+    """As where two molecules are related by nearly half of the axis."""
+    spots = mosaic_still(np.random.default_rng(3), [58, 66, 151], 0.1, 900)
+    axis = np.linalg.qr(np.random.default_rng(3).normal(size=(3, 3)))[0][2] * 151
+    odd = np.flatnonzero(np.round(spots @ axis) % 2)
+    lists = [tmp_path / "few.txt", tmp_path / "none.txt"]
+    np.savetxt(lists[0], np.delete(spots, odd[20:], axis=0))
+    np.savetxt(lists[1], np.delete(spots, odd, axis=0))
+    few, none = first_cells(lists, [58, 66, 151])
+    assert few == pytest.approx([58, 66, 151], rel=0.01)
+    assert none == "the spots fit a smaller cell than the one given"
+
+
+def test_a_sweep_is_not_indexed_with_twice_its_cell(serve_from):
+    sweep = ("--detector", "500K", "--frames", 6, "--increment", 0.2, "--rate", 0)
+    cell = {"analysis.index.unit_cell": [79.1, 79.1, 75.8, 90, 90, 90]}
+    verdict = serve_from("simulate", *sweep, settings=INDEXING | cell).verdict()
+    assert "the spots fit a smaller cell than the one given" in verdict["sweep"]["absent"]
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -3,6 +3,8 @@
 #include <complex>
 #include <limits>
 
+#include "analysis/crystallography/index/bravais.hpp"
+
 namespace beambroker::indexing {
 namespace {
 
@@ -144,6 +146,58 @@ Basis fit_once(const Basis& basis, Spots spots, double tolerance, const Lattice&
     return fitted;
 }
 
+/// The logarithm of the odds against chance that the spots lie on its planes, as far out as they do. Their errors are
+/// Cauchy's, narrow or wide. Spots of index 0 are left out, since they fit an axis of any length.
+double odds_of(Vec3 vector, Spots spots) {
+    double best = 1;
+    for (const double width : {0.035, 0.1}) {
+        const double height = width / (2 * std::atan(0.5 / width));
+        double odds = 1;  // 300 spots take it to 10^294 at most
+        for (const Vec3& spot : spots) {
+            const double index = dot(vector, spot);
+            const double error = index - nearest_whole(index);
+            odds *= std::abs(index) > 0.5 ? height / (width * width + error * error) : 1;
+            best = std::max(best, odds);
+        }
+    }
+    return std::log(best);
+}
+
+/// Its rivals start from other lengths of it, and from all along the `open` direction.
+bool beats_rivals(Vec3 own, Vec3 open, const Lattice& lattice, Spots spots) {
+    constexpr double least_odds = 9;
+    constexpr double chance_odds = 25;  // an axis of another length altogether stays below this
+    constexpr double sure_odds = 70;    // one that is wrong along the beam reaches about 40
+    constexpr double same_share = 0.035;
+    double own_odds = odds_of(own, spots);
+    if (own_odds > sure_odds) return true;
+
+    const double length_A = length(own);
+    std::vector<Vec3> starts;
+    const int parts = own_odds < chance_odds ? 60 : 6;
+    for (int part = parts / 3; part <= 2 * parts; ++part) starts.push_back((1.0 * part / parts) * own);
+    for (int step = -25; step <= 25; ++step) starts.push_back(own + (0.04 * step * length_A) * open);
+
+    const Lattice reciprocal = lattice.reciprocal();
+    double to_beat = least_odds;
+    for (const Vec3& start : starts) {
+        Vec3 rival = fit_planes({start}, spots.first(spots.size() / 3), 0.35).vector;
+        for (const double tolerance : {0.25, 0.25, on_planes, 0.15})
+            rival = fit_planes({rival}, spots, tolerance).vector;
+        const double odds = odds_of(rival, spots);
+        if (length(rival - own) < same_share * length_A) own_odds = std::max(own_odds, odds);
+        const Vec3 nearest = lattice.at(nearest_whole(reciprocal.indices_of(rival)));
+        const double size_A = std::max(length_A, length(nearest));
+        const double apart = length(rival - nearest) / size_A;
+        if (apart <= same_share) continue;
+        // Noise may favour a near rival a little, but a far one must lose clearly. One that reaches further along the
+        // beam is blurred more by the mosaic, which is made up for.
+        const double further = (std::abs(dot(rival, open)) - std::abs(dot(nearest, open))) / size_A;
+        to_beat = std::max(to_beat, odds + std::min(60 * apart - 5, 2.0) + std::clamp(20 * further, -2.0, 2.0));
+    }
+    return own_odds > to_beat;
+}
+
 }  // namespace
 
 Spots within_reach(Spots spots, double length_A, double reach) {
@@ -225,6 +279,30 @@ Basis fit_basis(const Lattice& rough, Spots spots, const FitOptions& options) {
     if (shifted.count(spots, options.tolerance) < 3 + 1.1 * plain.count(spots, options.tolerance)) return plain;
     if (greatest_part(shifted.offset) < greatest_offset) return shifted;
     return options.anywhere ? with_nearest_origin(shifted) : plain;
+}
+
+bool spots_fix_axes(const Basis& basis, char centering, Spots spots, double tolerance) {
+    const Spots inner = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
+    Moments moments;
+    for (const Vec3& spot : inner) moments.add(spot);
+    Vec3 open{0.3, 0.4, 1};  // becomes the direction that the spots tell least about
+    for (int round = 0; round < 4; ++round) open = unit(moments.solve(open, 1e-9));
+    // A wrong beam centre shifts the spots across the beam. A shift along it would only hide a wrong axis.
+    Vec3 shift = basis.lattice.reciprocal().at(basis.offset);
+    shift = shift - dot(shift, open) * open;
+    const auto& axes = basis.lattice.axes;
+    for (size_t i = 0; i < 3; ++i) {
+        std::vector<Vec3> on_another;
+        for (const Vec3& spot : inner) {
+            const auto fits = [&](Vec3 axis) {
+                const double index = dot(axis, spot + shift);
+                return std::abs(index - nearest_whole(index)) < tolerance;
+            };
+            if (fits(axes[(i + 1) % 3]) || fits(axes[(i + 2) % 3])) on_another.push_back(spot + shift);
+        }
+        if (!beats_rivals(axes[i], open, primitive_of(basis.lattice, centering), on_another)) return false;
+    }
+    return true;
 }
 
 }  // namespace beambroker::indexing

@@ -72,4 +72,8 @@ struct FitOptions {
 /// For a lattice whose axes are locked. The offset stays 0 unless it indexes clearly more spots.
 Basis fit_basis(const Lattice& rough, Spots spots, const FitOptions& options);
 
+/// Whether the spots choose each axis, far beyond chance and before any other vector. The spots of a still lie nearly
+/// in a plane, so a vector that is wrong only along the beam indexes many of them.
+bool spots_fix_axes(const Basis& basis, char centering, Spots spots, double tolerance);
+
 }  // namespace beambroker::indexing

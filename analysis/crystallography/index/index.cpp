@@ -162,9 +162,10 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
 
     FrameResult& result = work.result;
     const indexing::Solution& first = best.lattices.front();
-    const bool too_large =
-        settings_.unit_cell && is_too_large(first.basis, first.bravais.centering, experiment.vectors_of(best_spots),
-                                            settings_.index_tolerance);
+    if (settings_.unit_cell && is_too_large(first.basis, first.bravais.centering, experiment.vectors_of(best_spots),
+                                            settings_.index_tolerance)) {
+        return Status::cell_too_large;
+    }
     const auto offered_count = static_cast<double>(best_spots.size());
     for (std::vector<indexing::Solution>& found = best.lattices; found.size() > result.crystals.size();) {
         const indexing::Basis& basis = found.back().basis;
@@ -182,7 +183,6 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     if (result.crystals.empty()) return Status::no_lattice;
     if (chosen != min_pixels_.front()) spot_columns_->report(work.spots, chosen, result);
     result.values[chosen_min_pixels_] = int64_t{chosen};
-    result.values[too_large_] = int64_t{too_large};
     result.values[spot_lattice_] = lattices_of_spots(result, [&](const Crystal& crystal, const Observation& spot) {
         const Vec3 vector = indexing::Experiment{indexing::shifted(geometry_, crystal)}.vector_of(spot);
         const Vec3 ray = geometry_.wavelength_A * vector + Vec3{0, 0, 1};
@@ -226,6 +226,8 @@ void IndexStage::report(FrameWork& work, Status status) const {
     std::vector<Value>& values = result.values;
     values[indexed_] = int64_t{status == Status::indexed};
     values[status_] = static_cast<int64_t>(status);
+    if (!rotation_ && (status == Status::indexed || status == Status::cell_too_large))
+        values[too_large_] = int64_t{status == Status::cell_too_large};
     values[lattice_count_] = static_cast<int64_t>(result.crystals.size());
     if (result.crystals.empty()) {
         values[spot_lattice_] = std::vector<int32_t>(static_cast<size_t>(*result.find<int64_t>("spot_count")), -1);

@@ -1,5 +1,7 @@
 #include "analysis/crystallography/index/indexer.hpp"
 
+#include "analysis/crystallography/index/judge.hpp"
+
 namespace beambroker::indexing {
 namespace {
 
@@ -36,13 +38,15 @@ const char* describe(Status status) {
                                "the cell is impossible",
                                "too many strong pixels to look for spots",
                                "the indexer failed",
-                               "not tried: the rotation series had no lattice yet"};
+                               "not tried: the rotation series had no lattice yet",
+                               "the spots fit a smaller cell than the one given",
+                               "the spots fit another cell at least as well as the one given"};
     return texts.at(static_cast<size_t>(status));
 }
 
 std::string describe_statuses() {
     std::string text;
-    for (int status = 0; status <= static_cast<int>(Status::awaiting_sweep); ++status) {
+    for (int status = 0; status <= static_cast<int>(Status::cell_not_fixed); ++status) {
         text += (status > 0 ? "; " : "") + std::to_string(status) + ": " + describe(static_cast<Status>(status));
     }
     return text;
@@ -53,8 +57,14 @@ Answer Indexer::first_lattice(std::span<const Vec3> spots) const {
     const auto usable = [](Vec3 spot) { return dot(spot, spot) < greatest_inverse_d * greatest_inverse_d; };
     if (!std::ranges::all_of(spots, usable)) return {Status::bad_spots};
     if (spots.size() < settings_.min_spots) return {Status::too_few_spots};
-    return settings_.unit_cell ? index_known_cell(sorted(spots), settings_, search_)
-                               : index_unknown_cell(sorted(spots), settings_, search_, obliquity_deg_);
+    const std::vector<Vec3> outwards = sorted(spots);
+    if (!settings_.unit_cell) return index_unknown_cell(outwards, settings_, search_, obliquity_deg_);
+    Answer answer = index_known_cell(outwards, settings_, search_);
+    if (answer.lattices.empty()) return answer;
+    const Solution& found = answer.lattices.front();
+    if (spots_fix_axes(found.basis, found.bravais.centering, outwards, settings_.index_tolerance)) return answer;
+    const bool too_large = is_too_large(found.basis, found.bravais.centering, spots, settings_.index_tolerance);
+    return {too_large ? Status::cell_too_large : Status::cell_not_fixed};
 }
 
 std::optional<Solution> Indexer::next_lattice(std::span<const Vec3> left, std::span<const Solution> found) const {
@@ -72,6 +82,10 @@ std::optional<Solution> Indexer::next_lattice(std::span<const Vec3> left, std::s
 
 Answer Indexer::all_lattices(std::span<const Vec3> spots) const {
     Answer answer = first_lattice(spots);
+    for (const Solution& first : answer.lattices) {
+        if (settings_.unit_cell && is_too_large(first.basis, first.bravais.centering, spots, settings_.index_tolerance))
+            return {Status::cell_too_large};
+    }
     std::vector<Vec3> left{spots.begin(), spots.end()};
     while (!answer.lattices.empty()) {
         std::erase_if(left, [&](Vec3 spot) { return answer.lattices.back().basis.misfit(spot) < near_a_lattice; });

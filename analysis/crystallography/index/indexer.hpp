@@ -18,6 +18,8 @@ enum class Status {
     overflow = 6,
     failed = 7,
     awaiting_sweep = 8,
+    cell_too_large = 9,
+    cell_not_fixed = 10,
 };
 
 /// "too few spots"

@@ -247,9 +247,10 @@ bool is_too_large(const Basis& basis, char centering, std::span<const Vec3> spot
     for (size_t i = 0; i < spots.size(); i += 1 + spots.size() / spots_tried) some.push_back(spots[i]);
     const Lattice primitive = primitive_of(basis.lattice, centering);
     const Basis on_primitive{primitive, primitive.indices_of(basis.lattice.reciprocal().at(basis.offset))};
-    if (some.size() < least_indexed) return false;
     const Judgement judgement{on_primitive, some, tolerance};
-    return judgement.indexed() >= least_indexed && judgement.fills_space() && judgement.smaller_cell();
+    // The few are quick to try. All must agree, since a handful of weak spots is enough to show the larger cell.
+    return judgement.indexed() >= least_indexed && judgement.fills_space() && judgement.smaller_cell() &&
+           Judgement{on_primitive, spots, tolerance}.smaller_cell();
 }
 
 }  // namespace beambroker::indexing

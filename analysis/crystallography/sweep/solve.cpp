@@ -138,6 +138,11 @@ public:
             refined(rough, settings_.unit_cell.value_or(symmetrical(rough.lattice.cell(), rough.bravais)));
         if (!sound(last.crystal)) return without_model(Status::no_lattice);
         SweepModel model{*experiment_.scan, last.crystal, shifted(experiment_.geometry, last.crystal)};
+        if (settings_.unit_cell &&
+            is_too_large({model.crystal.lattice}, model.crystal.bravais.centering,
+                         Experiment{model.geometry, model.scan}.vectors_of(seen_), settings_.index_tolerance)) {
+            return without_model(Status::cell_too_large);
+        }
         model.crystal.mosaic = mosaic_of(extents_of(model, spots_, last.indexed));
         return {model, reduced(primitive_of(model.crystal.lattice, model.crystal.bravais.centering)).cell()};
     }
@@ -227,7 +232,7 @@ SweepReport solve(const Experiment& experiment, std::span<const JoinedSpot> spot
 }
 
 std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given,
-                                        std::span<const JoinedSpot> spots, const IndexSettings& settings) {
+                                        std::span<const JoinedSpot> /*spots*/, const IndexSettings& /*settings*/) {
     constexpr double far_px = 5;
     std::vector<std::string> warnings;
     const PixelPosition said = given.beam_center();
@@ -236,12 +241,6 @@ std::vector<std::string> warnings_about(const SweepModel& model, const Geometry&
         warnings.push_back(
             fmt::format("the spots put the beam centre at ({:.1f}, {:.1f}), but it was given as ({:.1f}, {:.1f})",
                         found.x, found.y, said.x, said.y));
-    }
-    std::vector<Vec3> vectors;
-    for (const JoinedSpot& spot : spots) vectors.push_back(Experiment{model.geometry, model.scan}.vector_of(spot.seen));
-    if (settings.unit_cell &&
-        is_too_large({model.crystal.lattice}, model.crystal.bravais.centering, vectors, settings.index_tolerance)) {
-        warnings.emplace_back(too_large_warning);
     }
     return warnings;
 }

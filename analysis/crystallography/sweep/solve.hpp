@@ -10,7 +10,7 @@ namespace beambroker::sweep {
 SweepReport solve(const indexing::Experiment& experiment, std::span<const JoinedSpot> spots,
                   const IndexSettings& settings, indexing::Search& search, const SweepModel* earlier = nullptr);
 
-/// Where the model has the beam centre far from where it was said to be, or the spots do not bear out the given cell.
+/// Where the model has the beam centre far from where it was said to be.
 std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given,
                                         std::span<const JoinedSpot> spots, const IndexSettings& settings);
 
