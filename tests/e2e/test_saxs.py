@@ -119,12 +119,27 @@ def test_aligned_particles_are_fitted_in_two_dimensions(simulated, tmp_path):
     fit = record("--frames", 10, "--axis-deg", 30, name="rods", saxs={})["saxs"]["average"]["fit"]
     print(fit)
     assert (fit["radius_polar_A"], fit["radius_equatorial_A"]) == pytest.approx((60, 25), rel=0.02)
+    polar = fit["parameters"]["radius_polar"]
+    assert polar["value"] == pytest.approx(60, abs=3 * polar["uncertainty"])
     assert fit["parameters"]["phi"]["value"] == pytest.approx(30, abs=0.3)
     curve, pattern = sas_judge.ask(tmp_path, "load", str(daemon.data / "rods_cansas.h5"))
     assert curve["errors"] == pattern["errors"] == []
     assert len(pattern["qx_data"]) == len(pattern["data"]) > 20000
     again = json.loads(run("fit", "--json", daemon.data / "rods_cansas.h5", "--dimensions", 2).stdout)
     assert again["chi2"] == pytest.approx(fit["chi2"])
+
+
+@pytest.mark.parametrize("sectors", [12, 120])
+def test_the_width_of_a_sector_does_not_shift_the_radii(tmp_path, sectors):
+    q = np.linspace(0.01, 0.2, 30)[:, None]
+    azimuths = np.radians((np.arange(200 * sectors).reshape(sectors, 1, 200) + 0.5) * 1.8 / sectors - 180)
+    size = q * np.hypot(60 * np.cos(azimuths - np.radians(30)), 25 * np.sin(azimuths - np.radians(30)))
+    means = np.mean(100 * (3 * (np.sin(size) - size * np.cos(size)) / size**3) ** 2 + 0.01, axis=2)
+    middles = azimuths.mean(axis=2)
+    columns = [q.T * np.cos(middles), q.T * np.sin(middles), means, 0.01 * np.sqrt(means)]
+    np.savetxt(tmp_path / "pattern.dat", np.stack(columns, axis=-1).reshape(-1, 4), header="Qx Qy I dI")
+    fit = json.loads(run("fit", "--json", tmp_path / "pattern.dat").stdout)
+    assert (fit["radius_polar_A"], fit["radius_equatorial_A"]) == pytest.approx((60, 25), rel=1e-4)
 
 
 @pytest.mark.parametrize("source", ["none", "user_data", "command", "roi"])

@@ -69,6 +69,7 @@ FitStatus fill_in(Fit& fit, const LeastSquares& squares, const Ellipsoid& given,
 Fit fit_ellipsoid(Model& model, const Curve& curve, const FitSettings& settings, const std::atomic<bool>* given_up) {
     const auto began = Clock::now();
     const Curve data = usable_points(curve);
+    model.take_sectors_of(data);
     const PerParameter<Freedom> freedoms = freedoms_for(settings, data.oriented());
     const LeastSquares squares{
         model, data, freedoms, settings.precision, {began + from_seconds(settings.time_limit_s), given_up}};

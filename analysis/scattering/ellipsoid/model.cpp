@@ -1,5 +1,6 @@
 #include "analysis/scattering/ellipsoid/model.hpp"
 
+#include "core/geometry.hpp"
 #include "gpu/fallback.hpp"
 
 namespace beambroker::saxs {
@@ -10,13 +11,47 @@ constexpr size_t least_terms_in_floats = 64;
 /// Bounds the memory of one batch.
 constexpr size_t most_sums_at_once = 1 << 20;
 
+/// The width of the sectors, or 0 if the points are not the middles of any.
+double sector_rad_of(const Curve& curve) {
+    std::vector<double> azimuths;
+    for (size_t i = 0; i < curve.qy.size(); ++i) {
+        if (curve.q(i) > 0) azimuths.push_back(std::atan2(curve.qy[i], curve.qx[i]) + radians(180));
+    }
+    std::ranges::sort(azimuths);
+    double least = radians(360);
+    for (size_t i = 1; i < azimuths.size(); ++i) {
+        if (const double step = azimuths[i] - azimuths[i - 1]; step > 5e-4) least = std::min(least, step);
+    }
+    const double width = radians(360) / std::round(radians(360) / least);
+    const auto in_middle = [&](double azimuth) { return std::abs(std::fmod(azimuth / width, 1) - 0.5) < 0.01; };
+    return width < radians(50) && std::ranges::all_of(azimuths, in_middle) ? width : 0;
+}
+
 }  // namespace
 
+void Model::take_sectors_of(const Curve& curve) {
+    // Gauss's two points in each piece of at most 6°.
+    const double width = sector_rad_of(curve);
+    const int pieces = static_cast<int>(std::ceil(width / radians(6.001)));
+    turns_rad_.assign(pieces > 0 ? 0 : 1, 0);
+    for (int piece = 0; piece < pieces; ++piece) {
+        for (const double side : {-1, 1})
+            turns_rad_.push_back(width * ((piece + 0.5 + side / std::sqrt(12.0)) / pieces - 0.5));
+    }
+}
+
 void Model::set_points(const Curve& curve) {
-    if (curve.qx == qx_ && curve.qy == qy_) return;
-    qx_ = curve.qx;
-    qy_ = curve.qy;
-    if (!curve.oriented()) std::ranges::transform(qx_, qx_.begin(), [](double q) { return std::abs(q); });
+    std::vector<double> qx, qy;
+    for (const double turn : turns_rad_) {
+        const double cosine = std::cos(turn), sine = std::sin(turn);
+        for (size_t i = 0; i < curve.size(); ++i) {
+            qx.push_back(curve.oriented() ? cosine * curve.qx[i] - sine * curve.qy[i] : std::abs(curve.qx[i]));
+            if (curve.oriented()) qy.push_back(sine * curve.qx[i] + cosine * curve.qy[i]);
+        }
+    }
+    if (qx == qx_ && qy == qy_) return;
+    qx_ = std::move(qx);
+    qy_ = std::move(qy);
     cpu_.has_points = gpu_.has_points = false;
 }
 
@@ -51,8 +86,13 @@ std::optional<Model::Rows> Model::shapes(std::span<const Ellipsoid> models, Prec
             std::ranges::any_of(batch, [](const Terms& terms) { return terms.count() < least_terms_in_floats; });
         std::vector<double> sums(batch.size() * points);
         if (!sum(batch, few ? Precision::full : precision, deadline, sums)) return std::nullopt;
-        for (size_t first = 0; first < sums.size(); first += points)
-            rows.emplace_back(&sums[first], &sums[first] + points);
+        const double share = 1 / static_cast<double>(turns_rad_.size());
+        for (size_t next = 0; next < sums.size();) {
+            std::vector<double>& row = rows.emplace_back(points / turns_rad_.size());
+            for (size_t turn = 0; turn < turns_rad_.size(); ++turn) {
+                for (double& mean : row) mean += share * sums[next++];
+            }
+        }
     }
     return rows;
 }

@@ -14,6 +14,9 @@ public:
 
     Model(bool use_gpu, gpu::Fallbacks& fallbacks) : use_gpu_{use_gpu}, fallbacks_{fallbacks} {}
 
+    /// If this is a pattern whose points are the middles of equal sectors from -180°, the points that are set from now
+    /// on stand for the means over such sectors.
+    void take_sectors_of(const Curve& curve);
     /// They are finite.
     void set_points(const Curve& curve);
     /// For each model, the intensity at a scale of 1 and with no background. Nothing once the deadline has passed.
@@ -30,7 +33,8 @@ private:
 
     bool use_gpu_;
     gpu::Fallbacks& fallbacks_;
-    std::vector<double> qx_;
+    std::vector<double> turns_rad_{0};  // from a point to the places whose mean it is
+    std::vector<double> qx_;            // of those places
     std::vector<double> qy_;
     Side cpu_{make_cpu_summer()};
     Side gpu_;
