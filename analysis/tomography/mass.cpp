@@ -46,6 +46,34 @@ double roughness_of(std::span<const double> profile) {
     return std::pow(1.48 * median(bends), 2) / 6;
 }
 
+/// The attenuation of the air beside the sample, in the mean of some projections. Air is at 0, or else is level and the
+/// same on both sides. A twentieth of the sample's mean at an edge changes its densities by about 1%.
+std::optional<double> air_in(const Sinogram& sinogram, size_t first, size_t end, std::span<const float> weights) {
+    std::vector<double> profile(sinogram.width);
+    for (size_t index = first; index < end; ++index) {
+        for (size_t i = 0; const float value : sinogram.projection(index))
+            profile[i++] += value / static_cast<double>(end - first);
+    }
+    const size_t rim = std::max<size_t>(profile.size() / 128, 2);
+    std::vector<double> rims, within;
+    for (const float weight : {weights.front(), weights.back()}) {
+        if (weight > 0.25) {
+            rims.push_back(mean_of(std::span{profile}.first(rim)));
+            within.push_back(mean_of(std::span{profile}.subspan(rim, 4 * rim)));
+        }
+        std::ranges::reverse(profile);
+    }
+    const double air = mean_of(rims);
+    const double noise = 4 * std::sqrt(roughness_of(profile) / static_cast<double>(rim));
+    const double sample = std::abs(mean_of(profile) - air);
+    const auto all_near = [&](const std::vector<double>& values, double level) {
+        return std::ranges::all_of(values,
+                                   [&](double value) { return std::abs(value - level) <= 0.05 * sample + noise; });
+    };
+    if (all_near(rims, air) && all_near(within, air)) return std::abs(air) > noise ? air : 0;
+    return all_near(rims, 0) ? std::optional{0.0} : std::nullopt;
+}
+
 }  // namespace
 
 double guess_axis(const Sinogram& sinogram) {
@@ -95,6 +123,25 @@ std::optional<Estimate> axis_by_mass(const Sinogram& sinogram, double near_px) {
     return Estimate{static_cast<double>(centre) + moment.value / mass,
                     (moment.variance + roughness * leverage + tilt * tilt / 4) / (mass * mass) +
                         std::pow(unseen_error * sinogram.width, 2)};
+}
+
+bool level_to_air(Sinogram& sinogram, std::span<const float> weights) {
+    // If the edges are never brighter than this, they may as well lie in a wide bath as in a weaker beam.
+    constexpr double most_lost = 0.1;
+    const size_t count = sinogram.size();
+    const size_t parts = std::min<size_t>(count, 16);
+    if (sinogram.width < 10 || !air_in(sinogram, 0, count, weights)) return false;
+    std::vector<double> levels;
+    for (size_t part = 1; part <= parts; ++part) {
+        const std::optional<double> air = air_in(sinogram, levels.size(), part * count / parts, weights);
+        if (!air) return false;
+        levels.resize(part * count / parts, *air);
+    }
+    if (std::ranges::min(levels) > most_lost) return false;
+    for (size_t index = 0; index < count; ++index) {
+        for (float& value : sinogram.projection(index)) value -= static_cast<float>(levels[index]);
+    }
+    return true;
 }
 
 }  // namespace beambroker::tomography

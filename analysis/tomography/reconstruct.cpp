@@ -76,10 +76,20 @@ void fill_in(Reconstruction& out, const ScanRows& scan, const Settings& settings
         const Recipe recipe{sinogram.width, sinogram.angles_rad, axis.column_px, settings.filter, size};
         size = report.size = recipe.size;
         if (out.slices.empty()) report.covered_deg = recipe.covered_deg;
+        if (!level_to_air(sinogram, recipe.weights) && report.relative.empty()) {
+            report.relative = fmt::format(
+                "row {} does not fall to air at its edges, so the sample is wider than the view or the beam is unlike "
+                "that of the flats",
+                scan.rows()[out.slices.size()]);
+        }
         out.slices.push_back(
             {scan.rows()[out.slices.size()], recipe.size, std::vector<float>(size_t{recipe.size} * recipe.size)});
         gridder.reconstruct(recipe, sinogram.values, out.slices.back().values);
     }
+    if (settings.input == Input::intensity && report.darks == 0 && !settings.dark)
+        report.relative = "there are no darks, so the camera's offset is not known";
+    if (report.covered_deg < 179)
+        report.relative = fmt::format("the projections cover only {:.1f} of 180 degrees", report.covered_deg);
 }
 
 }  // namespace
@@ -94,6 +104,7 @@ Reconstruction reconstruct(const ScanRows& scan, const Settings& settings, Purpo
         fill_in(out, scan, settings, purpose, gridder, given_up);
     } catch (const std::exception& error) {
         out.report.absent = error.what();
+        out.report.relative.clear();
         out.slices.clear();
     }
     return out;

@@ -23,7 +23,7 @@ struct Axis {
     AxisSource source = AxisSource::given;
 };
 
-/// Attenuation per pixel, [y, x], with the axis at (size / 2, size / 2).
+/// Attenuation per pixel unless the report says otherwise, [y, x], with the axis at (size / 2, size / 2).
 struct Slice {
     uint32_t row = 0;
     uint32_t size = 0;
@@ -38,8 +38,9 @@ struct Report {
     double covered_deg = 0;  ///< of the half turn that a slice needs
     double turned_deg = 0;   ///< of a whole turn
     std::optional<Axis> axis;
-    uint32_t size = 0;   ///< of the slices
-    std::string absent;  ///< why there are none
+    uint32_t size = 0;     ///< of the slices
+    std::string absent;    ///< why there are none
+    std::string relative;  ///< why their values are not attenuation
     uint64_t reconstructions = 0;
     double seconds = 0;  ///< that the last one took
     bool on_gpu = false;

@@ -32,7 +32,10 @@ std::vector<SeriesResult> results_of(Reconstruction made) {
     const size_t size = made.report.size;
     const size_t further = made.slices.size() - 1;
     std::vector<SeriesResult> results;
-    results.push_back({"/entry/tomography/slice", "1/pixel", {size, size}, std::move(made.slices.front().values)});
+    const std::string& relative = made.report.relative;
+    const char* unit = relative.empty() ? "1/pixel" : "arbitrary";
+    if (!relative.empty()) results.push_back(Result::text("/entry/tomography/relative", relative));
+    results.push_back({"/entry/tomography/slice", unit, {size, size}, std::move(made.slices.front().values)});
     results.push_back(Result::number("/entry/tomography/row", rows.front()));
     results.push_back(
         Result::number("/entry/tomography/rotation_axis_px", made.report.axis.value().column_px, "pixel"));
@@ -43,7 +46,7 @@ std::vector<SeriesResult> results_of(Reconstruction made) {
     stack.reserve(further * size * size);
     for (Slice& slice : std::span{made.slices}.subspan(1))
         std::ranges::copy(std::exchange(slice.values, {}), std::back_inserter(stack));
-    results.push_back({"/entry/tomography/slices", "1/pixel", {further, size, size}, std::move(stack)});
+    results.push_back({"/entry/tomography/slices", unit, {further, size, size}, std::move(stack)});
     results.push_back(Result::list("/entry/tomography/rows", std::vector<double>(rows.begin() + 1, rows.end())));
     return results;
 }
@@ -210,7 +213,6 @@ void SliceAnalysis::describe(SeriesReport& report) const {
 }
 
 std::vector<std::string> SliceAnalysis::warnings() const {
-    const Settings& settings = plan_->settings<Settings>();
     std::vector<std::string> warnings;
     if (without_angle_ > 0) {
         warnings.push_back(fmt::format(
@@ -228,18 +230,8 @@ std::vector<std::string> SliceAnalysis::warnings() const {
         warnings.push_back(
             fmt::format("{} frames are not in the slices: {}", lacking_.size(), failure_.empty() ? why : failure_));
     }
-    if (!report_.absent.empty()) {
-        warnings.push_back("there are no slices: " + report_.absent);
-        return warnings;
-    }
-    if (report_.covered_deg < 179) {
-        warnings.push_back(
-            fmt::format("the projections cover only {:.1f} of 180 degrees, so the slices have streaks and low values",
-                        report_.covered_deg));
-    }
-    if (settings.input == Input::intensity && report_.darks == 0 && !settings.dark) {
-        warnings.emplace_back("there are no darks, so the camera's offset is taken to be 0");
-    }
+    if (!report_.absent.empty()) warnings.push_back("there are no slices: " + report_.absent);
+    if (!report_.relative.empty()) warnings.push_back("the slices have only relative values: " + report_.relative);
     return warnings;
 }
 

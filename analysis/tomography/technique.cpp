@@ -20,6 +20,7 @@ Json to_json(const Report& report) {
             {"axis_source", axis ? Json(sources.at(static_cast<size_t>(axis->source))) : Json{}},
             {"size_px", report.absent.empty() ? Json(report.size) : Json{}},
             {"absent", report.absent.empty() ? Json{} : Json(valid_utf8(report.absent))},
+            {"relative", report.relative.empty() ? Json{} : Json(report.relative)},
             {"reconstructions", report.reconstructions},
             {"time_s", report.seconds},
             {"on_gpu", report.on_gpu}};

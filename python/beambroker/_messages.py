@@ -59,13 +59,14 @@ class Frame(Message):
 
 
 class Slice(Record):
-    """A tomographic slice, [y, x], in attenuation per pixel."""
+    """A tomographic slice, [y, x], in attenuation per pixel unless `relative` says why not."""
 
     data: npt.NDArray[np.float32]
     row: int
     binning: int
     projections: int
     rotation_axis_px: float | None
+    relative: str | None
 
     _shown = ("row", "projections", "rotation_axis_px")
 

@@ -15,18 +15,19 @@ DISCS = [(-25, 14, 13, 0.02), (22, 20, 10, 0.035), (4, -28, 15, 0.01)]
 DARKS, FLATS = 2, 3
 
 
-def scan(angles_deg, axis, rows=3, dtype="uint16"):
+def scan(angles_deg, axis, rows=3, dtype="uint16", discs=DISCS, beam=1):
     """Darks, flats and projections. Row r has r + 1 times half the densities, so the middle one has them as given."""
     columns = (np.arange(4 * WIDTH) + 0.5) / 4 - 0.5 - axis
     angles = np.radians(angles_deg)[:, None]
     depth = sum(
         2 * density * np.sqrt(np.maximum(radius**2 - (columns - x * np.cos(angles) - y * np.sin(angles)) ** 2, 0))
-        for x, y, radius, density in DISCS
+        for x, y, radius, density in discs
     ).reshape(len(angles), 1, WIDTH, 4).mean(axis=3) * ((np.arange(rows)[:, None] + 1) / 2)
     random = np.random.default_rng(0)
     dark = random.uniform(90, 110, (rows, WIDTH)).round()
     flat = random.uniform(30000, 50000, (rows, WIDTH))
-    frames = np.concatenate([[dark] * DARKS, [dark + flat] * FLATS, dark + flat * np.exp(-depth)])
+    light = flat * np.reshape(beam, (-1, 1, 1)) * np.exp(-depth)
+    frames = np.concatenate([[dark] * DARKS, [dark + flat] * FLATS, dark + light])
     return frames.round().astype(dtype) if dtype != "float32" else frames.astype(dtype)
 
 
@@ -78,6 +79,43 @@ def test_discs_come_back_with_their_densities_and_the_axis_is_found(start_daemon
     report = verdict["tomography"]
     assert [report[key] for key in ("darks", "flats", "projections", "axis_source")] == [DARKS, FLATS, count, "found"]
     assert not [warning for warning in verdict["warnings"] if "slices" in warning]
+
+
+@pytest.mark.parametrize(("range_deg", "axis"), [(180, 63.5), (360, 25)])
+def test_a_beam_that_fades_leaves_the_densities_as_they_are(start_daemon, range_deg, axis):
+    frames = scan(np.arange(range_deg), axis, beam=np.linspace(1, 0.7, range_deg))
+    verdict = stream(start_daemon(ON), frames, range_deg, range_deg, tomography={"rotation_axis_px": axis})
+    assert_discs(results(verdict)["slice"])
+    assert verdict["tomography"]["relative"] is None
+    with h5py.File(verdict["master_file"]) as master:
+        assert master["entry/tomography/slice"].attrs["units"] == "1/pixel"
+
+
+@pytest.mark.parametrize(
+    ("around", "range_deg", "darks", "why"),
+    [
+        ((0, 0, 90, 0.002), 180, DARKS, "does not fall to air"),
+        ((0, 0, 2000, 0.0002), 180, DARKS, "does not fall to air"),
+        ((30, 0, 50, 0.004), 180, DARKS, "does not fall to air"),
+        ((0, 0, 50, 0.004), 150, DARKS, "cover only 150.0 of 180 degrees"),
+        ((0, 0, 50, 0.004), 180, 0, "there are no darks"),
+    ],
+    ids=["wide", "bath", "at_some_angles", "wedge", "no_darks"],
+)
+def test_a_slice_whose_densities_cannot_be_known_is_not_given_as_attenuation(
+    start_daemon, around, range_deg, darks, why
+):
+    daemon = start_daemon(ON | {"analysis.tomography": {"rotation_axis_px": 63.5, "further_rows": [0]}})
+    preview = daemon.subscribe("preview")
+    daemon.do("prepare", tomography=plan(range_deg, range_deg) | {"darks": darks})
+    daemon.send(*images("array-1.0", scan(np.arange(range_deg), 63.5, discs=[*DISCS, around])[DARKS - darks :]))
+    verdict = daemon.verdict()
+    with h5py.File(verdict["master_file"]) as master:
+        assert [master["entry/tomography"][name].attrs["units"] for name in ("slice", "slices")] == ["arbitrary"] * 2
+    assert why in results(verdict)["relative"].decode()
+    assert why in verdict["tomography"]["relative"]
+    assert why in preview.until_end()[-1]["slice"]["relative"]
+    assert why in " ".join(verdict["warnings"])
 
 
 def test_a_lost_projection_shifts_no_other_angle(start_daemon):
@@ -210,6 +248,7 @@ def test_the_real_tooth_gives_its_axis_and_the_slice_of_a_plain_back_projection(
     found = results(verdict)
     print(verdict["tomography"])
     assert found["rotation_axis_px"] == pytest.approx(296.1, abs=0.5)
+    assert "relative" not in found
 
     with h5py.File(path) as file:
         dark, flat = (file["exchange"][name][:, 1].mean(axis=0) for name in ("data_dark", "data_white"))

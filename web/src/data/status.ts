@@ -100,6 +100,7 @@ export interface Tomography {
   rotation_axis_px: number | null;
   axis_source: string | null;
   absent: string | null;
+  relative: string | null;
 }
 
 export interface Series {

@@ -33,7 +33,8 @@ export class SlicePanel implements Panel {
       this.raster = slice ? { x: 0, y: 0, binning: slice.binning, data: slice.data } : null;
       if (slice) this.viewer.view.setImage([slice.data.columns * slice.binning, slice.data.rows * slice.binning]);
       this.viewer.show(this.raster ? [this.raster] : []);
-      fill(this.card.note, slice ? `row ${slice.row}, in attenuation per pixel` : null);
+      const unit = slice?.relative ? "relative values" : "attenuation per pixel";
+      fill(this.card.note, slice ? `row ${slice.row}, in ${unit}` : null);
     }
     const source = slice ?? report;
     if (!source) return this.part.exists;
@@ -44,6 +45,7 @@ export class SlicePanel implements Panel {
       ["Darks", count(source.darks)],
       ["Flats", count(source.flats)],
       ["Rotation axis", axis === null ? null : `${fixed(axis, 2)} px, ${source.axis_source ?? ""}`],
+      ["Only relative", source.relative],
       [slice ? "No newer slice" : "No slice", report?.absent ?? null],
     ];
     fill(this.findings, facts(rows));
