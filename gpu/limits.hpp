@@ -5,7 +5,7 @@
 #include "core/bytes.hpp"
 #include "gpu/fallback.hpp"
 
-/// What the benchmark needs of CUDA without its headers. limits_cuda.cpp or limits_none.cpp supplies it.
+/// What the benchmark needs of CUDA without its headers. Only a build with CUDA defines it.
 namespace beambroker::gpu {
 
 SharedBytes pinned_copy(ByteSpan bytes);

@@ -34,7 +34,7 @@ private:
 };
 
 std::unique_ptr<FrameCorrector> make_cpu_frame_corrector(ModelPtr model);
-/// With a stream of its own, on the thread's device. It and its members throw gpu::Error.
+/// Only with CUDA. With a stream of its own, on the thread's device. It and its members throw gpu::Error.
 std::unique_ptr<FrameCorrector> make_gpu_frame_corrector(const ModelPtr& model, gpu::Fallbacks& fallbacks);
 
 }  // namespace beambroker::ncs

@@ -52,7 +52,8 @@ EngineMeasurement measure(const Workload& workload, const std::vector<Frame>& fr
             }
         }
         together.arrive_and_wait();  // freeing device memory would hold up those still being timed
-        if (worker == 0 && use_gpu) total.device_MB = static_cast<double>(gpu::device_bytes_in_use()) / 1e6;
+        if (worker == 0 && use_gpu)
+            total.device_MB = static_cast<double>(gpu::only_with_cuda([] { return gpu::device_bytes_in_use(); })) / 1e6;
         together.arrive_and_wait();
     });
     return total;
@@ -70,7 +71,8 @@ double uploads_per_second(std::span<const ByteSpan> chunks, const Compute& compu
         const WorkerPlace& place = compute.places[worker];
         if (&*std::ranges::find(compute.places, place.gpu, &WorkerPlace::gpu) != &place) return;
         move_thread_to(place);
-        rates[worker] = gpu::uploads_per_second(chunks, workers_on_card_of(worker, compute), seconds, fallbacks);
+        rates[worker] = gpu::only_with_cuda(
+            [&] { return gpu::uploads_per_second(chunks, workers_on_card_of(worker, compute), seconds, fallbacks); });
     });
     return std::accumulate(rates.begin(), rates.end(), 0.0);
 }
@@ -85,7 +87,7 @@ void measure_engine(const char* part, const Workload& workload, const Compute& c
     std::vector<ByteSpan> chunks;
     for (Frame& frame : frames) {
         SharedBytes& chunk = frame.images.front().chunk;
-        if (compute.use_gpu) chunk = gpu::pinned_copy(chunk.view);
+        if (compute.use_gpu) chunk = gpu::only_with_cuda([&] { return gpu::pinned_copy(chunk.view); });
         chunks.push_back(chunk.view);
     }
     const EngineMeasurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks, context);

@@ -61,7 +61,8 @@ public:
         std::vector<std::unique_ptr<Search>> searches(workers);
         bench::in_parallel(workers, [&](size_t worker) {
             move_thread_to(compute.places[worker]);
-            searches[worker] = compute.use_gpu ? make_gpu_search(fallbacks, fft) : make_cpu_search();
+            searches[worker] = compute.use_gpu ? gpu::only_with_cuda([&] { return make_gpu_search(fallbacks, fft); })
+                                               : make_cpu_search();
             for (size_t id = 0; id < (compute.use_gpu ? lists_.size() : 0); ++id) index(id, *searches[worker]);
         });
         std::atomic<size_t> next = 0;

@@ -91,8 +91,9 @@ void measure_ncs(const bench::Context& context) {
         // The tolerances are those of the authors' C solver and of their GPU kernel.
         measure_corrector(context, "one core, 1e-5", *make_cpu_frame_corrector(model(1e-5)), input, expected);
         if (context.compute.use_gpu) {
-            measure_corrector(context, "GPU, 1e-4", *make_gpu_frame_corrector(model(1e-4), context.fallbacks), input,
-                              expected);
+            const auto on_gpu =
+                gpu::only_with_cuda([&] { return make_gpu_frame_corrector(model(1e-4), context.fallbacks); });
+            measure_corrector(context, "GPU, 1e-4", *on_gpu, input, expected);
         }
     }
 }

@@ -61,8 +61,8 @@ void measure_slices(const bench::Context& context) {
     if (!runs_on_device(fft)) {
         row.figure = milliseconds(sinogram.values, slice, false);
     } else {
-        const SharedBytes in = gpu::pinned_copy(bytes_of(sinogram.values));
-        const SharedBytes out = gpu::pinned_copy(bytes_of(slice));
+        const SharedBytes in = gpu::only_with_cuda([&] { return gpu::pinned_copy(bytes_of(sinogram.values)); });
+        const SharedBytes out = gpu::only_with_cuda([&] { return gpu::pinned_copy(bytes_of(slice)); });
         const std::span values{reinterpret_cast<const float*>(in.view.data()), sinogram.values.size()};
         // NOLINTNEXTLINE(*-const-cast): nothing else holds the copy
         const std::span pixels{reinterpret_cast<float*>(const_cast<uint8_t*>(out.view.data())), slice.size()};

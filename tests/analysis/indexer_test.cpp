@@ -17,7 +17,8 @@ struct ListIndexer {
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     std::unique_ptr<indexing::Search> search =
-        engines_on_gpu() ? indexing::make_gpu_search(fallbacks, FftBackend::cufft) : indexing::make_cpu_search();
+        engines_on_gpu() ? gpu::only_with_cuda([&] { return indexing::make_gpu_search(fallbacks, FftBackend::cufft); })
+                         : indexing::make_cpu_search();
     IndexSettings settings = settings_with({with_indexing})->analysis.get<IndexSettings>();
 
     Answer index(const std::vector<Vec3>& spots, const std::optional<UnitCell>& cell) {

@@ -106,7 +106,9 @@ inline ncs::CorrectedFrame corrected(const ncs::ModelPtr& model, std::span<const
     gpu::Fallbacks fallbacks{problems};
     const bool on_gpu = engines_on_gpu() && model->fits_gpu();
     ncs::CorrectedFrame frame;
-    (on_gpu ? make_gpu_frame_corrector(model, fallbacks) : make_cpu_frame_corrector(model))->correct(adu, frame);
+    const auto corrector = on_gpu ? gpu::only_with_cuda([&] { return make_gpu_frame_corrector(model, fallbacks); })
+                                  : make_cpu_frame_corrector(model);
+    corrector->correct(adu, frame);
     return frame;
 }
 

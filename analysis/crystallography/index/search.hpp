@@ -100,7 +100,7 @@ std::unique_ptr<Search> make_cpu_search();
 
 /// A request that fails on the device is answered by the CPU. `fft` is asked when the first transform is needed.
 std::unique_ptr<Search> make_gpu_search(const gpu::Stream& stream, std::function<FftBackend()> fft);
-/// With a stream of its own, on the thread's device. Throws gpu::Error.
+/// Only with CUDA. With a stream of its own, on the thread's device. Throws gpu::Error.
 std::unique_ptr<Search> make_gpu_search(gpu::Fallbacks& fallbacks, FftBackend fft);
 
 /// Fills in the best direction of each tile. `spots` has three quantised components for each.

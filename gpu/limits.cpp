@@ -1,8 +1,9 @@
+#include "gpu/limits.hpp"
+
 #include <algorithm>
 #include <deque>
 
 #include "core/time.hpp"
-#include "gpu/limits.hpp"
 #include "gpu/memory.hpp"
 
 namespace beambroker::gpu {
