@@ -3,7 +3,6 @@
 
 #include "analysis/backend.hpp"
 #include "gpu/decoder.hpp"
-#include "gpu/graph.hpp"
 
 namespace beambroker {
 namespace {

@@ -1,6 +1,5 @@
 #include "core/bitshuffle.hpp"
 #include "gpu/bslz4.hpp"
-#include "gpu/check.hpp"
 #include "gpu/lz4.cuh"
 
 namespace beambroker::gpu {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <stdexcept>
 #include <string>
 
+#include "core/lazy.hpp"
 #include "core/non_copyable.hpp"
 
 /// What the rest of the program needs of CUDA without its headers. device_cuda.cpp or device_none.cpp supplies it.
@@ -64,5 +66,18 @@ bool discharge_error();
 
 /// Fails as a real failure does: it leaves a CUDA error pending, and throws.
 [[noreturn]] void provoke_error();
+
+/// An immutable table with one copy on each device, made when a stream there first needs it.
+template <class T>
+class PerDevice {
+public:
+    template <class Stream, class Build>
+    const T& get(const Stream& stream, const Build& build) const {
+        return copies_.at(static_cast<size_t>(stream.device())).get(build);
+    }
+
+private:
+    std::array<Lazy<T>, most_devices> copies_;
+};
 
 }  // namespace beambroker::gpu

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "gpu/check.hpp"
 #include "gpu/device.hpp"
+#include "gpu/stream.hpp"
 
 namespace beambroker::gpu {
 namespace {

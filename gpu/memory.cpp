@@ -1,8 +1,6 @@
 #include "gpu/memory.hpp"
 
-#include "gpu/check.hpp"
 #include "gpu/fallback.hpp"
-#include "gpu/graph.hpp"
 
 namespace beambroker::gpu {
 

@@ -1,14 +1,26 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
 
 #include <cuda_runtime_api.h>
 
 #include "core/non_copyable.hpp"
+#include "gpu/device.hpp"
 
+/// Queueing work on a device.
 namespace beambroker::gpu {
 
-class Fallbacks;
+inline void check(cudaError_t status, const char* action) {
+    if (status != cudaSuccess) throw Error{std::string{action} + ": " + cudaGetErrorString(status)};
+}
+
+/// Follows every kernel launch. It only looks: discharging an error is the fallback helper's job.
+inline void check_launch(const char* kernel) {
+    check(cudaPeekAtLastError(), kernel);
+}
 
 /// A worker's queue of work for the device that its thread has selected.
 class Stream : NonCopyable {
@@ -47,5 +59,21 @@ public:
 private:
     cudaEvent_t event_ = nullptr;
 };
+
+/// Work that is queued once, and can then be queued again with one call. With small frames, the calls into the driver
+/// would take longer than the kernels.
+class Graph {
+public:
+    /// Records what `queue` puts on the stream, without running it. It must neither wait nor allocate.
+    Graph(const Stream& stream, const std::function<void()>& queue);
+
+    void launch(const Stream& stream) const;
+
+private:
+    std::shared_ptr<CUgraphExec_st> graph_;
+};
+
+/// cudaDeviceSynchronize, which would be an error while any thread records a graph, and so waits for that to end.
+cudaError_t wait_for_device();
 
 }  // namespace beambroker::gpu

@@ -3,7 +3,6 @@
 #include "analysis/azint/azint.hpp"
 #include "analysis/azint/device_map.cuh"
 #include "analysis/azint/scatter_gpu.cuh"
-#include "gpu/check.hpp"
 
 namespace beambroker {
 namespace {

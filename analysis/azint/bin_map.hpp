@@ -6,7 +6,6 @@
 #include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
-#include "gpu/per_device.hpp"
 
 namespace beambroker::azint {
 

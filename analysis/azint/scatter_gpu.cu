@@ -1,5 +1,4 @@
 #include "analysis/azint/scatter_gpu.cuh"
-#include "gpu/check.hpp"
 
 namespace beambroker::azint {
 namespace {

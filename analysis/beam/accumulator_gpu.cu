@@ -1,8 +1,6 @@
 #include "analysis/beam/accumulator.hpp"
 #include "analysis/beam/standing_out.hpp"
-#include "gpu/check.hpp"
 #include "gpu/fallback.hpp"
-#include "gpu/graph.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 

@@ -1,5 +1,4 @@
 #include "analysis/nufft/device.cuh"
-#include "gpu/check.hpp"
 
 namespace beambroker::nufft {
 namespace {

@@ -1,7 +1,6 @@
 #include "analysis/nufft/device.cuh"
 #include "analysis/nufft/engine.hpp"
 #include "analysis/nufft/workspace.hpp"
-#include "gpu/check.hpp"
 
 namespace beambroker::nufft {
 namespace {

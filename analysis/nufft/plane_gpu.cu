@@ -1,7 +1,6 @@
 #include <cuda_pipeline_primitives.h>
 
 #include "analysis/nufft/device.cuh"
-#include "gpu/check.hpp"
 
 namespace beambroker::nufft {
 namespace {

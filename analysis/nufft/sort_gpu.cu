@@ -2,7 +2,6 @@
 
 #include "analysis/nufft/device.cuh"
 #include "analysis/nufft/engine.hpp"
-#include "gpu/check.hpp"
 
 namespace beambroker::nufft {
 namespace {

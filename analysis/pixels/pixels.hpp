@@ -4,7 +4,6 @@
 
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
-#include "gpu/per_device.hpp"
 
 namespace beambroker {
 

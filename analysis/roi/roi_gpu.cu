@@ -1,7 +1,6 @@
 #include <cub/block/block_reduce.cuh>
 
 #include "analysis/roi/roi.hpp"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 

@@ -1,5 +1,4 @@
 #include "analysis/scmos/frame_corrector.hpp"
-#include "gpu/graph.hpp"
 #include "gpu/memory.hpp"
 
 namespace beambroker::ncs {

@@ -10,7 +10,7 @@
 #include "core/lazy.hpp"
 #include "core/non_copyable.hpp"
 #include "core/series.hpp"
-#include "gpu/per_device.hpp"
+#include "gpu/device.hpp"
 
 /// NCS, the noise correction for sCMOS cameras. docs/explanation/ncs.md has the method.
 namespace beambroker::ncs {

@@ -1,6 +1,5 @@
 #include "analysis/scmos/hartley.cuh"
 #include "analysis/scmos/problem.hpp"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 

@@ -1,7 +1,6 @@
 #include "analysis/float_pixels.hpp"
 #include "analysis/scmos/ncs.hpp"
 #include "analysis/scmos/stage.hpp"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 

@@ -1,6 +1,5 @@
 #include "analysis/spots/ring_test.hpp"
 #include "analysis/spots/strong_pixels.cuh"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 
 namespace beambroker {

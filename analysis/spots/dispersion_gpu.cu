@@ -2,7 +2,6 @@
 
 #include "analysis/spots/dispersion.hpp"
 #include "analysis/spots/strong_pixels.cuh"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 
 namespace beambroker {

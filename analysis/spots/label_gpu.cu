@@ -1,5 +1,4 @@
 #include "analysis/spots/strong_pixels.cuh"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 
 /// Labelling is a union-find over the list of strong pixels. In each kernel a thread owns one pixel at a time.

@@ -1,6 +1,5 @@
 #include "analysis/nufft/nufft.hpp"
 #include "analysis/tomography/gridder.hpp"
-#include "gpu/check.hpp"
 #include "gpu/fft/fft.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"

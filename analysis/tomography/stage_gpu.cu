@@ -1,6 +1,5 @@
 #include "analysis/float_pixels.hpp"
 #include "analysis/tomography/stage.hpp"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 

@@ -2,9 +2,9 @@
 #include <functional>
 #include <string>
 
-#include "gpu/check.hpp"
 #include "gpu/fft/module.hpp"
 #include "gpu/fft/vkfft.hpp"
+#include "gpu/stream.hpp"
 
 namespace beambroker::fft {
 namespace {

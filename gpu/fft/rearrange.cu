@@ -2,7 +2,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "gpu/check.hpp"
 #include "gpu/fft/rearrange.hpp"
 #include "gpu/kernel.cuh"
 

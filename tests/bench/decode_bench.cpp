@@ -7,7 +7,6 @@
 
 #include "app/simulator/standard_frames.hpp"
 #include "gpu/bslz4.hpp"
-#include "gpu/check.hpp"
 #include "gpu/fallback.hpp"
 #include "gpu/memory.hpp"
 

@@ -1,4 +1,3 @@
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 #include "tests/example_technique/bright.hpp"

@@ -1,7 +1,6 @@
 #include <optional>
 
 #include "analysis/crystallography/index/index_engine.hpp"
-#include "gpu/check.hpp"
 #include "gpu/fallback.hpp"
 #include "gpu/fft/fft.hpp"
 #include "gpu/kernel.cuh"

@@ -3,7 +3,6 @@
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/crystallography/integrate/integrate.hpp"
 #include "analysis/crystallography/integrate/regions.hpp"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 

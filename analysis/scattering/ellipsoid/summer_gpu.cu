@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "analysis/scattering/ellipsoid/summer.hpp"
-#include "gpu/check.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 
