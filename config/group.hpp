@@ -8,7 +8,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "core/pixel_map.hpp"
+#include "core/pixels.hpp"
 
 namespace beambroker {
 

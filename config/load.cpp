@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "config/schema.hpp"
-#include "core/checksum.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"

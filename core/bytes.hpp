@@ -94,4 +94,7 @@ T value_of_bytes(ByteSpan bytes) {
     return std::bit_cast<T>(copy);
 }
 
+/// XXH3 with 64 bits. Journals store it, so it must not change.
+uint64_t checksum_of(ByteSpan bytes);
+
 }  // namespace beambroker

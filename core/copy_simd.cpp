@@ -1,5 +1,3 @@
-#include "core/copy_simd.hpp"
-
 #include <algorithm>
 
 #include "core/simd.hpp"

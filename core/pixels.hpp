@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/host_device.hpp"
 
@@ -67,5 +70,15 @@ struct PixelRange {
         return static_cast<Bits>(bits - static_cast<Bits>(low)) <= static_cast<Bits>(high - low);
     }
 };
+
+/// A number for each pixel, from a file: a mask, a dark image or a flat field.
+struct PixelMap {
+    std::string source;  ///< as the settings name it
+    uint32_t width = 0;
+    uint32_t height = 0;
+    std::vector<float> values;  ///< [y, x]
+};
+
+using PixelMapPtr = std::shared_ptr<const PixelMap>;
 
 }  // namespace beambroker

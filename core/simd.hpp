@@ -22,4 +22,8 @@ inline void prefetch_ahead(const void* place, size_t bytes = 2048) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + bytes));
 }
 
+/// For a copy that only a device will read. If `to` is at the start of a cache line, its old contents are not fetched
+/// and the new ones do not stay in the cache.
+void copy_past_cache(uint8_t* to, const uint8_t* from, size_t bytes);
+
 }  // namespace beambroker

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/copy_simd.hpp"
+#include "core/simd.hpp"
 #include "gpu/bslz4.hpp"
 #include "gpu/fallback.hpp"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/checksum.hpp"
 #include "core/text.hpp"
 #include "hdf5/filters.hpp"
 #include "writer/chunk_index.hpp"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/file.hpp"
-#include "core/periodic.hpp"
+#include "core/task_thread.hpp"
 
 namespace beambroker {
 

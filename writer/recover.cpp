@@ -5,7 +5,6 @@
 
 #include <unistd.h>
 
-#include "core/checksum.hpp"
 #include "core/error.hpp"
 #include "core/host.hpp"
 #include "core/log.hpp"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "core/periodic.hpp"
 #include "core/problems.hpp"
+#include "core/task_thread.hpp"
 #include "writer/series_paths.hpp"
 
 namespace beambroker {

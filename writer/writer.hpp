@@ -7,7 +7,6 @@
 
 #include "config/settings.hpp"
 #include "core/non_copyable.hpp"
-#include "core/periodic.hpp"
 #include "core/problems.hpp"
 #include "core/task_thread.hpp"
 #include "writer/aside_file.hpp"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/periodic.hpp"
+#include "core/task_thread.hpp"
 
 namespace beambroker::bench {
 

@@ -5,7 +5,6 @@
 #include "analysis/stage.hpp"
 #include "broker/cluster/network.hpp"
 #include "broker/daemon/peers.hpp"
-#include "core/pixel_map.hpp"
 #include "writer/part.hpp"
 
 /// What ranks say to each other. All run the same build, so none of it is a format that must last.

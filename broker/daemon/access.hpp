@@ -5,8 +5,8 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "core/periodic.hpp"
 #include "core/problems.hpp"
+#include "core/task_thread.hpp"
 
 namespace beambroker {
 

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "config/json_text.hpp"
-#include "core/checksum.hpp"
 #include "core/error.hpp"
 
 namespace beambroker {

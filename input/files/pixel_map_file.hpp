@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/pixel_map.hpp"
+#include "core/pixels.hpp"
 
 namespace beambroker {
 

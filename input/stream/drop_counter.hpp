@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/non_copyable.hpp"
-#include "core/periodic.hpp"
 #include "core/problems.hpp"
+#include "core/task_thread.hpp"
 
 namespace beambroker {
 

@@ -1,6 +1,5 @@
 #include "input/stream/message.hpp"
 
-#include "core/checksum.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/stream/camera_reader.hpp"

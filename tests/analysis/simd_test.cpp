@@ -10,7 +10,6 @@
 #include "analysis/spots/dispersion_simd.hpp"
 #include "analysis/spots/ring_test_simd.hpp"
 #include "core/bitshuffle.hpp"
-#include "core/copy_simd.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 

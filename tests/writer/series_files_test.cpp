@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/checksum.hpp"
 #include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"

@@ -1,4 +1,4 @@
-#include "core/checksum.hpp"
+#include "core/bytes.hpp"
 
 #include <xxhash.h>
 
