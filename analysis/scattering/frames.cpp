@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/settings.hpp"
 #include "config/json_text.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -75,6 +76,21 @@ std::variant<Profile, FrameStatus> normalise(const Exposure& frame, const Axes& 
     append("az_int_");
     if (!axes.azimuth_deg.empty()) append("az_int_sectors_");
     return profile;
+}
+
+std::string recipe_of(const Plan& plan) {
+    const auto& saxs = plan.settings<Settings>();
+    constexpr std::array monitors{"", ", the monitor in the user data", ", the monitor from commands", ", the region "};
+    const BinSettings& bins = plan.settings<SharedSettings>().azint.binning;
+    return fmt::format(
+        "at {:.4g} A and {:.4g} mm, {} solid angle, polarisation factor {}{}{}, divided by the transmission{}{}{}, and "
+        "multiplied by {:.6g}",
+        plan.inputs.geometry.wavelength_A, 1e3 * plan.inputs.geometry.distance_m(),
+        bins.solid_angle ? "with" : "without",
+        bins.polarization_factor ? fmt::format("{:.4g}", *bins.polarization_factor) : "none",
+        bins.dark ? ", a dark" : "", bins.flat ? ", a flat" : "", saxs.by_exposure ? ", the exposure" : "",
+        monitors.at(static_cast<size_t>(saxs.monitor.source)),
+        saxs.monitor.source == MonitorSource::roi ? saxs.monitor.name : "", saxs.absolute_scale.value_or(1));
 }
 
 void FrameOrder::add(Exposure frame) {

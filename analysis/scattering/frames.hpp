@@ -3,8 +3,9 @@
 #include <map>
 #include <set>
 
-#include "analysis/scattering/axes.hpp"
+#include "analysis/plan.hpp"
 #include "analysis/scattering/monitor_log.hpp"
+#include "analysis/scattering/profile.hpp"
 
 namespace beambroker::saxs {
 
@@ -29,6 +30,9 @@ std::variant<double, FrameStatus> divisor_of(const Exposure& frame, const Monito
 
 /// The profile of an analysed frame on the series' axes, or why it has none.
 std::variant<Profile, FrameStatus> normalise(const Exposure& frame, const Axes& axes, const MonitorLog& commanded);
+
+/// In words, what was done to a series' counts, apart from what is the sample's own.
+std::string recipe_of(const Plan& plan);
 
 /// Puts results back in the order of their frames, and holds each until its monitor value is there. It has no thread.
 class FrameOrder {

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/json.hpp"
-#include "core/text.hpp"
 
 namespace beambroker::saxs {
 namespace {
@@ -78,7 +77,7 @@ Json to_json(const Analysis& analysis) {
 
 Json to_json(const Report& report) {
     return {{"role", report.is_buffer ? "buffer" : "sample"},
-            {"buffer", report.buffer.empty() ? Json{} : Json(valid_utf8(report.buffer))},
+            {"buffer", text_or_null(report.buffer)},
             {"unit", unit_of_intensity(report.absolute)},
             {"averaged", report.averaged},
             {"rejected", report.rejected},

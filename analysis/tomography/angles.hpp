@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <numbers>
 #include <span>
 #include <vector>
 
+/// What a scan's angles cover, and which of them are opposite.
 namespace beambroker::tomography {
 
 constexpr double half_turn = std::numbers::pi;
@@ -18,5 +20,25 @@ std::vector<double> angular_shares(std::span<const double> angles_rad, double pe
 
 /// The sum of those shares.
 double covered_rad(std::span<const double> angles_rad, double period);
+
+/// A projection, and what comes nearest to the view from the other side.
+struct Opposite {
+    size_t index = 0;
+    /// That view lies between these two, at `place` from 0 to 1.
+    size_t before = 0;
+    size_t after = 0;
+    double place = 0;
+    double short_rad = 0;  ///< by how much it is less than half a turn further
+};
+
+struct Opposites {
+    std::vector<Opposite> list;  ///< some dozens at most; the nearest to opposite first
+    bool exact = false;          ///< none is short of half a turn
+    bool all_round = false;      ///< they come from many directions
+};
+
+/// A scan of much more than half a turn has exact ones. One of about half a turn has only the projections at its two
+/// ends, and a shorter one has none.
+Opposites find_opposites(std::span<const double> angles_rad);
 
 }  // namespace beambroker::tomography

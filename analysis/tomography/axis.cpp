@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "analysis/tomography/mass.hpp"
-#include "analysis/tomography/opposites.hpp"
 #include "core/geometry.hpp"
 #include "core/median.hpp"
 

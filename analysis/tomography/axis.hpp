@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/tomography/opposites.hpp"
+#include "analysis/tomography/angles.hpp"
 #include "analysis/tomography/sinogram.hpp"
 
 namespace beambroker::tomography {

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "analysis/scattering/average.hpp"
+#include "analysis/scattering/profile.hpp"
 #include "input/curves/curve_file.hpp"
 #include "tests/support/catch.hpp"
 

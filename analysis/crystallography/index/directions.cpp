@@ -1,6 +1,6 @@
-#include "analysis/crystallography/index/directions.hpp"
-
 #include <array>
+
+#include "analysis/crystallography/index/search.hpp"
 
 namespace beambroker::indexing {
 namespace {

@@ -26,11 +26,9 @@ void append(std::vector<float>& numbers, const Lattice& lattice) {
 
 /// How far a spot's indices are from whole numbers, once it is turned by as much as the frame and the mosaic allow.
 Vec3 misfit_in_sweep(const Crystal& crystal, const Scan& scan, Vec3 spot) {
-    const Vec3 indices = crystal.lattice.indices_of(spot);
-    const Vec3 misfit = indices - indexing::nearest_whole(indices);
     const Vec3 motion = crystal.lattice.indices_of(cross(scan.axis, spot));
     const double reach = std::abs(scan.increment_rad) / 2 + 3 * crystal.mosaic.sigma_inv_A(length(spot)) / length(spot);
-    return misfit - std::clamp(dot(misfit, motion) / dot(motion, motion), -reach, reach) * motion;
+    return indexing::misfit_along(crystal.lattice.indices_of(spot), motion, reach);
 }
 
 std::vector<Observation> left_over(std::span<const Observation> spots, const std::vector<bool>& taken) {

@@ -58,12 +58,6 @@ void restrain_symmetry(const Lattice& reciprocal, const Bravais& bravais, Normal
     }
 }
 
-/// How far a spot's indices are from whole numbers, once it has moved by up to `reach` times `motion`.
-Vec3 misfit_along(Vec3 indices, Vec3 motion, double reach) {
-    const Vec3 misfit = indices - nearest_whole(indices);
-    return misfit - std::clamp(dot(misfit, motion) / dot(motion, motion), -reach, reach) * motion;
-}
-
 /// A spot that lies on one frame has that frame's middle for its angle.
 Vec3 misfit_within_frame(const Basis& basis, const Scan& scan, Vec3 spot) {
     const Vec3 motion = basis.lattice.indices_of(cross(scan.axis, spot));
@@ -302,6 +296,11 @@ std::vector<Vec3> Experiment::vectors_of(std::span<const Observation> spots) con
 bool is_thin(std::span<const Observation> spots) {
     const auto cut = std::ranges::count(spots, true, &Observation::cut);
     return static_cast<double>(cut) > cut_share_when_thin * static_cast<double>(spots.size());
+}
+
+Vec3 misfit_along(Vec3 indices, Vec3 motion, double reach) {
+    const Vec3 misfit = indices - nearest_whole(indices);
+    return misfit - std::clamp(dot(misfit, motion) / dot(motion, motion), -reach, reach) * motion;
 }
 
 Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray) {

@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include "analysis/scattering/results.hpp"
 #include "analysis/scattering/settings.hpp"
+#include "core/results.hpp"
 
 namespace beambroker::saxs {
 
@@ -43,6 +45,24 @@ private:
     Profile first_;
     Profile sums_;
     std::vector<double> weights_;
+};
+
+/// The places of a profile's values.
+struct Axes {
+    std::vector<double> q_inv_A;
+    std::vector<double> azimuth_deg;  ///< empty unless fits are in 2D
+
+    /// Without a profile it has no bins.
+    static Axes of(const ResultLayout& layout, bool oriented);
+
+    size_t bins() const { return q_inv_A.size(); }
+    size_t values() const { return bins() * (1 + azimuth_deg.size()); }
+    Curve curve_of(const Profile& profile) const;
+    Curve pattern_of(const Profile& profile) const;
+    /// The reverse. Bins that the curve lacks are empty. Throws if it has points that are not these bins.
+    Profile profile_of(const Curve& curve, const Curve& pattern) const;
+
+    bool operator==(const Axes&) const = default;
 };
 
 }  // namespace beambroker::saxs
