@@ -1,7 +1,6 @@
 #include "app/cli/job.hpp"
 
 #include "app/cli/terminal.hpp"
-#include "broker/cluster/launch.hpp"
 #include "broker/cluster/member.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "broker/cluster/transport.hpp"
@@ -68,5 +69,11 @@ private:
     std::promise<void> opened_;
     std::jthread thread_;
 };
+
+/// How many ranks mpirun or srun says it has started; nothing if neither started this process.
+std::optional<size_t> launched_ranks();
+
+/// Null unless this process is one of several ranks. Only then is MPI loaded, and it throws if that fails.
+std::unique_ptr<Network> join_launched_ranks();
 
 }  // namespace beambroker::ranks

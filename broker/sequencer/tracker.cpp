@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "broker/sequencer/losses.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/stream/camera_writer.hpp"
@@ -91,20 +90,12 @@ SeriesTracker::SeriesList::iterator SeriesTracker::find(const SeriesKey& key) {
     return std::ranges::find_if(open_, [&](const Series& series) { return series.header->key == key; });
 }
 
-bool SeriesTracker::was_closed(const SeriesKey& key) const {
-    return std::ranges::count(closed_, key, &Closed::key) > 0;
-}
-
-bool SeriesTracker::was_closed(const SeriesKey& key, const StartMarks& marks) const {
-    return std::ranges::any_of(closed_,
-                               [&](const Closed& series) { return series.key == key && series.marks == marks; });
-}
-
 // Senders with several outputs, and previews, repeat a start. So can one that begins again, which only a frame tells.
 void SeriesTracker::start(const HeaderPtr& header, Clock::time_point now) {
     const bool has_unique_id = !header->key.unique_id.empty();
     const StartMarks marks = StartMarks::of(*header);
-    const bool was_seen = has_unique_id && was_closed(header->key, marks);
+    const auto is_the_same = [&](const Closed& series) { return series.key == header->key && series.marks == marks; };
+    const bool was_seen = has_unique_id && std::ranges::any_of(closed_, is_the_same);
     if (const auto namesake = find(header->key); namesake != open_.end()) {
         if (was_seen || (has_unique_id && marks == namesake->marks)) {
             namesake->repeated_start = header;
@@ -179,7 +170,7 @@ void SeriesTracker::add(Frame frame, Clock::time_point now) {
     const auto series = find(frame.series);
     if (series == open_.end()) {
         // If the key is about to be used again, there is no telling which series the frame is of.
-        if (was_closed(frame.series)) {
+        if (std::ranges::count(closed_, frame.series, &Closed::key) > 0) {
             stray_(frame, "its series had closed");
         } else {
             last_without_start_ = frame.series;

@@ -8,26 +8,13 @@
 #include <optional>
 #include <string>
 
-#include "broker/sequencer/end_note.hpp"
 #include "broker/sequencer/start_marks.hpp"
+#include "broker/sequencer/tally.hpp"
 #include "core/byte_budget.hpp"
 #include "core/non_copyable.hpp"
-#include "core/range_set.hpp"
 #include "core/series.hpp"
 
 namespace beambroker {
-
-/// Which frames of a series came.
-struct Tally {
-    RangeSet arrived;
-    RangeSet usable;
-    bool ended = false;  ///< its end message came
-    bool aborted = false;
-    std::optional<uint64_t> count;  ///< of its frames, if only its end told it
-    std::vector<std::string> remarks;
-    std::string remark_if_short;  ///< for a series whose last frame is absent
-    std::shared_ptr<EndNote> end_note = std::make_shared<EndNote>();
-};
 
 /// Compresses the image anew, unless it is in that encoding. Throws if it cannot be decoded.
 void encode_as(EncodedImage& image, Encoding encoding);
@@ -65,16 +52,12 @@ public:
 
     SeriesTracker(Clock::duration grace, Open open, Stray stray, Input input)
         : grace_{grace}, open_sink_{std::move(open)}, stray_{std::move(stray)}, input_{input} {}
-    SeriesTracker(Clock::duration grace, Open open, Stray stray)
-        : SeriesTracker{grace, std::move(open), std::move(stray), Input{}} {}
 
     void start(const HeaderPtr& header, Clock::time_point now);
     void add(Frame frame, Clock::time_point now);
     /// False if the series is not open.
     bool hear_end(const End& end, Clock::time_point now, std::optional<uint64_t> count = std::nullopt);
-    bool end(const SeriesKey& key, Clock::time_point now, std::optional<uint64_t> count = std::nullopt) {
-        return hear_end({key}, now, count);
-    }
+    bool end(const SeriesKey& key, Clock::time_point now) { return hear_end({key}, now); }
     /// The series closes as after an end, but is not known to be whole.
     void expect_no_more(const SeriesKey& key, Clock::time_point now);
     /// Takes that back, unless the series was ended, aborted or followed by another.
@@ -140,8 +123,6 @@ private:
 
     void open(const HeaderPtr& header, Clock::time_point now);
     SeriesList::iterator find(const SeriesKey& key);
-    bool was_closed(const SeriesKey& key) const;
-    bool was_closed(const SeriesKey& key, const StartMarks& marks) const;
     static bool begins_again(const Series& series, const Frame& frame);
     bool has_too_many_open() const;
     void remember_early(EarlyEnd early);

@@ -1,6 +1,5 @@
 #include "broker/series/series_run.hpp"
 
-#include "broker/sequencer/losses.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "writer/series_writer.hpp"

@@ -62,7 +62,7 @@ struct CameraScene {
     Numbers strays;
     Clock::time_point now;
     SeriesTracker::Stray stray = [this](const Frame& lost, const std::string&) { strays.push_back(lost.id); };
-    SeriesTracker tracker{1s, [this](HeaderPtr& header) { return open(header); }, stray};
+    SeriesTracker tracker{1s, [this](HeaderPtr& header) { return open(header); }, stray, {}};
     CameraSeries cameras;
 };
 

@@ -37,7 +37,8 @@ struct Scene {
     Clock::time_point now;
     SeriesTracker tracker{1s,
                           [this](const HeaderPtr&) { return series.emplace_back(std::make_shared<RecordingSink>()); },
-                          [this](const Frame& frame, const std::string&) { strays.push_back(frame.id); }};
+                          [this](const Frame& frame, const std::string&) { strays.push_back(frame.id); },
+                          {}};
 
     void start(const SeriesKey& key, uint64_t frames) {
         SeriesHeader header = picture.header();
@@ -425,7 +426,8 @@ private:
                                openings.emplace_back(std::make_shared<Opening>())->header = *header;
                                return openings.back();
                            },
-                           [this](const Frame& frame, const std::string&) { strays_.push_back(frame); }};
+                           [this](const Frame& frame, const std::string&) { strays_.push_back(frame); },
+                           {}};
 };
 
 TEST_CASE("whatever comes and whenever, each frame goes to its one place, and each series closes on time") {
