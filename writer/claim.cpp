@@ -64,11 +64,6 @@ Claim claim_first_free(const SeriesPaths& wanted, uint64_t data_files) {
     }
 }
 
-SeriesPaths paths_for(const Path& data_directory, const std::string& wanted, const FileAccess& access) {
-    const SeriesName name = read_series_name(data_directory, wanted);
-    return {make_folders(data_directory, name, access), name.stem, access};
-}
-
 /// A full disk lets a file be created that it has no room for a byte of.
 void try_writing(const File& file) {
     file.write_at(0, Bytes(4096));
@@ -87,7 +82,7 @@ void check_writable(const Path& data_directory, const FileAccess& access) {
 
 Claim claim_name(const Path& data_directory, const std::string& wanted, uint64_t data_files, const FileAccess& access) {
     try {
-        return claim_first_free(paths_for(data_directory, wanted, access), data_files);
+        return claim_first_free(prepare_paths(data_directory, wanted, access), data_files);
     } catch (const Error& error) {
         make_directory(data_directory);
         Claim claim = claim_first_free({data_directory, safe_name(wanted), access}, data_files);
@@ -100,7 +95,7 @@ Claim claim_name(const Path& data_directory, const std::string& wanted, uint64_t
 Reservation::Reservation(const Path& data_directory, const std::string& wanted, uint64_t data_files,
                          const FileAccess& access) {
     with_context(fmt::format("the name \"{}\" cannot be used", printable(wanted)), [&] {
-        const SeriesPaths paths = paths_for(data_directory, wanted, access);
+        const SeriesPaths paths = prepare_paths(data_directory, wanted, access);
         master_ = paths.master();
         claim_ = try_claim(paths, data_files);
         if (claim_) return;

@@ -270,6 +270,14 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
             Bytes(absent_bytes, absent_bytes + H5Tget_size(type)), ragged};
 }
 
+void ResultsFile::write_and_measure(const std::function<void()>& write) {
+    const h5::Lock lock;
+    with_context(path_.string(), [&] {
+        write();
+        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
+    });
+}
+
 void ResultsFile::add(ResultPtr result) {
     batch_bytes_ += result->footprint();
     batch_.push_back(std::move(result));
@@ -278,11 +286,7 @@ void ResultsFile::add(ResultPtr result) {
 }
 
 void ResultsFile::add(std::span<const Reflection> reflections) {
-    const h5::Lock lock;
-    with_context(path_.string(), [&] {
-        this->reflections().append(reflections);
-        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
-    });
+    write_and_measure([&] { this->reflections().append(reflections); });
 }
 
 void ResultsFile::add(const SeriesResult& result) {
@@ -312,11 +316,7 @@ void ResultsFile::add(const SeriesResult& result) {
 void ResultsFile::amend(std::vector<ResultPtr> rows) {
     std::ranges::sort(rows, {},
                       [](const ResultPtr& row) { return std::pair{row->layout->settings_version, row->frame_id}; });
-    const h5::Lock lock;
-    with_context(path_.string(), [&] {
-        for_each_run(rows, [&](std::span<const ResultPtr> run) { write_columns(run); });
-        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
-    });
+    write_and_measure([&] { for_each_run(rows, [&](std::span<const ResultPtr> run) { write_columns(run); }); });
 }
 
 void ResultsFile::write_columns(std::span<const ResultPtr> run) {
@@ -357,11 +357,7 @@ void ResultsFile::flush(size_t kept) {
         batch_bytes_ += batch.back()->footprint();
         batch_.push_back(std::move(batch.back()));
     }
-    const h5::Lock lock;
-    with_context(path_.string(), [&] {
-        for_each_run(batch, [&](std::span<const ResultPtr> run) { write_run(run); });
-        h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
-    });
+    write_and_measure([&] { for_each_run(batch, [&](std::span<const ResultPtr> run) { write_run(run); }); });
 }
 
 void ResultsFile::mark(const std::vector<Range>& ranges, uint64_t rows, Outcome outcome) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -68,6 +69,7 @@ private:
     Dataset create(const std::string& path, hid_t type, const void* absent, const Column* column);
     ReflectionTable& reflections();
     void make_group_for(const std::string& path);
+    void write_and_measure(const std::function<void()>& write);
     /// Writes all of the batch but the `kept` latest frames.
     void flush(size_t kept);
     void write_run(std::span<const ResultPtr> run);

@@ -52,7 +52,8 @@ SeriesName read_series_name(const Path& data_directory, std::string_view wanted)
     return name;
 }
 
-Path make_folders(const Path& data_directory, const SeriesName& name, const FileAccess& access) {
+SeriesPaths prepare_paths(const Path& data_directory, std::string_view wanted, const FileAccess& access) {
+    const SeriesName name = read_series_name(data_directory, wanted);
     const auto resolve = [](const Path& path) {
         std::error_code error;
         Path real = std::filesystem::canonical(path, error);
@@ -67,7 +68,7 @@ Path make_folders(const Path& data_directory, const SeriesName& name, const File
             fail("{} is a link that leads out of the data directory", folder.string());
         }
     }
-    return folder;
+    return {folder, name.stem, access};
 }
 
 }  // namespace beambroker

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/file.hpp"
+#include "writer/series_paths.hpp"
 
 /// Names come from the network, and must never lead out of the data directory.
 namespace beambroker {
@@ -21,7 +21,7 @@ std::string_view without_file_ending(std::string_view name);
 /// Throws an Error with the reason if it is not safe. It does not look at the disk.
 SeriesName read_series_name(const Path& data_directory, std::string_view wanted);
 
-/// Makes the name's folders, where they are missing, and gives the last. Throws if one is a link that leads outside.
-Path make_folders(const Path& data_directory, const SeriesName& name, const FileAccess& access);
+/// Reads the name, and makes its folders where they are missing. It also throws if one is a link that leads outside.
+SeriesPaths prepare_paths(const Path& data_directory, std::string_view wanted, const FileAccess& access);
 
 }  // namespace beambroker
