@@ -5,7 +5,8 @@
 namespace beambroker::gpu {
 namespace {
 
-/// CUDA's rule holds for the whole process. Both recording and waiting are rare.
+/// CUDA's rule against waiting while a graph is recorded holds for the whole process. Both recording and waiting are
+/// rare.
 std::mutex& recording() {
     static std::mutex mutex;
     return mutex;

@@ -53,8 +53,8 @@ Refined at_best_origin(const Experiment& experiment, std::span<const Observation
 /// How far a spot's indices are from whole numbers, once it has moved by up to `reach` times `motion`.
 Vec3 misfit_along(Vec3 indices, Vec3 motion, double reach);
 
-/// The same, by as much as the crystal's mosaic allows: along
-/// its ray, since the middle of a still's reflection need not lie on the Ewald sphere.
+/// The same, by as much as the crystal's mosaic allows: along its ray, since the middle of a still's reflection need
+/// not lie on the Ewald sphere.
 Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray);
 
 /// The geometry in which a crystal's reflections are predicted.
