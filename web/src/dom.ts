@@ -79,6 +79,19 @@ export function table(heads: string[], rows: Child[][]): HTMLElement {
   return el("table", {}, el("thead", {}, row("th", heads)), el("tbody", {}, ...rows.map((cells) => row("td", cells))));
 }
 
+/** Gives a function that has `draw` called once, however often it is itself called before the next screen refresh. */
+export function oncePerRefresh(draw: () => void): () => void {
+  let waiting = false;
+  return () => {
+    if (waiting) return;
+    waiting = true;
+    requestAnimationFrame(() => {
+      waiting = false;
+      draw();
+    });
+  };
+}
+
 export function contextOf(canvas: HTMLCanvasElement): CanvasRenderingContext2D {
   const context = canvas.getContext("2d");
   if (!context) throw new Error("this browser has no 2D canvas");

@@ -21,6 +21,10 @@ export function fixed(value: Maybe, decimals: number): string {
   return known(value) ? value.toFixed(decimals) : none;
 }
 
+export function listed(values: number[], decimals: number): string {
+  return values.map((value) => fixed(value, decimals)).join(", ");
+}
+
 /** To some significant digits, with an exponent only where that is shorter. */
 export function brief(value: Maybe, digits = 3): string {
   if (!known(value)) return none;

@@ -1,4 +1,5 @@
 // Polls the daemon, and holds what it last said.
+import { oncePerRefresh } from "../dom";
 import { get } from "./api";
 import type { Live } from "./live";
 import type { Series, Settings, Status } from "./status";
@@ -47,9 +48,11 @@ export class Feed {
     () => this.changed(),
   );
 
+  /** Has the page drawn again. */
+  readonly changed = oncePerRefresh(() => this.draw());
+
   private quietSince = performance.now();
   private busy = false;
-  private drawing = false;
 
   constructor(private readonly draw: () => void) {}
 
@@ -86,16 +89,6 @@ export class Feed {
 
   hasColumn(name: string): boolean {
     return this.live?.columns.some((column) => column.name === name) ?? false;
-  }
-
-  /** Draws the page once, however often this is called before the next screen refresh. */
-  changed(): void {
-    if (this.drawing) return;
-    this.drawing = true;
-    requestAnimationFrame(() => {
-      this.drawing = false;
-      this.draw();
-    });
   }
 
   private tick(): void {

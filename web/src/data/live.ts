@@ -15,7 +15,6 @@ export interface LiveSeries {
   height: number;
   pixel_type: string;
   frames: number | null;
-  ended: boolean;
 }
 
 export interface Column {
@@ -26,7 +25,6 @@ export interface Column {
 
 export interface Live {
   instance: string | number;
-  token_needed: boolean;
   series: LiveSeries | null;
   columns: Column[];
   parts: Partial<Record<PartName, number | null>>;

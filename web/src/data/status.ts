@@ -95,7 +95,6 @@ export interface Tomography {
   darks: number;
   flats: number;
   projections: number;
-  covered_deg: number;
   turned_deg: number;
   rotation_axis_px: number | null;
   axis_source: string | null;

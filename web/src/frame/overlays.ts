@@ -34,13 +34,10 @@ export function drawSpots(context: Context, view: Viewport, frame: Frame): void 
       path.arc(x, y, radius, 0, 2 * Math.PI);
     } else {
       path.moveTo(x + radius, y);
-      for (const [u, v] of [
-        [0, 1],
-        [-1, 0],
-        [0, -1],
-        [1, 0],
-      ] as const)
-        path.lineTo(x + u * radius, y + v * radius);
+      path.lineTo(x, y + radius);
+      path.lineTo(x - radius, y);
+      path.lineTo(x, y - radius);
+      path.lineTo(x + radius, y);
     }
     if (view.scale >= 8) addCross(path, [x, y], 5);
   }
@@ -122,24 +119,14 @@ export function drawIceRings(context: Context, view: Viewport, geometry: Geometr
 /** A tomographic scan's row and rotation axis, for which the first pixel's centre is 0. */
 export function drawScan(context: Context, view: Viewport, row: number | null, axis: number | null): void {
   const [width, height] = view.image;
+  const drawLine = (mark: string, from: Pair, to: Pair): void => {
+    context.strokeStyle = colour(mark);
+    context.stroke(pathThrough(view, [from, to]));
+  };
   context.lineWidth = 1;
   context.setLineDash([6, 4]);
-  context.strokeStyle = colour("mark-spot");
-  if (row !== null)
-    context.stroke(
-      pathThrough(view, [
-        [0, row + 0.5],
-        [width, row + 0.5],
-      ]),
-    );
-  context.strokeStyle = colour("mark-ice");
-  if (axis !== null)
-    context.stroke(
-      pathThrough(view, [
-        [axis + 0.5, 0],
-        [axis + 0.5, height],
-      ]),
-    );
+  if (row !== null) drawLine("mark-spot", [0, row + 0.5], [width, row + 0.5]);
+  if (axis !== null) drawLine("mark-ice", [axis + 0.5, 0], [axis + 0.5, height]);
   context.setLineDash([]);
 }
 

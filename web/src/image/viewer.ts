@@ -1,6 +1,6 @@
 // An image that can be zoomed and dragged, with its colour bar.
 import type { Pair } from "../data/status";
-import { button, contextOf, el, fill } from "../dom";
+import { button, contextOf, el, fill, oncePerRefresh } from "../dom";
 import { brief } from "../format";
 import { ColourBar } from "./colour_bar";
 import type { Look } from "./colours";
@@ -33,6 +33,7 @@ export class Viewer {
   readonly screen: HTMLElement;
   readonly root: HTMLElement;
   readonly readout = el("div", { class: "readout" });
+  readonly redraw = oncePerRefresh(() => this.draw());
   tool: DragTool | null = null;
   showMask = true;
 
@@ -42,14 +43,13 @@ export class Viewer {
   private rasters: Raster[] = [];
   private pointer: Pair | null = null;
   private drag: { from: Pair; last: Pair; tool: DragTool | null } | null = null;
-  private drawing = false;
 
   constructor(
     label: string,
     preset: Preset,
     private readonly hooks: ViewerHooks,
   ) {
-    this.contrast = new Contrast(preset, () => this.redraw());
+    this.contrast = new Contrast(preset, this.redraw);
     this.canvas = el("canvas", { tabindex: "0", role: "img", "aria-label": label });
     const zoom = el(
       "div",
@@ -73,15 +73,6 @@ export class Viewer {
     if (rasters.length === this.rasters.length && rasters.every((raster, i) => raster === this.rasters[i])) return;
     this.rasters = rasters;
     this.redraw();
-  }
-
-  redraw(): void {
-    if (this.drawing) return;
-    this.drawing = true;
-    requestAnimationFrame(() => {
-      this.drawing = false;
-      this.draw();
-    });
   }
 
   private move(action: () => void): void {

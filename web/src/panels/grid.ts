@@ -5,7 +5,7 @@ import { at, type GridMap } from "../data/live";
 import { Part } from "../data/part";
 import type { Pair } from "../data/status";
 import { badge, type Child, el, fill, table } from "../dom";
-import { count, counted, fixed, words } from "../format";
+import { count, counted, fixed, listed, words } from "../format";
 import { packed } from "../image/colours";
 import { font } from "../theme";
 import { Card, type Panel } from "./card";
@@ -124,8 +124,8 @@ export class GridPanel implements Panel {
   private describe(column: number, row: number): string[] {
     if (!this.grid) return [];
     const score = at(this.grid.scores, row * this.grid.size[0] + column);
-    const position = positionOf(this.grid, [column, row]).map((value) => fixed(value, 1));
+    const position = listed(positionOf(this.grid, [column, row]), 1);
     const content = score < 0 ? (reasons[-score - 1] ?? "no score") : counted(score, "spot");
-    return [`cell ${column}, ${row}`, `${position.join(", ")} µm`, content];
+    return [`cell ${column}, ${row}`, `${position} µm`, content];
   }
 }

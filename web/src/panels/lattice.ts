@@ -3,7 +3,7 @@ import { Chart } from "../charts/chart";
 import type { Feed } from "../data/feed";
 import type { CellKey, Histogram, Statistics, Sweep } from "../data/status";
 import { el, facts, fill } from "../dom";
-import { brief, count, counted, fixed, measured, percent } from "../format";
+import { brief, count, counted, fixed, listed, measured, percent } from "../format";
 import { Card, type Panel } from "./card";
 
 const parameters: [CellKey, string, string][] = [
@@ -29,25 +29,13 @@ function sweepFacts(sweep: Sweep): HTMLElement {
   if (!sweep.cell) return el("p", { class: "muted" }, `No lattice: ${sweep.absent ?? "none was found"}`);
   return facts([
     ["Lattice", sweep.bravais],
-    [
-      "a, b, c",
-      `${sweep.cell
-        .slice(0, 3)
-        .map((value) => fixed(value, 2))
-        .join(", ")} Å`,
-    ],
-    [
-      "α, β, γ",
-      `${sweep.cell
-        .slice(3)
-        .map((value) => fixed(value, 2))
-        .join(", ")}°`,
-    ],
+    ["a, b, c", `${listed(sweep.cell.slice(0, 3), 2)} Å`],
+    ["α, β, γ", `${listed(sweep.cell.slice(3), 2)}°`],
     ["Spots indexed", percent(sweep.share)],
     ["Residual", `${fixed(sweep.residual_px, 2)} px`],
     ["Mosaicity", `${fixed(sweep.mosaicity_deg, 3)}°`],
     ["Distance", `${fixed(sweep.distance_mm, 2)} mm`],
-    ["Beam centre", sweep.beam_center_px && `${sweep.beam_center_px.map((value) => fixed(value, 1)).join(", ")} px`],
+    ["Beam centre", sweep.beam_center_px && `${listed(sweep.beam_center_px, 1)} px`],
   ]);
 }
 
