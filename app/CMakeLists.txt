@@ -3,16 +3,11 @@ folder_library(bb_bench FOLDERS bench USES bb_simulator bb_server bb_files bb_st
 optimise(2 bb_bench)
 target_link_libraries(bb_bench PRIVATE PkgConfig::httplib)
 
-folder_library(bb_cli FOLDERS cli USES bb_bench bb_cluster
-    EXCEPT cli/service_manager_systemd.cpp cli/service_manager_none.cpp)
+folder_library(bb_cli FOLDERS cli USES bb_bench bb_cluster)
 target_link_libraries(bb_cli PUBLIC CLI11::CLI11)
 optimise(1 bb_cli)
-if(WITH_SYSTEMD)
-    target_sources(bb_cli PRIVATE cli/service_manager_systemd.cpp)
-    target_link_libraries(bb_cli PRIVATE PkgConfig::systemd)
-else()
-    target_sources(bb_cli PRIVATE cli/service_manager_none.cpp)
-endif()
+target_compile_definitions(bb_cli PRIVATE BEAMBROKER_WITH_SYSTEMD=$<BOOL:${WITH_SYSTEMD}>)
+target_link_libraries(bb_cli PRIVATE $<$<BOOL:${WITH_SYSTEMD}>:PkgConfig::systemd>)
 
 # A technique's commands, scene and benchmarks, which may include that technique alone.
 file(GLOB tools CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */tools.hpp)

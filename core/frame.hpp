@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/bytes.hpp"
@@ -83,5 +84,8 @@ struct Frame {
 };
 
 using FramePtr = std::shared_ptr<const Frame>;
+
+/// The first bytes of each CBOR record in a file of messages that were kept aside.
+constexpr std::string_view kept_message_opening = "\xA3\x67message";
 
 }  // namespace beambroker

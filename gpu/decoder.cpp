@@ -14,14 +14,6 @@ size_t with_margin(size_t bytes) {
     return bytes + bytes / 2;
 }
 
-/// The old array goes first, to make room.
-template <class Array, class... Before>
-void make_room(Array& array, size_t needed, size_t size, const Before&... before) {
-    if (array.size() >= needed) return;
-    array = {};
-    array = Array{before..., size};
-}
-
 bool is_for_device(ByteSpan chunk, const ChunkFormat& format) {
     constexpr size_t block_size_at = 8;
     if (format.encoding != Encoding::bslz4 || chunk.size() < block_size_at + sizeof(uint32_t)) return false;

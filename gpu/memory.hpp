@@ -71,4 +71,12 @@ private:
     size_t size_ = 0;
 };
 
+/// An array with fewer than `needed` elements is made anew with `size`. The old one goes first, to make room.
+template <class Array, class... Before>
+void make_room(Array& array, size_t needed, size_t size, const Before&... before) {
+    if (array.size() >= needed) return;
+    array = {};
+    array = Array{before..., size};
+}
+
 }  // namespace beambroker::gpu

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/kept_messages.hpp"
+#include "core/frame.hpp"
 #include "core/text.hpp"
 #include "core/time.hpp"
 

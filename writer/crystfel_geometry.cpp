@@ -1,8 +1,8 @@
-#include "writer/crystfel_geometry.hpp"
-
 #include <algorithm>
 
 #include <fmt/core.h>
+
+#include "writer/master.hpp"
 
 namespace beambroker {
 namespace {

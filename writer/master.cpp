@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "core/expendable_files.hpp"
+#include "core/identity.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 #include "hdf5/hdf5.hpp"
-#include "writer/crystfel_geometry.hpp"
 #include "writer/data_file.hpp"
 #include "writer/master_parts.hpp"
 

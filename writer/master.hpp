@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/report.hpp"
+#include "core/series.hpp"
 #include "writer/assemble.hpp"
 
 namespace beambroker {
@@ -13,5 +14,8 @@ namespace beambroker {
 /// file beside it, if the geometry is usable.
 void write_master(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored,
                   const std::vector<std::string>& result_groups, const SeriesReport& report);
+
+/// The text of a CrystFEL geometry file for the series' master. The header's geometry must have no defect.
+std::string crystfel_geometry(const SeriesHeader& header, PixelType stored_type);
 
 }  // namespace beambroker

@@ -1,7 +1,7 @@
 #include "writer/part_files.hpp"
 
 #include "core/error.hpp"
-#include "core/host.hpp"
+#include "core/identity.hpp"
 
 namespace beambroker {
 namespace {

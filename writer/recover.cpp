@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "core/error.hpp"
-#include "core/host.hpp"
+#include "core/identity.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "hdf5/hdf5.hpp"

@@ -1,7 +1,7 @@
 #include "writer/series_writer.hpp"
 
 #include "core/error.hpp"
-#include "core/host.hpp"
+#include "core/identity.hpp"
 #include "writer/master.hpp"
 
 namespace beambroker {

@@ -194,8 +194,7 @@ std::vector<SeriesResult> SweepAnalysis::finish(const std::atomic<bool>& input_s
 
 std::vector<std::string> SweepAnalysis::last_warnings() const {
     if (!model_) return {fmt::format("the rotation series was not indexed: {}", report_.absent)};
-    std::vector<std::string> warnings =
-        sweep::warnings_about(model_->value, plan_->inputs.geometry, joiner_.spots(), plan_->settings<IndexSettings>());
+    std::vector<std::string> warnings = sweep::warnings_about(model_->value, plan_->inputs.geometry);
     if (outdated_) {
         warnings.emplace_back(
             "the lattice was found before the geometry or the cell was changed, and keeps its indices; process the "

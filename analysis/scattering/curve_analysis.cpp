@@ -1,7 +1,7 @@
 #include "analysis/scattering/curve_analysis.hpp"
 
 #include "analysis/scattering/ellipsoid/fit.hpp"
-#include "analysis/scattering/json.hpp"
+#include "analysis/scattering/results.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
 

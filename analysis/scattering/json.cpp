@@ -1,8 +1,8 @@
-#include "analysis/scattering/json.hpp"
+#include "core/json.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "core/json.hpp"
+#include "analysis/scattering/results.hpp"
 
 namespace beambroker::saxs {
 namespace {

@@ -3,6 +3,7 @@
 #include "analysis/scattering/ellipsoid/ellipsoid.hpp"
 #include "core/curve.hpp"
 #include "core/range_set.hpp"
+#include "core/report.hpp"
 
 /// What a series finds in its curves.
 namespace beambroker::saxs {
@@ -49,5 +50,11 @@ struct Reduced {
     bool absolute = false;
     std::string recipe;  ///< what a buffer must have in common with its sample
 };
+
+// The small-angle parts of a series' status. `fit` prints the same.
+Json to_json(const Guinier& guinier);
+Json to_json(const Fit& fit);
+Json to_json(const Analysis& analysis);
+Json to_json(const Report& report);
 
 }  // namespace beambroker::saxs

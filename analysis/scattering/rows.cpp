@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "analysis/scattering/json.hpp"
+#include "analysis/scattering/results.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "analysis/pipeline.hpp"
-#include "app/bench/parallel.hpp"
+#include "app/bench/timing.hpp"
 #include "app/bench/workload.hpp"
 #include "gpu/limits.hpp"
 

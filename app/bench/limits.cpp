@@ -1,8 +1,8 @@
 #include "app/bench/limits.hpp"
 
 #include "app/bench/feed.hpp"
-#include "app/bench/parallel.hpp"
 #include "app/bench/scratch.hpp"
+#include "app/bench/timing.hpp"
 #include "core/error.hpp"
 #include "input/stream/ingest.hpp"
 #include "input/stream/message_memory.hpp"

@@ -5,7 +5,7 @@
 
 #include "analysis/pipeline.hpp"
 #include "analysis/settings.hpp"
-#include "app/bench/parallel.hpp"
+#include "app/bench/timing.hpp"
 #include "broker/executor/placement.hpp"
 #include "config/overrides.hpp"
 #include "core/error.hpp"

@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 
 #include "app/cli/commands.hpp"
+#include "core/identity.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 #include "hdf5/hdf5.hpp"
 #include "input/files/pixel_map_file.hpp"
 

@@ -5,8 +5,8 @@
 #include "app/cli/commands.hpp"
 #include "broker/control/commands.hpp"
 #include "config/schema.hpp"
+#include "core/identity.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 
 namespace beambroker::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include "app/cli/commands.hpp"
 #include "app/cli/job.hpp"
-#include "app/cli/service_manager.hpp"
+#include "app/cli/service_notifier.hpp"
 #include "broker/http/assets.hpp"
 #include "broker/server.hpp"
 #include "config/schema.hpp"
+#include "core/identity.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 
 namespace beambroker::cli {
 namespace {
@@ -16,33 +16,6 @@ struct ServeOptions {
     std::vector<std::string> further_files;
     bool print = false;
     bool schema = false;
-};
-
-/// Tells systemd that the daemon is ready, alive, or still writing out its buffer. Outside systemd it does nothing.
-class ServiceNotifier {
-public:
-    ServiceNotifier() {
-        if (const auto limit = service_manager::watchdog_limit()) {
-            interval_ = std::min<Clock::duration>(interval_, *limit / 3);
-        }
-        service_manager::notify("READY=1");
-    }
-
-    void tick(Daemon& daemon) {
-        if (daemon.stopping() && !std::exchange(told_stopping_, true)) service_manager::notify("STOPPING=1");
-        if (Clock::now() < next_) return;
-        next_ = Clock::now() + interval_;
-        const Totals totals = daemon.totals();
-        const std::string message = fmt::format(
-            "WATCHDOG=1\nSTATUS=health {}; {} series, {} frames written{}", name_of(daemon.problems().health),
-            totals.series_finished, totals.frames_written, daemon.stopping() ? "\nEXTEND_TIMEOUT_USEC=30000000" : "");
-        service_manager::notify(message);
-    }
-
-private:
-    Clock::duration interval_ = std::chrono::seconds{2};
-    Clock::time_point next_;
-    bool told_stopping_ = false;
 };
 
 int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, const Signals& signals, Peers& peers) {

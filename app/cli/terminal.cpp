@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "app/cli/status_table.hpp"
-#include "broker/publish/report_json.hpp"
+#include "broker/publish/publisher.hpp"
 #include "core/text.hpp"
 #include "writer/series_paths.hpp"
 

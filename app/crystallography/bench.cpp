@@ -1,7 +1,7 @@
 #include <atomic>
 
 #include "analysis/crystallography/index/settings.hpp"
-#include "app/bench/parallel.hpp"
+#include "app/bench/timing.hpp"
 #include "app/bench/workload.hpp"
 #include "app/cli/command_line.hpp"
 #include "app/crystallography/crystal.hpp"

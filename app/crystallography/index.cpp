@@ -1,4 +1,3 @@
-#include "analysis/crystallography/index/judge.hpp"
 #include "analysis/crystallography/sweep/solve.hpp"
 #include "app/cli/command_line.hpp"
 #include "app/crystallography/spot_file.hpp"
@@ -31,18 +30,12 @@ void index_sweep(const SpotFile& file, const IndexSettings& settings, Search& se
     out["lattices"].push_back(json_of(report.model->crystal));
     out["beam_center_px"] = {center.x, center.y};
     out["distance_mm"] = 1e3 * report.model->geometry.distance_m();
-    out["warnings"] = sweep::warnings_about(*report.model, file.experiment->geometry, file.spots, settings);
+    out["warnings"] = sweep::warnings_about(*report.model, file.experiment->geometry);
 }
 
 void index_still(const SpotFile& file, const IndexSettings& settings, Search& search, Json& out) {
     const Answer answer = Indexer{settings, search}.all_lattices(file.vectors);
-    if (answer.lattices.empty()) {
-        out["absent"] = describe(answer.status);
-    } else if (const Solution& first = answer.lattices.front();
-               settings.unit_cell &&
-               is_too_large(first.basis, first.bravais.centering, file.vectors, settings.index_tolerance)) {
-        out["warnings"].push_back(too_large_warning);
-    }
+    if (answer.lattices.empty()) out["absent"] = describe(answer.status);
     for (const Solution& found : answer.lattices) {
         out["lattices"].push_back(json_of({.lattice = found.basis.lattice,
                                            .bravais = found.bravais,

@@ -1,7 +1,7 @@
 #include "analysis/scattering/ellipsoid/fit.hpp"
 
 #include "analysis/scattering/guinier.hpp"
-#include "analysis/scattering/json.hpp"
+#include "analysis/scattering/results.hpp"
 #include "analysis/scattering/settings.hpp"
 #include "app/cli/command_line.hpp"
 #include "app/scattering/fit_plot.hpp"

@@ -5,7 +5,7 @@
 #include "app/scmos/tools.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
-#include "core/version.hpp"
+#include "core/identity.hpp"
 #include "hdf5/hdf5.hpp"
 #include "input/files/inputs.hpp"
 

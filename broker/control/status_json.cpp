@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "broker/daemon/daemon.hpp"
-#include "core/version.hpp"
+#include "core/identity.hpp"
 #include "hdf5/hdf5.hpp"
 #include "writer/writer.hpp"
 

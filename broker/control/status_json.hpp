@@ -1,7 +1,8 @@
 #pragma once
 
-#include "broker/publish/report_json.hpp"
+#include "broker/publish/publisher.hpp"
 #include "broker/series/status.hpp"
+#include "core/json.hpp"
 
 namespace beambroker {
 

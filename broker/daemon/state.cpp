@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include "broker/executor/worker_pool.hpp"
-#include "core/host.hpp"
-#include "core/version.hpp"
+#include "core/identity.hpp"
 #include "writer/writer.hpp"
 
 namespace beambroker::ranks {

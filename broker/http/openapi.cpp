@@ -4,7 +4,7 @@
 
 #include "broker/control/commands.hpp"
 #include "broker/http/message.hpp"
-#include "core/version.hpp"
+#include "core/identity.hpp"
 
 namespace beambroker::http {
 namespace {

@@ -7,7 +7,7 @@
 #include <httplib.h>
 
 #include "config/json_text.hpp"
-#include "core/host.hpp"
+#include "core/identity.hpp"
 #include "core/json.hpp"
 #include "core/task_thread.hpp"
 #include "core/text.hpp"

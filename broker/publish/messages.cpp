@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "broker/publish/report_json.hpp"
+#include "broker/publish/publisher.hpp"
 #include "input/stream/v2_arrays.hpp"
 
 namespace beambroker::live {

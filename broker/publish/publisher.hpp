@@ -52,4 +52,7 @@ private:
     std::shared_ptr<PageState> page_;
 };
 
+/// As the status socket and the live sockets' end message give it.
+Json to_json(const SeriesReport& report);
+
 }  // namespace beambroker

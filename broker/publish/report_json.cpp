@@ -1,6 +1,7 @@
-#include "broker/publish/report_json.hpp"
-
 #include <span>
+
+#include "broker/publish/publisher.hpp"
+#include "core/json.hpp"
 
 namespace beambroker {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/files/formats.hpp"
-#include "input/files/unit_scale.hpp"
+#include "input/files/nexus_fields.hpp"
 #include "input/unpack.hpp"
 
 namespace beambroker {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <string>
+
 #include "core/error.hpp"
 #include "input/files/nexus_header.hpp"
-#include "input/files/unit_scale.hpp"
 
 namespace beambroker {
+
+/// The factor to metres, degrees, seconds or electronvolts. Throws if the unit is not known.
+double scale_of(const std::string& unit);
 
 /// What the readers of a master's description share: its fields with their units, and the header that they fill in.
 struct NexusFields {

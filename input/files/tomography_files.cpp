@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/files/hdf5_dataset.hpp"
-#include "input/files/unit_scale.hpp"
+#include "input/files/nexus_fields.hpp"
 
 namespace beambroker {
 namespace {

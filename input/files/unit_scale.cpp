@@ -1,10 +1,9 @@
-#include "input/files/unit_scale.hpp"
-
 #include <array>
 
 #include "core/error.hpp"
 #include "core/geometry.hpp"
 #include "core/text.hpp"
+#include "input/files/nexus_fields.hpp"
 
 namespace beambroker {
 

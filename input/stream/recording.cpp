@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/error.hpp"
-#include "core/kept_messages.hpp"
+#include "core/frame.hpp"
 #include "input/stream/cbor_reader.hpp"
 #include "input/unpack.hpp"
 

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "core/version.hpp"
-#include "writer/crystfel_geometry.hpp"
+#include "core/identity.hpp"
 #include "writer/journal.hpp"
+#include "writer/master.hpp"
 #include "writer/reflection_table.hpp"
 
 namespace beambroker {

@@ -2,8 +2,8 @@
 
 #include "core/curve.hpp"
 #include "core/error.hpp"
+#include "core/identity.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 #include "hdf5/hdf5.hpp"
 
 namespace beambroker {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/identity.hpp"
 #include "core/space_group.hpp"
 #include "core/text.hpp"
-#include "core/version.hpp"
 #include "writer/export/mtz_format.hpp"
 #include "writer/reflection_table.hpp"
 

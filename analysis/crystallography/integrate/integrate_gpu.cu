@@ -66,12 +66,6 @@ __global__ void __launch_bounds__(threads)
     hand_over(found, moments + own);
 }
 
-/// It doubles, so that a series allocates only a few times.
-template <class T>
-void make_room(gpu::PinnedArray<T>& array, size_t count, size_t least) {
-    if (count > array.size()) array = gpu::PinnedArray<T>{std::max(2 * count, least)};
-}
-
 class GpuEngine final : public Engine, private Summer {
 public:
     GpuEngine(const IntegrateStage& stage, size_t pixels, size_t cells, const gpu::Stream& stream)
@@ -89,7 +83,7 @@ private:
 
     void mark(RegionTask& task, std::span<const Ellipse> regions, size_t with_core) {
         if (regions.size() > regions_.size()) regions_ = {stream_, std::max(2 * regions.size(), least_regions)};
-        make_room(host_regions_, regions.size(), least_regions);
+        gpu::make_room(host_regions_, regions.size(), std::max<size_t>(2 * regions.size(), least_regions));
         if (turn_ % RegionTask::turns == 0) {
             stream_.zero(claims_.data(), claims_.bytes());
             turn_ = 1;
@@ -117,7 +111,7 @@ private:
 
     std::span<const RegionSums> sum(RegionTask task, std::span<const Ellipse> regions, size_t reflections,
                                     std::span<const uint32_t> levels) override {
-        make_room(sums_, reflections, least_regions);
+        gpu::make_room(sums_, reflections, std::max<size_t>(2 * reflections, least_regions));
         task.cell = levels.empty() ? nullptr : cell_;
         task.levels = levels_.data();
         if (!levels.empty()) stream_.copy(levels_.data(), levels.data(), levels.size_bytes());
@@ -128,7 +122,7 @@ private:
 
     std::span<const RegionMoments> measure(RegionTask task, std::span<const Ellipse> regions,
                                            size_t measured) override {
-        make_room(moments_, measured, 1024);
+        gpu::make_room(moments_, measured, std::max<size_t>(2 * measured, 1024));
         mark(task, regions, 0);
         return answer(with_pixel_bits(task.image.type, []<class Bits>(Bits) { return measure_kernel<Bits>; }), task,
                       measured, moments_);

@@ -231,8 +231,7 @@ SweepReport solve(const Experiment& experiment, std::span<const JoinedSpot> spot
     return solver.report_on(crystal);
 }
 
-std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given,
-                                        std::span<const JoinedSpot> /*spots*/, const IndexSettings& /*settings*/) {
+std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given) {
     constexpr double far_px = 5;
     std::vector<std::string> warnings;
     const PixelPosition said = given.beam_center();

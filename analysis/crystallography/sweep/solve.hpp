@@ -11,7 +11,6 @@ SweepReport solve(const indexing::Experiment& experiment, std::span<const Joined
                   const IndexSettings& settings, indexing::Search& search, const SweepModel* earlier = nullptr);
 
 /// Where the model has the beam centre far from where it was said to be.
-std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given,
-                                        std::span<const JoinedSpot> spots, const IndexSettings& settings);
+std::vector<std::string> warnings_about(const SweepModel& model, const Geometry& given);
 
 }  // namespace beambroker::sweep

@@ -1,6 +1,6 @@
 #include "analysis/scattering/ellipsoid/fit.hpp"
 
-#include "analysis/scattering/ellipsoid/minima.hpp"
+#include "analysis/scattering/ellipsoid/least_squares.hpp"
 #include "analysis/scattering/guinier.hpp"
 
 namespace beambroker::saxs {

@@ -1,11 +1,10 @@
-#include "analysis/scattering/ellipsoid/minima.hpp"
-
 #include <algorithm>
 #include <complex>
 #include <numbers>
 #include <numeric>
 #include <utility>
 
+#include "analysis/scattering/ellipsoid/least_squares.hpp"
 #include "analysis/scattering/guinier.hpp"
 
 namespace beambroker::saxs {

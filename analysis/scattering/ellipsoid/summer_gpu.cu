@@ -81,7 +81,7 @@ public:
     explicit GpuSummer(gpu::Fallbacks& fallbacks) : stream_{fallbacks} {}
 
     void set_points(std::span<const double> qx, std::span<const double> qy) override {
-        make_room(q_, qx.size() + qy.size());
+        gpu::make_room(q_, qx.size() + qy.size(), 2 * (qx.size() + qy.size()), stream_);
         stream_.copy(q_.data(), qx.data(), qx.size_bytes());
         if (!qy.empty()) stream_.copy(q_.data() + qx.size(), qy.data(), qy.size_bytes());
         points_ = static_cast<uint32_t>(qx.size());
@@ -97,8 +97,8 @@ public:
         const unsigned slices =
             std::min(gpu::divide_up(most_terms, least_terms_in_a_slice),
                      gpu::divide_up(blocks_per_multiprocessor * stream_.multiprocessors(), across * jobs));
-        make_room(parts_, slices * sums.size());
-        make_room(sums_, sums.size());
+        gpu::make_room(parts_, slices * sums.size(), 2 * slices * sums.size(), stream_);
+        gpu::make_room(sums_, sums.size(), 2 * sums.size());
 
         auto* kernel = precision == Precision::single
                            ? (oriented_ ? slice_kernel<float, true> : slice_kernel<float, false>)
@@ -113,23 +113,14 @@ public:
     }
 
 private:
-    template <class T>
-    void make_room(gpu::DeviceArray<T>& array, size_t size) {
-        if (array.size() < size) array = {stream_, 2 * size};
-    }
-    template <class T>
-    static void make_room(gpu::PinnedArray<T>& array, size_t size) {
-        if (array.size() < size) array = gpu::PinnedArray<T>{2 * size};
-    }
-
     /// The jobs and then their lists, in one copy.
     void upload(std::span<const Terms> batch) {
         size_t bytes = batch.size() * sizeof(Job);
         size_t used = bytes;
         for (const Terms& terms : batch)
             bytes += std::span{terms.sizes}.size_bytes() + std::span{terms.tilts}.size_bytes();
-        make_room(staging_, bytes);
-        make_room(lists_, bytes);
+        gpu::make_room(staging_, bytes, 2 * bytes);
+        gpu::make_room(lists_, bytes, 2 * bytes, stream_);
         const auto put = [&]<class T>(const std::vector<T>& list) {
             std::memcpy(staging_.data() + used, list.data(), list.size() * sizeof(T));
             return reinterpret_cast<const T*>(lists_.data() + std::exchange(used, used + list.size() * sizeof(T)));

@@ -2,7 +2,10 @@
 
 #include <string>
 
+/// Which program this is, and where it runs.
 namespace beambroker {
+
+const char* program_version();
 
 /// Of this machine, as `hostname` prints it.
 std::string host_name();

@@ -1,10 +1,14 @@
-#include "core/host.hpp"
+#include "core/identity.hpp"
 
 #include <array>
 
 #include <unistd.h>
 
 namespace beambroker {
+
+const char* program_version() {
+    return BEAMBROKER_VERSION;
+}
 
 std::string host_name() {
     std::array<char, 256> name{};

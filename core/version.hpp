@@ -1,7 +1,0 @@
-#pragma once
-
-namespace beambroker {
-
-const char* program_version();
-
-}  // namespace beambroker
