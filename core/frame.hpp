@@ -10,6 +10,7 @@
 #include "core/bytes.hpp"
 #include "core/chunk.hpp"
 #include "core/pixels.hpp"
+#include "core/range_set.hpp"
 #include "core/time.hpp"
 
 namespace beambroker {
@@ -57,6 +58,14 @@ struct RawMessage {
     }
 };
 
+/// How a sender was seen to mark gaps or bad pixels.
+struct NegativeMarks {
+    bool all = false;           ///< every negative value is a mark
+    std::vector<Range> pixels;  ///< or else, among negative noise, those of these indices
+
+    bool any() const { return all || !pixels.empty(); }
+};
+
 /// One exposure. Once it is admitted to a series it is immutable, and writer, worker and preview share it.
 struct Frame {
     SeriesKey series;
@@ -75,7 +84,7 @@ struct Frame {
     std::string other_fields_json;  ///< fields of its message that have no place above
     /// Of its pixels as they were sent, for the first few frames of a series. It tells a copy from a new exposure.
     std::optional<uint64_t> fingerprint;
-    bool negative_marks = false;  ///< its sender was seen to mark gaps or bad pixels with negative values
+    NegativeMarks negative_marks;  ///< with the pixels only for a frame that was looked at
 
     size_t text_bytes() const { return user_data_json.size() + other_fields_json.size(); }
     /// The memory that this frame holds.

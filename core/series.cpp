@@ -45,6 +45,16 @@ size_t SeriesHeader::footprint() const {
     return total;
 }
 
+void SeriesHeader::leave_out(const NegativeMarks& marks) {
+    if (marks.all) limits.underload = 0;
+    if (marks.pixels.empty()) return;
+    std::vector<uint32_t> mask = channels.front().mask ? *channels.front().mask : std::vector<uint32_t>(pixel_count());
+    for (const auto& [first, last] : marks.pixels) {
+        for (uint64_t i = first; i <= last; ++i) mask.at(i) |= 1U;  // a gap, as NXmx has it
+    }
+    channels.front().mask = share(std::move(mask));
+}
+
 Motion motion_of(const SeriesHeader& header) {
     const auto turning =
         std::ranges::count_if(header.goniometer, [](const GoniometerAxis& axis) { return axis.increment_deg != 0; });

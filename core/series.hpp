@@ -116,6 +116,7 @@ struct SeriesHeader {
     size_t pixel_count() const { return size_t{width} * height; }
     /// The memory that its arrays and texts hold.
     size_t footprint() const;
+    void leave_out(const NegativeMarks& marks);
 };
 
 using HeaderPtr = std::shared_ptr<const SeriesHeader>;

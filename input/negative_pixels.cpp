@@ -18,8 +18,8 @@ constexpr uint32_t gap_bit = 1;
 /// The negative pixels of one frame, leaving out those that are masked or never valid.
 class Negatives {
 public:
-    Negatives(const NumberArray& frame, PixelType type, const SharedArray<uint32_t>& mask)
-        : values_{frame.floats()}, in_stripe_(values_.size()) {
+    Negatives(const NumberArray& frame, PixelType type, const SharedArray<uint32_t>& mask, size_t stripe_px = 24)
+        : stripe_px_{stripe_px}, values_{frame.floats()}, in_stripe_(values_.size()) {
         const float no_data = is_float(type) ? -HUGE_VALF : static_cast<float>(PixelRange::of(type, {}).least);
         for (size_t i = 0; i < values_.size(); ++i) {
             if (values_[i] == no_data) values_[i] = std::nanf("");
@@ -81,7 +81,7 @@ private:
 
     /// Noise does not repeat one value along a row or column.
     void find_stripes(size_t first, size_t stride, size_t length) {
-        const size_t shortest = std::clamp<size_t>(length, 8, 24);
+        const size_t shortest = std::clamp<size_t>(length, 8, stripe_px_);
         for (size_t start = 0, end = 0; start < length; start = end) {
             const float value = values_[first + start * stride];
             end = start + 1;
@@ -109,6 +109,7 @@ private:
         return found == counts_.end() ? 0 : found->second;
     }
 
+    size_t stripe_px_;
     std::vector<float> values_;
     std::vector<bool> in_stripe_;
     bool any_ = false;
@@ -172,25 +173,33 @@ void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHead
     mask_marks(frames, is_mark, header);
 }
 
-bool has_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask) {
-    if (!is_signed(image.type)) return false;
-    const std::vector<Negatives> frame{{decode_image(image), image.type, mask}};
-    return (frame.front().has_stripes() || frame.front().are_bad_pixels()) && !are_noise(frame);
+NegativeMarks find_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask) {
+    constexpr size_t clear_stripe_px = 64;
+    if (!is_signed(image.type)) return {};
+    const std::vector<Negatives> frame{{decode_image(image), image.type, mask, clear_stripe_px}};
+    const Negatives& only = frame.front();
+    if (!are_noise(frame)) return {only.has_stripes() || only.are_bad_pixels()};
+    RangeSet pixels;
+    const std::optional<float> dummy = only.dummy();
+    for (size_t i = 0; i < image.pixel_count(); ++i) {
+        if (only.in_stripe(i) || only.value(i) == dummy) pixels.insert(i);
+    }
+    return {false, pixels.ranges()};
 }
 
 void MarkWatch::examine(Frame& frame, Clock::time_point now) {
     if (frame.images.empty() || !frame.defect.empty() || !is_signed(frame.images.front().type)) return;
     constexpr std::chrono::seconds pause{1};
+    frame.negative_marks.all = found_;
     if (now - std::exchange(last_frame_, now) > pause || series_ != frame.series) {
         try {
-            found_ = has_negative_marks(frame.images.front());
+            found_ = (frame.negative_marks = find_negative_marks(frame.images.front())).all;
         } catch (const std::runtime_error&) {
             return reset();  // the analysis says what is wrong with it
         }
         series_ = frame.series;
         last_frame_ = Clock::now();
     }
-    frame.negative_marks = found_;
 }
 
 }  // namespace beambroker

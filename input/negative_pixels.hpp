@@ -13,9 +13,9 @@ namespace beambroker {
 /// sets the header's least valid value and mask to suit.
 void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHeader& header);
 
-/// The same question for a stream, where one frame must answer it. So only clear marks count: stripes, or a PILATUS's
-/// bad pixels, in a frame of integers that has no negative noise. Throws if the image cannot be decoded.
-bool has_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask = nullptr);
+/// The same question for a stream, where one frame of integers must answer it. So only clear marks count: long stripes,
+/// a value far below the noise, or a PILATUS's bad pixels. Throws if the image cannot be decoded.
+NegativeMarks find_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask = nullptr);
 
 /// Finds out whether one connection's sender marks gaps with negative values. Decoding a frame takes too long to do it
 /// for each, so only the first is looked at, and again the first of another series or after a pause.

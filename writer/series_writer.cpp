@@ -127,8 +127,8 @@ void SeriesWriter::amend_header(const std::function<void(SeriesHeader&)>& amend)
     amended_->header = std::make_shared<const SeriesHeader>(std::move(header));
 }
 
-void SeriesWriter::note_limits(const PixelLimits& limits) {
-    amend_header([&](SeriesHeader& header) { header.limits = limits; });
+void SeriesWriter::note_marks(const NegativeMarks& marks) {
+    amend_header([&](SeriesHeader& header) { header.leave_out(marks); });
 }
 
 void SeriesWriter::note_end(const std::string& other_fields_json) {

@@ -61,7 +61,7 @@ public:
     /// After `store`: a master with the frames but no results, for when those will take a while.
     void write_interim_master(const SeriesReport& report);
     /// Before `store`: what the first frame showed.
-    void note_limits(const PixelLimits& limits);
+    void note_marks(const NegativeMarks& marks);
     /// Before `close`: what the end message said.
     void note_end(const std::string& other_fields_json);
     /// Gives a place for an end message that comes too late for that. The place never waits, and outlives this object.

@@ -114,8 +114,8 @@ void SeriesRun::announce_stored(const SeriesReport& report) {
 }
 
 void SeriesRun::accept(const FramePtr& frame) {
-    if (!std::exchange(has_frames_, true) && frame->negative_marks && !live_->header->limits.underload)
-        leave_out_negative_pixels();
+    if (!std::exchange(has_frames_, true) && frame->negative_marks.any() && !live_->header->limits.underload)
+        leave_out(frame->negative_marks);
     veto_.admit(frame, *plan_->layout, veto_of(*plan_), Clock::now());
     if (!frame->remark.empty()) warn(frame->id, frame->remark);
     {
@@ -167,12 +167,12 @@ void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& r
     unusable_.insert(frame.id);
 }
 
-void SeriesRun::leave_out_negative_pixels() {
+void SeriesRun::leave_out(const NegativeMarks& marks) {
     SeriesHeader observed = *announced_;
-    observed.limits.underload = 0;
+    observed.leave_out(marks);
     const SeriesSetup setup = uses_.setups.begin(plan_->inputs.settings, observed);
     use(setup);
-    if (files_) files_->note_limits(setup.header->limits);
+    if (files_) files_->note_marks(marks);
     const std::lock_guard lock{mutex_};
     observed_ = std::make_shared<const SeriesHeader>(std::move(observed));
 }

@@ -72,7 +72,7 @@ private:
     LiveSeriesPtr live_series(const SeriesSetup& setup) const;
     void open_files(Registration& registration);
     void use(const SeriesSetup& setup);
-    void leave_out_negative_pixels();
+    void leave_out(const NegativeMarks& marks);
     /// For the outcome of every frame that arrived. `from_worker` is the frame if a worker had it, and otherwise null.
     void hand_on(FrameResult result, const FrameRecord& record, const LiveSeriesPtr& live, const FramePtr& from_worker);
     void note(const FrameResult& result);

@@ -204,7 +204,7 @@ private:
     void look_for_recorded_marks() try {
         const PixelType type = *header_.pixel_type;
         if (!is_signed(type) || to_read_ == 0 || header_.limits.underload > PixelRange::of(type, {}).low) return;
-        if (has_negative_marks(read(0).images.front(), header_.channels.front().mask)) header_.limits.underload = 0;
+        header_.leave_out(find_negative_marks(read(0).images.front(), header_.channels.front().mask));
     } catch (const std::runtime_error&) {
         return;  // the cause is given when that frame is read
     }

@@ -125,6 +125,19 @@ def test_a_streams_negative_noise_counts_also_after_a_series_with_gaps(start_dae
         assert mean_of(master) == pytest.approx(frames[0].mean(), abs=0.02)
 
 
+@pytest.mark.parametrize("gap", [-1, -9999])
+def test_gaps_in_a_dark_subtracted_stream_are_masked_and_its_noise_counts(start_daemon, tmp_path, gap):
+    frames = np.random.default_rng(0).normal(5, 10, (3, *SHAPE)).round().astype("int32")
+    valid = np.ones(SHAPE, bool)
+    valid[40:57] = valid[:, 80:87] = False
+    frames[:, ~valid] = gap
+    verdict = start_daemon(GEOMETRY).record(Series(frames))
+    with h5py.File(verdict["master_file"]) as master:
+        assert [mean_of(master, i) for i in range(3)] == pytest.approx(frames[:, valid].mean(axis=1), abs=0.02)
+        assert np.array_equal(master["entry/instrument/detector/pixel_mask"][()] == 0, valid)
+    assert_mean(tmp_path, verdict["master_file"], frames[0], valid)
+
+
 def test_faint_frames_between_bright_ones_keep_their_noise(tmp_path):
     frames = np.random.default_rng(0).normal(1000, 10, (5, *SHAPE)).round().astype("int32")
     frames[1] -= 998
