@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include <Eigen/QR>
+#include <Eigen/Cholesky>
 
 #include "analysis/tomography/angles.hpp"
 #include "analysis/tomography/axis.hpp"
@@ -108,14 +108,16 @@ View view_apart(const Sinogram& sinogram, size_t index, double apart_rad) {
 /// A round sample looks alike from all sides, so that only its path tells whether the angles are right.
 bool moves_on_a_circle(const Sinogram& sinogram) {
     const auto count = static_cast<Eigen::Index>(std::min<size_t>(sinogram.size(), 16));
-    Eigen::MatrixXd terms(count, 3);
+    Eigen::MatrixX3d terms(count, 3);
     Eigen::VectorXd places(count);
     for (Eigen::Index i = 0; i < count; ++i) {
         const size_t index = static_cast<size_t>(i) * (sinogram.size() - 1) / static_cast<size_t>(count - 1);
         terms.row(i) << 1, std::cos(sinogram.angles_rad[index]), std::sin(sinogram.angles_rad[index]);
         places[i] = movement(sinogram.projection(sinogram.size() / 2), sinogram.projection(index));
     }
-    const double astray = (terms * terms.householderQr().solve(places) - places).norm();
+    const Eigen::Matrix3d normal = terms.transpose().lazyProduct(terms);
+    const Eigen::Vector3d circle = normal.ldlt().solve(terms.transpose().lazyProduct(places));
+    const double astray = (terms.lazyProduct(circle) - places).norm();
     const double travel = (places.array() - places.mean()).matrix().norm();
     return astray < 0.05 * travel ||
            astray / std::sqrt(static_cast<double>(count)) < std::max(0.5, 1e-3 * sinogram.width);
