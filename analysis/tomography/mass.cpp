@@ -126,8 +126,6 @@ std::optional<Estimate> axis_by_mass(const Sinogram& sinogram, double near_px) {
 }
 
 bool level_to_air(Sinogram& sinogram, std::span<const float> weights) {
-    // If the edges are never brighter than this, they may as well lie in a wide bath as in a weaker beam.
-    constexpr double most_lost = 0.1;
     const size_t count = sinogram.size();
     const size_t parts = std::min<size_t>(count, 16);
     if (sinogram.width < 10 || !air_in(sinogram, 0, count, weights)) return false;
@@ -137,7 +135,11 @@ bool level_to_air(Sinogram& sinogram, std::span<const float> weights) {
         if (!air) return false;
         levels.resize(part * count / parts, *air);
     }
-    if (std::ranges::min(levels) > most_lost) return false;
+    // Edges that are never as bright as the flats may as well lie in a wide sample as in a weaker beam.
+    const auto [least, most] = std::ranges::minmax(levels);
+    const double mean =
+        std::reduce(sinogram.values.begin(), sinogram.values.end(), 0.0) / static_cast<double>(sinogram.values.size());
+    if (least > 0.05 * (mean - mean_of(levels)) + (most - least) / 16) return false;
     for (size_t index = 0; index < count; ++index) {
         for (float& value : sinogram.projection(index)) value -= static_cast<float>(levels[index]);
     }

@@ -118,6 +118,12 @@ def test_a_slice_whose_densities_cannot_be_known_is_not_given_as_attenuation(
     assert why in " ".join(verdict["warnings"])
 
 
+def test_a_faint_sample_that_is_wider_than_the_view_is_not_taken_for_a_weak_beam(start_daemon):
+    frames = scan(np.arange(180), 63.5, discs=[(0, 0, 200, 0.0002), (0, 0, 30, 0.002)])
+    verdict = stream(start_daemon(ON), frames, 180, 180, tomography={"rotation_axis_px": 63.5})
+    assert "does not fall to air" in verdict["tomography"]["relative"]
+
+
 def test_a_lost_projection_shifts_no_other_angle(start_daemon):
     daemon = start_daemon(ON)
     angles = np.arange(120) * 1.5
