@@ -35,8 +35,8 @@ public:
         const uint64_t too_large = cells_too_large_;
         const uint64_t judged = cells_judged_;
         if (4 * too_large <= judged) return;
-        report.warnings.push_back(
-            fmt::format("{} of {} hits are not indexed: {}", too_large, judged, indexing::too_large_warning));
+        report.warnings.push_back(fmt::format("{} of {} frames with a lattice are not indexed: {}", too_large, judged,
+                                              indexing::too_large_warning));
     }
 
 private:

@@ -129,7 +129,7 @@ def test_aligned_particles_are_fitted_in_two_dimensions(simulated, tmp_path):
     assert again["chi2"] == pytest.approx(fit["chi2"])
 
 
-@pytest.mark.parametrize("sectors", [12, 120])
+@pytest.mark.parametrize("sectors", [4, 12, 120])
 def test_the_width_of_a_sector_does_not_shift_the_radii(tmp_path, sectors):
     q = np.linspace(0.01, 0.2, 30)[:, None]
     azimuths = np.radians((np.arange(200 * sectors).reshape(sectors, 1, 200) + 0.5) * 1.8 / sectors - 180)

@@ -24,7 +24,7 @@ double sector_rad_of(const Curve& curve) {
     }
     const double width = radians(360) / std::round(radians(360) / least);
     const auto in_middle = [&](double azimuth) { return std::abs(std::fmod(azimuth / width, 1) - 0.5) < 0.01; };
-    return width < radians(50) && std::ranges::all_of(azimuths, in_middle) ? width : 0;
+    return width < radians(121) && std::ranges::all_of(azimuths, in_middle) ? width : 0;
 }
 
 }  // namespace
