@@ -84,7 +84,7 @@ struct Frame {
     std::string other_fields_json;  ///< fields of its message that have no place above
     /// Of its pixels as they were sent, for the first few frames of a series. It tells a copy from a new exposure.
     std::optional<uint64_t> fingerprint;
-    NegativeMarks negative_marks;  ///< with the pixels only for a frame that was looked at
+    NegativeMarks negative_marks;
 
     size_t text_bytes() const { return user_data_json.size() + other_fields_json.size(); }
     /// The memory that this frame holds.

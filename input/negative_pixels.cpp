@@ -176,9 +176,9 @@ void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHead
 NegativeMarks find_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask) {
     constexpr size_t clear_stripe_px = 64;
     if (!is_signed(image.type)) return {};
-    const std::vector<Negatives> frame{{decode_image(image), image.type, mask, clear_stripe_px}};
-    const Negatives& only = frame.front();
-    if (!are_noise(frame)) return {only.has_stripes() || only.are_bad_pixels()};
+    const std::vector<Negatives> frame{{decode_image(image), image.type, mask}};
+    if (!are_noise(frame)) return {frame.front().has_stripes() || frame.front().are_bad_pixels()};
+    const Negatives only{decode_image(image), image.type, mask, clear_stripe_px};
     RangeSet pixels;
     const std::optional<float> dummy = only.dummy();
     for (size_t i = 0; i < image.pixel_count(); ++i) {
@@ -190,16 +190,18 @@ NegativeMarks find_negative_marks(const EncodedImage& image, const SharedArray<u
 void MarkWatch::examine(Frame& frame, Clock::time_point now) {
     if (frame.images.empty() || !frame.defect.empty() || !is_signed(frame.images.front().type)) return;
     constexpr std::chrono::seconds pause{1};
-    frame.negative_marks.all = found_;
-    if (now - std::exchange(last_frame_, now) > pause || series_ != frame.series) {
+    const size_t pixels = frame.images.front().pixel_count();
+    if (std::exchange(pixels_, pixels) != pixels || now - std::exchange(last_frame_, now) > pause ||
+        series_ != frame.series) {
         try {
-            found_ = (frame.negative_marks = find_negative_marks(frame.images.front())).all;
+            found_ = find_negative_marks(frame.images.front());
         } catch (const std::runtime_error&) {
             return reset();  // the analysis says what is wrong with it
         }
         series_ = frame.series;
         last_frame_ = Clock::now();
     }
+    frame.negative_marks = found_;
 }
 
 }  // namespace beambroker

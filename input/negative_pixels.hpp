@@ -29,7 +29,8 @@ public:
 private:
     std::optional<SeriesKey> series_;
     Clock::time_point last_frame_;
-    bool found_ = false;
+    size_t pixels_ = 0;
+    NegativeMarks found_;
 };
 
 }  // namespace beambroker

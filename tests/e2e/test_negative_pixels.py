@@ -138,6 +138,24 @@ def test_gaps_in_a_dark_subtracted_stream_are_masked_and_its_noise_counts(start_
     assert_mean(tmp_path, verdict["master_file"], frames[0], valid)
 
 
+def test_each_of_a_cameras_series_has_its_gaps_masked(start_daemon):
+    frames = np.random.default_rng(0).normal(5, 10, (3, *SHAPE)).round().astype("int32")
+    frames[:, 40:57] = -9999
+    daemon = start_daemon(GEOMETRY)
+    for _ in range(2):
+        daemon.do("prepare", frames=3)
+        daemon.send(*camera.images("adzmq", frames))
+        with h5py.File(daemon.verdict()["master_file"]) as master:
+            assert mean_of(master) == pytest.approx(frames[0][frames[0] > -9999].mean(), abs=0.02)
+
+
+def test_a_small_block_of_marks_in_a_counting_stream_is_left_out(start_daemon):
+    frames = np.random.default_rng(0).poisson(100, (2, *SHAPE)).astype("int32")
+    frames[:, 10:50, 10:50] = -1
+    with h5py.File(start_daemon(GEOMETRY).record(Series(frames))["master_file"]) as master:
+        assert mean_of(master) == pytest.approx(100, abs=0.5)
+
+
 def test_faint_frames_between_bright_ones_keep_their_noise(tmp_path):
     frames = np.random.default_rng(0).normal(1000, 10, (5, *SHAPE)).round().astype("int32")
     frames[1] -= 998
