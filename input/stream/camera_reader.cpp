@@ -118,7 +118,7 @@ Bytes narrowed(const NumberArray& array, PixelType type) {
 }
 
 /// Always gives bitshuffle-LZ4, which is the sender's own if it sent that. Throws unless every value is kept exactly.
-EncodedImage read_image(const json& head, bool fastest_first, const SharedBytes& blob) {
+EncodedImage read_camera_image(const json& head, bool fastest_first, const SharedBytes& blob) {
     const auto [width, height] = read_shape(head, fastest_first);
     const NumberType sent = read_type(head);
     const std::endian order = read_order(head);
@@ -161,7 +161,7 @@ CameraFrame read_camera_frame(const std::string& htype, json head, const RawMess
     Frame& frame = read.frame;
     try {
         if (message.parts.size() != 2) fail("it has {} parts, instead of a header and pixels", message.parts.size());
-        frame.images.push_back(read_image(head, fastest_first, message.parts[1]));
+        frame.images.push_back(read_camera_image(head, fastest_first, message.parts[1]));
     } catch (const std::runtime_error& error) {
         frame.defect = error.what();
     }

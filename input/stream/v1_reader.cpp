@@ -94,7 +94,7 @@ void compress_anew(EncodedImage& image, const BlobEncoding& sent) {
 
 /// Gives the pixels as a chunk that HDF5's filters can read. Where that takes a header before the blob, `blob` is
 /// pointed at the copy, so that the frame does not hold its bytes twice. Throws if they are not what is described.
-EncodedImage read_image(const json& description, SharedBytes& blob) {
+EncodedImage read_described_image(const json& description, SharedBytes& blob) {
     const auto [width, height] = shape_in(description);
     check_image_size(width, height);
     const std::string type_name = text_at(description, "type");
@@ -160,7 +160,7 @@ Frame read_v1_frame(const json& head, const RawMessage& message) {
         if (parts.size() < 3) fail("it has {} parts, and the pixels are the third", parts.size());
         const json description = object_in(parts[1]);
         collect_others(description, {"htype", "shape", "type", "encoding", "size"}, others);
-        frame.images.push_back(read_image(description, parts[2]));
+        frame.images.push_back(read_described_image(description, parts[2]));
     } catch (const std::runtime_error& error) {
         frame.defect = error.what();
     }
