@@ -38,8 +38,9 @@ def test_results_cover_every_frame_and_equal_the_file(daemon):
 def test_a_late_viewer_gets_the_start_and_then_frames_with_their_results(start_daemon):
     daemon = start_daemon({"publish.preview_rate_Hz": 10000})
     series = Series(numbered_frames(3))
+    early = daemon.subscribe("preview")
     daemon.send(series.start(), series.image(0))
-    until(lambda: (daemon.status()["series"] or {}).get("analysed"))
+    until(lambda: early.next()["type"] == "image")
     preview = daemon.subscribe("preview")
     daemon.send(series.image(1), series.end())
     start, image, end = preview.until_end()
