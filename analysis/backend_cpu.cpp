@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <new>
 
 #include <sys/mman.h>
@@ -16,16 +15,16 @@ public:
         constexpr size_t huge_page = size_t{2} << 20;
         if (memory_ && bytes == bytes_) return memory_.get();
         memory_.reset();
-        void* memory = nullptr;
-        if (posix_memalign(&memory, bytes < huge_page ? 64 : huge_page, bytes) != 0) throw std::bad_alloc{};
-        memory_.reset(static_cast<uint8_t*>(memory));
+        const std::align_val_t alignment{bytes < huge_page ? 64 : huge_page};
+        auto* memory = static_cast<uint8_t*>(operator new(bytes, alignment));
+        memory_ = {memory, [alignment](uint8_t* unused) { operator delete(unused, alignment); }};
         bytes_ = bytes;
         if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
         return memory_.get();
     }
 
 private:
-    std::unique_ptr<uint8_t, decltype(&std::free)> memory_{nullptr, std::free};
+    std::shared_ptr<uint8_t> memory_;
     size_t bytes_ = 0;
 };
 

@@ -19,21 +19,19 @@ public:
         FrameContext context;
         std::function<void(FrameResult)> done;
         const std::atomic<bool>* given_up;
-        /// Called in place of `done` if another rank's queue turns out to be full. It must not wait.
+        /// Called in place of `done` if another rank cannot analyse the frame now. It must not wait.
         std::function<void()> refused;
     };
 
-    /// False if the queue is full. Otherwise `done` is called once, on a worker's thread. If `given_up` is set by the
-    /// frame's turn, or its plan has had to make room for later ones, the outcome is `skipped`.
-    virtual bool try_submit(Job job) = 0;
-    /// For a caller that bounds its own jobs: it is always taken.
+    /// The caller bounds its jobs. `done` is called once, on a worker's thread. If `given_up` is set by the frame's
+    /// turn, the outcome is `skipped`.
     virtual void submit(Job job) = 0;
     /// Gives `take` the `sums` of each copy of this input that another rank has.
     virtual void gather(const StageInputPtr& /*input*/, const std::function<void(ByteSpan)>& /*take*/) {}
 
-    /// Whether the program is stopping, and every frame gets the outcome `skipped`.
+    /// Whether the program is stopping, and every series is given up.
     virtual bool skipping() const = 0;
-    /// Whether the queue is so full that optional work should give way.
+    /// Whether so many frames wait that optional work should give way.
     virtual bool behind() const = 0;
     virtual size_t workers() const = 0;
     /// The card for work on a whole series, if the GPU is in use.

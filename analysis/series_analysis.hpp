@@ -36,7 +36,7 @@ struct SeriesContext {
     Executor& executor;
     gpu::Fallbacks& fallbacks;
     const fft::Selector& fft;
-    std::atomic<bool>& given_up;  ///< frames that have not had their turn are skipped
+    const std::atomic<bool>& given_up;  ///< frames that have not had their turn are skipped
 
     std::function<void(LivePart)> publish;
     /// Tells clients that wait for a milestone, once `describe` shows it as reached. It does not wait.
@@ -44,6 +44,8 @@ struct SeriesContext {
     /// Gives a reader of the frames that are saved, for one caller at a time. It gives nothing for a frame that is not
     /// saved yet, and is empty if none will be.
     std::function<std::function<std::optional<Frame>(uint64_t)>()> frame_reader;
+    /// Has the daemon keep something small, which `Technique::recall` gets if the analysis process is replaced.
+    std::function<void(const std::string& topic, Bytes)> remember;
     // These three go to the results file, and wait while its queue is full.
     std::function<void(const ResultPtr&)> replace_result;
     std::function<void(std::vector<ResultPtr>)> add_columns;
@@ -75,11 +77,14 @@ public:
     /// No other frames will come.
     virtual void close(const RangeSet& /*arrived*/) {}
 
-    /// What `finish` will take. With any, the frames get a master first; with `seconds`, other series do not wait.
+    /// Whether its results depend on the frames' order. If some came late, it is made anew before it is closed, and
+    /// gets all results again by their ids.
+    virtual bool needs_order() const { return false; }
+    /// What `finish` will take. With `seconds`, other series do not wait.
     virtual Effort effort_to_finish() const { return Effort::none; }
     /// After the last result, with the frames stored: gives what the results file and the exports are to have. Long
-    /// work is given up while `input_stalled` is set, since a closed series takes up room that raw frames need.
-    virtual std::vector<SeriesResult> finish(const std::atomic<bool>& /*input_stalled*/) { return {}; }
+    /// work ends when the series is `given_up`.
+    virtual std::vector<SeriesResult> finish() { return {}; }
     /// Adds its summaries, values, milestones and warnings so far.
     virtual void describe(SeriesReport& report) const = 0;
 };

@@ -11,13 +11,17 @@ struct CommandOutline {
     std::string summary;
     bool changes = false;  ///< anything, and so may need the token
     std::vector<std::string> arguments;
-    bool slow = false;  ///< it may touch files or work for seconds, so it runs on the control thread
+    /// It may touch files or work for seconds, so it runs on the control thread. A technique's slow command is answered
+    /// by the analysis process. Any other may only note something in the preparation of a `named_series`: the daemon
+    /// tries it on an empty one, and repeats it to each analysis process that has that series.
+    bool slow = false;
 };
 
 /// A series that is prepared or under way.
 struct CurrentSeries {
     std::string run_id;
     PreparationPtr preparation;
+    uint64_t next_frame = 0;  ///< for a command: above the ids that had arrived when it was given
 };
 
 /// What a technique may ask of the daemon.
@@ -27,7 +31,7 @@ public:
     /// The oldest first.
     virtual std::vector<CurrentSeries> current_series() const = 0;
     /// Of a series that is current or in the history. Throws if there is none.
-    virtual SeriesReport report_of(const std::string& run_id) const = 0;
+    virtual bool has_milestone(const std::string& run_id, const std::string& milestone) const = 0;
 };
 
 /// What a technique's command may do besides.
@@ -91,6 +95,8 @@ public:
                               nlohmann::json& /*own_settings*/) const {}
     /// Throws, with the reason, if that series could not be analysed as it asks.
     virtual void prepare(Preparation& /*preparation*/, const Settings& /*settings*/, const DaemonAccess& /*daemon*/) {}
+    /// In a new analysis process: takes up what an earlier series had the daemon `remember`.
+    virtual void recall(const std::string& /*topic*/, const std::string& /*run_id*/, ByteSpan /*state*/) {}
     /// Puts its summaries in a series' JSON into lines for a terminal: `at_length` for the report at a series' end.
     virtual void put_into_words(const Json& /*series*/, bool /*at_length*/, std::vector<std::string>& /*lines*/) const {
     }

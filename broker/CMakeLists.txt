@@ -1,11 +1,13 @@
 folder_library(bb_executor FOLDERS executor USES bb_analysis)
 folder_library(bb_sequencer FOLDERS sequencer USES bb_analysis bb_stream)
 folder_library(bb_publish FOLDERS publish USES bb_analysis bb_stream)
-folder_library(bb_series FOLDERS series USES bb_executor bb_sequencer bb_publish bb_writer)
+folder_library(bb_link FOLDERS link USES bb_executor bb_writer)
+folder_library(bb_host FOLDERS host USES bb_link)
+folder_library(bb_supervisor FOLDERS supervisor USES bb_host)
+folder_library(bb_series FOLDERS series USES bb_supervisor bb_sequencer bb_publish)
 folder_library(bb_daemon FOLDERS daemon USES bb_series)
 
 folder_library(bb_cluster FOLDERS cluster USES bb_daemon EXCEPT cluster/mpi_module.cpp)
-target_include_directories(bb_cluster SYSTEM PRIVATE ${CEREAL_INCLUDE})
 target_link_libraries(bb_cluster PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(cluster)
 
@@ -19,6 +21,6 @@ file(CONFIGURE OUTPUT openapi_text.inc CONTENT "R\"json(@OPENAPI_TEXT@)json\"\n"
 target_include_directories(bb_http PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 folder_library(bb_server USES bb_http)
-optimise(2 bb_executor bb_sequencer bb_publish bb_series bb_cluster)
+optimise(2 bb_executor bb_link bb_host bb_supervisor bb_sequencer bb_publish bb_series bb_cluster)
 optimise(1 bb_daemon bb_control bb_http bb_server)
 set_source_files_properties(http/picture.cpp PROPERTIES COMPILE_OPTIONS -O3)

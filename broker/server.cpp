@@ -21,13 +21,13 @@ Caller::Door door_for(bool is_local, const char* setting, const Settings& settin
 
 }  // namespace
 
-Server::Server(const SettingsPtr& settings, SettingsSources sources, Peers& peers, Broker::FftProbe probe)
+Server::Server(const SettingsPtr& settings, SettingsSources sources, Peers& peers, bool may_probe)
     : status_socket_{settings->status_endpoint},
       http_{settings->http.listen ? std::make_unique<http::Server>(settings->http) : nullptr},
       daemon_{settings,
               std::move(sources),
               {status_socket_.endpoint(), http_ ? std::optional{http_->url()} : std::nullopt},
-              probe,
+              may_probe,
               peers} {
     if (http_) {
         const auto site =

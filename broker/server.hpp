@@ -11,8 +11,7 @@ namespace beambroker {
 class Server : NonCopyable {
 public:
     /// `settings` are those of `sources`, which a reload reads again.
-    Server(const SettingsPtr& settings, SettingsSources sources, Peers& peers,
-           Broker::FftProbe probe = Broker::FftProbe::as_needed);
+    Server(const SettingsPtr& settings, SettingsSources sources, Peers& peers, bool may_probe = true);
     ~Server();
 
     Daemon& daemon() { return daemon_; }

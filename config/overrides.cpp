@@ -171,7 +171,7 @@ std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint
     return mask_misfit(settings.mask, width, height);
 }
 
-MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous) {
+void apply_overrides(const Settings& settings, SeriesHeader& header) {
     const DetectorSettings& stated = settings.detector;
     header.instrument_name = settings.site.instrument.value_or(header.instrument_name);
     header.source_name = settings.site.source.value_or(header.source_name);
@@ -182,6 +182,9 @@ MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, co
     override_geometry(settings.geometry, header);
     check_layout(settings.geometry, header);
     unset_implausible_lengths(settings.geometry, header);
+}
+
+MergedMaskPtr merge_mask(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous) {
     const NamedDetector detector = settings.geometry.poni ? settings.geometry.poni->detector : NamedDetector{};
     MergedMaskPtr mask = merge_masks(settings.mask, detector, header, previous);
     if (mask) header.channels.front().mask = mask->merged;

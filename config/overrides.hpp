@@ -9,10 +9,12 @@ namespace beambroker {
 struct MergedMask;
 using MergedMaskPtr = std::shared_ptr<const MergedMask>;
 
-/// Puts what the settings say of site, detector and geometry in place of what the stream or the files said, and
-/// adds their mask to that of the analysed channel, if it fits. Given what the last call returned, it shares that mask
-/// where it can.
-MergedMaskPtr apply_overrides(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous = nullptr);
+/// Puts what the settings say of site, detector and geometry in place of what the stream or the files said.
+void apply_overrides(const Settings& settings, SeriesHeader& header);
+
+/// Adds the settings' mask to that of the analysed channel, if it fits. Given what the last call returned, it shares
+/// that mask where it can.
+MergedMaskPtr merge_mask(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous = nullptr);
 
 // Why one file, the mask, or any of those in the settings cannot be used for frames of this size, if it cannot.
 std::optional<std::string> file_misfit(const std::string& key, const PixelMapPtr& map, uint32_t width, uint32_t height);

@@ -131,6 +131,9 @@ Settings::Settings(const SettingsGroup& root, DeclarationsPtr declared)
     check_endpoint("status.endpoint", status_endpoint);
     const SettingsGroup of_analysis = group("analysis", "What is worked out for each frame.");
     veto = of_analysis.read<VetoSettings>("veto", "The hit veto, for stills.");
+    catch_up_s = of_analysis.get<double>("catch_up_s", 600, {.min = 0, .max = 1e6},
+                                         "For how long after a series' last frame those that were skipped are read "
+                                         "back and analysed. 0 turns that off.");
     if (declarations) declarations->read_settings(of_analysis, analysis);
 }
 

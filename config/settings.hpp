@@ -94,8 +94,9 @@ struct ComputeSettings : SettingsGroup {
     std::string fft_backend_name =
         get<std::string>("fft_backend", "auto", {},
                          "`auto`, `cufft`, `vkfft` or `fftw`, in any case. BEAMBROKER_FFT_BACKEND overrides it.");
-    bool restart_on_gpu_loss =
-        flag("restart_on_gpu_loss", false, "Whether a lost GPU has the effect of the `restart` command.");
+    bool restart_on_gpu_loss = flag(
+        "restart_on_gpu_loss", false,
+        "Whether it has the effect of the `restart` command when the GPU has failed so often that it is given up.");
     FftBackend fft_backend{};  ///< as that name and the environment choose it
 
     void check() { fft_backend = wanted_fft_backend(fft_backend_name); }
@@ -284,6 +285,7 @@ struct Settings : SettingsGroup {
             .get<double>("analysis_limit_s", 30, {.min = 0, .max = 86400},
                          "How long a stop waits for queued analysis. Raw frames are always waited for.");
     VetoSettings veto;
+    double catch_up_s = 0;
 
     DeclarationsPtr declarations;  ///< or null
     TypeMap analysis;              ///< the structs that they declare

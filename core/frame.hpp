@@ -41,9 +41,8 @@ struct EncodedImage {
 /// Stands in for what another rank has, since pixels never travel between ranks.
 struct Proxy {
     size_t rank = 0;
-    uint64_t ticket = 0;    ///< by which that rank knows the message, or with `in_files` the series
-    size_t bytes = 0;       ///< of the message
-    bool in_files = false;  ///< the frame is to be read back
+    uint64_t ticket = 0;  ///< by which that rank knows the message
+    size_t bytes = 0;     ///< of the message
 };
 
 /// All that arrived as one message: one part in Stream V2, several in V1, and none for a frame from a file.
@@ -84,7 +83,7 @@ struct Frame {
     std::string other_fields_json;  ///< fields of its message that have no place above
     /// Of its pixels as they were sent, for the first few frames of a series. It tells a copy from a new exposure.
     std::optional<uint64_t> fingerprint;
-    NegativeMarks negative_marks;
+    std::shared_ptr<const NegativeMarks> negative_marks;  ///< or null; its sender's frames share them
 
     size_t text_bytes() const { return user_data_json.size() + other_fields_json.size(); }
     /// The memory that this frame holds.

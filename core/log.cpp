@@ -19,6 +19,10 @@ void write(Level level, std::string_view message) {
     spdlog::default_logger_raw()->log(levels.at(static_cast<size_t>(level)), spdlog::string_view_t{line});
 }
 
+std::string level_in_use() {
+    return spdlog::level::to_string_view(spdlog::default_logger_raw()->level()).data();
+}
+
 Session::Session(std::string_view level) {
     auto logger = spdlog::create_async_nb<spdlog::sinks::stderr_color_sink_mt>("beambroker");
     const bool journal_adds_time = std::getenv("JOURNAL_STREAM") != nullptr;

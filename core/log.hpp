@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -13,6 +14,9 @@ namespace beambroker::log {
 enum class Level { debug, info, warning, error };
 
 void write(Level level, std::string_view message);
+
+/// As a Session takes it.
+std::string level_in_use();
 
 /// Sends the log to standard error for as long as it lives. Lines are written by a thread of their own, so that a
 /// stalled terminal or journal never holds up a frame.

@@ -30,6 +30,26 @@ bool RangeSet::insert(uint64_t id) {
     return true;
 }
 
+RangeSet::RangeSet(const std::vector<Range>& ranges) {
+    for (const auto& [first, last] : unite({}, ranges)) {
+        runs_.emplace(first, last);
+        size_ += last - first + 1;
+    }
+}
+
+bool RangeSet::erase(uint64_t id) {
+    if (!contains(id)) return false;
+    const auto run = std::prev(runs_.upper_bound(id));
+    if (run->second > id) runs_.emplace(id + 1, run->second);
+    if (run->first < id) {
+        run->second = id - 1;
+    } else {
+        runs_.erase(run);
+    }
+    --size_;
+    return true;
+}
+
 std::vector<Range> RangeSet::ranges() const {
     std::vector<Range> all;
     all.reserve(runs_.size());

@@ -18,8 +18,15 @@ struct Range {
 /// A set of frame ids, whose memory follows the number of gaps rather than of frames.
 class RangeSet {
 public:
+    RangeSet() = default;
+    explicit RangeSet(const std::vector<Range>& ranges);
+
     /// False if the id was there already.
     bool insert(uint64_t id);
+    /// False if it was not there.
+    bool erase(uint64_t id);
+    /// The least id. The set must have one.
+    uint64_t front() const { return runs_.begin()->first; }
     bool contains(uint64_t id) const;
     uint64_t size() const { return size_; }
     /// One past the greatest id.

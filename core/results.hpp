@@ -100,7 +100,7 @@ using Value = std::variant<std::monostate, int64_t, float, double, std::vector<i
 /// Why a frame has results, or has none. The numbers are stored in files.
 enum class Outcome : int8_t {
     analysed = 0,
-    skipped = 1,  ///< the analysis was behind, or the program was stopping
+    skipped = 1,  ///< the analysis had no time for it, or the program was stopping
     missing = 2,  ///< the frame never came
     corrupt = 3,  ///< its pixels could not be decoded, or did not fit the series
     failed = 4,   ///< the analysis itself failed

@@ -42,9 +42,7 @@ void Fallbacks::recover_from(Fallback fallback, const Error& error) {
         problems_.warn(fmt::format("gpu {}", name_of(fallback)),
                        fmt::format("GPU: {}; {}", error.what(), descriptions.at(index).consequence));
     } else if (!device_lost_.exchange(true)) {
-        problems_.raise("gpu lost", fmt::format("the GPU is lost ({}); analysis goes on with the CPU until the "
-                                                "program is restarted",
-                                                error.what()));
+        problems_.raise("gpu lost", fmt::format("the GPU is lost to this process ({})", error.what()));
     }
 }
 

@@ -14,6 +14,13 @@ SharedBytes pinned_copy(ByteSpan bytes) {
     return {copy->span().first(bytes.size()), copy};
 }
 
+std::shared_ptr<void> pin(std::span<uint8_t> memory) {
+    check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable), "pinning shared memory");
+    return {memory.data(), [](void* pinned) {
+                if (cudaHostUnregister(pinned) != cudaSuccess) discharge_error();
+            }};
+}
+
 double uploads_per_second(std::span<const ByteSpan> chunks, size_t streams, double seconds, Fallbacks& fallbacks) {
     if (streams == 0 || chunks.empty()) return 0;
     const size_t largest = std::ranges::max(chunks, {}, &ByteSpan::size).size();

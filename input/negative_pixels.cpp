@@ -176,9 +176,10 @@ void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHead
 NegativeMarks find_negative_marks(const EncodedImage& image, const SharedArray<uint32_t>& mask) {
     constexpr size_t clear_stripe_px = 64;
     if (!is_signed(image.type)) return {};
-    const std::vector<Negatives> frame{{decode_image(image), image.type, mask}};
+    const NumberArray values = decode_image(image);
+    const std::vector<Negatives> frame{{values, image.type, mask}};
     if (!are_noise(frame)) return {frame.front().has_stripes() || frame.front().are_bad_pixels()};
-    const Negatives only{decode_image(image), image.type, mask, clear_stripe_px};
+    const Negatives only{values, image.type, mask, clear_stripe_px};
     RangeSet pixels;
     const std::optional<float> dummy = only.dummy();
     for (size_t i = 0; i < image.pixel_count(); ++i) {
@@ -194,7 +195,8 @@ void MarkWatch::examine(Frame& frame, Clock::time_point now) {
     if (std::exchange(pixels_, pixels) != pixels || now - std::exchange(last_frame_, now) > pause ||
         series_ != frame.series) {
         try {
-            found_ = find_negative_marks(frame.images.front());
+            NegativeMarks marks = find_negative_marks(frame.images.front());
+            found_ = marks.any() ? std::make_shared<const NegativeMarks>(std::move(marks)) : nullptr;
         } catch (const std::runtime_error&) {
             return reset();  // the analysis says what is wrong with it
         }

@@ -30,7 +30,7 @@ private:
     std::optional<SeriesKey> series_;
     Clock::time_point last_frame_;
     size_t pixels_ = 0;
-    NegativeMarks found_;
+    std::shared_ptr<const NegativeMarks> found_;
 };
 
 }  // namespace beambroker

@@ -169,6 +169,7 @@ void remove_journals(const SeriesPaths& paths, uint64_t file_count, size_t ranks
     std::error_code error;
     std::filesystem::remove(paths.record(), error);
     if (error) return;
+    try_remove(paths.results_journal());
     for (size_t rank = 0; rank < ranks; ++rank) {
         const SeriesPaths part = paths.part(rank, ranks);
         for (uint64_t index = 0; index < file_count; ++index) try_remove(part.journal(index));

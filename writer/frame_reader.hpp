@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/frame.hpp"
+#include "core/range_set.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_paths.hpp"
 #include "writer/series_record.hpp"
@@ -15,26 +16,27 @@ namespace beambroker {
 /// One thread at a time uses it.
 class FrameReader {
 public:
-    FrameReader(SeriesRecord record, SeriesPaths paths);
+    FrameReader(SeriesRecord record, const SeriesPaths& paths);
 
-    /// The frame with its first channel and no texts, or nothing if it has not been written. Throws if a file cannot be
-    /// read.
+    /// The frame with its first channel, or nothing if no rank has written it. Throws if a file cannot be read.
     std::optional<Frame> read(uint64_t id);
 
 private:
-    /// The data file that was last asked for.
+    /// Of one rank, the data file that was last asked for.
     struct Listing {
+        SeriesPaths paths;
         uint64_t index = 0;
         Journal journal;
-        std::unordered_map<uint64_t, size_t> places;  ///< in the journal, by frame id
+        std::unordered_map<uint64_t, JournalFrame> frames;
+        RangeSet without_texts;  ///< for which the memory would not do
         std::optional<File> data;
     };
 
-    const JournalFrame* find(uint64_t id);
+    const JournalFrame* find(Listing& listing, uint64_t id) const;
+    Frame read(Listing& listing, const JournalFrame& entry) const;
 
     SeriesRecord record_;
-    SeriesPaths paths_;
-    Listing listing_;
+    std::vector<Listing> listings_;
 };
 
 }  // namespace beambroker

@@ -1,7 +1,6 @@
 #include "writer/frame_store.hpp"
 
 #include "core/error.hpp"
-#include "writer/frame_reader.hpp"
 
 namespace beambroker {
 
@@ -48,8 +47,6 @@ void FrameStore::note_written(size_t rank, uint64_t id, bool vetoed) {
     const std::lock_guard lock{mutex_};
     with_frames_.insert(record_.file_number(file, rank));
     if (record_.ranks == 1) return;
-    if (id >= rank_with_.size()) rank_with_.resize(id + 1, nobody);
-    if (!vetoed) rank_with_[id] = static_cast<uint16_t>(rank);
 
     Filling& filling = filling_[file];
     filling.ranks.insert(rank);
@@ -101,20 +98,6 @@ void FrameStore::note_flushed(const FlushLedger::Batch& batch) {
         flush_count_ = count;
     }
     listener_.flushed(count);
-}
-
-FrameStore::Reader FrameStore::reader() {
-    return [this, own = std::make_shared<std::optional<FrameReader>>()](uint64_t id) -> std::optional<Frame> {
-        if (!others_.empty()) {
-            const std::lock_guard lock{mutex_};
-            const size_t rank = id < rank_with_.size() ? rank_with_[id] : nobody;
-            if (rank == nobody) return std::nullopt;
-            if (rank > 0)
-                return Frame{.series = record_.header->key, .id = id, .message{.proxy = part(rank).in_files()}};
-        }
-        if (!*own) own->emplace(record_, own_.paths());
-        return (*own)->read(id);
-    };
 }
 
 StoredSeries FrameStore::store(uint64_t rows) {

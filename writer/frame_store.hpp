@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -18,7 +17,7 @@ struct FlushCount {
 };
 
 /// The frames of one series, over all its parts. It gives each frame to the part of the rank that has it, has the
-/// data files closed as they fill, and keeps the counts. Nothing here throws but a reader.
+/// data files closed as they fill, and keeps the counts. Nothing here throws.
 class FrameStore : NonCopyable {
 public:
     /// Any thread may call these, and only the first may wait.
@@ -29,8 +28,6 @@ public:
         std::function<void(const Path&, Range rows)> file_closed;
         std::function<void(Part::Stake, const std::string& error)> failed;
     };
-    /// One thread at a time calls it. It finds a frame once that is written, and gives another rank's as a proxy.
-    using Reader = std::function<std::optional<Frame>(uint64_t id)>;
 
     FrameStore(Writer& writer, SeriesRecord record, Listener listener);
     ~FrameStore();
@@ -39,7 +36,6 @@ public:
     void write(const FramePtr& frame, bool vetoed);
     void keep(Part::Aside where, const RawMessage& message, const std::string& reason);
 
-    Reader reader();
     /// After the last frame: waits for every part, and seals the data files with `rows` rows in all.
     StoredSeries store(uint64_t rows);
 
@@ -54,7 +50,6 @@ private:
         std::set<size_t> ranks{0};  ///< rank 0's part stands in for every row that no other has
         size_t unsealed = 0;
     };
-    static constexpr uint16_t nobody = UINT16_MAX;
 
     Part::Listener listener_for(size_t rank);
     Part& part(size_t rank) { return rank == 0 ? own_ : *others_.at(rank - 1); }
@@ -82,7 +77,6 @@ private:
     RangeSet with_frames_;
     RangeSet settled_;  // files that have been announced, or never will be
     std::map<uint64_t, Filling> filling_;
-    std::deque<uint16_t> rank_with_;  // by frame id, and only with several ranks
     bool closing_ = false;
 
     PartFiles own_;

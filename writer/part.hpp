@@ -37,8 +37,6 @@ public:
     virtual void seal(uint64_t file, uint64_t rows, const StoredFormat& format) = 0;
     /// The series gets no more, and has `rows` rows. It lets go of `ticket` once all is sealed and flushed.
     virtual void finish(uint64_t rows, const StoredFormat& format, PendingWork::Ticket ticket) = 0;
-    /// What to read a frame back by, once the part has written it.
-    virtual std::shared_ptr<const Proxy> in_files() const { return nullptr; }
 };
 
 /// The parts that ranks from 1 on write.

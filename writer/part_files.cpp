@@ -91,7 +91,7 @@ void PartFiles::save(const Frame& frame, bool vetoed, const ChunkChecksums& chec
         const uint64_t before = file.size();
         const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
         file.append(frame, vetoed, checksums);
-        writer_.write_back(file.path(), before, file.size());
+        writer_.write_back_(file.path(), before, file.size());
         in_file = file.frame_count();
     } catch (const Error& error) {
         // The fault may be that file's alone.

@@ -16,6 +16,10 @@
 namespace beambroker {
 namespace {
 
+constexpr const char* rebuilt_without_results = "rebuilt from its journals, without results";
+constexpr const char* rebuilt_with_new_results =
+    "rebuilt from its journals, and analysed again with the settings of its start";
+
 /// What stands between `prefix` and `suffix` in the names of the directory's files.
 std::vector<std::string> find_names(const Path& directory, std::string_view prefix, std::string_view suffix) {
     std::error_code error;
@@ -205,7 +209,7 @@ void remove_stale_reservations(const Path& directory) {
     }
 }
 
-std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes) {
+std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes, const RemakeResults& remake) {
     const File record_file = File::open_for_update(paths.record());
     const File::Lock lock = record_file.try_lock();
     if (lock == File::Lock::held_by_another) fail("{} is still being written", paths.master().string());
@@ -246,8 +250,7 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
                         .error = stored.error,
                         .warnings = header.warnings};
     if (stored.vetoed.size() > 0) report.veto = VetoReport{.dropped = stored.vetoed.size()};
-    report.warnings.emplace_back(record.result_groups.empty() ? "rebuilt from its journals, without results"
-                                                              : "rebuilt from its journals");
+    report.warnings.emplace_back(record.result_groups.empty() ? rebuilt_without_results : "rebuilt from its journals");
     if (dropped.size() > 0) {
         report.warnings.push_back(
             fmt::format("frames {} were journalled, but the data files do not hold them whole; the "
@@ -262,10 +265,18 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     if (report.error.empty() && !record.flush_failure.empty()) {
         report.error = record.flush_failure + "; the disk may not hold all that was written, so check the frames";
     }
-    const bool whole = header.frame_count && report.missing.empty();
-    report.verdict = whole ? Verdict::complete : Verdict::incomplete;
-    if (!report.error.empty()) report.verdict = Verdict::failed;
-    write_master(record, paths, stored, record.result_groups, report);
+    const auto conclude = [&](const std::vector<std::string>& result_groups) {
+        const bool whole = header.frame_count && report.missing.empty();
+        report.verdict = !report.error.empty() ? Verdict::failed : whole ? Verdict::complete : Verdict::incomplete;
+        write_master(record, paths, stored, result_groups, report);
+    };
+    conclude(record.result_groups);
+    if (remake && stored.error.empty() && !name_taken(paths.results())) {
+        const std::vector<std::string> result_groups = remake(record, paths, stored, report);
+        if (!result_groups.empty())
+            std::ranges::replace(report.warnings, rebuilt_without_results, rebuilt_with_new_results);
+        conclude(result_groups);
+    }
     if (!stored.error.empty()) return report;
     for (size_t rank = 0; rank < record.ranks; ++rank) remove_empty_files(paths.part(rank, record.ranks), file_count);
     remove_journals(paths, std::max<uint64_t>(file_count, stored.file_sealed.size()), record.ranks);

@@ -35,6 +35,8 @@ public:
     void add(const SeriesResult& result);
     /// Further columns for frames, whose outcomes stay as they are.
     void amend(std::vector<ResultPtr> rows);
+    /// Writes the results that wait for their batch.
+    void write_batch() { flush(0); }
     const Path& path() const { return path_; }
     /// After the last batch.
     uint64_t size() const { return size_; }

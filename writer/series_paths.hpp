@@ -20,6 +20,7 @@ struct SeriesPaths {
 
     Path master() const { return with("_master.h5"); }
     Path results() const { return with("_results.h5"); }
+    Path results_journal() const { return with("_results.journal"); }
     Path rejected() const { return with("_rejected" + (rank > 0U ? rank_suffix() : "") + ".cbor"); }
     Path extra() const { return with("_extra.cbor"); }
     Path geometry() const { return with(".geom"); }

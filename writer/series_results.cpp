@@ -7,9 +7,6 @@ namespace {
 
 /// Results leave this much free for frames, or half of a small file system.
 constexpr uint64_t reserve_for_frames_bytes = 1'000'000'000;
-constexpr const char* why_discarded =
-    "the results are not saved, because the disk or the quota is nearly full and frames come first; `process` makes "
-    "them again";
 
 size_t bytes_in(const SeriesResult& result) {
     return std::visit([](const auto& values) { return values.size() * sizeof values[0]; }, result.values);
@@ -17,7 +14,7 @@ size_t bytes_in(const SeriesResult& result) {
 
 }  // namespace
 
-SeriesResults::SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout, std::string settings_json,
+SeriesResults::SeriesResults(ResultsWriter& writer, HeaderPtr header, LayoutPtr layout, std::string settings_json,
                              Listener listener)
     : writer_{writer},
       header_{std::move(header)},
@@ -27,8 +24,8 @@ SeriesResults::SeriesResults(Writer& writer, HeaderPtr header, LayoutPtr layout,
 
 bool SeriesResults::has_room_for(size_t bytes) {
     if (bytes >= allowance_bytes_) {
-        const Path directory = listener_.paths().directory;
-        const DiskWatch::Busy busy{writer_.watch(), "measuring the free space of", directory};
+        const Path directory = listener_.paths().value().directory;
+        const DiskWatch::Busy busy{writer_.watch, "measuring the free space of", directory};
         std::error_code unknown;
         const std::filesystem::space_info space = std::filesystem::space(directory, unknown);
         const uint64_t reserve = std::min<uint64_t>(reserve_for_frames_bytes, space.capacity / 2);
@@ -41,6 +38,7 @@ bool SeriesResults::has_room_for(size_t bytes) {
 }
 
 void SeriesResults::attempt(size_t bytes, const std::function<void()>& work) {
+    gone_ = gone_ || !listener_.paths();
     if (gone_) return;
     const ExpendableFiles::LowPriority below_frames;
     try {
@@ -60,12 +58,20 @@ void SeriesResults::let_go() {
     results_.reset();
     exporters_.clear();
     expendable_.keep();
-    if (!failed_) writer_.problems_.warn("results", fmt::format("series {}: {}", header_->key.id, why_discarded));
+}
+
+void SeriesResults::include(const Path& path) {
+    expendable_.add(path);
+    listener_.created(path);
+}
+
+void SeriesResults::post(size_t bytes, std::function<void()> work) {
+    writer_.thread.post([this, bytes, work = std::move(work), ticket = tasks_.add()] { attempt(bytes, work); }, bytes);
 }
 
 ResultsFile& SeriesResults::results_file() {
     if (results_) return *results_;
-    const SeriesPaths paths = listener_.paths();
+    const SeriesPaths paths = listener_.paths().value();
     const bool was_free = !name_taken(paths.results());
     try {
         results_.emplace(paths.results(), paths.access, *layout_, header_->frame_count.value_or(max_frames_per_series),
@@ -74,18 +80,18 @@ ResultsFile& SeriesResults::results_file() {
         if (was_free) try_remove(paths.results());
         throw;
     }
-    expendable_.add(paths.results());
+    include(paths.results());
     return *results_;
 }
 
 const std::vector<std::unique_ptr<Exporter>>& SeriesResults::exporters() {
-    if (exporters_.empty()) exporters_ = make_exporters({listener_.paths(), header_, settings_json_});
+    if (exporters_.empty()) exporters_ = make_exporters({listener_.paths().value(), header_, settings_json_});
     return exporters_;
 }
 
 void SeriesResults::add_to_file(const std::function<void(ResultsFile&)>& add) {
     ResultsFile& file = results_file();
-    const DiskWatch::Busy busy{writer_.watch(), "writing", file.path()};
+    const DiskWatch::Busy busy{writer_.watch, "writing", file.path()};
     const uint64_t before = file.size();
     add(file);
     writer_.write_back(file.path(), before, file.size());
@@ -94,37 +100,42 @@ void SeriesResults::add_to_file(const std::function<void(ResultsFile&)>& add) {
 void SeriesResults::export_frame(Exporter& exporter, const FrameResult& result) {
     const Path path = exporter.path();
     if (path.empty()) return;
-    const DiskWatch::Busy busy{writer_.watch(), "writing", path};
+    const DiskWatch::Busy busy{writer_.watch, "writing", path};
     const uint64_t before = exporter.size();
     exporter.add(result);
     if (exporter.size() == before) return;
-    if (before == 0) expendable_.add(path);
+    if (before == 0) include(path);
     writer_.write_back(path, before, exporter.size());
 }
 
 void SeriesResults::add(const ResultPtr& result) {
-    attempt(result->footprint(), [&] {
+    post(result->footprint(), [this, result] {
         add_to_file([&](ResultsFile& file) { file.add(result); });
         for (const auto& exporter : exporters()) export_frame(*exporter, *result);
     });
 }
 
-void SeriesResults::add(const std::vector<Reflection>& sums) {
-    attempt(sums.size() * sizeof(Reflection), [&] { add_to_file([&](ResultsFile& file) { file.add(sums); }); });
+void SeriesResults::add(std::vector<Reflection> sums) {
+    const size_t bytes = sums.size() * sizeof(Reflection);
+    post(bytes, [this, sums = std::move(sums)] { add_to_file([&](ResultsFile& file) { file.add(sums); }); });
 }
 
-void SeriesResults::amend(const std::vector<ResultPtr>& rows, size_t bytes) {
-    attempt(bytes, [&] { add_to_file([&](ResultsFile& file) { file.amend(rows); }); });
+void SeriesResults::amend(std::vector<ResultPtr> rows) {
+    size_t bytes = 0;
+    for (const ResultPtr& row : rows) bytes += row->footprint();
+    post(bytes, [this, rows = std::move(rows)] { add_to_file([&](ResultsFile& file) { file.amend(rows); }); });
 }
 
 std::vector<std::string> SeriesResults::close(uint64_t rows, SeriesReport& report,
                                               const std::vector<SeriesResult>& of_series) {
+    tasks_.wait();
+    if (!listener_.paths()) return {};
     size_t bytes = 0;
     for (const SeriesResult& result : of_series) bytes += bytes_in(result);
     std::vector<std::string> groups;
     attempt(bytes, [&] {
         ResultsFile& file = results_file();
-        const DiskWatch::Busy busy{writer_.watch(), "closing", file.path()};
+        const DiskWatch::Busy busy{writer_.watch, "closing", file.path()};
         for (const SeriesResult& result : of_series) {
             if (result.stored) file.add(result);
         }
@@ -134,25 +145,15 @@ std::vector<std::string> SeriesResults::close(uint64_t rows, SeriesReport& repor
     // Even without the results file, since another series may need this one's curve.
     try {
         const ExpendableFiles::LowPriority below_frames;
-        const DiskWatch::Busy busy{writer_.watch(), "writing the exports of", listener_.paths().master()};
+        const DiskWatch::Busy busy{writer_.watch, "writing the exports of", listener_.paths().value().master()};
         const Exporter::Closed closed{rows, gone_ ? std::vector<std::string>{} : groups, of_series};
         for (const auto& exporter : exporters())
             std::ranges::move(exporter->close(closed), std::back_inserter(report.warnings));
     } catch (const std::exception& error) {
         listener_.failed(error.what());
     }
-    if (expendable_.removed()) let_go();
-    return gone_ ? std::vector<std::string>{} : groups;
-}
-
-bool SeriesResults::keep() {
     if (!expendable_.keep()) let_go();
-    return !gone_;
-}
-
-void SeriesResults::describe(SeriesReport& report) const {
-    if (!expendable_.removed() || failed_ || std::exchange(report.results_discarded, true)) return;
-    report.warnings.emplace_back(why_discarded);
+    return gone_ ? std::vector<std::string>{} : groups;
 }
 
 }  // namespace beambroker

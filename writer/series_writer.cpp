@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/identity.hpp"
+#include "core/log.hpp"
 #include "writer/master.hpp"
 
 namespace beambroker {
@@ -9,6 +10,9 @@ namespace {
 
 /// HDF5 takes a time to open a file over parts that grows with the square of its rows: 0.4 s for this many.
 constexpr uint64_t most_rows_over_parts = 10'000;
+constexpr const char* why_discarded =
+    "the results are not saved, because the disk or the quota is nearly full and frames come first; `process` makes "
+    "them again";
 
 SeriesRecord record_for(const Writer& writer, HeaderPtr header, const Settings& settings, const FileAccess& access) {
     SeriesRecord record{std::move(header), settings.writer.frames_per_file, settings.json, access};
@@ -22,32 +26,43 @@ SeriesRecord record_for(const Writer& writer, HeaderPtr header, const Settings& 
 
 }  // namespace
 
-SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
+SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, Masked masked, Agreed agreed,
                            Listener listener)
     : writer_{writer},
       record_{record_for(writer, std::move(header), settings, agreed.access)},
+      masked_{std::move(masked)},
+      listener_{std::move(listener)},
       reservation_{std::move(agreed.reservation)},
-      results_{writer,
-               record_.header,
-               std::move(layout),
-               settings.json,
-               {[this] { return paths(); }, [this](const std::string& error) { note_failure(Stake::other, error); }}},
       frames_{writer,
               record_,
-              {[this] { return paths(); }, std::move(listener.flushed), std::move(listener.file_closed),
+              {[this] { return paths(); }, listener_.flushed, listener_.file_closed,
                [this](Stake stake, const std::string& error) { note_failure(stake, error); }}} {
     if (record_.frames_per_file < settings.writer.frames_per_file &&
         record_.header->frame_count.value_or(max_frames_per_series) > record_.frames_per_file) {
         remarks_.push_back(
             fmt::format("with several ranks a data file has at most {} frames", record_.frames_per_file));
     }
-    // A failure here is not yet the series': whatever needs the files next tries again, and reports it.
-    writer_.naming_thread_.post([this, ticket = naming_.add()] { claim_.get([&] { return claim(); }); });
+    writer_.naming_thread_.post([this, ticket = naming_.add()] {
+        add_mask();
+        try {
+            claim_.get([&] { return claim(); });
+        } catch (const Error&) {
+            // That is not yet the series' failure: whatever needs the files next tries again, and reports it.
+            listener_.named(std::nullopt);
+        }
+    });
 }
 
 SeriesWriter::~SeriesWriter() {
     naming_.wait();
-    result_tasks_.wait();
+}
+
+void SeriesWriter::add_mask() try {
+    const SharedArray<uint32_t> mask = masked_()->channels.front().mask;
+    amend_header([&](SeriesHeader& header) { header.channels.front().mask = mask; });
+} catch (const std::exception& error) {
+    const std::lock_guard lock{mutex_};
+    remarks_.push_back(fmt::format("the master's mask lacks that of the settings: {}", error.what()));
 }
 
 const SeriesPaths& SeriesWriter::paths() {
@@ -63,18 +78,20 @@ Claim SeriesWriter::claim() {
     std::optional<Claim> reserved = reservation_ ? reservation_->take(data_files) : std::nullopt;
     Claim claim = reserved ? std::move(*reserved) : claim_name(writer_.directory(), name, data_files, record_.access);
     try {
-        claim.record.write_at(0, encode_record(record_));
+        const SeriesRecord record = amended();
+        claim.record.write_at(0, encode_record(record));
         claim.record.sync();
         StoredSeries nothing_yet;
         nothing_yet.format.type = header.pixel_type.value_or(nothing_yet.format.type);
         SeriesReport report;
         report.expected = header.frame_count;
         report.warnings = header.warnings;
-        write_master(record_, claim.paths, nothing_yet, {}, report);
+        write_master(record, claim.paths, nothing_yet, {}, report);
     } catch (const Error&) {
         remove_journals(claim.paths, 0);
         throw;
     }
+    listener_.named(claim.paths);
     const std::lock_guard lock{mutex_};
     master_file_ = claim.paths.master();
     heartbeat_ = writer_.heartbeat_.add(claim.paths.record());
@@ -102,33 +119,37 @@ void SeriesWriter::note_failure(Stake stake, const std::string& error) {
     writer_.problems_.raise("storage", fmt::format("series {}: {}", record_.header->key.id, error));
 }
 
-void SeriesWriter::write(const ResultPtr& result) {
-    writer_.results_thread_.post([this, result, ticket = result_tasks_.add()] { results_.add(result); },
-                                 result->footprint());
+void SeriesWriter::discard_results() {
+    if (!results_.removed())
+        writer_.problems_.warn("results", fmt::format("series {}: {}", record_.header->key.id, why_discarded));
+    results_.remove();
 }
 
-void SeriesWriter::write(std::vector<Reflection> sums) {
-    const size_t bytes = sums.size() * sizeof(Reflection);
-    writer_.results_thread_.post([this, sums = std::move(sums), ticket = result_tasks_.add()] { results_.add(sums); },
-                                 bytes);
+void SeriesWriter::include_results(const Path& path) try { results_.add(path); } catch (const Error& error) {
+    log::debug("{}", error.what());  // it has given way already
 }
 
-void SeriesWriter::amend(std::vector<ResultPtr> rows) {
-    size_t bytes = 0;
-    for (const ResultPtr& row : rows) bytes += row->footprint();
-    writer_.results_thread_.post(
-        [this, rows = std::move(rows), bytes, ticket = result_tasks_.add()] { results_.amend(rows, bytes); }, bytes);
+SeriesRecord SeriesWriter::amended() const {
+    std::unique_lock lock{mutex_};
+    SeriesRecord record = amended_;
+    const NegativeMarks marks = marks_;
+    lock.unlock();
+    SeriesHeader header = *record.header;
+    header.leave_out(marks);
+    record.header = std::make_shared<const SeriesHeader>(std::move(header));
+    return record;
 }
 
 void SeriesWriter::amend_header(const std::function<void(SeriesHeader&)>& amend) {
-    if (!amended_) amended_ = record_;
-    SeriesHeader header = *amended_->header;
+    const std::lock_guard lock{mutex_};
+    SeriesHeader header = *amended_.header;
     amend(header);
-    amended_->header = std::make_shared<const SeriesHeader>(std::move(header));
+    amended_.header = std::make_shared<const SeriesHeader>(std::move(header));
 }
 
 void SeriesWriter::note_marks(const NegativeMarks& marks) {
-    amend_header([&](SeriesHeader& header) { header.leave_out(marks); });
+    const std::lock_guard lock{mutex_};
+    marks_ = marks;
 }
 
 void SeriesWriter::note_end(const std::string& other_fields_json) {
@@ -146,7 +167,7 @@ std::function<void(const RawMessage&)> SeriesWriter::place_for_late_end() {
 
 void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {
     const DiskWatch::Busy busy{writer_.watch_, "writing", paths().master()};
-    write_master(amended_.value_or(record_), paths(), stored_, result_groups, report);
+    write_master(amended(), paths(), stored_, result_groups, report);
     const std::lock_guard lock{mutex_};
     readable_ = readable_ || !frames_failed_;
 }
@@ -165,9 +186,12 @@ void SeriesWriter::put_last_master(const std::vector<std::string>& result_groups
     attempt([&] { put_master(result_groups, report); });
 }
 
-void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& of_series) {
-    result_tasks_.wait();
-    std::vector<std::string> result_groups = results_.close(stored_.rows, report, of_series);
+void SeriesWriter::close(SeriesReport& report, const std::optional<std::vector<std::string>>& closed_groups) {
+    std::vector<std::string> result_groups = closed_groups.value_or(std::vector<std::string>{});
+    if (results_.removed() && closed_groups)
+        writer_.problems_.warn("results", fmt::format("series {}: {}", record_.header->key.id, why_discarded));
+    results_abandoned_ = !closed_groups && !results_.removed();
+    if (results_abandoned_) results_.remove();
     report.missing = unite(report.missing, stored_.frames.gaps(stored_.rows));
     put_last_master(result_groups, report);
     // Until the master is there, it too may need the results' room.
@@ -180,7 +204,7 @@ void SeriesWriter::close(SeriesReport& report, const std::vector<SeriesResult>& 
         return;
     }
     // If there is room for it, recovery is told what the journals cannot know.
-    SeriesRecord closed = amended_.value_or(record_);
+    SeriesRecord closed = amended();
     closed.host.clear();
     closed.files_with_frames = frames_.files_with_frames();
     closed.unusable = report.unusable;
@@ -198,7 +222,8 @@ void SeriesWriter::describe(SeriesReport& report) const {
     const FlushCount flushed = frames_.flushed();
     report.flushed = flushed.frames;
     report.flushed_below = flushed.below;
-    results_.describe(report);
+    if (results_.removed() && !results_abandoned_ && !std::exchange(report.results_discarded, true))
+        report.warnings.emplace_back(why_discarded);
     const std::lock_guard lock{mutex_};
     for (const std::string& remark : remarks_) {
         if (std::ranges::count(report.warnings, remark) == 0) report.warnings.push_back(remark);

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/expendable_files.hpp"
 #include "core/lazy.hpp"
 #include "core/non_copyable.hpp"
 #include "core/pending_work.hpp"
@@ -10,13 +11,12 @@
 #include "writer/assemble.hpp"
 #include "writer/claim.hpp"
 #include "writer/frame_store.hpp"
-#include "writer/series_results.hpp"
 #include "writer/writer.hpp"
 
 namespace beambroker {
 
-/// The files of one series. Nothing here throws: a storage failure is noted, later frames are still tried, and the
-/// verdict is `failed`. Results that have to make room for frames are no failure.
+/// The files of one series, but for its results. Nothing here throws: a storage failure is noted, later frames are
+/// still tried, and the verdict is `failed`. Results that have to make room for frames are no failure.
 class SeriesWriter : NonCopyable {
 public:
     /// What was agreed before the series began.
@@ -29,10 +29,14 @@ public:
         std::function<void(FlushCount)> flushed;
         /// The file is whole, and is never written again. `rows` are its rows in the series.
         std::function<void(const Path&, Range rows)> file_closed;
+        /// With nothing if the files could not be created. It can follow more than once.
+        std::function<void(const std::optional<SeriesPaths>&)> named;
     };
+    /// Gives the header with the settings' mask, which can take a while. If it throws, the masters do without.
+    using Masked = std::function<HeaderPtr()>;
 
     /// Starts on the first master, without waiting for it.
-    SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, LayoutPtr layout, Agreed agreed,
+    SeriesWriter(Writer& writer, HeaderPtr header, const Settings& settings, Masked masked, Agreed agreed,
                  Listener listener);
     ~SeriesWriter();
 
@@ -46,15 +50,13 @@ public:
     void keep_extra(const RawMessage& message, const std::string& kind) {
         frames_.keep(Part::Aside::extra, message, kind);
     }
-    // These three wait while the queue of results is full.
-    void write(const ResultPtr& result);
-    /// Reflections of a rotation series that have all their parts.
-    void write(std::vector<Reflection> sums);
-    /// Further columns for frames.
-    void amend(std::vector<ResultPtr> rows);
 
-    /// For any thread, and of use until `close`. Unlike the rest, a reader waits for the series' name, and throws.
-    FrameStore::Reader frame_reader() { return frames_.reader(); }
+    /// A file of results, which gives way if frames need its room. Any thread may call these.
+    void include_results(const Path& path);
+    void discard_results();
+    void note_failure(const std::string& error) { note_failure(Stake::other, error); }
+    bool results_discarded() const { return results_.removed(); }
+    const SeriesRecord& record() const { return record_; }
 
     /// After the last frame: waits for the lanes, and seals the data files with `rows` rows in all.
     void store(uint64_t rows) { stored_ = frames_.store(rows); }
@@ -66,9 +68,9 @@ public:
     void note_end(const std::string& other_fields_json);
     /// Gives a place for an end message that comes too late for that. The place never waits, and outlives this object.
     std::function<void(const RawMessage&)> place_for_late_end();
-    /// After `store` and the last result: closes the results, with those of the whole series, writes the exports
-    /// and the last master, and completes `report`.
-    void close(SeriesReport& report, const std::vector<SeriesResult>& of_series = {});
+    /// After `store`: writes the last master, and completes `report`. Without the groups of a results file that was
+    /// closed, it removes the results.
+    void close(SeriesReport& report, const std::optional<std::vector<std::string>>& closed_groups);
 
     /// Fills in what the writer knows so far.
     void describe(SeriesReport& report) const;
@@ -81,6 +83,8 @@ private:
     void put_master(const std::vector<std::string>& result_groups, const SeriesReport& report);
     void put_last_master(const std::vector<std::string>& result_groups, SeriesReport& report);
     void amend_header(const std::function<void(SeriesHeader&)>& amend);
+    SeriesRecord amended() const;
+    void add_mask();
     void settle(SeriesReport& report) const;
     /// For work on anything but the frames.
     void attempt(const std::function<void()>& work);
@@ -88,15 +92,18 @@ private:
 
     Writer& writer_;
     const SeriesRecord record_;
-    std::optional<SeriesRecord> amended_;  // with what became known after the start
+    const Masked masked_;
+    const Listener listener_;
     std::shared_ptr<Reservation> reservation_;
     Lazy<Claim> claim_;
-    SeriesResults results_;
+    ExpendableFiles results_;
+    std::atomic<bool> results_abandoned_ = false;
     StoredSeries stored_;
     PendingWork naming_;
-    PendingWork result_tasks_;
 
     mutable std::mutex mutex_;
+    SeriesRecord amended_ = record_;  // with what became known after the start
+    NegativeMarks marks_;
     Heartbeat::Beat heartbeat_;
     std::string master_file_;
     std::vector<std::string> remarks_;

@@ -11,10 +11,7 @@
 namespace beambroker {
 namespace {
 
-constexpr size_t results_queue_bytes = 128'000'000;
 constexpr uint64_t recovery_file_bytes = 10'000'000'000;
-constexpr uint64_t write_back_step_bytes = 8 << 20;
-constexpr size_t most_waiting_write_backs = 16;
 constexpr std::chrono::seconds stall_limit{5};
 
 File create_recovery_file(const Path& directory) {
@@ -48,9 +45,7 @@ Writer::Writer(const WriterSettings& settings, Problems& problems, OtherParts* o
       problems_{problems},
       other_parts_{other_parts},
       alarms_{directory_, settings, bytes_written_, problems},
-      flush_thread_{"flush", from_seconds(settings.flush_interval_s), [this] { flush(); }},
-      write_back_thread_{"write-back", most_waiting_write_backs},
-      results_thread_{"write-results", results_queue_bytes} {
+      flush_thread_{"flush", from_seconds(settings.flush_interval_s), [this] { flush(); }} {
     for (int lane = 0; lane < settings.lanes; ++lane) {
         lanes_.push_back(std::make_unique<TaskThread>(fmt::format("write-{}", lane), bounded_elsewhere));
     }
@@ -93,21 +88,6 @@ void Writer::write_stray(const RawMessage& message, const std::string& reason, b
     } catch (const Error& error) {
         problems_.warn("stray lost", fmt::format("{}; the message is LOST: {}", reason, error.what()));
     }
-}
-
-// Left alone, the system would begin only after gigabytes, and the disk would idle until the file is sealed. Asking can
-// block at the disk's speed, which a lane must not: the system's cache is what takes a burst.
-void Writer::write_back(const Path& path, uint64_t before, uint64_t now) {
-    const uint64_t whole_steps = now - now % write_back_step_bytes;
-    if (whole_steps <= before) return;
-    const auto start = [path, whole_steps] {
-        try {
-            File::open_for_reading(path).start_write_back(whole_steps);
-        } catch (const Error& error) {
-            log::debug("{}", error.what());  // if it matters, sealing the file reports it
-        }
-    };
-    write_back_thread_.try_post(start, 1);
 }
 
 void Writer::flush_regularly(const std::shared_ptr<FlushLedger>& ledger) {

@@ -14,6 +14,7 @@
 #include "writer/flush_ledger.hpp"
 #include "writer/heartbeat.hpp"
 #include "writer/storage_alarms.hpp"
+#include "writer/write_back.hpp"
 
 namespace beambroker {
 
@@ -42,18 +43,14 @@ public:
     DiskWatch& watch() { return watch_; }
     StorageAlarms& alarms() { return alarms_; }
     QueueFill lane_fill() const;
-    QueueFill results_fill() const { return results_thread_.fill(); }
     uint64_t frames_written() const { return frames_written_; }
     uint64_t bytes_written() const { return bytes_written_; }
 
 private:
     friend class PartFiles;
-    friend class SeriesResults;
     friend class SeriesWriter;
 
     void write_stray(const RawMessage& message, const std::string& reason, bool alarm);
-    /// Tells of a file that has grown from `before` to `now` bytes.
-    void write_back(const Path& path, uint64_t before, uint64_t now);
     void flush_regularly(const std::shared_ptr<FlushLedger>& ledger);
     /// For a file of messages, which has no ledger.
     void flush_soon(const Path& path);
@@ -75,10 +72,9 @@ private:
     std::set<Path> unflushed_files_;
 
     Periodic flush_thread_;
-    TaskThread write_back_thread_;
+    WriteBack write_back_;
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
     TaskThread checksum_thread_{"write-checksums", bounded_elsewhere};
-    TaskThread results_thread_;
     std::vector<std::unique_ptr<TaskThread>> lanes_;
 };
 

@@ -59,7 +59,7 @@ SeriesAnalysis::Effort BeamSearch::effort_to_finish() const {
     return sums_ ? Effort::seconds : Effort::none;
 }
 
-std::vector<SeriesResult> BeamSearch::finish(const std::atomic<bool>& /*input_stalled*/) {
+std::vector<SeriesResult> BeamSearch::finish() {
     ProposalPtr found;
     std::string failure;
     try {

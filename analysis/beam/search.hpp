@@ -33,7 +33,7 @@ public:
     /// the move is only to the centre that they proposed.
     void change(const PlanPtr& plan) override;
     Effort effort_to_finish() const override;
-    std::vector<SeriesResult> finish(const std::atomic<bool>& input_stalled) override;
+    std::vector<SeriesResult> finish() override;
     void describe(SeriesReport& report) const override;
 
     /// From the frames so far; null if there are no sums. It can take seconds, but holds up no other member. A command

@@ -4,6 +4,7 @@
 #include "analysis/crystallography/summaries.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
+#include "core/serial.hpp"
 
 namespace beambroker {
 namespace {
@@ -53,7 +54,7 @@ public:
     void tick() override { scan_->tick(Clock::now()); }
     void close(const RangeSet& arrived) override { scan_->close(arrived); }
 
-    std::vector<SeriesResult> finish(const std::atomic<bool>& /*input_stalled*/) override {
+    std::vector<SeriesResult> finish() override {
         scan_->conclude();
         finished_(scan_->report());
         return results_of(scan_->map());
@@ -107,22 +108,28 @@ std::shared_ptr<const GridScan> GridScans::find(const std::string& run_id, const
         GridScanPtr scan = series.preparation->of_techniques->get<PreparedGrid>()->scan;
         if (series.run_id == run_id && scan) return scan;
     }
-    if (!daemon.report_of(run_id).milestones.contains("grid")) fail("that series is not a grid scan");
     const std::lock_guard lock{mutex_};
     for (const auto& [id, report] : finished_) {
         if (id == run_id) return std::make_shared<const GridScan>(report);
     }
-    fail("that grid was never scanned");
+    throw Error{daemon.has_milestone(run_id, "grid") ? "that grid was never scanned"
+                                                     : "that series is not a grid scan"};
+}
+
+void GridScans::recall(const std::string& run_id, ByteSpan report) {
+    const std::lock_guard lock{mutex_};
+    finished_.emplace_front(run_id, serial::decode<GridReport>(report));
+    if (finished_.size() > most_finished) finished_.pop_back();
 }
 
 std::shared_ptr<SeriesAnalysis> GridScans::begin(const SeriesContext& series, const PlanPtr& plan) {
     const GridScanPtr scan = series.prepared->get<PreparedGrid>()->scan;
     if (!scan) return nullptr;
     scan->use(plan->settings<GridSettings>());
-    return std::make_shared<GridAnalysis>(series, scan, [this, run_id = series.run_id](GridReport report) {
-        const std::lock_guard lock{mutex_};
-        finished_.emplace_front(run_id, std::move(report));
-        if (finished_.size() > most_finished) finished_.pop_back();
+    return std::make_shared<GridAnalysis>(series, scan, [this, &series](const GridReport& report) {
+        const Bytes bytes = serial::encode(report);
+        recall(series.run_id, bytes);
+        series.remember("grid", bytes);
     });
 }
 

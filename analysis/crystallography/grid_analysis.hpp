@@ -15,6 +15,8 @@ public:
     void prepare(Preparation& preparation, const Settings& settings, const DaemonAccess& daemon) const;
     /// Null unless the series was prepared with a grid.
     std::shared_ptr<SeriesAnalysis> begin(const SeriesContext& series, const PlanPtr& plan);
+    /// Notes a scan that is over.
+    void recall(const std::string& run_id, ByteSpan report);
 
 private:
     std::shared_ptr<const GridScan> find(const std::string& run_id, const DaemonAccess& daemon) const;

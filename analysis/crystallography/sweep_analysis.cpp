@@ -171,20 +171,15 @@ void SweepAnalysis::add_second(FrameResult result) {
     ++caught_up_;
 }
 
-std::vector<SeriesResult> SweepAnalysis::finish(const std::atomic<bool>& input_stalled) {
+std::vector<SeriesResult> SweepAnalysis::finish() {
     if (effort_to_finish() == Effort::none) return {};
-    const auto wait = [&] {
-        while (!advances_.wait_for(std::chrono::milliseconds{500})) {
-            if (input_stalled) series_.given_up = true;
-        }
-    };
-    wait();
+    advances_.wait();
     {
         const std::lock_guard lock{mutex_};
         joiner_.finish();
         post_advance();
     }
-    wait();
+    advances_.wait();
     second_analyses_.wait();
     add_sums(partials_.take_all());
     const std::lock_guard lock{mutex_};

@@ -25,7 +25,7 @@ public:
     void take_written(const ResultPtr& written, const FrameRecord& record) override;
     void change(const PlanPtr& plan) override;
     Effort effort_to_finish() const override;
-    std::vector<SeriesResult> finish(const std::atomic<bool>& input_stalled) override;
+    std::vector<SeriesResult> finish() override;
     /// It says nothing unless the series is indexed, or was for a while.
     void describe(SeriesReport& report) const override;
 

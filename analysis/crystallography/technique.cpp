@@ -104,6 +104,10 @@ class Crystallography final : public Technique {
         grids_.prepare(preparation, settings, daemon);
     }
 
+    void recall(const std::string& topic, const std::string& run_id, ByteSpan state) override {
+        if (topic == "grid") grids_.recall(run_id, state);
+    }
+
     void put_into_words(const Json& series, bool /*at_length*/, std::vector<std::string>& lines) const override {
         put_crystals_into_words(series, lines);
     }

@@ -27,17 +27,24 @@ const CurveFile& Buffer::wait(const std::atomic<bool>& given_up) const {
     return *average_.get();
 }
 
-std::promise<Buffer::Average> Buffers::add(const std::string& name, const std::string& run_id) {
-    std::promise<Buffer::Average> promise;
+std::function<void(Buffer::Average)> Buffers::add(const std::string& name, const std::string& run_id) {
     const std::lock_guard lock{mutex_};
-    known_.emplace_front(run_id, Buffer{name.empty() ? run_id : name, promise.get_future().share()});
-    if (known_.size() > most_remembered) known_.pop_back();
-    return promise;
+    if (std::ranges::none_of(known_, [&](const Known& other) { return other.run_id == run_id && other.promise; })) {
+        const auto promise = std::make_shared<std::promise<Buffer::Average>>();
+        known_.push_front({run_id, {name.empty() ? run_id : name, promise->get_future().share()}, promise});
+        if (known_.size() > most_remembered) known_.pop_back();
+    }
+    return [this, run_id](Buffer::Average average) {
+        const std::lock_guard again{mutex_};
+        const auto known = std::ranges::find(known_, run_id, &Known::run_id);
+        if (known != known_.end() && known->promise)
+            std::exchange(known->promise, nullptr)->set_value(std::move(average));
+    };
 }
 
 std::optional<Buffer> Buffers::remembered(const std::string& wanted) const {
     const std::lock_guard lock{mutex_};
-    for (const auto& [run_id, buffer] : known_) {
+    for (const auto& [run_id, buffer, promise] : known_) {
         if (names(wanted, buffer.name(), run_id)) return buffer;
     }
     return std::nullopt;

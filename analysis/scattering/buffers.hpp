@@ -46,8 +46,8 @@ public:
         return wanted == "latest" || wanted == name || wanted == run_id;
     }
 
-    /// The series fulfils the promise, with null if it has no average.
-    std::promise<Buffer::Average> add(const std::string& name, const std::string& run_id);
+    /// The series calls what this gives, once, with null if it has no average. It may be added again before that.
+    std::function<void(Buffer::Average)> add(const std::string& name, const std::string& run_id);
     /// By its name or run id, or "latest". Any other is looked for when it is waited for: as a series in `directory`,
     /// and then as a file.
     Buffer find(const std::string& wanted, const Path& directory) const;
@@ -55,11 +55,17 @@ public:
     void require(const std::string& wanted, const Path& directory) const;
 
 private:
+    struct Known {
+        std::string run_id;
+        Buffer buffer;
+        std::shared_ptr<std::promise<Buffer::Average>> promise;  ///< null once it is kept
+    };
+
     std::optional<Buffer> remembered(const std::string& wanted) const;
 
     const CurveFiles files_;
     mutable std::mutex mutex_;
-    std::deque<std::pair<std::string, Buffer>> known_;  // with their run ids, the newest first
+    std::deque<Known> known_;  // the newest first
 };
 
 }  // namespace beambroker::saxs

@@ -50,10 +50,10 @@ LivePart live_part_of(Reduced reduced) {
 }  // namespace
 
 CurveAnalysis::CurveAnalysis(const SeriesContext& series, const PlanPtr& plan, std::optional<Buffer> buffer,
-                             std::optional<Promise> promise)
+                             Promise promise)
     : series_{series},
       promise_{std::move(promise)},
-      is_buffer_{promise_.has_value()},
+      is_buffer_{promise_ != nullptr},
       order_{prepared_->monitor, series_.live},
       reducer_{plan,
                prepared_->monitor,
@@ -91,7 +91,6 @@ void CurveAnalysis::post(std::function<void()> task, size_t bytes) {
 }
 
 void CurveAnalysis::admit(const Frame& frame, const Plan& /*plan*/, FrameContext& /*context*/) {
-    prepared_->monitor.note_arrival(frame.id);
     post([this, id = frame.id] { order_.expect(id); });
 }
 
@@ -110,7 +109,7 @@ void CurveAnalysis::close(const RangeSet& /*arrived*/) {
 }
 
 void CurveAnalysis::tick() {
-    if (series_.executor.skipping()) given_up_ = true;
+    if (series_.given_up || series_.executor.skipping()) given_up_ = true;
     if (needs_ticks_.exchange(false)) post([] {});
 }
 
@@ -119,7 +118,7 @@ void CurveAnalysis::advance() {
     bool moved = false;
     while (const std::optional<Exposure> frame = order_.take(given_up_ ? Clock::time_point::max() : Clock::now())) {
         reducer_.add(*frame);
-        prepared_->monitor.forget(frame->result->frame_id);
+        prepared_->monitor.note_used(frame->result->frame_id);
         moved = true;
     }
     needs_ticks_ = order_.holds_any();
@@ -141,7 +140,7 @@ void CurveAnalysis::conclude() {
         const auto file_of = [](const Reduced& reduced) {
             return std::make_shared<const CurveFile>(CurveFile{reduced.curve, reduced.pattern, reduced.recipe});
         };
-        promise_->set_value(average ? file_of(average->reduced) : nullptr);
+        promise_(average ? file_of(average->reduced) : nullptr);
     }
     if (average) hand_on(std::move(*average));
     const std::lock_guard lock{mutex_};
@@ -220,10 +219,8 @@ void CurveAnalysis::flush_rows() {
     if (!rows.empty()) series_.add_columns(std::move(rows));
 }
 
-std::vector<SeriesResult> CurveAnalysis::finish(const std::atomic<bool>& input_stalled) {
-    for (const auto began = Clock::now(); !work_.wait_for(std::chrono::milliseconds{50}); tick()) {
-        if (input_stalled && seconds_since(began) > 0.5) given_up_ = true;
-    }
+std::vector<SeriesResult> CurveAnalysis::finish() {
+    while (!work_.wait_for(std::chrono::milliseconds{50})) tick();
     flush_rows();
     const std::lock_guard lock{mutex_};
     return average_ ? results_of(*average_) : std::vector<SeriesResult>{};

@@ -20,19 +20,19 @@ struct Prepared {
 /// place in the average.
 class CurveAnalysis final : public SeriesAnalysis {
 public:
-    using Promise = std::promise<Buffer::Average>;
+    using Promise = std::function<void(Buffer::Average)>;
 
     /// `plan` has a profile. `buffer` is to be subtracted, and `promise` is given if the series is itself a buffer.
-    CurveAnalysis(const SeriesContext& series, const PlanPtr& plan, std::optional<Buffer> buffer,
-                  std::optional<Promise> promise);
+    CurveAnalysis(const SeriesContext& series, const PlanPtr& plan, std::optional<Buffer> buffer, Promise promise);
     ~CurveAnalysis() override;
 
     void admit(const Frame& frame, const Plan& plan, FrameContext& context) override;
     void take_written(const ResultPtr& result, const FrameRecord& record) override;
     void close(const RangeSet& arrived) override;
     void tick() override;
+    bool needs_order() const override { return true; }
     Effort effort_to_finish() const override { return Effort::some; }
-    std::vector<SeriesResult> finish(const std::atomic<bool>& input_stalled) override;
+    std::vector<SeriesResult> finish() override;
     void describe(SeriesReport& report) const override;
 
 private:
@@ -50,7 +50,7 @@ private:
 
     const SeriesContext& series_;
     const std::shared_ptr<Prepared> prepared_ = series_.prepared->get<Prepared>();
-    std::optional<Promise> promise_;
+    Promise promise_;
     const bool is_buffer_;
     FrameOrder order_;
     Reducer reducer_;

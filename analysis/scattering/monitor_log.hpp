@@ -13,21 +13,20 @@ class MonitorLog {
 public:
     static constexpr size_t most_held = 1'000'000;
 
-    /// For the frames that arrive from now on.
-    void set(double value);
+    /// For that frame and all later ones.
+    void set_from(uint64_t frame, double value);
     /// One for each frame from `first`. Throws if too many are held.
     void set(uint64_t first, std::span<const double> values);
 
-    void note_arrival(uint64_t frame);
     std::optional<double> find(uint64_t frame) const;
-    /// The frame will not be asked for again.
-    void forget(uint64_t frame);
+    /// The values up to this frame's may make room for others.
+    void note_used(uint64_t frame);
 
 private:
     mutable std::mutex mutex_;
     std::map<uint64_t, double> of_frame_;
     std::map<uint64_t, double> from_frame_;
-    uint64_t next_frame_ = 0;
+    uint64_t used_below_ = 0;
 };
 
 }  // namespace beambroker::saxs

@@ -4,6 +4,7 @@
 #include "analysis/settings.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
+#include "core/serial.hpp"
 
 namespace beambroker::saxs {
 namespace {
@@ -50,7 +51,7 @@ void answer_monitor(const CommandContext& context, const Fields& request, Json& 
     }
     const CurrentSeries chosen = context.named_series();
     const auto prepared = chosen.preparation->of_techniques->get<Prepared>();
-    if (value) prepared->monitor.set(*value);
+    if (value) prepared->monitor.set_from(chosen.next_frame, *value);
     if (values != nullptr) prepared->monitor.set(first.value_or(0), values->get<std::vector<double>>());
     reply["run_id"] = chosen.run_id;
 }
@@ -75,6 +76,11 @@ void put_curve_into_words(std::vector<std::string>& lines, const Json& analysis,
     lines.push_back(fmt::format("{}: {}{}", title, join(parts, "; "), lacks_buffer ? " (no buffer subtracted)" : ""));
 }
 
+struct KeptBuffer {
+    std::string name;
+    std::optional<CurveFile> average;
+};
+
 class WithoutProfile final : public SeriesAnalysis {
     void describe(SeriesReport& report) const override {
         report.warnings.emplace_back("curves are not reduced: they need the profile");
@@ -96,11 +102,18 @@ private:
 
     SeriesAnalyses begin(const SeriesContext& series, const PlanPtr& plan) override {
         const auto& settings = plan->settings<Settings>();
-        std::optional<CurveAnalysis::Promise> promise;
+        CurveAnalysis::Promise promise;
         // Even a buffer that gives no curve is the latest, or an older one would be taken for it.
-        if (series.prepared->get<Prepared>()->is_buffer) promise = buffers_.add(series.prepared_name, series.run_id);
+        if (series.prepared->get<Prepared>()->is_buffer) {
+            promise = [&series,
+                       keep = buffers_.add(series.prepared_name, series.run_id)](const Buffer::Average& average) {
+                keep(average);
+                series.remember("buffer", serial::encode(KeptBuffer{series.prepared_name,
+                                                                    average ? std::optional{*average} : std::nullopt}));
+            };
+        }
         if (!settings.enabled || !plan->layout->find_if_any("az_int_profile")) {
-            if (promise) promise->set_value(nullptr);
+            if (promise) promise(nullptr);
             return settings.enabled ? SeriesAnalyses{std::make_shared<WithoutProfile>()} : SeriesAnalyses{};
         }
         std::optional<Buffer> buffer;
@@ -143,6 +156,12 @@ private:
         };
         if (std::ranges::none_of(daemon.current_series(), is_it))
             buffers_.require(*saxs.buffer, settings.writer.directory);
+    }
+
+    void recall(const std::string& topic, const std::string& run_id, ByteSpan state) override {
+        if (topic != "buffer") return;
+        const auto [name, average] = serial::decode<KeptBuffer>(state);
+        buffers_.add(name, run_id)(average ? std::make_shared<const CurveFile>(*average) : nullptr);
     }
 
     void put_into_words(const Json& series, bool /*at_length*/, std::vector<std::string>& lines) const override {

@@ -107,7 +107,7 @@ void SliceAnalysis::change(const PlanPtr& plan) {
 }
 
 void SliceAnalysis::tick() {
-    if (series_.executor.skipping()) given_up_ = true;
+    if (series_.given_up || series_.executor.skipping()) given_up_ = true;
     const std::lock_guard lock{mutex_};
     if (!series_.live || !changed_ || finishing_ || Clock::now() < next_preview_ || series_.executor.behind()) return;
     next_preview_ = Clock::time_point::max();
@@ -185,7 +185,7 @@ Reconstruction SliceAnalysis::update(Purpose purpose) {
     return made;
 }
 
-std::vector<SeriesResult> SliceAnalysis::finish(const std::atomic<bool>& input_stalled) {
+std::vector<SeriesResult> SliceAnalysis::finish() {
     std::vector<SeriesResult> results;
     {
         const std::lock_guard lock{mutex_};
@@ -195,9 +195,7 @@ std::vector<SeriesResult> SliceAnalysis::finish(const std::atomic<bool>& input_s
         results = results_of(update(Purpose::result));
         gridder_.reset();
     });
-    for (const auto began = Clock::now(); !work_.wait_for(std::chrono::milliseconds{50}); tick()) {
-        if (input_stalled && seconds_since(began) > 0.5) given_up_ = true;
-    }
+    while (!work_.wait_for(std::chrono::milliseconds{50})) tick();
     return results;
 }
 

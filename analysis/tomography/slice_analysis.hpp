@@ -24,7 +24,7 @@ public:
     void change(const PlanPtr& plan) override;
     void tick() override;
     Effort effort_to_finish() const override { return Effort::some; }
-    std::vector<SeriesResult> finish(const std::atomic<bool>& input_stalled) override;
+    std::vector<SeriesResult> finish() override;
     void describe(SeriesReport& report) const override;
 
 private:

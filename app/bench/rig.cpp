@@ -42,15 +42,15 @@ Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>
       scratch_{directory ? std::make_unique<Scratch>(*directory) : nullptr},
       feed_{workload, connections},
       sources_{on_free_ports(workload.sources, feed_, scratch_.get(), with_http)},
-      server_{load_settings(sources_), sources_, no_peers_, Broker::FftProbe::skip},
+      server_{load_settings(sources_), sources_, no_peers_, false},
       listener_{daemon_.broker().publisher().results_endpoint().value_or(""), workload},
-      few_frames_{std::max<uint64_t>(2 * daemon_.broker().workers().compute().workers, connections)},
-      most_in_flight_{frames_in_flight(workload, daemon_.broker().workers().fill().capacity_bytes)} {
+      few_frames_{std::max<uint64_t>(2 * daemon_.broker().analysis().status().state.workers, connections)},
+      most_in_flight_{frames_in_flight(workload, daemon_.broker().analysis().status().queue.capacity_bytes)} {
     greet();
     ticker_ = start_thread("tick", [this] {
         while (ticking_) {
             daemon_.tick();
-            peak_MB_ = std::max(peak_MB_.load(), resident_MB());
+            peak_MB_ = std::max(peak_MB_.load(), resident_MB(analysis_pid_));
             // A short series can come and go between two ticks.
             for (const auto next = Clock::now() + milliseconds{20}; Clock::now() < next;) {
                 fullest_buffer_bytes_ = std::max(fullest_buffer_bytes_.load(), daemon_.broker().budget().fill().bytes);
@@ -63,8 +63,8 @@ Rig::Rig(const Workload& workload, size_t connections, const std::optional<Path>
 Rig::~Rig() {
     ticking_ = false;
     daemon_.request_stop();
-    daemon_.broker().workers().skip_the_rest();
-    report_.count_fallbacks(daemon_.broker().fallbacks());
+    daemon_.broker().analysis().skip_the_rest();
+    for (const uint64_t count : daemon_.broker().analysis().status().state.fallbacks) report_.fallbacks += count;
 }
 
 /// Nothing tells a subscriber when its subscription is in force, except that it hears something.
@@ -86,9 +86,9 @@ Passage Rig::run(uint64_t frames, double rate_Hz) {
     listener_.expect(++series_id_, frames);
     feed_.send_start(series_id_, frames);
     listener_.wait_for_start();
-    peak_MB_ = resident_MB();
+    peak_MB_ = resident_MB(analysis_pid_);
     fullest_buffer_bytes_ = 0;
-    const ThreadMeter meter;
+    const ThreadMeter meter{analysis_pid_};
     const auto began = Clock::now();
     feed_.send_frames(series_id_, frames, [&](uint64_t id) {
         if (id >= most_in_flight_) listener_.wait_for_results(id + 1 - most_in_flight_);

@@ -14,7 +14,7 @@ namespace beambroker::bench {
 /// A series through the daemon, from its first frame's sending to its verdict at a subscriber.
 struct Passage : Timing {
     double last_result_s = 0;
-    double peak_MB = 0;  ///< of the whole process
+    double peak_MB = 0;  ///< of both processes
     double fullest_buffer_MB = 0;
     std::vector<double> latencies_ms;  ///< from the end of a frame's sending to its result; ascending
 };
@@ -44,6 +44,7 @@ private:
     Peers no_peers_;
     Server server_;
     Daemon& daemon_ = server_.daemon();
+    const int analysis_pid_ = daemon_.broker().analysis().status().pid;
     Listener listener_;
     uint64_t few_frames_;
     uint64_t most_in_flight_;

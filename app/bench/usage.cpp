@@ -25,18 +25,26 @@ std::string job_of(std::string name) {
 
 }  // namespace
 
-double resident_MB() {
-    double mapped_pages = 0;
-    double resident_pages = 0;
-    std::ifstream{"/proc/self/statm"} >> mapped_pages >> resident_pages;
-    return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / 1e6;
+double resident_MB(int analysis_pid) {
+    double pages = 0;
+    for (const int pid : {getpid(), analysis_pid}) {
+        double mapped_pages = 0;
+        double resident_pages = 0;
+        std::ifstream{"/proc/" + std::to_string(pid) + "/statm"} >> mapped_pages >> resident_pages;
+        pages += resident_pages;
+    }
+    return pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / 1e6;
 }
 
-std::map<std::string, ThreadMeter::Reading> ThreadMeter::read() {
+std::map<std::string, ThreadMeter::Reading> ThreadMeter::read() const {
     const auto ticks_per_s = static_cast<double>(sysconf(_SC_CLK_TCK));
     std::map<std::string, Reading> readings;
     std::error_code ignored;
-    for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task", ignored}) {
+    std::vector<std::filesystem::directory_entry> tasks;
+    for (const int pid : {getpid(), analysis_pid_})
+        std::ranges::copy(std::filesystem::directory_iterator{"/proc/" + std::to_string(pid) + "/task", ignored},
+                          std::back_inserter(tasks));
+    for (const auto& task : tasks) {
         std::string line;
         std::ifstream file{task.path() / "stat"};
         if (!std::getline(file, line)) continue;

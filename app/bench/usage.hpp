@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-/// What this process takes of the machine.
+/// What this process takes of the machine, together with the analysis process that has this id, if any.
 namespace beambroker::bench {
 
-double resident_MB();
+double resident_MB(int analysis_pid = 0);
 
 /// The threads that do one job, over one measurement.
 struct ThreadLoad {
@@ -26,7 +26,7 @@ constexpr int listener_context = 9;
 /// Counts from its construction. Threads that end meanwhile are left out.
 class ThreadMeter {
 public:
-    ThreadMeter() : before_{read()} {}
+    explicit ThreadMeter(int analysis_pid = 0) : analysis_pid_{analysis_pid}, before_{read()} {}
 
     std::vector<ThreadLoad> loads(uint64_t frames, double seconds) const;
 
@@ -37,8 +37,9 @@ private:
         double system_s = 0;
         double faults = 0;
     };
-    static std::map<std::string, Reading> read();
+    std::map<std::string, Reading> read() const;
 
+    int analysis_pid_;
     std::map<std::string, Reading> before_;
 };
 

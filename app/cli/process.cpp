@@ -41,9 +41,8 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, const Signa
     }
     // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
     if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
-    Broker broker{settings, Mode::offline, Broker::FftProbe::as_needed, peers.for_broker()};
-    for (Preparation none; const TechniquePtr& technique : techniques_of(*settings).all())
-        technique->prepare(none, *settings, broker);
+    Broker broker{settings, {}, peers.for_broker()};
+    broker.check({.request_json = "{}"}, settings);
     ProgressBar progress{"processed", source.frame_count()};
     bool interrupted = false;
     const auto attend = [&] {
@@ -51,7 +50,7 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, const Signa
         peers.tick({.skip_analysis = interrupted});
         if (signals.wait({}) != Signals::Received::stop && !peers.any(&ranks::State::wants_stop)) return;
         interrupted = true;
-        broker.workers().skip_the_rest();
+        broker.analysis().skip_the_rest();
     };
 
     rerun.start(broker, source.header());

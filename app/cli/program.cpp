@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "app/cli/commands.hpp"
+#include "broker/host/host.hpp"
 #include "core/identity.hpp"
 #include "core/text.hpp"
 #include "hdf5/hdf5.hpp"
@@ -35,6 +36,7 @@ int run_program(int count, char** words, std::vector<TechniquePtr> techniques, c
     CommandLine line;
     line.sources = {.read_map = read_pixel_map,
                     .declarations = std::make_shared<const Techniques>(std::move(techniques))};
+    if (count == 2 && words[1] == host::process_word) return host::run_process(line.sources);
     line.app.set_version_flag("--version", fmt::format("beambroker {}", program_version()));
     line.app.require_subcommand(0, 1);
     for (const Tools add : {add_serve, add_clients, add_process, add_recover}) add(line);

@@ -43,8 +43,8 @@ uint64_t frames_in(const Path& master) try {
 SeriesReport save(const KeptSeries& series, const Recording& recording, const SeriesPaths& paths,
                   const DeclarationsPtr& techniques) {
     constexpr std::chrono::milliseconds a_while{100};
-    Broker broker{settings_to_save_in(paths.directory, techniques), Mode::offline, Broker::FftProbe::skip};
-    broker.workers().skip_the_rest();
+    Broker broker{settings_to_save_in(paths.directory, techniques), {.may_probe = false}};
+    broker.analysis().skip_the_rest();
     broker.prepare({.name = paths.name, .access = paths.access});
     broker.start_series(series.header);
     for (size_t place = 0; place < series.messages.size();) {

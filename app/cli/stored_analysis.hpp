@@ -29,6 +29,8 @@ public:
         std::function<const nlohmann::json&(uint64_t frame)> settings_of;
     };
 
+    /// Another, that has read nothing.
+    virtual std::shared_ptr<StoredState> afresh() const = 0;
     /// For each master in turn. It gives settings of the group `analysis`, which take the place of the stored ones.
     virtual nlohmann::json read(const Master& master) = 0;
     /// Throws if the results cannot be made again. `load` gives the settings, with one more among the stored ones.

@@ -103,6 +103,8 @@ Path find_stored_buffer(const Path& master, const std::string& name) {
 
 /// The role, the buffer and the monitor's values of the series in stored masters.
 class StoredReduction final : public StoredState {
+    std::shared_ptr<StoredState> afresh() const override { return std::make_shared<StoredReduction>(); }
+
     nlohmann::json read(const Master& master) override {
         const bool is_first = !std::exchange(has_read_, true);
         is_buffer_ = was_buffer(master) && (is_first || is_buffer_);
@@ -132,14 +134,19 @@ class StoredReduction final : public StoredState {
 
     void before_start(Broker& broker) const override {
         if (!is_buffer_ || broker.settings()->analysis.get<Settings>().buffer) return;
-        Preparation as_buffer;
-        as_buffer.of_techniques->get<Prepared>()->is_buffer = true;
-        broker.prepare(std::move(as_buffer));
+        broker.prepare({.request_json = R"({"saxs": {"role": "buffer"}})"});
     }
 
     void after_start(Broker& broker) const override {
-        for (const CurrentSeries& series : broker.current_series())
-            series.preparation->of_techniques->get<Prepared>()->monitor.set(0, monitor_);
+        const auto is_given = [](double value) { return std::isfinite(value); };
+        for (auto end = monitor_.begin(); end != monitor_.end();) {
+            const auto first = std::find_if(end, monitor_.end(), is_given);
+            end = std::find_if_not(first, monitor_.end(), is_given);
+            const nlohmann::json arguments{{"first_frame", first - monitor_.begin()},
+                                           {"values", std::vector(first, end)}};
+            for (const CurrentSeries& series : broker.current_series())
+                broker.command(series.run_id, "monitor", arguments.dump());
+        }
     }
 
     /// The name of the one that was subtracted, or else of the one that was asked for. Empty for none.

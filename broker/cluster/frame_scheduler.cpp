@@ -14,8 +14,8 @@ constexpr double seconds_of_work = 0.1;
 
 FrameScheduler::FrameScheduler(Leader& leader, Broker& broker, FrameSource& source)
     : leader_{leader}, broker_{broker}, source_{source}, end_{source.frame_count()} {
-    loads_->loads.push_back({broker.workers().compute().workers});
-    for (const RankStatus& status : leader.statuses()) loads_->loads.push_back({status.state.workers});
+    loads_->loads.push_back({broker.analysis().status().state.workers});
+    for (const RankStatus& status : leader.statuses()) loads_->loads.push_back({status.state.analysis.state.workers});
     listening_ = leader.listen(
         {[this](size_t, size_t, Message read, const RawMessage&) { take(std::get<Frame>(std::move(read))); }});
 }

@@ -77,7 +77,6 @@ void Leader::meet(const Settings& settings, Capacity capacity) {
     }
     for (size_t rank = 1; rank < network_.size(); ++rank) {
         statuses_[rank] = {identities_[rank], expect<State>(rank)};
-        workers_.add_workers(statuses_[rank].state.workers);
     }
 }
 
@@ -99,8 +98,6 @@ void Leader::attend(size_t rank) {
             throw Error{report.reason};
         } else if constexpr (requires { parts_.hear(rank, report); }) {
             parts_.hear(rank, report);
-        } else if constexpr (requires { workers_.hear(rank, std::move(report)); }) {
-            workers_.hear(rank, std::move(report));
         } else if constexpr (!std::is_same_v<Kind, Identity>) {
             hear(rank, std::move(report));
         }
@@ -123,6 +120,31 @@ PendingWork::Ticket Leader::listen(const Listener& listener) {
             }};
 }
 
+OtherRanks Leader::for_broker() {
+    OtherRanks others{share_, &parts_, network_.size() - 1};
+    for (const RankStatus& rank : statuses()) others.workers += rank.state.analysis.state.workers;
+    others.send = [this](size_t rank, link::ToWorkers request) { send(network_, rank, std::move(request)); };
+    others.listen = [this](std::function<void(size_t, link::FromWorkers)> listener) -> PendingWork::Ticket {
+        const std::lock_guard lock{listener_mutex_};
+        workers_listener_ = std::move(listener);
+        return {this, [this](const void*) {
+                    const std::lock_guard again{listener_mutex_};
+                    workers_listener_ = nullptr;
+                }};
+    };
+    return others;
+}
+
+void Leader::hear(size_t rank, link::FromWorkers answer) {
+    if (const auto* result = std::get_if<link::Result>(&answer);
+        result != nullptr && result->result.outcome == Outcome::analysed) {
+        const std::lock_guard lock{mutex_};
+        ++statuses_.at(rank).frames_analysed;
+    }
+    const std::shared_lock lock{listener_mutex_};
+    if (workers_listener_) workers_listener_(rank, std::move(answer));
+}
+
 RawMessage Leader::proxy_for(size_t rank, uint64_t ticket, size_t bytes) {
     const auto release = [&network = network_](const Proxy* gone) {
         const std::unique_ptr<const Proxy> proxy{gone};
@@ -141,6 +163,10 @@ void Leader::hear(size_t rank, to_leader::Arrived report) {
     {
         const std::lock_guard lock{mutex_};
         ++statuses_.at(rank).frames_received;
+        std::shared_ptr<const NegativeMarks>& marks = marks_[{rank, report.connection}];
+        if (report.new_marks)
+            marks = report.new_marks->any() ? std::make_shared<NegativeMarks>(std::move(*report.new_marks)) : nullptr;
+        report.frame.negative_marks = marks;
     }
     const RawMessage message = report.frame.message = proxy_for(rank, report.ticket, report.bytes);
     pass_on(message, [&](const Listener& listener) {
@@ -176,7 +202,6 @@ void Leader::hear(size_t rank, State state) {
 }
 
 void Leader::tick(Pace pace) {
-    workers_.tick();
     const std::lock_guard lock{mutex_};
     const bool changed = std::exchange(pace_, pace) != pace;
     for (const auto& [rank, status] : statuses_) {
@@ -200,7 +225,6 @@ std::vector<RankStatus> Leader::statuses() const {
     const std::lock_guard lock{mutex_};
     for (const auto& [rank, status] : statuses_) {
         all.push_back(status);
-        all.back().frames_analysed = workers_.frames_analysed(rank);
         all.back().silent_s = network_.silent_s(rank);
     }
     return all;

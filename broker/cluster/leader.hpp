@@ -3,7 +3,6 @@
 #include <shared_mutex>
 
 #include "broker/cluster/remote_parts.hpp"
-#include "broker/cluster/remote_workers.hpp"
 #include "broker/executor/capacity.hpp"
 
 namespace beambroker::ranks {
@@ -17,9 +16,7 @@ public:
     /// Dismisses the other ranks, and waits until they have left.
     ~Leader() override;
 
-    OtherRanks for_broker() override {
-        return {share_, &parts_, std::bind_front(&RemoteWorkers::together_with, &workers_)};
-    }
+    OtherRanks for_broker() override;
     PendingWork::Ticket listen(const Listener& listener) override;
     void tick(Pace pace) override;
     std::vector<RankStatus> statuses() const override;
@@ -38,6 +35,7 @@ private:
     void hear(size_t rank, to_leader::Arrived report);
     void hear(size_t rank, const to_leader::Unreadable& report);
     void hear(size_t rank, to_leader::Forwarded report);
+    void hear(size_t rank, link::FromWorkers answer);
     RawMessage proxy_for(size_t rank, uint64_t ticket, size_t bytes);
     void pass_on(const RawMessage& message, const std::function<void(const Listener&)>& tell);
 
@@ -47,13 +45,14 @@ private:
     HostShare share_;
     Problems problems_;
     RemoteParts parts_{network_};
-    RemoteWorkers workers_{network_};
 
     std::shared_mutex listener_mutex_;
     std::optional<Listener> listener_;
+    std::function<void(size_t rank, link::FromWorkers)> workers_listener_;
 
     mutable std::mutex mutex_;
     std::map<size_t, RankStatus> statuses_;
+    std::map<std::pair<size_t, size_t>, std::shared_ptr<const NegativeMarks>> marks_;  // by rank and connection
     Pace pace_;
     std::atomic<bool> dismissed_ = false;
     std::vector<std::jthread> threads_;

@@ -30,13 +30,17 @@ std::unique_ptr<Member> Member::join(Network& network, const Settings& settings,
 Member::Member(Network& network, const Settings& settings, const to_member::Welcome& welcome, FrameSource* source)
     : network_{network},
       input_{settings.input},
-      declarations_{settings.declarations},
       source_{source},
       capacity_{Capacity::of(settings, source != nullptr ? Mode::offline : Mode::live)},
       budget_{capacity_.buffer_bytes},
       writer_{writer_for(settings.writer, welcome, problems_)},
-      pool_{Compute::choose(settings.compute, welcome.share), capacity_.analysis_bytes, fallbacks_},
-      fft_{choose_fft(settings.compute, pool_.compute(), welcome.probes_fft, problems_)} {
+      analysis_{std::make_shared<const Settings>(settings),
+                {.mode = source != nullptr ? Mode::offline : Mode::live,
+                 .own_process = source == nullptr,
+                 .probes_fft = welcome.probes_fft,
+                 .share = welcome.share},
+                problems_} {
+    analysis_.add(workers_);
     if (source_ != nullptr) reader_.emplace("read", bounded_elsewhere);
     report();
     requests_ = start_thread("requests", [this] { attend(); });
@@ -46,6 +50,7 @@ Member::~Member() {
     // Rank 0 answers a rank that leaves early by ending the job, and so the thread that waits for its requests.
     if (!dismissed_) network_.leave();
     requests_.join();
+    workers_->dismiss();
     std::unique_lock lock{report_mutex_};
     std::unique_ptr<Ingest> ingest = std::move(ingest_);
     lock.unlock();
@@ -57,8 +62,6 @@ void Member::attend() {
     const auto dispatch = [&]<class Kind>(Kind& request) {
         if constexpr (requires { files_.obey(request); }) {
             files_.obey(request);
-        } else if constexpr (requires { workers_.obey(std::move(request)); }) {
-            workers_.obey(std::move(request));
         } else if constexpr (!std::is_same_v<Kind, to_member::Welcome>) {
             obey(request);
         }
@@ -75,7 +78,7 @@ void Member::attend() {
 
 void Member::obey(const Pace& request) {
     read_input_ = request.read_input;
-    if (request.skip_analysis) pool_.skip_the_rest();
+    if (request.skip_analysis) analysis_.skip_the_rest();
     const std::lock_guard lock{report_mutex_};
     // The detector deals frames to whoever connects, so that waits until every rank has started.
     if (!ingest_ && source_ == nullptr) ingest_ = std::make_unique<Ingest>(input_, *this, nullptr);
@@ -100,6 +103,8 @@ bool Member::wait_for_room(std::chrono::milliseconds limit) const {
 void Member::tell_of(Frame frame, std::optional<to_leader::Arrived::Camera> camera, size_t connection) {
     to_leader::Arrived report{
         .bytes = frame.message.size(), .frame = frame, .camera = camera, .connection = connection};
+    if (std::exchange(marks_.at(connection), frame.negative_marks) != frame.negative_marks)
+        report.new_marks = frame.negative_marks ? *frame.negative_marks : NegativeMarks{};
     report.ticket = held_.hold(std::move(frame), camera.has_value());
     send(network_, std::move(report));
 }
@@ -128,7 +133,7 @@ void Member::rescue(const std::string& reason) {
 
 void Member::report() {
     const std::lock_guard lock{report_mutex_};
-    State state = State::of(pool_, fallbacks_, problems_, budget_, writer_.get(), ingest_.get());
+    State state = State::of(analysis_, problems_, budget_, writer_.get(), ingest_.get());
     if (!ingest_ && source_ == nullptr) {
         for (const std::string& endpoint : input_.endpoints) {
             state.links.insert(state.links.end(), static_cast<size_t>(input_.connections), {endpoint, false});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/cluster/member_files.hpp"
 #include "broker/cluster/member_workers.hpp"
 #include "broker/executor/capacity.hpp"
 #include "input/frame_source.hpp"
@@ -33,33 +34,32 @@ private:
     void obey(const Pace& request);
     void obey(const to_member::Read& request);
     void obey(const to_member::Release& request) { held_.release(request.ticket); }
+    void obey(link::ToWorkers& request) { workers_->obey(std::move(request)); }
     void tell_of(Frame frame, std::optional<to_leader::Arrived::Camera> camera, size_t connection);
     void rescue(const std::string& reason);
     void report();
 
     Network& network_;
     const InputSettings input_;
-    const DeclarationsPtr declarations_;
     FrameSource* const source_;
     const Capacity capacity_;
     std::atomic<bool> read_input_ = false;
     std::atomic<bool> wants_stop_ = false;
     std::atomic<bool> dismissed_ = false;
     Clock::time_point next_report_;
+    std::vector<std::shared_ptr<const NegativeMarks>> marks_{input_.connection_count()};  // as rank 0 knows them
 
     // Each member uses only those above it, so they are destroyed in a safe order.
     MessageMemory message_memory_;
     Problems problems_;
-    gpu::Fallbacks fallbacks_{problems_};
     ByteBudget budget_;
     HeldFrames held_;
     std::unique_ptr<Writer> writer_;
-    WorkerPool pool_;
-    fft::Selector fft_;
+    AnalysisProcess analysis_;
     std::mutex report_mutex_;  // so that no older state overtakes a newer
     std::unique_ptr<Ingest> ingest_;
     MemberFiles files_{network_, held_, writer_.get(), [this] { report(); }};
-    MemberWorkers workers_{{network_, held_, files_, pool_, fft_, declarations_}};
+    std::shared_ptr<MemberWorkers> workers_ = std::make_shared<MemberWorkers>(network_, held_, analysis_);
     std::optional<TaskThread> reader_;
     std::jthread requests_;
 };

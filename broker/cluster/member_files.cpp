@@ -85,13 +85,4 @@ void MemberFiles::obey(const to_member::ClosePart& request) {
     series_.erase(request.series);
 }
 
-std::function<Frame()> MemberFiles::reader_of(uint64_t series, uint64_t id) const {
-    return [of = series_.at(series), id] {
-        if (!of->reader) of->reader.emplace(of->record, of->files->paths());
-        std::optional<Frame> frame = of->reader->read(id);
-        if (!frame) fail("frame {} is not in the file that it was written to", id);
-        return std::move(*frame);
-    };
-}
-
 }  // namespace beambroker::ranks

@@ -4,7 +4,6 @@
 
 #include "broker/cluster/held_frames.hpp"
 #include "core/non_copyable.hpp"
-#include "writer/frame_reader.hpp"
 #include "writer/part_files.hpp"
 
 namespace beambroker::ranks {
@@ -27,14 +26,10 @@ public:
     void obey(const to_member::Finish& request);
     void obey(const to_member::ClosePart& request);
 
-    /// For one other thread to call. It throws if the frame cannot be read.
-    std::function<Frame()> reader_of(uint64_t series, uint64_t id) const;
-
 private:
     struct Series {
         SeriesRecord record;
         std::optional<PartFiles> files;
-        std::optional<FrameReader> reader;
     };
 
     SeriesPaths ask_name(uint64_t series, const FileAccess& access);

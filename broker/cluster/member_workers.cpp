@@ -1,127 +1,127 @@
 #include "broker/cluster/member_workers.hpp"
 
-#include "analysis/technique.hpp"
-#include "config/load.hpp"
-
 namespace beambroker::ranks {
 namespace {
 
-/// Workers wait while rank 0 has this much of their results still to hand on, as its own wait for its queues.
+/// Results wait while rank 0 has this much of them still to hand on, as its own wait for its queues.
 constexpr size_t most_untaken_bytes = 32'000'000;
+
+bool any_job(const AnalysisJob& /*job*/) {
+    return true;
+}
 
 }  // namespace
 
-MemberWorkers::MemberWorkers(Dependencies uses) : uses_{std::move(uses)}, untaken_budget_{most_untaken_bytes} {}
+MemberWorkers::MemberWorkers(Network& network, HeldFrames& held, AnalysisProcess& process)
+    : network_{network}, held_{held}, process_{process}, untaken_budget_{most_untaken_bytes} {}
 
-MemberWorkers::~MemberWorkers() {
+void MemberWorkers::obey(link::ToWorkers request) {
+    std::visit([this](auto& message) { take(std::move(message)); }, request);
+}
+
+void MemberWorkers::dismiss() {
     dismissed_ = true;
-    uses_.workers.skip_the_rest();
-    jobs_.wait();
+    process_.feed().withdraw(any_job, true);
 }
 
-void MemberWorkers::obey(to_member::ShareMap request) {
-    objects_[request.object] = std::make_shared<const PixelMap>(std::move(request.map));
+void MemberWorkers::take(link::Sharing sharing) {
+    const uint64_t object = std::visit([](const auto& message) { return message.object; }, sharing);
+    const auto kept = std::make_shared<const link::Sharing>(std::move(sharing));
+    const std::lock_guard lock{mutex_};
+    std::holds_alternative<link::Forget>(*kept) ? void(objects_.erase(object)) : void(objects_.emplace(object, kept));
+    untold_.push_back(kept);
+    process_.wake();
 }
 
-void MemberWorkers::obey(const to_member::ShareSettings& request) {
-    std::vector<PixelMapPtr> maps;
-    maps.reserve(request.maps.size());
-    for (const uint64_t map : request.maps) maps.push_back(find<PixelMapPtr>(map));
-    objects_[request.object] = restore_settings(request.json, request.version, maps, request.poni, uses_.declarations);
-}
-
-void MemberWorkers::obey(const to_member::ShareMask& request) {
-    const Bytes bytes =
-        decode_chunk(request.compressed, {Encoding::bslz4, sizeof(uint32_t), request.pixels * sizeof(uint32_t)});
-    std::vector<uint32_t> mask(request.pixels);
-    std::ranges::copy(bytes, writable_bytes_of(mask).begin());
-    objects_[request.object] = share(std::move(mask));
-}
-
-void MemberWorkers::obey(to_member::SharePlan request) {
-    request.other_inputs.settings = find<SettingsPtr>(request.settings);
-    request.other_inputs.mask = find<SharedArray<uint32_t>>(request.mask);
-    objects_[request.object] = last_plan_ = build_plan(std::move(request.other_inputs), last_plan_);
-}
-
-void MemberWorkers::obey(const to_member::ShareInput& request) {
-    for (const StageKind& kind : techniques_of(uses_.declarations).stages()) {
-        if (request.type == kind.input_type) objects_[request.object] = kind.decode_input(request.encoded);
+void MemberWorkers::sync(AnalysisLink& process, uint64_t /*number*/) {
+    std::unique_lock lock{mutex_};
+    auto untold = std::exchange(untold_, {});
+    if (std::exchange(told_epoch_, process.epoch) != process.epoch) {
+        // An object's parts were shared before it, but numbered after it.
+        untold.clear();
+        for (const auto& [object, kept] : objects_) untold.push_back(kept);
+        std::ranges::stable_sort(untold, {}, [](const auto& kept) { return kept->index(); });
     }
+    lock.unlock();
+    for (const auto& kept : untold) process.channel.send(*kept);
 }
 
-void MemberWorkers::obey(const to_member::Forget& request) {
-    objects_.erase(request.object);
+void MemberWorkers::take(const link::to_workers::StartOver& request) {
+    std::unique_lock lock{mutex_};
+    first_job_ = request.first_job;
+    untaken_.clear();
+    gathering_ = 0;
+    const auto objects = objects_;
+    lock.unlock();
+    process_.feed().withdraw(any_job, true);
+    for (const auto& [object, kept] : objects) take(link::Forget{object});
 }
 
-std::shared_ptr<MemberWorkers::Flag> MemberWorkers::flag_of(uint64_t group) {
-    if (auto flag = given_up_[group].lock()) return flag;
-    std::erase_if(given_up_, [](const auto& entry) { return entry.second.expired(); });
-    auto flag = std::make_shared<Flag>(false);
-    given_up_[group] = flag;
-    return flag;
-}
-
-void MemberWorkers::obey(const to_member::GiveUp& request) {
-    *flag_of(request.group) = true;
-}
-
-WorkerPool::Job MemberWorkers::job_for(const to_member::Analyse& request) {
-    const std::shared_ptr<Flag> given_up = flag_of(request.group);
-    const auto done = [this, job = request.job, given_up, ticket = jobs_.add()](FrameResult result) {
-        const bool has_layout = result.layout != nullptr;
-        answer({job, std::move(result), has_layout}, true);
-    };
-    FrameContext context{&uses_.fft};
-    for (const uint64_t input : request.inputs) context.inputs.push_back(find<StageInputPtr>(input));
-    return {find<PlanPtr>(request.plan), nullptr, context, done, given_up.get()};
-}
-
-void MemberWorkers::obey(const to_member::Analyse& request) {
-    WorkerPool::Job job = job_for(request);
-    const uint64_t id = request.placement.id;
-    if (request.in_files) {
-        read_back_thread_.post([this, job, id, read = uses_.files.reader_of(request.placement.ticket, id)]() mutable {
-            try {
-                job.frame = std::make_shared<const Frame>(read());
-            } catch (const std::exception& error) {
-                return hand_on(job, {id, Outcome::failed, error.what()});
-            }
-            uses_.workers.submit(std::move(job));
-        });
-        return;
-    }
+void MemberWorkers::take(const link::to_workers::Analyse& request) {
     using enum HeldFrames::Use;
-    const auto [frame, error] =
-        uses_.held.use(request.placement, job.plan->inputs.settings->writer.enabled ? analyse : analyse_unsaved);
-    job.frame = frame;
-    if (!error.empty()) return answer({request.job, {id, Outcome::corrupt, error}}, false);
-    if (!request.may_refuse) return uses_.workers.submit(std::move(job));
-    if (!uses_.workers.try_submit(std::move(job))) send(uses_.network, to_leader::Refused{request.job});
+    const auto [frame, error] = held_.use(request.placement, request.saved ? analyse : analyse_unsaved);
+    if (!error.empty()) return answer({request.job, {request.placement.id, Outcome::corrupt, error}}, false);
+    const AnalysisJob job{
+        shared_from_this(), frame, {.plan = request.plan, .inputs = request.inputs}, request.job, request.group};
+    if (given_up_ || !process_.feed().try_submit(job)) returned(job);
 }
 
-void MemberWorkers::answer(to_leader::Result result, bool may_wait) {
+void MemberWorkers::take(const link::to_workers::GiveUp& request) {
+    process_.feed().withdraw([&](const AnalysisJob& job) { return job.group == request.group; });
+}
+
+void MemberWorkers::give_up() {
+    given_up_ = true;
+    process_.feed().withdraw(any_job);
+}
+
+void MemberWorkers::answer(link::Result result, bool may_wait) {
     while (may_wait && !dismissed_ && !untaken_budget_.wait_for_room(std::chrono::milliseconds{100})) continue;
-    {
-        const std::lock_guard lock{untaken_mutex_};
-        untaken_.push_back(untaken_budget_.charge({}, result.result.footprint()));
-    }
-    send(uses_.network, std::move(result));
+    const std::lock_guard lock{mutex_};
+    if (result.job < first_job_) return;
+    untaken_.push_back(untaken_budget_.charge({}, result.result.footprint()));
+    send(network_, link::FromWorkers{std::move(result)});
 }
 
-void MemberWorkers::obey(const to_member::Taken& /*request*/) {
-    const std::lock_guard lock{untaken_mutex_};
-    untaken_.pop_front();
+void MemberWorkers::done(const AnalysisJob& job, link::Result result) {
+    result.job = job.own_number;
+    answer(std::move(result), true);
 }
 
-void MemberWorkers::obey(const to_member::Gather& request) {
-    sums_thread_.post([this, input = find<StageInputPtr>(request.input)] {
-        try {
-            send(uses_.network, to_leader::Gathered{input->sums()});
-        } catch (const std::bad_alloc&) {
-            send(uses_.network, to_leader::Gathered{});
-        }
-    });
+void MemberWorkers::returned(const AnalysisJob& job) {
+    send(network_, link::FromWorkers{link::Refused{job.own_number}});
+}
+
+void MemberWorkers::proved_fatal(const AnalysisJob& job, const std::string& reason) {
+    answer(
+        {job.own_number, {job.frame->id, Outcome::failed, "the analysis process ended twice at this frame: " + reason}},
+        false);
+}
+
+void MemberWorkers::take(const link::to_workers::Taken& /*request*/) {
+    const std::lock_guard lock{mutex_};
+    if (!untaken_.empty()) untaken_.pop_front();
+}
+
+void MemberWorkers::take(const link::to_workers::Gather& request) {
+    const std::lock_guard lock{mutex_};
+    // Without a process there are no sums.
+    if (!process_.is_running()) return send(network_, link::FromWorkers{link::Gathered{}});
+    ++gathering_;
+    process_.tell(request);
+}
+
+void MemberWorkers::hear(link::Gathered sums) {
+    const std::lock_guard lock{mutex_};
+    if (gathering_ == 0) return;
+    --gathering_;
+    send(network_, link::FromWorkers{std::move(sums)});
+}
+
+void MemberWorkers::lose(const Death& /*death*/) {
+    process_.feed().withdraw(any_job);
+    const std::lock_guard lock{mutex_};
+    for (; gathering_ > 0; --gathering_) send(network_, link::FromWorkers{link::Gathered{}});
 }
 
 }  // namespace beambroker::ranks

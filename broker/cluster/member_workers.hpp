@@ -2,65 +2,52 @@
 
 #include <deque>
 
-#include "broker/cluster/member_files.hpp"
-#include "broker/executor/worker_pool.hpp"
-#include "core/non_copyable.hpp"
-#include "gpu/fft/selector.hpp"
+#include "broker/cluster/held_frames.hpp"
 
 namespace beambroker::ranks {
 
-/// On a rank other than 0: analyses frames with copies of rank 0's plans. One thread gives it requests, and none of
-/// them waits for the analysis.
-class MemberWorkers : NonCopyable {
+/// On a rank other than 0: has this rank's analysis process work on the frames that rank 0's asks for, with copies of
+/// that one's plans. What it cannot analyse it refuses, and rank 0 reads that back from the files. One thread gives it
+/// requests, and none of them waits for the analysis.
+class MemberWorkers final : public AnalysisClient, public std::enable_shared_from_this<MemberWorkers> {
 public:
-    struct Dependencies {
-        Network& network;
-        HeldFrames& held;
-        const MemberFiles& files;
-        WorkerPool& workers;
-        const fft::Selector& fft;
-        DeclarationsPtr declarations;
-    };
+    MemberWorkers(Network& network, HeldFrames& held, AnalysisProcess& process);
 
-    explicit MemberWorkers(Dependencies uses);
-    /// After the last request. What is still queued is skipped.
-    ~MemberWorkers();
+    void obey(link::ToWorkers request);
+    /// After the last request.
+    void dismiss();
 
-    void obey(to_member::ShareMap request);
-    void obey(const to_member::ShareSettings& request);
-    void obey(const to_member::ShareMask& request);
-    void obey(to_member::SharePlan request);
-    void obey(const to_member::ShareInput& request);
-    void obey(const to_member::Forget& request);
-    void obey(const to_member::Analyse& request);
-    void obey(const to_member::GiveUp& request);
-    void obey(const to_member::Taken& request);
-    void obey(const to_member::Gather& request);
+    void sync(AnalysisLink& process, uint64_t number) override;
+    void done(const AnalysisJob& job, link::Result result) override;
+    void returned(const AnalysisJob& job) override;
+    void proved_fatal(const AnalysisJob& job, const std::string& reason) override;
+    void hear(link::Gathered sums) override;
+    void lose(const Death& death) override;
+    void give_up() override;
 
 private:
-    using Flag = std::atomic<bool>;
-    using Object = std::variant<PixelMapPtr, SettingsPtr, SharedArray<uint32_t>, PlanPtr, StageInputPtr>;
+    void take(link::Sharing sharing);
+    void take(const link::to_workers::StartOver& request);
+    void take(const link::to_workers::Analyse& request);
+    void take(const link::to_workers::GiveUp& request);
+    void take(const link::to_workers::Taken& request);
+    void take(const link::to_workers::Gather& request);
+    void answer(link::Result result, bool may_wait);
 
-    template <class Pointer>
-    Pointer find(uint64_t object) const {
-        return object == 0 ? nullptr : std::get<Pointer>(objects_.at(object));
-    }
-    std::shared_ptr<Flag> flag_of(uint64_t group);
-    WorkerPool::Job job_for(const to_member::Analyse& request);
-    void answer(to_leader::Result result, bool may_wait);
-
-    const Dependencies uses_;
-    std::map<uint64_t, Object> objects_;
-    PlanPtr last_plan_;
-    std::map<uint64_t, std::weak_ptr<Flag>> given_up_;
-
+    Network& network_;
+    HeldFrames& held_;
+    AnalysisProcess& process_;
     ByteBudget untaken_budget_;
-    std::mutex untaken_mutex_;
-    std::deque<SharedBytes> untaken_;
     std::atomic<bool> dismissed_ = false;
-    PendingWork jobs_;
-    TaskThread read_back_thread_{"read-back", bounded_elsewhere};
-    TaskThread sums_thread_{"sums", bounded_elsewhere};
+    std::atomic<bool> given_up_ = false;
+
+    std::mutex mutex_;
+    uint64_t first_job_ = 0;
+    std::map<uint64_t, std::shared_ptr<const link::Sharing>> objects_;  // for the next process
+    std::deque<std::shared_ptr<const link::Sharing>> untold_;
+    uint64_t told_epoch_ = 0;
+    std::deque<SharedBytes> untaken_;
+    size_t gathering_ = 0;
 };
 
 }  // namespace beambroker::ranks

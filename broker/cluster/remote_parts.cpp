@@ -54,9 +54,6 @@ public:
         }
         tell(to_member::Finish{series, rows, format});
     }
-    std::shared_ptr<const Proxy> in_files() const override {
-        return std::make_shared<const Proxy>(Proxy{.rank = rank_, .ticket = series, .in_files = true});
-    }
 
     const Listener listener;
     uint64_t series = 0;

@@ -56,14 +56,29 @@ struct Command {
     Pending (*later)(Daemon&, const Fields&) = nullptr;
 };
 
+void ask_analysis(const std::string& name, Daemon& daemon, const Fields& request, Json& reply) {
+    constexpr double longest_command_s = 600;
+    const auto question = [name, arguments = request.all().dump(),
+                           settings = daemon.broker().settings()](link::Sharer& sharer) {
+        return link::question::Command{name, arguments, sharer.share(settings)};
+    };
+    const link::Answer answer = daemon.broker().analysis().require(question, longest_command_s);
+    reply.update(Json::from_cbor(answer.reply));
+    if (!answer.changes_json.empty()) add_change(daemon.change_settings(answer.changes_json), reply);
+}
+
+void keep_for_series(const Additions::Command& added, Daemon& daemon, const Fields& request, Json& reply) {
+    std::string run_id;
+    const auto named = [&] {
+        return CurrentSeries{run_id = series_named_in(daemon, request).run_id, std::make_shared<Preparation>()};
+    };
+    added.answer({daemon.broker(), nullptr, named}, request, reply);
+    daemon.broker().command(run_id, added.outline.name, request.all().dump());
+}
+
 Command command_of(const Additions::Command& added) {
-    return {added.outline, [&added](Daemon& daemon, const Fields& request, Json& reply) {
-                const auto change = [&](const std::string& changes, Json& to) {
-                    add_change(daemon.change_settings(changes), to);
-                };
-                added.answer({daemon.broker(), change, [&] { return series_named_in(daemon, request); }}, request,
-                             reply);
-            }};
+    if (added.outline.slow) return {added.outline, std::bind_front(ask_analysis, added.outline.name)};
+    return {added.outline, std::bind_front(keep_for_series, std::cref(added))};
 }
 
 std::vector<Command> commands(const Techniques& techniques) {

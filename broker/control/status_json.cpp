@@ -77,14 +77,19 @@ std::vector<ranks::RankStatus> statuses_of(Daemon& daemon) {
     uint64_t received = broker.totals().frames_received;
     for (const ranks::RankStatus& status : statuses) received -= std::min(received, status.frames_received);
     statuses.insert(statuses.begin(), {ranks::Identity::own(""),
-                                       ranks::State::of(broker.workers(), broker.fallbacks(), broker.problems(),
-                                                        broker.budget(), broker.writer(), &daemon.ingest()),
-                                       received, broker.workers().frames_analysed()});
+                                       ranks::State::of(broker.analysis(), broker.problems(), broker.budget(),
+                                                        broker.writer(), &daemon.ingest()),
+                                       received, broker.analysis().frames_analysed()});
     return statuses;
 }
 
-Json compute_json(const ranks::State& state) {
+Json compute_json(const ranks::State& rank) {
+    const link::State& state = rank.analysis.state;
     return {{"device", state.on_gpu ? "gpu" : "cpu"}, {"description", state.device}, {"workers", state.workers}};
+}
+
+Json process_json(const ranks::State& rank) {
+    return {{"pid", rank.analysis.pid}, {"restarts", rank.analysis.restarts}};
 }
 
 Json rank_json(size_t rank, const ranks::RankStatus& status) {
@@ -94,7 +99,8 @@ Json rank_json(size_t rank, const ranks::RankStatus& status) {
                 {"pid", status.identity.pid},
                 {"health", name_of(state.health)},
                 {"problems", state.problems},
-                {"gpus", state.gpus},
+                {"analysis_process", process_json(state)},
+                {"gpus", state.analysis.state.gpus},
                 {"connected", !state.links.empty() && std::ranges::all_of(state.links, &Ingest::LinkState::connected)},
                 {"received", status.frames_received},
                 {"written", state.frames_written},
@@ -106,10 +112,11 @@ Json rank_json(size_t rank, const ranks::RankStatus& status) {
 }
 
 void add_ranks(Json& reply, const std::vector<ranks::RankStatus>& statuses) {
+    reply["analysis_process"] = process_json(statuses.front().state);
     reply["compute"] = compute_json(statuses.front().state);
     for (size_t i = 0; i < gpu::all_fallbacks.size(); ++i) {
         uint64_t count = 0;
-        for (const ranks::RankStatus& status : statuses) count += status.state.fallbacks.at(i);
+        for (const ranks::RankStatus& status : statuses) count += status.state.analysis.state.fallbacks.at(i);
         reply["fallbacks"][gpu::name_of(gpu::all_fallbacks.at(i))] = count;
     }
     reply["ranks"] = Json::array();
@@ -148,21 +155,23 @@ Json relay_json(const Relay* relay) {
             {"queued_bytes", status.queued_bytes}};
 }
 
-/// What this process holds. None of it should grow with the number of series.
-Json resources_json() {
-    uint64_t mapped_pages = 0;
-    uint64_t resident_pages = 0;
-    std::ifstream{"/proc/self/statm"} >> mapped_pages >> resident_pages;
+/// What the recording process and the analysis process hold together. None of it should grow with the number of series.
+Json resources_json(const AnalysisStatus& analysis) {
+    uint64_t bytes = 0;
     uint64_t descriptors = 0;
-    // With no descriptor left to look with, the status must still be given.
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry{"/proc/self/fd", error}; entry != end(entry);
-         entry.increment(error)) {
-        ++descriptors;
+    for (const std::string& process : {std::string{"/proc/self"}, fmt::format("/proc/{}", analysis.pid)}) {
+        uint64_t mapped_pages = 0;
+        uint64_t resident_pages = 0;
+        std::ifstream{process + "/statm"} >> mapped_pages >> resident_pages;
+        bytes += resident_pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+        // With no descriptor left to look with, the status must still be given.
+        std::error_code error;
+        for (std::filesystem::directory_iterator entry{process + "/fd", error}; entry != end(entry);
+             entry.increment(error))
+            ++descriptors;
     }
-    return {{"memory_bytes", resident_pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE))},
-            {"descriptors", descriptors},
-            {"hdf5_ids", h5::Id::count()}};
+    return {
+        {"memory_bytes", bytes}, {"descriptors", descriptors}, {"hdf5_ids", h5::Id::count() + analysis.state.hdf5_ids}};
 }
 
 Json fft_json(const fft::Selector::Status& status) {
@@ -200,10 +209,11 @@ void add_status(Daemon& daemon, Json& reply) {
     add_machine(reply, daemon);
     reply["storage"] = storage_json(daemon.broker().writer());
     reply["relay"] = relay_json(daemon.relay());
-    reply["resources"] = resources_json();
+    const AnalysisStatus analysis = daemon.broker().analysis().status();
+    reply["resources"] = resources_json(analysis);
     reply["restart_pending"] = daemon.restart_wanted();
     reply["last_event"] = last_event;
-    reply["fft"] = fft_json(daemon.broker().fft().status());
+    reply["fft"] = fft_json(analysis.state.fft);
     reply["settings_version"] = daemon.broker().settings()->version;
 }
 

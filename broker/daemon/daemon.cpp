@@ -8,6 +8,7 @@ namespace beambroker {
 namespace {
 
 constexpr double longest_leaving_s = 10;
+constexpr double longest_read_s = 50;
 constexpr double longest_jam_s = 0.25;
 
 std::unique_ptr<Relay> relay_for(const PublishSettings& settings, Problems& problems) {
@@ -26,18 +27,23 @@ std::vector<size_t> connections_by_rank(const InputSettings& own, const std::vec
 
 }  // namespace
 
-Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses addresses, Broker::FftProbe probe,
-               Peers& peers)
+Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses addresses, bool may_probe, Peers& peers)
     : sources_{std::move(sources)},
       addresses_{std::move(addresses)},
       peers_{peers},
-      broker_{settings, Mode::live, probe, peers.for_broker()},
+      broker_{settings, {.mode = Mode::live, .own_process = true, .may_probe = may_probe}, peers.for_broker()},
       access_{settings->token_file, broker_.problems()},
       relay_{relay_for(settings->publish, broker_.problems())},
       sequencer_{broker_, connections_by_rank(settings->input, peers_.statuses()), settings->input},
       listening_to_ranks_{
           peers.listen({std::bind_front(&Sequencer::add, &sequencer_), std::bind_front(&Broker::add_stray, &broker_)})},
-      ingest_{settings->input, sequencer_, relay_.get()} {}
+      ingest_{settings->input, sequencer_, relay_.get()} {
+    sources_.read_map = [this](const std::string& source) {
+        return broker_.analysis()
+            .require([source](link::Sharer&) { return link::question::ReadMap{source}; }, longest_read_s)
+            .map;
+    };
+}
 
 Broker& Daemon::settled_broker() {
     sequencer_.settle();
@@ -48,7 +54,7 @@ BrokerStatus Daemon::status() const {
     BrokerStatus status = broker_.status();
     for (const ranks::RankStatus& rank : peers_.statuses()) {
         add(status.buffer, rank.state.buffer);
-        add(status.analysis_queue, rank.state.analysis_queue);
+        add(status.analysis_queue, rank.state.analysis.queue);
         add(status.writer_queue, rank.state.writer_queue);
     }
     return status;
@@ -65,7 +71,7 @@ Totals Daemon::totals() const {
 }
 
 Problems::Summary Daemon::problems() {
-    Problems::Summary all = broker_.problems().summary();
+    Problems::Summary all = broker_.analysis().with_problems(broker_.problems());
     Problems::Summary others = peers_.problems();
     all.health = std::max(all.health, others.health);
     std::ranges::move(others.lines, std::back_inserter(all.lines));
@@ -77,9 +83,9 @@ Problems::Summary Daemon::problems() {
 bool Daemon::input_is_jammed() {
     const QueueFill buffer = broker_.budget().fill();
     const Writer* writer = broker_.writer();
-    const bool jammed = ingest_.stalled() && buffer.bytes >= buffer.capacity_bytes &&
-                        broker_.workers().fill().items == 0 && (writer == nullptr || writer->lane_fill().items == 0) &&
-                        broker_.settings()->input.connection_count() > 1;
+    const bool jammed =
+        ingest_.stalled() && buffer.bytes >= buffer.capacity_bytes && broker_.analysis().status().queue.bytes == 0 &&
+        (writer == nullptr || writer->lane_fill().items == 0) && broker_.settings()->input.connection_count() > 1;
     if (!jammed) last_unjammed_ = Clock::now();
     return jammed && seconds_since(last_unjammed_) > longest_jam_s;
 }
@@ -89,7 +95,7 @@ bool Daemon::tick() {
         request_stop();
         stopped_by_rank_ = true;
     }
-    peers_.tick({broker_.has_room_for_series(), stopping_, broker_.workers().skipping(), leaving_since_.has_value()});
+    peers_.tick({broker_.has_room_for_series(), stopping_, broker_.analysis().skipping(), leaving_since_.has_value()});
     std::vector<Sequencer::RankInput> inputs{{.stalled = ingest_.stalled(), .lost = input_is_jammed()}};
     for (const ranks::RankStatus& rank : peers_.statuses()) {
         inputs.push_back(
@@ -103,7 +109,7 @@ bool Daemon::tick() {
     watch_for_restart();
     if (!analysis_deadline_) return true;
 
-    if (Clock::now() >= *analysis_deadline_) broker_.workers().skip_the_rest();
+    if (Clock::now() >= *analysis_deadline_) broker_.analysis().skip_the_rest();
     if (!ingest_.stopped() || !peers_.all(&ranks::State::input_stopped)) return true;
     sequencer_.flush();
     broker_.close_all();
@@ -129,7 +135,7 @@ void Daemon::request_restart(const std::string& reason) {
 }
 
 void Daemon::watch_for_restart() {
-    const bool lost = broker_.fallbacks().device_lost() || peers_.any(&ranks::State::device_lost);
+    const bool lost = broker_.analysis().status().gpu_given_up || peers_.any(&ranks::State::device_lost);
     if (lost && broker_.settings()->compute.restart_on_gpu_loss) request_restart("the GPU is lost");
     if (stopping_) return;
     const bool all_away = leaving_since_ && ingest_.away() && peers_.all(&ranks::State::input_away);

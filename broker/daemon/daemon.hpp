@@ -24,9 +24,9 @@ struct Addresses {
 /// times a second, until that returns false.
 class Daemon {
 public:
-    /// `settings` are those of `sources`, which a reload reads again.
-    Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses addresses, Broker::FftProbe probe,
-           Peers& peers);
+    /// `settings` are those of `sources`, which a reload reads again. Unless it `may_probe` the GPU for an FFT, which
+    /// would disturb a measurement, FFTs use the CPU.
+    Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses addresses, bool may_probe, Peers& peers);
 
     /// False once a stop was requested and every series has its verdict.
     bool tick();

@@ -4,7 +4,6 @@
 
 #include <unistd.h>
 
-#include "broker/executor/worker_pool.hpp"
 #include "core/identity.hpp"
 #include "writer/writer.hpp"
 
@@ -14,22 +13,14 @@ Identity Identity::own(std::string task) {
     return {program_version(), std::move(task), host_name(), getpid(), allowed_cores()};
 }
 
-State State::of(const WorkerPool& workers, const gpu::Fallbacks& fallbacks, const Problems& problems,
-                const ByteBudget& budget, const Writer* writer, const Ingest* ingest) {
-    const Compute& compute = workers.compute();
-    Problems::Summary summary = problems.summary();
-    State state{.on_gpu = compute.use_gpu && !fallbacks.device_lost(),
-                .device = fallbacks.device_lost() ? "the GPU is lost" : compute.device,
-                .workers = compute.workers,
-                .device_lost = fallbacks.device_lost(),
+State State::of(const AnalysisProcess& analysis, const Problems& problems, const ByteBudget& budget,
+                const Writer* writer, const Ingest* ingest) {
+    Problems::Summary summary = analysis.with_problems(problems);
+    State state{.analysis = analysis.status(),
                 .health = summary.health,
                 .problems = std::move(summary.lines),
-                .buffer = budget.fill(),
-                .analysis_queue = workers.fill()};
-    for (const WorkerPlace& place : compute.places) {
-        if (place.gpu && std::ranges::count(state.gpus, *place.gpu) == 0) state.gpus.push_back(*place.gpu);
-    }
-    for (const gpu::Fallback fallback : gpu::all_fallbacks) state.fallbacks.push_back(fallbacks.count(fallback));
+                .buffer = budget.fill()};
+    state.device_lost = state.analysis.gpu_given_up;
     if (writer != nullptr) {
         state.writer_queue = writer->lane_fill();
         state.writer_queue.capacity_bytes = state.buffer.capacity_bytes;

@@ -3,14 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "broker/executor/placement.hpp"
-#include "core/bounded_queue.hpp"
+#include "broker/supervisor/analysis_process.hpp"
 #include "core/byte_budget.hpp"
-#include "gpu/fallback.hpp"
 #include "input/stream/ingest.hpp"
 
 namespace beambroker {
-class WorkerPool;
 class Writer;
 }  // namespace beambroker
 
@@ -35,18 +32,12 @@ struct Identity {
 
 /// How a rank is, as it tells rank 0 many times a second.
 struct State {
-    bool on_gpu = false;
-    std::string device;
-    std::vector<int> gpus;
-    size_t workers = 0;
+    AnalysisStatus analysis;
     bool device_lost = false;
-    std::vector<uint64_t> fallbacks;  ///< in the order of gpu::all_fallbacks
-
     Health health = Health::ok;
     std::vector<std::string> problems;
     std::vector<Ingest::LinkState> links;
     QueueFill buffer;
-    QueueFill analysis_queue;
     QueueFill writer_queue;
     uint64_t frames_written = 0;
     uint64_t bytes_written = 0;
@@ -57,8 +48,8 @@ struct State {
     bool wants_stop = false;
 
     /// `writer` and `ingest` may be null.
-    static State of(const WorkerPool& workers, const gpu::Fallbacks& fallbacks, const Problems& problems,
-                    const ByteBudget& budget, const Writer* writer, const Ingest* ingest);
+    static State of(const AnalysisProcess& analysis, const Problems& problems, const ByteBudget& budget,
+                    const Writer* writer, const Ingest* ingest);
 };
 
 /// What the status shows of a rank.

@@ -5,7 +5,8 @@
 
 namespace beambroker {
 
-/// Live, the analysis is skipped when it falls behind. Offline it never is, and nothing is published.
+/// Live, frames are skipped when the analysis falls behind, and caught up with later. Offline none is, and nothing is
+/// published.
 enum class Mode { live, offline };
 
 /// What a process sets aside for its frames.

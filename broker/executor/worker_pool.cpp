@@ -11,8 +11,6 @@
 namespace beambroker {
 namespace {
 
-constexpr size_t most_plan_bytes = 400'000'000;
-
 bool names_cards(const ComputeSettings& settings) {
     return settings.device != DeviceChoice::cpu && settings.gpus != std::vector{0};
 }
@@ -67,41 +65,32 @@ void hand_on(const Executor::Job& job, FrameResult result) {
     }
 }
 
-WorkerPool::WorkerPool(Compute compute, size_t queue_bytes, gpu::Fallbacks& fallbacks)
-    : compute_{std::move(compute)},
-      plans_{queue_bytes == bounded_elsewhere ? queue_bytes : std::min(queue_bytes / 2, most_plan_bytes)},
-      queue_{queue_bytes} {
-    for (size_t i = 0; i < compute_.workers; ++i) {
-        threads_.push_back(
-            start_thread(fmt::format("worker-{}", i), [this, i, &fallbacks] { work(compute_.places[i], fallbacks); }));
-    }
+WorkerPool::WorkerPool(Compute compute, gpu::Fallbacks& fallbacks)
+    : compute_{std::move(compute)}, timers_(compute_.workers) {
+    for (size_t i = 0; i < compute_.workers; ++i)
+        threads_.push_back(start_thread(fmt::format("worker-{}", i), [this, i, &fallbacks] { work(i, fallbacks); }));
 }
 
 WorkerPool::~WorkerPool() {
     queue_.close();
 }
 
-bool WorkerPool::try_submit(Job job) {
-    const size_t bytes = job.frame->footprint();
-    QueuedPlans::Place plan = plans_.enter(job.plan);
-    return queue_.try_push({std::move(job), std::move(plan)}, bytes);
+double WorkerPool::longest_frame_s() const {
+    double longest = 0;
+    for (const BusyTimer& timer : timers_) longest = std::max(longest, timer.busy_s());
+    return longest;
 }
 
-bool WorkerPool::behind() const {
-    const QueueFill now = queue_.fill();
-    return now.bytes > now.capacity_bytes / 2;
-}
-
-void WorkerPool::work(const WorkerPlace& place, gpu::Fallbacks& fallbacks) {
-    move_thread_to(place);
+void WorkerPool::work(size_t worker, gpu::Fallbacks& fallbacks) {
+    move_thread_to(compute_.places[worker]);
     Pipeline pipeline{compute_.use_gpu, fallbacks};
-    while (const auto queued = queue_.pop()) {
-        const Job& job = queued->job;
-        const bool skipped = skipping_ || *job.given_up || (queued->plan && queued->plan->crowded_out);
-        FrameResult result = skipped ? FrameResult{job.frame->id, Outcome::skipped}
-                                     : pipeline.analyse(job.plan, *job.frame, job.context);
-        if (result.outcome == Outcome::analysed) ++frames_analysed_;
-        hand_on(job, std::move(result));
+    while (const auto job = queue_.pop()) {
+        const auto analyse = [&] { return pipeline.analyse(job->plan, *job->frame, job->context); };
+        FrameResult result =
+            *job->given_up ? FrameResult{job->frame->id, Outcome::skipped} : timers_[worker].time(analyse);
+        if (result.outcome == Outcome::analysed && !job->refused) ++analysed_again_;
+        hand_on(*job, std::move(result));
+        has_analysed_ = true;
     }
 }
 

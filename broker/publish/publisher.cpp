@@ -31,11 +31,12 @@ void Publisher::result(const LiveSeriesPtr& series, const ResultPtr& result) {
     if (page_) page_->result(series, *result);
 }
 
-void Publisher::part(const LiveSeriesPtr& series, LivePart part) {
+void Publisher::part(const LiveSeriesPtr& series, LivePart part, bool for_page) {
     using enum LivePart::Route;
     const auto shared = std::make_shared<const LivePart>(std::move(part));
     const bool is_for_results = shared->route == own_message || shared->route == with_results;
-    if (page_) page_->part(series->ordinal, shared);
+    if (page_ && for_page) page_->part(series->ordinal, shared);
+    if (for_page) return;
     if (results_ && is_for_results) results_->part(series, shared);
     if (preview_ && !is_for_results) preview_->part(series->ordinal, shared);
 }

@@ -36,7 +36,8 @@ public:
     /// Before the first result with the new layout.
     void change(const LiveSeriesPtr& series);
     void result(const LiveSeriesPtr& series, const ResultPtr& result);
-    void part(const LiveSeriesPtr& series, LivePart part);
+    /// To the page, or else to its socket.
+    void part(const LiveSeriesPtr& series, LivePart part, bool for_page);
     /// The frame is shown if one is due.
     void offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result);
     void end(const LiveSeriesPtr& series, const SeriesReport& report);

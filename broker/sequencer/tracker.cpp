@@ -47,9 +47,7 @@ void conform(const SeriesHeader& header, const std::optional<EncodedImage>& firs
         }
         if (image.type != type) fail("its pixels are {}, but its series' are {}", name_of(image.type), name_of(type));
         if (frame.message.proxy) image.encoding = model.encoding;  // its rank does the rest
-        if (image.encoding == model.encoding) continue;
-        encode_as(image, model.encoding);
-        if (budget != nullptr) image.chunk = budget->charge_more(image.chunk, image.chunk.size());
+        encode_as(image, model.encoding, budget);
     }
 }
 
@@ -79,11 +77,12 @@ bool has_all(const Tally& tally) {
 
 }  // namespace
 
-void encode_as(EncodedImage& image, Encoding encoding) {
+void encode_as(EncodedImage& image, Encoding encoding, ByteBudget* budget) {
     if (image.encoding == encoding) return;
     const Bytes pixels = decode_chunk(image.chunk.view, image.format());
     image.chunk = SharedBytes::from(encode_chunk(pixels, encoding, bytes_per_pixel(image.type)));
     image.encoding = encoding;
+    if (budget != nullptr) image.chunk = budget->charge_more(image.chunk, image.chunk.size());
 }
 
 SeriesTracker::SeriesList::iterator SeriesTracker::find(const SeriesKey& key) {
@@ -293,6 +292,15 @@ void SeriesTracker::expect_more(const SeriesKey& key) {
 
 void SeriesTracker::settle_size(const SeriesKey& key) {
     if (const auto series = find(key); series != open_.end()) place_opening(*series);
+}
+
+std::optional<Encoding> SeriesTracker::other_encoding_for(const Frame& frame) {
+    const auto series = find(frame.series);
+    if (series == open_.end() || !series->first || frame.message.proxy || !frame.defect.empty()) return std::nullopt;
+    const auto fits = [&](const EncodedImage& image) { return image.pixel_count() == series->header->pixel_count(); };
+    const auto differs = [&](const EncodedImage& image) { return image.encoding != series->first->encoding; };
+    const bool needs_it = std::ranges::any_of(frame.images, differs) && std::ranges::all_of(frame.images, fits);
+    return needs_it ? std::optional{series->first->encoding} : std::nullopt;
 }
 
 const Tally* SeriesTracker::tally(const SeriesKey& key) {

@@ -17,7 +17,7 @@
 namespace beambroker {
 
 /// Compresses the image anew, unless it is in that encoding. Throws if it cannot be decoded.
-void encode_as(EncodedImage& image, Encoding encoding);
+void encode_as(EncodedImage& image, Encoding encoding, ByteBudget* budget = nullptr);
 
 /// Where the tracker sends what belongs to one series. None of these may wait.
 class SeriesSink : public Interface {
@@ -68,6 +68,9 @@ public:
     bool abort(const SeriesKey& key, Clock::time_point now);
 
     bool expects(const SeriesKey& key) { return find(key) != open_.end() || (echo_ && echo_->key == key); }
+    /// The encoding that the frame must get to be a row of its series, if it has another and is otherwise fit to be
+    /// one.
+    std::optional<Encoding> other_encoding_for(const Frame& frame);
     bool idle() const { return open_.empty(); }
     /// Null if the series is not open.
     const Tally* tally(const SeriesKey& key);

@@ -14,6 +14,10 @@ namespace {
 /// Each holds a few file descriptors.
 constexpr size_t most_closing_series = 128;
 
+// How long commands wait for the analysis process. A series must be recorded whatever is the matter with that.
+constexpr double longest_check_s = 3;
+constexpr double longest_change_s = 30;
+
 /// A preparation that is left over must not cost a later series its frames.
 constexpr double usual_expiry_without_files_s = 60;
 
@@ -28,22 +32,39 @@ SettingsPtr numbered(Settings settings, int64_t version) {
     return std::make_shared<const Settings>(std::move(settings));
 }
 
+/// Puts the channel that the settings name first, where it is the one analysed. If there is none, it warns.
+void choose_channel(const Settings& settings, SeriesHeader& header) {
+    if (!settings.detector.channel) return;
+    const auto chosen = std::ranges::find(header.channels, *settings.detector.channel, &Channel::name);
+    if (chosen != header.channels.end()) {
+        std::rotate(header.channels.begin(), chosen, chosen + 1);
+    } else {
+        header.warnings.push_back(
+            fmt::format("it has no channel {}, so its first is analysed", printable(*settings.detector.channel)));
+    }
+}
+
+AnalysisProcess::Options with_ranks(AnalysisProcess::Options options, const OtherRanks& ranks) {
+    options.share = ranks.share;
+    options.ranks = 1 + ranks.count;
+    options.other_workers = ranks.workers;
+    options.to_rank = ranks.send;
+    return options;
+}
+
 }  // namespace
 
-Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe, const OtherRanks& ranks)
-    : mode_{mode},
+Broker::Broker(SettingsPtr settings, AnalysisProcess::Options analysis, const OtherRanks& ranks)
+    : mode_{analysis.mode},
       settings_{std::move(settings)},
-      capacity_{Capacity::of(*settings_, mode)},
+      capacity_{Capacity::of(*settings_, mode_)},
       budget_{capacity_.buffer_bytes},
       highest_settings_version_{settings_->version},
-      drop_counter_{drop_counter_for(*settings_, mode, problems_)},
-      publisher_{*settings_, mode == Mode::live},
+      drop_counter_{drop_counter_for(*settings_, mode_, problems_)},
+      publisher_{*settings_, mode_ == Mode::live},
       writer_{settings_->writer.enabled ? std::make_unique<Writer>(settings_->writer, problems_, ranks.parts)
                                         : nullptr},
-      workers_{Compute::choose(settings_->compute, ranks.share), capacity_.analysis_bytes, fallbacks_},
-      executor_{ranks.executor(workers_)},
-      fft_{choose_fft(settings_->compute, workers_.compute(), capacity_.probes_fft, problems_,
-                      probe == FftProbe::as_needed)},
+      analysis_{settings_, with_ranks(std::move(analysis), ranks), problems_},
       tracker_{
           from_seconds(settings_->input.end_grace_s),
           [this](HeaderPtr& header) { return open(header); },
@@ -53,10 +74,11 @@ Broker::Broker(SettingsPtr settings, Mode mode, FftProbe probe, const OtherRanks
                [this](const Frame& frame, const std::string& reason) {
                    add_stray(frame.message, fmt::format("the camera's frame {}: {}", frame.id, reason));
                }} {
-    if (writer_ && mode == Mode::live) writer_->alarms().find_unfinished();
-    const Compute& compute = workers_.compute();
-    log::info("analysing on the {} ({}), workers: {}", compute.use_gpu ? "GPU" : "CPU", compute.device,
-              compute.workers);
+    if (writer_ && mode_ == Mode::live) writer_->alarms().find_unfinished();
+    if (!ranks.listen) return;
+    listening_to_workers_ = ranks.listen([this](size_t rank, link::FromWorkers answer) {
+        analysis_.tell(link::Numbered<link::FromWorkers>{rank, std::move(answer)});
+    });
 }
 
 Broker::~Broker() {
@@ -97,7 +119,17 @@ void Broker::start_series(SeriesHeader header) {
 void Broker::add_frame(Frame frame) {
     ++frames_received_;
     bytes_received_ += frame.message.size();
-    const std::lock_guard lock{tracker_mutex_};
+    std::unique_lock lock{tracker_mutex_};
+    // Other connections must not wait while it is compressed anew.
+    if (const std::optional<Encoding> encoding = tracker_.other_encoding_for(frame)) {
+        lock.unlock();
+        try {
+            for (EncodedImage& image : frame.images) encode_as(image, *encoding, &budget_);
+        } catch (const std::runtime_error& error) {
+            frame.defect = error.what();
+        }
+        lock.lock();
+    }
     tracker_.add(std::move(frame), Clock::now());
 }
 
@@ -150,7 +182,8 @@ void Broker::give_up_early_frames() {
 }
 
 void Broker::tick(bool input_stalled, bool lagging) {
-    input_stalled_ = input_stalled;
+    crowded_ = !unfinished_work_.wait_for({}, most_closing_series * 3 / 4) ||
+               (input_stalled && closing_bytes_ > capacity_.buffer_bytes / 8);
     if (writer_) writer_->check_for_stall();
     for (const auto& run : register_.runs()) run->tick();
     if (const RegistrationPtr registration = register_.withdraw_expired()) {
@@ -181,6 +214,7 @@ void Broker::tick(bool input_stalled, bool lagging) {
 }
 
 void Broker::free_name_of(const RegistrationPtr& withdrawn) {
+    withdrawn->analysis->withdraw();
     store_thread_.post([withdrawn, ticket = unfinished_work_.add()] { withdrawn->reservation.reset(); });
 }
 
@@ -196,7 +230,11 @@ std::shared_ptr<SeriesSink> Broker::open(HeaderPtr& header) {
     SeriesHeader agreed = *header;
     const RegistrationPtr registration = register_.begin(agreed);
     if (drop_counter_) registration->drops = drop_counter_->series_starts();
-    choose_channel(registration->settings ? *registration->settings : *settings_, agreed);
+    const SettingsPtr settings = registration->settings ? registration->settings : settings_;
+    choose_channel(*settings, agreed);
+    if (!registration->analysis) registration->analysis = AnalysisAccount::open(analysis_);
+    registration->analysis->declare(registration->run_id, registration->preparation.name,
+                                    registration->preparation.request_json, settings);
     header = std::make_shared<const SeriesHeader>(std::move(agreed));
     if (header->width > 0) return open_run(registration, header);
     return std::make_shared<DeferredSink>(
@@ -210,18 +248,15 @@ std::shared_ptr<SeriesSink> Broker::open_run(const RegistrationPtr& registration
         problems_.warn("misfit", fmt::format("series {} is not fully analysed: {}", announced->key.id, *reason));
     }
     SeriesRun::Dependencies uses{settings->writer.enabled ? writer_.get() : nullptr,
-                                 executor_,
+                                 analysis_,
                                  publisher_,
                                  problems_,
                                  register_.events(),
                                  drop_counter_.get(),
-                                 fallbacks_,
-                                 fft_,
-                                 setups_,
+                                 overrides_,
                                  mode_ == Mode::live,
                                  [this](const auto& run) { wind_up(run); }};
-    auto run = std::make_shared<SeriesRun>(std::move(uses), *registration, announced,
-                                           setups_.begin(settings, *announced), ++series_opened_);
+    auto run = std::make_shared<SeriesRun>(std::move(uses), *registration, announced, settings, ++series_opened_);
     register_.attach(registration, run);
     return run;
 } catch (const std::exception& error) {
@@ -239,35 +274,34 @@ Broker::Change Broker::change(const Settings& changed) {
     const SettingsPtr before = this->settings();
     const SettingsPtr settings = numbered(changed, ++version);
     std::map<RegistrationPtr, SettingsPtr> own;
-    std::map<std::shared_ptr<SeriesRun>, SeriesSetup> setups;
-    std::map<std::shared_ptr<SeriesRun>, HeaderPtr> worked_out_for;
-    const auto work_out = [&] {
-        for (const auto& [registration, outline, run] : register_.current()) {
-            if (run && (!run->receiving() || worked_out_for[run] == run->observed())) continue;
-            const auto& lay_over = registration->preparation.own_settings;
-            if (lay_over && !own.contains(registration)) own[registration] = numbered(*lay_over(*settings), ++version);
-            if (!run) continue;
-            const HeaderPtr header = worked_out_for[run] = run->observed();
-            setups[run] = setups_.carry_on(lay_over ? own[registration] : settings, *header, run->plan());
-        }
+    const auto settings_for = [&](const RegistrationPtr& registration) {
+        const auto& lay_over = registration->preparation.own_settings;
+        if (lay_over && !own.contains(registration)) own[registration] = numbered(*lay_over(*settings), ++version);
+        return lay_over ? own[registration] : settings;
     };
-    // Masks take a while, so frames are held up only for a series that opens meanwhile.
-    work_out();
+    std::map<uint64_t, SettingsPtr> of_open_series;
+    for (const auto& [registration, outline, run] : register_.current()) {
+        if (run && !run->receiving()) continue;
+        const SettingsPtr its = settings_for(registration);
+        if (run) of_open_series[registration->analysis->number()] = its;
+    }
+    const auto question = [settings, of_open_series](link::Sharer& sharer) {
+        link::question::Change change{sharer.share(settings)};
+        for (const auto& [series, its] : of_open_series) change.of_series[series] = sharer.share(its);
+        return change;
+    };
+    std::vector<std::string> warnings = analysis_.require(question, longest_change_s).warnings;
     {
         const std::lock_guard frames_wait{tracker_mutex_};
-        work_out();
         for (const auto& [registration, snapshot] : own) registration->settings = snapshot;
-        for (const auto& [run, setup] : setups) {
-            if (!run->receiving()) continue;
-            run->change(setup);
-            setups_.keep(setup.plan);
+        for (const auto& [registration, outline, run] : register_.current()) {
+            if (run && run->receiving()) run->change(settings_for(registration));
         }
         const std::lock_guard lock{mutex_};
         settings_ = settings;
         highest_settings_version_ = version;
     }
     log::info("the settings are now version {}", settings->version);
-    auto warnings = setups.empty() ? setups_.warnings_for(settings) : setups.begin()->second.plan->warnings;
     for (const auto& [registration, snapshot] : own) {
         const auto keys = changes_overridden(*before, *settings, *snapshot);
         if (keys.empty()) continue;
@@ -277,6 +311,31 @@ Broker::Change Broker::change(const Settings& changed) {
     return {settings->version, std::move(warnings)};
 }
 
+link::from_series::Description Broker::check(const Preparation& preparation, const SettingsPtr& settings) {
+    link::question::Prepare asked{{{}, preparation.name, preparation.request_json}};
+    const auto list = [&](const SeriesReport& report) {
+        std::vector<std::string>& names = asked.milestones[report.run_id];
+        for (const auto& [name, reached] : report.milestones) names.push_back(name);
+    };
+    for (const auto& entry : register_.current()) list(entry.outline.report);
+    for (const auto& series : register_.history(SeriesRegister::most_remembered)) list(series->report);
+    const auto question = [asked, settings](link::Sharer& sharer) {
+        link::question::Prepare shared = asked;
+        shared.series.settings = sharer.share(settings);
+        return shared;
+    };
+    return analysis_.ask(question, mode_ == Mode::live ? longest_check_s : longest_change_s)
+        .value_or(link::Answer{})
+        .description;
+}
+
+void Broker::command(const std::string& run_id, const std::string& name, const std::string& arguments_json) {
+    const std::lock_guard lock{tracker_mutex_};
+    for (const auto& [registration, outline, run] : register_.current()) {
+        if (registration->run_id == run_id) registration->analysis->command(name, arguments_json);
+    }
+}
+
 SeriesStatus Broker::prepare(Preparation preparation) {
     if (auto prepared = register_.find_repeat(preparation.request_json)) return std::move(*prepared);
     const auto registration = std::make_shared<Registration>(Registration{std::move(preparation)});
@@ -284,8 +343,12 @@ SeriesStatus Broker::prepare(Preparation preparation) {
     if (wanted.own_settings)
         registration->settings = numbered(*wanted.own_settings(*settings()), highest_settings_version_ + 1);
     const SettingsPtr in_force = registration->settings ? registration->settings : settings();
-    for (const TechniquePtr& technique : techniques_of(*in_force).all())
-        technique->prepare(registration->preparation, *in_force, *this);
+    const link::from_series::Description description = check(wanted, in_force);
+    SeriesReport shown;
+    description.add_to(shown);
+    registration->preparation.summaries = shown.summaries;
+    for (const auto& [milestone, reached] : shown.milestones) registration->preparation.milestones.push_back(milestone);
+    const auto analysis = registration->analysis = AnalysisAccount::open(analysis_, description);
     const WriterSettings& writing = in_force->writer;
     registration->writer_turned_off = writer_ && !writing.enabled;
     std::optional<DiskWatch::Busy> busy;
@@ -303,6 +366,7 @@ SeriesStatus Broker::prepare(Preparation preparation) {
         registration->expiry = Clock::now() + from_seconds(wanted.expires_s.value_or(usual_expiry_without_files_s));
     }
     SeriesStatus prepared = register_.add_prepared(registration, master_file);
+    analysis->declare(prepared.report.run_id, wanted.name, wanted.request_json, in_force);
     if (wanted.own_settings) ++highest_settings_version_;
     log::info("ready for {}", master_file.empty() ? "a series" : master_file);
     return prepared;
@@ -312,6 +376,7 @@ Broker::Aborted Broker::abort(const SeriesSelector& selector) {
     place_camera_frames();
     Aborted aborted;
     if (const RegistrationPtr registration = register_.withdraw(selector, "it was aborted before it started")) {
+        registration->analysis->withdraw();
         aborted = {{registration->run_id}, std::move(registration->reservation)};
     }
     const std::lock_guard lock{tracker_mutex_};
@@ -340,8 +405,8 @@ std::vector<CurrentSeries> Broker::current_series() const {
     return all;
 }
 
-SeriesReport Broker::report_of(const std::string& run_id) const {
-    if (std::optional<SeriesStatus> series = register_.find({.run_id = run_id})) return std::move(series->report);
+bool Broker::has_milestone(const std::string& run_id, const std::string& milestone) const {
+    if (const auto series = register_.find({.run_id = run_id})) return series->report.milestones.contains(milestone);
     fail("there is no such series; the daemon was restarted since, or it is not among the last {}",
          SeriesRegister::most_remembered);
 }
@@ -349,8 +414,10 @@ SeriesReport Broker::report_of(const std::string& run_id) const {
 void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
     // Its mask and flat field count only from now: an open series needs more input, which a full buffer would stop.
     const SharedBytes charge = budget_.charge({}, run->announced()->footprint());
+    closing_bytes_ += run->announced()->footprint();
     const auto finish = [this, run, charge, ticket = unfinished_work_.add()](bool slowly) {
-        run->finish(input_stalled_);
+        run->finish(crowded_);
+        closing_bytes_ -= run->announced()->footprint();
         {
             const std::lock_guard lock{mutex_};
             const bool is_last = run->ordinal() > last_ordinal_ || !slowly;
@@ -361,18 +428,19 @@ void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
     };
     store_thread_.post([this, run, finish] {
         run->store();
-        const bool slowly = run->effort_to_finish() == SeriesAnalysis::Effort::seconds;
+        const bool slowly = run->takes_seconds_to_finish();
         (slowly ? slow_verdict_thread_ : verdict_thread_).post([finish, slowly] { finish(slowly); });
     });
 }
 
 BrokerStatus Broker::status() const {
-    BrokerStatus status{register_.overview(), budget_.fill(), workers_.fill()};
+    const AnalysisStatus analysis = analysis_.status();
+    BrokerStatus status{register_.overview(), budget_.fill(), analysis.queue};
     status.stalled = series_stalled_;
     if (writer_) {
         status.writer_queue = writer_->lane_fill();
         status.writer_queue.capacity_bytes = status.buffer.capacity_bytes;
-        status.results_queue = writer_->results_fill();
+        status.results_queue = analysis.state.results_queue;
     }
     return status;
 }
@@ -382,7 +450,7 @@ Totals Broker::totals() const {
             bytes_received_,
             writer_ ? writer_->frames_written() : 0,
             writer_ ? writer_->bytes_written() : 0,
-            workers_.frames_analysed(),
+            analysis_.frames_analysed(),
             strays_,
             register_.finished_count(),
             register_.verdict_counts()};

@@ -11,6 +11,7 @@
 #include "broker/sequencer/sequencer.hpp"
 #include "broker/series/register.hpp"
 #include "broker/series/series_run.hpp"
+#include "core/pending_work.hpp"
 #include "core/task_thread.hpp"
 
 namespace beambroker {
@@ -21,8 +22,11 @@ class OtherParts;
 struct OtherRanks {
     HostShare share;  ///< what they leave of this host
     OtherParts* parts = nullptr;
-    /// Gives an executor for the frames of all ranks, from the one for this rank's own.
-    std::function<Executor&(Executor&)> executor = [](Executor& own) -> Executor& { return own; };
+    size_t count = 0;
+    size_t workers = 0;
+    std::function<void(size_t rank, link::ToWorkers)> send;
+    /// Names where their workers' answers go, until the ticket is gone.
+    std::function<PendingWork::Ticket(std::function<void(size_t rank, link::FromWorkers)>)> listen;
 };
 
 struct BrokerStatus : SeriesRegister::Overview {
@@ -48,16 +52,14 @@ struct Totals {
 /// Everything between a source of messages and the outputs:
 ///
 ///     tracker ─> series ─┬─> writer
-///                        └─> workers ─> results ─> writer, publisher, status
+///                        └─> analysis process ─> results ─> publisher, status
 ///
 /// Any thread may call any function, and unless it says so or is named `wait…`, none waits for the disk or the
 /// analysis. With several ranks only rank 0 has one.
 class Broker final : public SeriesIntake, public DaemonAccess {
 public:
-    /// The probes are processes that use the GPU, which would disturb a measurement. Without them, FFTs use the CPU.
-    enum class FftProbe { as_needed, skip };
-
-    Broker(SettingsPtr settings, Mode mode, FftProbe probe = FftProbe::as_needed, const OtherRanks& ranks = {});
+    /// `analysis` lacks what `ranks` says.
+    Broker(SettingsPtr settings, AnalysisProcess::Options analysis, const OtherRanks& ranks = {});
     /// Closes what is open, and waits for it.
     ~Broker() override;
 
@@ -99,6 +101,10 @@ public:
     Change change(const Settings& changed);
     /// Registers a series to come, and reserves its name. Throws with the reason if its files could not be created.
     SeriesStatus prepare(Preparation preparation);
+    /// Throws, with the reason, if that series could not be analysed. Gives what its status is to show.
+    link::from_series::Description check(const Preparation& preparation, const SettingsPtr& settings);
+    /// Keeps a technique's command for a series that is current.
+    void command(const std::string& run_id, const std::string& name, const std::string& arguments_json);
 
     struct Aborted {
         std::vector<std::string> run_ids;
@@ -113,15 +119,13 @@ public:
     Totals totals() const;
     SettingsPtr settings() const override;
     std::vector<CurrentSeries> current_series() const override;
-    SeriesReport report_of(const std::string& run_id) const override;
-    const fft::Selector& fft() const { return fft_; }
+    bool has_milestone(const std::string& run_id, const std::string& milestone) const override;
     SeriesRegister& series() { return register_; }
     /// Null if nothing is saved.
     Writer* writer() { return writer_.get(); }
     ByteBudget& budget() override { return budget_; }
     Problems& problems() override { return problems_; }
-    gpu::Fallbacks& fallbacks() { return fallbacks_; }
-    WorkerPool& workers() { return workers_; }
+    AnalysisProcess& analysis() { return analysis_; }
     const Publisher& publisher() const { return publisher_; }
 
 private:
@@ -136,21 +140,20 @@ private:
     SettingsPtr settings_;  // changed under both mutexes below, so either allows reading it
     const Capacity capacity_;
     Problems problems_;
-    gpu::Fallbacks fallbacks_{problems_};
     ByteBudget budget_;
     std::atomic<uint64_t> frames_received_ = 0;
     std::atomic<uint64_t> bytes_received_ = 0;
     std::atomic<uint64_t> strays_ = 0;
-    std::atomic<bool> input_stalled_ = false;
+    std::atomic<bool> crowded_ = false;
+    std::atomic<size_t> closing_bytes_ = 0;
     std::atomic<bool> series_stalled_ = false;
     int64_t highest_settings_version_;
     std::unique_ptr<DropCounter> drop_counter_;
     Publisher publisher_;
     std::unique_ptr<Writer> writer_;
-    WorkerPool workers_;
-    Executor& executor_;
-    fft::Selector fft_;
-    Setups setups_;
+    AnalysisProcess analysis_;
+    PendingWork::Ticket listening_to_workers_;
+    Overrides overrides_;
     SeriesRegister register_{techniques_of(*settings_).blank_report()};
 
     mutable std::mutex mutex_;

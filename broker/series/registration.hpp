@@ -5,6 +5,7 @@
 
 namespace beambroker {
 
+class AnalysisAccount;
 class Reservation;
 
 /// A series' place in the daemon, from `prepare` or its start message to its verdict.
@@ -18,6 +19,7 @@ struct Registration {
     SettingsPtr settings;  ///< its own, or null
     std::shared_ptr<Reservation> reservation;
     DropCounter::WatchPtr drops;
+    std::shared_ptr<AnalysisAccount> analysis;
 };
 
 using RegistrationPtr = std::shared_ptr<Registration>;

@@ -1,6 +1,8 @@
 #include "broker/series/series_run.hpp"
 
+#include "broker/sequencer/tally.hpp"
 #include "core/error.hpp"
+#include "core/json.hpp"
 #include "core/log.hpp"
 #include "writer/series_writer.hpp"
 
@@ -9,8 +11,31 @@ namespace {
 
 constexpr size_t most_frame_warnings = 20;
 
-const VetoSettings& veto_of(const Plan& plan) {
-    return plan.inputs.settings->veto;
+// How long a series that must end waits for what its analysis has begun.
+constexpr double patience_if_crowded_s = 3;
+constexpr double patience_if_stopping_s = 30;
+constexpr std::string_view unusable_geometry = "the recorded geometry is not usable: ";
+
+/// Warns of what programs for diffraction would miss in the master.
+HeaderPtr with_warnings(SeriesHeader header) {
+    if (!header.from_camera && !header.scan_plan && !header.nxtomo) {
+        if (const auto defect = header.geometry.defect())
+            header.warnings.push_back(std::string{unusable_geometry} + *defect);
+        if (header.sensor_material.empty())
+            header.warnings.emplace_back("the sensor's material is not stated; Si is recorded");
+        if (!header.sensor_thickness_m)
+            header.warnings.emplace_back("the sensor's thickness is not stated; 0 is recorded");
+    }
+    return std::make_shared<const SeriesHeader>(std::move(header));
+}
+
+LivePart live_part_of(link::from_series::Part sent) {
+    LivePart part{sent.name, static_cast<LivePart::Route>(sent.route), nullptr, sent.bytes, sent.option};
+    part.content = [kept = std::move(sent)](Json& fields, std::vector<SeriesResult>& arrays, bool /*for_page*/) {
+        fields = Json::from_cbor(kept.fields);
+        arrays = kept.arrays;
+    };
+    return part;
 }
 
 /// A blank frame of such a series is still part of its data.
@@ -20,32 +45,30 @@ bool needs_every_frame(const SeriesHeader& header) {
 
 }  // namespace
 
-SeriesRun::SeriesRun(Dependencies uses, Registration& registration, HeaderPtr announced, const SeriesSetup& setup,
+SeriesRun::SeriesRun(Dependencies uses, Registration& registration, HeaderPtr announced, const SettingsPtr& settings,
                      uint64_t ordinal)
     : uses_{std::move(uses)},
       announced_{std::move(announced)},
       run_id_{registration.run_id},
       ordinal_{ordinal},
       drops_{registration.drops},
-      veto_{needs_every_frame(*setup.header),
+      analysis_{registration.analysis},
+      settings_{settings},
+      veto_{needs_every_frame(Overrides::without_mask(*settings, *announced_)),
             uses_.live,
             {[this](const FramePtr& frame) {
                  if (files_) files_->write(frame);
              },
              [this](const FramePtr& frame) {
                  if (files_) files_->write_vetoed(frame);
-             }}},
-      plan_{setup.plan},
-      live_{live_series(setup)},
-      context_{context_for(registration)} {
-    report_ = techniques_of(*plan_->inputs.settings).blank_report();
-    const HeaderPtr& header = setup.header;
+             }}} {
+    const HeaderPtr header = with_warnings(Overrides::without_mask(*settings, *announced_));
+    has_underload_ = header->limits.underload.has_value();
+    report_ = techniques_of(*settings).blank_report();
     report_.key = header->key;
     report_.run_id = run_id_;
     report_.expected = header->frame_count;
     report_.warnings = header->warnings;
-    report_.warnings.insert(report_.warnings.end(), plan_->warnings.begin(), plan_->warnings.end());
-    if (const auto warning = veto_.warning(*plan_->layout, veto_of(*plan_))) report_.warnings.push_back(*warning);
     if (uses_.writer == nullptr && registration.writer_turned_off)
         report_.warnings.emplace_back("nothing is saved, as it was prepared");
     log::info("series {} starts: {} frames of {} x {} pixels", header->key.id,
@@ -53,52 +76,29 @@ SeriesRun::SeriesRun(Dependencies uses, Registration& registration, HeaderPtr an
               header->height);
     for (const std::string& warning : report_.warnings) log::warning("series {}: {}", header->key.id, warning);
 
-    if (uses_.writer != nullptr) open_files(registration);
-    uses_.publisher.start(live_);
-    analyses_.begin(context_, plan_);
+    if (uses_.writer != nullptr) open_files(registration, header);
+    SeriesRecord record = files_ ? files_->record() : SeriesRecord{.frames_per_file = 1};
+    record.header = announced_;
+    analysis_->begin(std::move(record), files_ != nullptr, stretch(),
+                     {std::bind_front(&SeriesRun::pass_over, this), std::bind_front(&SeriesRun::note_planned, this),
+                      std::bind_front(&SeriesRun::hand_on, this), std::bind_front(&SeriesRun::hear, this)});
 }
 
-SeriesRun::~SeriesRun() = default;
-
-LiveSeriesPtr SeriesRun::live_series(const SeriesSetup& setup) const {
-    return std::make_shared<const LiveSeries>(
-        LiveSeries{setup.header, veto_.extend(setup.plan->layout, veto_of(*setup.plan)), ordinal_, run_id_});
+SeriesRun::~SeriesRun() {
+    analysis_->detach();
 }
 
-SeriesContext SeriesRun::context_for(const Registration& registration) {
-    const auto write = [this]<class Results>(Results&& results) {
-        if (files_) files_->write(std::forward<Results>(results));
-    };
-    return {
-        .header = live_->header,
-        .run_id = run_id_,
-        .prepared_name = registration.preparation.name,
-        .prepared = registration.preparation.of_techniques,
-        .live = uses_.live,
-        .executor = uses_.executor,
-        .fallbacks = uses_.fallbacks,
-        .fft = uses_.fft,
-        .given_up = analysis_given_up_,
-        .publish = [this, live = live_](LivePart part) { uses_.publisher.part(live, std::move(part)); },
-        .announce = [this](const std::string& name) { announce({.kind = Event::Kind::milestone, .milestone = name}); },
-        .frame_reader = [this] { return files_ ? files_->frame_reader() : nullptr; },
-        .replace_result = write,
-        .add_columns =
-            [this](std::vector<ResultPtr> rows) {
-                if (files_) files_->amend(std::move(rows));
-            },
-        .add_reflections = write};
-}
-
-void SeriesRun::open_files(Registration& registration) {
+void SeriesRun::open_files(Registration& registration, HeaderPtr header) {
     using enum Event::Kind;
     const SeriesWriter::Listener listener{
         [this](FlushCount count) {
             announce({.kind = flushed, .flushed = count.frames, .flushed_below = count.below});
         },
-        [this](const Path& file, Range rows) { announce({.kind = file_closed, .file = file, .rows = rows}); }};
+        [this](const Path& file, Range rows) { announce({.kind = file_closed, .file = file, .rows = rows}); },
+        std::bind_front(&AnalysisAccount::name, analysis_)};
+    const auto masked = [this, settings = settings_] { return uses_.overrides.with_mask(*settings, *announced_); };
     files_ = std::make_unique<SeriesWriter>(
-        *uses_.writer, live_->header, *plan_->inputs.settings, live_->layout,
+        *uses_.writer, std::move(header), *settings_, masked,
         SeriesWriter::Agreed{registration.preparation.access, std::move(registration.reservation)}, listener);
 }
 
@@ -114,123 +114,146 @@ void SeriesRun::announce_stored(const SeriesReport& report) {
 }
 
 void SeriesRun::accept(const FramePtr& frame) {
-    if (!std::exchange(has_frames_, true) && frame->negative_marks.any() && !live_->header->limits.underload)
-        leave_out(frame->negative_marks);
-    veto_.admit(frame, *plan_->layout, veto_of(*plan_), Clock::now());
+    if (!std::exchange(has_frames_, true) && frame->negative_marks && !has_underload_) leave_out(frame->negative_marks);
+    std::unique_lock lock{mutex_};
+    ++report_.received;
+    const bool can_judge = can_judge_;
+    lock.unlock();
+    veto_.admit(frame, can_judge, settings_->veto, Clock::now());
     if (!frame->remark.empty()) warn(frame->id, frame->remark);
-    {
-        const std::lock_guard lock{mutex_};
-        ++report_.received;
-    }
-    FrameContext context{&uses_.fft};
-    analyses_.each([&](SeriesAnalysis& analysis) { analysis.admit(*frame, *plan_, context); });
-    // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
-    const auto done = [this, live = live_, plan = plan_, frame, context, ticket = jobs_.add()](FrameResult result) {
-        if (result.outcome == Outcome::skipped && !uses_.executor.skipping()) warn_of_skipping();
-        note(result);
-        hand_on(std::move(result), {*frame, plan, context}, live, frame);
-    };
-    const auto refused = [this, live = live_, plan = plan_, frame, context] {
-        FrameResult skipped{frame->id, Outcome::skipped};
-        note(skipped);
-        hand_on(std::move(skipped), {*frame, plan, context}, live, nullptr);
-    };
-    const auto behind = [this, refused] {
-        warn_of_skipping();
-        refused();
-    };
-    if (frame->message.size() > plan_->inputs.settings->input.max_message_bytes) {
-        warn(frame->id, "its message is larger than input.max_message_MB, so it is not analysed");
-        return refused();
-    }
-    if (!uses_.executor.try_submit({plan_, frame, context, done, &analysis_given_up_, behind})) behind();
+    if (frame->message.size() <= settings_->input.max_message_bytes) return analysis_->add(frame);
+    warn(frame->id, "its message is larger than input.max_message_MB, so it is not analysed");
+    analysis_->add_without_analysis(frame->id, Outcome::skipped, {});
 }
 
-void SeriesRun::warn_of_skipping() {
+void SeriesRun::pass_over(uint64_t frame_id, const Stretch& stretch) {
+    FrameResult none{frame_id, Outcome::skipped};
+    veto_.judge(none, stretch.settings->veto, Clock::now());
+    if (uses_.analysis.skipping() || !uses_.analysis.feed().behind()) return;
+    const char* fate = !files_                            ? "skipped"
+                       : stretch.settings->catch_up_s > 0 ? "saved, to be analysed later"
+                                                          : "saved without it";
     uses_.problems.warn("analysis behind",
-                        fmt::format("series {}: the analysis is behind, and frames are {}", announced_->key.id,
-                                    uses_.writer != nullptr ? "saved without it" : "skipped"));
+                        fmt::format("series {}: the analysis is behind, and frames are {}", announced_->key.id, fate));
 }
 
 void SeriesRun::refuse(const Frame& frame, Refusal refusal, const std::string& reason) {
     const bool kept = files_ && frame.message.size() > 0;
     if (kept) files_->keep_aside(frame.message, fmt::format("frame {}: {}", frame.id, reason));
     warn(frame.id, kept ? reason + "; its bytes are kept aside" : reason);
-    if (refusal == Refusal::unusable) {
-        hand_on({frame.id, Outcome::corrupt, reason}, {frame, plan_, {}}, live_, nullptr);
+    {
+        const std::lock_guard lock{mutex_};
+        report_.kept_aside += kept ? 1 : 0;
+        report_.duplicates += refusal == Refusal::duplicate ? 1 : 0;
+        if (refusal != Refusal::unusable) return;
+        ++report_.received;
+        refused_.insert(frame.id);
     }
-    const std::lock_guard lock{mutex_};
-    report_.kept_aside += kept ? 1 : 0;
-    report_.duplicates += refusal == Refusal::duplicate ? 1 : 0;
-    if (refusal != Refusal::unusable) return;
-    ++report_.received;
-    unusable_.insert(frame.id);
+    analysis_->add_without_analysis(frame.id, Outcome::corrupt, reason);
 }
 
-void SeriesRun::leave_out(const NegativeMarks& marks) {
-    SeriesHeader observed = *announced_;
-    observed.leave_out(marks);
-    const SeriesSetup setup = uses_.setups.begin(plan_->inputs.settings, observed);
-    use(setup);
-    if (files_) files_->note_marks(marks);
+void SeriesRun::leave_out(const std::shared_ptr<const NegativeMarks>& marks) {
+    Stretch marked = stretch();
+    marked.marks = marks;
+    analysis_->change(std::move(marked));
+    if (files_) files_->note_marks(*marks);
     const std::lock_guard lock{mutex_};
-    observed_ = std::make_shared<const SeriesHeader>(std::move(observed));
+    ++stretches_;
 }
 
-void SeriesRun::change(const SeriesSetup& setup) {
-    use(setup);
+void SeriesRun::change(const SettingsPtr& settings) {
+    settings_ = settings;
+    has_underload_ = has_underload_ || settings->detector.underload_value;
+    analysis_->change(stretch());
     const std::lock_guard lock{mutex_};
+    ++stretches_;
     ++changes_;
-}
-
-void SeriesRun::use(const SeriesSetup& setup) {
-    const LiveSeriesPtr live = live_series(setup);
-    uses_.publisher.change(live);
-    analyses_.each([&](SeriesAnalysis& analysis) { analysis.change(setup.plan); });
-    const std::lock_guard lock{mutex_};
-    plan_ = setup.plan;
-    live_ = live;
+    can_judge_ = true;
 }
 
 void SeriesRun::keep_extra(const RawMessage& message, const std::string& kind) {
     if (files_) files_->keep_extra(message, kind);
 }
 
-void SeriesRun::hand_on(FrameResult result, const FrameRecord& record, const LiveSeriesPtr& live,
-                        const FramePtr& from_worker) {
-    veto_.judge(result, live->layout, veto_of(*record.plan), Clock::now());
-    analyses_.each([&](SeriesAnalysis& analysis) { analysis.take(result, record); });
-    for (ColumnId id = 0; id < result.values.size(); ++id) {
-        if (const Column& column = result.layout->columns[id]; !column.stored && !column.live) result.values[id] = {};
+void SeriesRun::note_planned(size_t index, const Stretch& stretch, const LayoutPtr& layout,
+                             const std::vector<std::string>& warnings) {
+    if (stretch.marks)
+        observed_ = std::make_shared<const SeriesHeader>(with_negative_marks(*announced_, *stretch.marks));
+    const SeriesHeader& observed = *observed_;
+    HeaderPtr header;
+    try {
+        header = uses_.overrides.with_mask(*stretch.settings, observed);
+    } catch (const std::bad_alloc&) {
+        header = std::make_shared<const SeriesHeader>(Overrides::without_mask(*stretch.settings, observed));
     }
+    const auto live = std::make_shared<const LiveSeries>(LiveSeries{header, layout, ordinal_, run_id_});
+    index == 0 ? uses_.publisher.start(live) : uses_.publisher.change(live);
+
+    const std::lock_guard lock{mutex_};
+    previous_live_ = std::exchange(live_, live);
+    layouts_.push_back(layout);
+    can_judge_ = layout->find_if_any("hit") || index + 1 < stretches_;
+    if (index > 0) return;
+    first_live_ = live;
+    std::vector<std::string> further = warnings;
+    if (const auto warning = veto_.warning(*layout, stretch.settings->veto); warning && !layout->columns.empty())
+        further.push_back(*warning);
+    for (const std::string& warning : further) {
+        log::warning("series {}: {}", header->key.id, warning);
+        std::erase_if(report_.warnings, [&](std::string_view earlier) {
+            return earlier.starts_with(unusable_geometry) &&
+                   warning.ends_with(earlier.substr(unusable_geometry.size()));
+        });
+        report_.warnings.push_back(warning);
+    }
+}
+
+bool SeriesRun::hand_on(FrameResult result, size_t index, const Stretch& stretch, const FramePtr& live_frame) {
+    const bool vetoed = veto_.judge(result, stretch.settings->veto, Clock::now());
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
-    uses_.publisher.result(live, shared);
+    std::unique_lock lock{mutex_};
+    const bool is_recent = index + 2 >= layouts_.size();
+    LiveSeriesPtr live = index + 2 == layouts_.size() ? previous_live_ : live_;
+    if (!is_recent)
+        live = std::make_shared<const LiveSeries>(LiveSeries{live_->header, layouts_[index], ordinal_, run_id_});
     if (shared->outcome == Outcome::analysed) {
-        if (!uses_.executor.behind() && !from_worker->message.proxy)
-            uses_.publisher.offer_preview(live, from_worker, shared);
-        const std::lock_guard lock{mutex_};
-        latest_ = shared;
+        stage_times_.add(*shared);
+        if (live_frame || !latest_) latest_ = shared;
     }
-    if (files_ && from_worker) files_->write(shared);
-    analyses_.each([&](SeriesAnalysis& analysis) { analysis.take_written(shared, record); });
+    const bool is_new_fault = !shared->error.empty() && !refused_.contains(shared->frame_id);
+    lock.unlock();
+    if (is_new_fault) warn(shared->frame_id, shared->error);
+    if (!live) return vetoed;
+    uses_.publisher.result(live, shared);
+    const bool can_show = shared->outcome == Outcome::analysed && is_recent && live_frame && !live_frame->message.proxy;
+    if (can_show && !uses_.analysis.feed().behind()) uses_.publisher.offer_preview(live, live_frame, shared);
+    return vetoed;
+}
+
+void SeriesRun::hear(link::FromSeries news) {
+    namespace from = link::from_series;
+    if (auto* part = std::get_if<from::Part>(&news)) {
+        std::unique_lock lock{mutex_};
+        const LiveSeriesPtr live = first_live_;
+        lock.unlock();
+        const bool for_page = part->for_page;
+        if (live) uses_.publisher.part(live, live_part_of(std::move(*part)), for_page);
+    } else if (const auto* milestone = std::get_if<from::Milestone>(&news)) {
+        if (milestones_.insert(milestone->name).second)
+            announce({.kind = Event::Kind::milestone, .milestone = milestone->name});
+    } else if (const auto* created = std::get_if<from::Created>(&news)) {
+        files_->include_results(created->file);
+    } else if (const auto* failed = std::get_if<from::StorageFailed>(&news)) {
+        files_->note_failure(failed->error);
+    } else if (const auto* description = std::get_if<from::Description>(&news);
+               description && description->results_discarded) {
+        files_->discard_results();
+    }
 }
 
 void SeriesRun::tick() {
     veto_.tick(Clock::now());
-    analyses_.each([&](SeriesAnalysis& analysis) { analysis.tick(); });
-}
-
-void SeriesRun::note(const FrameResult& result) {
-    if (!result.error.empty()) warn(result.frame_id, result.error);
-    const std::lock_guard lock{mutex_};
-    if (result.outcome == Outcome::analysed) {
-        ++report_.analysed;
-        stage_times_.add(result);
-    } else if (result.outcome == Outcome::corrupt) {
-        unusable_.insert(result.frame_id);
-    } else {
-        ++report_.skipped;
-    }
+    if (files_ && files_->results_discarded()) analysis_->discard_results();
 }
 
 void SeriesRun::warn(uint64_t frame_id, const std::string& text) {
@@ -265,17 +288,17 @@ void SeriesRun::close(Tally tally) {
         }
         if (hint) report_.warnings.push_back(*hint);
     }
-    analyses_.each([&](SeriesAnalysis& analysis) { analysis.close(tally.arrived); });
+    analysis_->close(tally.arrived);
     uses_.closed(shared_from_this());
 }
 
 void SeriesRun::store() {
-    if (!files_) return;
-    veto_.wait_until_none_is_held();
-    files_->store(rows_);
+    if (files_) veto_.wait_until_none_is_held();
+    if (files_) files_->store(rows_);
+    analysis_->stored(rows_, report().missing);
     // Usually the last master follows at once, and one is enough.
-    const bool more_to_do = uses_.executor.behind() || effort_to_finish() != SeriesAnalysis::Effort::none;
-    if (!more_to_do && jobs_.wait_for(std::chrono::milliseconds{100})) return;
+    const bool more_to_do = uses_.analysis.feed().behind() || analysis_->takes_seconds();
+    if (!files_ || (!more_to_do && analysis_->wait_for(std::chrono::milliseconds{100}))) return;
     files_->write_interim_master(report());
     announce_stored(report());
 }
@@ -302,28 +325,17 @@ void SeriesRun::account_for_drops(SeriesReport& report) const {
     if (const auto account = account_for(absent_, dropped)) report.warnings.push_back(*account);
 }
 
-SeriesAnalysis::Effort SeriesRun::effort_to_finish() const {
-    auto most = SeriesAnalysis::Effort::none;
-    analyses_.each([&](SeriesAnalysis& analysis) { most = std::max(most, analysis.effort_to_finish()); });
-    return most;
-}
-
-void SeriesRun::finish(const std::atomic<bool>& input_stalled) {
-    while (!jobs_.wait_for(std::chrono::milliseconds{500})) {
-        if (input_stalled) analysis_given_up_ = true;
+void SeriesRun::finish(const std::atomic<bool>& crowded) {
+    while (!analysis_->wait_for(std::chrono::milliseconds{100})) {
+        if (crowded) analysis_->hurry(patience_if_crowded_s, "too many series were waiting for their verdict");
+        if (uses_.live && uses_.analysis.skipping()) analysis_->hurry(patience_if_stopping_s, "the daemon had to stop");
     }
-    std::vector<SeriesResult> of_series;
-    analyses_.each([&](SeriesAnalysis& analysis) {
-        std::ranges::move(analysis.finish(input_stalled), std::back_inserter(of_series));
-    });
+    analysis_->detach();
     SeriesReport last = report();
-    std::ranges::copy(std::exchange(last.values, {}), std::back_inserter(of_series));
-    std::ranges::copy_if(of_series, std::back_inserter(last.values),
-                         [](const SeriesResult& result) { return result.stored && result.is_number(); });
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
     account_for_drops(last);
     await_end();
-    if (files_) files_->close(last, of_series);
+    if (files_) files_->close(last, analysis_->result_groups());
     log::write(last.verdict == Verdict::complete ? log::Level::info : log::Level::error,
                fmt::format("series {} is {}{}{}", last.key.id, summarise(last), last.master_file.empty() ? "" : "; ",
                            last.master_file));
@@ -333,15 +345,16 @@ void SeriesRun::finish(const std::atomic<bool>& input_stalled) {
 }
 
 void SeriesRun::publish_end() const {
-    uses_.publisher.end(live_, report());
+    std::unique_lock lock{mutex_};
+    const LiveSeriesPtr live = live_;
+    lock.unlock();
+    uses_.publisher.end(live, report());
 }
 
 SeriesReport SeriesRun::report() const {
     const std::lock_guard lock{mutex_};
     SeriesReport now = report_;
     if (now.verdict) return now;
-    now.unusable = unusable_.ranges();
-    now.missing = unite(std::move(now.missing), now.unusable);
     if (frame_warnings_ > most_frame_warnings) {
         now.warnings.push_back(fmt::format("and {} more about single frames", frame_warnings_ - most_frame_warnings));
     }
@@ -352,7 +365,8 @@ SeriesReport SeriesRun::report() const {
                         changes_, changes_ == 1 ? "" : "s"));
     }
     now.veto = veto_.report();
-    analyses_.describe(now);
+    analysis_->describe(now);
+    now.missing = unite(std::move(now.missing), now.unusable);
     if (files_) files_->describe(now);
     if (drops_ && receiving_) now.detector_dropped = uses_.drop_counter->count(*drops_).frames;
     return now;
@@ -368,16 +382,6 @@ SeriesStatus SeriesRun::status() const {
 bool SeriesRun::receiving() const {
     const std::lock_guard lock{mutex_};
     return receiving_;
-}
-
-HeaderPtr SeriesRun::observed() const {
-    const std::lock_guard lock{mutex_};
-    return observed_;
-}
-
-PlanPtr SeriesRun::plan() const {
-    const std::lock_guard lock{mutex_};
-    return plan_;
 }
 
 }  // namespace beambroker

@@ -28,15 +28,13 @@ bool in_kept_share(uint64_t frame_id, double share) {
 
 }  // namespace
 
-LayoutPtr Veto::extend(const LayoutPtr& layout, const VetoSettings& settings) const {
-    if (!applies(settings)) return layout;
-    ResultLayout extended = *layout;
-    extended.add({.name = "vetoed",
+std::optional<Column> Veto::column(const VetoSettings& settings) const {
+    if (!applies(settings)) return std::nullopt;
+    return Column{.name = "vetoed",
                   .path = "/entry/image/vetoed",
                   .type = ValueType::int32,
                   .description = settings.mode == VetoMode::drop ? "1 if the hit veto dropped the frame's pixels"
-                                                                 : "1 if the hit veto would drop the frame's pixels"});
-    return std::make_shared<const ResultLayout>(std::move(extended));
+                                                                 : "1 if the hit veto would drop the frame's pixels"};
 }
 
 std::optional<std::string> Veto::warning(const ResultLayout& layout, const VetoSettings& settings) const {
@@ -46,12 +44,11 @@ std::optional<std::string> Veto::warning(const ResultLayout& layout, const VetoS
     return std::nullopt;
 }
 
-void Veto::admit(const FramePtr& frame, const ResultLayout& layout, const VetoSettings& settings,
-                 Clock::time_point now) {
+void Veto::admit(const FramePtr& frame, bool can_judge, const VetoSettings& settings, Clock::time_point now) {
     if (!applies(settings) || frame->role) return outlets_.keep(frame);
     const std::lock_guard lock{mutex_};
     if (!report_) report_.emplace();
-    if (!layout.find_if_any("hit")) {
+    if (!can_judge) {
         ++report_->unjudged;
         return outlets_.keep(frame);
     }
@@ -63,8 +60,8 @@ void Veto::admit(const FramePtr& frame, const ResultLayout& layout, const VetoSe
     held_ += holds ? 1 : 0;
 }
 
-void Veto::judge(FrameResult& result, const LayoutPtr& extended, const VetoSettings& settings, Clock::time_point now) {
-    if (!applies(settings)) return;
+bool Veto::judge(FrameResult& result, const VetoSettings& settings, Clock::time_point now) {
+    if (!applies(settings)) return false;
     const Judgement judgement = judgement_of(result);
     bool vetoed = false;
     std::unique_lock lock{mutex_};
@@ -77,10 +74,8 @@ void Veto::judge(FrameResult& result, const LayoutPtr& extended, const VetoSetti
         release(result.frame_id, vetoed);
     }
     lock.unlock();
-    if (!result.layout) return;
-    result.layout = extended;
-    result.values.resize(extended->columns.size());
-    result.values.back() = int64_t{vetoed ? 1 : 0};
+    if (result.layout) result.values.back() = int64_t{vetoed ? 1 : 0};
+    return vetoed;
 }
 
 void Veto::release(uint64_t id, bool vetoed) {

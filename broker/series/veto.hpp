@@ -26,14 +26,15 @@ public:
     /// Unless it is `live`, `wait_s` does not apply: files can be read again, so their frames are in no danger.
     Veto(bool rotation, bool live, Outlets outlets) : rotation_{rotation}, live_{live}, outlets_{std::move(outlets)} {}
 
-    /// With the veto's column, where it applies.
-    LayoutPtr extend(const LayoutPtr& layout, const VetoSettings& settings) const;
+    /// The last column of the results, where it applies.
+    std::optional<Column> column(const VetoSettings& settings) const;
     /// Why it is wanted, but will keep every frame.
     std::optional<std::string> warning(const ResultLayout& layout, const VetoSettings& settings) const;
 
-    void admit(const FramePtr& frame, const ResultLayout& layout, const VetoSettings& settings, Clock::time_point now);
-    /// For the result of each frame that was admitted. One with values gets the `extended` layout, and its flag.
-    void judge(FrameResult& result, const LayoutPtr& extended, const VetoSettings& settings, Clock::time_point now);
+    /// Unless `can_judge`, it is known that the results will not tell hits from blanks.
+    void admit(const FramePtr& frame, bool can_judge, const VetoSettings& settings, Clock::time_point now);
+    /// For the result of each frame that was admitted. One with values gets its flag, which this also gives.
+    bool judge(FrameResult& result, const VetoSettings& settings, Clock::time_point now);
     /// Keeps the frames whose time is up.
     void tick(Clock::time_point now);
     /// After the last `admit`. It needs no `tick`.

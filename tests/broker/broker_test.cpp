@@ -31,7 +31,7 @@ std::vector<T> read_from(const SeriesReport& report, const std::string& path) {
 
 TEST_CASE("frames from several threads, through several workers and lanes, land in their own rows", "[threads]") {
     const Scratch scratch;
-    Broker broker{quiet_settings(scratch, {"compute.workers=3", "writer.frames_per_file=7"}), Mode::live};
+    Broker broker{quiet_settings(scratch, {"compute.workers=3", "writer.frames_per_file=7"}), {.mode = Mode::live}};
     SeriesHeader header = Picture{20, 10, PixelType::uint16}.header();
     header.frame_count = 300;
     broker.start_series(header);
@@ -60,20 +60,26 @@ class FaultyAnalysis final : public SeriesAnalysis, public Technique {
 public:
     explicit FaultyAnalysis(std::string member) : member_{std::move(member)} {}
 
+    bool has_failed() const { return *failed_; }
+
 private:
     void reach(const char* member) const {
-        if (member == member_) fail("a fault in {}", member);
+        if (member != member_) return;
+        *failed_ = true;
+        fail("a fault in {}", member);
     }
     void read_settings(const SettingsGroup& /*analysis*/, TypeMap& /*into*/) const override {}
     SeriesAnalyses begin(const SeriesContext& /*series*/, const PlanPtr& /*plan*/) override {
         reach("begin");
-        return {std::make_shared<FaultyAnalysis>(member_)};
+        const auto analysis = std::make_shared<FaultyAnalysis>(member_);
+        analysis->failed_ = failed_;
+        return {analysis};
     }
     void admit(const Frame& /*frame*/, const Plan& /*plan*/, FrameContext& /*context*/) override { reach("admit"); }
     void take(const FrameResult& /*result*/, const FrameRecord& /*record*/) override { reach("take"); }
     void tick() override { reach("tick"); }
     void close(const RangeSet& /*arrived*/) override { reach("close"); }
-    std::vector<SeriesResult> finish(const std::atomic<bool>& /*input_stalled*/) override {
+    std::vector<SeriesResult> finish() override {
         reach("finish");
         return {};
     }
@@ -83,22 +89,24 @@ private:
     }
 
     const std::string member_;
+    std::shared_ptr<std::atomic<bool>> failed_ = std::make_shared<std::atomic<bool>>();
 };
 
 TEST_CASE("a technique that throws costs its own results, but no frame and no verdict", "[threads]") {
     const Scratch scratch;
     const std::string member = GENERATE("begin", "admit", "take", "tick", "close", "finish", "describe");
     std::vector<TechniquePtr> techniques = standard_techniques();
-    techniques.push_back(std::make_shared<FaultyAnalysis>(member));
+    const auto faulty = std::make_shared<FaultyAnalysis>(member);
+    techniques.push_back(faulty);
     Broker broker{load_settings({.assignments = {assignment("writer.directory", scratch.path()), "compute.device=cpu"},
                                  .declarations = std::make_shared<const Techniques>(techniques)}),
-                  Mode::offline};
+                  {.mode = Mode::offline}};
     const Picture picture{20, 10, PixelType::uint16, 3};
     SeriesHeader header = picture.header();
     header.frame_count = 2;
     broker.start_series(header);
     broker.add_frame(picture.frame(0));
-    broker.tick(false);
+    while (member == "tick" && !faulty->has_failed()) std::this_thread::sleep_for(std::chrono::milliseconds{1});
     broker.add_frame(picture.frame(1));
     const SeriesReport report = verdict_of(broker);
     CHECK(report.verdict == Verdict::complete);
@@ -108,28 +116,39 @@ TEST_CASE("a technique that throws costs its own results, but no frame and no ve
           1);
 }
 
+/// It holds the worker that brings it a result, until it is released.
+class StuckAnalysis final : public SeriesAnalysis, public Technique {
+public:
+    explicit StuckAnalysis(std::shared_future<void> released) : released_{std::move(released)} {}
+
+private:
+    void read_settings(const SettingsGroup& /*analysis*/, TypeMap& /*into*/) const override {}
+    SeriesAnalyses begin(const SeriesContext& /*series*/, const PlanPtr& /*plan*/) override {
+        return {std::make_shared<StuckAnalysis>(released_)};
+    }
+    void take(const FrameResult& /*result*/, const FrameRecord& /*record*/) override { released_.wait(); }
+    void describe(SeriesReport& /*report*/) const override {}
+
+    std::shared_future<void> released_;
+};
+
 TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped are not blanks", "[threads]") {
     const Scratch scratch;
     const std::string veto = GENERATE("off", "drop");
-    const SettingsPtr settings = quiet_settings(
-        scratch, {"compute.workers=1", "input.buffer_MB=1", "analysis.veto.mode=" + veto, "analysis.veto.wait_s=0.05"});
-    Broker broker{settings, Mode::live};
+    const bool catches_up = GENERATE(false, true);
+    std::promise<void> release;
+    std::vector<TechniquePtr> techniques = standard_techniques();
+    techniques.push_back(std::make_shared<StuckAnalysis>(release.get_future().share()));
+    Broker broker{
+        load_settings({.assignments = {assignment("writer.directory", scratch.path()), "publish.results=null",
+                                       "publish.preview=null", "compute.device=cpu", "compute.workers=1",
+                                       "input.buffer_MB=1", "analysis.veto.mode=" + veto, "analysis.veto.wait_s=0.05",
+                                       catches_up ? "analysis.catch_up_s=600" : "analysis.catch_up_s=0"},
+                       .declarations = std::make_shared<const Techniques>(techniques)}),
+        {.mode = Mode::live}};
     const Picture picture{500, 250, PixelType::uint16, 3};
     SeriesHeader header = picture.header();
     header.frame_count = 10;
-
-    const std::atomic<bool> given_up = false;
-    std::promise<void> holding;
-    std::promise<void> release;
-    broker.workers().try_submit({make_plan(settings, header),
-                                 std::make_shared<const Frame>(picture.frame()),
-                                 {},
-                                 [&, released = release.get_future().share()](const FrameResult&) {
-                                     holding.set_value();
-                                     released.wait();
-                                 },
-                                 &given_up});
-    holding.get_future().wait();
     broker.start_series(header);
     for (uint64_t id = 0; id < 10; ++id) broker.add_frame(picture.frame(id, Encoding::raw));
 
@@ -148,6 +167,10 @@ TEST_CASE("when the analysis is stuck, frames are still saved, and those skipped
     const SeriesReport report = verdict_of(broker);
     CHECK(report.verdict == Verdict::complete);
     CHECK(report.written == 10);
+    if (catches_up) {
+        CHECK(read_from<int32_t>(report, "/entry/MX/nPeaks") == std::vector(10, 0));
+        return;
+    }
     CHECK(report.analysed == 2);
     CHECK(report.skipped == 8);
     CHECK(read_from<int32_t>(report, "/entry/MX/nPeaks") == std::vector{0, 0, -1, -1, -1, -1, -1, -1, -1, -1});

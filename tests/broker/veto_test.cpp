@@ -29,10 +29,16 @@ struct Gate {
                {[this](const FramePtr& frame) { kept.push_back(frame->id); },
                 [this](const FramePtr& frame) { dropped.push_back(frame->id); }}} {}
 
-    void admit(uint64_t id) { veto.admit(std::make_shared<const Frame>(Frame{.id = id}), *layout(), settings, now); }
+    void admit(uint64_t id) { veto.admit(std::make_shared<const Frame>(Frame{.id = id}), true, settings, now); }
     /// The frame's flag, or -1 if it has none.
     int64_t judge(FrameResult result) {
-        veto.judge(result, veto.extend(layout(), settings), settings, now);
+        if (const std::optional<Column> column = veto.column(settings); column && result.layout) {
+            ResultLayout extended = *result.layout;
+            extended.add(*column);
+            result.layout = std::make_shared<const ResultLayout>(std::move(extended));
+            result.values.emplace_back();
+        }
+        veto.judge(result, settings, now);
         const auto* flag = result.find<int64_t>("vetoed");
         return flag != nullptr ? *flag : -1;
     }

@@ -128,7 +128,7 @@ TEST_CASE("series with the same masks share the merged one, and runs fit only th
     const auto mask_after = [&](uint32_t own_value, MergedMaskPtr& last) {
         SeriesHeader header = Picture{10, 8, PixelType::uint16}.header();
         header.channels[0].mask = share(std::vector<uint32_t>(80, own_value));
-        last = apply_overrides(*settings, header, last);
+        last = merge_mask(*settings, header, last);
         return header.channels[0].mask;
     };
     MergedMaskPtr last;

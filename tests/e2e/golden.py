@@ -144,11 +144,11 @@ def play(folder, start_daemon, start_job):
     return said, daemon.data
 
 
-def recover(data):
+def recover(data, *options):
     """Says whether there was anything to recover."""
     unfinished = any(data.rglob("*.journal"))
     if unfinished:
-        run("recover", data)
+        run("recover", data, *options)
     return unfinished
 
 

@@ -53,7 +53,7 @@ def assert_no_difference(old, new):
 @each_case()
 def test_the_same_messages_get_the_same_replies_results_and_files(case, start_daemon, start_job):
     said, data = golden.play(case, start_daemon, start_job)
-    golden.recover(data)
+    golden.recover(data, "--no-results")
     assert_no_difference(
         {"said": said_in(case), "files": files_in(finished_files(case))},
         {"said": said, "files": files_in(data)},
@@ -62,9 +62,20 @@ def test_the_same_messages_get_the_same_replies_results_and_files(case, start_da
 
 @each_case("killed")
 def test_old_journals_are_recovered_as_their_release_did_it(case):
-    assert golden.recover(case / "data")
+    assert golden.recover(case / "data", "--no-results")
     assert not list((case / "data").rglob("*.journal*"))
     assert_no_difference(files_in(case / "recovered"), files_in(case / "data"))
+
+
+@each_case("killed")
+def test_the_frames_of_old_journals_get_their_results_and_nothing_else_changes(case):
+    assert golden.recover(case / "data")
+    assert not list((case / "data").rglob("*.journal*"))
+    (line,) = differences(files_in(case / "recovered"), files_in(case / "data"))
+    assert "cut_master.h5/entry/beambroker/analysed was" in line
+    with h5py.File(next((case / "data").rglob("cut_master.h5"))) as master:
+        analysed = (master["entry/image/outcome"][()] == 0).sum()
+        assert analysed == master["entry/beambroker/analysed"][()] == master["entry/beambroker/written"][()] > 0
 
 
 def experiment_in(master):

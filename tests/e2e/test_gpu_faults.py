@@ -1,5 +1,6 @@
 """Real CUDA errors in the running daemon. tests/gpu/faults.cu says how they are caused."""
 
+import os
 import signal
 import time
 
@@ -14,7 +15,6 @@ pytestmark = pytest.mark.usefixtures("gpu")
 RECOVERABLE, STICKY = signal.SIGUSR1, signal.SIGUSR2
 FRAMES = numbered_frames(20)
 ON_GPU = {"compute.device": "gpu", "compute.workers": 2, "compute.fft_backend": "fftw"}
-LOST_AT_5 = [1] * 5 + [0] * 15
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def analyse(daemon, series, numbers):
 def fail_at_frame_5(daemon, series, fault):
     daemon.send(series.start())
     analyse(daemon, series, range(5))
-    daemon.process.send_signal(fault)
+    os.kill(daemon.status()["analysis_process"]["pid"], fault)
     analyse(daemon, series, [5])
 
 
@@ -51,9 +51,9 @@ def test_a_recoverable_and_then_a_sticky_error_cost_no_frame_and_no_result(start
 
     series = Series(FRAMES, 2)
     fail_at_frame_5(daemon, series, RECOVERABLE)
+    assert "out of memory" in daemon.problem("a frame was analysed on the CPU")
     status = daemon.status()
     assert (status["health"], status["compute"]["device"]) == ("warning", "gpu")
-    assert "out of memory" in daemon.problem("a frame was analysed on the CPU")
     daemon.send(*series.images(range(6, 20)), series.end())
     recovered = daemon.verdict()
     assert_whole(recovered, [1] * 5 + [0] + [1] * 14)
@@ -62,35 +62,47 @@ def test_a_recoverable_and_then_a_sticky_error_cost_no_frame_and_no_result(start
 
     series = Series(FRAMES, 3)
     fail_at_frame_5(daemon, series, STICKY)
+    began = time.monotonic()
+    assert "illegal memory access" in daemon.problem("the analysis process is replaced")
+    analyse(daemon, series, [6])
+    back_s = time.monotonic() - began
+    print(f"back on the GPU after {back_s:.2f} s")
+    assert back_s < 5
+    daemon.send(*series.images(range(7, 20)), series.end())
+    replaced = daemon.verdict()
+    with h5py.File(replaced["master_file"]) as master:
+        at_fault = master["entry/image/on_gpu"][5]  # the CPU may have been quicker than the end of the process
+    assert_whole(replaced, [1] * 5 + [at_fault] + [1] * 14)
     status = daemon.status()
-    assert (status["health"], status["compute"]["device"]) == ("degraded", "cpu")
-    assert "illegal memory access" in daemon.problem("the GPU is lost")
-    daemon.send(*series.images(range(6, 20)), series.end())
-    lost = daemon.verdict()
-    assert_whole(lost, LOST_AT_5)
-
-    after = daemon.record(Series(FRAMES, 4))
-    assert_whole(after, [0] * 20)
-    status = daemon.status()
-    assert (status["health"], status["restart_pending"]) == ("degraded", False)
-    for verdict in (recovered, lost, after):
+    assert (status["health"], status["compute"]["device"], status["analysis_process"]["restarts"]) == (
+        "warning",
+        "gpu",
+        1,
+    )
+    for verdict in (recovered, replaced):
         with h5py.File(verdict["master_file"]) as master, h5py.File(sound["master_file"]) as other:
             assert_same_findings(master, other)
 
 
 @pytest.mark.parametrize("by_itself", [False, True], ids=["command", "setting"])
-def test_a_lost_gpu_comes_back_by_a_restart_that_waits_for_the_open_series(start_faulty, by_itself):
+def test_a_gpu_that_keeps_failing_is_given_up_until_a_restart_that_waits_for_the_open_series(start_faulty, by_itself):
     daemon = start_faulty({"compute.restart_on_gpu_loss": by_itself})
-    series = Series(FRAMES, 1)
-    fail_at_frame_5(daemon, series, STICKY)
-    daemon.problem("illegal memory access")
+    for restarts in range(1, 6):
+        if restarts == 5:
+            series = Series(FRAMES, 1)
+            daemon.send(series.start())
+        daemon.do("set", settings={"analysis": {"spots": {"min_pixels": 2}}})  # which waits for the process
+        os.kill(daemon.status()["analysis_process"]["pid"], signal.SIGSEGV)
+        until(lambda: daemon.status()["analysis_process"]["restarts"] == restarts)  # noqa: B023
+    daemon.problem("the GPU is lost")
+    assert daemon.status()["health"] == "degraded"
     if not by_itself:
         assert not daemon.status()["restart_pending"]
         assert daemon.do("restart")["waiting_for_series"]
     until(lambda: daemon.status()["restart_pending"])
     assert "about to restart" in daemon.refusal("prepare", name="next")
 
-    analyse(daemon, series, range(6, 19))
+    analyse(daemon, series, range(19))
     time.sleep(3 * daemon.settings["input.end_grace_s"])  # in which nothing may happen
     assert daemon.status()["state"] == "receiving"
     daemon.send(series.image(19))  # no end follows: there may be nobody left to take it
@@ -99,10 +111,7 @@ def test_a_lost_gpu_comes_back_by_a_restart_that_waits_for_the_open_series(start
     (path,) = daemon.data.glob("*_master.h5")
     assert_rows({"master_file": path}, FRAMES)
     with h5py.File(path) as master:
-        assert master["entry/image/on_gpu"][()].tolist() == LOST_AT_5
-        again = start_faulty()
-        sound = again.record(Series(FRAMES, 2))
-        assert_whole(sound, [1] * 20)
-        assert again.status()["health"] == "ok"
-        with h5py.File(sound["master_file"]) as other:
-            assert_same_findings(master, other)
+        assert master["entry/image/on_gpu"][()].tolist() == [0] * 20
+    again = start_faulty()
+    assert_whole(again.record(Series(FRAMES, 2)), [1] * 20)
+    assert again.status()["health"] == "ok"

@@ -105,8 +105,9 @@ def record_100_series(daemon, folder):
 
 def processor_seconds(daemon):
     """Unlike the time on the clock, these do not depend on what else the machine is doing."""
-    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    pids = (daemon.process.pid, daemon.status()["analysis_process"]["pid"])
+    stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
 
 @pytest.mark.slow

@@ -55,7 +55,8 @@ def test_the_status_and_the_page_show_every_rank_and_the_preview_shows_rank_0(st
         assert (rank["connected"], rank["buffer"]["capacity_bytes"]) == (True, buffer_MB * 10**6)
         assert rank["silent_s"] < 5
     assert status["queues"]["buffer"]["capacity_bytes"] == 700 * 10**6
-    assert {job.process.pid, *job.pids} == set(living(job.process))
+    analysing = [rank["analysis_process"]["pid"] for rank in status["ranks"]]
+    assert {job.process.pid, *job.pids, *analysing} == set(living(job.process))
     lines = run("status", "--endpoint", job.endpoint).stdout.splitlines()
     assert [line.split()[1] for line in lines if line.lstrip().startswith("rank ")] == ["0", "1", "2"]
 

@@ -63,7 +63,7 @@ def test_recovery_leaves_no_results_file_that_cannot_be_read(daemon):
     daemon.do("wait", series_id=7, flushed=3)
     until((daemon.data / "series_7_results.h5").exists)
     daemon.kill()
-    run("recover", daemon.data)
+    run("recover", daemon.data, "--no-results")
     assert sorted(os.listdir(daemon.data)) == ["series_7.geom", "series_7_data_000001.h5", "series_7_master.h5"]
 
 

@@ -107,7 +107,7 @@ def test_recovery_tells_vetoed_frames_from_lost_ones(start_daemon):
     running = daemon.do("wait", flushed=12)["series"]
     daemon.kill()
     assert (
-        "12 of 14 frames received, 3 written, 0 analysed, 9 vetoed; missing 12-13" in run("recover", daemon.data).stdout
+        "12 of 14 frames received, 3 written, 3 analysed, 9 vetoed; missing 12-13" in run("recover", daemon.data).stdout
     )
     assert_rows(running, series.frames, lost=BLANKS)
     with h5py.File(running["master_file"]) as master:

@@ -1,6 +1,7 @@
 // Linked with the program's own objects and `--wrap=cudaGraphLaunch`, this makes the GPU fail at the next frame after a
-// signal: SIGUSR1 for an error that can be discharged, SIGUSR2 for one that cannot. A thread's last error is its own,
-// so the failure has to happen in a worker, and each frame's stages are launched through that one call.
+// signal to the analysis process: SIGUSR1 for an error that can be discharged, SIGUSR2 for one that cannot. A thread's
+// last error is its own, so the failure has to happen in a worker, and each frame's stages are launched through that
+// one call.
 
 #include <csignal>
 #include <ctime>

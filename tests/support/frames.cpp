@@ -86,6 +86,7 @@ Analyser::Analyser(const SeriesHeader& header, const std::vector<std::string>& a
 
 Analyser::Analyser(SeriesHeader header, const SettingsPtr& settings) : pipeline{engines_on_gpu(), fallbacks} {
     apply_overrides(*settings, header);
+    merge_mask(*settings, header);
     plan = make_plan(settings, header);
 }
 

@@ -1,12 +1,12 @@
 #include "writer/series_writer.hpp"
 
-#include <future>
-
 #include "analysis/crystallography/summaries.hpp"
 #include "config/load.hpp"
 #include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/writer/crystal_samples.hpp"
+#include "writer/frame_reader.hpp"
+#include "writer/series_results.hpp"
 
 namespace beambroker::test {
 namespace {
@@ -20,13 +20,17 @@ struct Series {
     explicit Series(double increment_deg) {
         header.frame_count = 4;
         header.goniometer = {{.name = "omega", .increment_deg = increment_deg}};
-        files.emplace(writer, std::make_shared<const SeriesHeader>(header), *settings, layout, SeriesWriter::Agreed{},
-                      SeriesWriter::Listener{[](FlushCount) {}, [](const Path&, Range) {}});
+        const auto shared = std::make_shared<const SeriesHeader>(header);
+        files.emplace(
+            writer, shared, *settings, [shared] { return shared; }, SeriesWriter::Agreed{},
+            SeriesWriter::Listener{[](FlushCount) {}, [](const Path&, Range) {}, [](const auto&) {}});
+        results.emplace(results_writer, shared, layout, settings->json,
+                        SeriesResults::Listener{[this] { return paths; }, [](const Path&) {},
+                                                [this](const std::string& error) { files->note_failure(error); }});
     }
 
     void close(const std::vector<SeriesResult>& of_series = {}) {
-        files->store(4);
-        files->close(report, of_series);
+        files->close(report, results->close(4, report, of_series));
     }
 
     template <class T>
@@ -44,13 +48,16 @@ struct Series {
     SeriesPaths paths{scratch.path(), "series_" + std::to_string(header.key.id)};
     SeriesReport report{.verdict = Verdict::complete};
     std::optional<SeriesWriter> files;
+    ResultsWriter results_writer{problems};
+    std::optional<SeriesResults> results;
 };
 
 TEST_CASE("a rotation series ends with its lattice, its sums and an MTZ file", "[threads]") {
     Series series{0.5};
     for (uint64_t id = 0; id < 4; ++id) series.files->write(shared_numbered(id));
-    series.files->write(result_of(0, series.layout, {int64_t{1}, int64_t{1}}, {reflection_numbered(99)}));
-    series.files->write(std::vector{reflection_numbered(1), reflection_numbered(2)});
+    series.files->store(4);
+    series.results->add(result_of(0, series.layout, {int64_t{1}, int64_t{1}}, {reflection_numbered(99)}));
+    series.results->add(std::vector{reflection_numbered(1), reflection_numbered(2)});
     const Lattice lattice{{Vec3{0, 50, 0}, Vec3{-50, 0, 0}, Vec3{0, 0, 20}}};
     SweepModel model{scan_of(series.header), {lattice, {'t', 'P', 'c'}}, series.header.geometry};
     model.geometry.corner_m = {7 * model.geometry.pixel_x_m, 9 * model.geometry.pixel_y_m, 0.125};
@@ -70,6 +77,7 @@ TEST_CASE("a rotation series ends with its lattice, its sums and an MTZ file", "
 
 TEST_CASE("a rotation series without a lattice says why, and has no cell or MTZ file", "[threads]") {
     Series series{0.5};
+    series.files->store(4);
     series.close(results_of(SweepReport{.absent = "too few spots"}));
     CHECK_FALSE(name_taken(series.paths.mtz()));
     const h5::Lock lock;
@@ -80,23 +88,23 @@ TEST_CASE("a rotation series without a lattice says why, and has no cell or MTZ 
 
 TEST_CASE("stills that are indexed get a stream, which names their master", "[threads]") {
     Series series{0};
-    series.files->write(result_of(3, series.layout, {int64_t{0}, int64_t{0}}));
+    series.files->store(4);
+    series.results->add(result_of(3, series.layout, {int64_t{0}, int64_t{0}}));
     series.close();
     CHECK_MENTIONS(read_text_file(series.paths.stream()), series.report.master_file + "\nEvent: //3\n");
 }
 
-TEST_CASE("another thread reads stored frames back, but for those that were vetoed", "[threads]") {
+TEST_CASE("stored frames are read back, but for those that were vetoed", "[threads]") {
     Series series{0};
-    const FrameStore::Reader reader =
-        std::async(std::launch::async, [&] { return series.files->frame_reader(); }).get();
+    FrameReader reader{series.files->record(), series.paths};
     for (const uint64_t id : {0U, 1U, 3U}) series.files->write_vetoed(shared_numbered(id));
     series.files->write(shared_numbered(2));
     series.files->store(4);
-    CHECK_FALSE(reader(1));
-    const EncodedImage image = reader(2).value().images.at(0);
+    CHECK_FALSE(reader.read(1));
+    const EncodedImage image = reader.read(2).value().images.at(0);
     CHECK(decode_chunk(image.chunk.view, image.format()) == Picture{5, 3, PixelType::uint16, 2}.bytes());
 
-    series.files->close(series.report);
+    series.close();
     CHECK(series.report.missing.empty());
     CHECK(series.report.written == 1);
     CHECK(series.report.flushed == 1);
