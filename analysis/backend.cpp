@@ -14,7 +14,14 @@ FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, const Fram
     FrameWork work{.image = {nullptr, encoded.type, encoded.width, encoded.height,
                              PixelRange::of(encoded.type, plan->inputs.limits)},
                    .context = context};
-    process(encoded, work);
+    try {
+        spoilt_ = true;
+        process(encoded, work);
+        spoilt_ = false;
+    } catch (const CorruptChunk&) {
+        spoilt_ = false;
+        throw;
+    }
 
     FrameResult& result = work.result;
     result = {.frame_id = frame.id, .layout = plan->layout, .values = std::vector<Value>(plan->layout->columns.size())};
@@ -37,7 +44,7 @@ void Backend::run_engines(FrameWork& work) {
 }
 
 void Backend::use(const PlanPtr& plan) {
-    if (plan == plan_) return;
+    if (plan == plan_ && !spoilt_) return;
     // The old engines go first, to make room, and a failure below leaves nothing half built.
     start_over(plan->stages.size() + 2);
     engines_.clear();

@@ -35,6 +35,7 @@ private:
     void use(const PlanPtr& plan);
 
     PlanPtr plan_;
+    bool spoilt_ = false;  // the engines were left in the middle of a frame
     std::vector<std::unique_ptr<Engine>> engines_;
 };
 

@@ -1,8 +1,9 @@
-#include <deque>
 #include <optional>
 
 #include "analysis/backend.hpp"
+#include "core/time.hpp"
 #include "gpu/decoder.hpp"
+#include "gpu/handover.hpp"
 
 namespace beambroker {
 namespace {
@@ -23,13 +24,23 @@ private:
 
     void start_over(size_t marks) override {
         recorded_.reset();
-        while (marks_.size() < marks) marks_.emplace_back();
+        stream.take_mark();
+        marks_ = {stream, marks};
+        marks_ns_ = gpu::PinnedArray<uint64_t>{marks};
+    }
+
+    void process(const EncodedImage& encoded, FrameWork& work) override {
+        const auto began = Clock::now();
+        decode_and_run(encoded, work);
+        // A stage that has queued nothing has no mark, and the time before the first is what the others leave.
+        const std::span<uint64_t> marks = marks_ns_.span();
+        for (size_t i = marks.size() - 2; i > 0; --i) marks[i] = marks[i] != 0 ? marks[i] : marks[i + 1];
+        marks.front() = std::min(marks.back() - static_cast<uint64_t>(1e9 * seconds_since(began)), marks[1]);
     }
 
     /// The stages are queued without waiting to hear that the chunk was sound, and run again if it was not.
-    void process(const EncodedImage& encoded, FrameWork& work) override {
+    void decode_and_run(const EncodedImage& encoded, FrameWork& work) {
         const auto confirm = [&] { return decoder_.confirm(encoded.chunk.view, encoded.format()); };
-        mark(0);
         work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format());
         if (std::ranges::none_of(work.context.inputs, &StageInput::accumulates)) {
             replay(work);
@@ -42,8 +53,13 @@ private:
     }
 
     void queue_stages(FrameWork& work) {
+        gpu::Handover handover;
+        handover.move(marks_.span(), marks_ns_.data());
+        work.handover = &handover;
         mark(1);
         run_engines(work);
+        work.handover = nullptr;
+        handover.queue(stream);
     }
 
     /// The stages' calls are the same for every frame of one type in one place.
@@ -60,8 +76,11 @@ private:
         }
     }
 
-    void mark(size_t index) override { marks_.at(index).record(stream); }
-    double seconds_after(size_t index) const override { return marks_.at(index + 1).seconds_since(marks_.at(index)); }
+    void mark(size_t index) override { stream.mark(marks_.data() + index); }
+    double seconds_after(size_t index) const override {
+        const auto passed_ns = static_cast<int64_t>(marks_ns_.span()[index + 1] - marks_ns_.span()[index]);
+        return 1e-9 * static_cast<double>(std::max<int64_t>(passed_ns, 0));
+    }
 
     struct Recorded {
         void* pixels;
@@ -70,7 +89,8 @@ private:
     };
 
     gpu::Decoder decoder_{stream};
-    std::deque<gpu::Event> marks_;
+    gpu::DeviceArray<uint64_t> marks_;
+    gpu::PinnedArray<uint64_t> marks_ns_;
     std::optional<Recorded> recorded_;
 };
 

@@ -165,6 +165,7 @@ struct FrameWork {
     std::vector<RingLevel> background;  ///< likewise, if it has clipped the spots away
     std::span<const SpotSums> spots;    ///< all that were labelled, which may be more than are reported
     const float* electrons = nullptr;   ///< set when the noise correction runs; in the same memory as the image
+    gpu::Handover* handover = nullptr;  ///< while GPU engines run
     FrameResult result;
 };
 

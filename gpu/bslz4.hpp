@@ -15,9 +15,9 @@ constexpr size_t lz4_bound(size_t decoded_bytes) {
     return decoded_bytes + decoded_bytes / 255 + 16;
 }
 
-/// A bitshuffle-LZ4 chunk in device memory, whose framing `locate_blocks` has checked.
+/// A bitshuffle-LZ4 chunk in device or pinned memory, whose framing `locate_blocks` has checked.
 struct DeviceChunk {
-    const uint8_t* bytes;  ///< a DeviceArray's, whose alignment and padding the kernel relies on
+    const uint8_t* bytes;  ///< read in aligned pieces of 16 bytes, from its first
     uint32_t size;
     const Block* blocks;
     uint32_t block_count;

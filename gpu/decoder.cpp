@@ -9,6 +9,9 @@
 namespace beambroker::gpu {
 namespace {
 
+/// Up to this size, the kernel reads a chunk from the host's memory sooner than the driver would have copied it.
+constexpr size_t most_bytes_read_in_place = 600'000;
+
 /// Compressed sizes vary from frame to frame; with this margin a series seldom allocates twice.
 size_t with_margin(size_t bytes) {
     return bytes + bytes / 2;
@@ -48,11 +51,20 @@ bool Decoder::confirm(ByteSpan chunk, const ChunkFormat& format) {
 
 /// The blocks are located on the host, during the upload: their lengths form a chain, which one GPU thread would follow
 /// more slowly than the blocks decode.
-void Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format) {
+const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format) {
+    const auto* pinned = static_cast<const uint8_t*>(seen_from_device(chunk.data()));
+    if (chunk.size() <= most_bytes_read_in_place) {
+        locate_blocks(chunk, format, layout_);
+        if (pinned != nullptr && reinterpret_cast<uintptr_t>(pinned) % sizeof(uint4) == 0) return pinned;
+        make_room(staging_, chunk.size() + padding_bytes, with_margin(chunk.size()) + padding_bytes);
+        std::ranges::copy(chunk, staging_.data());
+        return staging_.data();
+    }
     make_room(compressed_, chunk.size(), with_margin(chunk.size()), stream_);
-    if (is_pinned(chunk.data())) {
+    if (pinned != nullptr) {
         stream_.copy(compressed_.data(), chunk.data(), chunk.size());
-        return locate_blocks(chunk, format, layout_);
+        locate_blocks(chunk, format, layout_);
+        return compressed_.data();
     }
     // A step stays in the core's cache for the walk, and a piece is on the bus while the next is staged.
     constexpr size_t step_bytes = size_t{128} * 1024;
@@ -72,23 +84,27 @@ void Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format) {
     };
     locate_blocks(chunk, format, layout_, stage_past);
     if (staged < chunk.size()) stage_past(chunk.size());
+    return compressed_.data();
 }
 
 void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format) {
-    upload_and_locate(chunk, format);
+    const uint8_t* const bytes = upload_and_locate(chunk, format);
     const size_t count = layout_.blocks.size();
     const size_t block_bytes = std::min(layout_.block_bytes, layout_.blocked_bytes);
     const uint32_t longest = count == 0 ? 0 : std::ranges::max(layout_.blocks, {}, &Block::size).size;
     if (longest > lz4_bound(block_bytes)) throw Error{"a block is not valid LZ4"};
 
     make_room(host_blocks_, count + 1, count + 1);
-    make_room(blocks_, count + 1, count + 1, stream_);
     std::ranges::copy(layout_.blocks, host_blocks_.data());
-    stream_.copy(blocks_.data(), host_blocks_.data(), count * sizeof(Block));
+    const bool is_uploaded = bytes == compressed_.data();
+    if (is_uploaded) {
+        make_room(blocks_, count + 1, count + 1, stream_);
+        stream_.copy(blocks_.data(), host_blocks_.data(), count * sizeof(Block));
+    }
     decode_bslz4(stream_,
-                 {.bytes = compressed_.data(),
+                 {.bytes = bytes,
                   .size = static_cast<uint32_t>(chunk.size()),
-                  .blocks = blocks_.data(),
+                  .blocks = is_uploaded ? blocks_.data() : host_blocks_.data(),
                   .block_count = static_cast<uint32_t>(count),
                   .block_bytes = static_cast<uint32_t>(block_bytes),
                   .blocked_bytes = static_cast<uint32_t>(layout_.blocked_bytes),

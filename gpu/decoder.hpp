@@ -21,7 +21,8 @@ public:
 private:
     void decode_on_device(ByteSpan chunk, const ChunkFormat& format);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);
-    void upload_and_locate(ByteSpan chunk, const ChunkFormat& format);
+    /// Gives where the kernel finds the chunk.
+    const uint8_t* upload_and_locate(ByteSpan chunk, const ChunkFormat& format);
 
     const Stream& stream_;
     ChunkLayout layout_;

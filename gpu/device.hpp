@@ -11,6 +11,7 @@
 namespace beambroker::gpu {
 
 class Fallbacks;
+class Handover;
 class Stream;
 
 constexpr bool built_with_cuda = BEAMBROKER_WITH_CUDA != 0;

@@ -17,6 +17,26 @@ struct alignas(sizeof(T) == 1 ? 8 : 16) Eight {
     T at[8];
 };
 
+/// Eight values in four words, for the instructions that work on both halves of a word at once.
+struct Pairs {
+    uint32_t at[4];
+
+    /// A value above 0xFFFF becomes that.
+    template <class Bits>
+    __device__ explicit Pairs(const Eight<Bits>& values) {
+        if constexpr (sizeof(Bits) == 2) {
+            memcpy(at, &values, sizeof at);
+        } else {
+#pragma unroll
+            for (int i = 0; i < 4; ++i)
+                at[i] = min(uint32_t{values.at[2 * i]}, 0xFFFFU) | min(uint32_t{values.at[2 * i + 1]}, 0xFFFFU) << 16;
+        }
+    }
+
+    __device__ static uint32_t both(uint32_t value) { return value * 0x10001; }
+    __device__ static uint32_t greater_half(uint32_t pair) { return max(pair & 0xFFFF, pair >> 16); }
+};
+
 /// The type that CUDA's 64-bit atomics take.
 using Atomic64 = unsigned long long;
 
@@ -34,6 +54,12 @@ __device__ inline unsigned thread_in_grid() {
 }
 __device__ inline unsigned threads_in_grid() {
     return gridDim.x * blockDim.x;
+}
+
+/// All threads of a kernel call it first, with the stream's mark.
+__device__ inline void note_time(uint64_t* mark) {
+    if (mark == nullptr || (threadIdx.x | threadIdx.y | blockIdx.x | blockIdx.y) != 0) return;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(*mark));
 }
 
 }  // namespace beambroker::gpu

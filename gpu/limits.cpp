@@ -15,7 +15,8 @@ SharedBytes pinned_copy(ByteSpan bytes) {
 }
 
 std::shared_ptr<void> pin(std::span<uint8_t> memory) {
-    check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable), "pinning shared memory");
+    check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable | cudaHostRegisterMapped),
+          "pinning shared memory");
     return {memory.data(), [](void* pinned) {
                 if (cudaHostUnregister(pinned) != cudaSuccess) discharge_error();
             }};

@@ -37,10 +37,10 @@ void* allocate_pinned(size_t bytes) {
     return memory;
 }
 
-bool is_pinned(const void* memory) {
+const void* seen_from_device(const void* memory) {
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, memory), "examining a pointer");
-    return attributes.type == cudaMemoryTypeHost;
+    return attributes.type == cudaMemoryTypeHost ? attributes.devicePointer : nullptr;
 }
 
 }  // namespace beambroker::gpu

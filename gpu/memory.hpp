@@ -23,7 +23,8 @@ void* allocate_device(const Stream& stream, size_t bytes);
 /// Page-locked host memory, which copies at full speed and which kernels can write to.
 void* allocate_pinned(size_t bytes);
 
-bool is_pinned(const void* memory);
+/// Where kernels find that host memory, or null if it is not pinned.
+const void* seen_from_device(const void* memory);
 
 /// Every array has room after its end, so that a kernel's last vector load may run past it.
 constexpr size_t padding_bytes = 32;
@@ -50,6 +51,7 @@ public:
     T* data() const { return data_.get(); }
     size_t size() const { return size_; }
     size_t bytes() const { return size_ * sizeof(T); }
+    std::span<T> span() const { return {data(), size_}; }
 
 private:
     std::unique_ptr<T, FreeDevice> data_;

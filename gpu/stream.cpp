@@ -26,11 +26,11 @@ Stream::~Stream() {
 }
 
 void Stream::copy(void* to, const void* from, size_t bytes) const {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get()), "copying");
 }
 
 void Stream::zero(void* device, size_t bytes) const {
-    check(cudaMemsetAsync(device, 0, bytes, stream_), "clearing memory");
+    check(cudaMemsetAsync(device, 0, bytes, get()), "clearing memory");
 }
 
 void Stream::wait() const {
@@ -46,10 +46,7 @@ Event::~Event() {
 }
 
 void Event::record(const Stream& stream) const {
-    cudaStreamCaptureStatus capture{};
-    check(cudaStreamIsCapturing(stream.get(), &capture), "recording an event");
-    const unsigned flags = capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal;
-    check(cudaEventRecordWithFlags(event_, stream.get(), flags), "recording an event");
+    check(cudaEventRecord(event_, stream.get()), "recording an event");
 }
 
 double Event::seconds_since(const Event& earlier) const {
@@ -67,6 +64,7 @@ Graph::Graph(const Stream& stream, const std::function<void()>& queue) {
     } catch (...) {
         failure = std::current_exception();  // the stream is of no use until the capture has ended
     }
+    stream.take_mark();
     cudaGraph_t recorded = nullptr;
     const cudaError_t ended = cudaStreamEndCapture(stream.get(), &recorded);
     const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner{recorded, cudaGraphDestroy};

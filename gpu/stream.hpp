@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include <cuda_runtime_api.h>
 
@@ -28,7 +30,11 @@ public:
     explicit Stream(Fallbacks& fallbacks);
     ~Stream();
 
-    cudaStream_t get() const { return stream_; }
+    /// For queueing work, which a mark that is due precedes.
+    cudaStream_t get() const {
+        if (mark_ != nullptr) queue_mark();
+        return stream_;
+    }
     Fallbacks& fallbacks() const { return fallbacks_; }
     int device() const { return device_; }
     unsigned multiprocessors() const { return multiprocessors_; }
@@ -38,11 +44,19 @@ public:
     void zero(void* device, size_t bytes) const;
     void wait() const;
 
+    /// The device is to note its time in ns at `place` when it comes to the next work, unless another mark comes first.
+    void mark(uint64_t* place) const { mark_ = place; }
+    /// The mark that is due, or null. A kernel that gives it to `note_time` saves a launch.
+    uint64_t* take_mark() const { return std::exchange(mark_, nullptr); }
+
 private:
+    void queue_mark() const;
+
     Fallbacks& fallbacks_;
     cudaStream_t stream_ = nullptr;
     int device_;
     unsigned multiprocessors_ = 0;
+    mutable uint64_t* mark_ = nullptr;
 };
 
 /// A point in a stream's work, for timing it.
@@ -51,7 +65,6 @@ public:
     Event();
     ~Event();
 
-    /// Within a graph, it is recorded at each launch.
     void record(const Stream& stream) const;
     /// Both events must have happened.
     double seconds_since(const Event& earlier) const;

@@ -49,7 +49,10 @@ DeviceMap upload(const TableView& host, uint32_t width, uint32_t height, const g
                   {stream, std::span{host.totals, size_t{sum_count} * host.cells}},
                   {stream, windows},
                   host,
-                  {{gpu::divide_up(width, side), gpu::divide_up(height, side)}, side_bits, nullptr}};
+                  {{gpu::divide_up(width, side), gpu::divide_up(height, side)},
+                   side_bits,
+                   nullptr,
+                   std::ranges::max(windows, {}, &Window::count).count}};
     map.tiles.windows = map.windows.data();
     if (host.dark != nullptr) map.dark = {stream, std::span{host.dark, pixels}};
     map.tables.cell = map.cell.data();

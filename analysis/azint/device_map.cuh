@@ -22,6 +22,7 @@ struct Tiles {
     dim3 grid;
     uint32_t side_bits;  ///< a side has two to this power of pixels
     const Window* windows;
+    uint32_t most_cells;  ///< of any window
 };
 
 struct DeviceMap {
@@ -44,7 +45,9 @@ template <uint32_t Sums, uint32_t Extra>
 class TileSums {
 public:
     static constexpr uint32_t stride = (Extra + 2 * Sums) | 1;  // odd, to spread neighbouring cells over the banks
-    static constexpr uint32_t words = stride * most_tile_cells;
+
+    /// With a spare slot after the window's, which is never read.
+    static size_t shared_bytes(const Tiles& tiles) { return sizeof(uint32_t) * stride * (tiles.most_cells + 1); }
 
     /// `totals` are `Sums` arrays of `cells` values.
     __device__ TileSums(uint32_t* shared, const Tiles& tiles, uint64_t* totals, uint32_t cells)
@@ -53,9 +56,9 @@ public:
         __syncthreads();
     }
 
-    __device__ uint32_t slots() const { return window_.count; }
+    __device__ const Window& window() const { return window_; }
     __device__ uint32_t slot_of(uint32_t cell) const { return cell - window_.first; }
-    __device__ bool holds(uint32_t cell) const { return slot_of(cell) < slots(); }
+    __device__ bool holds(uint32_t cell) const { return slot_of(cell) < window_.count; }
     __device__ uint32_t* extra(uint32_t cell) const { return shared_ + slot_of(cell) * stride; }
 
     __device__ void add(uint32_t which, uint32_t cell, uint32_t value) const {
@@ -64,19 +67,20 @@ public:
         if (atomicAdd(low, value) > ~value) atomicAdd(low + 1, 1);
     }
 
-    /// A warp takes a cell at a time. `first_sum(cell)`, which all its lanes call, gives more to add to sum 0.
-    template <class FirstSum>
-    __device__ void flush(const FirstSum& first_sum) const {
+    __device__ void subtract(uint32_t which, uint32_t cell, uint32_t value) const {
+        if (!holds(cell)) return add_to(totals_ + which * cells_ + cell, -uint64_t{value});
+        uint32_t* low = extra(cell) + Extra + 2 * which;
+        if (atomicSub(low, value) < value) atomicSub(low + 1, 1);
+    }
+
+    __device__ void flush() const {
         __syncthreads();
-        const uint32_t lane = threadIdx.x % gpu::warp_size;
-        for (uint32_t slot = threadIdx.x / gpu::warp_size; slot < window_.count;
-             slot += tile_threads / gpu::warp_size) {
-            const uint32_t cell = window_.first + slot;
-            const uint32_t more = first_sum(cell);
-            if (lane >= Sums) continue;
-            const uint32_t* low = extra(cell) + Extra + 2 * lane;
-            const uint64_t sum = (uint64_t{low[1]} << 32 | low[0]) + (lane == 0 ? more : 0);
-            if (sum != 0) add_to(totals_ + lane * cells_ + cell, sum);
+        for (uint32_t i = threadIdx.x; i < Sums * window_.count; i += tile_threads) {
+            const uint32_t cell = window_.first + i / Sums;
+            const uint32_t which = i % Sums;
+            const uint32_t* low = extra(cell) + Extra + 2 * which;
+            const uint64_t sum = uint64_t{low[1]} << 32 | low[0];
+            if (sum != 0) add_to(totals_ + which * cells_ + cell, sum);
         }
     }
 

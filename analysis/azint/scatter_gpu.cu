@@ -9,6 +9,8 @@ struct Job {
     Tiles tiles;
 };
 
+using ScatterSums = TileSums<scatter_words, 0>;
+
 enum class GroupStep { measure_first, measure, take_scatter, narrow };
 
 /// A thread owns a group.
@@ -37,13 +39,12 @@ __device__ void for_valid_pixels(const Job& job, const Visit& visit) {
 /// A block owns a tile.
 template <class Bits>
 __global__ void __launch_bounds__(tile_threads) scatter_kernel(const __grid_constant__ Job job) {
-    using Sums = TileSums<scatter_words, 0>;
-    __shared__ uint32_t words[Sums::words];
-    const Sums sums{words, job.tiles, job.memory.scatter, job.memory.tables.cells};
+    extern __shared__ uint32_t words[];
+    const ScatterSums sums{words, job.tiles, job.memory.scatter, job.memory.tables.cells};
     for_valid_pixels<Bits>(job, [&](uint32_t pixel, uint32_t cell, int64_t value) {
         job.memory.add_scatter(pixel, cell, value, [&](uint32_t word, uint32_t part) { sums.add(word, cell, part); });
     });
-    sums.flush([](uint32_t /*cell*/) { return 0U; });
+    sums.flush();
 }
 
 /// A block owns a tile. Few pixels are discarded, so they go straight to global memory.
@@ -66,7 +67,7 @@ struct Steps {
     void measure_scatter() const {
         stream.zero(job.memory.scatter, sizeof(uint64_t) * scatter_words * job.memory.tables.cells);
         auto* kernel = with_pixel_bits(job.image.type, []<class Bits>(Bits) { return scatter_kernel<Bits>; });
-        kernel<<<job.tiles.grid, tile_threads, 0, stream.get()>>>(job);
+        kernel<<<job.tiles.grid, tile_threads, ScatterSums::shared_bytes(job.tiles), stream.get()>>>(job);
         for_groups(GroupStep::take_scatter);
     }
 

@@ -1,6 +1,7 @@
 #include <cub/block/block_reduce.cuh>
 
 #include "analysis/pixels/pixels.hpp"
+#include "gpu/handover.hpp"
 #include "gpu/kernel.cuh"
 #include "gpu/memory.hpp"
 
@@ -48,7 +49,8 @@ __device__ void add_eight(PixelTally& tally, const gpu::Eight<Bits>& pixels, con
 /// what its threads counted to `total`.
 template <class Bits>
 __global__ void __launch_bounds__(threads)
-    classify_kernel(Image image, const uint8_t* __restrict__ mask, PixelTally* total) {
+    classify_kernel(Image image, const uint8_t* __restrict__ mask, PixelTally* total, uint64_t* mark) {
+    gpu::note_time(mark);
     auto* groups = image.as<gpu::Eight<Bits>>();
     const auto blank = static_cast<Bits>(image.range.blank);
     const Bits no_data = no_data_needs_blanking(image.range) ? static_cast<Bits>(image.range.no_data) : blank;
@@ -90,12 +92,12 @@ public:
 
     void run(FrameWork& work) override {
         const Image& image = work.image;
-        stream_.zero(tally_.data(), tally_.bytes());
         auto* kernel = with_pixel_bits(image.type, []<class Bits>(Bits) { return classify_kernel<Bits>; });
-        const unsigned blocks = gpu::blocks_for(stream_, mask_.bits.size(), threads, 8);
-        kernel<<<blocks, threads, 0, stream_.get()>>>(image, mask_.bits.data(), tally_.data());
+        const unsigned blocks = gpu::blocks_for(stream_, mask_.bits.size() / 4, threads, 6);
+        uint64_t* const mark = stream_.take_mark();
+        kernel<<<blocks, threads, 0, stream_.get()>>>(image, mask_.bits.data(), tally_.data(), mark);
         gpu::check_launch("the pixel statistics kernel");
-        stream_.copy(host_tally_.data(), tally_.data(), tally_.bytes());
+        work.handover->move(tally_.span(), host_tally_.data());
     }
 
     void collect(FrameWork& work) override { stage_.report(*host_tally_.data(), work.image.range, work.result); }

@@ -22,7 +22,8 @@ constexpr unsigned threads = 512;
 /// A block owns a batch, and writes its sums straight to the host. A warp takes a run at a time.
 template <class Bits>
 __global__ void __launch_bounds__(threads)
-    roi_kernel(const Image image, const Run* runs, const RoiRuns::Batch* batches, RoiSums* out) {
+    roi_kernel(const Image image, const Run* runs, const RoiRuns::Batch* batches, RoiSums* out, uint64_t* mark) {
+    gpu::note_time(mark);
     const RoiRuns::Batch batch = batches[blockIdx.x];
     RoiSums sums{};
     for (uint32_t run = batch.first_run + threadIdx.x / gpu::warp_size; run < batch.end_run;
@@ -44,8 +45,9 @@ public:
         const auto blocks = static_cast<unsigned>(lists_.batches.size());
         if (blocks == 0) return;
         auto* kernel = with_pixel_bits(work.image.type, []<class Bits>(Bits) { return roi_kernel<Bits>; });
+        uint64_t* const mark = stream_.take_mark();
         kernel<<<blocks, threads, 0, stream_.get()>>>(work.image, lists_.runs.data(), lists_.batches.data(),
-                                                      sums_.data());
+                                                      sums_.data(), mark);
         gpu::check_launch("the ROI kernel");
     }
 

@@ -10,7 +10,8 @@ constexpr unsigned threads = 256;
 /// A thread takes eight neighbouring pixels at a time, and reads their cells only if one of them may be strong.
 template <class Bits>
 __global__ void __launch_bounds__(threads)
-    adaptive_kernel(const Image image, const RingThresholds thresholds, const StrongPixels strong) {
+    adaptive_kernel(const Image image, const RingThresholds thresholds, const StrongPixels strong, uint64_t* mark) {
+    gpu::note_time(mark);
     const RingTest test{image.range, thresholds};
     for (uint32_t group = gpu::thread_in_grid(); 8 * group < image.pixel_count(); group += gpu::threads_in_grid()) {
         const gpu::Eight<Bits> pixels = image.as<gpu::Eight<Bits>>()[group];
@@ -37,7 +38,8 @@ void find_above_rings(const gpu::Stream& stream, const Image& image, const RingT
                       const StrongPixels& strong) {
     auto* kernel = with_pixel_bits(image.type, []<class Bits>(Bits) { return adaptive_kernel<Bits>; });
     const unsigned blocks = gpu::blocks_for(stream, image.pixel_count() / 8, threads, 8);
-    kernel<<<blocks, threads, 0, stream.get()>>>(image, thresholds, strong);
+    uint64_t* const mark = stream.take_mark();
+    kernel<<<blocks, threads, 0, stream.get()>>>(image, thresholds, strong, mark);
     gpu::check_launch("the adaptive threshold kernel");
 }
 

@@ -73,32 +73,26 @@ public:
         return {value + (valid ? counted : 0), value * value};
     }
 
-    /// For sums that were worked out some other way.
-    BB_HOST_DEVICE WindowSums sums_of(uint32_t m, uint32_t x, uint32_t y) const {
-        return {x + m * bias_ + (m << sum_bits_), y + (2 * x + m * bias_) * bias_};
-    }
     /// Makes `is_strong` add the window up itself.
     BB_HOST_DEVICE WindowSums unknown_sums() const { return {one_large_, 0}; }
-
-    /// A window passes only if m·y − x² is above x times this.
-    BB_HOST_DEVICE uint32_t least_factor(uint32_t m) const { return (m - 1) * slope_ >> slope_bits; }
 
     BB_HOST_DEVICE bool may_be_strong(WindowSums window) const {
         const uint32_t m = window.packed >> sum_bits_;
         const uint32_t x = window.packed & sum_mask_;
-        const uint32_t factor = least_factor(m);
+        const uint32_t factor = (m - 1) * slope_ >> slope_bits;
         // m·y − x² is the same with and without the bias.
         return static_cast<bool>(
             static_cast<int>(window.packed >= one_large_) |
             static_cast<int>(uint64_t{m} * window.squares > uint64_t{x} * x + uint64_t{x - m * bias_} * factor));
     }
 
-    template <class Bits>
+    /// `Half` is half the window's side, if that is known when compiling.
+    template <class Bits, int Half = 0>
     BB_HOST_DEVICE bool is_strong(WindowSums window, int x, int y) const {
         const Bits bits = image_.as<Bits>()[y * image_.width + x];
         const int64_t value = image_.range.value(bits);
         if (!image_.range.contains(bits) || value <= threshold_) return false;
-        const Moments moments = window.packed < one_large_ ? unpack(window) : add_up_window<Bits>(x, y);
+        const Moments moments = window.packed < one_large_ ? unpack(window) : add_up_window<Bits, Half>(x, y);
         const int64_t excess = moments.m * value - moments.x;
         if (moments.m < 2 || moments.x < 0 || excess <= 0) return false;
 
@@ -123,27 +117,29 @@ private:
         return {m, x - m * bias_, static_cast<double>(m * window.squares - x * x)};
     }
 
-    template <class Bits>
+    template <class Bits, int Half>
     BB_HOST_DEVICE Moments add_up_window(int center_x, int center_y) const {
         using Wide = unsigned __int128;
+        const int half = Half > 0 ? Half : half_;
         int64_t m = 0;
         int64_t sum = 0;
-        Wide squares = 0;
-        const int last_x = std::min(center_x + half_, static_cast<int>(image_.width) - 1);
-        const int last_y = std::min(center_y + half_, static_cast<int>(image_.height) - 1);
-        for (int y = std::max(center_y - half_, 0); y <= last_y; ++y) {
-            for (int x = std::max(center_x - half_, 0); x <= last_x; ++x) {
-                const Bits bits = image_.as<Bits>()[y * image_.width + x];
-                if (!image_.range.contains(bits)) continue;
-                const int64_t value = image_.range.value(bits);
+        std::conditional_t<sizeof(Bits) < 4, uint64_t, Wide> squares = 0;
+        const int last_y = std::min(center_y + half, static_cast<int>(image_.height) - 1);
+        for (int y = std::max(center_y - half, 0); y <= last_y; ++y) {
+            const Bits* const row = image_.as<Bits>() + y * image_.width;
+            for (int offset = -half; offset <= half; ++offset) {
+                const auto x = static_cast<uint32_t>(center_x + offset);
+                const Bits bits = x < image_.width ? row[x] : static_cast<Bits>(image_.range.blank);
+                const bool is_valid = image_.range.contains(bits);
+                const int64_t value = is_valid ? image_.range.value(bits) : 0;
                 const uint64_t square = static_cast<uint64_t>(value) * static_cast<uint64_t>(value);
-                m += 1;
+                m += is_valid ? 1 : 0;
                 sum += value;
                 squares += square;
             }
         }
         const auto size = static_cast<uint64_t>(sum < 0 ? -sum : sum);
-        const Wide spread = static_cast<uint64_t>(m) * squares - Wide{size} * size;
+        const Wide spread = static_cast<uint64_t>(m) * Wide{squares} - Wide{size} * size;
         return {m, sum,
                 static_cast<double>(static_cast<uint64_t>(spread >> 64)) * 0x1p64 +
                     static_cast<double>(static_cast<uint64_t>(spread))};

@@ -11,10 +11,29 @@ constexpr int columns_per_lane = 8;
 constexpr int strip_columns = (gpu::warp_size - 2) * columns_per_lane;
 constexpr int warps_per_block = 4;
 
+/// Whole numbers for the two halves of the test, with the window's area for m. They err only towards yes, also for
+/// a window whose invalid pixels count as zeros.
+struct Screen {
+    uint32_t half_factor;  ///< area·y − x² must be above x times twice this
+    uint32_t rise;         ///< (area·p − x)² must be above x times this
+
+    static Screen of(const SpotSettings& settings) {
+        constexpr double safe = 1 - 1e-9;
+        const int area = settings.window_px * settings.window_px;
+        double least = 4000.0 / area;
+        for (int m = 2; m <= area; ++m)
+            least = std::min(least, settings.gain * (m - 1 + settings.sigma_background * std::sqrt(2.0 * (m - 1))) / m);
+        const double rise = settings.sigma_strong * settings.sigma_strong * settings.gain * area;
+        return {static_cast<uint32_t>(safe * least * area / 2), static_cast<uint32_t>(safe * std::min(rise, 1e6))};
+    }
+};
+
 struct Job {
     Dispersion test;
+    Screen screen;
     StrongPixels strong;
     int strip_rows;
+    uint64_t* mark;
 };
 
 /// Eight pixels in whole words. Taking them apart would wait for the load, so that is left until they are needed.
@@ -28,26 +47,32 @@ struct Loaded {
     }
 };
 
+/// The eight pixels from `first` on, which may run into the next row or the image's padding.
+template <class Bits>
+__device__ Loaded<Bits> load_at(const Bits* first, bool is_aligned) {
+    Loaded<Bits> pixels{};
+    if (is_aligned) {
+        struct alignas(4 * sizeof(Bits)) Four {
+            uint32_t words[sizeof(Bits)];
+        };
+        const Four fours[]{reinterpret_cast<const Four*>(first)[0], reinterpret_cast<const Four*>(first)[1]};
+        memcpy(pixels.words, fours, sizeof fours);
+        return pixels;
+    }
+#pragma unroll
+    for (int i = 0; i < columns_per_lane; ++i)
+        pixels.words[i / pixels.per_word] |= uint32_t{first[i]} << 8 * sizeof(Bits) * (i % pixels.per_word);
+    return pixels;
+}
+
 /// Eight pixels of row `y` from column `x`, blank outside the image. Rows start at any alignment.
 template <class Bits>
 __device__ Loaded<Bits> load(const Image& image, int x, int y) {
     const int width = static_cast<int>(image.width);
     const bool row_exists = y >= 0 && y < static_cast<int>(image.height);
     const int index = y * width + x;
+    if (row_exists && x >= 0 && x + columns_per_lane <= width) return load_at(image.as<Bits>() + index, width % 4 == 0);
     Loaded<Bits> pixels{};
-    if (row_exists && x >= 0 && x + columns_per_lane <= width && width % 4 == 0) {
-        struct alignas(4 * sizeof(Bits)) Four {
-            uint32_t words[sizeof(Bits)];
-        };
-        const Four first = image.as<Four>()[index / 4];
-        const Four second = image.as<Four>()[index / 4 + 1];
-#pragma unroll
-        for (size_t i = 0; i < sizeof(Bits); ++i) {
-            pixels.words[i] = first.words[i];
-            pixels.words[i + sizeof(Bits)] = second.words[i];
-        }
-        return pixels;
-    }
 #pragma unroll
     for (int i = 0; i < columns_per_lane; ++i) {
         const bool inside = row_exists && x >= 0 && x + i < width;
@@ -79,7 +104,7 @@ public:
     }
 
     /// Leaves fewer than `batch` waiting.
-    template <class Bits>
+    template <class Bits, int Half>
     __device__ void confirm(const Job& job, unsigned batch) {
         const Image& image = job.test.image();
         while (count_ >= batch) {
@@ -88,7 +113,7 @@ public:
             count_ -= taken;
             if (threadIdx.x < taken) {
                 const auto [window, x, y] = entries_[count_ + threadIdx.x];
-                if (job.test.is_strong<Bits>(window, x, y)) job.strong.add<Bits>(image, x, y);
+                if (job.test.is_strong<Bits, Half>(window, x, y)) job.strong.add<Bits>(image, x, y);
             }
             __syncwarp();
         }
@@ -122,117 +147,159 @@ struct Strip {
     int bottom;
 };
 
-/// Where counts are low, a window's sums fit in one word: from its low end the sum of the values, that of their
-/// squares, and the number of other pixels, which are invalid or too large.
+/// Where counts are low, a pixel fits in a byte, and a window's sums in a word: the sum of the values in its low half,
+/// and that of their squares in its high half. An invalid pixel counts as 0, and a larger one as `largest`.
 namespace low {
 
 constexpr int greatest_half = 3;
-constexpr uint32_t largest = 25;
-constexpr uint32_t squares_at = 11;
-constexpr uint32_t others_at = 26;
+constexpr uint32_t largest = 31;
 constexpr int most_lanes_with_large = 8;
+constexpr int kept_rows = 8;
 
-__device__ uint32_t sum_of(uint32_t word) {
-    return word & ((1U << squares_at) - 1);
+/// A lane's pixels of one row.
+struct alignas(8) Row {
+    uint32_t words[2];
+
+    __device__ uint32_t operator[](int i) const { return __byte_perm(words[i / 4], 0, 0x4440 + i % 4); }
+};
+
+template <class Bits>
+__device__ bool are_small(const Loaded<Bits>& pixels) {
+    uint32_t any = 0;
+#pragma unroll
+    for (const uint32_t word : pixels.words) any |= word;
+    return (any & ~(0xFFFFFFFF / static_cast<Bits>(-1) * largest)) == 0;
 }
 
-__device__ uint32_t squares_of(uint32_t word) {
-    return (word & ((1U << others_at) - 1)) >> squares_at;
+/// For pixels that are small.
+template <class Bits>
+__device__ Row low_bytes(const Loaded<Bits>& pixels) {
+    Row row;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+        const uint32_t* const four = pixels.words + i * sizeof(Bits);
+        if constexpr (sizeof(Bits) == 1) row.words[i] = four[0];
+        if constexpr (sizeof(Bits) == 2) row.words[i] = __byte_perm(four[0], four[1], 0x6420);
+        if constexpr (sizeof(Bits) == 4) row.words[i] = four[0] + (four[1] << 8) + (four[2] << 16) + (four[3] << 24);
+    }
+    return row;
 }
 
-__device__ uint32_t others_in(uint32_t word) {
-    return word >> others_at;
-}
-
-/// Adds a row to the columns (`Sign` 1), or takes it out (-1). True if it has a valid pixel that is too large.
-template <int Sign, class Bits>
-__device__ __forceinline__ bool slide(uint32_t (&columns)[columns_per_lane], const Loaded<Bits>& pixels,
-                                      const PixelRange& range) {
-    uint32_t words[columns_per_lane];
-    uint32_t greatest = 0;
+/// For any pixels. It sets `has_large` if a valid one is not small.
+template <class Bits>
+__device__ Row clamped(const Loaded<Bits>& pixels, const PixelRange& range, bool& has_large) {
+    Row row{};
+    uint32_t any = 0;
 #pragma unroll
     for (int i = 0; i < columns_per_lane; ++i) {
-        const uint32_t value = pixels[i];
-        words[i] = value * ((value << squares_at) + 1);
-        greatest = max(greatest, value);
+        const uint32_t bits = range.contains(pixels[i]) ? pixels[i] : 0;
+        any |= bits;
+        row.words[i / 4] += min(bits, largest) << 8 * (i % 4);
     }
-    bool large = false;
-    if (greatest > largest) {
-#pragma unroll
-        for (int i = 0; i < columns_per_lane; ++i) {
-            if (pixels[i] <= largest) continue;
-            words[i] = 1U << others_at;
-            large |= range.contains(pixels[i]);
-        }
-    }
-#pragma unroll
-    for (int i = 0; i < columns_per_lane; ++i) columns[i] += static_cast<uint32_t>(Sign) * words[i];
-    return large;
+    has_large = any > largest;
+    return row;
 }
 
-/// Walks down the strip for as long as large pixels are few, and gives the first row that it has not judged.
+/// With a for the pixel that enters and b for the one that leaves, a column gains (a − b)·(1 + 2¹⁶·(a + b)).
+__device__ __forceinline__ void slide(uint32_t (&columns)[columns_per_lane], const Row& entering, const Row& leaving) {
+    constexpr uint32_t signs = 0x80808080;
+#pragma unroll
+    for (int word = 0; word < 2; ++word) {
+        const uint32_t sums = entering.words[word] + leaving.words[word];
+        const auto differences = static_cast<int>((entering.words[word] + signs - leaving.words[word]) ^ signs);
+#pragma unroll
+        for (int i = 0; i < 4; ++i)
+            columns[4 * word + i] += __dp4a(differences, 1 << 8 * i, 0) * __byte_perm(sums, 1, 0x5054 + (i << 8));
+    }
+}
+
+/// The high half of `pair` times the second byte of `factors`, with its sign, plus `rest`.
+__device__ __forceinline__ int high_half_times(uint32_t pair, int factors, int rest) {
+    int result;
+    asm("dp2a.lo.u32.s32 %0, %1, %2, %3;" : "=r"(result) : "r"(pair), "r"(factors), "r"(rest));
+    return result;
+}
+
+/// Walks down the strip for as long as large pixels are few, and gives the first row that it has not judged. `kept` is
+/// this lane's first of `kept_rows`, which are a warp's width apart.
 template <class Bits, int Half>
-__device__ int walk(const Job& job, const Strip strip, Candidates& candidates) {
-    constexpr uint32_t area = (2 * Half + 1) * (2 * Half + 1);
-    const Dispersion& test = job.test;
-    const Image& image = test.image();
+__device__ int walk(const Job& job, const Strip strip, Row* kept, Candidates& candidates) {
+    constexpr int side = 2 * Half + 1;
+    constexpr int area = side * side;
+    const Image& image = job.test.image();
     if (image.range.low > 0 || image.range.high < largest) return strip.top;
 
-    const uint32_t factor = test.least_factor(area);
+    const int width = static_cast<int>(image.width);
+    const int inside = strip.x < 0 ? 0 : std::clamp(width - strip.x, 0, int{columns_per_lane});
+    const uint64_t inside_bytes = inside == columns_per_lane ? ~uint64_t{0} : (uint64_t{1} << 8 * inside) - 1;
+    const uint32_t own = (1U << std::clamp(strip.own_columns, 0, int{columns_per_lane})) - 1;
+    const Bits* const column = image.as<Bits>() + (inside > 0 ? strip.x : 0);
+    const auto load_row = [&](int y) {
+        return static_cast<uint32_t>(y) < image.height ? load_at(column + y * width, width % 4 == 0) : Loaded<Bits>{};
+    };
+    const auto kept_row = [&](int y) -> Row& { return kept[(y & (kept_rows - 1)) * gpu::warp_size]; };
+#pragma unroll
+    for (int y = 0; y < kept_rows; ++y) kept_row(y) = {};
+
+    const auto lift = static_cast<int>(job.screen.half_factor);
     uint32_t columns[columns_per_lane] = {};
-    int large_until = strip.top - 1;  // the last row whose windows hold a large pixel of this lane's
-    Loaded<Bits> next = load<Bits>(image, strip.x, strip.top - Half);
+    // The last rows whose windows hold a large pixel: of this lane's, and of its or a neighbour's.
+    int large_until = strip.top - 1;
+    int near_large_until = large_until;
+    Loaded<Bits> next = load_row(strip.top - Half);
 #pragma unroll 1
     for (int y = strip.top - 2 * Half; y < strip.bottom; ++y) {
-        if (slide<1>(columns, next, image.range)) large_until = y + 2 * Half;
-        next = load<Bits>(image, strip.x, y + Half + 1);  // any earlier, the line above would wait for it too
+        Row entering = low_bytes(next);
+        if (__any_sync(gpu::whole_warp, !are_small(next))) {
+            bool has_large = false;
+            entering = clamped(next, image.range, has_large);
+            const unsigned lanes = __ballot_sync(gpu::whole_warp, has_large && inside > 0);
+            if (lanes != 0) {
+                if ((lanes >> threadIdx.x & 1) != 0) large_until = y + 2 * Half;
+                if (((lanes | lanes << 1 | lanes >> 1) >> threadIdx.x & 1) != 0) near_large_until = y + 2 * Half;
+                const unsigned with_large = __ballot_sync(gpu::whole_warp, max(y, strip.top) <= large_until);
+                if (__popc(with_large) > most_lanes_with_large) return max(y, strip.top);
+            }
+        }
+        entering.words[0] &= static_cast<uint32_t>(inside_bytes);
+        entering.words[1] &= static_cast<uint32_t>(inside_bytes >> 32);
+        next = load_row(y + Half + 1);  // any earlier, the lines above would wait for it too
+        slide(columns, entering, kept_row(y - side));
+        kept_row(y) = entering;
         if (y < strip.top) continue;
-        const Loaded<Bits> leaving = load<Bits>(image, strip.x, y - Half);
 
         uint32_t row[columns_per_lane + 2 * Half];
 #pragma unroll
         for (int i = 0; i < columns_per_lane + 2 * Half; ++i) row[i] = column_at(columns, i - Half);
-        uint32_t windows[columns_per_lane] = {};
+        // With x lifted by half the factor, a window passes if (x + lift)² − lift² − area·y is negative.
+        uint32_t windows[columns_per_lane] = {static_cast<uint32_t>(lift)};
 #pragma unroll
-        for (int i = 0; i <= 2 * Half; ++i) windows[0] += row[i];
+        for (int i = 0; i < side; ++i) windows[0] += row[i];
 #pragma unroll
         for (int i = 1; i < columns_per_lane; ++i) windows[i] = windows[i - 1] + row[i + 2 * Half] - row[i - 1];
-
-        // The first screen takes every window to be full.
-        int excess = 0;
-        uint32_t any = 0;
+        int margins[columns_per_lane];
+        int any = y <= near_large_until ? -1 : 0;
 #pragma unroll
         for (int i = 0; i < columns_per_lane; ++i) {
-            const uint32_t x = sum_of(windows[i]);
-            excess = max(excess, static_cast<int>(area * (windows[i] >> squares_at) - x * (x + factor)));
-            any |= windows[i];
+            const auto lifted = static_cast<int>(windows[i] & 0xFFFF);
+            any |= margins[i] = lifted * lifted + high_half_times(windows[i], -area * 256, -lift * lift);
         }
-        if (__any_sync(gpu::whole_warp, strip.own_columns > 0 && (excess > 0 || others_in(any) != 0))) {
-            const unsigned with_large = __ballot_sync(gpu::whole_warp, y <= large_until);
-            if (__popc(with_large) > most_lanes_with_large) return y;
-            const bool near_large = ((with_large | with_large << 1 | with_large >> 1) >> threadIdx.x & 1) != 0;
-            uint32_t passed = 0;
+        if (!__any_sync(gpu::whole_warp, any < 0 && own != 0)) continue;
+
+        const bool near_large = y <= near_large_until;
+        const bool may_be_negative = near_large && image.range.low < 0;
+        const Row middle = kept_row(y - Half);
+        uint32_t passed = 0;
 #pragma unroll
-            for (int i = 0; i < columns_per_lane; ++i) {
-                const uint32_t m = area - others_in(windows[i]);
-                const uint32_t x = sum_of(windows[i]);
-                const bool unknown = near_large && m != area;
-                if (unknown || m * squares_of(windows[i]) > x * (x + test.least_factor(m))) passed |= 1U << i;
-            }
-            passed &= (1U << std::clamp(strip.own_columns, 0, int{columns_per_lane})) - 1;
-            if (__any_sync(gpu::whole_warp, passed != 0)) {
-#pragma unroll
-                for (int i = 0; i < columns_per_lane; ++i) {
-                    const uint32_t m = area - others_in(windows[i]);
-                    const WindowSums sums = near_large && m != area
-                                                ? test.unknown_sums()
-                                                : test.sums_of(m, sum_of(windows[i]), squares_of(windows[i]));
-                    candidates.add_if((passed >> i & 1) != 0, sums, strip.x + i, y);
-                }
-                candidates.confirm<Bits>(job, gpu::warp_size);
-            }
+        for (int i = 0; i < columns_per_lane; ++i) {
+            const int x = may_be_negative ? 0 : static_cast<int>(windows[i] & 0xFFFF) - lift;
+            const int excess = area * static_cast<int>(middle[i]) - x;
+            const bool rises = excess * abs(excess) > x * static_cast<int>(job.screen.rise) || middle[i] == largest;
+            if (rises && (near_large || margins[i] < 0)) passed |= 1U << i;
         }
-        slide<-1>(columns, leaving, image.range);
+        for (passed &= own; __any_sync(gpu::whole_warp, passed != 0); passed &= passed - 1)
+            candidates.add_if(passed != 0, job.test.unknown_sums(), strip.x + __ffs(static_cast<int>(passed)) - 1, y);
+        candidates.confirm<Bits, Half>(job, gpu::warp_size);
     }
     return strip.bottom;
 }
@@ -269,7 +336,7 @@ __device__ void walk(const Job& job, const Strip strip, Candidates& candidates) 
         }
 #pragma unroll
         for (int i = 0; i < columns_per_lane; ++i) columns[i] = columns[i] - test.sums_of(leaving[i]);
-        candidates.confirm<Bits>(job, gpu::warp_size);
+        candidates.confirm<Bits, Half>(job, gpu::warp_size);
     }
 }
 
@@ -278,6 +345,7 @@ __device__ void walk(const Job& job, const Strip strip, Candidates& candidates) 
 template <class Bits, int Half>
 __global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_kernel(const __grid_constant__ Job job) {
     static_assert(Half < columns_per_lane);
+    gpu::note_time(job.mark);
     const Image& image = job.test.image();
     const int lane = static_cast<int>(threadIdx.x);
     const int x = static_cast<int>(blockIdx.x) * strip_columns + (lane - 1) * columns_per_lane;
@@ -289,9 +357,12 @@ __global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_ke
 
     __shared__ Candidates::Entry queues[warps_per_block][Candidates::capacity];
     Candidates candidates{queues[threadIdx.y]};
-    if constexpr (Half <= low::greatest_half) strip.top = low::walk<Bits, Half>(job, strip, candidates);
+    if constexpr (Half <= low::greatest_half) {
+        __shared__ low::Row kept[warps_per_block][low::kept_rows * gpu::warp_size];
+        strip.top = low::walk<Bits, Half>(job, strip, kept[threadIdx.y] + lane, candidates);
+    }
     if (strip.top < strip.bottom) walk<Bits, Half>(job, strip, candidates);
-    candidates.confirm<Bits>(job, 1);
+    candidates.confirm<Bits, Half>(job, 1);
 }
 
 template <class Bits>
@@ -308,10 +379,10 @@ void find_by_dispersion(const gpu::Stream& stream, const SpotSettings& settings,
                         const StrongPixels& strong) {
     // Tall strips waste less on the rows that they share, but there must be enough of them to fill the device.
     const unsigned strips_across = gpu::divide_up(image.width, strip_columns);
-    const unsigned strips_down = gpu::divide_up(40 * stream.multiprocessors(), strips_across);
+    const unsigned strips_down = gpu::divide_up(24 * stream.multiprocessors(), strips_across);
     const unsigned strip_rows = std::clamp(gpu::divide_up(image.height, strips_down), 8U, 64U);
 
-    const Job job{{settings, image}, strong, static_cast<int>(strip_rows)};
+    const Job job{{settings, image}, Screen::of(settings), strong, static_cast<int>(strip_rows), stream.take_mark()};
     const dim3 blocks{strips_across, gpu::divide_up(image.height, strip_rows * warps_per_block)};
     auto* kernel = with_pixel_bits(image.type, [&]<class Bits>(Bits) { return kernel_for<Bits>(settings.window_px); });
     kernel<<<blocks, dim3{gpu::warp_size, warps_per_block}, 0, stream.get()>>>(job);

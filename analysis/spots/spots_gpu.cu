@@ -1,5 +1,6 @@
 #include "analysis/spots/spots.hpp"
 #include "analysis/spots/strong_pixels.cuh"
+#include "gpu/handover.hpp"
 #include "gpu/memory.hpp"
 
 namespace beambroker {
@@ -28,14 +29,13 @@ public:
                                   sums_.data(),
                                   parent_.data(),
                                   place_.data()};
-        stream_.zero(counts_.data(), counts_.bytes());
         if (settings_.adaptive()) {
             find_above_rings(stream_, image, work.thresholds, strong);
         } else {
             find_by_dispersion(stream_, settings_, image, strong);
         }
         label_spots(stream_, settings_, strong, spots_.data());
-        stream_.copy(host_counts_.data(), counts_.data(), counts_.bytes());
+        work.handover->move(counts_.span(), host_counts_.data());
     }
 
     void collect(FrameWork& work) override {
