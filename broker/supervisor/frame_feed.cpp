@@ -13,6 +13,9 @@ constexpr size_t frames_out_per_worker = 8;
 constexpr size_t usual_bytes_out = 128'000'000;
 constexpr size_t piece_bytes = 256 << 10;
 constexpr size_t most_helpers = 3;
+// Waking a thread, and sending a request, each take about as long as copying a small frame.
+constexpr size_t bytes_for_a_thread = 2'000'000;
+constexpr size_t most_sent_together = 8;
 
 }  // namespace
 
@@ -38,8 +41,9 @@ bool FrameFeed::try_submit(AnalysisJob job) {
     const size_t held = bytes_by_rank_[entry.rank()];
     if (held > 0 && entry.bytes > options_.capacity_bytes - std::min(held, options_.capacity_bytes)) return false;
     enqueue(std::move(entry));
+    const bool wakes = needs_another_thread();
     lock.unlock();
-    has_work_.notify_one();
+    if (wakes) has_work_.notify_one();
     return true;
 }
 
@@ -70,6 +74,11 @@ std::deque<FrameFeed::Entry>* FrameFeed::next_queue() {
     const bool has_room =
         frames_out_ <= workers_ || (frames_out_ < frames_out_per_worker * workers_ && bytes_out_ < usual_bytes_out);
     return has_room ? &queue : nullptr;
+}
+
+bool FrameFeed::needs_another_thread() {
+    const std::deque<Entry>* const queue = next_queue();
+    return queue != nullptr && queue->size() * queue->front().bytes >= busy_threads_ * bytes_for_a_thread;
 }
 
 void FrameFeed::Copy::help() {
@@ -168,8 +177,11 @@ void FrameFeed::feed() {
         FramePtr frame = entry.job.frame;
         const std::optional<size_t> slot = entry.slot;
         const std::shared_ptr<AnalysisLink> process = process_;
-        if (next_queue() != nullptr) has_work_.notify_one();
+        const bool is_small = entry.bytes < bytes_for_a_thread / 2;
+        ++busy_threads_;
+        const bool wakes = needs_another_thread();
         lock.unlock();
+        if (wakes) has_work_.notify_one();
 
         process->attempt([&] {
             request.job = number;
@@ -183,7 +195,10 @@ void FrameFeed::feed() {
         frame = nullptr;
         lock.lock();
         ready_.emplace(number, std::move(request));
-        send_ready(*process, lock);
+        const std::deque<Entry>* const next = next_queue();
+        const bool more_follow = is_small && next != nullptr && next->front().bytes < bytes_for_a_thread / 2;
+        if (!more_follow || ready_.size() >= most_sent_together) send_ready(*process, lock);
+        --busy_threads_;
     }
 }
 
@@ -198,7 +213,9 @@ std::optional<FrameFeed::Entry> FrameFeed::take_sent(uint64_t job) {
         --frames_out_;
         bytes_out_ -= entry.chunk().size();
         suspect_is_out_ = false;
-        if (next_queue() != nullptr) has_work_.notify_one();
+        // While the workers have plenty, it pays to wait for room for several.
+        const bool have_plenty = 2 * frames_out_ > frames_out_per_worker * workers_ && entry.bytes < bytes_for_a_thread;
+        if (!have_plenty && needs_another_thread()) has_work_.notify_one();
     }
     return std::move(entry);
 }

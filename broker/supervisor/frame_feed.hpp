@@ -68,6 +68,7 @@ private:
 
     void enqueue(Entry entry);
     std::deque<Entry>* next_queue();
+    bool needs_another_thread();
     void feed();
     void copy(ByteSpan from, uint8_t* to);
     void send_ready(AnalysisLink& process, std::unique_lock<std::mutex>& lock);
@@ -93,6 +94,7 @@ private:
     uint64_t sent_up_to_ = 0;
     std::map<uint64_t, link::Analyse> ready_;  // they go in the order of their numbers
     bool sending_ = false;
+    size_t busy_threads_ = 0;
     std::shared_ptr<Copy> copy_;  // that idle threads may help with
     size_t frames_out_ = 0;
     size_t bytes_out_ = 0;
