@@ -61,14 +61,15 @@ void PartFiles::post(uint64_t file, std::function<void()> work, size_t bytes) {
 
 void PartFiles::write(const FramePtr& frame, bool vetoed) {
     // The lane bounds how fast one file is written, so it finds the checksums ready unless that thread is behind.
+    const uint64_t file = frame->id / record_.frames_per_file;
     const auto checksums = std::make_shared<const ChunkChecksums>();
     if (!vetoed && frame->images.front().chunk.size() >= least_bytes_to_sum_ahead) {
-        writer_.checksum_thread_.post([frame, checksums] { checksums->of(*frame); });
+        writer_.checksum_threads_[lane_of(file)].post([frame, checksums] { checksums->of(*frame); });
     }
     const auto work = [this, frame, vetoed, checksums] {
         attempt(Stake::frames, [&] { save(*frame, vetoed, *checksums); });
     };
-    post(frame->id / record_.frames_per_file, work, frame->footprint());
+    post(file, work, frame->footprint());
 }
 
 DataFile& PartFiles::data_file(uint64_t index) {

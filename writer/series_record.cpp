@@ -230,6 +230,16 @@ void check_nesting(ByteSpan rest) {
 
 }  // namespace
 
+uint64_t usual_frames_per_file(const SeriesHeader& header) {
+    constexpr uint64_t most_bytes = 2'000'000'000;
+    const uint64_t frame_bytes =
+        header.pixel_count() * bytes_per_pixel(header.pixel_type.value_or(PixelType::uint16)) * header.channels.size();
+    for (const uint64_t frames : {1000U, 500U, 200U, 100U, 50U, 20U}) {
+        if (frames * frame_bytes <= most_bytes) return frames;
+    }
+    return fewest_usual_frames_per_file;
+}
+
 Bytes encode_record(const SeriesRecord& record) {
     Saver saver;
     saver("layout_version", layout_version);

@@ -12,6 +12,10 @@ namespace beambroker {
 constexpr int64_t layout_version = 1;
 constexpr size_t most_ranks = 4096;
 
+/// A data file is written by one thread, so files must be small enough that several are open at once.
+uint64_t usual_frames_per_file(const SeriesHeader& header);
+constexpr uint64_t fewest_usual_frames_per_file = 10;
+
 /// With the journals, all that is needed to finish a series' files. It is on disk until they are finished.
 struct SeriesRecord {
     HeaderPtr header;

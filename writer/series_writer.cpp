@@ -15,7 +15,8 @@ constexpr const char* why_discarded =
     "them again";
 
 SeriesRecord record_for(const Writer& writer, HeaderPtr header, const Settings& settings, const FileAccess& access) {
-    SeriesRecord record{std::move(header), settings.writer.frames_per_file, settings.json, access};
+    const uint64_t frames_per_file = settings.writer.frames_per_file.value_or(usual_frames_per_file(*header));
+    SeriesRecord record{std::move(header), frames_per_file, settings.json, access};
     record.host = host_name();
     record.named_files_json = settings.named_files_json;
     if (writer.other_parts() == nullptr) return record;
@@ -37,7 +38,7 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
               record_,
               {[this] { return paths(); }, listener_.flushed, listener_.file_closed,
                [this](Stake stake, const std::string& error) { note_failure(stake, error); }}} {
-    if (record_.frames_per_file < settings.writer.frames_per_file &&
+    if (record_.frames_per_file < settings.writer.frames_per_file.value_or(0) &&
         record_.header->frame_count.value_or(max_frames_per_series) > record_.frames_per_file) {
         remarks_.push_back(
             fmt::format("with several ranks a data file has at most {} frames", record_.frames_per_file));

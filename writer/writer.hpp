@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -74,7 +75,7 @@ private:
     Periodic flush_thread_;
     WriteBack write_back_;
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
-    TaskThread checksum_thread_{"write-checksums", bounded_elsewhere};
+    std::deque<TaskThread> checksum_threads_;                     // one for each lane
     std::vector<std::unique_ptr<TaskThread>> lanes_;
 };
 

@@ -357,7 +357,9 @@ SeriesStatus Broker::prepare(Preparation preparation) {
     if (writing.enabled && wanted.name.empty()) {
         check_writable(writer_->directory(), wanted.access);
     } else if (writing.enabled) {
-        const uint64_t data_files = (wanted.frames.value_or(max_frames_per_series) - 1) / writing.frames_per_file + 1;
+        const uint64_t data_files = (wanted.frames.value_or(max_frames_per_series) - 1) /
+                                        writing.frames_per_file.value_or(fewest_usual_frames_per_file) +
+                                    1;
         registration->reservation =
             std::make_shared<Reservation>(writer_->directory(), wanted.name, data_files, wanted.access);
         master_file = registration->reservation->master();

@@ -23,7 +23,7 @@ TEST_CASE("an empty object gives the documented defaults") {
     CHECK(settings->input.endpoints == std::vector<std::string>{"tcp://127.0.0.1:31001"});
     CHECK(settings->input.end_grace_s == 1.0);
     CHECK(settings->writer.directory == "data");
-    CHECK(settings->writer.frames_per_file == 1000);
+    CHECK(settings->writer.frames_per_file == std::nullopt);
     CHECK(settings->publish.results == "tcp://127.0.0.1:5601");
     CHECK(settings->publish.preview == "tcp://127.0.0.1:5602");
     CHECK(settings->status_endpoint == "tcp://127.0.0.1:5600");
@@ -41,7 +41,7 @@ TEST_CASE("later files and assignments override earlier ones, key by key") {
     sources.assignments = {"writer.directory=/bare/word", R"(input.endpoints=["ipc://x"])"};
     const SettingsPtr settings = load_settings(sources);
     CHECK(settings->writer.directory == "/bare/word");
-    CHECK(settings->writer.frames_per_file == 100);
+    CHECK(settings->writer.frames_per_file == 100U);
     CHECK(settings->writer.lanes == 2);
     CHECK_FALSE(settings->publish.preview);
     CHECK(settings->input.endpoints == std::vector<std::string>{"ipc://x"});
