@@ -1,5 +1,6 @@
 #include "core/expendable_files.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <mutex>
 #include <set>
@@ -34,7 +35,11 @@ void ExpendableFiles::add(const Path& path) {
     File file = File::open_for_update(path);
     const std::lock_guard lock{all_expendable().mutex};
     all_expendable().groups.insert(this);
-    files_.push_back(std::move(file));
+    if (const auto earlier = std::ranges::find(files_, path, &File::path); earlier != files_.end()) {
+        std::swap(*earlier, file);  // which is closed after the lock
+    } else {
+        files_.push_back(std::move(file));
+    }
     if (removed_) remove_while_locked();
 }
 

@@ -43,5 +43,7 @@ public:
 
 /// One for each format. export/ has them.
 std::vector<std::unique_ptr<Exporter>> make_exporters(const Exporter::Series& series);
+/// Removes what one of them has begun for that series and left growing, but no other program's file of the same name.
+void remove_unfinished_exports(const SeriesPaths& paths);
 
 }  // namespace beambroker

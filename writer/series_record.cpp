@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "core/scan_plan.hpp"
 
 namespace beambroker {
@@ -202,8 +203,9 @@ struct Loader {
 };
 
 /// The library's CBOR reader recurses without limit, into nested items and into strings in pieces. A record has
-/// few levels, and no item of indefinite length.
-void check_nesting(ByteSpan rest) {
+/// few levels, and no item of indefinite length. This checks the first item, and gives it.
+ByteSpan first_item(ByteSpan all) {
+    ByteSpan rest = all;
     enum Major { bytes = 2, text, array, map, tag };
     constexpr size_t deepest = 16;
     const auto take = [&](uint64_t size) {
@@ -226,6 +228,18 @@ void check_nesting(ByteSpan rest) {
         if (items_left.size() > deepest) fail("it is nested more than {} deep", deepest);
         while (!items_left.empty() && items_left.back() == 0) items_left.pop_back();
     }
+    return all.first(all.size() - rest.size());
+}
+
+/// Its program may have died while it was writing this, which must not cost the frames.
+void take_later_mask(ByteSpan bytes, SeriesHeader& header) try {
+    const ByteSpan item = first_item(bytes);
+    const json saved = json::from_cbor(item.begin(), item.end());
+    SharedArray<uint32_t> mask;
+    Loader{saved}("mask", mask);
+    if (mask && mask->size() == header.pixel_count()) header.channels.front().mask = mask;
+} catch (const std::exception& error) {
+    log::debug("the record's later mask is damaged: {}", error.what());
 }
 
 }  // namespace
@@ -248,13 +262,20 @@ Bytes encode_record(const SeriesRecord& record) {
     return json::to_cbor(saver.object);
 }
 
+Bytes encode_later_mask(const SharedArray<uint32_t>& mask) {
+    Saver saver;
+    saver("mask", mask);
+    return json::to_cbor(saver.object);
+}
+
 SeriesRecord decode_record(ByteSpan bytes) {
     SeriesRecord record;
     SeriesHeader header;
     int64_t version = 0;
     try {
-        check_nesting(bytes);
-        const json saved = json::from_cbor(bytes.begin(), bytes.end());
+        const ByteSpan item = first_item(bytes);
+        bytes = bytes.subspan(item.size());
+        const json saved = json::from_cbor(item.begin(), item.end());
         Loader loader{saved};
         loader("layout_version", version);
         fields(loader, record);
@@ -270,6 +291,7 @@ SeriesRecord decode_record(ByteSpan bytes) {
         header.pixel_type > PixelType::float32 || record.ranks == 0 || record.ranks > most_ranks) {
         fail("the series' record is damaged");
     }
+    if (!bytes.empty()) take_later_mask(bytes, header);
     record.header = std::make_shared<const SeriesHeader>(std::move(header));
     return record;
 }

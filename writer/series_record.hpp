@@ -49,6 +49,8 @@ struct SeriesRecord {
 };
 
 Bytes encode_record(const SeriesRecord& record);
+/// It may follow a record, and then replaces the mask of its first channel.
+Bytes encode_later_mask(const SharedArray<uint32_t>& mask);
 SeriesRecord decode_record(ByteSpan bytes);
 
 }  // namespace beambroker

@@ -43,24 +43,34 @@ SeriesWriter::SeriesWriter(Writer& writer, HeaderPtr header, const Settings& set
         remarks_.push_back(
             fmt::format("with several ranks a data file has at most {} frames", record_.frames_per_file));
     }
-    writer_.naming_thread_.post([this, ticket = naming_.add()] {
-        add_mask();
+    writer_.naming_thread_.post([this, ticket = naming_.add(), masking = masking_.add()] {
         try {
             claim_.get([&] { return claim(); });
         } catch (const Error&) {
             // That is not yet the series' failure: whatever needs the files next tries again, and reports it.
             listener_.named(std::nullopt);
         }
+        // A mask can take a second to draw, for which no frame must wait.
+        writer_.mask_thread_.post([this, masking] { add_mask(); });
     });
 }
 
 SeriesWriter::~SeriesWriter() {
     naming_.wait();
+    masking_.wait();
 }
 
 void SeriesWriter::add_mask() try {
     const SharedArray<uint32_t> mask = masked_()->channels.front().mask;
+    if (mask == record_.header->channels.front().mask) return;
     amend_header([&](SeriesHeader& header) { header.channels.front().mask = mask; });
+    if (const std::lock_guard lock{mutex_}; master_file_.empty()) return;
+    attempt([&] {
+        const File& record = claim_.get([&] { return claim(); }).record;
+        const DiskWatch::Busy busy{writer_.watch_, "writing", record.path()};
+        record.write_at(record.size(), encode_later_mask(mask));
+        record.sync();
+    });
 } catch (const std::exception& error) {
     const std::lock_guard lock{mutex_};
     remarks_.push_back(fmt::format("the master's mask lacks that of the settings: {}", error.what()));
@@ -167,6 +177,7 @@ std::function<void(const RawMessage&)> SeriesWriter::place_for_late_end() {
 }
 
 void SeriesWriter::put_master(const std::vector<std::string>& result_groups, const SeriesReport& report) {
+    masking_.wait();
     const DiskWatch::Busy busy{writer_.watch_, "writing", paths().master()};
     write_master(amended(), paths(), stored_, result_groups, report);
     const std::lock_guard lock{mutex_};
@@ -191,6 +202,7 @@ void SeriesWriter::close(SeriesReport& report, const std::optional<std::vector<s
     std::vector<std::string> result_groups = closed_groups.value_or(std::vector<std::string>{});
     if (results_.removed() && closed_groups)
         writer_.problems_.warn("results", fmt::format("series {}: {}", record_.header->key.id, why_discarded));
+    masking_.wait();
     results_abandoned_ = !closed_groups && !results_.removed();
     if (results_abandoned_) results_.remove();
     report.missing = unite(report.missing, stored_.frames.gaps(stored_.rows));

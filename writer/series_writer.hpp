@@ -100,6 +100,7 @@ private:
     std::atomic<bool> results_abandoned_ = false;
     StoredSeries stored_;
     PendingWork naming_;
+    PendingWork masking_;
 
     mutable std::mutex mutex_;
     SeriesRecord amended_ = record_;  // with what became known after the start

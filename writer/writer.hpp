@@ -74,6 +74,7 @@ private:
 
     Periodic flush_thread_;
     WriteBack write_back_;
+    TaskThread mask_thread_{"write-masks", bounded_elsewhere};
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
     std::deque<TaskThread> checksum_threads_;                     // one for each lane
     std::vector<std::unique_ptr<TaskThread>> lanes_;

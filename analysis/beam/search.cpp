@@ -27,19 +27,18 @@ void BeamSearch::admit(const Frame& /*frame*/, const Plan& plan, FrameContext& c
     const std::lock_guard lock{mutex_};
     wanted_ = true;
     has_place_ = has_place_ || places_.try_acquire();
+    if (plan.inputs.settings->version < version_at_move_) return;
     if (!has_place_ || admitted_ >= plan.settings<BeamSettings>().frames) return;
-    if (!sums_) {
-        sums_ = std::make_shared<beam::Accumulator>(plan.inputs.width, plan.inputs.height);
-        geometry_ = plan.inputs.geometry;
-    }
+    if (!sums_) sums_ = std::make_shared<beam::Accumulator>(plan.inputs.width, plan.inputs.height);
     ++admitted_;
     context.inputs.push_back(sums_);
 }
 
 void BeamSearch::take(const FrameResult& result, const FrameRecord& record) {
-    if (result.outcome != Outcome::skipped) return;
     const std::lock_guard lock{mutex_};
-    if (sums_ && record.context.find<beam::Accumulator>() == sums_.get()) --admitted_;
+    if (!sums_ || record.context.find<beam::Accumulator>() != sums_.get()) return;
+    admitted_ -= result.outcome == Outcome::skipped ? 1 : 0;
+    added_ += result.outcome == Outcome::analysed ? 1 : 0;
 }
 
 void BeamSearch::change(const PlanPtr& plan) {
@@ -48,7 +47,8 @@ void BeamSearch::change(const PlanPtr& plan) {
     if (geometry == geometry_) return;
     if (!only_recentred(geometry_, geometry, proposal_)) {
         sums_ = nullptr;
-        admitted_ = 0;
+        admitted_ = added_ = 0;
+        version_at_move_ = plan->inputs.settings->version;
     }
     proposal_ = nullptr;
     geometry_ = geometry;
@@ -71,6 +71,7 @@ std::vector<SeriesResult> BeamSearch::finish() {
     const std::lock_guard lock{mutex_};
     failure_ = wanted_ && !has_place_ ? "those of earlier series were still being worked out" : failure;
     if (!found) return {};
+    lost_ = added_ - std::min<uint64_t>(added_, found->proposal.frames);
     // As JSON, since the history should not keep the mask.
     last_ = [kept = to_json(found->proposal)](Json& fields) { fields = kept; };
     return results_of(found->proposal);
@@ -79,6 +80,10 @@ std::vector<SeriesResult> BeamSearch::finish() {
 void BeamSearch::describe(SeriesReport& report) const {
     const std::lock_guard lock{mutex_};
     if (last_) report.summaries["beam"] = last_;
+    if (lost_ > 0) {
+        report.warnings.push_back(
+            fmt::format("the beam's sums lack {} frames, which were lost with an analysis process", lost_));
+    }
     if (!failure_.empty()) report.warnings.push_back("there are no proposals for the beam: " + failure_);
 }
 

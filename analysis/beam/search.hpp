@@ -24,7 +24,8 @@ public:
           fft_{series.fft},
           series_id_{series.header->key.id},
           places_{places},
-          finished_{std::move(finished)} {}
+          finished_{std::move(finished)},
+          geometry_{series.header->geometry} {}
     ~BeamSearch() override;
 
     void admit(const Frame& frame, const Plan& plan, FrameContext& context) override;
@@ -53,6 +54,9 @@ private:
     bool has_place_ = false;
     bool wanted_ = false;
     uint64_t admitted_ = 0;
+    uint64_t added_ = 0;
+    uint64_t lost_ = 0;
+    int64_t version_at_move_ = 0;  // of the settings
     Geometry geometry_;
     std::shared_ptr<beam::Accumulator> sums_;
     ProposalPtr proposal_;

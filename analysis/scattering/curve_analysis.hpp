@@ -14,6 +14,7 @@ namespace beambroker::saxs {
 struct Prepared {
     bool is_buffer = false;
     MonitorLog monitor;
+    std::optional<Buffer> buffer;  ///< as it was found when the series began
 };
 
 /// The small-angle scattering of one series. One thread reduces and another fits, so that slow fits cost no frame its

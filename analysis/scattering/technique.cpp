@@ -116,10 +116,10 @@ private:
             if (promise) promise(nullptr);
             return settings.enabled ? SeriesAnalyses{std::make_shared<WithoutProfile>()} : SeriesAnalyses{};
         }
-        std::optional<Buffer> buffer;
-        if (settings.buffer && !promise)
+        std::optional<Buffer>& buffer = series.prepared->get<Prepared>()->buffer;
+        if (settings.buffer && !promise && !buffer)
             buffer = buffers_.find(*settings.buffer, plan->inputs.settings->writer.directory);
-        return {std::make_shared<CurveAnalysis>(series, plan, std::move(buffer), std::move(promise))};
+        return {std::make_shared<CurveAnalysis>(series, plan, buffer, std::move(promise))};
     }
 
     void declare(Additions& additions) override {

@@ -3,7 +3,9 @@
 #include "app/cli/rerun.hpp"
 #include "app/cli/terminal.hpp"
 #include "broker/series/analysis_account.hpp"
+#include "broker/series/veto.hpp"
 #include "core/error.hpp"
+#include "writer/exporter.hpp"
 
 namespace beambroker::cli {
 namespace {
@@ -11,7 +13,8 @@ namespace {
 std::vector<std::string> analyse_again(const SettingsPtr& settings, const SeriesRecord& record,
                                        const SeriesPaths& paths, const StoredSeries& stored, SeriesReport& report) {
     // They are those of the process that died, and end in the middle.
-    for (const Path& file : {paths.results_journal(), paths.stream(), paths.mtz()}) try_remove(file);
+    try_remove(paths.results_journal());
+    remove_unfinished_exports(paths);
     Problems problems;
     AnalysisProcess process{settings, {.own_process = true}, problems};
     const auto account = AnalysisAccount::open(process);
@@ -20,12 +23,11 @@ std::vector<std::string> analyse_again(const SettingsPtr& settings, const Series
         if (const auto* failed = std::get_if<link::from_series::StorageFailed>(&news)) failure = failed->error;
     };
     account->declare({}, {}, {}, settings);
-    account->begin(record, true, {settings},
+    const auto veto_column = stored.vetoed.size() > 0 ? Veto{false, false, {}}.column(settings->veto) : std::nullopt;
+    account->begin(record, true, {settings, nullptr, veto_column},
                    {[](auto&&...) {}, [](auto&&...) {}, [](auto&&...) { return false; }, hear});
     for (const auto& [first, last] : stored.frames.ranges()) {
-        for (uint64_t id = first; id <= last; ++id) {
-            if (!stored.vetoed.contains(id)) account->add_stored(id);
-        }
+        for (uint64_t id = first; id <= last; ++id) account->add_stored(id, stored.vetoed.contains(id));
     }
     account->name(paths);
     account->close(stored.frames);
@@ -44,6 +46,11 @@ std::vector<std::string> analyse_again(const SettingsPtr& settings, const Series
     std::ranges::move(found.warnings, std::back_inserter(report.warnings));
     std::vector<std::string> groups = account->result_groups().value_or(std::vector<std::string>{});
     if (groups.empty()) throw Error{failure.empty() ? "there is no room for them, or the analysis failed" : failure};
+    if (stored.vetoed.size() > 0) {
+        report.warnings.push_back(
+            fmt::format("the {} vetoed frames have no results, so the rates are those of the frames that were kept",
+                        stored.vetoed.size()));
+    }
     report.analysed = found.analysed;
     report.skipped = found.skipped;
     report.flagged = found.flagged;
@@ -67,7 +74,8 @@ RemakeResults results_remaker(const SettingsSources& own, const StoredStates& st
             const Rerun rerun{sources, read_stored_analysis({paths.master()}, fresh), *record.header};
             return analyse_again(rerun.settings(), record, paths, stored, report);
         } catch (const std::exception& error) {
-            for (const Path& file : {paths.results(), paths.stream()}) try_remove(file);
+            try_remove(paths.results());
+            remove_unfinished_exports(paths);
             report.warnings.push_back(
                 fmt::format("its results could not be made again, which `process` can try: {}", error.what()));
             return std::vector<std::string>{};

@@ -93,9 +93,7 @@ void MemberWorkers::returned(const AnalysisJob& job) {
 }
 
 void MemberWorkers::proved_fatal(const AnalysisJob& job, const std::string& reason) {
-    answer(
-        {job.own_number, {job.frame->id, Outcome::failed, "the analysis process ended twice at this frame: " + reason}},
-        false);
+    answer({job.own_number, {job.frame->id, Outcome::failed, reason}}, false);
 }
 
 void MemberWorkers::take(const link::to_workers::Taken& /*request*/) {

@@ -19,6 +19,7 @@ using End = std::function<void(link::Ending)>;
 // Beyond these, a thread is taken to hang. A card's first frames may have to wait for the compiler in its driver.
 constexpr double longest_gpu_frame_s = 10;
 constexpr double longest_work_s = 120;
+constexpr double longest_finish_s = 600;
 constexpr size_t journal_queue_bytes = 64'000'000;
 
 Compute compute_for(ComputeSettings settings, const link::Start& start) {
@@ -230,16 +231,18 @@ private:
 
     // Two threads, so that no series waits for another's slow work.
     void obey(uint64_t number, const Work& work, const link::to_series::Finish& request) {
-        const auto finish = [this, number, work, request, ticket = work->hold()] {
+        const bool slowly = work->takes_seconds();
+        const auto finish = [this, number, work, request, slowly, ticket = work->hold()] {
             try {
-                link::from_series::Finished finished{work->finish(request)};
+                link::from_series::Finished finished{
+                    finishing_.at(slowly ? 1 : 0).time([&] { return work->finish(request); })};
                 channel_.tell(state());
                 channel_.tell(link::Numbered<link::FromSeries>{number, std::move(finished)});
             } catch (const std::exception& error) {
                 work->break_off(error.what());
             }
         };
-        (work->takes_seconds() ? slow_finish_thread_ : finish_thread_).post(finish);
+        (slowly ? slow_finish_thread_ : finish_thread_).post(finish);
     }
 
     void release(uint64_t number) {
@@ -338,6 +341,8 @@ private:
             end_({link::Ending::Cause::hang, "it hung at a frame"});
         if (std::max(reading_.busy_s(), ticking_.busy_s()) > longest_work_s)
             end_({link::Ending::Cause::hang, "it hung"});
+        if (std::max(finishing_[0].busy_s(), finishing_[1].busy_s()) > longest_finish_s)
+            end_({link::Ending::Cause::hang, "it hung at the work on a whole series"});
     }
 
     void tick() {
@@ -373,6 +378,7 @@ private:
     PendingWork work_;
     BusyTimer reading_;
     BusyTimer ticking_;
+    std::array<BusyTimer, 2> finishing_;
     uint64_t ticks_ = 0;
     TaskThread journal_thread_{"result-journal", journal_queue_bytes};
     TaskThread settle_thread_{"settle", bounded_elsewhere};

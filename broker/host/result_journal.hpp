@@ -16,9 +16,10 @@ class ResultJournal {
 public:
     struct Entry {
         size_t stretch = 0;
-        bool stands_alone = false;  ///< it owes nothing to the state of the series' analyses, and lacks no value
-        Frame frame;                ///< without its pixels
-        FrameResult result;         ///< without its layout
+        bool is_whole = false;    ///< it was analysed, and lacks no value
+        bool had_inputs = false;  ///< from the series' analyses, whose state it depends on or added to
+        Frame frame;              ///< without its pixels
+        FrameResult result;       ///< without its layout
     };
 
     /// With `resume` it takes up the entries that the file has, and otherwise the name must be free. Throws if it

@@ -3,6 +3,7 @@
 #include "broker/link/fields.hpp"
 #include "core/json.hpp"
 #include "core/log.hpp"
+#include "writer/exporter.hpp"
 #include "writer/frame_reader.hpp"
 
 namespace beambroker::host {
@@ -128,8 +129,8 @@ void SeriesWork::name(const std::optional<SeriesPaths>& paths) {
 void SeriesWork::open_journal(const SeriesPaths& paths) {
     std::vector<uint64_t> earlier;
     if (opening_.resumed) {
-        for (const Path& file : {paths.results(), paths.stream(), paths.mtz(), paths.cansas(), paths.curve()})
-            try_remove(file);
+        try_remove(paths.results());
+        remove_unfinished_exports(paths);
     }
     try {
         const ExpendableFiles::LowPriority below_frames;
@@ -143,25 +144,46 @@ void SeriesWork::open_journal(const SeriesPaths& paths) {
     if (opening_.resumed) uses_.settle_thread.post([this, earlier, ticket = jobs_.add()] { resume(earlier); });
 }
 
+std::optional<ResultJournal::Entry> SeriesWork::read_journal(uint64_t offset) const try {
+    return journal_->read(offset);
+} catch (const std::runtime_error& error) {
+    log::debug("{}", error.what());  // the frame is then analysed again, or counts as lost
+    return std::nullopt;
+}
+
+void SeriesWork::settle(const link::Analyse& request, const FramePtr& frame) {
+    std::unique_lock lock{mutex_};
+    const auto reserve = in_reserve_.extract(frame->id);
+    lock.unlock();
+    auto entry = reserve && request.outcome == Outcome::skipped ? read_journal(reserve.mapped()) : std::nullopt;
+    if (!entry) return hand_on({frame->id, request.outcome, request.error}, admit(frame, request.stretch), request.job);
+    out_of_order_ = true;
+    const Admitted admitted = admit(std::make_shared<const Frame>(std::move(entry->frame)), entry->stretch);
+    entry->result.layout = admitted.plan->layout;
+    hand_on(std::move(entry->result), admitted, request.job);
+}
+
 void SeriesWork::resume(const std::vector<uint64_t>& offsets) {
     const RangeSet resumable{opening_.resumable};
     RangeSet resumed;
     for (size_t i = 0; i < offsets.size() && !given_up_; ++i) {
-        std::optional<ResultJournal::Entry> entry;
-        try {
-            entry = journal_->read(offsets[i]);
-        } catch (const std::runtime_error&) {
-            break;
+        std::optional<ResultJournal::Entry> entry = read_journal(offsets[i]);
+        if (!entry || !entry->is_whole || !resumable.contains(entry->frame.id)) continue;
+        {
+            const std::lock_guard lock{mutex_};
+            in_reserve_.emplace(entry->frame.id, offsets[i]);
         }
-        if (!entry || !entry->stands_alone || !resumable.contains(entry->frame.id)) continue;
+        if (entry->had_inputs) continue;
         out_of_order_ = true;
         Admitted admitted = admit(std::make_shared<const Frame>(std::move(entry->frame)), entry->stretch);
+        std::unique_lock lock{mutex_};
         if (admitted.context.inputs.empty()) {
+            in_reserve_.erase(admitted.frame->id);
+            lock.unlock();
             resumed.insert(admitted.frame->id);
             entry->result.layout = admitted.plan->layout;
             hand_on(std::move(entry->result), admitted, std::nullopt);
         } else {
-            const std::lock_guard lock{mutex_};
             admitted_.emplace(admitted.frame->id, std::move(admitted.context));
         }
     }
@@ -193,16 +215,14 @@ SeriesWork::Admitted SeriesWork::admit(FramePtr frame, size_t stretch) {
 void SeriesWork::analyse(const link::Analyse& request, const FramePtr& frame) {
     const uint64_t job = request.job;
     if (broken_) return uses_.channel.tell(link::Refused{job});
-    if (request.late && request.outcome == Outcome::analysed) out_of_order_ = true;
+    if (request.outcome != Outcome::analysed)
+        return uses_.settle_thread.post([this, request, frame, ticket = jobs_.add()] { settle(request, frame); });
+    if (request.late) out_of_order_ = true;
     const Admitted admitted = admit(frame, request.stretch);
     // The ticket keeps this series from finishing, and so from being destroyed, until the result is handed on.
     const auto done = [this, admitted, job, ticket = jobs_.add()](FrameResult result) {
         hand_on(std::move(result), admitted, job);
     };
-    if (request.outcome != Outcome::analysed) {
-        return uses_.settle_thread.post(
-            [done, result = FrameResult{frame->id, request.outcome, request.error}] { done(result); });
-    }
     const auto refused = [this, admitted, job] {
         std::unique_lock lock{mutex_};
         admitted_.emplace(admitted.frame->id, admitted.context);
@@ -222,22 +242,23 @@ void SeriesWork::hand_on(FrameResult result, const Admitted& admitted, std::opti
     }
     const FrameRecord record{*admitted.frame, admitted.plan, admitted.context};
     analyses_.each([&](SeriesAnalysis& analysis) { analysis.take(result, record); });
-    bool stands_alone = result.outcome == Outcome::analysed && admitted.context.inputs.empty();
+    bool is_whole = result.outcome == Outcome::analysed;
     for (ColumnId id = 0; id < result.values.size(); ++id) {
         if (const Column& column = result.layout->columns[id]; column.stored || column.live) continue;
-        stands_alone = stands_alone && result.values[id].index() == 0;
+        is_whole = is_whole && result.values[id].index() == 0;
         result.values[id] = {};
     }
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
     if (job) uses_.channel.tell(link::Result{*job, *shared, shared->layout != nullptr});
-    if (job && has_journal_) keep({admitted.stretch, stands_alone, *admitted.frame, *shared});
+    if (job && has_journal_)
+        keep({admitted.stretch, is_whole, !admitted.context.inputs.empty(), *admitted.frame, *shared});
     if (results_) results_->add(shared);
     analyses_.each([&](SeriesAnalysis& analysis) { analysis.take_written(shared, record); });
 }
 
 void SeriesWork::keep(ResultJournal::Entry entry) {
     entry.frame.images.clear();
-    if (!entry.stands_alone) entry.result.reflections = {};
+    if (!entry.is_whole) entry.result.reflections = {};
     const size_t bytes = entry.result.footprint() + entry.frame.text_bytes();
     const auto add = [this, kept = std::make_shared<const ResultJournal::Entry>(std::move(entry)),
                       ticket = jobs_.add()] {
@@ -292,10 +313,10 @@ void SeriesWork::repeat_in_order() {
 
 void SeriesWork::mark_vetoed(const std::vector<Range>& frames) {
     constexpr size_t rows_at_once = 4096;
-    if (frames.empty()) return;
+    if (frames.empty() || !veto_column_) return;
     results_->flush();  // or the rows that wait for their batch would clear the flags again
     const auto layout =
-        std::make_shared<const ResultLayout>(ResultLayout{.settings_version = -100, .columns = {veto_column_.value()}});
+        std::make_shared<const ResultLayout>(ResultLayout{.settings_version = -100, .columns = {*veto_column_}});
     std::vector<ResultPtr> rows;
     for (const auto& [first, last] : frames) {
         for (uint64_t id = first; id <= last; ++id) {

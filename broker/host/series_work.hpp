@@ -88,6 +88,9 @@ private:
     void hand_on(FrameResult result, const Admitted& admitted, std::optional<uint64_t> job);
     void keep(ResultJournal::Entry entry);
     void open_journal(const SeriesPaths& paths);
+    std::optional<ResultJournal::Entry> read_journal(uint64_t offset) const;
+    /// For a frame that is not to be analysed.
+    void settle(const link::Analyse& request, const FramePtr& frame);
     void resume(const std::vector<uint64_t>& offsets);
     void repeat_in_order();
     void mark_vetoed(const std::vector<Range>& frames);
@@ -121,6 +124,7 @@ private:
     PlanPtr plan_;                               // the latest stretch's
     PlanPtr other_plan_;                         // the one that was used last besides
     std::map<uint64_t, FrameContext> admitted_;  // of frames that came to no worker after all
+    std::map<uint64_t, uint64_t> in_reserve_;    // the journal's places of results that serve if no new one can be made
     std::map<std::pair<std::string, bool>, WaitingPart> parts_;
     std::vector<std::string> warnings_;
     std::vector<std::string> milestones_;  // to be announced once they are described

@@ -100,6 +100,7 @@ void AnalysisAccount::discard_results() {
 void AnalysisAccount::close(const RangeSet& arrived) {
     const std::lock_guard lock{mutex_};
     closed_ = {arrived.ranges()};
+    last_progress_ = Clock::now();
     catch_up_until_ = Clock::now() + from_seconds(stretches_.back().settings->catch_up_s);
     process_.wake();
 }
@@ -155,7 +156,8 @@ AnalysisAccount::Step AnalysisAccount::next_step() {
     if (is_news(discard_, told_.discard)) return plainly(requests::Discard{});
     if (abandoned_ || !is_drained()) return nullptr;
     if (is_news(closed_.has_value(), told_.closed)) return plainly(*closed_);
-    if (is_news(stored_ && files_, told_.finish))
+    // If it were finished beside a suspect frame, the blame for another fault would not be clear.
+    if (is_news(stored_ && files_ && !process_.feed().has_suspects(), told_.finish))
         return plainly(requests::Finish{stored_->rows, stored_->missing, unusable_.ranges(), vetoed_.ranges()});
     return nullptr;
 }
@@ -194,10 +196,10 @@ void AnalysisAccount::add(const FramePtr& frame) {
     if (!is_wanted || !process_.feed().try_submit(job_for(frame, stretch))) owe(frame->id, true);
 }
 
-void AnalysisAccount::add_stored(uint64_t frame_id) {
+void AnalysisAccount::add_stored(uint64_t frame_id, bool vetoed) {
     const std::lock_guard lock{mutex_};
     from_files_ = true;
-    owed_.insert(frame_id);
+    (vetoed ? vetoed_ : owed_).insert(frame_id);
 }
 
 void AnalysisAccount::give_outcome(uint64_t frame_id, Outcome outcome, const std::string& reason) {
@@ -238,8 +240,7 @@ void AnalysisAccount::returned(const AnalysisJob& job) {
 void AnalysisAccount::proved_fatal(const AnalysisJob& job, const std::string& reason) {
     {
         const std::lock_guard lock{mutex_};
-        give_outcome(job.frame->id, Outcome::failed,
-                     fmt::format("the analysis process ended twice at this frame: {}", reason));
+        give_outcome(job.frame->id, Outcome::failed, reason);
         // Both are explained, unless it is so with every frame.
         if (std::exchange(progressed_, false)) faults_ = std::max(faults_, 1) - 2;
     }
@@ -341,6 +342,7 @@ void AnalysisAccount::done(const AnalysisJob& job, link::Result answer) {
     lock.lock();
     if (vetoed) vetoed_.insert(id);
     settled_.insert(id);
+    last_progress_ = Clock::now();
     --busy_;
     settling_ -= job.request.outcome != Outcome::analysed ? 1 : 0;
     if (owed_.size() > 0) process_.wake_catch_up();
@@ -379,6 +381,7 @@ void AnalysisAccount::hear(link::FromSeries message) {
         process_.wake_catch_up();
     } else if (auto* finished = std::get_if<news::Finished>(&message)) {
         result_groups_ = std::move(finished->result_groups);
+        process_.note_finished();
         changed_.notify_all();
     }
     lock.unlock();
@@ -386,16 +389,23 @@ void AnalysisAccount::hear(link::FromSeries message) {
     with_listener([&](const Listener& listener) { listener.other(std::move(message)); });
 }
 
+bool AnalysisAccount::is_finishing() const {
+    const std::lock_guard lock{mutex_};
+    return told_.finish && !result_groups_ && !abandoned_;
+}
+
 void AnalysisAccount::lose(const Death& death) {
     std::unique_lock lock{mutex_};
+    const bool was_finishing = std::exchange(told_.finish, false);
     if (!record_ || abandoned_ || result_groups_) return;
     owed_ = RangeSet{unite(owed_.ranges(), std::exchange(settled_, {}).ranges())};
     resuming_ = was_resumed_ = true;
     // While frames still come, there is time for memory to come back; and nothing is to blame for a kill.
     const bool is_overdue = Clock::now() >= catch_up_until_;
     if (death.lived_s > forgiven_after_s && !is_overdue) faults_ = 0;
-    if (death.cause == Death::Cause::fault || is_overdue || (death.cause == Death::Cause::no_memory && closed_))
-        ++faults_;
+    const bool may_be_to_blame =
+        death.cause == Death::Cause::fault || (death.cause == Death::Cause::no_memory && closed_);
+    if (is_overdue || (may_be_to_blame && was_finishing == death.while_finishing)) ++faults_;
     if (faults_ >= faults_for_per_frame_only && !std::exchange(per_frame_only_, true)) {
         warnings_.push_back(fmt::format(
             "the results of the whole series are absent, since the analysis process kept ending: {}", death.reason));
@@ -434,13 +444,14 @@ void AnalysisAccount::abandon(const std::string& reason) {
     process_.wake_catch_up();
 }
 
-void AnalysisAccount::hurry(double patience_s, const std::string& reason) {
+void AnalysisAccount::hurry(Clock::time_point since, double patience_s, const std::string& reason) {
     give_up();
     std::unique_lock lock{mutex_};
-    const double waited_s = seconds_since(*(hurried_ = hurried_.value_or(Clock::now())));
-    checks_ = checks_ && waited_s < patience_s / 3;
+    checks_ = checks_ && seconds_since(since) < patience_s / 3;
+    // While others are being finished, it may only be waiting for its turn.
+    const double still_s = seconds_since(std::max({since, last_progress_, process_.last_finished()}));
     lock.unlock();
-    if (waited_s >= patience_s) abandon(reason);
+    if (still_s >= patience_s) abandon(reason);
 }
 
 bool AnalysisAccount::wait_for(std::chrono::milliseconds limit) const {

@@ -53,14 +53,15 @@ public:
     /// For a frame that arrived, but must not be analysed.
     void add_without_analysis(uint64_t frame_id, Outcome outcome, const std::string& reason);
     /// For a frame that is only in the files. Such a series has no limit in time.
-    void add_stored(uint64_t frame_id);
+    void add_stored(uint64_t frame_id, bool vetoed);
     void close(const RangeSet& arrived);
     void stored(uint64_t rows, std::vector<Range> missing);
 
     /// Whether it is finished by then.
     bool wait_for(std::chrono::milliseconds limit) const;
-    /// It is to end soon. What is left after `patience_s` is abandoned, so this must be called again and again.
-    void hurry(double patience_s, const std::string& reason);
+    /// It is to end soon, as has been known `since` then. It is abandoned once it has been at a standstill for
+    /// `patience_s`, so this must be called again and again.
+    void hurry(Clock::time_point since, double patience_s, const std::string& reason);
     /// After that: the groups of its results file, or nothing if the analysis was abandoned.
     std::optional<std::vector<std::string>> result_groups() const;
     /// The listener is not called again.
@@ -75,6 +76,7 @@ public:
     void returned(const AnalysisJob& job) override;
     void proved_fatal(const AnalysisJob& job, const std::string& reason) override;
     void hear(link::FromSeries news) override;
+    bool is_finishing() const override;
     void lose(const Death& death) override;
     void give_up() override;
     bool catch_up() override;
@@ -141,7 +143,7 @@ private:
     std::optional<link::to_series::Close> closed_;
     std::optional<link::to_series::Finish> stored_;
     Clock::time_point catch_up_until_ = Clock::time_point::max();
-    std::optional<Clock::time_point> hurried_;
+    Clock::time_point last_progress_;
     bool given_up_ = false;
     bool checks_ = true;
     bool discard_ = false;

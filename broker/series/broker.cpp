@@ -1,5 +1,7 @@
 #include "broker/series/broker.hpp"
 
+#include <ranges>
+
 #include "broker/sequencer/deferred_sink.hpp"
 #include "config/load.hpp"
 #include "core/error.hpp"
@@ -181,9 +183,21 @@ void Broker::give_up_early_frames() {
     tracker_.give_up_early_frames(Clock::time_point::max());
 }
 
+void Broker::make_room_for_series(bool input_stalled) {
+    constexpr size_t crowd = most_closing_series * 3 / 4;
+    std::vector<std::shared_ptr<SeriesRun>> closing = register_.runs();
+    std::erase_if(closing, [](const auto& run) { return run->receiving(); });
+    const bool fill_the_buffer = closing_bytes_ > capacity_.buffer_bytes / 8;
+    const size_t too_many = closing.size() >= crowd            ? closing.size() - crowd + 1
+                            : input_stalled && fill_the_buffer ? 1
+                                                               : 0;
+    if (closing.size() < crowd / 2 && !fill_the_buffer) crowded_since_.reset();
+    if (too_many > 0 && !crowded_since_) crowded_since_ = Clock::now();
+    for (const auto& run : closing | std::views::take(too_many)) run->make_way(crowded_since_.value(), input_stalled);
+}
+
 void Broker::tick(bool input_stalled, bool lagging) {
-    crowded_ = !unfinished_work_.wait_for({}, most_closing_series * 3 / 4) ||
-               (input_stalled && closing_bytes_ > capacity_.buffer_bytes / 8);
+    make_room_for_series(input_stalled);
     if (writer_) writer_->check_for_stall();
     for (const auto& run : register_.runs()) run->tick();
     if (const RegistrationPtr registration = register_.withdraw_expired()) {
@@ -418,7 +432,7 @@ void Broker::wind_up(const std::shared_ptr<SeriesRun>& run) {
     const SharedBytes charge = budget_.charge({}, run->announced()->footprint());
     closing_bytes_ += run->announced()->footprint();
     const auto finish = [this, run, charge, ticket = unfinished_work_.add()](bool slowly) {
-        run->finish(crowded_);
+        run->finish();
         closing_bytes_ -= run->announced()->footprint();
         {
             const std::lock_guard lock{mutex_};

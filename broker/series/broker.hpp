@@ -133,6 +133,7 @@ private:
     std::shared_ptr<SeriesSink> open_run(const RegistrationPtr& registration, const HeaderPtr& announced);
     void add_stray_frame(const Frame& frame, const std::string& reason);
     void free_name_of(const RegistrationPtr& withdrawn);
+    void make_room_for_series(bool input_stalled);
     void wind_up(const std::shared_ptr<SeriesRun>& run);
 
     // Each member uses only those above it, so they are destroyed in a safe order.
@@ -144,7 +145,7 @@ private:
     std::atomic<uint64_t> frames_received_ = 0;
     std::atomic<uint64_t> bytes_received_ = 0;
     std::atomic<uint64_t> strays_ = 0;
-    std::atomic<bool> crowded_ = false;
+    std::optional<Clock::time_point> crowded_since_;  // only `tick` uses it
     std::atomic<size_t> closing_bytes_ = 0;
     std::atomic<bool> series_stalled_ = false;
     int64_t highest_settings_version_;

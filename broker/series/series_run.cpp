@@ -13,6 +13,7 @@ constexpr size_t most_frame_warnings = 20;
 
 // How long a series that must end waits for what its analysis has begun.
 constexpr double patience_if_crowded_s = 3;
+constexpr double patience_if_input_waits_s = 0.5;
 constexpr double patience_if_stopping_s = 30;
 constexpr std::string_view unusable_geometry = "the recorded geometry is not usable: ";
 
@@ -254,6 +255,13 @@ void SeriesRun::hear(link::FromSeries news) {
 void SeriesRun::tick() {
     veto_.tick(Clock::now());
     if (files_ && files_->results_discarded()) analysis_->discard_results();
+    if (uses_.live && uses_.analysis.skipping() && !receiving())
+        analysis_->hurry(uses_.analysis.skipping_since(), patience_if_stopping_s, "the daemon had to stop");
+}
+
+void SeriesRun::make_way(Clock::time_point since, bool input_stalled) {
+    analysis_->hurry(since, input_stalled ? patience_if_input_waits_s : patience_if_crowded_s,
+                     "too many series were waiting for their verdict");
 }
 
 void SeriesRun::warn(uint64_t frame_id, const std::string& text) {
@@ -325,11 +333,8 @@ void SeriesRun::account_for_drops(SeriesReport& report) const {
     if (const auto account = account_for(absent_, dropped)) report.warnings.push_back(*account);
 }
 
-void SeriesRun::finish(const std::atomic<bool>& crowded) {
-    while (!analysis_->wait_for(std::chrono::milliseconds{100})) {
-        if (crowded) analysis_->hurry(patience_if_crowded_s, "too many series were waiting for their verdict");
-        if (uses_.live && uses_.analysis.skipping()) analysis_->hurry(patience_if_stopping_s, "the daemon had to stop");
-    }
+void SeriesRun::finish() {
+    while (!analysis_->wait_for(std::chrono::milliseconds{100})) tick();
     analysis_->detach();
     SeriesReport last = report();
     last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;

@@ -51,9 +51,11 @@ public:
     /// Waits until the frames are in closed files. It waits for the analysis only as long as the hit veto does.
     void store();
     bool takes_seconds_to_finish() const { return analysis_->takes_seconds(); }
-    /// Waits for the analysis, closes the rest, and gives the verdict. A closed series takes up room, so what is left
-    /// of its analysis is given up while so many wait that it is `crowded`.
-    void finish(const std::atomic<bool>& crowded);
+    /// A closed series takes up room, so what is left of its analysis is given up while too many have been waiting
+    /// `since` then. To be called many times a second.
+    void make_way(Clock::time_point since, bool input_stalled);
+    /// Waits for the analysis, closes the rest, and gives the verdict.
+    void finish();
     void publish_end() const;
 
     SeriesStatus status() const;

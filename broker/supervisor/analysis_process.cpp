@@ -14,6 +14,7 @@ constexpr double longest_start_s = 20;
 constexpr double long_life_s = 30;
 constexpr double first_pause_s = 0.05;
 constexpr double longest_pause_s = 2;
+constexpr int most_quick_restarts = 30;
 constexpr int most_faults_with_gpu = 5;
 constexpr size_t most_mementos = 1000;
 constexpr size_t most_memento_bytes = 64'000'000;
@@ -44,7 +45,9 @@ void AnalysisProcess::supervise() {
     int early_deaths = 0;
     int faults = 0;
     for (uint64_t epoch = 1;; ++epoch) {
-        const Death death = attend(epoch, status().gpu_given_up);
+        Death death = attend(epoch, status().gpu_given_up);
+        death.while_finishing =
+            std::ranges::any_of(clients(), [](const auto& each) { return each.second->is_finishing(); });
         std::unique_lock lock{mutex_};
         starting_ = process_ = nullptr;
         asked_.clear();
@@ -52,7 +55,7 @@ void AnalysisProcess::supervise() {
         changed_.notify_all();
         const bool is_last = stopping_ || first_failure_;
         if (death.lived_s > long_life_s) early_deaths = faults = 0;
-        faults += death.cause == Death::Cause::fault ? 1 : 0;
+        faults += death.cause == Death::Cause::fault && !death.while_finishing ? 1 : 0;
         const bool gives_up_gpu = faults >= most_faults_with_gpu && !status_.state.gpus.empty();
         status_.gpu_given_up = status_.gpu_given_up || gives_up_gpu;
         status_.state.problems = {};
@@ -73,10 +76,11 @@ void AnalysisProcess::supervise() {
         for (const auto& [number, client] : clients()) client->lose(death);
         const double pause_s =
             early_deaths == 0 ? 0 : std::min(std::ldexp(first_pause_s, early_deaths), longest_pause_s);
-        early_deaths = std::min(early_deaths + 1, 10);
+        early_deaths = std::min(early_deaths + 1, most_quick_restarts);
         lock.lock();
-        // One that is killed from outside is no worse off than the next will be.
-        const double wait_s = death.cause == Death::Cause::outside ? std::min(pause_s, 4 * first_pause_s) : pause_s;
+        // One that is killed from outside is seldom a sign of how the next will fare.
+        const bool hurries = death.cause == Death::Cause::outside && early_deaths < most_quick_restarts;
+        const double wait_s = hurries ? std::min(pause_s, 4 * first_pause_s) : pause_s;
         if (changed_.wait_for(lock, from_seconds(wait_s), [&] { return stopping_.load(); })) return;
     }
 }
@@ -288,7 +292,9 @@ void AnalysisProcess::catch_up() {
 }
 
 void AnalysisProcess::skip_the_rest() {
-    if (skipping_.exchange(true)) return;
+    if (skipping_) return;
+    skipping_since_ = Clock::now();
+    skipping_ = true;
     for (const auto& [number, client] : clients()) client->give_up();
     wake();
 }

@@ -57,6 +57,10 @@ public:
     /// From now on, no frame is analysed.
     void skip_the_rest();
     bool skipping() const { return skipping_; }
+    /// It is valid once that is so.
+    Clock::time_point skipping_since() const { return skipping_since_; }
+    void note_finished() { last_finished_ = Clock::now(); }
+    Clock::time_point last_finished() const { return last_finished_; }
     bool is_running() const;
     bool is_live() const { return options_.mode == Mode::live; }
     uint64_t frames_analysed() const { return feed_.frames_analysed() + analysed_again_; }
@@ -84,6 +88,8 @@ private:
     const SettingsSources sources_;
     Problems& problems_;
     std::atomic<bool> skipping_ = false;
+    std::atomic<Clock::time_point> skipping_since_;
+    std::atomic<Clock::time_point> last_finished_;
     std::atomic<bool> stopping_ = false;
     std::atomic<uint64_t> analysed_again_ = 0;
     std::atomic<bool> unsynced_ = false;

@@ -33,6 +33,7 @@ struct Death {
     Cause cause = Cause::fault;
     std::string reason;
     double lived_s = 0;
+    bool while_finishing = false;  ///< a series, which is then the first to be suspected
 };
 
 class AnalysisClient;
@@ -56,11 +57,13 @@ public:
     // Each job ends in one of these three.
     virtual void done(const AnalysisJob& job, link::Result answer) = 0;
     virtual void returned(const AnalysisJob& job) = 0;
-    /// Two processes have ended at its frame.
+    /// Several processes have ended at its frame.
     virtual void proved_fatal(const AnalysisJob& job, const std::string& reason) = 0;
 
     virtual void hear(link::FromSeries /*news*/) {}
     virtual void hear(link::Gathered /*sums*/) {}
+    /// Whether the process is at the work on its whole series.
+    virtual bool is_finishing() const { return false; }
     /// After the jobs of that process have been dealt with.
     virtual void lose(const Death& death) = 0;
     /// The program is stopping, and has no more time for frames.

@@ -13,6 +13,9 @@ constexpr size_t frames_out_per_worker = 8;
 constexpr size_t usual_bytes_out = 128'000'000;
 constexpr size_t piece_bytes = 256 << 10;
 constexpr size_t most_helpers = 3;
+// A kill, or a lack of memory, is seldom the doing of a frame.
+constexpr int other_ends_for_suspicion = 3;
+constexpr int most_other_ends = 8;
 // Waking a thread, and sending a request, each take about as long as copying a small frame.
 constexpr size_t bytes_for_a_thread = 2'000'000;
 constexpr size_t most_sent_together = 8;
@@ -56,6 +59,11 @@ void FrameFeed::submit(AnalysisJob job) {
 bool FrameFeed::has_room_for_late() const {
     const std::lock_guard lock{mutex_};
     return process_ && live_.empty() && frames_out_ + late_.size() <= workers_;
+}
+
+bool FrameFeed::has_suspects() const {
+    const std::lock_guard lock{mutex_};
+    return suspect_is_out_ || (!live_.empty() && live_.front().suspect);
 }
 
 QueueFill FrameFeed::fill() const {
@@ -266,6 +274,21 @@ void FrameFeed::connect(const std::shared_ptr<AnalysisLink>& process, const link
     has_work_.notify_all();
 }
 
+std::optional<std::string> FrameFeed::blame(Entry& entry, const Death& death) const {
+    const bool was_alone = entry.suspect && !death.while_finishing;
+    if (death.cause == Death::Cause::fault) {
+        entry.suspect = true;
+        if (++entry.faults < 2 || !was_alone) return std::nullopt;
+        return "the analysis process ended twice at this frame: " + death.reason;
+    }
+    if (entry.other_ends++ == 0) entry.analysed_before = frames_analysed_;
+    entry.suspect = entry.suspect || entry.other_ends >= other_ends_for_suspicion;
+    // If no frame fares better, there is no memory for any, and it may come back.
+    if (entry.other_ends < most_other_ends || !was_alone || frames_analysed_ == entry.analysed_before)
+        return std::nullopt;
+    return "the analysis process kept ending at this frame: " + death.reason;
+}
+
 void FrameFeed::disconnect(const Death& death) {
     std::unique_lock lock{mutex_};
     process_ = nullptr;
@@ -278,12 +301,14 @@ void FrameFeed::disconnect(const Death& death) {
             // It has been withdrawn.
         } else if (!entry.has_pixels()) {
             entry.job.client->returned(entry.job);
-        } else if (death.cause == Death::Cause::fault && std::exchange(entry.suspect, true)) {
-            entry.job.client->proved_fatal(entry.job, death.reason);
+        } else if (const std::optional<std::string> reason = blame(entry, death)) {
+            entry.job.client->proved_fatal(entry.job, *reason);
         } else {
             const std::lock_guard again{mutex_};
             bytes_by_rank_[0] += entry.bytes;
-            live_.push_front(std::move(entry));
+            // Others must get their turn, to show whether they fare better.
+            const bool gives_way = death.cause != Death::Cause::fault && entry.other_ends > other_ends_for_suspicion;
+            live_.insert(gives_way ? live_.end() : live_.begin(), std::move(entry));
         }
         lock.lock();
     }

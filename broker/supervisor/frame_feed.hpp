@@ -28,6 +28,7 @@ public:
     /// A frame that is `late` goes only when no other waits. The caller bounds these jobs.
     void submit(AnalysisJob job);
     bool has_room_for_late() const;
+    bool has_suspects() const;
     /// Returns the jobs that match to their clients: those that wait, and with `also_sent` the others too.
     void withdraw(const std::function<bool(const AnalysisJob&)>& matches, bool also_sent = false);
 
@@ -46,7 +47,10 @@ private:
     struct Entry {
         AnalysisJob job;
         size_t bytes = 0;      ///< that count against its rank
-        bool suspect = false;  ///< a process has ended while it had this frame
+        bool suspect = false;  ///< processes have ended while they had this frame, so it goes alone
+        int faults = 0;
+        int other_ends = 0;            ///< by a kill, or for lack of memory
+        uint64_t analysed_before = 0;  ///< frames, when the first of those ended
         std::optional<size_t> slot;
 
         size_t rank() const { return job.frame->message.proxy ? job.frame->message.proxy->rank : 0; }
@@ -73,6 +77,8 @@ private:
     void copy(ByteSpan from, uint8_t* to);
     void send_ready(AnalysisLink& process, std::unique_lock<std::mutex>& lock);
     link::Pixels hand_over(ByteSpan chunk, size_t slot);
+    /// Gives the reason if the frame is not to be tried again.
+    std::optional<std::string> blame(Entry& entry, const Death& death) const;
     std::optional<Entry> take_sent(uint64_t job);
 
     const Options options_;

@@ -1,5 +1,7 @@
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "writer/export/crystal_files.hpp"
+#include "writer/export/crystfel_stream.hpp"
 #include "writer/export/curve_export.hpp"
 
 namespace beambroker {
@@ -15,6 +17,13 @@ std::vector<std::unique_ptr<Exporter>> make_exporters(const Exporter::Series& se
     all.push_back(std::make_unique<CrystalFiles>(series));
     all.push_back(std::make_unique<CurveExport>(series));
     return all;
+}
+
+void remove_unfinished_exports(const SeriesPaths& paths) try {
+    const Bytes opening = File::open_for_reading(paths.stream()).read_at(0, stream_opening.size());
+    if (stream_opening.starts_with(text_of(opening))) try_remove(paths.stream());
+} catch (const Error& error) {
+    log::debug("{}", error.what());  // usually there is none
 }
 
 }  // namespace beambroker
