@@ -23,7 +23,9 @@ std::vector<std::string> analyse_again(const SettingsPtr& settings, const Series
         if (const auto* failed = std::get_if<link::from_series::StorageFailed>(&news)) failure = failed->error;
     };
     account->declare({}, {}, {}, settings);
-    const auto veto_column = stored.vetoed.size() > 0 ? Veto{false, false, {}}.column(settings->veto) : std::nullopt;
+    VetoSettings dropping = settings->veto;
+    dropping.mode = VetoMode::drop;
+    const auto veto_column = stored.vetoed.size() > 0 ? Veto{false, false, {}}.column(dropping) : std::nullopt;
     account->begin(record, true, {settings, nullptr, veto_column},
                    {[](auto&&...) {}, [](auto&&...) {}, [](auto&&...) { return false; }, hear});
     for (const auto& [first, last] : stored.frames.ranges()) {

@@ -14,7 +14,7 @@ constexpr size_t most_frame_warnings = 20;
 // How long a series that must end waits for what its analysis has begun.
 constexpr double patience_if_crowded_s = 3;
 constexpr double patience_if_input_waits_s = 0.5;
-constexpr double patience_if_stopping_s = 30;
+constexpr double patience_if_stopping_s = 15;
 constexpr std::string_view unusable_geometry = "the recorded geometry is not usable: ";
 
 /// Warns of what programs for diffraction would miss in the master.

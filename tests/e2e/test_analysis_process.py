@@ -14,9 +14,11 @@ from harness import BINARY, assert_rows, run, until
 from reference import assert_same_findings
 from spotty import stills
 from stream import Series, array2d, compress, numbered_frames
+from test_live_changes import rings_round
 from test_saxs import SMALL, exposures, results
 
 FRAMES = numbered_frames(60)
+DROP = {"analysis.veto.mode": "drop", "analysis.veto.blank_share": 0, "analysis.veto.wait_s": 60}
 SLOW = 1020  # in a frame's second pixel, it takes the traps 20 ms
 
 
@@ -120,6 +122,87 @@ def test_results_that_stall_hold_up_no_frame_of_their_series_or_the_next(start_d
     daemon.verdict()
     assert_as_undisturbed(daemon, daemon.verdict())
     assert daemon.status()["analysis_process"]["restarts"] == 0
+
+
+@pytest.mark.slow
+def test_results_that_stall_give_way_when_too_many_series_wait_for_them(start_daemon, disk):
+    daemon = start_daemon(env=disk.env)
+    with disk.stalling("write", "_results.h5"):
+        for series_id in range(160):
+            daemon.send(*Series(FRAMES[:2], series_id).messages())
+        began = time.monotonic()
+        until(lambda: daemon.status()["totals"]["written"] == 320)
+        assert time.monotonic() - began < 30  # it would be 96 s if each had its own time
+        first = daemon.do("wait", series_id=0)["series"]
+    assert first["verdict"] == "complete"
+    assert any("too many series were waiting" in warning for warning in first["warnings"])
+    assert_rows(first, FRAMES[:2])
+
+
+@pytest.mark.slow
+def test_a_stop_waits_once_for_results_that_stall_however_many_series_they_are_of(start_daemon, disk):
+    daemon = start_daemon({"shutdown.analysis_limit_s": 0}, env=disk.env)
+    with disk.stalling("write", "_results.h5"):
+        for series_id in range(4):
+            daemon.send(*Series(FRAMES[:2], series_id).messages())
+        until(lambda: daemon.status()["totals"]["written"] == 8)
+        daemon.process.terminate()
+        assert daemon.process.wait(35) == 0
+    assert daemon.log.read_text().count("is complete") == 4
+
+
+def test_no_frame_waits_for_the_mask_which_recovery_has_all_the_same(start_daemon):
+    shapes = {f"ring{number}": {"circle_px": [2000, 2000, 1500 + number]} for number in range(20)}
+    daemon = start_daemon({"mask.shapes": shapes, "analysis.spots.enabled": False, "analysis.azint.enabled": False})
+    series = Series(np.zeros((1, 4096, 4096), "uint8"), number_of_images=2)
+    daemon.send(series.start(), series.image(0))
+    record = daemon.data / "series_7_series.journal"
+    daemon.await_series(written=1)
+    without_mask = record.stat().st_size
+    until(lambda: record.stat().st_size > without_mask)
+    daemon.await_series(flushed=1, analysed=1)
+    daemon.kill()
+    run("recover", daemon.data, "--no-results")
+    with h5py.File(daemon.data / "series_7_master.h5") as master:
+        assert (master["entry/instrument/detector/pixel_mask"][2000, ::1000] & 256).tolist() == [0, 256, 256, 256, 0]
+
+
+def test_restarts_and_recovery_leave_other_programs_files_alone_and_hold_no_old_ones(daemon):
+    series = Series(FRAMES, number_of_images=61)
+    daemon.send(series.start(), *series.images(range(60)))
+    daemon.await_series(analysed=60, flushed=60)
+    foreign = [daemon.data / f"series_7{ending}" for ending in (".mtz", ".stream", "_curve.dat")]
+    for path in foreign:
+        path.write_text("another program's")
+    for _ in range(5):
+        replace_analysis(daemon)
+        time.sleep(0.3)
+    held = [str(path.resolve()) for path in Path(f"/proc/{daemon.process.pid}/fd").iterdir()]
+    assert sum("_results" in path for path in held) <= 2
+    daemon.kill()
+    assert "60 analysed" in run("recover", daemon.data).stdout
+    assert [path.read_text() for path in foreign] == ["another program's"] * 3
+
+
+def test_a_crash_at_the_end_of_one_series_costs_the_next_nothing(start_trapped):
+    daemon = start_trapped()
+    daemon.do("prepare", name="crashes_at_the_end")
+    frames = FRAMES.copy()
+    frames[:, 0, 1] = SLOW
+    series = Series(frames, 2)
+    daemon.send(*Series(FRAMES, 1).messages(), series.start(), *series.images(range(30)))
+    daemon.verdict()
+    daemon.send(*series.images(range(30, 60)))
+    assert_as_undisturbed(daemon, daemon.verdict(), frames)
+
+
+def test_a_frame_for_which_the_analysis_is_always_killed_is_passed_over(start_trapped):
+    daemon = start_trapped()
+    frames = FRAMES.copy()
+    frames[5, 0, 1] = 9999
+    verdict = daemon.record(Series(frames))
+    assert [verdict[key] for key in ("verdict", "written", "analysed")] == ["complete", 60, 59]
+    assert any(warning.startswith("frame 5: the analysis process kept ending") for warning in verdict["warnings"])
 
 
 def test_a_frame_that_ends_the_analysis_twice_is_passed_over_and_its_neighbours_are_not(start_trapped):
@@ -226,6 +309,33 @@ def test_curves_are_those_of_an_undisturbed_run_with_their_buffer_and_monitor_va
                 np.testing.assert_array_equal(values, expected[name], err_msg=f"{group}/{name}")
 
 
+def test_a_sample_keeps_its_buffer_though_another_is_measured_before_it_is_caught_up_with(start_daemon):
+    daemon = start_daemon(SMALL | {"analysis.saxs.buffer": "latest"})
+    daemon.do("prepare", name="before", saxs={"role": "buffer"})
+    daemon.record(Series(exposures([1] * 4, particles=0), 1))
+    series = Series(exposures([1] * 8, seed=1), 2)
+    daemon.send(series.start(), *series.images(range(4)))
+    daemon.await_series(analysed=4)
+    replace_analysis(daemon)
+    daemon.do("prepare", name="after", saxs={"role": "buffer"})
+    daemon.send(*Series(exposures([3] * 4, particles=0), 3).messages())
+    daemon.do("wait", series_id=3)
+    daemon.send(*series.images(range(4, 8)))
+    assert daemon.do("wait", series_id=2)["series"]["saxs"]["buffer"] == "before"
+
+
+def test_frames_from_before_the_detector_moved_stay_out_of_the_beams_sums(start_daemon):
+    daemon = start_daemon({"analysis.beam.enabled": True})
+    series = Series(np.concatenate([rings_round(100, 90, 6), rings_round(130, 90, 2)]))
+    daemon.send(series.start(), *series.images(range(6)))
+    daemon.await_series(analysed=6)
+    daemon.do("set", settings={"geometry": {"beam_center_px": [128, 91]}})
+    replace_analysis(daemon)
+    daemon.send(*series.images([6, 7]))
+    beam = daemon.verdict()["beam"]
+    assert (beam["frames"], beam["center_px"]) == (2, pytest.approx([130, 90], abs=0.2))
+
+
 def test_a_grid_gets_its_answer_and_can_be_paired_across_kills(daemon):
     spots = np.array([[0, 0, 0], [0, 40, 30]])
     grid = {"size": [3, 2], "step_um": 10}
@@ -241,8 +351,9 @@ def test_a_grid_gets_its_answer_and_can_be_paired_across_kills(daemon):
     assert daemon.record(Series(series.frames, 8))["grid"]["result"] == "crystal"
 
 
-def test_the_results_of_frames_that_the_veto_dropped_outlast_a_kill(start_daemon):
-    daemon = start_daemon({"analysis.veto.mode": "drop", "analysis.veto.blank_share": 0, "analysis.veto.wait_s": 60})
+@pytest.mark.parametrize("beam", [False, True])
+def test_the_results_of_frames_that_the_veto_dropped_outlast_a_kill(start_daemon, beam):
+    daemon = start_daemon(DROP | {"analysis.beam.enabled": beam})
     series = Series(stills([0, 30, 0, 0, 30, 0]))
     daemon.send(series.start(), *series.images(range(4)))
     daemon.await_series(analysed=4)
@@ -252,6 +363,7 @@ def test_the_results_of_frames_that_the_veto_dropped_outlast_a_kill(start_daemon
     verdict = daemon.verdict()
     assert (verdict["analysed"], verdict["written"], verdict["statistics"]["frames"]) == (6, 2, 6)
     assert results(verdict, "image")["vetoed"].tolist() == [1, 0, 1, 1, 0, 1]
+    assert any("the beam's sums lack 3 frames" in warning for warning in verdict["warnings"]) == beam
 
 
 def test_a_series_that_is_not_saved_says_what_a_kill_has_cost(start_daemon):
@@ -283,6 +395,28 @@ def test_recover_makes_the_results_again(start_daemon, options):
         else:
             assert "60 analysed" in said
             assert_same_findings(master, other)
+
+
+def test_recover_marks_the_vetoed_frames_and_says_that_the_rates_lack_them(start_daemon):
+    daemon = start_daemon(DROP)
+    series = Series(stills([0, 30, 0, 0, 30, 0]), number_of_images=7)
+    daemon.send(series.start(), *series.images(range(6)))
+    daemon.do("wait", flushed=6)
+    daemon.kill()
+    assert "the 4 vetoed frames have no results" in run("recover", daemon.data).stdout
+    with h5py.File(daemon.data / "series_7_master.h5") as master:
+        assert master["entry/image/vetoed"][()].tolist() == [1, 0, 1, 1, 0, 1]
+
+
+def test_sums_that_a_rank_has_lost_are_named(start_job):
+    job = start_job({"analysis.beam.enabled": True})
+    series = Series(rings_round(100, 90, 12))
+    job.send_to(0, series.start())
+    job.deal(series, range(11))
+    job.await_series(analysed=11)
+    replace_analysis(job, pid_of=lambda job: job.of_ranks("analysis_process")[1]["pid"])
+    job.deal(series, [11])
+    assert any("the beam's sums lack 4 frames" in warning for warning in job.verdict()["warnings"])
 
 
 @pytest.mark.parametrize("rank", [0, 1])

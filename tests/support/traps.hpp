@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <cstdlib>
 #include <thread>
 
@@ -28,6 +29,7 @@ private:
         void run(FrameWork& work) override {
             const uint16_t order = work.image.as<uint16_t>()[1];
             if (order == 6666) std::abort();
+            if (order == 9999) std::ignore = std::raise(SIGKILL);
             if (order > 1000 && order < 2000) std::this_thread::sleep_for(std::chrono::milliseconds{order - 1000});
         }
         void collect(FrameWork& /*work*/) override {}

@@ -52,6 +52,28 @@ TEST_CASE("HDF5 finds every chunk through an index of one, two or three levels")
     CHECK(rows_of(paths.data(0)) == expected);
 }
 
+TEST_CASE("a data file has a round number of frames, of up to 2 GB before compression") {
+    const auto frames_of = [](uint32_t width, uint32_t height, std::optional<PixelType> type, size_t channels) {
+        return usual_frames_per_file(
+            {.width = width, .height = height, .pixel_type = type, .channels = std::vector<Channel>(channels)});
+    };
+    CHECK(frames_of(512, 512, PixelType::uint32, 1) == 1000);
+    CHECK(frames_of(1028, 1062, PixelType::uint16, 1) == 500);
+    CHECK(frames_of(4148, 4362, std::nullopt, 1) == 50);
+    CHECK(frames_of(4148, 4362, PixelType::uint16, 2) == 20);
+    CHECK(frames_of(8192, 8192, PixelType::uint32, 2) == 10);
+}
+
+TEST_CASE("a mask that follows a record replaces its own, unless it is cut off") {
+    Bytes bytes = encode_record(record_of(3, 2));
+    const size_t record_bytes = bytes.size();
+    const SharedArray<uint32_t> mask = share(std::vector<uint32_t>(15, 256));
+    append(bytes, encode_later_mask(mask));
+    CHECK(same_values(decode_record(bytes).header->channels.front().mask, mask));
+    for (size_t size = record_bytes; size < bytes.size(); ++size)
+        CHECK(decode_record(ByteSpan{bytes}.first(size)).header->channels.front().mask == nullptr);
+}
+
 TEST_CASE("the checksum in journals is XXH3") {
     CHECK(checksum_of({}) == 0x2D06800538D394C2);
 }
