@@ -5,26 +5,35 @@
 
 namespace beambroker {
 
-FrameResult Backend::analyse(const PlanPtr& plan, const Frame& frame, const FrameContext& context) {
+void Backend::take_step(void (Backend::*step)(const EncodedImage&, FrameWork&)) try {
+    spoilt_ = true;
+    (this->*step)(frame_->images.front(), work_);
+    spoilt_ = false;
+} catch (const CorruptChunk&) {
+    spoilt_ = false;
+    throw;
+}
+
+void Backend::begin(const PlanPtr& plan, const Frame& frame, const FrameContext& context) {
     use(plan);
     const EncodedImage& encoded = frame.images.front();
     if (is_float(encoded.type) && !plan->inputs.floats) {
         fail("its pixels are floats, which are analysed only if the series' start announces them");
     }
-    FrameWork work{.image = {nullptr, encoded.type, encoded.width, encoded.height,
-                             PixelRange::of(encoded.type, plan->inputs.limits)},
-                   .context = context};
-    try {
-        spoilt_ = true;
-        process(encoded, work);
-        spoilt_ = false;
-    } catch (const CorruptChunk&) {
-        spoilt_ = false;
-        throw;
-    }
+    frame_ = &frame;
+    work_ = {.image = {nullptr, encoded.type, encoded.width, encoded.height,
+                       PixelRange::of(encoded.type, plan->inputs.limits)},
+             .context = context};
+    take_step(&Backend::start);
+}
 
+FrameResult Backend::finish() {
+    take_step(&Backend::complete);
+    FrameWork work = std::move(work_);
+    const PlanPtr& plan = plan_;
     FrameResult& result = work.result;
-    result = {.frame_id = frame.id, .layout = plan->layout, .values = std::vector<Value>(plan->layout->columns.size())};
+    result = {
+        .frame_id = frame_->id, .layout = plan->layout, .values = std::vector<Value>(plan->layout->columns.size())};
     for (size_t step = 0; step < plan->time_columns.size(); ++step) {
         const auto began = Clock::now();
         if (step > 0) engines_[step - 1]->collect(work);

@@ -35,7 +35,7 @@ class CpuBackend final : public Backend {
 
     void start_over(size_t marks) override { marks_.resize(marks); }
 
-    void process(const EncodedImage& encoded, FrameWork& work) override {
+    void start(const EncodedImage& encoded, FrameWork& work) override {
         mark(0);
         uint8_t* pixels = pixels_.room_for(encoded.format().decoded_bytes);
         decoder_.decode(encoded.chunk.view, encoded.format(), pixels);

@@ -29,27 +29,28 @@ private:
         marks_ns_ = gpu::PinnedArray<uint64_t>{marks};
     }
 
-    void process(const EncodedImage& encoded, FrameWork& work) override {
-        const auto began = Clock::now();
-        decode_and_run(encoded, work);
-        // A stage that has queued nothing has no mark, and the time before the first is what the others leave.
-        const std::span<uint64_t> marks = marks_ns_.span();
-        for (size_t i = marks.size() - 2; i > 0; --i) marks[i] = marks[i] != 0 ? marks[i] : marks[i + 1];
-        marks.front() = std::min(marks.back() - static_cast<uint64_t>(1e9 * seconds_since(began)), marks[1]);
+    /// What is added to a series' sums cannot be taken back. Other stages are queued without waiting to hear that the
+    /// chunk was sound, and run again if it was not.
+    static bool must_wait(const FrameWork& work) {
+        return std::ranges::any_of(work.context.inputs, &StageInput::accumulates);
     }
 
-    /// The stages are queued without waiting to hear that the chunk was sound, and run again if it was not.
-    void decode_and_run(const EncodedImage& encoded, FrameWork& work) {
-        const auto confirm = [&] { return decoder_.confirm(encoded.chunk.view, encoded.format()); };
-        work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format());
-        if (std::ranges::none_of(work.context.inputs, &StageInput::accumulates)) {
-            replay(work);
-            if (confirm()) return;
-        } else {
-            confirm();  // what is added to a series' sums cannot be taken back
+    void start(const EncodedImage& encoded, FrameWork& work) override {
+        const auto began = Clock::now();
+        mark(0);
+        work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format(), encoded.block_offsets());
+        decoding_on_host_s_ = seconds_since(began);
+        if (!must_wait(work)) replay(work);
+    }
+
+    void complete(const EncodedImage& encoded, FrameWork& work) override {
+        if (!decoder_.confirm(encoded.chunk.view, encoded.format()) || must_wait(work)) {
+            queue_stages(work);
+            stream.wait();
         }
-        queue_stages(work);
-        stream.wait();
+        // A step that has queued nothing has no mark.
+        const std::span<uint64_t> marks = marks_ns_.span();
+        for (size_t i = marks.size() - 1; i-- > 0;) marks[i] = marks[i] != 0 ? marks[i] : marks[i + 1];
     }
 
     void queue_stages(FrameWork& work) {
@@ -79,7 +80,7 @@ private:
     void mark(size_t index) override { stream.mark(marks_.data() + index); }
     double seconds_after(size_t index) const override {
         const auto passed_ns = static_cast<int64_t>(marks_ns_.span()[index + 1] - marks_ns_.span()[index]);
-        return 1e-9 * static_cast<double>(std::max<int64_t>(passed_ns, 0));
+        return std::max(1e-9 * static_cast<double>(passed_ns), index == 0 ? decoding_on_host_s_ : 0);
     }
 
     struct Recorded {
@@ -91,6 +92,7 @@ private:
     gpu::Decoder decoder_{stream};
     gpu::DeviceArray<uint64_t> marks_;
     gpu::PinnedArray<uint64_t> marks_ns_;
+    double decoding_on_host_s_ = 0;
     std::optional<Recorded> recorded_;
 };
 

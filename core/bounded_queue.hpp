@@ -42,13 +42,17 @@ public:
     /// Waits for an item. Gives nothing once the queue is closed and empty.
     std::optional<T> pop() {
         std::unique_lock lock{mutex_};
+        ++waiting_;
         has_item_.wait(lock, [&] { return closed_ || !items_.empty(); });
-        if (items_.empty()) return std::nullopt;
-        std::optional<T> item{std::move(items_.front().first)};
-        bytes_ -= items_.front().second;
-        items_.pop_front();
-        has_room_.notify_all();
-        return item;
+        --waiting_;
+        return items_.empty() ? std::nullopt : take();
+    }
+
+    /// Gives the next item if it `suits`, and there are more than those who wait will take.
+    template <class Suits>
+    std::optional<T> pop_spare(const Suits& suits) {
+        const std::lock_guard lock{mutex_};
+        return items_.size() > waiting_ && suits(items_.front().first) ? take() : std::nullopt;
     }
 
     /// Refuses new items. Those already in are still handed out.
@@ -67,6 +71,14 @@ public:
 private:
     bool fits(size_t bytes) const { return bytes == 0 || bytes_ == 0 || bytes_ + bytes <= capacity_; }
 
+    std::optional<T> take() {
+        std::optional<T> item{std::move(items_.front().first)};
+        bytes_ -= items_.front().second;
+        items_.pop_front();
+        has_room_.notify_all();
+        return item;
+    }
+
     bool add(std::unique_lock<std::mutex>& lock, T item, size_t bytes) {
         if (closed_) return false;
         items_.emplace_back(std::move(item), bytes);
@@ -82,6 +94,7 @@ private:
     std::condition_variable has_room_;
     std::deque<std::pair<T, size_t>> items_;
     size_t bytes_ = 0;
+    size_t waiting_ = 0;
     bool closed_ = false;
 };
 

@@ -18,6 +18,19 @@ static_assert(std::endian::native == std::endian::little, "pixels and journals a
 using Bytes = std::vector<uint8_t>;
 using ByteSpan = std::span<const uint8_t>;
 
+template <class T>
+using SharedArray = std::shared_ptr<const std::vector<T>>;
+
+template <class T>
+SharedArray<T> share(std::vector<T> values) {
+    return std::make_shared<const std::vector<T>>(std::move(values));
+}
+
+template <class T>
+bool same_values(const SharedArray<T>& a, const SharedArray<T>& b) {
+    return a == b || (a && b && *a == *b);
+}
+
 /// A view of immutable bytes that keeps their owner alive. Parts of one message share it without a copy.
 struct SharedBytes {
     ByteSpan view;

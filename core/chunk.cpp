@@ -24,11 +24,11 @@ size_t tail_bytes_of(Encoding encoding, size_t element_bytes, size_t decoded_byt
 
 /// Each length says where the next is, so a walk over a chunk that is not in the cache waits for memory at every block.
 /// Scouts start at several places, guess where a length is, and follow the chain from there, waiting side by side.
-/// They only bring the lengths into the cache: a wrong guess costs time and nothing else.
-void send_scouts(ByteSpan chunk, const ChunkLayout& layout) {
+/// They only bring the lengths into the cache: a wrong guess costs time and nothing else. False if none are sent.
+bool send_scouts(ByteSpan chunk, const ChunkLayout& layout) {
     constexpr size_t scouts = 16;
     const size_t blocks = layout.blocked_bytes / layout.block_bytes;
-    if (blocks < 32 * scouts || chunk.size() < 64 * blocks) return;
+    if (blocks < 32 * scouts || chunk.size() < 64 * blocks) return false;
     const size_t usual = chunk.size() / blocks;
     const size_t part = (chunk.size() - length_bytes) / scouts;
     const auto length_at = [&](size_t at) { return size_t{load_big_endian<uint32_t>(chunk.data() + at)}; };
@@ -49,7 +49,7 @@ void send_scouts(ByteSpan chunk, const ChunkLayout& layout) {
             if (at >= end) continue;
             if (length_at(at) == 0 || length_at(at) > 2 * layout.block_bytes) {
                 for (; at < end && !seems_a_block(at); ++at) {
-                    if (--search_left == 0) return;
+                    if (--search_left == 0) return true;
                 }
             }
             at = std::min(at + length_bytes + length_at(at), end);
@@ -58,6 +58,7 @@ void send_scouts(ByteSpan chunk, const ChunkLayout& layout) {
             moving = true;
         }
     }
+    return true;
 }
 
 bool lz4_decodes(ByteSpan block, std::span<uint8_t> out) {
@@ -100,13 +101,15 @@ std::optional<Encoding> encoding_named(std::string_view name) {
     return static_cast<Encoding>(found - encoding_names.begin());
 }
 
-void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,
-                   const std::function<size_t(size_t)>& read_past) {
+namespace {
+
+/// Checks the header. False if the chunk has none.
+bool read_chunk_header(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout) {
     layout.blocks.clear();
     constexpr size_t largest = std::numeric_limits<int32_t>::max();
     if (chunk.size() > largest || format.decoded_bytes > largest) fail<CorruptChunk>("the chunk is larger than 2 GiB");
     if (format.encoding == Encoding::raw) {
-        if (chunk.size() == format.decoded_bytes) return;
+        if (chunk.size() == format.decoded_bytes) return false;
         fail<CorruptChunk>("the array has {} bytes, but its shape and type need {}", chunk.size(),
                            format.decoded_bytes);
     }
@@ -122,14 +125,17 @@ void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layou
     }
     layout.tail_bytes = tail_bytes_of(format.encoding, format.element_bytes, format.decoded_bytes);
     layout.blocked_bytes = format.decoded_bytes - layout.tail_bytes;
+    return true;
+}
 
-    if (!read_past) send_scouts(chunk, layout);
+/// `before(at)` is called for each length, which it can bring into the cache with others.
+template <class Before>
+void walk_blocks(ByteSpan chunk, ChunkLayout& layout, const Before& before) {
     size_t at = header_bytes;
-    size_t read = read_past ? 0 : chunk.size();
     for (size_t done = 0; done < layout.blocked_bytes; done += layout.block_bytes) {
         const size_t index = layout.blocks.size();
         if (chunk.size() - at < length_bytes) fail<CorruptChunk>("the chunk is cut off before block {}", index);
-        if (at >= read) read = read_past(at);
+        before(at);
         const auto size = load_big_endian<uint32_t>(chunk.data() + at);
         at += length_bytes;
         if (size == 0 || size > chunk.size() - at) {
@@ -141,6 +147,50 @@ void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layou
     if (chunk.size() - at != layout.tail_bytes) {
         fail<CorruptChunk>("{} bytes follow the chunk's last block, not {}", chunk.size() - at, layout.tail_bytes);
     }
+}
+
+void fetch_early(ByteSpan chunk, size_t at) {
+    __builtin_prefetch(chunk.data() + std::min(at, chunk.size()));
+}
+
+}  // namespace
+
+void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,
+                   const std::function<size_t(size_t)>& read_past) {
+    if (!read_chunk_header(chunk, format, layout)) return;
+    if (read_past) {
+        size_t read = 0;
+        return walk_blocks(chunk, layout, [&](size_t at) { read = at >= read ? read_past(at) : read; });
+    }
+    if (send_scouts(chunk, layout)) return walk_blocks(chunk, layout, [](size_t /*at*/) {});
+    // The next few blocks are about as long as the last few.
+    constexpr size_t ahead = 6;
+    walk_blocks(chunk, layout, [&](size_t at) {
+        if (layout.blocks.size() < ahead) return;
+        const size_t guess = 2 * at + length_bytes - layout.blocks[layout.blocks.size() - ahead].offset;
+        for (const size_t place : {guess - 64, guess, guess + 64}) fetch_early(chunk, place);
+    });
+}
+
+void locate_blocks_near(std::span<const uint32_t> likely, ByteSpan chunk, const ChunkFormat& format,
+                        ChunkLayout& layout) {
+    if (likely.empty()) return locate_blocks(chunk, format, layout);
+    if (!read_chunk_header(chunk, format, layout)) return;
+    constexpr size_t ahead = 32;
+    size_t fetched = 0;
+    walk_blocks(chunk, layout, [&](size_t /*at*/) {
+        while (fetched < std::min(layout.blocks.size() + ahead, likely.size()))
+            fetch_early(chunk, likely[fetched++] - 1);
+    });
+}
+
+SharedArray<uint32_t> find_block_offsets(ByteSpan chunk, const ChunkFormat& format) {
+    ChunkLayout layout;
+    locate_blocks(chunk, format, layout);
+    if (layout.blocks.size() < 16 || chunk.size() < 256 * layout.blocks.size()) return nullptr;
+    std::vector<uint32_t> offsets(layout.blocks.size());
+    std::ranges::transform(layout.blocks, offsets.begin(), &Block::offset);
+    return share(std::move(offsets));
 }
 
 void ChunkDecoder::decode(ByteSpan chunk, const ChunkFormat& format, uint8_t* out) {

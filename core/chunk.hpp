@@ -51,6 +51,11 @@ constexpr size_t default_block_bytes = 8192;
 /// `read_past(offset)` is called as the walk comes to what has not been read, and gives how far it now has been.
 void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,
                    const std::function<size_t(size_t)>& read_past = {});
+/// The same, and quicker if the chunk is not in the cache, for one whose blocks are `likely` to be at those offsets.
+void locate_blocks_near(std::span<const uint32_t> likely, ByteSpan chunk, const ChunkFormat& format,
+                        ChunkLayout& layout);
+/// Checks the framing in that way, and gives what a later walk can go by. That is null if it would not pay.
+SharedArray<uint32_t> find_block_offsets(ByteSpan chunk, const ChunkFormat& format);
 
 /// Keeps its working memory from one chunk to the next.
 class ChunkDecoder {

@@ -33,7 +33,11 @@ struct EncodedImage {
     PixelType type = PixelType::uint16;
     Encoding encoding = Encoding::raw;
     SharedBytes chunk;
+    SharedArray<uint32_t> found_offsets;  ///< of its blocks, or null; only a hint, for `locate_blocks_near`
 
+    std::span<const uint32_t> block_offsets() const {
+        return found_offsets ? *found_offsets : std::span<const uint32_t>{};
+    }
     size_t pixel_count() const { return size_t{width} * height; }
     ChunkFormat format() const { return {encoding, bytes_per_pixel(type), pixel_count() * bytes_per_pixel(type)}; }
 };

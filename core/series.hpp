@@ -23,19 +23,6 @@ constexpr size_t max_header_array_bytes = 2'000'000'000;
 /// Throws unless an image of this size is within the limits above.
 void check_image_size(uint64_t width, uint64_t height);
 
-template <class T>
-using SharedArray = std::shared_ptr<const std::vector<T>>;
-
-template <class T>
-SharedArray<T> share(std::vector<T> values) {
-    return std::make_shared<const std::vector<T>>(std::move(values));
-}
-
-template <class T>
-bool same_values(const SharedArray<T>& a, const SharedArray<T>& b) {
-    return a == b || (a && b && *a == *b);
-}
-
 struct Channel {
     std::string name;
     std::optional<double> threshold_eV;

@@ -94,7 +94,9 @@ constexpr size_t shared_bytes_for(uint32_t block_bytes, uint32_t longest_block) 
 /// A thread block is one warp and owns one block of the chunk: LZ4 into shared memory, then unshuffled from there
 /// into the image. The thread block after the last copies the elements that end the chunk as they are.
 template <class Element>
-__global__ void __launch_bounds__(warp_size) decode_kernel(DeviceChunk chunk, uint8_t* image, uint32_t* refused) {
+__global__ void __launch_bounds__(warp_size)
+    decode_kernel(DeviceChunk chunk, uint8_t* image, uint32_t* refused, uint64_t* mark) {
+    note_time(mark);
     extern __shared__ uint4 shared[];
     if (blockIdx.x == chunk.block_count) {
         if (threadIdx.x < chunk.tail_bytes) {
@@ -142,7 +144,8 @@ void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element
         check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
               "asking for shared memory");
     }
-    kernel<<<chunk.block_count + 1, warp_size, shared_bytes, stream.get()>>>(chunk, image, refused);
+    uint64_t* const mark = stream.take_mark();
+    kernel<<<chunk.block_count + 1, warp_size, shared_bytes, stream.get()>>>(chunk, image, refused, mark);
     check_launch("the bitshuffle-LZ4 kernel");
 }
 

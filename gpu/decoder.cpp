@@ -26,13 +26,14 @@ bool is_for_device(ByteSpan chunk, const ChunkFormat& format) {
 
 }  // namespace
 
-void* Decoder::start(ByteSpan chunk, const ChunkFormat& format) {
+void* Decoder::start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely_offsets) {
     if (std::exchange(busy_, true)) stream_.wait();
     *refused_.data() = 0;
     make_room(image_, format.decoded_bytes, format.decoded_bytes, stream_);
     const auto on_host = [&] { decode_on_host(chunk, format); };
     if (is_for_device(chunk, format)) {
-        with_fallback(stream_.fallbacks(), Fallback::decode, [&] { decode_on_device(chunk, format); }, on_host);
+        with_fallback(
+            stream_.fallbacks(), Fallback::decode, [&] { decode_on_device(chunk, format, likely_offsets); }, on_host);
     } else {
         on_host();
     }
@@ -51,10 +52,10 @@ bool Decoder::confirm(ByteSpan chunk, const ChunkFormat& format) {
 
 /// The blocks are located on the host, during the upload: their lengths form a chain, which one GPU thread would follow
 /// more slowly than the blocks decode.
-const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format) {
+const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely) {
     const auto* pinned = static_cast<const uint8_t*>(seen_from_device(chunk.data()));
     if (chunk.size() <= most_bytes_read_in_place) {
-        locate_blocks(chunk, format, layout_);
+        locate_blocks_near(likely, chunk, format, layout_);
         if (pinned != nullptr && reinterpret_cast<uintptr_t>(pinned) % sizeof(uint4) == 0) return pinned;
         make_room(staging_, chunk.size() + padding_bytes, with_margin(chunk.size()) + padding_bytes);
         std::ranges::copy(chunk, staging_.data());
@@ -63,7 +64,7 @@ const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& for
     make_room(compressed_, chunk.size(), with_margin(chunk.size()), stream_);
     if (pinned != nullptr) {
         stream_.copy(compressed_.data(), chunk.data(), chunk.size());
-        locate_blocks(chunk, format, layout_);
+        locate_blocks_near(likely, chunk, format, layout_);
         return compressed_.data();
     }
     // A step stays in the core's cache for the walk, and a piece is on the bus while the next is staged.
@@ -87,8 +88,8 @@ const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& for
     return compressed_.data();
 }
 
-void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format) {
-    const uint8_t* const bytes = upload_and_locate(chunk, format);
+void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely) {
+    const uint8_t* const bytes = upload_and_locate(chunk, format, likely);
     const size_t count = layout_.blocks.size();
     const size_t block_bytes = std::min(layout_.block_bytes, layout_.blocked_bytes);
     const uint32_t longest = count == 0 ? 0 : std::ranges::max(layout_.blocks, {}, &Block::size).size;

@@ -14,15 +14,15 @@ public:
 
     /// Queues the work. The image is there for what is queued after it, until the next call, but may be wrong until it
     /// is confirmed. A chunk in pinned memory is uploaded from where it is. Throws CorruptChunk.
-    void* start(ByteSpan chunk, const ChunkFormat& format);
+    void* start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely_offsets = {});
     /// Waits for the stream. False if the device refused the chunk: the host's image is then queued in its place.
     bool confirm(ByteSpan chunk, const ChunkFormat& format);
 
 private:
-    void decode_on_device(ByteSpan chunk, const ChunkFormat& format);
+    void decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);
     /// Gives where the kernel finds the chunk.
-    const uint8_t* upload_and_locate(ByteSpan chunk, const ChunkFormat& format);
+    const uint8_t* upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
 
     const Stream& stream_;
     ChunkLayout layout_;

@@ -65,10 +65,12 @@ __device__ inline void copy(uint8_t* out, const uint8_t* from, uint32_t length) 
 /// A match that overlaps its own output repeats the `offset` bytes before it.
 __device__ inline void copy_long_match(uint8_t* out, uint32_t offset, uint32_t length) {
     const uint8_t* from = out - offset;
-    if (offset < length && offset <= warp_size) {
+    if (offset < length) {
         // The empty planes are one run of zeros, which compressors give any offset.
         const uint8_t first = *from;
-        if (__all_sync(whole_warp, from[min(threadIdx.x, offset - 1)] == first)) return fill(out, length, first);
+        uint32_t differences = 0;
+        for (uint32_t i = threadIdx.x; i < offset; i += warp_size) differences |= from[i] ^ first;
+        if (__all_sync(whole_warp, differences == 0)) return fill(out, length, first);
     }
     // Each copy doubles what the next one can take.
     for (uint32_t done = 0; done < length; done += offset + done) {
@@ -84,24 +86,45 @@ struct Sequence {
     uint32_t match = 0;
 };
 
+/// The sequence whose token is at `at`. Its bytes end at `end`, which also tells how long its match's extension is.
+__device__ inline Sequence sequence_at(const uint8_t* in, uint32_t at, uint32_t end, bool is_last) {
+    const uint32_t token = in[at++];
+    uint32_t literals = token >> 4;
+    for (uint32_t more = literals == 15 ? 255 : 0; more == 255; literals += more) more = in[at++];
+    if (is_last) return {at, literals, 0};
+    const uint32_t extension = (token & 15) == 15 ? 255 * (end - at - literals - 3) + in[end - 1] : 0;
+    return {at, literals, (token & 15) + min_match + extension};
+}
+
 /// Follows the chain of tokens for up to 32 sequences, and leaves one with each lane. False if it leaves the block.
+/// The chain is the serial part, so it finds only where they are.
 __device__ inline bool read_sequences(const uint8_t* in, uint32_t in_size, uint32_t& read, Sequence& own, bool& ended) {
-    for (uint32_t lane = 0; lane < warp_size; ++lane) {
-        if (read >= in_size) return false;
-        const uint32_t token = in[read++];
-        Sequence next{0, token >> 4, (token & 15) + min_match};
-        if (next.literals == 15 && !extend_length(in, in_size, read, next.literals)) return false;
-        next.literals_at = read;
-        read += next.literals;
-        if (read + input_after_literals > in_size) {
-            if (threadIdx.x == lane) own = {next.literals_at, next.literals, 0};
-            ended = true;
-            return read == in_size;
+    const int last_match_at = static_cast<int>(in_size + 2 - input_after_literals);
+    uint32_t own_at = 0;
+    uint32_t lane = 0;
+#pragma unroll 2
+    for (; lane < warp_size; ++lane) {
+        if (threadIdx.x == lane) own_at = read;
+        const uint32_t token = in[read];
+        read += (token >> 4) + 3;
+        if (token >= 0xF0) {
+            uint32_t more = 0;
+            read -= 15 + 2;
+            if (!extend_length(in, in_size, read, more)) return false;
+            read += 15 + more + 2;
         }
-        read += 2;
-        if (next.match == 15 + min_match && !extend_length(in, in_size, read, next.match)) return false;
-        if (threadIdx.x == lane) own = next;
+        if (static_cast<int>(read) > last_match_at) break;
+        const bool is_extended = (token & 15) == 15;
+        const bool is_long = in[read] == 255;
+        read += is_extended ? 1 : 0;
+        if (uint32_t more = 0; is_extended && is_long && (!extend_length(in, in_size, read, more) || read == in_size))
+            return false;
     }
+    ended = lane < warp_size;
+    if (ended && read != in_size + 2) return false;
+    const uint32_t next_at = __shfl_down_sync(whole_warp, own_at, 1);
+    if (threadIdx.x <= lane)
+        own = sequence_at(in, own_at, threadIdx.x + 1 < warp_size ? next_at : read, threadIdx.x == lane);
     return true;
 }
 
@@ -123,31 +146,48 @@ __device__ inline void copy_literals(const uint8_t* in, const Sequence& own, uin
     }
 }
 
+/// For a few hundred bytes, which do not pay for being aligned. Both places are this lane's first.
+__device__ inline void copy_bytes(uint8_t* to, const uint8_t* from, uint32_t length) {
+    constexpr int at_once = 4;
+    int left = static_cast<int>(length - threadIdx.x);
+#pragma unroll 1
+    for (uint32_t done = 0; done < length; done += at_once * warp_size, left -= at_once * warp_size) {
+        uint8_t bytes[at_once];
+#pragma unroll
+        for (int i = 0; i < at_once; ++i) {
+            if (i * int{warp_size} < left) bytes[i] = from[done + i * warp_size];
+        }
+#pragma unroll
+        for (int i = 0; i < at_once; ++i) {
+            if (i * int{warp_size} < left) to[done + i * warp_size] = bytes[i];
+        }
+    }
+}
+
 /// In order, since each may read what the one before it wrote.
 __device__ inline void copy_matches(uint8_t* out, uint32_t own_start, uint32_t own_offset, uint32_t own_length) {
     // For i below `short_match`, i / offset is i * reciprocal / one.
     constexpr uint32_t short_match = 128;
     constexpr uint32_t one = 1 << 15;
-    const uint32_t own_places = own_start << 16 | own_offset;
-    const uint32_t own_size = ((one - 1) / max(own_offset, 1U) + 1) << 16 | own_length;
+    constexpr uint32_t medium_match = 512;
+    // Only a match that overlaps its source has the reciprocal, which makes its size seem great.
+    const uint32_t own_size = own_offset < own_length ? ((one - 1) / own_offset + 1) << 16 | own_length : own_length;
     const int count = __popc(__ballot_sync(whole_warp, own_length != 0));
     for (int lane = 0; lane < count; ++lane) {
-        const uint32_t places = __shfl_sync(whole_warp, own_places, lane);
+        const uint32_t start = __shfl_sync(whole_warp, own_start, lane);
+        const uint32_t source = __shfl_sync(whole_warp, own_start - own_offset, lane);
         const uint32_t size = __shfl_sync(whole_warp, own_size, lane);
-        const uint32_t offset = places & 0xFFFF;
-        const uint32_t length = size & 0xFFFF;
-        uint8_t* const to = out + (places >> 16);
-        const auto copy_byte = [&](uint32_t i) {
-            if (i < length) to[i] = *(to + i - offset * (i * (size >> 16) / one + 1));
-        };
         __syncwarp();
-        if (length <= warp_size) {
-            copy_byte(threadIdx.x);
-        } else if (length <= short_match) {
-#pragma unroll
-            for (uint32_t i = 0; i < short_match; i += warp_size) copy_byte(i + threadIdx.x);
+        if (size <= warp_size) {
+            if (threadIdx.x < size) out[start + threadIdx.x] = out[source + threadIdx.x];
+        } else if (size <= medium_match) {
+            copy_bytes(out + start + threadIdx.x, out + source + threadIdx.x, size);
+        } else if (const uint32_t length = size & 0xFFFF; length <= short_match) {
+#pragma unroll 1
+            for (uint32_t i = threadIdx.x; i < length; i += warp_size)
+                out[start + i] = out[source + i - (start - source) * (i * (size >> 16) / one)];
         } else {
-            copy_long_match(to, offset, length);
+            copy_long_match(out + start, start - source, length);
         }
     }
 }

@@ -9,36 +9,23 @@ namespace {
 
 constexpr float absent = std::numeric_limits<float>::quiet_NaN();
 
-template <class MomentsOf>
-void report_profile(const AzintStage::Profile& profile, const MomentsOf& moments_of, FrameResult& result) {
-    std::vector<float> intensity(profile.groups, absent);
-    std::vector<float> error = intensity;
-    std::vector<float> spread = intensity;
+template <class PointOf>
+void report_profile(const AzintStage::Profile& profile, const PointOf& point_of, FrameResult& result) {
+    std::vector<float> intensity(profile.groups);
+    std::vector<float> error(profile.groups);
+    std::vector<float> spread(profile.groups);
     std::vector<int32_t> count(profile.groups);
     for (uint32_t group = 0; group < profile.groups; ++group) {
-        const azint::Moments& moments = moments_of(group);
-        count[group] = static_cast<int32_t>(moments.pixels);
-        if (moments.empty()) continue;
-        intensity[group] = static_cast<float>(moments.mean());
-        error[group] = static_cast<float>(moments.error());
-        spread[group] = static_cast<float>(moments.spread());
+        const azint::ProfilePoint point = point_of(group);
+        intensity[group] = point.mean;
+        error[group] = point.error;
+        spread[group] = point.spread;
+        count[group] = point.pixels;
     }
     result.values[profile.columns[0]] = std::move(intensity);
     result.values[profile.columns[1]] = std::move(error);
     result.values[profile.columns[2]] = std::move(spread);
     result.values[profile.columns[3]] = std::move(count);
-}
-
-RingLevel level_of(const azint::Moments& all) {
-    return all.empty() ? RingLevel{} : RingLevel{all.mean(), all.error(), all.pixels};
-}
-
-/// The clipped pixels are few, so those that stay are taken to have the ring's mean dark and weight.
-RingLevel level_of(const azint::Moments& all, const azint::RingBackground& ring) {
-    if (all.empty() || ring.pixels == 0) return {};
-    const auto pixels = static_cast<double>(all.pixels);
-    return {(ring.mean * pixels - all.dark) / all.weight, ring.deviation / std::sqrt(ring.pixels) * pixels / all.weight,
-            ring.pixels};
 }
 
 }  // namespace
@@ -110,21 +97,20 @@ const azint::RingClipper* AzintStage::clipper() const {
 
 void AzintStage::report(const FrameSums& found, FrameWork& work) const {
     const azint::TableView tables = map_->on_host();
-    std::vector<azint::Moments> bins(tables.bins);
-    work.profile.reserve(tables.bins);
-    work.background.reserve(tables.bins);
+    work.profile.resize(tables.bins);
+    work.background.resize(clips_rings_ ? tables.bins : 0);
     for (uint32_t bin = 0; bin < tables.bins; ++bin) {
-        bins[bin] = azint::moments_of(tables, found.sums.data(), bin, tables.bins);
-        work.profile.push_back(level_of(bins[bin]));
-        if (clips_rings_) work.background.push_back(level_of(bins[bin], found.backgrounds[bin]));
+        work.profile[bin] = found.bins[bin].level;
+        if (clips_rings_) work.background[bin] = found.bins[bin].background;
     }
     for (size_t i = 0; i < profiles_.size(); ++i) {
-        const auto moments_of = [&](uint32_t group) {
-            if (profiles_[i].refinement) return found.states[i][group].moments;
-            if (profiles_[i].groups == tables.bins) return bins[group];
-            return azint::moments_of(tables, found.sums.data(), group, tables.cells);
+        using azint::ProfilePoint;
+        const auto point_of = [&](uint32_t group) {
+            if (profiles_[i].refinement) return ProfilePoint::of(found.states[i][group].moments);
+            if (profiles_[i].groups == tables.bins) return found.bins[group].point;
+            return ProfilePoint::of(azint::moments_of(tables, found.sums.data(), group, tables.cells));
         };
-        report_profile(profiles_[i], moments_of, work.result);
+        report_profile(profiles_[i], point_of, work.result);
     }
     if (!background_) return;
     std::vector<float> background(tables.bins, absent);

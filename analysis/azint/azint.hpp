@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/azint/bin_map.hpp"
-#include "analysis/azint/ring_background.hpp"
+#include "analysis/azint/bin_summary.hpp"
 #include "analysis/azint/scatter.hpp"
 #include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
@@ -42,9 +42,9 @@ public:
 
     /// What an engine has found, in host memory.
     struct FrameSums {
-        std::span<const uint64_t> sums;
+        std::span<const uint64_t> sums;                         ///< needed only if there are sectors
         std::vector<std::span<const azint::ClipState>> states;  ///< for each profile; empty unless it is refined
-        std::span<const azint::RingBackground> backgrounds;
+        std::span<const azint::BinSummary> bins;
     };
 
     const azint::BinMap& map() const { return *map_; }

@@ -80,7 +80,10 @@ public:
     }
 
     void collect(FrameWork& work) override {
-        stage_.report({sums_, {states_.begin(), states_.end()}, backgrounds_}, work);
+        std::vector<BinSummary> bins(tables_.bins);
+        for (uint32_t bin = 0; bin < tables_.bins; ++bin)
+            bins[bin] = BinSummary::of(moments_of(tables_, sums_.data(), bin, tables_.bins), backgrounds_[bin]);
+        stage_.report({sums_, {states_.begin(), states_.end()}, bins}, work);
     }
 
 private:

@@ -149,7 +149,7 @@ __global__ void __launch_bounds__(tile_threads) profile_kernel(const __grid_cons
 constexpr unsigned rings_per_block = 4;
 
 struct RingOutput {
-    RingBackground* backgrounds;
+    BinSummary* bins;
     uint32_t* thresholds;
     uint32_t* lowest_inverted;
 };
@@ -163,8 +163,8 @@ __global__ void __launch_bounds__(gpu::warp_size* rings_per_block)
     const uint32_t bin = blockIdx.x * rings_per_block + threadIdx.y;
     if (bin >= job.tables.bins) return;
 
-    const uint64_t pixels = moments_of(job.tables, job.sums, bin, job.tables.bins).pixels;
-    const RingBackground ring = clipper.clip(pixels, [&](uint32_t cut) {
+    const Moments all = moments_of(job.tables, job.sums, bin, job.tables.bins);
+    const RingBackground ring = clipper.clip(all.pixels, [&](uint32_t cut) {
         RawSums split{};
         for (uint32_t level = threadIdx.x; level < job.histogram.levels(); level += gpu::warp_size) {
             split = split + Histogram::sums_of(job.ring_of(bin), level).split_at(cut);
@@ -176,16 +176,21 @@ __global__ void __launch_bounds__(gpu::warp_size* rings_per_block)
         return totals[threadIdx.y];
     });
     if (threadIdx.x != 0) return;
-    out.backgrounds[bin] = ring;
+    out.bins[bin] = BinSummary::of(all, ring);
     for (uint32_t cell = bin; cell < job.tables.cells; cell += job.tables.bins) out.thresholds[cell] = ring.threshold;
     atomicMax(out.lowest_inverted, ~ring.threshold);
+}
+
+/// In its place, if the rings are not clipped. A thread owns a bin.
+__global__ void summary_kernel(const __grid_constant__ Job job, BinSummary* bins) {
+    const uint32_t bin = gpu::thread_in_grid();
+    if (bin < job.tables.bins) bins[bin] = BinSummary::of(moments_of(job.tables, job.sums, bin, job.tables.bins), {});
 }
 
 class GpuEngine final : public Engine {
 public:
     GpuEngine(const AzintStage& stage, const gpu::Stream& stream)
         : stage_{stage}, stream_{stream}, map_{stage.map().on_device(stream)}, clipper_{stage.clipper()} {
-        std::ranges::fill(host_sums_.span(), 0);
         size_t most_groups = 0;
         for (const AzintStage::Profile& profile : stage.profiles()) {
             host_states_.emplace_back();
@@ -208,23 +213,29 @@ public:
         auto* kernel = with_pixel_bits(work.image.type, []<class Bits>(Bits) { return profile_kernel<Bits>; });
         kernel<<<map_.tiles.grid, tile_threads, ProfileSums::shared_bytes(map_.tiles), stream_.get()>>>(job);
         if (clipper_ != nullptr) {
-            const RingOutput out{backgrounds_.data(), thresholds_.data(), reinterpret_cast<uint32_t*>(lowest)};
+            const RingOutput out{bins_.data(), thresholds_.data(), reinterpret_cast<uint32_t*>(lowest)};
             ring_kernel<<<gpu::divide_up(map_.tables.bins, rings_per_block), dim3{gpu::warp_size, rings_per_block}, 0,
                           stream_.get()>>>(job, *clipper_, out);
             work.thresholds = {map_.tables.cell, out.thresholds, out.lowest_inverted};
+        } else {
+            summary_kernel<<<gpu::divide_up(map_.tables.bins, gpu::warp_size), gpu::warp_size, 0, stream_.get()>>>(
+                job, bins_.data());
         }
         gpu::check_launch("the profile kernels");
-        const bool uses_all = map_.tables.has_flat || map_.tables.dark != nullptr;
+        work.handover->copy(bins_.span(), host_bins_.data());
         const size_t first_kept = size_t{lost_pixels} * map_.tables.cells;
-        const size_t used = uses_all ? sum_words_ : size_t{lost_weight_squared_fine} * map_.tables.cells;
-        work.handover->move(sums_.span().first(first_kept), host_sums_.data());
-        work.handover->copy(sums_.span().first(used).subspan(first_kept), host_sums_.data() + first_kept);
+        if (map_.tables.cells > map_.tables.bins) {
+            work.handover->move(sums_.span().first(first_kept), host_sums_.data());
+            work.handover->copy(sums_.span().first(sum_words_).subspan(first_kept), host_sums_.data() + first_kept);
+        } else {
+            work.handover->clear(sums_.span().first(first_kept));
+        }
         work.handover->clear(sums_.span().first(words_with(histogram.words())).subspan(sum_words_));
         for (size_t i = 0; i < host_states_.size(); ++i) refine_profile(i, work.image);
     }
 
     void collect(FrameWork& work) override {
-        AzintStage::FrameSums found{host_sums_.span(), {}, backgrounds_.span()};
+        AzintStage::FrameSums found{host_sums_.span(), {}, host_bins_.span()};
         for (const auto& states : host_states_) found.states.emplace_back(states.span());
         stage_.report(found, work);
     }
@@ -257,7 +268,8 @@ private:
     gpu::DeviceArray<uint64_t> scatter_;
     gpu::DeviceArray<ClipState> states_;
     gpu::PinnedArray<uint64_t> host_sums_{sum_words_};
-    gpu::PinnedArray<RingBackground> backgrounds_{map_.tables.bins};
+    gpu::DeviceArray<BinSummary> bins_{stream_, map_.tables.bins};
+    gpu::PinnedArray<BinSummary> host_bins_{map_.tables.bins};
     std::vector<gpu::PinnedArray<ClipState>> host_states_;
 };
 

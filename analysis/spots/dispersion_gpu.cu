@@ -222,7 +222,7 @@ __device__ __forceinline__ int high_half_times(uint32_t pair, int factors, int r
 
 /// Walks down the strip for as long as large pixels are few, and gives the first row that it has not judged. `kept` is
 /// this lane's first of `kept_rows`, which are a warp's width apart.
-template <class Bits, int Half>
+template <class Bits, int Half, bool IsAligned>
 __device__ int walk(const Job& job, const Strip strip, Row* kept, Candidates& candidates) {
     constexpr int side = 2 * Half + 1;
     constexpr int area = side * side;
@@ -235,7 +235,7 @@ __device__ int walk(const Job& job, const Strip strip, Row* kept, Candidates& ca
     const uint32_t own = (1U << std::clamp(strip.own_columns, 0, int{columns_per_lane})) - 1;
     const Bits* const column = image.as<Bits>() + (inside > 0 ? strip.x : 0);
     const auto load_row = [&](int y) {
-        return static_cast<uint32_t>(y) < image.height ? load_at(column + y * width, width % 4 == 0) : Loaded<Bits>{};
+        return static_cast<uint32_t>(y) < image.height ? load_at(column + y * width, IsAligned) : Loaded<Bits>{};
     };
     const auto kept_row = [&](int y) -> Row& { return kept[(y & (kept_rows - 1)) * gpu::warp_size]; };
 #pragma unroll
@@ -359,7 +359,9 @@ __global__ void __launch_bounds__(gpu::warp_size* warps_per_block) dispersion_ke
     Candidates candidates{queues[threadIdx.y]};
     if constexpr (Half <= low::greatest_half) {
         __shared__ low::Row kept[warps_per_block][low::kept_rows * gpu::warp_size];
-        strip.top = low::walk<Bits, Half>(job, strip, kept[threadIdx.y] + lane, candidates);
+        low::Row* const own = kept[threadIdx.y] + lane;
+        strip.top = image.width % 4 == 0 ? low::walk<Bits, Half, true>(job, strip, own, candidates)
+                                         : low::walk<Bits, Half, false>(job, strip, own, candidates);
     }
     if (strip.top < strip.bottom) walk<Bits, Half>(job, strip, candidates);
     candidates.confirm<Bits, Half>(job, 1);

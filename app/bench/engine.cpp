@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <barrier>
+#include <deque>
 #include <numeric>
 
 #include "analysis/pipeline.hpp"
@@ -35,13 +36,21 @@ EngineMeasurement measure(const Workload& workload, const std::vector<Frame>& fr
     in_parallel(workers, [&](size_t worker) {
         move_thread_to(compute.places[worker]);
         Pipeline pipeline{use_gpu, fallbacks};
-        for (size_t id = 0; id < (use_gpu ? frames.size() : 1); ++id)
-            pipeline.analyse(workload.plan, frames[id], context);
+        std::deque<size_t> begun;
+        // As a worker does while frames wait.
+        const auto analyse_next = [&](bool more_follow) {
+            while (begun.empty() || (more_follow && pipeline.has_room_for(frames.front())))
+                pipeline.begin(workload.plan, frames[begun.emplace_back(next++ % frames.size())], context);
+            const size_t id = begun.front();
+            begun.pop_front();
+            return std::pair{id, pipeline.finish()};
+        };
+        for (size_t left = use_gpu ? frames.size() : 1; left > 0 || !begun.empty(); left -= std::min<size_t>(left, 1))
+            analyse_next(left > 1);
         together.arrive_and_wait();
         const auto began = Clock::now();
-        for (bool more = true; more; more = seconds_since(began) < seconds) {
-            const size_t id = next++ % frames.size();
-            const FrameResult result = pipeline.analyse(workload.plan, frames[id], context);
+        for (bool more = true; more || !begun.empty(); more = seconds_since(began) < seconds) {
+            const auto [id, result] = analyse_next(more);
             const bool right = result.outcome == Outcome::analysed && same_results(plan, result, workload.expected[id]);
             const std::lock_guard lock{mutex};
             total.frames += 1;

@@ -84,10 +84,20 @@ double WorkerPool::longest_frame_s() const {
 void WorkerPool::work(size_t worker, gpu::Fallbacks& fallbacks) {
     move_thread_to(compute_.places[worker]);
     Pipeline pipeline{compute_.use_gpu, fallbacks};
-    while (const auto job = queue_.pop()) {
-        const auto analyse = [&] { return pipeline.analyse(job->plan, *job->frame, job->context); };
-        FrameResult result =
-            *job->given_up ? FrameResult{job->frame->id, Outcome::skipped} : timers_[worker].time(analyse);
+    const auto begin = [&](const Job& job) { pipeline.begin(job.plan, *job.frame, job.context); };
+    const auto can_begin = [&](const Job& job) { return !*job.given_up && pipeline.has_room_for(*job.frame); };
+    for (std::optional<Job> next;;) {
+        const bool has_begun = next.has_value();
+        const std::optional<Job> job = has_begun ? std::exchange(next, std::nullopt) : queue_.pop();
+        if (!job) return;
+        const auto analyse = [&] {
+            if (!has_begun) begin(*job);
+            next = queue_.pop_spare(can_begin);
+            if (next) begin(*next);
+            return pipeline.finish();
+        };
+        FrameResult result = *job->given_up && !has_begun ? FrameResult{job->frame->id, Outcome::skipped}
+                                                          : timers_[worker].time(analyse);
         if (result.outcome == Outcome::analysed && !job->refused) ++analysed_again_;
         hand_on(*job, std::move(result));
         has_analysed_ = true;

@@ -136,8 +136,10 @@ private:
 
     void obey(link::Analyse request) {
         if (request.proxy) request.frame.message.proxy = std::make_shared<const Proxy>(*request.proxy);
-        if (request.outcome == Outcome::analysed && !request.proxy)
+        if (request.outcome == Outcome::analysed && !request.proxy) {
+            request.frame.images.front().found_offsets = share(std::exchange(request.pixels.block_offsets, {}));
             request.frame.images.front().chunk = chunk_at(std::move(request.pixels));
+        }
         const auto frame = std::make_shared<const Frame>(std::move(request.frame));
         if (const auto work = series_.find(request.series); work != series_.end())
             return work->second->analyse(request, frame);

@@ -28,7 +28,7 @@ void serialize(Archive& archive, beambroker::SeriesResult& result) {
 
 template <class Archive>
 void serialize(Archive& archive, beambroker::EncodedImage& image) {
-    auto& [channel, width, height, type, encoding, chunk] = image;
+    auto& [channel, width, height, type, encoding, chunk, found_offsets] = image;
     archive(channel, width, height, type, encoding);
 }
 

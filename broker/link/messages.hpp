@@ -177,6 +177,7 @@ struct Pixels {
     int memory = -1;        ///< the slot's SharedMemory, if it has some
     uintptr_t address = 0;  ///< or else this, if both sides are one process
     Bytes copy;             ///< or else here
+    std::vector<uint32_t> block_offsets;
 };
 
 /// It is answered with a Result, or is Refused.

@@ -130,8 +130,10 @@ void FrameFeed::send_ready(AnalysisLink& process, std::unique_lock<std::mutex>& 
     }
 }
 
-link::Pixels FrameFeed::hand_over(ByteSpan chunk, size_t slot) {
+link::Pixels FrameFeed::hand_over(const EncodedImage& image, size_t slot) {
+    const ByteSpan chunk = image.chunk.view;
     link::Pixels pixels{chunk.size(), slot};
+    if (image.found_offsets) pixels.block_offsets = *image.found_offsets;
     if (!options_.copies) {
         pixels.address = reinterpret_cast<uintptr_t>(chunk.data());
         return pixels;
@@ -197,7 +199,7 @@ void FrameFeed::feed() {
             request.frame.message = {};
             for (EncodedImage& image : request.frame.images) image.chunk = {};
             if (frame->message.proxy) request.proxy = *frame->message.proxy;
-            if (slot) request.pixels = hand_over(frame->images.front().chunk.view, *slot);
+            if (slot) request.pixels = hand_over(frame->images.front(), *slot);
             sync_(*process);
         });
         frame = nullptr;

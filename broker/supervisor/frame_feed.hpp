@@ -76,7 +76,7 @@ private:
     void feed();
     void copy(ByteSpan from, uint8_t* to);
     void send_ready(AnalysisLink& process, std::unique_lock<std::mutex>& lock);
-    link::Pixels hand_over(ByteSpan chunk, size_t slot);
+    link::Pixels hand_over(const EncodedImage& image, size_t slot);
     /// Gives the reason if the frame is not to be tried again.
     std::optional<std::string> blame(Entry& entry, const Death& death) const;
     std::optional<Entry> take_sent(uint64_t job);

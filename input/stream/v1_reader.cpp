@@ -110,8 +110,7 @@ EncodedImage read_described_image(const json& description, SharedBytes& blob) {
     if (sent.encoding == Encoding::lz4 && blob.size() > 0 && blob.view.front() != 0) {
         image.chunk = frame_bare_block(blob, image.format().decoded_bytes);
     }
-    ChunkLayout layout;
-    locate_blocks(image.chunk.view, image.format(), layout);
+    image.found_offsets = find_block_offsets(image.chunk.view, image.format());
     if (sent.only_shuffled || sent.big_endian) compress_anew(image, sent);
     return image;
 }

@@ -124,8 +124,8 @@ EncodedImage read_image(const cbor::Item& array, const SharedBytes& message) {
                        values.tag == float32_tag ? PixelType::float32 : values.integer_type(),
                        values.encoding,
                        bytes.joined ? SharedBytes{bytes.string, bytes.joined} : message.part(bytes.string)};
-    ChunkLayout layout;
-    locate_blocks(image.chunk.view, values.format(image.pixel_count(), bytes_per_pixel(image.type)), layout);
+    image.found_offsets =
+        find_block_offsets(image.chunk.view, values.format(image.pixel_count(), bytes_per_pixel(image.type)));
     return image;
 }
 

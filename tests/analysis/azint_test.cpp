@@ -210,6 +210,24 @@ TEST_CASE("the errors explain the differences between Poisson frames, however fe
     CHECK(chi2 / (pairs * bins) == Approx(1).margin(3 * std::sqrt(2.0 / (pairs * bins))));
 }
 
+TEST_CASE("a frame's profile owes nothing to the pixels that were invalid in the frames before it") {
+    const std::vector<std::string> settings{"analysis.azint.bins=300",
+                                            GENERATE("analysis.azint.sectors=1", "analysis.azint.sectors=6")};
+    Analyser running{Picture{203, 150, PixelType::uint16}.header(), settings};
+    std::mt19937 random{1};
+    for (const double invalid_share : {0.3, 0.01, 1.0, 0.5, 0.0}) {
+        const PixelType type = invalid_share == 0.5 ? PixelType::int32 : PixelType::uint16;
+        Picture picture = noisy_picture(203, 150, type, 20, 2);
+        for (int64_t& value : picture.values) {
+            if (std::bernoulli_distribution{invalid_share}(random)) value = PixelRange::of(type, {}).no_data;
+        }
+        Analyser fresh{picture.header(), settings};
+        fresh.analyse(picture.frame());
+        running.analyse(picture.frame());
+        CHECK(same_results(*running.plan, running.result, fresh.result));
+    }
+}
+
 TEST_CASE("a marker in one frame costs that frame one pixel, and is never counted as photons") {
     Picture picture{130, 70, PixelType::uint16, 10};
     Analyser analyser{

@@ -115,6 +115,28 @@ TEST_CASE("spots equal a direct evaluation for every window and other thresholds
                                             "analysis.spots.gain=0.8", "analysis.spots.count_threshold=9"}) > 3);
 }
 
+TEST_CASE("weak and lone bright pixels on low backgrounds are found as by a direct evaluation") {
+    std::mt19937 random{5};
+    const auto one_of = [&](std::vector<std::string> choices) { return choices[random() % choices.size()]; };
+    size_t found = 0;
+    for (unsigned round = 0; round < 36; ++round) {
+        Picture picture{static_cast<uint32_t>(481 + round % 4), 40, all_pixel_types.at(round / 2 % 6)};
+        std::poisson_distribution<int64_t> background{std::array{0.02, 0.5, 4.0, 14.0}.at(random() % 4)};
+        for (int64_t& value : picture.values) value = background(random);
+        for (int i = 0; i < 60; ++i) picture.values[random() % picture.values.size()] += 1 + (random() % 90 >> i % 4);
+        if (is_signed(picture.type)) picture.values[random() % picture.values.size()] = -40;
+        if (round % 3 == 0) add_invalid_pixels(picture);
+        const std::vector<std::string> settings{"analysis.spots.min_pixels=1",
+                                                "analysis.spots.window_px=" + one_of({"3", "5", "7", "7"}),
+                                                "analysis.spots.sigma_background=" + one_of({"0", "1", "6"}),
+                                                "analysis.spots.sigma_strong=" + one_of({"0.5", "3"}),
+                                                "analysis.spots.gain=" + one_of({"0.3", "1", "2.5"})};
+        CAPTURE(round, settings);
+        found += check_against_reference(picture, settings);
+    }
+    CHECK(found > 1000);
+}
+
 TEST_CASE("spots are exact on backgrounds at and beyond what the fast sums hold") {
     for (const double background : {9300.0, 5e4, 4e9}) {
         CAPTURE(background);

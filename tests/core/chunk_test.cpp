@@ -72,6 +72,15 @@ TEST_CASE("a chunk of many blocks is walked alike with a reader ahead of the wal
     CHECK(read > led.blocks.back().offset - 4);
     CHECK(std::ranges::equal(alone.blocks, led.blocks, {}, &Block::offset, &Block::offset));
 
+    std::vector<uint32_t> offsets(alone.blocks.size());
+    std::ranges::transform(alone.blocks, offsets.begin(), &Block::offset);
+    const SharedArray<uint32_t> found = find_block_offsets(chunk, format);
+    CHECK((found ? *found == offsets : chunk.size() < 256 * offsets.size()));
+    for (const std::vector<uint32_t>& likely : {offsets, {0, 7, UINT32_MAX}}) {
+        locate_blocks_near(likely, chunk, format, led);
+        CHECK(std::ranges::equal(offsets, led.blocks, {}, {}, &Block::offset));
+    }
+
     for (const int filler : {0, 1, 255}) {
         std::fill(chunk.begin() + 5000, chunk.end(), filler);
         CHECK_THROWS_AS(locate_blocks(chunk, format, alone), CorruptChunk);

@@ -100,6 +100,50 @@ TEST_CASE("frames of other types and corrupt ones between them leave a worker's 
     CHECK(worker.fallbacks() == 1);
 }
 
+TEST_CASE("small frames that overlap each get their own result, also beside a corrupt one and a failure", "[refusal]") {
+    Worker worker;
+    Pipeline& pipeline = worker.analyser.pipeline;
+    const PlanPtr& plan = worker.analyser.plan;
+    std::vector<Frame> frames;
+    for (unsigned id = 0; id < 8; ++id)
+        frames.push_back(noisy_picture(1100, 900, PixelType::uint16, 0.2, id).frame(id));
+    Bytes bytes{frames[2].images[0].chunk.view.begin(), frames[2].images[0].chunk.view.end()};
+    std::fill_n(bytes.begin() + 16, 100, 0);
+    frames[2].images[0].chunk = SharedBytes::from(bytes);
+
+    pipeline.begin(plan, frames[0], {});
+    for (size_t id = 0; id < frames.size(); ++id) {
+        if (id + 1 < frames.size()) {
+            REQUIRE(pipeline.has_room_for(frames[id + 1]));
+            pipeline.begin(plan, frames[id + 1], {});
+            CHECK_FALSE(pipeline.has_room_for(frames[0]));
+        }
+        if (id == 5) worker.analyser.fallbacks.force(Fallback::analysis);
+        const FrameResult result = pipeline.finish();
+        REQUIRE(result.frame_id == id);
+        REQUIRE(result.outcome == (id == 2 ? Outcome::corrupt : Outcome::analysed));
+        if (id == 2) continue;
+        CHECK(same_results(*plan, result, Pipeline{false, worker.analyser.fallbacks}.analyse(plan, frames[id])));
+        CHECK(*result.find<int64_t>("on_gpu") == (id == 5 ? 0 : 1));
+    }
+    CHECK(worker.fallbacks() == 2);
+}
+
+TEST_CASE("each stage's time is its own, and they add up to no more than the frame took") {
+    Worker worker;
+    worker.analyse_whole_frame();
+    const Frame frame = worker.picture.frame();
+    const auto began = Clock::now();
+    worker.analyser.result = worker.analyser.pipeline.analyse(worker.analyser.plan, frame);
+    const double whole_s = seconds_since(began);
+    double sum_s = 0;
+    for (const char* stage : {"decode_time_s", "pixels_time_s", "azint_time_s", "spots_time_s"}) {
+        CHECK(worker.analyser.get<float>(stage) > 1e-6);
+        sum_s += worker.analyser.get<float>(stage);
+    }
+    CHECK(sum_s < whole_s);
+}
+
 TEST_CASE("a worker that gets no memory works on the CPU until there is some", "[refusal][whole-card]") {
     Worker worker;
     const Picture tiny{8, 8, PixelType::uint16};
