@@ -23,7 +23,16 @@ void add_stage(const StageKind& kind, Plan& plan, const StageSetup& setup) try {
     if (inputs.floats && !kind.takes_floats) throw Withheld{"it needs integer pixels, and these are floats"};
     const auto misfit = mask_misfit(inputs.settings->mask, inputs.width, inputs.height);
     if (misfit && !kind.counts_masked_pixels) throw Withheld{*misfit};
-    plan.stages.push_back(kind.make(setup));
+    const ResultLayout before = setup.layout;
+    try {
+        plan.stages.push_back(kind.make(setup));
+    } catch (const std::bad_alloc&) {
+        throw;
+    } catch (const std::exception& error) {
+        // Whatever is the matter with one stage, the others can give their results.
+        setup.layout = before;
+        throw Withheld{error.what()};
+    }
     plan.time_columns.push_back(add_time_column(setup.layout, kind.name));
 } catch (const Withheld& reason) {
     plan.warnings.push_back(fmt::format("{} is off: {}", kind.title, reason.what()));

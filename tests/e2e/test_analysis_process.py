@@ -218,13 +218,24 @@ def test_a_frame_that_ends_the_analysis_twice_is_passed_over_and_its_neighbours_
     assert verdict["statistics"]["frames"] == 58
 
 
-def test_an_exception_in_a_plan_costs_only_the_results_of_its_series(start_trapped):
+def test_an_exception_in_a_plan_costs_only_the_results_of_its_stage(start_trapped, start_daemon):
+    frames = numbered_frames(10, shape=(66, 101))
+    verdict = start_trapped({"compute.workers": 2}).record(Series(frames))
+    assert [verdict[key] for key in ("verdict", "written", "analysed", "skipped")] == ["complete", 10, 10, 0]
+    assert "the trap is off: this plan is a trap" in verdict["warnings"]
+    assert_rows(verdict, frames)
+    undisturbed = start_daemon({"compute.device": "cpu"}).record(Series(frames, 8))
+    with h5py.File(verdict["master_file"]) as master, h5py.File(undisturbed["master_file"]) as other:
+        assert_same_findings(master, other)
+
+
+def test_an_exception_in_setting_a_series_up_costs_only_its_results(start_trapped):
     daemon = start_trapped()
     subscriber = daemon.subscribe("results")
-    frames = numbered_frames(10, shape=(66, 101))
+    frames = numbered_frames(10, shape=(65, 101))
     verdict = daemon.record(Series(frames))
     assert [verdict[key] for key in ("verdict", "written", "analysed", "skipped")] == ["complete", 10, 0, 10]
-    assert any("no results are saved: this plan is a trap" in warning for warning in verdict["warnings"])
+    assert any("no results are saved: std::bad_alloc" in warning for warning in verdict["warnings"])
     assert_rows(verdict, frames)
     assert subscriber.until_end()[0]["type"] == "start"
     assert daemon.record(Series(FRAMES, 8))["analysed"] == 60

@@ -18,7 +18,8 @@ public:
     static bool wanted(const Settings& /*settings*/) { return std::getenv("TRAPS") != nullptr; }
 
     explicit TrapStage(const StageSetup& setup) {
-        if (setup.inputs.height == 66) fail("this plan is a trap");
+        if (setup.inputs.height == 65) throw std::bad_alloc{};
+        if (setup.inputs.height == 66 || setup.inputs.height == 2527) fail("this plan is a trap");
     }
 
     static std::unique_ptr<Engine> cpu_engine() { return std::make_unique<TrapEngine>(); }

@@ -1,0 +1,123 @@
+"""Real stills come at a steady rate while the analysis is made to fail. Nothing may differ from a quiet series."""
+
+import os
+import resource
+import signal
+import threading
+import time
+
+import h5py
+import numpy as np
+import pytest
+from crystals import THAUMATIN
+from harness import BINARY, process, until
+from ranks import sorted_rows
+from reference import assert_same_findings
+from stream import Series, array2d
+from test_analysis_process import analysis_pid, replace_analysis
+
+pytestmark = pytest.mark.slow
+
+INDEXING = {"analysis.index.enabled": True, "analysis.index.unit_cell": THAUMATIN, "analysis.spots.min_pixels": 3}
+FRAMES = 28
+# The whole minute is for a check by hand. Every limit in time that the daemon has for these is under 10 s.
+OUTAGE_S = float(os.environ.get("BEAMBROKER_TEST_OUTAGE_S", "10"))
+
+
+class Stills:
+    """The seven frames, again and again."""
+
+    def __init__(self, master):
+        detector = master["entry/instrument/detector"]
+        self.frames = master["entry/data/data"][()]
+        self.chunks = [master["entry/data/data_000001"].id.read_direct_chunk((row, 0, 0))[1] for row in range(7)]
+        x, y, distance = (detector[name][()] for name in ("beam_center_x", "beam_center_y", "distance"))
+        self.fields = {
+            "number_of_images": FRAMES,
+            "pixel_size_x": 172e-6,
+            "pixel_size_y": 172e-6,
+            "beam_center_x": float(x),
+            "beam_center_y": float(y),
+            "detector_translation": [float(x) * 172e-6, float(y) * 172e-6, -float(distance)],
+            "incident_wavelength": float(master["entry/instrument/beam/incident_wavelength"][()]),
+        }
+
+    def send(self, daemon, series_id, seconds):
+        """Gives the longest that a frame took to be written."""
+        series = Series(self.frames, series_id, **self.fields)
+        written = daemon.status()["totals"]["written"]
+        daemon.send(series.start())
+        began, longest_s = time.monotonic(), 0
+        for number in range(FRAMES):
+            time.sleep(max(began + seconds * number / (FRAMES - 1) - time.monotonic(), 0))
+            sent = time.monotonic()
+            image = array2d(self.frames[number % 7], "bslz4", self.chunks[number % 7])
+            daemon.send(series.image(number, data={"threshold_1": image}))
+            until(lambda: daemon.status()["totals"]["written"] > written + number)  # noqa: B023
+            longest_s = max(longest_s, time.monotonic() - sent)
+        daemon.send(series.end())
+        return longest_s
+
+
+def kill_20_times(daemon, disk):
+    for _ in range(20):
+        time.sleep(0.2)
+        replace_analysis(daemon)
+
+
+def stop(daemon, disk):
+    """Each successor is stopped too."""
+    began = time.monotonic()
+    while time.monotonic() - began < OUTAGE_S:
+        until(lambda: "nothing is analysed" not in str(daemon.status()["problems"]))
+        replace_analysis(daemon, signal.SIGSTOP)
+
+
+def refuse_memory(daemon, disk):
+    for _ in range(3):
+        pid = analysis_pid(daemon)
+        resource.prlimit(pid, resource.RLIMIT_AS, (1, 1))
+        until(lambda: analysis_pid(daemon) != pid)  # noqa: B023
+
+
+def stall_results(daemon, disk):
+    with disk.stalling("write", "_results.h5"):
+        time.sleep(OUTAGE_S)
+
+
+def test_whatever_befalls_the_analysis_the_frames_and_results_are_those_of_a_quiet_series(
+    start_daemon, disk, thaumatin, tmp_path
+):
+    with process(tmp_path / "source", *thaumatin, settings={"analysis.spots.enabled": False}) as master:
+        stills = Stills(master)
+    daemon = start_daemon(INDEXING, env=disk.env)
+    stills.send(daemon, 1, 0)
+    quiet = daemon.verdict()
+    assert quiet["statistics"]["indexed"] == FRAMES * 6 // 7
+
+    def check(name, verdict, longest_s):
+        print(f"{name}: {verdict['verdict']}, {verdict['analysed']} analysed, written within {longest_s:.2f} s")
+        assert [verdict[key] for key in ("verdict", "written", "analysed")] == ["complete", FRAMES, FRAMES]
+        assert longest_s < 3  # a process that is stopped would cost 4 s
+        with h5py.File(verdict["master_file"]) as master, h5py.File(quiet["master_file"]) as other:
+            frames = master["entry/data/data_000001"].id
+            for row in range(FRAMES):
+                assert frames.read_direct_chunk((row, 0, 0))[1] == stills.chunks[row % 7]
+            assert_same_findings(master, other)
+            np.testing.assert_equal(sorted_rows(master["entry/reflections"]), sorted_rows(other["entry/reflections"]))
+
+    for series_id, disturb in enumerate((kill_20_times, stop, refuse_memory, stall_results), 2):
+        thread = threading.Timer(0 if disturb is stall_results else 0.5, disturb, (daemon, disk))
+        thread.start()
+        longest_s = stills.send(daemon, series_id, OUTAGE_S if disturb in (stop, stall_results) else 10)
+        thread.join()
+        verdict = daemon.verdict()
+        check(disturb.__name__, verdict, longest_s)
+        assert verdict["warnings"] == quiet["warnings"]
+    assert daemon.status()["analysis_process"]["restarts"] >= 25
+
+    trapped = start_daemon(INDEXING, binary=BINARY.with_name("beambroker-example"), env=os.environ | {"TRAPS": "1"})
+    longest_s = stills.send(trapped, 9, 3)
+    verdict = trapped.verdict()
+    check("an exception in the plan", verdict, longest_s)
+    assert "the trap is off: this plan is a trap" in verdict["warnings"]
