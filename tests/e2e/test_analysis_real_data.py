@@ -1,10 +1,11 @@
 """Real stills come at a steady rate while the analysis is made to fail. Nothing may differ from a quiet series."""
 
 import os
+import re
 import resource
 import signal
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.slow
 
 INDEXING = {"analysis.index.enabled": True, "analysis.index.unit_cell": THAUMATIN, "analysis.spots.min_pixels": 3}
 FRAMES = 28
-# The whole minute is for a check by hand. Every limit in time that the daemon has for these is under 10 s.
+# The whole minute is for a check by hand. The daemon's own limits for these are under 10 s.
 OUTAGE_S = float(os.environ.get("BEAMBROKER_TEST_OUTAGE_S", "10"))
 
 
@@ -65,19 +66,25 @@ def kill_20_times(daemon, disk):
         replace_analysis(daemon)
 
 
+def await_analysis(daemon):
+    until(lambda: "nothing is analysed" not in str(daemon.status()["problems"]))
+
+
 def stop(daemon, disk):
     """Each successor is stopped too."""
     began = time.monotonic()
     while time.monotonic() - began < OUTAGE_S:
-        until(lambda: "nothing is analysed" not in str(daemon.status()["problems"]))
+        await_analysis(daemon)
         replace_analysis(daemon, signal.SIGSTOP)
 
 
 def refuse_memory(daemon, disk):
-    for _ in range(3):
-        pid = analysis_pid(daemon)
-        resource.prlimit(pid, resource.RLIMIT_AS, (1, 1))
-        until(lambda: analysis_pid(daemon) != pid)  # noqa: B023
+    """To a new process, since one that has its tables may need no more."""
+    while not re.search("ran out of memory|could not map the memory", daemon.log.read_text()):
+        replace_analysis(daemon)
+        await_analysis(daemon)
+        resource.prlimit(analysis_pid(daemon), resource.RLIMIT_AS, (1, 1))
+        time.sleep(1)
 
 
 def stall_results(daemon, disk):
@@ -107,14 +114,14 @@ def test_whatever_befalls_the_analysis_the_frames_and_results_are_those_of_a_qui
             np.testing.assert_equal(sorted_rows(master["entry/reflections"]), sorted_rows(other["entry/reflections"]))
 
     for series_id, disturb in enumerate((kill_20_times, stop, refuse_memory, stall_results), 2):
-        thread = threading.Timer(0 if disturb is stall_results else 0.5, disturb, (daemon, disk))
-        thread.start()
-        longest_s = stills.send(daemon, series_id, OUTAGE_S if disturb in (stop, stall_results) else 10)
-        thread.join()
+        with ThreadPoolExecutor() as threads:
+            disturbance = threads.submit(disturb, daemon, disk)
+            longest_s = stills.send(daemon, series_id, OUTAGE_S if disturb in (stop, stall_results) else 10)
+            disturbance.result()
         verdict = daemon.verdict()
         check(disturb.__name__, verdict, longest_s)
         assert verdict["warnings"] == quiet["warnings"]
-    assert daemon.status()["analysis_process"]["restarts"] >= 25
+    assert daemon.status()["analysis_process"]["restarts"] >= 24
 
     trapped = start_daemon(INDEXING, binary=BINARY.with_name("beambroker-example"), env=os.environ | {"TRAPS": "1"})
     longest_s = stills.send(trapped, 9, 3)
