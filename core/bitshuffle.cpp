@@ -12,7 +12,7 @@ using Batch = std::array<uint64_t, batch_groups>;
 
 template <size_t Width>
 void shuffle(const uint8_t* __restrict elements, uint8_t* __restrict planes, size_t groups) {
-    for (size_t first = 0; first < groups; first += batch_groups) {
+    for (size_t first = shuffle_vectors(elements, planes, groups, Width); first < groups; first += batch_groups) {
         const size_t count = std::min(batch_groups, groups - first);
         for (size_t byte = 0; byte < Width; ++byte) {
             Batch words;

@@ -23,7 +23,8 @@ void bit_shuffle(const uint8_t* elements, uint8_t* planes, size_t count, size_t 
 
 void bit_unshuffle(const uint8_t* planes, uint8_t* elements, size_t count, size_t element_bytes);
 
-/// Unshuffles as many of the `groups` of 8 elements as fill whole vectors, and returns how many that is.
+// These take as many of the `groups` of 8 elements as fill whole vectors, and return how many that is.
+size_t shuffle_vectors(const uint8_t* elements, uint8_t* planes, size_t groups, size_t element_bytes);
 size_t unshuffle_vectors(const uint8_t* planes, uint8_t* elements, size_t groups, size_t element_bytes);
 
 }  // namespace beambroker

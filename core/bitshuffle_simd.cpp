@@ -1,4 +1,5 @@
 #include <array>
+#include <cstring>
 
 #include "core/bitshuffle.hpp"
 #include "core/simd.hpp"
@@ -16,6 +17,11 @@ namespace {
 
 template <size_t Width>
 size_t unshuffle(const uint8_t* /*planes*/, uint8_t* /*elements*/, size_t /*groups*/) {
+    return 0;
+}
+
+template <size_t Width>
+size_t shuffle(const uint8_t* /*elements*/, uint8_t* /*planes*/, size_t /*groups*/) {
     return 0;
 }
 
@@ -96,7 +102,37 @@ size_t unshuffle(const uint8_t* planes, uint8_t* elements, size_t groups) {
     return first;
 }
 
+/// A lane holds one element, and a plane is a mask of the lanes.
+template <size_t Width>
+size_t shuffle(const uint8_t* elements, uint8_t* planes, size_t groups) {
+    constexpr size_t at_once = hn::MaxLanes(bytes) / 8;
+    size_t first = 0;
+    for (; first + at_once <= groups; first += at_once) {
+        const uint8_t* const from = elements + 8 * Width * first;
+        std::array<Row, Width> rows;
+        if constexpr (Width == 1) rows[0] = hn::LoadU(bytes, from);
+        if constexpr (Width == 2) hn::LoadInterleaved2(bytes, from, rows[0], rows[1]);
+        if constexpr (Width == 4) hn::LoadInterleaved4(bytes, from, rows[0], rows[1], rows[2], rows[3]);
+#pragma GCC unroll 32
+        for (size_t plane = 0; plane < 8 * Width; ++plane) {
+            std::array<uint8_t, 8> mask;  // NOLINT(*-member-init): as much as is used is set
+            const Row bit = hn::Set(bytes, static_cast<uint8_t>(1U << plane % 8));
+            hn::StoreMaskBits(bytes, hn::TestBit(rows[plane / 8], bit), mask.data());
+            std::memcpy(planes + plane * groups + first, mask.data(), at_once);
+        }
+    }
+    return first;
+}
+
 #endif
+
+size_t shuffle_any(const uint8_t* elements, uint8_t* planes, size_t groups, size_t element_bytes) {
+    switch (element_bytes) {
+        case 1: return shuffle<1>(elements, planes, groups);
+        case 2: return shuffle<2>(elements, planes, groups);
+        default: return shuffle<4>(elements, planes, groups);
+    }
+}
 
 size_t unshuffle_any(const uint8_t* planes, uint8_t* elements, size_t groups, size_t element_bytes) {
     switch (element_bytes) {
@@ -114,7 +150,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace beambroker {
 
+HWY_EXPORT(shuffle_any);
 HWY_EXPORT(unshuffle_any);
+
+size_t shuffle_vectors(const uint8_t* elements, uint8_t* planes, size_t groups, size_t element_bytes) {
+    return HWY_DYNAMIC_DISPATCH(shuffle_any)(elements, planes, groups, element_bytes);
+}
 
 size_t unshuffle_vectors(const uint8_t* planes, uint8_t* elements, size_t groups, size_t element_bytes) {
     return HWY_DYNAMIC_DISPATCH(unshuffle_any)(planes, elements, groups, element_bytes);

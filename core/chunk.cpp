@@ -234,18 +234,25 @@ Bytes decode_chunk(ByteSpan chunk, const ChunkFormat& format) {
 
 Bytes encode_chunk(ByteSpan elements, Encoding encoding, size_t element_bytes, size_t block_bytes) {
     if (encoding == Encoding::raw) return {elements.begin(), elements.end()};
-    const size_t tail_bytes = tail_bytes_of(encoding, element_bytes, elements.size());
-    const ByteSpan blocked = elements.first(elements.size() - tail_bytes);
+    const auto next = [&](size_t bytes) { return std::exchange(elements, elements.subspan(bytes)).first(bytes); };
+    return encode_chunk({encoding, element_bytes, elements.size()}, next, block_bytes);
+}
+
+Bytes encode_chunk(const ChunkFormat& format, const std::function<ByteSpan(size_t bytes)>& next, size_t block_bytes) {
+    const auto [encoding, element_bytes, decoded_bytes] = format;
+    const size_t tail_bytes = tail_bytes_of(encoding, element_bytes, decoded_bytes);
+    const size_t blocked_bytes = decoded_bytes - tail_bytes;
     const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd{
         encoding == Encoding::bszstd ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx};
 
     Bytes chunk;
-    append_big_endian<uint64_t>(chunk, elements.size());
+    chunk.reserve(decoded_bytes / 6);
+    append_big_endian<uint64_t>(chunk, decoded_bytes);
     append_big_endian(chunk, static_cast<uint32_t>(block_bytes));
-    Bytes planes(std::min(block_bytes, blocked.size()));
+    Bytes planes(std::min(block_bytes, blocked_bytes));
     Bytes room;
-    for (size_t start = 0; start < blocked.size(); start += block_bytes) {
-        ByteSpan plain = blocked.subspan(start, std::min(block_bytes, blocked.size() - start));
+    for (size_t start = 0; start < blocked_bytes; start += block_bytes) {
+        ByteSpan plain = next(std::min(block_bytes, blocked_bytes - start));
         if (encoding != Encoding::lz4) {
             bit_shuffle(plain.data(), planes.data(), plain.size() / element_bytes, element_bytes);
             plain = {planes.data(), plain.size()};
@@ -255,7 +262,7 @@ Bytes encode_chunk(ByteSpan elements, Encoding encoding, size_t element_bytes, s
         append_big_endian(chunk, static_cast<uint32_t>(block.size()));
         append(chunk, block);
     }
-    append(chunk, elements.last(tail_bytes));
+    append(chunk, next(tail_bytes));
     chunk.shrink_to_fit();
     return chunk;
 }

@@ -74,5 +74,8 @@ Bytes decode_chunk(ByteSpan chunk, const ChunkFormat& format);
 /// `block_bytes` is a multiple of 8 elements.
 Bytes encode_chunk(ByteSpan elements, Encoding encoding, size_t element_bytes,
                    size_t block_bytes = default_block_bytes);
+/// The same, but not for `raw`, with elements that `next` gives in turn, at most a block at a time.
+Bytes encode_chunk(const ChunkFormat& format, const std::function<ByteSpan(size_t bytes)>& next,
+                   size_t block_bytes = default_block_bytes);
 
 }  // namespace beambroker

@@ -18,8 +18,7 @@ Frame FrameSource::read_or_flag(uint64_t id) {
     return frame;
 }
 
-Frame read_and_charge(FrameSource& source, uint64_t id, ByteBudget& budget) {
-    Frame frame = source.read_or_flag(id);
+Frame charge_for(Frame frame, ByteBudget& budget) {
     for (EncodedImage& image : frame.images) {
         image.chunk = budget.charge(image.chunk, image.chunk.size() + Frame::bookkeeping_bytes);
     }

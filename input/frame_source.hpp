@@ -26,6 +26,8 @@ public:
     /// format.
     virtual bool states_underload() const { return false; }
     virtual bool is_own_master() const { return false; }
+    /// Whether several threads may read at once.
+    virtual bool reads_concurrently() const { return false; }
 
     /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
     virtual Frame read(uint64_t id) = 0;
@@ -33,8 +35,8 @@ public:
     Frame read_or_flag(uint64_t id);
 };
 
-/// As `read_or_flag`. Frames from files have no message, so their chunks are what is paid for.
-Frame read_and_charge(FrameSource& source, uint64_t id, ByteBudget& budget);
+/// Frames from files have no message, so their chunks are what is paid for.
+Frame charge_for(Frame frame, ByteBudget& budget);
 
 /// Compresses pixels as a detector would.
 EncodedImage encode_image(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type,

@@ -75,7 +75,7 @@ private:
         Problems problems;
         gpu::Fallbacks fallbacks{problems};
         auto measured = std::async(std::launch::async, [&] {
-            move_thread_to(compute_.places.front());
+            if (part.is_pinned) move_thread_to(compute_.places.front());
             part.measure({options_, sources_, compute_, std::bind_front(&Run::fft, this), fallbacks, report_});
         });
         measured.wait();

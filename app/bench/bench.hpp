@@ -39,6 +39,7 @@ struct Context {
 struct Part {
     std::string name;
     std::function<void(const Context&)> measure;
+    bool is_pinned = true;  ///< otherwise it has threads of its own, and runs on any core
 };
 
 /// Without the masks, regions and geometry, which belong to a detector of another size.

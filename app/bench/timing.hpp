@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <future>
 #include <vector>
 
 #include "app/bench/usage.hpp"
+#include "core/parallel.hpp"
 
 namespace beambroker::bench {
 
@@ -29,15 +29,6 @@ auto run_for(double seconds, uint64_t least, uint64_t most, const Run& run) {
         trial = run(std::clamp(frames, trial.frames + 1, most));
     }
     return trial;
-}
-
-/// Runs `work(i)` on a thread for each i, and passes on the first exception.
-template <class Work>
-void in_parallel(size_t threads, const Work& work) {
-    std::vector<std::future<void>> running;
-    running.reserve(threads);
-    for (size_t i = 0; i < threads; ++i) running.push_back(std::async(std::launch::async, work, i));
-    for (auto& thread : running) thread.get();
 }
 
 }  // namespace beambroker::bench

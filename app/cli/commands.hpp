@@ -11,6 +11,7 @@ void add_recover(CommandLine& line);
 void add_clients(CommandLine& line);
 void add_senders(CommandLine& line);
 void add_demo(CommandLine& line);
+void add_process_benchmark(CommandLine& line);
 void add_bench(CommandLine& line);
 void add_generate(CommandLine& line);
 

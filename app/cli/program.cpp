@@ -42,7 +42,7 @@ int run_program(int count, char** words, std::vector<TechniquePtr> techniques, c
     for (const Tools add : {add_serve, add_clients, add_process, add_recover}) add(line);
     for (const Tools add : tools) add(line);
     // These offer what the techniques have added.
-    for (const Tools add : {add_senders, add_demo, add_bench, add_generate}) add(line);
+    for (const Tools add : {add_senders, add_demo, add_process_benchmark, add_bench, add_generate}) add(line);
     try {
         line.app.parse(count, words);
     } catch (const CLI::ParseError& error) {

@@ -49,7 +49,7 @@ public:
         : lists_{lists}, settings_{std::move(settings)}, cell_given_{cell_given}, expected_(lists.size()) {
         settings_.centering.reset();
         const size_t threads = std::min(allowed_cores().size(), lists.size());
-        bench::in_parallel(threads, [&](size_t thread) {
+        in_parallel(threads, [&](size_t thread) {
             const auto search = make_cpu_search();
             for (size_t id = thread; id < lists.size(); id += threads) expected_[id] = index(id, *search);
         });
@@ -59,7 +59,7 @@ public:
         Problems problems;
         gpu::Fallbacks fallbacks{problems};
         std::vector<std::unique_ptr<Search>> searches(workers);
-        bench::in_parallel(workers, [&](size_t worker) {
+        in_parallel(workers, [&](size_t worker) {
             move_thread_to(compute.places[worker]);
             searches[worker] = compute.use_gpu ? gpu::only_with_cuda([&] { return make_gpu_search(fallbacks, fft); })
                                                : make_cpu_search();
@@ -68,7 +68,7 @@ public:
         std::atomic<size_t> next = 0;
         std::atomic<size_t> wrong = 0;
         const auto began = Clock::now();
-        bench::in_parallel(workers, [&](size_t worker) {
+        in_parallel(workers, [&](size_t worker) {
             move_thread_to(compute.places[worker]);
             for (bool more = true; more; more = seconds_since(began) < seconds) {
                 const size_t id = next++ % lists_.size();

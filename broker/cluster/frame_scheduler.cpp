@@ -53,7 +53,7 @@ bool FrameScheduler::schedule_for(std::chrono::milliseconds time) {
         }
         reader_.post([this, id] {
             while (!broker_.wait_for_room(std::chrono::seconds{1})) continue;
-            take(read_and_charge(source_, id, broker_.budget()));
+            take(charge_for(source_.read_or_flag(id), broker_.budget()));
         });
     }
     return given_ < end_;

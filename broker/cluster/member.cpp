@@ -89,7 +89,7 @@ void Member::obey(const Pace& request) {
 void Member::obey(const to_member::Read& request) {
     reader_->post([this, id = request.id] {
         while (!dismissed_ && !budget_.wait_for_room(report_interval)) continue;
-        if (!dismissed_) tell_of(read_and_charge(*source_, id, budget_), std::nullopt, 0);
+        if (!dismissed_) tell_of(charge_for(source_->read_or_flag(id), budget_), std::nullopt, 0);
     });
 }
 

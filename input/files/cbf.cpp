@@ -1,10 +1,10 @@
 #include <array>
-#include <limits>
 
 #include <md5.h>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/files/byte_offsets.hpp"
 #include "input/files/cbf_header.hpp"
 #include "input/files/formats.hpp"
 #include "input/unpack.hpp"
@@ -56,31 +56,6 @@ void check_digest(ByteSpan data, const std::string& stated_base64) {
     if (!stated_base64.starts_with(found)) fail("its pixels are damaged: they do not match its Content-MD5");
 }
 
-/// Each pixel is the last one plus a difference of 8, 16, 32 or 64 bits; a width's least value says "the next width".
-template <class Bits>
-std::vector<Bits> decode_byte_offset(ByteSpan data, size_t count) {
-    if (data.size() < count) fail("the binary section has {} bytes, too few for {} pixels", data.size(), count);
-    std::vector<Bits> pixels(count);
-    int64_t step = 0;
-    const auto take = [&]<class Step>(Step escape) {
-        if (data.size() < sizeof(Step)) fail("the binary section ends before its last pixel");
-        step = load_little_endian<Step>(data.data());  // NOLINT(bugprone-signed-char-misuse): a number, not a letter
-        data = data.subspan(sizeof(Step));
-        return step != escape;
-    };
-    Bits value = 0;
-    for (Bits& pixel : pixels) {
-        if (!take(std::numeric_limits<int8_t>::min()) && !take(std::numeric_limits<int16_t>::min()) &&
-            !take(std::numeric_limits<int32_t>::min())) {
-            take(int64_t{0});
-        }
-        value = static_cast<Bits>(value + static_cast<Bits>(step));
-        pixel = value;
-    }
-    if (!data.empty()) fail("the binary section is damaged: {} bytes are left after its last pixel", data.size());
-    return pixels;
-}
-
 /// One array of pixels in the file.
 struct BinarySection {
     BinarySection(std::string_view mime, ByteSpan rest) {
@@ -125,20 +100,27 @@ public:
 
     Frame read(uint64_t /*id*/) override {
         const PixelType type = sections_.front().type;
-        Frame frame;
-        frame.images.push_back(with_pixel_bits(type, [&]<class Bits>(Bits) {
-            std::vector<Bits> pixels;
-            for (const BinarySection& section : sections_) {
-                check_digest(section.data, section.digest);
-                std::vector<Bits> panel = decode_byte_offset<Bits>(section.data, section.width * section.height);
-                if (pixels.empty()) {
-                    pixels = std::move(panel);
-                } else {
-                    pixels.insert(pixels.end(), panel.begin(), panel.end());
+        std::vector<ByteOffsets> panels;
+        for (const BinarySection& section : sections_) {
+            check_digest(section.data, section.digest);
+            panels.emplace_back(section.data, section.width * section.height);
+        }
+        EncodedImage image{{}, header_.width, header_.height, type, Encoding::bslz4};
+        // A block at a time, which stays in the cache.
+        image.chunk = SharedBytes::from(with_pixel_bits(type, [&]<class Bits>(Bits) {
+            std::array<Bits, default_block_bytes / sizeof(Bits)> block{};
+            auto panel = panels.begin();
+            return encode_chunk(image.format(), [&](size_t bytes) {
+                for (auto rest = std::span<Bits>{block}.first(bytes / sizeof(Bits)); !rest.empty();) {
+                    while (panel->pixels_left() == 0) ++panel;
+                    const size_t count = std::min(rest.size(), panel->pixels_left());
+                    panel->read(std::exchange(rest, rest.subspan(count)).first(count));
                 }
-            }
-            return encode_image(bytes_of(pixels), header_.width, header_.height, type);
+                return ByteSpan{reinterpret_cast<const uint8_t*>(block.data()), bytes};
+            });
         }));
+        Frame frame;
+        frame.images.push_back(std::move(image));
         return frame;
     }
 

@@ -23,6 +23,7 @@ public:
     explicit InputFile(Location location);
 
     std::string name() const { return location_.file.string(); }
+    bool is_image_file() const { return format_ == Format::cbf || format_ == Format::tiff || format_ == Format::edf; }
     /// "thau_3_2" for thau_3_2_0001.cbf.bz2 and for thau_3_2_master.h5.
     std::string series_name() const;
     /// A CBF, TIFF or EDF that cannot be read counts as one frame. An HDF5 file that cannot be read throws.
@@ -40,7 +41,6 @@ private:
     Format find_format() const;
     /// 1 for thau_3_2_0001.cbf.bz2.
     std::optional<uint64_t> number() const;
-    bool is_image_file() const { return format_ == Format::cbf || format_ == Format::tiff || format_ == Format::edf; }
 
     Location location_;
     Format format_;

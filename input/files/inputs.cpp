@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "core/error.hpp"
+#include "core/parallel.hpp"
 #include "core/scan_plan.hpp"
 #include "core/text.hpp"
 #include "input/files/input_file.hpp"
@@ -67,11 +69,23 @@ bool is_whole(const EncodedImage& image) {
     return least >= -0x1p31F && greatest <= (least < 0 ? 0x1p31F : 0x1p32F);
 }
 
+/// The head of a file that bzip2 has packed takes a tenth as long as all of it.
+std::vector<FileSurvey> survey_all(const std::vector<InputFile>& files) {
+    const size_t threads =
+        std::ranges::all_of(files, &InputFile::is_image_file)
+            ? std::clamp<size_t>(std::min<size_t>(std::thread::hardware_concurrency(), files.size()), 1, 16)
+            : 1;
+    std::vector<FileSurvey> surveys(files.size());
+    in_parallel(threads, [&](size_t first) {
+        for (size_t index = first; index < files.size(); index += threads) surveys[index] = files[index].survey();
+    });
+    return surveys;
+}
+
 class Inputs final : public FrameSource {
 public:
     Inputs(const std::vector<InputFile>& files, const ScanPlanPtr& plan) : imposed_{plan != nullptr} {
-        std::vector<FileSurvey> surveys(files.size());
-        std::ranges::transform(files, surveys.begin(), &InputFile::survey);
+        const std::vector<FileSurvey> surveys = survey_all(files);
         std::vector<uint64_t> left_out = frames_left_out(surveys);
         // A plan may count the whole sweep, or only the frames that are there.
         uint64_t whole_sweep = std::reduce(left_out.begin(), left_out.end());
@@ -112,21 +126,25 @@ public:
         } else if (header_.scan_plan && parts_.size() > 1) {
             join_plans();
         }
+        has_file_per_frame_ =
+            std::ranges::all_of(parts_, [](const Part& part) { return part.file.is_image_file() && part.frames == 1; });
         if (!states_underload_) examine_negative_pixels();
         if (is_own_master_) look_for_recorded_marks();
     }
 
     const SeriesHeader& header() const override { return header_; }
     uint64_t frame_count() const override { return to_read_; }
+    bool reads_concurrently() const override { return has_file_per_frame_; }
 
     Frame read(uint64_t id) override {
         const size_t index = part_with(id);
         const Part& part = parts_[index];
         if (id >= part.first_id + part.frames) fail("no file has this frame of the sweep, after {}", part.file.name());
-        FrameSource& source = open(index, *header_.pixel_type);
+        const std::unique_ptr<FrameSource> own = has_file_per_frame_ ? part.file.open(*header_.pixel_type) : nullptr;
+        FrameSource& source = own ? *own : open(index, *header_.pixel_type);
         return with_context(part.file.name(), [&] {
-            if (checked_index_ != index) require_same_setup(first_header_, source.header());
-            checked_index_ = index;
+            if (own || checked_index_ != index) require_same_setup(first_header_, source.header());
+            if (!own) checked_index_ = index;
             Frame frame = source.read(id - part.first_id);
             for (EncodedImage& image : frame.images) {
                 if (common_type_) image = convert_image(std::move(image), *common_type_);
@@ -291,6 +309,7 @@ private:
     bool states_underload_ = false;
     bool is_own_master_ = false;
     bool has_doubles_ = false;
+    bool has_file_per_frame_ = false;
     std::optional<PixelType> common_type_;  // into which the pixels of all files are converted
     std::unique_ptr<FrameSource> open_;
     size_t open_index_ = 0;

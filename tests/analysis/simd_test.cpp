@@ -83,7 +83,7 @@ void for_each_scene(const std::function<void(const Scene&)>& check, uint32_t wid
     }
 }
 
-TEST_CASE("every instruction set unshuffles as the format defines") {
+TEST_CASE("every instruction set shuffles and unshuffles as the format defines") {
     std::mt19937 random{1};
     for (const size_t width : {1U, 2U, 4U}) {
         for (const size_t count : {8U, 128U, 512U, 1272U}) {
@@ -99,6 +99,9 @@ TEST_CASE("every instruction set unshuffles as the format defines") {
                 Bytes elements(planes.size());
                 bit_unshuffle(planes.data(), elements.data(), count, width);
                 CHECK(elements == expected);
+                Bytes shuffled(planes.size());
+                bit_shuffle(expected.data(), shuffled.data(), count, width);
+                CHECK(shuffled == planes);
             });
         }
     }

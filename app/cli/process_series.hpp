@@ -1,0 +1,14 @@
+#pragma once
+
+#include "app/cli/rerun.hpp"
+#include "broker/daemon/peers.hpp"
+#include "input/frame_source.hpp"
+
+namespace beambroker::cli {
+
+/// Sends a source through the pipeline as one series. `goes_on` is told many times a second how many frames are done,
+/// and can interrupt it.
+SeriesReport process_series(const Rerun& rerun, FrameSource& source, Peers& peers,
+                            const std::function<bool(uint64_t frames_done)>& goes_on);
+
+}  // namespace beambroker::cli
