@@ -46,7 +46,10 @@ Event::~Event() {
 }
 
 void Event::record(const Stream& stream) const {
-    check(cudaEventRecord(event_, stream.get()), "recording an event");
+    cudaStreamCaptureStatus capture{};
+    check(cudaStreamIsCapturing(stream.get(), &capture), "recording an event");
+    const unsigned flags = capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal;
+    check(cudaEventRecordWithFlags(event_, stream.get(), flags), "recording an event");
 }
 
 double Event::seconds_since(const Event& earlier) const {

@@ -65,6 +65,7 @@ public:
     Event();
     ~Event();
 
+    /// Within a graph, it is recorded at each launch.
     void record(const Stream& stream) const;
     /// Both events must have happened.
     double seconds_since(const Event& earlier) const;

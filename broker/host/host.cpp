@@ -83,7 +83,7 @@ private:
 
     std::vector<CurrentSeries> current_series() const override {
         std::vector<CurrentSeries> current;
-        for (const Work& work : all_series()) current.push_back(work->current());
+        std::ranges::transform(all_series(), std::back_inserter(current), &SeriesWork::current);
         return current;
     }
 

@@ -75,7 +75,7 @@ public:
     void done(const AnalysisJob& job, link::Result answer) override;
     void returned(const AnalysisJob& job) override;
     void proved_fatal(const AnalysisJob& job, const std::string& reason) override;
-    void hear(link::FromSeries news) override;
+    void hear(link::FromSeries message) override;
     bool is_finishing() const override;
     void lose(const Death& death) override;
     void give_up() override;

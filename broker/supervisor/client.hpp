@@ -60,8 +60,10 @@ public:
     /// Several processes have ended at its frame.
     virtual void proved_fatal(const AnalysisJob& job, const std::string& reason) = 0;
 
-    virtual void hear(link::FromSeries /*news*/) {}
+    // NOLINTBEGIN(performance-unnecessary-value-param): whoever wants them keeps them
+    virtual void hear(link::FromSeries /*message*/) {}
     virtual void hear(link::Gathered /*sums*/) {}
+    // NOLINTEND(performance-unnecessary-value-param)
     /// Whether the process is at the work on its whole series.
     virtual bool is_finishing() const { return false; }
     /// After the jobs of that process have been dealt with.

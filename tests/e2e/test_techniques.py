@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import BINARY
+from harness import BINARY, until
 from ranks import run_each
 from spotty import stills
 from stream import Series
@@ -42,7 +42,7 @@ def test_the_examples_setting_is_checked_and_changes_live(start_daemon):
     series = Series(FRAMES)
     daemon.send(series.start(), *series.images([0, 1]))
     daemon.await_series(analysed=2)
-    assert daemon.status()["series"]["values"]["bright/total"]["value"] == 12
+    until(lambda: daemon.status()["series"]["values"]["bright/total"]["value"] == 12)
     daemon.do("set", settings={"analysis": {"bright": {"threshold": 201}}})
     daemon.send(*series.images([2, 3]), series.end())
     assert daemon.verdict()["values"]["bright/total"]["value"] == 12

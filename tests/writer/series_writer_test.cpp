@@ -22,7 +22,7 @@ struct Series {
         header.goniometer = {{.name = "omega", .increment_deg = increment_deg}};
         const auto shared = std::make_shared<const SeriesHeader>(header);
         files.emplace(
-            writer, shared, *settings, [shared] { return shared; }, SeriesWriter::Agreed{},
+            writer, shared, *settings, [masked = shared] { return HeaderPtr{masked}; }, SeriesWriter::Agreed{},
             SeriesWriter::Listener{[](FlushCount) {}, [](const Path&, Range) {}, [](const auto&) {}});
         results.emplace(results_writer, shared, layout, settings->json,
                         SeriesResults::Listener{[this] { return paths; }, [](const Path&) {},
