@@ -145,7 +145,11 @@ void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element
               "asking for shared memory");
     }
     uint64_t* const mark = stream.take_mark();
-    kernel<<<chunk.block_count + 1, warp_size, shared_bytes, stream.get()>>>(chunk, image, refused, mark);
+    // Frames that are further on go first. Otherwise the workers fall into step, and all upload while none computes.
+    cudaLaunchAttribute last{.id = cudaLaunchAttributePriority};
+    last.val.priority = stream.lowest_priority();
+    const cudaLaunchConfig_t launch{chunk.block_count + 1, warp_size, shared_bytes, stream.get(), &last, 1};
+    check(cudaLaunchKernelEx(&launch, kernel, chunk, image, refused, mark), "the bitshuffle-LZ4 kernel");
     check_launch("the bitshuffle-LZ4 kernel");
 }
 

@@ -50,22 +50,26 @@ bool Decoder::confirm(ByteSpan chunk, const ChunkFormat& format) {
     return false;
 }
 
-/// The blocks are located on the host, during the upload: their lengths form a chain, which one GPU thread would follow
-/// more slowly than the blocks decode.
-const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely) {
+/// The blocks are located on the host: their lengths form a chain, which one GPU thread would follow more slowly than
+/// the blocks decode.
+Decoder::Places Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format,
+                                           std::span<const uint32_t> likely) {
     const auto* pinned = static_cast<const uint8_t*>(seen_from_device(chunk.data()));
     if (chunk.size() <= most_bytes_read_in_place) {
         locate_blocks_near(likely, chunk, format, layout_);
-        if (pinned != nullptr && reinterpret_cast<uintptr_t>(pinned) % sizeof(uint4) == 0) return pinned;
+        if (pinned != nullptr && reinterpret_cast<uintptr_t>(pinned) % sizeof(uint4) == 0)
+            return {pinned, pin_blocks()};
         make_room(staging_, chunk.size() + padding_bytes, with_margin(chunk.size()) + padding_bytes);
         std::ranges::copy(chunk, staging_.data());
-        return staging_.data();
+        return {staging_.data(), pin_blocks()};
     }
     make_room(compressed_, chunk.size(), with_margin(chunk.size()), stream_);
     if (pinned != nullptr) {
-        stream_.copy(compressed_.data(), chunk.data(), chunk.size());
+        // If the list followed the chunk later, it would wait for the chunks of all other workers.
         locate_blocks_near(likely, chunk, format, layout_);
-        return compressed_.data();
+        const Block* const blocks = upload_blocks();
+        stream_.copy(compressed_.data(), chunk.data(), chunk.size());
+        return {compressed_.data(), blocks};
     }
     // A step stays in the core's cache for the walk, and a piece is on the bus while the next is staged.
     constexpr size_t step_bytes = size_t{128} * 1024;
@@ -85,27 +89,34 @@ const uint8_t* Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& for
     };
     locate_blocks(chunk, format, layout_, stage_past);
     if (staged < chunk.size()) stage_past(chunk.size());
-    return compressed_.data();
+    return {compressed_.data(), upload_blocks()};
+}
+
+const Block* Decoder::pin_blocks() {
+    make_room(host_blocks_, layout_.blocks.size() + 1, layout_.blocks.size() + 1);
+    std::ranges::copy(layout_.blocks, host_blocks_.data());
+    return host_blocks_.data();
+}
+
+const Block* Decoder::upload_blocks() {
+    make_room(blocks_, layout_.blocks.size() + 1, layout_.blocks.size() + 1, stream_);
+    stream_.copy(blocks_.data(), pin_blocks(), layout_.blocks.size() * sizeof(Block));
+    return blocks_.data();
 }
 
 void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely) {
-    const uint8_t* const bytes = upload_and_locate(chunk, format, likely);
+    uint64_t* const mark = stream_.take_mark();  // a kernel before the upload would have it wait for the device
+    const auto [bytes, blocks] = upload_and_locate(chunk, format, likely);
+    stream_.mark(mark);
     const size_t count = layout_.blocks.size();
     const size_t block_bytes = std::min(layout_.block_bytes, layout_.blocked_bytes);
     const uint32_t longest = count == 0 ? 0 : std::ranges::max(layout_.blocks, {}, &Block::size).size;
     if (longest > lz4_bound(block_bytes)) throw Error{"a block is not valid LZ4"};
 
-    make_room(host_blocks_, count + 1, count + 1);
-    std::ranges::copy(layout_.blocks, host_blocks_.data());
-    const bool is_uploaded = bytes == compressed_.data();
-    if (is_uploaded) {
-        make_room(blocks_, count + 1, count + 1, stream_);
-        stream_.copy(blocks_.data(), host_blocks_.data(), count * sizeof(Block));
-    }
     decode_bslz4(stream_,
                  {.bytes = bytes,
                   .size = static_cast<uint32_t>(chunk.size()),
-                  .blocks = is_uploaded ? blocks_.data() : host_blocks_.data(),
+                  .blocks = blocks,
                   .block_count = static_cast<uint32_t>(count),
                   .block_bytes = static_cast<uint32_t>(block_bytes),
                   .blocked_bytes = static_cast<uint32_t>(layout_.blocked_bytes),

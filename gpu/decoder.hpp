@@ -19,10 +19,17 @@ public:
     bool confirm(ByteSpan chunk, const ChunkFormat& format);
 
 private:
+    /// Where the kernel finds them.
+    struct Places {
+        const uint8_t* chunk;
+        const Block* blocks;
+    };
+
     void decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);
-    /// Gives where the kernel finds the chunk.
-    const uint8_t* upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
+    Places upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
+    const Block* pin_blocks();
+    const Block* upload_blocks();
 
     const Stream& stream_;
     ChunkLayout layout_;

@@ -18,7 +18,9 @@ Stream::Stream(Fallbacks& fallbacks) : fallbacks_{fallbacks}, device_{selected_d
     int count = 0;
     check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device_), "examining the device");
     multiprocessors_ = static_cast<unsigned>(count);
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    int highest_priority = 0;
+    check(cudaDeviceGetStreamPriorityRange(&lowest_priority_, &highest_priority), "examining the device");
+    check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest_priority), "creating a stream");
 }
 
 Stream::~Stream() {

@@ -38,6 +38,8 @@ public:
     Fallbacks& fallbacks() const { return fallbacks_; }
     int device() const { return device_; }
     unsigned multiprocessors() const { return multiprocessors_; }
+    /// For a kernel that is to give way to the usual work of all streams.
+    int lowest_priority() const { return lowest_priority_; }
 
     /// Queues a copy in either direction.
     void copy(void* to, const void* from, size_t bytes) const;
@@ -56,6 +58,7 @@ private:
     cudaStream_t stream_ = nullptr;
     int device_;
     unsigned multiprocessors_ = 0;
+    int lowest_priority_ = 0;
     mutable uint64_t* mark_ = nullptr;
 };
 

@@ -97,6 +97,8 @@ void measure_engine(const char* part, const Workload& workload, const Compute& c
     for (Frame& frame : frames) {
         SharedBytes& chunk = frame.images.front().chunk;
         if (compute.use_gpu) chunk = gpu::only_with_cuda([&] { return gpu::pinned_copy(chunk.view); });
+        // The daemon's workers get these from the thread that has checked the framing.
+        frame.images.front().found_offsets = find_block_offsets(chunk.view, frame.images.front().format());
         chunks.push_back(chunk.view);
     }
     const EngineMeasurement alone = measure(workload, frames, compute, 1, seconds / 4, fallbacks, context);
