@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "core/parallel.hpp"
 #include "input/frame_source.hpp"
 
 namespace beambroker {
@@ -18,6 +19,7 @@ constexpr uint32_t gap_bit = 1;
 /// The negative pixels of one frame, leaving out those that are masked or never valid.
 class Negatives {
 public:
+    Negatives() = default;
     Negatives(const NumberArray& frame, PixelType type, const SharedArray<uint32_t>& mask, size_t stripe_px = 24)
         : stripe_px_{stripe_px}, values_{frame.floats()}, in_stripe_(values_.size()) {
         const float no_data = is_float(type) ? -HUGE_VALF : static_cast<float>(PixelRange::of(type, {}).least);
@@ -30,8 +32,7 @@ public:
             any_ = any_ || values_[i] < 0;
         }
         if (!any_) return;
-        for (size_t y = 0; y < frame.height; ++y) find_stripes(y * frame.width, 1, frame.width);
-        for (size_t x = 0; x < frame.width; ++x) find_stripes(x, frame.width, frame.height);
+        find_stripes(frame.width, frame.height);
         count_scattered();
     }
 
@@ -80,15 +81,23 @@ private:
     double share() const { return static_cast<double>(scattered_) / static_cast<double>(values_.size()); }
 
     /// Noise does not repeat one value along a row or column.
-    void find_stripes(size_t first, size_t stride, size_t length) {
-        const size_t shortest = std::clamp<size_t>(length, 8, stripe_px_);
-        for (size_t start = 0, end = 0; start < length; start = end) {
-            const float value = values_[first + start * stride];
-            end = start + 1;
-            if (!(value < 0)) continue;
-            while (end < length && values_[first + end * stride] == value) ++end;
-            if (end - start < shortest) continue;
-            for (size_t i = start; i < end; ++i) in_stripe_[first + i * stride] = true;
+    void find_stripes(size_t width, size_t height) {
+        // A pixel that ends a run of its value marks the run, if that is long enough.
+        const auto extend = [&](size_t& run, size_t pixel, size_t stride, size_t place, size_t length) {
+            ++run;
+            if (place + 1 < length && values_[pixel + stride] == values_[pixel]) return;
+            const size_t whole = std::exchange(run, 0);
+            if (whole < std::clamp<size_t>(length, 8, stripe_px_)) return;
+            for (size_t back = 0; back < whole; ++back) in_stripe_[pixel - back * stride] = true;
+        };
+        std::vector<size_t> down(width);
+        size_t along = 0;
+        for (size_t y = 0, pixel = 0; y < height; ++y) {
+            for (size_t x = 0; x < width; ++x, ++pixel) {
+                if (!(values_[pixel] < 0)) continue;
+                extend(along, pixel, 1, x, width);
+                extend(down[x], pixel, width, y, height);
+            }
         }
     }
 
@@ -109,7 +118,7 @@ private:
         return found == counts_.end() ? 0 : found->second;
     }
 
-    size_t stripe_px_;
+    size_t stripe_px_ = 0;
     std::vector<float> values_;
     std::vector<bool> in_stripe_;
     bool any_ = false;
@@ -146,10 +155,9 @@ void mask_marks(const std::vector<Negatives>& frames, const IsMark& is_mark, Ser
 }  // namespace
 
 void classify_negative_pixels(const std::vector<NumberArray>& sample, SeriesHeader& header) {
-    std::vector<Negatives> frames;
-    frames.reserve(sample.size());
-    for (const NumberArray& frame : sample)
-        frames.emplace_back(frame, *header.pixel_type, header.channels.front().mask);
+    std::vector<Negatives> frames(sample.size());
+    in_parallel(sample.size(),
+                [&](size_t i) { frames[i] = {sample[i], *header.pixel_type, header.channels.front().mask}; });
     const bool any = std::ranges::any_of(frames, &Negatives::any);
     const bool format_has_marks = header.limits.no_data == -1;
     if (frames.empty() || (!any && (format_has_marks || std::ranges::any_of(frames, &Negatives::any_masked)))) return;

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "analysis/settings.hpp"
 #include "app/bench/scratch.hpp"
 #include "app/bench/timing.hpp"
 #include "app/cli/commands.hpp"
@@ -77,17 +78,23 @@ void time_process(const bench::Context& context, const std::vector<InputFile>& f
         1e-6 * static_cast<double>(open_inputs(series.first(1))->read(0).images.front().chunk.size());
     // A file has only so many links.
     const auto most = static_cast<uint64_t>(std::clamp(context.options.write_MB / frame_MB, 1.0, 50'000.0));
-    // Starting takes a second, which a short run would be all of.
-    const bench::Timing timing = bench::run_for(8 * context.options.seconds, files.size(), most, run);
+    // Starting takes a second or two, which would be most of a short run. What one more round of files adds to that
+    // tells how many take the time that is wanted.
+    const uint64_t round = std::min<uint64_t>(4 * allowed_cores().size(), most);
+    const double start_s = run(1).seconds;
+    const double frame_s = std::max(run(round).seconds - start_s, 0.1) / static_cast<double>(round);
+    const bench::Timing timing =
+        run(std::clamp(static_cast<uint64_t>(8 * context.options.seconds / frame_s), round, most));
     context.report.rows.push_back(
         {.part = "process",
          .name = fmt::format("{} files", series.ending()),
          .frame = "input",
+         .finder = load_settings(sources)->analysis.get<SharedSettings>().spots.adaptive() ? "adaptive" : "dispersion",
          .figure = timing.rate(),
          .unit = "frames/s",
          .limit = files_read_per_second(series.first(std::min<uint64_t>(timing.frames, 8 * allowed_cores().size()))),
          .limit_name = "reading and unpacking",
-         .details = {{"frames", timing.frames}}});
+         .details = {{"frames", timing.frames}, {"one_frame_s", start_s}}});
 }
 
 void measure_process(const bench::Context& context) {

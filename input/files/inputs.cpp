@@ -198,22 +198,35 @@ private:
         return types.contains(PixelType::float32) ? PixelType::float32 : PixelType::int32;
     }
 
+    /// A frame's id and values.
+    using Sampled = std::pair<uint64_t, NumberArray>;
+
+    std::optional<Sampled> sample_from(uint64_t first) {
+        constexpr uint64_t most_tries = 16;
+        for (uint64_t id = first; id < std::min(first + most_tries, to_read_); ++id) {
+            try {
+                return Sampled{id, decode_image(read(id).images.front())};
+            } catch (const std::runtime_error&) {
+                continue;  // the cause is given when that frame is read
+            }
+        }
+        return std::nullopt;
+    }
+
     void examine_negative_pixels() {
         constexpr uint64_t most_frames = 3;
         if (!is_signed(*header_.pixel_type) && !is_float(*header_.pixel_type)) return;
-        std::vector<NumberArray> sample;
         const uint64_t wanted = std::min(most_frames, to_read_);
-        for (uint64_t k = 0, id = 0; k < wanted; ++k) {
-            constexpr uint64_t most_tries = 16;
-            id = std::max(id, k * (to_read_ - 1) / std::max<uint64_t>(wanted - 1, 1));
-            for (const uint64_t end = std::min(id + most_tries, to_read_); id < end;) {
-                try {
-                    sample.push_back(decode_image(read(id++).images.front()));
-                    break;
-                } catch (const std::runtime_error&) {
-                    continue;  // the cause is given when that frame is read
-                }
-            }
+        std::vector<std::future<std::optional<Sampled>>> reading(wanted);
+        for (uint64_t k = 0; k < wanted; ++k) {
+            reading[k] = std::async(has_file_per_frame_ ? std::launch::async : std::launch::deferred,
+                                    &Inputs::sample_from, this, k * (to_read_ - 1) / std::max<uint64_t>(wanted - 1, 1));
+        }
+        std::vector<NumberArray> sample;
+        std::set<uint64_t> ids;
+        for (auto& frame : reading) {
+            if (auto found = frame.get(); found && ids.insert(found->first).second)
+                sample.push_back(std::move(found->second));
         }
         classify_negative_pixels(sample, header_);
     }
