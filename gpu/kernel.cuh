@@ -34,6 +34,7 @@ struct Pairs {
     }
 
     __device__ static uint32_t both(uint32_t value) { return value * 0x10001; }
+    __device__ static uint32_t sum_of_halves(uint32_t pair) { return __dp2a_lo(pair, 0x0101U, 0U); }
     __device__ static uint32_t greater_half(uint32_t pair) { return max(pair & 0xFFFF, pair >> 16); }
 };
 

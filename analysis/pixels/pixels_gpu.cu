@@ -45,6 +45,64 @@ __device__ void add_eight(PixelTally& tally, const gpu::Eight<Bits>& pixels, con
     for (int i = 0; i < 8; ++i) tally.add(pixels.at[i], range);
 }
 
+/// Counts 16-bit pixels two at a time, where each of eight is either blank or small.
+class PairTally {
+public:
+    __device__ explicit PairTally(const PixelRange& range)
+        : applies_{range.low <= 0 && range.high >= 0}, blank_{Pairs::both(static_cast<uint16_t>(range.blank))} {
+        // Four of them must fit in half a word.
+        const auto end = static_cast<uint32_t>(std::clamp<int64_t>(range.high + 1, 1, 0x4000));
+        large_bits_ = ~Pairs::both((0x80000000U >> __clz(end)) - 1);
+    }
+
+    /// False, and nothing is counted, if they are not such.
+    __device__ bool add(const gpu::Eight<uint16_t>& pixels) {
+        Pairs zeroed{pixels};
+        Pairs filled{pixels};
+        uint32_t blanks = 0;
+        if (!applies_) return false;
+        if (((zeroed.at[0] | zeroed.at[1] | zeroed.at[2] | zeroed.at[3]) & large_bits_) != 0) {
+            uint32_t others = 0;
+#pragma unroll
+            for (int i = 0; i < 4; ++i) {
+                const uint32_t high_bits = zeroed.at[i] >> 15 & Pairs::both(1);  // every blank value has that bit
+                const uint32_t halves = high_bits * 0xFFFF;
+                others |= (zeroed.at[i] ^ (blank_ & halves)) & (halves | large_bits_);
+                blanks += high_bits;
+                zeroed.at[i] &= ~halves;
+                filled.at[i] |= halves;
+            }
+            if (others != 0) return false;
+        }
+        valid_ += 8 - Pairs::sum_of_halves(blanks);
+        sum_ += Pairs::sum_of_halves(zeroed.at[0] + zeroed.at[1] + zeroed.at[2] + zeroed.at[3]);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            greatest_ = __vmaxu2(greatest_, zeroed.at[i]);
+            least_ = __vminu2(least_, filled.at[i]);
+        }
+        return true;
+    }
+
+    __device__ PixelTally total(const PixelRange& range) const {
+        if (valid_ == 0) return {};
+        const auto lift = static_cast<uint32_t>(-range.low);
+        const uint32_t least = 0xFFFF - Pairs::greater_half(~least_);
+        return {sum_ + uint64_t{valid_} * lift, valid_, 0, Pairs::greater_half(greatest_) + lift, ~(least + lift)};
+    }
+
+private:
+    using Pairs = gpu::Pairs;
+
+    bool applies_;
+    uint32_t blank_;
+    uint32_t large_bits_;
+    uint64_t sum_ = 0;
+    uint32_t valid_ = 0;
+    uint32_t greatest_ = 0;
+    uint32_t least_ = ~0U;
+};
+
 /// A thread takes eight neighbouring pixels at a time, and writes them back only if it blanked one. A block adds
 /// what its threads counted to `total`.
 template <class Bits>
@@ -57,10 +115,10 @@ __global__ void __launch_bounds__(threads)
     const uint32_t count = image.pixel_count();
 
     PixelTally tally;
+    PairTally pairs{image.range};
     for (uint32_t group = gpu::thread_in_grid(); 8 * group < count; group += gpu::threads_in_grid()) {
         gpu::Eight<Bits> pixels = groups[group];
-        const uint32_t past_end = 0xFFU << min(count - 8 * group, 8U);
-        const uint32_t masked = (mask[group] | past_end) & 0xFF;
+        const uint32_t masked = mask[group];
         if (masked != 0 || no_data != blank) {
             bool changed = false;
 #pragma unroll
@@ -71,8 +129,12 @@ __global__ void __launch_bounds__(threads)
             }
             if (changed) groups[group] = pixels;
         }
+        if constexpr (sizeof(Bits) == 2) {
+            if (pairs.add(pixels)) continue;
+        }
         add_eight(tally, pixels, image.range);
     }
+    tally = Merge{}(tally, pairs.total(image.range));
 
     using Reduce = cub::BlockReduce<PixelTally, threads>;
     __shared__ typename Reduce::TempStorage storage;
@@ -113,7 +175,13 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> PixelStage::gpu_engine(const gpu::Stream& stream) const {
-    const DeviceMask& device_mask = device_mask_.get(stream, [&] { return DeviceMask{{stream, mask().bits}}; });
+    const DeviceMask& device_mask = device_mask_.get(stream, [&] {
+        // The kernel reads eight pixels at a time, and those past the image's end must not count.
+        std::vector<uint8_t> bits = mask().bits;
+        bits.resize(gpu::divide_up(inputs_.pixel_count(), 8));
+        if (const size_t rest = inputs_.pixel_count() % 8; rest != 0) bits.back() |= static_cast<uint8_t>(0xFF << rest);
+        return DeviceMask{{stream, bits}};
+    });
     return std::make_unique<GpuEngine>(*this, device_mask, stream);
 }
 

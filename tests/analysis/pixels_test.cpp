@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
 
@@ -31,6 +33,35 @@ TEST_CASE("masked, error and saturated pixels are counted apart and left out of 
             CHECK(analyser.number("min_value") == picture.at(9, 7));
             CHECK(analyser.number("max_value") == 100);
             CHECK(analyser.number("pixel_sum") == 10 * (37 * 23 - 8) + 100 + picture.at(9, 7));
+        }
+    }
+}
+
+TEST_CASE("the statistics of 16-bit pixels are exact on both sides of every power of two, and beside gaps") {
+    const PixelType type = GENERATE(PixelType::uint16, PixelType::int16);
+    std::mt19937 random{1};
+    for (const int64_t saturation : {0, 1, 100, 127, 128, 16'383, 16'384, 32'000}) {
+        for (const int64_t top : {1, 64, 128, 129, 16'384, 16'385, 32'767}) {
+            CAPTURE(saturation, top);
+            Picture picture{61, 17, type};
+            SeriesHeader header = picture.header();
+            header.limits.saturation = saturation;
+            std::vector<int64_t> valid;
+            int64_t saturated = 0;
+            for (int64_t& value : picture.values) {
+                const bool is_gap = random() % 5 == 0;
+                value = is_gap ? PixelRange::of(type, {}).no_data : top - 1 - static_cast<int64_t>(random() % 3) % top;
+                if (!is_gap && value <= saturation) valid.push_back(value);
+                saturated += !is_gap && value > saturation ? 1 : 0;
+            }
+            Analyser analyser{header, {"analysis.spots.enabled=false", "analysis.azint.enabled=false"}};
+            analyser.analyse(picture.frame());
+            CHECK(analyser.number("saturated_pixels") == saturated);
+            REQUIRE(analyser.number("valid_pixels") == std::ssize(valid));
+            if (valid.empty()) continue;
+            CHECK(analyser.number("pixel_sum") == std::reduce(valid.begin(), valid.end()));
+            CHECK(analyser.number("min_value") == std::ranges::min(valid));
+            CHECK(analyser.number("max_value") == std::ranges::max(valid));
         }
     }
 }
