@@ -1,5 +1,6 @@
 """Real stills come at a steady rate while the analysis is made to fail. Nothing may differ from a quiet series."""
 
+import contextlib
 import os
 import re
 import resource
@@ -43,6 +44,9 @@ class Stills:
             "incident_wavelength": float(master["entry/instrument/beam/incident_wavelength"][()]),
         }
 
+    def image(self, series, number):
+        return series.image(number, data={"threshold_1": array2d(self.frames[0], "bslz4", self.chunks[number % 7])})
+
     def send(self, daemon, series_id, seconds):
         """Gives the longest that a frame took to be written."""
         series = Series(self.frames, series_id, **self.fields)
@@ -52,12 +56,35 @@ class Stills:
         for number in range(FRAMES):
             time.sleep(max(began + seconds * number / (FRAMES - 1) - time.monotonic(), 0))
             sent = time.monotonic()
-            image = array2d(self.frames[number % 7], "bslz4", self.chunks[number % 7])
-            daemon.send(series.image(number, data={"threshold_1": image}))
+            daemon.send(self.image(series, number))
             until(lambda: daemon.status()["totals"]["written"] > written + number)  # noqa: B023
             longest_s = max(longest_s, time.monotonic() - sent)
         daemon.send(series.end())
         return longest_s
+
+
+@pytest.fixture
+def stills(thaumatin, tmp_path):
+    with process(tmp_path / "source", *thaumatin, settings={"analysis.spots.enabled": False}) as master:
+        return Stills(master)
+
+
+def test_a_burst_at_three_times_the_cpus_rate_is_all_analysed_in_the_end(start_daemon, stills):
+    daemon = start_daemon(INDEXING | {"compute.device": "cpu", "compute.workers": 1, "input.buffer_MB": 60})
+    stills.send(daemon, 1, 0)
+    with h5py.File(daemon.verdict()["master_file"]) as master:
+        frame_s = float(np.mean(sum(step[7:] for step in master["entry/profiling"].values())))
+    series = Series(stills.frames, 2, **stills.fields | {"number_of_images": 105})
+    daemon.send(series.start())
+    began = time.monotonic()
+    for number in range(105):
+        time.sleep(max(began + number * frame_s / 3 - time.monotonic(), 0))
+        daemon.send(stills.image(series, number))
+    print(f"{105 / (time.monotonic() - began):.1f} frames/s were sent, and the CPU takes {1 / frame_s:.1f}")
+    daemon.problem("to be analysed later")
+    verdict = daemon.verdict()
+    assert [verdict[key] for key in ("verdict", "written", "analysed", "skipped")] == ["complete", 105, 105, 0]
+    assert verdict["statistics"]["indexed"] == 90
 
 
 def kill_20_times(daemon, disk):
@@ -80,10 +107,11 @@ def stop(daemon, disk):
 
 def refuse_memory(daemon, disk):
     """To a new process, since one that has its tables may need no more."""
-    while not re.search("ran out of memory|could not map the memory", daemon.log.read_text()):
-        replace_analysis(daemon)
-        await_analysis(daemon)
-        resource.prlimit(analysis_pid(daemon), resource.RLIMIT_AS, (1, 1))
+    while not re.search("ran out of memory|could not map the memory", str(daemon.status()["problems"])):
+        with contextlib.suppress(ProcessLookupError):
+            replace_analysis(daemon)
+            await_analysis(daemon)
+            resource.prlimit(analysis_pid(daemon), resource.RLIMIT_AS, (1, 1))
         time.sleep(1)
 
 
@@ -92,11 +120,7 @@ def stall_results(daemon, disk):
         time.sleep(OUTAGE_S)
 
 
-def test_whatever_befalls_the_analysis_the_frames_and_results_are_those_of_a_quiet_series(
-    start_daemon, disk, thaumatin, tmp_path
-):
-    with process(tmp_path / "source", *thaumatin, settings={"analysis.spots.enabled": False}) as master:
-        stills = Stills(master)
+def test_whatever_befalls_the_analysis_the_frames_and_results_are_those_of_a_quiet_series(start_daemon, disk, stills):
     daemon = start_daemon(INDEXING, env=disk.env)
     stills.send(daemon, 1, 0)
     quiet = daemon.verdict()
