@@ -249,6 +249,8 @@ void SeriesWork::hand_on(FrameResult result, const Admitted& admitted, std::opti
         result.values[id] = {};
     }
     const auto shared = std::make_shared<const FrameResult>(std::move(result));
+    // Whoever has heard of a result may count on the status having the series' summaries.
+    if (uses_.live && shared->layout) std::call_once(first_described_, &SeriesWork::describe, this);
     if (job) uses_.channel.tell(link::Result{*job, *shared, shared->layout != nullptr});
     if (job && has_journal_)
         keep({admitted.stretch, is_whole, !admitted.context.inputs.empty(), *admitted.frame, *shared});

@@ -130,6 +130,7 @@ private:
     std::vector<std::string> milestones_;  // to be announced once they are described
     std::optional<std::vector<SeriesResult>> last_values_;
 
+    std::once_flag first_described_;
     std::mutex describing_;
     Bytes described_;
 
