@@ -50,7 +50,7 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, Peers& peer
             if (interrupted) scheduler.stop();
         }
     } else {
-        ReadAhead frames{source, broker.budget().fill().capacity_bytes, allowed_cores().size()};
+        ReadAhead frames{source, settings->input.buffer_bytes, allowed_cores().size()};
         for (uint64_t id = 0; id < source.frame_count() && !interrupted; attend()) {
             if (!broker.wait_for_room(poll_interval)) continue;
             std::optional<Frame> frame = frames.next(poll_interval);
