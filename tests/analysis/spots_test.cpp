@@ -123,7 +123,8 @@ TEST_CASE("weak and lone bright pixels on low backgrounds are found as by a dire
         Picture picture{static_cast<uint32_t>(481 + round % 4), 40, all_pixel_types.at(round / 2 % 6)};
         std::poisson_distribution<int64_t> background{std::array{0.02, 0.5, 4.0, 14.0}.at(random() % 4)};
         for (int64_t& value : picture.values) value = background(random);
-        for (int i = 0; i < 60; ++i) picture.values[random() % picture.values.size()] += 1 + static_cast<int64_t>(random() % 90 >> i % 4);
+        for (int i = 0; i < 60; ++i)
+            picture.values[random() % picture.values.size()] += 1 + static_cast<int64_t>(random() % 90 >> i % 4);
         if (is_signed(picture.type)) picture.values[random() % picture.values.size()] = -40;
         if (round % 3 == 0) add_invalid_pixels(picture);
         const std::vector<std::string> settings{"analysis.spots.min_pixels=1",

@@ -105,8 +105,7 @@ TEST_CASE("small frames that overlap each get their own result, also beside a co
     Pipeline& pipeline = worker.analyser.pipeline;
     const PlanPtr& plan = worker.analyser.plan;
     std::vector<Frame> frames(8);
-    for (unsigned id = 0; id < 8; ++id)
-        frames[id] = noisy_picture(1100, 900, PixelType::uint16, 0.2, id).frame(id);
+    for (unsigned id = 0; id < 8; ++id) frames[id] = noisy_picture(1100, 900, PixelType::uint16, 0.2, id).frame(id);
     Bytes bytes{frames[2].images[0].chunk.view.begin(), frames[2].images[0].chunk.view.end()};
     std::fill_n(bytes.begin() + 16, 100, 0);
     frames[2].images[0].chunk = SharedBytes::from(bytes);
