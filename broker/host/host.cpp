@@ -77,6 +77,7 @@ private:
     std::vector<Work> all_series() const {
         std::vector<Work> all;
         const std::lock_guard lock{mutex_};
+        all.reserve(series_.size());
         for (const auto& entry : series_) all.push_back(entry.second);
         return all;
     }
