@@ -14,7 +14,7 @@ struct Mosaic {
     double size_inv_A = 0;
     double spread_rad = 0;
 
-    double sigma_inv_A(double inverse_d) const { return size_inv_A + spread_rad * inverse_d; }
+    constexpr double sigma_inv_A(double inverse_d) const { return size_inv_A + spread_rad * inverse_d; }
 
     bool operator==(const Mosaic&) const = default;
 };

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/host_device.hpp"
+
 /// All directions are in the NeXus frame: the sample at the origin, z along the beam, y up, x to the left looking
 /// downstream. Pixel positions count from the outer corner of the first pixel.
 namespace beambroker {
@@ -19,22 +21,22 @@ struct Vec3 {
     bool operator==(const Vec3&) const = default;
 };
 
-inline Vec3 operator+(Vec3 a, Vec3 b) {
+constexpr Vec3 operator+(Vec3 a, Vec3 b) {
     return {a.x + b.x, a.y + b.y, a.z + b.z};
 }
-inline Vec3 operator-(Vec3 a, Vec3 b) {
+constexpr Vec3 operator-(Vec3 a, Vec3 b) {
     return {a.x - b.x, a.y - b.y, a.z - b.z};
 }
-inline Vec3 operator*(double factor, Vec3 a) {
+constexpr Vec3 operator*(double factor, Vec3 a) {
     return {factor * a.x, factor * a.y, factor * a.z};
 }
-inline double dot(Vec3 a, Vec3 b) {
+constexpr double dot(Vec3 a, Vec3 b) {
     return a.x * b.x + a.y * b.y + a.z * b.z;
 }
-inline Vec3 cross(Vec3 a, Vec3 b) {
+constexpr Vec3 cross(Vec3 a, Vec3 b) {
     return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
-inline double length(Vec3 a) {
+BB_HOST_DEVICE inline double length(Vec3 a) {
     return std::sqrt(dot(a, a));
 }
 inline Vec3 unit(Vec3 a) {

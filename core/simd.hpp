@@ -22,6 +22,12 @@ inline void prefetch_ahead(const void* place, size_t bytes = 2048) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + bytes));
 }
 
+/// Into the second level of the cache only, of which many more lines can be on their way at once.
+inline void prefetch_far_ahead(const void* place, size_t bytes = 4096) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + bytes), 0, 2);
+}
+
 /// For a copy that only a device will read. If `to` is at the start of a cache line, its old contents are not fetched
 /// and the new ones do not stay in the cache.
 void copy_past_cache(uint8_t* to, const uint8_t* from, size_t bytes);

@@ -57,6 +57,25 @@ __device__ inline unsigned threads_in_grid() {
     return gridDim.x * blockDim.x;
 }
 
+// Over a whole warp. Turing has no instruction for these.
+__device__ inline uint32_t warp_sum(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(whole_warp, value);
+#else
+    for (unsigned step = warp_size / 2; step > 0; step /= 2) value += __shfl_xor_sync(whole_warp, value, step);
+    return value;
+#endif
+}
+__device__ inline uint32_t warp_max(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(whole_warp, value);
+#else
+    for (unsigned step = warp_size / 2; step > 0; step /= 2)
+        value = max(value, __shfl_xor_sync(whole_warp, value, step));
+    return value;
+#endif
+}
+
 /// All threads of a kernel call it first, with the stream's mark.
 __device__ inline void note_time(uint64_t* mark) {
     if (mark == nullptr || (threadIdx.x | threadIdx.y | blockIdx.x | blockIdx.y) != 0) return;

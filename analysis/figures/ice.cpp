@@ -51,10 +51,6 @@ IceRings::IceRings(const IceSettings& settings) : half_width_{settings.half_widt
     for (const double d_A : settings.rings_d_A) rings_q_.push_back(reciprocal_of(d_A));
 }
 
-bool IceRings::contain(double q_inv_A) const {
-    return std::ranges::any_of(rings_q_, [&](double ring) { return std::abs(q_inv_A - ring) <= half_width_; });
-}
-
 std::optional<double> IceRings::score(std::span<const double> q_inv_A, std::span<const RingLevel> levels) const {
     const auto bins = std::ssize(q_inv_A);
     const auto first_from = [&](double q) { return std::ranges::lower_bound(q_inv_A, q) - q_inv_A.begin(); };

@@ -1,6 +1,9 @@
+#include <random>
 #include <set>
 
+#include "core/bucket_sort.hpp"
 #include "core/geometry.hpp"
+#include "core/median.hpp"
 #include "core/problems.hpp"
 #include "core/range_set.hpp"
 #include "core/text.hpp"
@@ -9,6 +12,23 @@
 
 namespace beambroker::test {
 namespace {
+
+TEST_CASE("the median and the sort by buckets agree with the library's sort, also where many values are equal") {
+    std::mt19937 random{1};
+    for (const size_t count : {1U, 2U, 13U, 100U, 1001U}) {
+        for (const size_t kinds : {1U, 3U, 100'000U}) {
+            std::vector<size_t> values(count);
+            std::ranges::generate(values, [&] { return random() % kinds; });
+            std::vector<size_t> expected = values;
+            std::ranges::sort(expected);
+            std::vector<size_t> sorted = values;
+            bucket_sort(std::span{sorted}, [&](size_t value) { return value * count / kinds; }, std::identity{});
+            CHECK(sorted == expected);
+            CHECK(median(values) == expected[count / 2]);
+            CHECK(median(sorted) == expected[count / 2]);
+        }
+    }
+}
 
 TEST_CASE("a set of ranges agrees with a plain set") {
     std::mt19937 random{GENERATE(1U, 2U, 3U)};

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "analysis/crystallography/index/bravais.hpp"
+#include "analysis/crystallography/index/fit_sums.hpp"
 
 namespace beambroker::indexing {
 namespace {
@@ -14,29 +15,6 @@ constexpr double on_planes = 0.2;
 constexpr double restraint = 0.07 / 0.01;
 /// Nearer to a half, it could as well be the offset of the next lattice point.
 constexpr double greatest_offset = 0.35;
-
-/// Of the spots that take part in a fit.
-struct Moments {
-    double count = 0;
-    Vec3 sum;
-    Vec3 squares;
-    Vec3 products;  // yz, xz, xy
-
-    void add(Vec3 spot) {
-        count += 1;
-        sum = sum + spot;
-        squares = squares + Vec3{spot.x * spot.x, spot.y * spot.y, spot.z * spot.z};
-        products = products + Vec3{spot.y * spot.z, spot.x * spot.z, spot.x * spot.y};
-    }
-
-    /// Solves (Σ s sᵀ − centring · Σs Σsᵀ + damping) x = right.
-    Vec3 solve(Vec3 right, double damping, double centring = 0) const {
-        const Lattice matrix{{Vec3{squares.x + damping, products.z, products.y} - (centring * sum.x) * sum,
-                              Vec3{products.z, squares.y + damping, products.x} - (centring * sum.y) * sum,
-                              Vec3{products.y, products.x, squares.z + damping} - (centring * sum.z) * sum}};
-        return matrix.reciprocal().at(right);
-    }
-};
 
 double damping_for(Vec3 axis) {
     return restraint * restraint / dot(axis, axis);
@@ -50,24 +28,12 @@ struct Planes {
 
 Planes fit_planes(const Planes& planes, Spots spots, double tolerance) {
     const double phase = planes.phase.value_or(0);
-    Moments moments;
-    Vec3 pull;
-    double count = 1;
-    double errors = 0;
-    for (const Vec3& spot : spots) {
-        const double index = dot(planes.vector, spot) + phase;
-        const double error = nearest_whole(index) - index;
-        // A factor, since whether a spot is taken cannot be foreseen, and a branch would cost more than the sums.
-        const double factor = std::abs(error) < tolerance ? 1.0 : 0.0;
-        const Vec3 taken = factor * spot;
-        moments.add(taken);
-        pull = pull + error * taken;
-        count += factor;
-        errors += factor * error;
-    }
-    if (!planes.phase) return {planes.vector + moments.solve(pull, damping_for(planes.vector))};
-    const Vec3 step = moments.solve(pull - (errors / count) * moments.sum, damping_for(planes.vector), 1 / count);
-    return {planes.vector + step, phase + (errors - dot(step, moments.sum)) / count};
+    const auto [moments, pull] = sum_near_planes(planes.vector, phase, spots, tolerance);
+    if (!planes.phase) return {planes.vector + moments.solve(pull.of_spots, damping_for(planes.vector))};
+    const double count = moments.count + 1;
+    const Vec3 step =
+        moments.solve(pull.of_spots - (pull.errors / count) * moments.sum, damping_for(planes.vector), 1 / count);
+    return {planes.vector + step, phase + (pull.errors - dot(step, moments.sum)) / count};
 }
 
 double phase_of(Vec3 vector, Spots spots) {
@@ -88,17 +54,10 @@ Axis lock(Planes planes, Spots spots, double reach) {
         const Spots next = within_reach(all, length_A, reach);
         if (next.size() > used.size()) planes = fit_planes(planes, used = next, on_planes);
     }
-    Axis axis{.vector = planes.vector, .shifted = planes.phase.has_value()};
-    const double phase = planes.phase.value_or(0);
-    double sum = 0;
-    for (size_t i = 0; i < all.size(); ++i) {
-        const double index = dot(axis.vector, all[i]) + phase;
-        const double error = std::abs(nearest_whole(index) - index);
-        axis.spots[i] = error < on_planes;
-        sum += 1 - 4 * error;  // by chance its mean is 0, and its variance a third
-    }
-    axis.score = sum / std::sqrt(static_cast<double>(all.size()) / 3);
-    return axis;
+    const auto [near, distances] = find_on_planes(planes.vector, planes.phase.value_or(0), all, on_planes);
+    // By chance, 1 − 4 · distance has a mean of 0 and a variance of a third.
+    const auto count = static_cast<double>(all.size());
+    return {planes.vector, near, (count - 4 * distances) / std::sqrt(count / 3), planes.phase.has_value()};
 }
 
 /// The spots tell the offset only to whole numbers. A wrong beam centre gives a small one, across the beam.
@@ -119,28 +78,18 @@ Basis with_nearest_origin(Basis basis) {
 }
 
 Basis fit_once(const Basis& basis, Spots spots, double tolerance, const Lattice& expected, bool with_offset) {
-    Moments moments;
-    std::array<Vec3, 3> pulls;
-    Vec3 errors;
-    for (const Vec3& spot : spots) {
-        const Vec3 indices = basis.indices_of(spot);
-        const Vec3 error = nearest_whole(indices) - indices;
-        if (!(greatest_part(error) < tolerance)) continue;
-        moments.add(spot);
-        pulls = {pulls[0] + error.x * spot, pulls[1] + error.y * spot, pulls[2] + error.z * spot};
-        errors = errors + error;
-    }
+    const auto [moments, pulls] = sum_near_points(basis, spots, tolerance);
     const double centring = with_offset ? 1 / (moments.count + 1) : 0;
-    const std::array error_sums{errors.x, errors.y, errors.z};
     std::array<double, 3> moves{};
     Basis fitted = basis;
     for (size_t i = 0; i < 3; ++i) {
         Vec3& axis = fitted.lattice.axes[i];
         const double damping = damping_for(axis);
-        const Vec3 right = pulls[i] - (centring * error_sums[i]) * moments.sum + damping * (expected.axes[i] - axis);
+        const Vec3 right =
+            pulls[i].of_spots - (centring * pulls[i].errors) * moments.sum + damping * (expected.axes[i] - axis);
         const Vec3 step = moments.solve(right, damping, centring);
         axis = axis + step;
-        moves[i] = centring * (error_sums[i] - dot(step, moments.sum));
+        moves[i] = centring * (pulls[i].errors - dot(step, moments.sum));
     }
     fitted.offset = fitted.offset + Vec3{moves[0], moves[1], moves[2]};
     return fitted;
@@ -234,12 +183,6 @@ void add_axis(std::vector<Axis>& axes, const Axis& axis) {
     axes.insert(std::ranges::upper_bound(axes, axis.score, std::greater{}, &Axis::score), axis);
 }
 
-uint32_t Basis::count(Spots spots, double tolerance) const {
-    uint32_t indexed = 0;
-    for (const Vec3& spot : spots) indexed += misfit(spot) < tolerance ? 1 : 0;
-    return indexed;
-}
-
 Lattice laid_on(const UnitCell& cell, const Lattice& lattice) {
     // The map from the one to the other is a rotation times a strain, which averaging with its inverse takes away.
     const Lattice upright = Lattice::of(cell);
@@ -283,8 +226,7 @@ Basis fit_basis(const Lattice& rough, Spots spots, const FitOptions& options) {
 
 bool spots_fix_axes(const Basis& basis, char centering, Spots spots, double tolerance) {
     const Spots inner = spots.first(std::min<size_t>(spots.size(), most_searched_spots));
-    Moments moments;
-    for (const Vec3& spot : inner) moments.add(spot);
+    const Moments moments = sum_near_planes({}, 0, inner, 1).first;
     Vec3 open{0.3, 0.4, 1};  // becomes the direction that the spots tell least about
     for (int round = 0; round < 4; ++round) open = unit(moments.solve(open, 1e-9));
     // A wrong beam centre shifts the spots across the beam. A shift along it would only hide a wrong axis.

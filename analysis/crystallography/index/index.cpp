@@ -128,6 +128,7 @@ void IndexStage::index(FrameWork& work, indexing::Search& search) const {
 
 std::vector<Observation> IndexStage::offered(const FrameWork& work, uint32_t min_pixels) const {
     std::vector<Observation> spots;
+    spots.reserve(work.spots.size());
     for (const SpotSums& spot : work.spots) {
         if (spot.pixels < min_pixels) continue;
         const PixelPosition at{spot.x_px() + 0.5, spot.y_px() + 0.5};
@@ -141,27 +142,30 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     const indexing::Indexer indexer{settings_, search};
     indexing::Answer best;
     std::vector<Observation> best_spots;
+    std::vector<Vec3> best_vectors;
     uint32_t chosen = min_pixels_.front();
     double best_score = -1;
     size_t last_count = SIZE_MAX;
     for (const uint32_t min_pixels : min_pixels_) {
         std::vector<Observation> spots = offered(work, min_pixels);
         if (std::exchange(last_count, spots.size()) == spots.size()) continue;
-        indexing::Answer answer = indexer.first_lattice(experiment.vectors_of(spots));
+        std::vector<Vec3> vectors = experiment.vectors_of(spots);
+        indexing::Answer answer = indexer.first_lattice(vectors);
         const double indexed = answer.lattices.empty() ? 0 : answer.lattices.front().spots;
         const double score = indexed * indexed / static_cast<double>(std::max<size_t>(spots.size(), 1));
         if (score <= best_score) continue;
         best_score = score;
         best = std::move(answer);
         best_spots = std::move(spots);
+        best_vectors = std::move(vectors);
         chosen = min_pixels;
     }
     if (best.lattices.empty()) return best.status;
 
     FrameResult& result = work.result;
     const indexing::Solution& first = best.lattices.front();
-    if (settings_.unit_cell && is_too_large(first.basis, first.bravais.centering, experiment.vectors_of(best_spots),
-                                            settings_.index_tolerance)) {
+    if (settings_.unit_cell &&
+        is_too_large(first.basis, first.bravais.centering, best_vectors, settings_.index_tolerance)) {
         return Status::cell_too_large;
     }
     const auto offered_count = static_cast<double>(best_spots.size());
@@ -182,8 +186,8 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     if (chosen != min_pixels_.front()) spot_columns_->report(work.spots, chosen, result);
     result.values[chosen_min_pixels_] = int64_t{chosen};
     result.values[spot_lattice_] = lattices_of_spots(result, [&](const Crystal& crystal, const Observation& spot) {
-        const Vec3 vector = indexing::Experiment{indexing::shifted(geometry_, crystal)}.vector_of(spot);
-        const Vec3 ray = geometry_.wavelength_A * vector + Vec3{0, 0, 1};
+        const Vec3 ray = unit(geometry_.position_m(spot.at.x, spot.at.y) + crystal.detector_shift_m);
+        const Vec3 vector = (1 / geometry_.wavelength_A) * (ray - Vec3{0, 0, 1});
         const Vec3 misfit = indexing::misfit_on_still({crystal.lattice}, crystal.mosaic, vector, ray);
         return indexing::greatest_part(misfit) < settings_.index_tolerance;
     });

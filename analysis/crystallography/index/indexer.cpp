@@ -1,6 +1,7 @@
 #include "analysis/crystallography/index/indexer.hpp"
 
 #include "analysis/crystallography/index/judge.hpp"
+#include "core/bucket_sort.hpp"
 
 namespace beambroker::indexing {
 namespace {
@@ -13,7 +14,11 @@ constexpr double near_a_lattice = 0.25;
 std::vector<Vec3> sorted(std::span<const Vec3> spots) {
     std::vector<std::pair<double, size_t>> order(spots.size());
     for (size_t i = 0; i < spots.size(); ++i) order[i] = {dot(spots[i], spots[i]), i};
-    std::ranges::sort(order);
+    double greatest = 0;
+    for (const auto& [squared, index] : order) greatest = std::max(greatest, squared);
+    const double scale = (static_cast<double>(spots.size()) - 0.5) / (std::sqrt(greatest) + 1e-9);
+    const auto bucket_of = [scale](const auto& spot) { return static_cast<uint32_t>(std::sqrt(spot.first) * scale); };
+    bucket_sort(std::span{order}, bucket_of, std::identity{});
     std::vector<Vec3> result(spots.size());
     for (size_t i = 0; i < spots.size(); ++i) result[i] = spots[order[i].second];
     return result;

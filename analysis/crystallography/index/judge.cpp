@@ -1,6 +1,8 @@
 #include "analysis/crystallography/index/judge.hpp"
 
+#include <bit>
 #include <numeric>
+#include <utility>
 
 #include "analysis/crystallography/index/bravais.hpp"
 
@@ -57,8 +59,11 @@ void for_each_class(int prime, const Visit& visit) {
 
 Judgement::Judgement(const Basis& basis, Spots spots, double tolerance)
     : basis_{basis}, spots_{spots}, tolerance_{tolerance}, chance_{measure_chance(basis, spots, tolerance)} {
-    std::vector<int64_t> keys;
     constexpr int64_t span = 1 << 20;
+    // A table of those seen, with open addressing. No key is 0.
+    const auto table_bits = static_cast<int>(std::bit_width(4 * spots.size() + 1));
+    std::vector<uint64_t> seen(size_t{1} << table_bits);
+    reflections_.reserve(spots.size());
     for (const Vec3& spot : spots) {
         if (&spot == spots.data() + most_searched_spots) share_of_inner_spots_ = share_on_worst_axis();
         const Vec3 indices = basis.indices_of(spot);
@@ -73,16 +78,15 @@ Judgement::Judgement(const Basis& basis, Spots spots, double tolerance)
         ++indexed_;
         residual_ += dot(error, error);
         const auto [h, k, l] = miller_of(whole);
-        keys.push_back(((h + span / 2) * span + k + span / 2) * span + l + span / 2);
+        const auto key = static_cast<uint64_t>(((h + span / 2) * span + k + span / 2) * span + l + span / 2);
+        size_t place = key * 0x9E3779B97F4A7C15 >> (64 - table_bits);
+        while (seen[place] != 0 && seen[place] != key) place = (place + 1) & (seen.size() - 1);
+        if (std::exchange(seen[place], key) == key) continue;
+        reflections_.push_back({h, k, l});
+        ++of_parity_[static_cast<size_t>((h & 1) | (k & 1) << 1 | (l & 1) << 2)];
     }
     if (spots.size() <= most_searched_spots) share_of_inner_spots_ = share_on_worst_axis();
     residual_ = std::sqrt(residual_ / std::max(indexed_, 1U));
-    std::ranges::sort(keys);
-    keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-    for (const int64_t key : keys) {
-        const auto part = [&](int64_t unit) { return static_cast<int>(key / unit % span - span / 2); };
-        reflections_.push_back({part(span * span), part(span), part(1)});
-    }
 }
 
 double Judgement::evidence() const {
@@ -179,7 +183,11 @@ std::optional<Lattice> Judgement::larger_cell() const {
         for (const Vec3& spot : spots_) {
             const Vec3 indices = steps * basis_.indices_of(spot);
             const Vec3 whole = nearest_whole(indices);
-            if (greatest_part(indices - whole) < steps * near) count_of(miller_of(whole), 1) += 1;
+            if (!(greatest_part(whole) < 1e9)) continue;
+            // The remainders, without the divisions that would take most of the time.
+            const Vec3 rest = whole - steps * nearest_whole((1.0 / steps) * whole - Vec3{0.45, 0.45, 0.45});
+            counts.at(static_cast<size_t>(dot(rest, {36, 6, 1}))) +=
+                greatest_part(indices - whole) < steps * near ? 1 : 0;
         }
         double most = std::max(0.15 * count_of({}, 1), 2 * by_chance + 5 * std::sqrt(2 * by_chance) + 2);
         for_each_class(prime, [&](const Miller& triple, size_t lead) {
@@ -198,25 +206,28 @@ std::optional<Lattice> Judgement::larger_cell() const {
     return larger;
 }
 
-bool Judgement::only_strays(size_t breaking, int modulus) const {
+size_t Judgement::most_strays(int modulus) const {
     const double share = 1 - 1.0 / modulus;
     const auto count = static_cast<double>(reflections_.size());
     const double strays = share * chance_ * static_cast<double>(spots_.size() - indexed_) + 0.005 * count;
     // A larger cell was chosen for the strays that it takes in, so there are a few more than by chance.
-    return static_cast<double>(breaking) <= std::min(strays + 3 * std::sqrt(strays) + 3, 0.25 * share * count);
+    return static_cast<size_t>(std::min(strays + 3 * std::sqrt(strays) + 3, 0.25 * share * count));
 }
 
 std::optional<Lattice> Judgement::smaller_cell() const {
     std::optional<Lattice> smaller;
     for (const int prime : {2, 3, 5, 7}) {
+        const size_t allowed = most_strays(prime);
         for_each_class(prime, [&](const Miller& rule, size_t lead) {
             // Any one remainder will do: an offset of a third looks like a cell three times as long.
             std::array<size_t, 7> remainders{};
-            for (const auto& [h, k, l] : reflections_) {
-                ++remainders.at(
-                    static_cast<size_t>(((rule[0] * h + rule[1] * k + rule[2] * l) % prime + prime) % prime));
+            size_t most = 0;
+            for (size_t counted = 0; const auto& [h, k, l] : reflections_) {
+                const int remainder = (rule[0] * h + rule[1] * k + rule[2] * l) % prime;
+                most =
+                    std::max(most, ++remainders.at(static_cast<size_t>(remainder < 0 ? remainder + prime : remainder)));
+                if (++counted - most > allowed) return false;
             }
-            if (!only_strays(reflections_.size() - std::ranges::max(remainders), prime)) return false;
             smaller = basis_.lattice;
             smaller->axes.at(lead) = (1.0 / prime) * basis_.lattice.at(vector_of(rule));
             return true;
@@ -227,10 +238,18 @@ std::optional<Lattice> Judgement::smaller_cell() const {
 }
 
 bool Judgement::obeys(char centering) const {
-    const auto breaking = std::ranges::count_if(reflections_, [&](const Miller& indices) {
-        return !centering_allows(centering, indices[0], indices[1], indices[2]);
-    });
-    return only_strays(static_cast<size_t>(breaking), centering == 'F' ? 4 : centering == 'R' ? 3 : 2);
+    if (centering == 'R') {
+        const auto breaks = [](const Miller& indices) {
+            return !centering_allows('R', indices[0], indices[1], indices[2]);
+        };
+        return static_cast<size_t>(std::ranges::count_if(reflections_, breaks)) <= most_strays(3);
+    }
+    size_t breaking = 0;
+    for (int parity = 0; const uint32_t count : of_parity_) {
+        breaking += centering_allows(centering, parity & 1, parity >> 1 & 1, parity >> 2) ? 0 : count;
+        ++parity;
+    }
+    return breaking <= most_strays(centering == 'F' ? 4 : 2);
 }
 
 char Judgement::centering() const {

@@ -41,13 +41,14 @@ public:
 private:
     /// Of the spots that the two other axes index.
     double share_on_worst_axis() const;
-    /// Whether reflections that break a rule, which would be one in `modulus` if it held, are only strays.
-    bool only_strays(size_t breaking, int modulus) const;
+    /// How many reflections may break a rule, which one in `modulus` would keep by chance, and be only strays.
+    size_t most_strays(int modulus) const;
 
     const Basis& basis_;
     Spots spots_;
     double tolerance_;
-    std::vector<Miller> reflections_;  // distinct
+    std::vector<Miller> reflections_;      // distinct
+    std::array<uint32_t, 8> of_parity_{};  // how many of them, by the lowest bits of l, k and h
     uint32_t indexed_ = 0;
     std::array<uint32_t, 3> only_this_axis_fails_{};
     double share_of_inner_spots_ = 0;

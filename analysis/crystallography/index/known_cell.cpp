@@ -1,6 +1,5 @@
-#include <numeric>
-
 #include "analysis/crystallography/index/bravais.hpp"
+#include "analysis/crystallography/index/fit_sums.hpp"
 #include "analysis/crystallography/index/indexer.hpp"
 #include "analysis/crystallography/index/judge.hpp"
 
@@ -53,9 +52,7 @@ public:
         for (const Pass& pass : {Pass{Fineness::coarse, std::min(1, steps(Fineness::coarse)), 10},
                                  Pass{Fineness::coarse, steps(Fineness::coarse), 24},
                                  Pass{Fineness::fine, std::min(3, steps(Fineness::fine)), 24}}) {
-            bool searched = false;
-            for (size_t axis = 0; axis < 3; ++axis) searched = find_axes(axis, pass) || searched;
-            if (!searched) continue;
+            if (!find_axes(pass)) continue;
             const Answer next = best_cell();
             if (next.status == Status::indexed) return next;
             if (next.status != Status::no_lattice) answer = next;
@@ -69,34 +66,59 @@ public:
     bool within_tolerances(const Lattice& lattice) const { return mismatch(lattice) <= 1; }
 
 private:
-    bool find_axes(size_t axis, const Pass& pass) {
-        const double length_A = cell_.lengths_A[axis];
-        const size_t count = within_reach(spots_, length_A, reach_of(pass.fineness)).size();
-        const size_t coarse_count = within_reach(spots_, length_A, reach_of(Fineness::coarse)).size();
-        const bool gains = pass.fineness == Fineness::coarse || (coarse_count < 100 && 2 * count > 3 * coarse_count);
-        if (family_[axis] != axis || !gains) return false;
+    /// False if the pass could add nothing. As many axes as fit go into one request, since each waits for the device.
+    bool find_axes(const Pass& pass) {
+        std::vector<size_t> axes;
+        for (size_t axis = 0; axis < 3; ++axis) {
+            const size_t coarse = searched_spots(axis, Fineness::coarse);
+            const bool gains = pass.fineness == Fineness::coarse ||
+                               (coarse < 100 && 2 * searched_spots(axis, pass.fineness) > 3 * coarse);
+            if (family_[axis] == axis && gains) axes.push_back(axis);
+        }
+        const size_t shells = 2 * static_cast<size_t>(pass.steps) + 1;
+        for (std::span rest{axes}; !rest.empty();) {
+            const std::span some = rest.first(std::min(rest.size(), ShellRequest::most_shells / shells));
+            rest = rest.subspan(some.size());
+            request_.shell_count = 0;
+            for (const size_t axis : some) {
+                const auto count = static_cast<uint32_t>(searched_spots(axis, pass.fineness));
+                for (int step = -pass.steps; step <= pass.steps; ++step) {
+                    const auto length_A = static_cast<float>(cell_.lengths_A[axis] * (1 + step * pass.step()));
+                    request_.shells[request_.shell_count++] = {length_A, count};
+                }
+            }
+            const std::span<const ShellPeak> peaks = search_.shells(request_, pass.fineness);
+            const size_t each = peaks.size() / some.size();
+            for (size_t i = 0; i < some.size(); ++i) {
+                lock_peaks(found_[some[i]], pass, std::span{request_.shells}.subspan(i * shells, shells),
+                           peaks.subspan(i * each, each));
+            }
+        }
+        return !axes.empty();
+    }
 
-        request_.shell_count = 2 * pass.steps + 1;
-        for (int step = -pass.steps; step <= pass.steps; ++step) {
-            request_.shells[pass.steps + step] = {static_cast<float>(length_A * (1 + step * pass.step())),
-                                                  static_cast<uint32_t>(count)};
+    size_t searched_spots(size_t axis, Fineness fineness) const {
+        return within_reach(spots_, cell_.lengths_A[axis], reach_of(fineness)).size();
+    }
+
+    void lock_peaks(std::vector<Axis>& found, const Pass& pass, std::span<const ShellRequest::Shell> shells,
+                    std::span<const ShellPeak> peaks) const {
+        const size_t tiles = peaks.size() / shells.size();
+        // Each tile's best: its bits, and below them its place.
+        std::vector<uint64_t> best(tiles);
+        for (size_t shell = 0; shell < shells.size(); ++shell) {
+            for (size_t tile = 0, i = shell * tiles; tile < tiles; ++tile, ++i) {
+                const bool better = shell == 0 || peaks[i].bits > best[tile] >> 32;
+                best[tile] = better ? uint64_t{peaks[i].bits} << 32 | i : best[tile];
+            }
         }
-        const std::span<const ShellPeak> peaks = search_.shells(request_, pass.fineness);
-        const size_t tiles = peaks.size() / request_.shell_count;
-        std::vector<size_t> best(tiles);
-        std::iota(best.begin(), best.end(), 0);
-        for (size_t i = tiles; i < peaks.size(); ++i) {
-            if (peaks[i].bits > peaks[best[i % tiles]].bits) best[i % tiles] = i;
-        }
-        const auto end = best.begin() + static_cast<std::ptrdiff_t>(pass.peaks);
-        std::ranges::partial_sort(best, end, std::greater{}, [&](size_t i) { return std::pair{peaks[i].bits, i}; });
-        for (const size_t i : std::span{best}.first(pass.peaks)) {
+        std::ranges::partial_sort(best, best.begin() + static_cast<std::ptrdiff_t>(pass.peaks), std::greater{});
+        for (const uint64_t peak : std::span{best}.first(pass.peaks)) {
+            const size_t i = peak & UINT32_MAX;
             const Vec3 direction =
                 Directions::of(pass.fineness)[static_cast<uint32_t>(i % tiles) * Directions::tile + peaks[i].in_tile()];
-            const Vec3 rough = request_.shells[i / tiles].length_A * direction;
-            add_axis(found_[axis], lock_axis(rough, spots_, reach_of(pass.fineness)));
+            add_axis(found, lock_axis(shells[i / tiles].length_A * direction, spots_, reach_of(pass.fineness)));
         }
-        return true;
     }
 
     bool at_angle(Vec3 one, Vec3 other, double angle_deg) const {
@@ -137,15 +159,8 @@ private:
         const Spots used = within_reach(on_both, cell_.lengths_A[third], reach);
         const double step = 0.25 / std::min(reach, parts.z * length(used.back()) + 1);
         const int steps = static_cast<int>(settings_.length_tolerance / step) + 1;
-        std::vector<double> errors(2 * static_cast<size_t>(steps) + 1);
-        for (const Vec3& spot : used) {
-            const double stride = step * dot(height, spot);
-            const double first = dot(foot + height, spot) - steps * stride;
-            for (int i = 0; i <= 2 * steps; ++i) {
-                const double index = first + i * stride;
-                errors[static_cast<size_t>(i)] += std::abs(nearest_whole(index) - index);
-            }
-        }
+        const std::vector<double> errors =
+            scan_planes(foot + (1 - steps * step) * height, step * height, 2 * static_cast<size_t>(steps) + 1, used);
         const auto best = static_cast<double>(std::ranges::min_element(errors) - errors.begin() - steps);
         const Axis scanned = lock_axis(foot + (1 + best * step) * height, on_both, reach / 2);
         if (3 * scanned.spots.count() > 2 * on_both.size()) return scanned;

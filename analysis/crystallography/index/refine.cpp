@@ -1,11 +1,11 @@
 #include "analysis/crystallography/index/refine.hpp"
 
 #include <limits>
-#include <map>
 
 #include <Eigen/Cholesky>
 
 #include "analysis/crystallography/index/bravais.hpp"
+#include "analysis/crystallography/index/matches.hpp"
 #include "core/median.hpp"
 
 namespace beambroker::indexing {
@@ -19,7 +19,6 @@ constexpr double beam_center_m = 1e-3;
 constexpr double distance_share = 0.01;
 
 constexpr double least_error_px = 0.05;
-constexpr double trust_in_cut_spots = 0.2;
 /// Of the spots of a series that is as good as a still.
 constexpr double cut_share_when_thin = 0.8;
 /// The mean of a normal deviate's magnitude.
@@ -58,47 +57,38 @@ void restrain_symmetry(const Lattice& reciprocal, const Bravais& bravais, Normal
     }
 }
 
-/// A spot that lies on one frame has that frame's middle for its angle.
-Vec3 misfit_within_frame(const Basis& basis, const Scan& scan, Vec3 spot) {
-    const Vec3 motion = basis.lattice.indices_of(cross(scan.axis, spot));
-    return misfit_along(basis.indices_of(spot), motion, std::abs(scan.increment_rad) / 2);
-}
-
-/// What is left of a misfit once the spot has slid along its ray, by as much as the mosaic allows.
-Vec3 misfit_after_sliding(Vec3 indices, Vec3 along_ray, double sigma_inv_A) {
-    constexpr double most_in_indices = 0.3;
-    return misfit_along(indices, along_ray, std::min(2 * sigma_inv_A, most_in_indices / greatest_part(along_ray)));
-}
-
-/// A spot with its lattice point. All vectors are with the scan's axis at 0.
-struct Match {
-    const Observation* spot;
-    Vec3 indices;
-    Vec3 error;  // of the lattice point, in 1/Å
-    double misfit_squared;
-    double inv_A_per_m;  // what a move of the detector across the ray does to the spot
-    Vec3 ray;
-    std::array<Vec3, 2> across;
-    std::array<Vec3, 2> placing;  // what of the error shows on the detector: `across`, less what a turn would mend
-    double lever;                 // how far from the Ewald sphere a turn by one radian takes it
-};
-
 class Fit {
 public:
     Fit(const Experiment& experiment, std::span<const Observation> spots, const RefineOptions& options)
-        : experiment_{experiment}, spots_{spots}, options_{options}, thin_{is_thin(spots)} {}
+        : experiment_{experiment},
+          spot_count_{spots.size()},
+          options_{options},
+          thin_{is_thin(spots)},
+          groups_((spots.size() + MatchGroup::size - 1) / MatchGroup::size) {
+        for (size_t i = 0; i < groups_.size() * MatchGroup::size; ++i) {
+            const Observation& spot = spots[std::min(i, spots.size() - 1)];
+            MatchGroup& group = groups_[i / MatchGroup::size];
+            const size_t place = i % MatchGroup::size;
+            group.position_m.set(place, experiment.geometry.position_m(spot.at.x, spot.at.y));
+            if (!experiment.scan) continue;
+            group.cosine[place] = std::cos(experiment.scan->angle_rad(spot.frame));
+            group.sine[place] = std::sin(experiment.scan->angle_rad(spot.frame));
+            group.cut[place] = spot.cut ? 1 : 0;
+        }
+    }
 
     Refined from(Basis basis, Vec3 shift_m) {
         shift_m_ = shift_m;
+        offer_all();
         match(basis);
-        for (int round = 0; round < rounds && matches_.size() > 3; ++round) {
+        for (int round = 0; round < rounds && squares_m_.size() > 3; ++round) {
             measure_errors();
             basis = {step(basis.lattice)};
             match(basis);
         }
         Refined refined{{.lattice = basis.lattice, .bravais = options_.bravais, .detector_shift_m = shift_m_},
-                        std::vector<bool>(spots_.size())};
-        if (matches_.empty()) return refined;
+                        std::vector<bool>(spot_count_)};
+        if (squares_m_.empty()) return refined;
         measure_errors();
         describe(refined);
         return refined;
@@ -109,12 +99,15 @@ public:
     Crystal reindexed(Crystal crystal, Vec3 change) {
         shift_m_ = crystal.detector_shift_m;
         mosaic_ = crystal.mosaic;
-        pinned_.clear();
+        offer_all();
         match({crystal.lattice});
-        for (const Match& each : matches_) pinned_[each.spot] = each.indices + change;
+        for_each_spot([&](MatchGroup& group, size_t place) {
+            group.offered[place] = group.trust[place] > 0 ? 1 : 0;
+            group.indices.set(place, group.indices.at(place) + change);
+        });
         for (int round = 0; round <= rounds; ++round) {
-            match({crystal.lattice});
-            if (matches_.size() <= 3) return {.residual = std::numeric_limits<double>::infinity()};
+            match({crystal.lattice}, true);
+            if (squares_m_.size() <= 3) return {.residual = std::numeric_limits<double>::infinity()};
             measure_errors();
             if (round < rounds) crystal.lattice = step(crystal.lattice);
         }
@@ -122,112 +115,45 @@ public:
     }
 
 private:
-    Vec3 turned(Vec3 vector, const Observation& spot, double sense) const {
-        const std::optional<Scan>& scan = experiment_.scan;
-        return scan ? rotate(vector, scan->axis, sense * scan->angle_rad(spot.frame)) : vector;
+    template <class Visit>
+    void for_each_spot(const Visit& visit) {
+        for (size_t i = 0; i < spot_count_; ++i) visit(groups_[i / MatchGroup::size], i % MatchGroup::size);
     }
 
-    void match(const Basis& basis) {
-        const Geometry& geometry = experiment_.geometry;
-        const Lattice reciprocal = basis.lattice.reciprocal();
-        matches_.clear();
-        for (const Observation& spot : spots_) {
-            const Vec3 position = geometry.position_m(spot.at.x, spot.at.y) + shift_m_;
-            const double path_m = length(position);
-            const Vec3 ray = turned((1 / path_m) * position, spot, -1);
-            const Vec3 seen = (1 / geometry.wavelength_A) * (ray - turned({0, 0, 1}, spot, -1));
-            const Vec3 indices = basis.indices_of(seen);
-            const auto pin = pinned_.find(&spot);
-            const Vec3 whole = pin != pinned_.end() ? pin->second : nearest_whole(indices);
-            Vec3 misfit = experiment_.scan ? misfit_within_frame(basis, *experiment_.scan, seen)
-                                           : misfit_on_still(basis, mosaic_, seen, ray);
-            if (thin_) {
-                misfit = misfit_after_sliding(misfit, basis.lattice.indices_of(ray), mosaic_.sigma_inv_A(length(seen)));
-            }
-            const bool taken = pinned_.empty() ? greatest_part(misfit) < options_.tolerance : pin != pinned_.end();
-            if (!taken || whole == Vec3{}) continue;
-
-            const Vec3 side = unit(cross(ray, seen));
-            Match match{&spot,
-                        whole,
-                        reciprocal.at(whole) - seen,
-                        dot(indices - whole, indices - whole),
-                        1 / (geometry.wavelength_A * path_m),
-                        ray,
-                        {side, cross(ray, side)}};
-            match.placing = match.across;
-            match.lever = length(seen);
-            if (experiment_.scan) {
-                const Vec3 motion = cross(experiment_.scan->axis, seen);
-                const double rate = dot(motion, ray);
-                double turn = rate / (rate * rate + 0.01 * dot(seen, seen));
-                // A reflection whose middle the series never reached is seen by its edge, as on a still.
-                const double needed_rad = std::abs(turn * dot(match.error, ray));
-                const double reach_rad = std::abs(experiment_.scan->increment_rad) / 2;
-                if (spot.cut && needed_rad > reach_rad) turn *= reach_rad / needed_rad;
-                for (Vec3& row : match.placing) row = row - (turn * dot(motion, row)) * ray;
-                if (!thin_) match.lever = std::abs(rate);
-            }
-            matches_.push_back(match);
-        }
+    void offer_all() {
+        for_each_spot([](MatchGroup& group, size_t place) { group.offered[place] = 1; });
     }
 
-    double trust_in(const Match& match) const { return match.spot->cut && !thin_ ? trust_in_cut_spots : 1; }
-
-    static double squared_error_m(const Match& match) {
-        const double one = dot(match.placing[0], match.error);
-        const double other = dot(match.placing[1], match.error);
-        return (one * one + other * other) / (match.inv_A_per_m * match.inv_A_per_m);
+    void match(const Basis& basis, bool pinned = false) {
+        match_spots({experiment_, basis, shift_m_, mosaic_, options_.tolerance, thin_, pinned}, groups_);
+        squares_m_.resize(spot_count_);
+        size_t count = 0;
+        for_each_spot([&](const MatchGroup& group, size_t place) {
+            if (count == 0) first_inv_A_per_m_ = group.inv_A_per_m[place];
+            squares_m_[count] = group.squared_error_m[place];
+            count += group.trust[place] > 0 ? 1 : 0;
+        });
+        squares_m_.resize(count);
     }
 
     /// The scatter on the detector by its median, and that about the Ewald sphere by a line against the lever.
     void measure_errors() {
-        std::vector<double> squares(matches_.size());
-        std::ranges::transform(matches_, squares.begin(), squared_error_m);
-        error_m_ =
-            std::max(std::sqrt(median(squares) / std::log(4.0)), least_error_px * experiment_.geometry.pixel_x_m);
-
-        double count = 0, levers = 0, lever_squares = 0, sizes = 0, products = 0;
-        for (const Match& match : matches_) {
-            if (squared_error_m(match) > 16 * error_m_ * error_m_) continue;
-            const double weight = trust_in(match);
-            const double size = std::abs(dot(match.error, match.ray)) / mean_magnitude;
-            count += weight;
-            levers += weight * match.lever;
-            lever_squares += weight * match.lever * match.lever;
-            sizes += weight * size;
-            products += weight * size * match.lever;
-        }
+        const double least_m = least_error_px * experiment_.geometry.pixel_x_m;
+        error_m_ = std::max(std::sqrt(median(squares_m_) / std::log(4.0)), least_m);
+        auto [count, levers, lever_squares, sizes, products] = sum_scatter(groups_, 16 * error_m_ * error_m_);
+        sizes /= mean_magnitude;
+        products /= mean_magnitude;
         // A fifth of the scatter stays with the constant, or the innermost spots would decide the fit.
         const double slope = (count * products - levers * sizes) / (count * lever_squares - levers * levers);
         const double spread = slope > 0 ? std::min(slope, 0.8 * sizes / levers) : 0;
-        const double least = least_error_px * experiment_.geometry.pixel_x_m * matches_.front().inv_A_per_m;
-        mosaic_ = {std::max((sizes - spread * levers) / count, least), spread};
+        mosaic_ = {std::max((sizes - spread * levers) / count, least_m * first_inv_A_per_m_), spread};
     }
 
     /// One step of Gauss and Newton.
     Lattice step(const Lattice& lattice) {
-        Normal normal = Normal::Zero();
-        Parameters right = Parameters::Zero();
-        for (const Match& match : matches_) {
-            const double on_detector = 1 / (error_m_ * match.inv_A_per_m);
-            const double off_sphere = trust_in(match) / mosaic_.sigma_inv_A(match.lever);
-            const std::array rows{on_detector * match.placing[0], on_detector * match.placing[1],
-                                  off_sphere * match.ray};
-            const Eigen::Vector3d errors{dot(rows[0], match.error), dot(rows[1], match.error),
-                                         dot(rows[2], match.error)};
-            Eigen::Matrix<double, 12, 3> slopes;
-            for (size_t i = 0; i < 3; ++i) {
-                const Vec3 h = match.indices;
-                const Vec3 w = rows[i];
-                const Vec3 moved = i < 2 ? (-1 / error_m_) * turned(match.across[i], *match.spot, 1) : Vec3{};
-                slopes.col(static_cast<Eigen::Index>(i)) << h.x * w.x, h.x * w.y, h.x * w.z, h.y * w.x, h.y * w.y,
-                    h.y * w.z, h.z * w.x, h.z * w.y, h.z * w.z, moved.x, moved.y, moved.z;
-            }
-            const Eigen::Matrix<double, 12, 3> weighted = slopes / (1 + errors.squaredNorm() / 9);  // Cauchy's
-            normal.noalias() += weighted.lazyProduct(slopes.transpose());
-            right.noalias() -= weighted * errors;
-        }
+        const NormalEquations of_spots = sum_normal_equations(groups_, error_m_, mosaic_);
+        Normal normal{of_spots.matrix.data()};
+        Parameters right{of_spots.right.data()};
 
         const auto restrain = [&](Eigen::Index first, Vec3 wanted, Vec3 sigma) {
             const Eigen::Vector3d weights = Eigen::Vector3d{sigma.x, sigma.y, sigma.z}.cwiseAbs2().cwiseInverse();
@@ -254,28 +180,30 @@ private:
         return reciprocal.reciprocal();
     }
 
-    void describe(Refined& refined) const {
+    void describe(Refined& refined) {
         Crystal& crystal = refined.crystal;
-        for (const Match& match : matches_) {
-            refined.indexed[static_cast<size_t>(match.spot - spots_.data())] = true;
-            crystal.residual += match.misfit_squared;
-            crystal.residual_px += squared_error_m(match);
-        }
-        const auto count = static_cast<double>(matches_.size());
+        auto indexed = refined.indexed.begin();
+        for_each_spot([&](const MatchGroup& group, size_t place) {
+            *indexed++ = group.trust[place] > 0;
+            crystal.residual += group.misfit_squared[place];
+            crystal.residual_px += group.squared_error_m[place];
+        });
+        const auto count = static_cast<double>(squares_m_.size());
         crystal.mosaic = mosaic_;
-        crystal.spots = static_cast<uint32_t>(matches_.size());
-        crystal.share = count / static_cast<double>(spots_.size());
+        crystal.spots = static_cast<uint32_t>(squares_m_.size());
+        crystal.share = count / static_cast<double>(spot_count_);
         crystal.residual = std::sqrt(crystal.residual / count);
         crystal.residual_px = std::sqrt(crystal.residual_px / count) / experiment_.geometry.pixel_x_m;
     }
 
     const Experiment& experiment_;
-    std::span<const Observation> spots_;
+    size_t spot_count_;
     const RefineOptions& options_;
     bool thin_;
     Vec3 shift_m_;
-    std::vector<Match> matches_;
-    std::map<const Observation*, Vec3> pinned_;  // if any, only these are matched, and to these indices
+    std::vector<MatchGroup> groups_;
+    std::vector<double> squares_m_;  // of the errors of the spots that are matched, in any order
+    double first_inv_A_per_m_ = 0;   // of those
     double error_m_ = 0;
     Mosaic mosaic_;
 };
@@ -304,8 +232,9 @@ Vec3 misfit_along(Vec3 indices, Vec3 motion, double reach) {
 }
 
 Vec3 misfit_on_still(const Basis& basis, const Mosaic& mosaic, Vec3 spot, Vec3 ray) {
-    return misfit_after_sliding(basis.indices_of(spot), basis.lattice.indices_of(ray),
-                                mosaic.sigma_inv_A(length(spot)));
+    const Vec3 along_ray = basis.lattice.indices_of(ray);
+    return misfit_along(basis.indices_of(spot), along_ray,
+                        std::min(2 * mosaic.sigma_inv_A(length(spot)), longest_slide / greatest_part(along_ray)));
 }
 
 Refined refine(const Experiment& experiment, std::span<const Observation> spots, const Basis& start,

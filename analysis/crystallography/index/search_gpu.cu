@@ -36,7 +36,7 @@ __global__ void shell_kernel(const __grid_constant__ ShellRequest request, const
         const uint32_t phase = spots[i].x * direction.x + spots[i].y * direction.y + spots[i].z * direction.z;
         score += (quarter_turn - min(min(phase, 0 - phase), quarter_turn)) >> (16 + ShellRequest::score_shift);
     }
-    const uint32_t of_warp = __reduce_max_sync(gpu::whole_warp, ShellPeak::of(score, threadIdx.x).bits);
+    const uint32_t of_warp = gpu::warp_max(ShellPeak::of(score, threadIdx.x).bits);
     if (threadIdx.x % warp_size == 0) atomicMax(&best, of_warp);
     __syncthreads();
     if (threadIdx.x == 0) peaks[blockIdx.y * gridDim.x + blockIdx.x] = {best};

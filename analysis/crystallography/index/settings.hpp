@@ -7,6 +7,7 @@ namespace beambroker {
 
 struct IndexSettings : SettingsGroup {
     using Cell = std::array<double, 6>;
+    static constexpr size_t most_lattices = 8;
 
     bool enabled = flag(
         "enabled", false,
@@ -29,7 +30,8 @@ struct IndexSettings : SettingsGroup {
     double min_share = get<double>(
         "min_share", 0.15, {.min = 0, .max = 1},
         "The least share of the spots that a lattice must index, of those that earlier lattices have left.");
-    uint32_t max_lattices = get<uint32_t>("max_lattices", 3, {.min = 1, .max = 8}, "The most lattices on one still.");
+    uint32_t max_lattices =
+        get<uint32_t>("max_lattices", 3, {.min = 1, .max = most_lattices}, "The most lattices on one still.");
     double max_cell_A = get<double>("max_cell_A", 300, {.min = 10, .max = 2000},
                                     "The longest axis that is searched for without unit_cell.");
     double wedge_deg =

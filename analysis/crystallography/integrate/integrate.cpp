@@ -2,28 +2,39 @@
 
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/crystallography/index/refine.hpp"
-#include "analysis/crystallography/integrate/regions.hpp"
+#include "analysis/crystallography/integrate/integrator.hpp"
 #include "analysis/crystallography/integrate/shadows.hpp"
 #include "core/error.hpp"
 
 namespace beambroker {
 namespace {
 
+/// Of very many, some from all over the list are measured.
 std::vector<integration::FoundSpot> spots_of(const FrameResult& result) {
+    constexpr size_t most_measured = 600;
     const auto& x = *result.find<std::vector<float>>("spot_x_px");
     const auto& y = *result.find<std::vector<float>>("spot_y_px");
     const auto* ice = result.find<std::vector<int32_t>>("spot_ice");
     std::vector<integration::FoundSpot> spots(x.size());
-    for (size_t i = 0; i < x.size(); ++i) spots[i] = {{x[i] + 0.5, y[i] + 0.5}, ice != nullptr && (*ice)[i] != 0};
+    for (size_t i = 0; i < x.size(); ++i) spots[i].place = {x[i] + 0.5, y[i] + 0.5};
+    for (size_t i = 0; i < x.size(); i += x.size() / most_measured + 1)
+        spots[i].to_measure = ice == nullptr || (*ice)[i] == 0;
     return spots;
 }
 
-}  // namespace
-
-void integration::settle_variance(Reflection& whole, double gain) {
-    whole.variance =
-        static_cast<float>(std::max(whole.variance + gain * std::max(-whole.intensity, 0.0F), gain * gain));
+/// Spots are measured in discs, and in the next larger if they turn out too large for one.
+integration::SpotShape shape_of(std::span<const integration::FoundSpot> spots, PixelPosition beam_center,
+                                const integration::RegionTask& task, integration::Integrator& integrator) {
+    integration::SpotShape shape{{}, beam_center, task.least_radius_px};
+    for (const float window_px : {8.0F, 13.0F, 21.0F}) {
+        if (window_px < task.least_radius_px) continue;
+        shape = {integrator.measure(task, spots, window_px), beam_center, task.least_radius_px};
+        if (shape.long_px() <= 1.4 * window_px) break;
+    }
+    return shape;
 }
+
+}  // namespace
 
 void IntegrateSettings::check() const {
     if (radius_px > background_inner_px) {
@@ -62,21 +73,14 @@ IntegrateStage::IntegrateStage(const StageSetup& setup)
     radial_ = add("radial_background", "radialBackground", "1 if their backgrounds follow the rings");
 }
 
-std::vector<Reflection> IntegrateStage::predict(const FrameWork& work) const {
+void IntegrateStage::predict(const FrameWork& work, integration::Integrator& integrator) const {
     const auto frame = static_cast<uint32_t>(work.result.frame_id);
-    std::vector<Reflection> reflections;
-    if (rotation_) {
-        predict_in_sweep(aperture_, work.context.find<SweepInput>()->value, frame, reflections);
-        return reflections;
-    }
-    int32_t number = 0;
-    for (const Crystal& crystal : work.result.crystals) {
-        const size_t first = reflections.size();
-        predict_still(aperture_, indexing::shifted(geometry_, crystal), crystal, frame, reflections);
-        for (Reflection& reflection : std::span{reflections}.subspan(first)) reflection.crystal = number;
-        ++number;
-    }
-    return reflections;
+    if (rotation_) return integrator.adopt(predict_in_sweep(aperture_, work.context.find<SweepInput>()->value, frame));
+    std::vector<integration::StillPrediction> lattices;
+    lattices.reserve(work.result.crystals.size());
+    for (int32_t number = 0; const Crystal& crystal : work.result.crystals)
+        lattices.emplace_back(aperture_, indexing::shifted(geometry_, crystal), crystal, number++, frame);
+    integrator.predict(lattices);
 }
 
 std::vector<uint32_t> IntegrateStage::levels_of(const FrameWork& work) const {
@@ -95,50 +99,21 @@ std::vector<uint32_t> IntegrateStage::levels_of(const FrameWork& work) const {
     return levels;
 }
 
-bool IntegrateStage::fill_in(Reflection& reflection, const integration::RegionSums& sums) const {
-    using enum integration::RegionSums::Quality;
-    if (sums.quality == unusable) return false;
-    const auto in_region = static_cast<double>(sums.counts);
-    const double share = static_cast<double>(sums.weight) / static_cast<double>(sums.ring_weight);
-    const double under = share * static_cast<double>(sums.ring_counts);
-    reflection.intensity = static_cast<float>(in_region - under);
-    reflection.variance = static_cast<float>(gain_ * (std::max(in_region, 0.0) + share * std::max(under, 0.0)));
-    reflection.background = static_cast<float>(under / std::max(sums.pixels, 1));
-    std::ranges::copy(sums.ring_sectors, reflection.ring_sectors.begin());
-    reflection.flags |= Reflection::integrated;
-    if (sums.quality == overloaded) reflection.flags |= Reflection::overloaded;
-    if (ice_.contain(reciprocal_of(reflection.d_A))) reflection.flags |= Reflection::in_ice_ring;
-    if (!rotation_) integration::settle_variance(reflection, gain_);
-    return true;
-}
-
-void IntegrateStage::integrate(FrameWork& work, integration::Summer& summer) const {
+void IntegrateStage::integrate(FrameWork& work, integration::Integrator& integrator) const {
     FrameResult& result = work.result;
     if (result.crystals.empty()) return;
-    std::vector<Reflection> reflections = predict(work);
-    const size_t predicted = reflections.size();
+    predict(work, integrator);
+    const integration::RegionTask task{work.image, static_cast<float>(settings_.radius_px),
+                                       static_cast<float>(settings_.background_inner_px - settings_.radius_px),
+                                       static_cast<float>(settings_.background_outer_px - settings_.radius_px),
+                                       static_cast<float>(gain_)};
     const std::vector<uint32_t> levels = levels_of(work);
-    if (predicted > 0) {
-        const integration::RegionTask task{work.image, static_cast<float>(settings_.radius_px),
-                                           static_cast<float>(settings_.background_inner_px - settings_.radius_px),
-                                           static_cast<float>(settings_.background_outer_px - settings_.radius_px),
-                                           static_cast<float>(gain_)};
-        const std::vector regions = regions_for(reflections, spots_of(result), geometry_.beam_center(), task, summer);
-        const std::span<const integration::RegionSums> sums = summer.sum(task, regions, predicted, levels);
-        size_t filled = 0;
-        for (size_t i = 0; i < predicted; ++i) {
-            if (fill_in(reflections[i], sums[i])) reflections[filled++] = reflections[i];
-        }
-        reflections.resize(filled);
-        integration::find_usual_backgrounds(reflections);
-        // One frame of a sweep has too few counts to tell a shadow by, so its reflections are judged once they are
-        // whole.
-        if (!rotation_)
-            std::erase_if(reflections,
-                          [&](const Reflection& whole) { return integration::is_shadowed(whole, 1, gain_); });
-    }
-    const size_t kept = reflections.size();
-    result.reflections.assign(reflections.begin(), reflections.end());
+    const std::vector<integration::FoundSpot> spots = spots_of(result);
+    const auto [reflections, outlines] =
+        integrator.sum(task, shape_of(spots, geometry_.beam_center(), task, integrator), levels);
+    result.reflections = sound_reflections(reflections, outlines, !rotation_, gain_);
+    const size_t predicted = reflections.size();
+    const size_t kept = result.reflections.size();
     result.values[predicted_] = static_cast<int64_t>(predicted);
     result.values[integrated_] = static_cast<int64_t>(kept);
     result.values[rejected_] = static_cast<int64_t>(predicted - kept);

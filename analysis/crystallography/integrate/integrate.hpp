@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/crystallography/index/settings.hpp"
+#include "analysis/crystallography/integrate/finish.hpp"
 #include "analysis/crystallography/integrate/predict.hpp"
 #include "analysis/crystallography/integrate/settings.hpp"
 #include "analysis/figures/ice.hpp"
@@ -13,17 +14,10 @@ class BinMap;
 }
 
 namespace integration {
+class Integrator;
+}
 
-class Summer;
-struct RegionSums;
-
-/// A reflection's variance adds up over its frames. For the whole, a sum that fell short of its background is no more
-/// certain than the background, and an empty one still has an error.
-void settle_variance(Reflection& whole, double gain);
-
-}  // namespace integration
-
-/// Predicts the reflections of a frame's lattices on the host, and sums them where the image is.
+/// Predicts the reflections of a frame's lattices, and sums them. A sweep's are predicted on the host.
 class IntegrateStage {
 public:
     static constexpr const char* name = "integrate";
@@ -37,13 +31,13 @@ public:
     std::unique_ptr<Engine> cpu_engine() const;
     std::unique_ptr<Engine> gpu_engine(const gpu::Stream& stream) const;
 
-    void integrate(FrameWork& work, integration::Summer& summer) const;
+    void integrate(FrameWork& work, integration::Integrator& integrator) const;
+    integration::Finish finish() const { return {gain_, !rotation_, ice_.bands()}; }
 
 private:
-    std::vector<Reflection> predict(const FrameWork& work) const;
+    void predict(const FrameWork& work, integration::Integrator& integrator) const;
     /// None unless the background is to follow the rings.
     std::vector<uint32_t> levels_of(const FrameWork& work) const;
-    bool fill_in(Reflection& reflection, const integration::RegionSums& sums) const;
 
     IntegrateSettings settings_;
     double gain_;

@@ -1,73 +1,91 @@
 #include "analysis/crystallography/integrate/shadows.hpp"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "core/median.hpp"
+#include "core/simd.hpp"
 
 namespace beambroker::integration {
 namespace {
 
-constexpr size_t shells = 32;
-constexpr size_t taken_in_full = 16;
-constexpr double telling_sigmas = 4.5;
-constexpr float darkest_share = 0.25F;
-/// With this many counts for each pixel, a ring of the usual size has that share by chance less than once in a million.
-constexpr float least_telling_level = 0.5F;
+constexpr uint32_t shells = 32;
 
-float unpolarised_background(const Reflection& reflection) {
-    return reflection.background / std::max(reflection.polarization, 0.1F);
+bool is_in_the_dark(double background, float usual_background, double gain) {
+    constexpr float darkest_share = 0.25F;
+    // With this many counts for each pixel, a ring of the usual size has that share by chance less than once in a
+    // million.
+    constexpr float least_telling_level = 0.5F;
+    return background < darkest_share * usual_background && usual_background >= least_telling_level * gain;
 }
 
-/// The third highest sector is the measure, since a zinger or a spot that was not found can raise two. A gentle slope
-/// cancels over the ring.
-bool is_level(std::array<float, 8> sectors, double gain) {
-    constexpr double least_share = 0.75;
-    const auto [lowest, highest] = std::ranges::minmax(sectors);
-    const auto is_near = [&, found = lowest](double expected) {
-        return expected <= 0 || found >= least_share * expected ||
-               found >= expected - telling_sigmas * std::sqrt(1.25 * gain * expected);
-    };
-    if (is_near(highest)) return true;
-    std::ranges::sort(sectors, std::greater{});
-    return is_near(sectors[2]);
+struct Summed {
+    uint32_t index;
+    uint32_t shell;
+};
+
+std::vector<Summed> list_summed(std::span<const Outline> outlines) {
+    std::vector<Summed> summed(outlines.size());
+    size_t count = 0;
+    float least_d_A = INFINITY;
+    for (uint32_t i = 0; i < outlines.size(); ++i) {
+        prefetch_ahead(&outlines[i]);
+        summed[count].index = i;
+        count += outlines[i].summed ? 1 : 0;
+        least_d_A = std::min(least_d_A, outlines[i].summed ? outlines[i].d_A : INFINITY);
+    }
+    summed.resize(count);
+    for (auto& [index, shell] : summed)
+        shell = std::min(static_cast<uint32_t>(shells * least_d_A / outlines[index].d_A), shells - 1);
+    return summed;
+}
+
+/// Of unpolarised backgrounds. Outer shells have thousands, of which a share from all over the list tells as much.
+std::array<float, shells> median_backgrounds(std::span<const Summed> summed, std::span<const Outline> outlines) {
+    constexpr uint32_t taken_in_full = 16;
+    std::vector<Summed> sample(summed.size());
+    size_t count = 0;
+    std::array<uint32_t, shells> seen{};
+    for (const Summed& each : summed) {
+        if (outlines[each.index].in_ice_ring) continue;
+        const uint32_t place = seen[each.shell]++;
+        sample[count] = each;
+        count += (place < taken_in_full ? 0 : place % 8) == 0 ? 1 : 0;
+    }
+    std::array<std::vector<float>, shells> backgrounds;
+    for (std::vector<float>& values : backgrounds) values.reserve(count / 4);
+    for (const auto [index, shell] : std::span{sample}.first(count)) {
+        const float background = outlines[index].background / std::max(outlines[index].polarization, 0.1F);
+        backgrounds[shell].push_back(background);
+        if (shell > 0) backgrounds[shell - 1].push_back(background);
+    }
+    std::array<float, shells> levels{};
+    std::ranges::transform(backgrounds, levels.begin(),
+                           [](std::vector<float>& values) { return values.empty() ? 0 : median(values); });
+    return levels;
 }
 
 }  // namespace
 
-void find_usual_backgrounds(std::vector<Reflection>& reflections) {
-    if (reflections.empty()) return;
-    const float least_d_A = std::ranges::min(reflections, {}, &Reflection::d_A).d_A;
-    const auto shell_of = [&](const Reflection& reflection) {
-        return std::min(static_cast<size_t>(shells * least_d_A / reflection.d_A), shells - 1);
-    };
-    std::array<std::vector<float>, shells> backgrounds;
-    std::array<size_t, shells> seen{};
-    for (const Reflection& reflection : reflections) {
-        if ((reflection.flags & Reflection::in_ice_ring) != 0) continue;
-        const size_t shell = shell_of(reflection);
-        // Outer shells have thousands, of which a share from all over the list tells as much.
-        if (const size_t place = seen.at(shell)++; place >= taken_in_full && place % 8 != 0) continue;
-        const float background = unpolarised_background(reflection);
-        for (size_t inner = shell - std::min<size_t>(shell, 1); inner <= shell; ++inner)
-            backgrounds.at(inner).push_back(background);
-    }
-    std::array<float, shells> levels{};
-    for (size_t shell = 0; std::vector<float> & values : backgrounds) {
-        levels.at(shell++) = values.empty() ? 0 : median(values);
-    }
-    for (Reflection& reflection : reflections) {
-        reflection.usual_background = levels.at(shell_of(reflection)) * reflection.polarization;
-    }
+bool is_shadowed(const Reflection& whole, size_t frames, double gain) {
+    return is_in_the_dark(whole.background * static_cast<double>(frames), whole.usual_background, gain) ||
+           shows_shadow(whole, gain);
 }
 
-bool is_shadowed(const Reflection& whole, size_t frames, double gain) {
-    const auto count = static_cast<double>(frames);
-    const bool in_the_dark = whole.usual_background >= least_telling_level * gain &&
-                             whole.background * count < darkest_share * whole.usual_background;
-    const bool darker_than_its_ring = whole.intensity < -telling_sigmas * std::sqrt(whole.variance);
-    return in_the_dark || darker_than_its_ring || !is_level(whole.ring_sectors, gain);
+std::vector<Reflection> sound_reflections(std::span<const Reflection> reflections, std::span<const Outline> outlines,
+                                          bool whole, double gain) {
+    const std::vector<Summed> summed = list_summed(outlines);
+    const std::array levels = median_backgrounds(summed, outlines);
+    std::vector<Reflection> sound;
+    sound.reserve(summed.size());
+    for (const auto [index, shell] : summed) {
+        prefetch_far_ahead(&reflections[index]);
+        prefetch_far_ahead(&reflections[index].ring_sectors);
+        const Outline& outline = outlines[index];
+        const float usual_background = levels[shell] * outline.polarization;
+        if (whole && (outline.shows_shadow || is_in_the_dark(outline.background, usual_background, gain))) continue;
+        sound.emplace_back(reflections[index]).usual_background = usual_background;
+    }
+    return sound;
 }
 
 }  // namespace beambroker::integration

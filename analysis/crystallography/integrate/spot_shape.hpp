@@ -1,54 +1,147 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
-#include <vector>
 
 #include "analysis/crystallography/integrate/region.hpp"
 #include "core/geometry.hpp"
 
 namespace beambroker::integration {
 
-/// A spot that was found, with the reflection that was predicted for it.
-struct MeasuredSpot {
+/// The mean and the second moments of a spot's counts, from its prediction.
+struct Spread {
     PixelPosition predicted;
-    Ellipse window;
-    RegionMoments moments;
+    double weight = 0;  ///< 0 if the spot tells nothing
+    double x = 0, y = 0;
+    double xx = 0, xy = 0, yy = 0;
+
+    BB_HOST_DEVICE static Spread of(PixelPosition predicted, const Ellipse& window, const RegionMoments& moments,
+                                    double gain) {
+        constexpr double least_signal_to_noise = 5;
+        constexpr double full_signal_to_noise = 15;  // beyond it, spots differ more by their shapes than by noise
+        const RegionSums& sums = moments.sums;
+        if (sums.quality != RegionSums::Quality::good) return {};
+        const double level = static_cast<double>(sums.ring_counts) / static_cast<double>(sums.ring_weight);
+        const auto net = [&](int term) {
+            return static_cast<double>(moments.of_counts[term]) - level * static_cast<double>(moments.of_pixels[term]);
+        };
+        const double under = std::max(level, 0.0) * sums.pixels;
+        const double variance =
+            gain * (std::max(net(0), 0.0) + under + under * sums.pixels / static_cast<double>(sums.ring_weight));
+        if (!(net(0) > least_signal_to_noise * sqrt(variance))) return {};
+
+        const double x = net(1) / net(0);
+        const double y = net(2) / net(0);
+        const double origin_x = floorf(window.x_px) + 0.5 - predicted.x;
+        const double origin_y = floorf(window.y_px) + 0.5 - predicted.y;
+        return {predicted,
+                1 / (variance / (net(0) * net(0)) + 1 / (full_signal_to_noise * full_signal_to_noise)),
+                x + origin_x,
+                y + origin_y,
+                net(3) / net(0) + (2 * x + origin_x) * origin_x,
+                net(4) / net(0) + x * origin_y + y * origin_x + origin_x * origin_y,
+                net(5) / net(0) + (2 * y + origin_y) * origin_y};
+    }
 };
 
 /// How one frame's spots lie round their predictions, as a smooth function of the place on the detector. It is told
 /// along the radius from the beam and across it, since a mosaic crystal draws its spots out into arcs, and a band of
-/// wavelengths into radial streaks.
+/// wavelengths into radial streaks. It is fitted on the host, and used on both processors.
 class SpotShape {
 public:
     /// With too few spots that are strong enough, every region is a disc of the least radius.
-    SpotShape(std::span<const MeasuredSpot> spots, PixelPosition beam_center, double least_radius_px, double gain);
+    SpotShape(std::span<const Spread> spots, PixelPosition beam_center, double least_radius_px);
 
     /// That holds all but a percent or two of a reflection that is predicted there.
-    Ellipse region_at(PixelPosition predicted) const;
+    BB_HOST_DEVICE Ellipse region_at(PixelPosition predicted, Ellipse::Rank rank) const {
+        const Bearing at = bearing_of(predicted);
+        const Variances variances = variances_at(at);
+        const double cos_twice =
+            variances.half_gap > 0 ? std::clamp(variances.half_difference / variances.half_gap, -1.0, 1.0) : 1;
+        const double long_radial = sqrt((1 + cos_twice) / 2);
+        const double long_tangential = copysign(sqrt((1 - cos_twice) / 2), variances.mixed);
+        const double out_px = value_at(at.for_shift, shift_px_[0]);
+        const double round_px = value_at(at.for_shift, shift_px_[1]);
+        return {static_cast<float>(predicted.x + out_px * at.out_x - round_px * at.out_y),
+                static_cast<float>(predicted.y + out_px * at.out_y + round_px * at.out_x),
+                half_axis_px(variances.mean + variances.half_gap),
+                half_axis_px(variances.mean - variances.half_gap),
+                static_cast<float>(long_radial * at.out_x - long_tangential * at.out_y),
+                static_cast<float>(long_radial * at.out_y + long_tangential * at.out_x),
+                rank};
+    }
+
     /// Of the regions at the spots that it was made from, the half axis that a tenth exceed.
     double long_px() const { return long_px_; }
 
 private:
-    static constexpr size_t most_terms = 7;
-    using Terms = std::array<double, most_terms>;
+    using ShiftTerms = std::array<double, 7>;
+    using SpreadTerms = std::array<double, 4>;
 
     /// A place's direction from the beam, and the functions of it that are fitted.
     struct Bearing {
         double out_x = 1;
         double out_y = 0;
-        Terms for_shift{};
-        Terms for_spread{};
+        ShiftTerms for_shift{};
+        SpreadTerms for_spread{};
     };
-    Bearing bearing_of(PixelPosition place) const;
+
+    /// Those along an ellipse's own axes are `half_gap` from the mean.
+    struct Variances {
+        double mean;
+        double half_difference;  ///< between the radial and the tangential
+        double mixed;
+        double half_gap;
+    };
+
+    template <size_t terms>
+    BB_HOST_DEVICE static double value_at(const std::array<double, terms>& at,
+                                          const std::array<double, terms>& factors) {
+        double value = 0;
+        for (size_t i = 0; i < terms; ++i) value += at[i] * factors[i];
+        return value;
+    }
+
+    BB_HOST_DEVICE Bearing bearing_of(PixelPosition place) const {
+        const double across = place.x - beam_center_.x;
+        const double down = place.y - beam_center_.y;
+        const double reach_px = sqrt(across * across + down * down);
+        const double c = reach_px > 0 ? across / reach_px : 1;
+        const double s = reach_px > 0 ? down / reach_px : 0;
+        // Nothing is known beyond the outermost spot.
+        const double r = std::min(reach_px, greatest_reach_px_) / usual_reach_px_;
+        const double cos_twice = c * c - s * s;
+        const double sin_twice = 2 * c * s;
+        return {c,
+                s,
+                {1, r, r * r, r * c, r * s, r * cos_twice, r * sin_twice},
+                {1, r * r, r * r * cos_twice, r * r * sin_twice}};
+    }
+
+    BB_HOST_DEVICE Variances variances_at(const Bearing& at) const {
+        const double radial = value_at(at.for_spread, spread_px2_[0]);
+        const double mixed = value_at(at.for_spread, spread_px2_[1]);
+        const double tangential = value_at(at.for_spread, spread_px2_[2]);
+        const double half_difference = (radial - tangential) / 2;
+        return {(radial + tangential) / 2, half_difference, mixed,
+                sqrt(half_difference * half_difference + mixed * mixed)};
+    }
+
+    BB_HOST_DEVICE float half_axis_px(double variance) const {
+        constexpr double sigmas = 3.5;  // real spots have longer tails than a Gaussian, of which 3 would hold as much
+        const double longest_px = 30;
+        const double wanted_px = sigmas * sqrt(std::max(variance, 0.0));
+        return static_cast<float>(std::max(std::min(wanted_px, longest_px), least_radius_px_));
+    }
 
     PixelPosition beam_center_;
     double least_radius_px_;
     double long_px_ = 0;
     double usual_reach_px_ = 1;  // of the spots from the beam
     double greatest_reach_px_ = 0;
-    std::array<Terms, 2> shift_px_{};    // radial and tangential
-    std::array<Terms, 3> spread_px2_{};  // radial, mixed and tangential
+    std::array<ShiftTerms, 2> shift_px_{};     // radial and tangential
+    std::array<SpreadTerms, 3> spread_px2_{};  // radial, mixed and tangential
 };
 
 }  // namespace beambroker::integration

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/crystallography/integrate/integrate.hpp"
+#include "analysis/crystallography/integrate/finish.hpp"
 #include "analysis/crystallography/integrate/shadows.hpp"
 
 namespace beambroker::sweep {
