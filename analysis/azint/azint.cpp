@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "analysis/plan.hpp"
+#include "core/simd.hpp"
 
 namespace beambroker {
 namespace {
@@ -100,6 +101,7 @@ void AzintStage::report(const FrameSums& found, FrameWork& work) const {
     work.profile.resize(tables.bins);
     work.background.resize(clips_rings_ ? tables.bins : 0);
     for (uint32_t bin = 0; bin < tables.bins; ++bin) {
+        prefetch_far_ahead(&found.bins[bin]);  // the device has just written them
         work.profile[bin] = found.bins[bin].level;
         if (clips_rings_) work.background[bin] = found.bins[bin].background;
     }

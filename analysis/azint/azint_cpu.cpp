@@ -2,7 +2,6 @@
 
 #include "analysis/azint/azint.hpp"
 #include "analysis/azint/value_counts.hpp"
-#include "core/simd.hpp"
 
 namespace beambroker {
 namespace {
@@ -57,6 +56,7 @@ public:
           tables_{stage.map().on_host()},
           clipper_{stage.clipper()},
           sums_(size_t{sum_count} * tables_.cells),
+          lost_(sums_.size()),
           counts_{tables_},
           scatter_(size_t{scatter_words} * tables_.cells),
           backgrounds_(tables_.bins),
@@ -94,7 +94,6 @@ private:
         // Copies, which the compiler need not read again after every store to a sum.
         const TableView tables = tables_;
         const PixelRange range = image.range;
-        const size_t row_bytes = image.width * sizeof *tables.weight;
         const auto add_value = [&, sums = sums_.data()](uint32_t cell, int64_t value, uint64_t pixels) {
             const Sum which = value < 0 ? negative_counts : positive_counts;
             sums[which * tables.cells + cell] += pixels * static_cast<uint64_t>(std::abs(value));
@@ -102,16 +101,16 @@ private:
             uint64_t* ring = &histograms_[size_t{cell < tables.bins ? cell : cell % tables.bins} * histogram.words()];
             Histogram::count(value, [&](uint32_t word, uint32_t part) { ring[word] += pixels * part; });
         };
-        const auto add_pixel = [&, sums = sums_.data(), pixels = image.as<Bits>()](uint32_t pixel) {
-            const uint32_t cell = tables.cell[pixel];
-            if (range.contains(pixels[pixel])) {
-                add_value(cell, range.value(pixels[pixel]), 1);
-            } else {
-                prefetch_ahead(tables.weight + pixel, row_bytes);  // a gap goes on in the next row
-                tables.lose(pixel, [&](Sum which, uint32_t part) { sums[which * tables.cells + cell] += part; });
-            }
+        const auto add_pixel = [&, pixels = image.as<Bits>()](uint32_t pixel) {
+            add_value(tables.cell[pixel], range.value(pixels[pixel]), 1);
         };
-        counts_.count(image, add_pixel, add_value);
+        const auto change_losses = [&, lost = lost_.data()](uint32_t pixel, bool invalid) {
+            tables.lose(pixel, [&](Sum which, uint64_t part) {
+                lost[which * tables.cells + tables.cell[pixel]] += invalid ? part : 0 - part;
+            });
+        };
+        counts_.count(image, add_pixel, change_losses, add_value);
+        std::ranges::transform(sums_, lost_, sums_.begin(), std::plus{});
     }
 
     RingThresholds clip_rings(const Histogram& histogram) {
@@ -140,6 +139,7 @@ private:
     TableView tables_;
     const RingClipper* clipper_;
     std::vector<uint64_t> sums_;
+    std::vector<uint64_t> lost_;  // kept from frame to frame, since nearly the same pixels are invalid in each
     ValueCounts counts_;
     std::vector<uint64_t> histograms_;
     std::vector<uint64_t> kept_sums_;

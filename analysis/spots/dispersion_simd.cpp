@@ -144,16 +144,17 @@ WindowRow::WindowRow(uint32_t width, int window_px)
       candidates_(width) {}
 
 std::span<const WindowRow::Candidate> WindowRow::screen(const Dispersion& test, int y) {
-    if (y == 0) {
+    if (std::exchange(next_row_, y + 1) != y) {
         std::ranges::fill(packed_, 0);
         std::ranges::fill(squares_, 0);
         with_pixel_bits(test.image().type, [&]<class Bits>(Bits) {
             std::fill_n(reinterpret_cast<Bits*>(blank_row_.data()), test.image().width,
                         static_cast<Bits>(test.image().range.blank));
         });
-        for (int row = 0; row < half_; ++row) slide(test, row, -1);
+        for (int row = y - half_; row <= y + half_; ++row) slide(test, row, -1);
+    } else {
+        slide(test, y + half_, y - half_ - 1);
     }
-    slide(test, y + half_, y - half_ - 1);
     return {candidates_.data(),
             HWY_DYNAMIC_DISPATCH(screen_any)(test, half_, packed_.data(), squares_.data(), candidates_.data())};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/azint/bin_map.hpp"
+#include "core/bucket_sort.hpp"
 
 namespace beambroker {
 
@@ -67,7 +68,9 @@ SpotStage::SpotStage(const StageSetup& setup)
 }
 
 void SpotStage::report(std::span<SpotSums> spots, uint32_t strong_pixels, FrameWork& work) const {
-    std::ranges::sort(spots, {}, &SpotSums::first_pixel);
+    const uint64_t scale = (uint64_t{spots.size()} << 32) / (uint64_t{width_} * height_);
+    bucket_sort(
+        spots, [scale](const SpotSums& spot) { return spot.first_pixel * scale >> 32; }, &SpotSums::first_pixel);
     work.spots = spots;
     columns_->report(spots, settings_.choose_min_pixels ? SpotSettings::usual_min_pixels : settings_.min_pixels,
                      work.result);

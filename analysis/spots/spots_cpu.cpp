@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/spots/dispersion_simd.hpp"
+#include "analysis/spots/low_counts_simd.hpp"
 #include "analysis/spots/ring_test_simd.hpp"
 #include "analysis/spots/spots.hpp"
 
@@ -17,7 +18,8 @@ public:
           settings_{stage.settings()},
           width_{width},
           limits_{limits},
-          windows_{width, settings_.window_px} {
+          windows_{width, settings_.window_px},
+          low_counts_{width, settings_} {
         strong_.reserve(settings_.max_strong_pixels);
         parent_.reserve(settings_.max_strong_pixels);
     }
@@ -41,13 +43,32 @@ public:
     void collect(FrameWork& work) override { stage_.report(strong_, strong_count_, work); }
 
 private:
+    /// Each pixel that the screen for low counts lets through has its window added up. Where that would take longer
+    /// than the exact screen does, that one takes over for some rows.
     template <class Bits>
     void find_by_dispersion(const Dispersion test) {
-        for (int y = 0; y < static_cast<int>(test.image().height); ++y) {
-            for (const auto& [x, window] : windows_.screen(test, y)) {
-                if (!test.is_strong<Bits>(window, static_cast<int>(x), y)) continue;
-                keep<Bits>(test.image(), x, static_cast<uint32_t>(y));
+        constexpr int rows_until_next_try = 192;
+        const Image& image = test.image();
+        const auto height = static_cast<int>(image.height);
+        size_t recent_columns = 0;  // about those of the last eight rows
+        windows_.forget();
+        int low_counts_from = image.range.low >= 0 ? 0 : height;
+        for (int y = 0; y < height; ++y) {
+            const auto decide = [&](uint32_t x, WindowSums window) {
+                if (test.is_strong<Bits>(window, static_cast<int>(x), y))
+                    keep<Bits>(image, x, static_cast<uint32_t>(y));
+            };
+            if (y >= low_counts_from) {
+                const std::span<const uint32_t> columns = low_counts_.screen(image, y);
+                recent_columns += columns.size() - recent_columns / 8;
+                if (recent_columns <= 64 + width_ / 24) {
+                    for (const uint32_t x : columns) decide(x, test.unknown_sums());
+                    continue;
+                }
+                low_counts_from = y + rows_until_next_try;
+                recent_columns = 0;
             }
+            for (const auto& [x, window] : windows_.screen(test, y)) decide(x, window);
         }
     }
 
@@ -112,6 +133,7 @@ private:
     uint32_t width_;
     const uint32_t* limits_;
     WindowRow windows_;
+    LowCountRow low_counts_;
     std::optional<RingRows> rings_;
     std::vector<SpotSums> strong_;
     std::vector<uint32_t> parent_;

@@ -3,33 +3,21 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "analysis/azint/value_counts.hpp"
+#include "analysis/crystallography/index/refine.hpp"
 #include "analysis/pixels/pixels.hpp"
 #include "analysis/roi/roi.hpp"
 #include "analysis/spots/dispersion_simd.hpp"
+#include "analysis/spots/low_counts_simd.hpp"
 #include "analysis/spots/ring_test_simd.hpp"
 #include "core/bitshuffle.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/frames.hpp"
-
-// After core/simd.hpp, which says what the instruction sets are.
-#include <hwy/targets.h>
+#include "tests/support/crystals.hpp"
+#include "tests/support/instruction_sets.hpp"
 
 namespace beambroker::test {
 namespace {
-
-/// Runs `check` with each instruction set that is compiled and that this processor has.
-void for_each_target(const std::function<void()>& check) {
-    struct Restore {
-        ~Restore() { hwy::SetSupportedTargetsForTest(0); }
-    } const restore;
-    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-        CAPTURE(hwy::TargetName(target));
-        hwy::SetSupportedTargetsForTest(target);
-        check();
-    }
-}
 
 TEST_CASE("every instruction set copies past the cache, at any alignment and no byte too far") {
     Bytes from(1000);
@@ -172,15 +160,25 @@ TEST_CASE("every instruction set counts each binned pixel once, frame after fram
             if (cell[i] != azint::no_cell) add_to(expected, i);
         }
         azint::ValueCounts counter{{.cells = cells, .cell = cell.data()}};
+        std::set<uint32_t> invalid;
+        const auto changed = [&](uint32_t pixel, bool is_invalid) {
+            if (!(is_invalid ? invalid.insert(pixel).second : invalid.erase(pixel) == 1)) FAIL("it has not changed");
+        };
+        Bytes other_bytes{scene.bytes.rbegin(), scene.bytes.rend()};
+        Image other_frame = scene.image;
+        other_frame.pixels = other_bytes.data();
         for_each_target([&] {
+            counter.count(other_frame, [](auto...) {}, changed, [](auto...) {});
             Counts counts;
             bool all_valid = true;
             counter.count(
-                scene.image, [&](uint32_t pixel) { add_to(counts, pixel); },
+                scene.image, [&](uint32_t pixel) { add_to(counts, pixel); }, changed,
                 [&](uint32_t in_cell, int64_t value, uint32_t pixels) {
                     all_valid = all_valid && value >= scene.range.low && value <= scene.range.high;
                     counts[{in_cell, value}] += pixels;
                 });
+            for (const uint32_t pixel : invalid) add_to(counts, pixel);
+            CHECK(std::ranges::none_of(invalid, [&](uint32_t pixel) { return scene.valid(pixel); }));
             CHECK(all_valid);
             CHECK((counts == expected));
         });
@@ -222,7 +220,8 @@ TEST_CASE("no instruction set's screen loses a pixel that the dispersion test fi
         SpotSettings settings;
         settings.window_px = 3 + 2 * (turn % 7);
         settings.sigma_background = turn % 5;
-        settings.sigma_strong = 0;
+        settings.sigma_strong = turn % 4 == 0 ? 1.5 : 0;
+        settings.gain = turn % 11 == 0 ? 0.6 : 1;
         ++turn;
         CAPTURE(settings.window_px, settings.sigma_background);
         const Dispersion test{settings, scene.image};
@@ -249,8 +248,43 @@ TEST_CASE("no instruction set's screen loses a pixel that the dispersion test fi
             }
             CHECK(found == expected);
         });
+        if (scene.range.low < 0) return;
+        LowCountRow low_counts{scene.image.width, settings};
+        for_each_target([&] {
+            std::vector<int> found;
+            for (int y = 0; y < height; ++y) {
+                if (y == 9) low_counts.screen(scene.image, 15);  // so that it must start afresh
+                for (const uint32_t column : low_counts.screen(scene.image, y)) {
+                    const auto x = static_cast<int>(column);
+                    if (is_strong(too_large, x, y)) found.push_back(y * width + x);
+                }
+            }
+            CHECK(found == expected);
+        });
     });
     CHECK(strong > 5000);
+}
+
+TEST_CASE("every instruction set indexes and refines to the same bits") {
+    using namespace indexing;
+    const simulator::CrystalExperiment source{{.stills = true}};
+    const Experiment experiment{source.header().geometry};
+    std::vector<Observation> spots;
+    for (const auto& [hkl, spot] : source.reflections(0)) {
+        if (spot.counts > 20) spots.push_back({{spot.x_px + 0.5, spot.y_px + 0.5}});
+    }
+    IndexSettings settings;
+    settings.unit_cell = simulator::CrystalExperiment::cell;
+    const auto search = make_cpu_search();
+    std::vector<Crystal> crystals;
+    for_each_target([&] {
+        const Answer answer = Indexer{settings, *search}.first_lattice(experiment.vectors_of(spots));
+        REQUIRE(answer.status == Status::indexed);
+        const Solution& found = answer.lattices.front();
+        crystals.push_back(refine(experiment, spots, found.basis, {0.15, found.ideal, found.bravais}).crystal);
+        CHECK(crystals.back().share > 0.9);
+        CHECK((crystals.back() == crystals.front()));
+    });
 }
 
 }  // namespace
