@@ -1,5 +1,7 @@
 #include "analysis/pipeline.hpp"
 
+#include "gpu/limits.hpp"
+
 namespace beambroker {
 
 Backend* Pipeline::free_gpu_backend(const Begun& begun) {
@@ -30,9 +32,15 @@ void Pipeline::begin(const PlanPtr& plan, const Frame& frame, const FrameContext
     begun_.push_back(std::move(begun));
 }
 
-bool Pipeline::has_room_for(const Frame& next) const {
-    const auto is_small = [](const Frame& frame) { return frame.images.front().pixel_count() <= 2'500'000; };
-    return begun_.size() == 1 && begun_.front().on_gpu != nullptr && is_small(*begun_.front().frame) && is_small(next);
+bool Pipeline::has_room_for(const Frame& next) {
+    if (begun_.size() != 1 || begun_.front().on_gpu == nullptr) return false;
+    const size_t pixels = next.images.front().pixel_count();
+    if (std::exchange(pixels_asked_for_, pixels) != pixels) {
+        // About what sixteen sets of engines take. The gain is not worth the risk that a worker's first finds none.
+        const size_t ample_bytes = 1'000'000'000 + 256 * pixels;
+        two_fit_ = gpu::only_with_cuda([] { return gpu::device_memory(); }).free_bytes > ample_bytes;
+    }
+    return two_fit_;
 }
 
 FrameResult Pipeline::finish() {

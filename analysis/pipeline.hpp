@@ -20,12 +20,12 @@ public:
         return finish();
     }
 
-    // The same in two steps. A small frame takes the host about as long as the GPU, so the GPU can be at the next one
-    // meanwhile, on a second stream.
+    // The same in two steps. While the host makes one frame's results, the GPU can be at the next, on a second stream
+    // and with a second set of engines.
     /// The frame must stay until it is finished.
     void begin(const PlanPtr& plan, const Frame& frame, const FrameContext& context);
     /// Whether that frame may begin before the one that has begun is finished.
-    bool has_room_for(const Frame& next) const;
+    bool has_room_for(const Frame& next);
     /// Of the frame that began first.
     FrameResult finish();
 
@@ -47,6 +47,8 @@ private:
     std::array<std::unique_ptr<Backend>, 2> gpu_;
     std::optional<SeriesKey> refused_for_;  ///< a worker that got no stream asks again with the next series
     std::deque<Begun> begun_;
+    size_t pixels_asked_for_ = 0;  // the last size of frames for which it was asked whether two fit the device
+    bool two_fit_ = false;
 };
 
 }  // namespace beambroker

@@ -29,7 +29,7 @@ CUDAHOSTCXX, such as g++-12, or install a newer toolkit, and build again." PAREN
     endif()
 endfunction()
 
-# Sets `architectures` to those of this machine's cards that are Ampere or newer, or to nothing if nvcc lacks one.
+# Sets `architectures` to those of this machine's cards that are Turing or newer, or to nothing if nvcc lacks one.
 function(find_local_architectures architectures)
     set(${architectures} "" PARENT_SCOPE)
     execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
@@ -40,7 +40,7 @@ function(find_local_architectures architectures)
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
     string(REPLACE "." "" said "${said}")
     string(REGEX MATCHALL "[0-9]+" cards "${said}")
-    list(FILTER cards EXCLUDE REGEX "^[0-7].$")
+    list(FILTER cards EXCLUDE REGEX "^([0-6].|7[0-4])$")
     list(REMOVE_DUPLICATES cards)
     foreach(card IN LISTS cards)
         if(NOT known MATCHES "sm_${card}\n")
@@ -74,7 +74,7 @@ if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
             "Left out: code for other cards than this machine's (sm_${cards}). ./run build adds it.\n")
     else()
         # Ampere's machine code also runs on Ada. Cards after Hopper compile the PTX when they first start.
-        set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
+        set(CMAKE_CUDA_ARCHITECTURES "75-real;80-real;90")
     endif()
 endif()
 enable_language(CUDA)

@@ -6,7 +6,7 @@ build_packages=(
     g++ cmake ninja-build pkg-config
     libzmq3-dev "cppzmq-dev|libzmq3-dev" nlohmann-json3-dev libspdlog-dev libfmt-dev libhdf5-dev
     liblz4-dev libzstd-dev zlib1g-dev libbz2-dev libcbor-dev libcli11-dev libvalijson-dev
-    libmd-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libeigen3-dev libhwy-dev
+    libssl-dev gemmi-dev tao-pegtl-dev libtiff-dev libfftw3-dev libeigen3-dev libhwy-dev
     libcpp-httplib-dev libpng-dev libcereal-dev libblosc-dev libturbojpeg0-dev libxxhash-dev libpugixml-dev
     libicu-dev libcctz-dev
 )

@@ -105,11 +105,11 @@ struct ComputeSettings : SettingsGroup {
 struct WriterSettings : SettingsGroup {
     bool enabled = flag("enabled", true, "Whether anything is saved.");
     std::string directory = get<std::string>("directory", "data", {}, "Where files go; created if missing.");
-    std::optional<uint64_t> frames_per_file =
-        optional<uint64_t>("frames_per_file", {.min = 1, .max = 1e6},
-                           "Frames in each data file; with several ranks, at most 10000. Null chooses a round number "
-                           "from 10 to 1000, for up to 2 GB before compression.");
-    int lanes = get<int>("lanes", 4, {.min = 1, .max = 64}, "Data files that can be written at once.");
+    std::optional<uint64_t> frames_per_file = optional<uint64_t>(
+        "frames_per_file", {.min = 1, .max = 1e6},
+        "Frames in each data file; with several ranks, at most 10000. Null chooses a round number "
+        "from 10 to 1000, for up to 2 GB before compression, or 1 GB in a series of 4 to 99 such files.");
+    int lanes = get<int>("lanes", 6, {.min = 1, .max = 64}, "Data files that can be written at once.");
     double flush_interval_s = get<double>("flush_interval_s", 1, {.min = 0.01, .max = 3600},
                                           "How often the frames of open files are flushed to the storage device.");
     double low_space_bytes = 1e9 * get<double>("low_space_GB", 1, {.min = 0, .max = 1e9},

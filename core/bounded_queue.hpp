@@ -8,6 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/spinning.hpp"
+
 namespace beambroker {
 
 struct QueueFill {
@@ -24,7 +26,7 @@ constexpr size_t bounded_elsewhere = std::numeric_limits<size_t>::max();
 template <class T>
 class BoundedQueue {
 public:
-    explicit BoundedQueue(size_t capacity_bytes) : capacity_{capacity_bytes} {}
+    explicit BoundedQueue(size_t capacity_bytes) : capacity_{capacity_bytes} { spin_before_sleeping(mutex_); }
 
     /// Waits for room. False if the queue is closed.
     bool push(T item, size_t bytes) {

@@ -1,6 +1,7 @@
 #include "core/byte_budget.hpp"
 
 #include "core/non_copyable.hpp"
+#include "core/spinning.hpp"
 
 namespace beambroker {
 
@@ -30,6 +31,7 @@ private:
 
 ByteBudget::ByteBudget(size_t capacity_bytes) : account_{std::make_shared<Account>()} {
     account_->fill.capacity_bytes = capacity_bytes;
+    spin_before_sleeping(account_->mutex);
 }
 
 SharedBytes ByteBudget::charge(SharedBytes message, size_t bytes) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -109,5 +110,7 @@ T value_of_bytes(ByteSpan bytes) {
 
 /// XXH3 with 64 bits. Journals store it, so it must not change.
 uint64_t checksum_of(ByteSpan bytes);
+/// The same value. Each piece is given to `use` just before it is summed.
+uint64_t checksum_in_pieces(ByteSpan bytes, size_t piece_bytes, const std::function<void(ByteSpan)>& use);
 
 }  // namespace beambroker

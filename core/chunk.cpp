@@ -73,11 +73,11 @@ bool zstd_decodes(std::shared_ptr<void>& context, ByteSpan block, std::span<uint
                                block.size()) == out.size();
 }
 
-ByteSpan lz4_encode(ByteSpan plain, Bytes& room) {
+ByteSpan lz4_encode(ByteSpan plain, Bytes& room, int acceleration) {
     room.resize(static_cast<size_t>(LZ4_compressBound(static_cast<int>(plain.size()))));
     const int size =
-        LZ4_compress_default(reinterpret_cast<const char*>(plain.data()), reinterpret_cast<char*>(room.data()),
-                             static_cast<int>(plain.size()), static_cast<int>(room.size()));
+        LZ4_compress_fast(reinterpret_cast<const char*>(plain.data()), reinterpret_cast<char*>(room.data()),
+                          static_cast<int>(plain.size()), static_cast<int>(room.size()), acceleration);
     if (size <= 0) fail("LZ4 cannot compress a block of {} bytes", plain.size());
     return {room.data(), static_cast<size_t>(size)};
 }
@@ -163,30 +163,39 @@ void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layou
         return walk_blocks(chunk, layout, [&](size_t at) { read = at >= read ? read_past(at) : read; });
     }
     if (send_scouts(chunk, layout)) return walk_blocks(chunk, layout, [](size_t /*at*/) {});
-    // The next few blocks are about as long as the last few.
-    constexpr size_t ahead = 6;
+    // The next few blocks are about as long as those before them.
+    constexpr size_t ahead = 5;
+    constexpr size_t behind = 16;
     walk_blocks(chunk, layout, [&](size_t at) {
-        if (layout.blocks.size() < ahead) return;
-        const size_t guess = 2 * at + length_bytes - layout.blocks[layout.blocks.size() - ahead].offset;
-        for (const size_t place : {guess - 64, guess, guess + 64}) fetch_early(chunk, place);
+        if (layout.blocks.size() < behind) return;
+        const size_t passed = at + length_bytes - layout.blocks[layout.blocks.size() - behind].offset;
+        const size_t guess = at + passed * ahead / behind;
+        for (const size_t place : {guess - 96, guess - 32, guess + 32, guess + 96}) fetch_early(chunk, place);
     });
 }
 
-void locate_blocks_near(std::span<const uint32_t> likely, ByteSpan chunk, const ChunkFormat& format,
-                        ChunkLayout& layout) {
-    if (likely.empty()) return locate_blocks(chunk, format, layout);
+void recall_blocks(std::span<const uint32_t> offsets, ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout) {
     if (!read_chunk_header(chunk, format, layout)) return;
-    constexpr size_t ahead = 32;
-    size_t fetched = 0;
-    walk_blocks(chunk, layout, [&](size_t /*at*/) {
-        while (fetched < std::min(layout.blocks.size() + ahead, likely.size()))
-            fetch_early(chunk, likely[fetched++] - 1);
-    });
+    const size_t count = (layout.blocked_bytes + layout.block_bytes - 1) / layout.block_bytes;
+    bool fits = count > 0 && offsets.size() == count && offsets.front() == header_bytes + length_bytes;
+    layout.blocks.resize(fits ? count : 0);
+    size_t end = chunk.size() - layout.tail_bytes;
+    fits = fits && chunk.size() > layout.tail_bytes;
+    for (size_t i = count; fits && i-- > 0; end = offsets[i] - length_bytes) {
+        fits = offsets[i] >= offsets.front() && offsets[i] < end;
+        layout.blocks[i] = {offsets[i], static_cast<uint32_t>(end - offsets[i])};
+    }
+    const auto is_stated = [&](const Block& block) {
+        return load_big_endian<uint32_t>(chunk.data() + block.offset - length_bytes) == block.size;
+    };
+    if (!fits || !is_stated(layout.blocks.front()) || !is_stated(layout.blocks.back()))
+        locate_blocks(chunk, format, layout);
 }
 
-SharedArray<uint32_t> find_block_offsets(ByteSpan chunk, const ChunkFormat& format) {
+SharedArray<uint32_t> find_block_offsets(ByteSpan chunk, const ChunkFormat& format,
+                                         const std::function<size_t(size_t)>& read_past) {
     ChunkLayout layout;
-    locate_blocks(chunk, format, layout);
+    locate_blocks(chunk, format, layout, read_past);
     if (layout.blocks.size() < 16 || chunk.size() < 256 * layout.blocks.size()) return nullptr;
     std::vector<uint32_t> offsets(layout.blocks.size());
     std::ranges::transform(layout.blocks, offsets.begin(), &Block::offset);
@@ -238,7 +247,8 @@ Bytes encode_chunk(ByteSpan elements, Encoding encoding, size_t element_bytes, s
     return encode_chunk({encoding, element_bytes, elements.size()}, next, block_bytes);
 }
 
-Bytes encode_chunk(const ChunkFormat& format, const std::function<ByteSpan(size_t bytes)>& next, size_t block_bytes) {
+Bytes encode_chunk(const ChunkFormat& format, const std::function<ByteSpan(size_t bytes)>& next, size_t block_bytes,
+                   int lz4_acceleration) {
     const auto [encoding, element_bytes, decoded_bytes] = format;
     const size_t tail_bytes = tail_bytes_of(encoding, element_bytes, decoded_bytes);
     const size_t blocked_bytes = decoded_bytes - tail_bytes;
@@ -257,7 +267,7 @@ Bytes encode_chunk(const ChunkFormat& format, const std::function<ByteSpan(size_
             bit_shuffle(plain.data(), planes.data(), plain.size() / element_bytes, element_bytes);
             plain = {planes.data(), plain.size()};
         }
-        ByteSpan block = zstd ? zstd_encode(zstd.get(), plain, room) : lz4_encode(plain, room);
+        ByteSpan block = zstd ? zstd_encode(zstd.get(), plain, room) : lz4_encode(plain, room, lz4_acceleration);
         if (encoding == Encoding::lz4 && block.size() >= plain.size()) block = plain;
         append_big_endian(chunk, static_cast<uint32_t>(block.size()));
         append(chunk, block);

@@ -51,11 +51,12 @@ constexpr size_t default_block_bytes = 8192;
 /// `read_past(offset)` is called as the walk comes to what has not been read, and gives how far it now has been.
 void locate_blocks(ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout,
                    const std::function<size_t(size_t)>& read_past = {});
-/// The same, and quicker if the chunk is not in the cache, for one whose blocks are `likely` to be at those offsets.
-void locate_blocks_near(std::span<const uint32_t> likely, ByteSpan chunk, const ChunkFormat& format,
-                        ChunkLayout& layout);
-/// Checks the framing in that way, and gives what a later walk can go by. That is null if it would not pay.
-SharedArray<uint32_t> find_block_offsets(ByteSpan chunk, const ChunkFormat& format);
+/// Checks the framing in that way, and gives the blocks' offsets. That is null if keeping them would not pay.
+SharedArray<uint32_t> find_block_offsets(ByteSpan chunk, const ChunkFormat& format,
+                                         const std::function<size_t(size_t)>& read_past = {});
+/// Spares a second walk, which would wait for memory at every block. The blocks always lie within the chunk, and it is
+/// walked after all if there are no offsets, or if they seem to be another chunk's.
+void recall_blocks(std::span<const uint32_t> offsets, ByteSpan chunk, const ChunkFormat& format, ChunkLayout& layout);
 
 /// Keeps its working memory from one chunk to the next.
 class ChunkDecoder {
@@ -76,6 +77,6 @@ Bytes encode_chunk(ByteSpan elements, Encoding encoding, size_t element_bytes,
                    size_t block_bytes = default_block_bytes);
 /// The same, but not for `raw`, with elements that `next` gives in turn, at most a block at a time.
 Bytes encode_chunk(const ChunkFormat& format, const std::function<ByteSpan(size_t bytes)>& next,
-                   size_t block_bytes = default_block_bytes);
+                   size_t block_bytes = default_block_bytes, int lz4_acceleration = 1);
 
 }  // namespace beambroker

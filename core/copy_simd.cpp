@@ -21,7 +21,7 @@ size_t stream_lines([[maybe_unused]] uint8_t* to, [[maybe_unused]] const uint8_t
     const hn::CappedTag<uint8_t, line> d;
     if (reinterpret_cast<uintptr_t>(to) % line != 0) return 0;
     for (; done + line <= bytes; done += line) {
-        prefetch_ahead(from + done, 4096);
+        prefetch_far_ahead(from + done);
         for (size_t i = 0; i < line; i += hn::Lanes(d)) hn::Stream(hn::LoadU(d, from + done + i), d, to + done + i);
     }
     hwy::FlushStream();

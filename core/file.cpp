@@ -108,14 +108,20 @@ void File::grant(const FileAccess& access) const {
 Bytes File::read_at(uint64_t offset, size_t size) const {
     const uint64_t end = this->size();
     Bytes bytes(std::min<uint64_t>(size, end - std::min(offset, end)));
-    for (size_t filled = 0; filled < bytes.size();) {
+    bytes.resize(read_at(offset, std::span{bytes}));
+    return bytes;
+}
+
+size_t File::read_at(uint64_t offset, std::span<uint8_t> bytes) const {
+    size_t filled = 0;
+    while (filled < bytes.size()) {
         const ssize_t count =
             ::pread(descriptor_, bytes.data() + filled, bytes.size() - filled, static_cast<off_t>(offset + filled));
         if (count < 0 && errno != EINTR) fail_on(path_, "read");
+        if (count == 0) break;
         if (count > 0) filled += static_cast<size_t>(count);
-        if (count == 0) bytes.resize(filled);
     }
-    return bytes;
+    return filled;
 }
 
 Bytes File::read_to_end() const {

@@ -36,6 +36,8 @@ public:
     Bytes read_to_end() const;
     /// Fewer than `size` bytes where the file ends.
     Bytes read_at(uint64_t offset, size_t size) const;
+    /// Gives how many it has read.
+    size_t read_at(uint64_t offset, std::span<uint8_t> bytes) const;
     void write_at(uint64_t offset, ByteSpan bytes) const;
     uint64_t size() const;
     void truncate(uint64_t size) const;

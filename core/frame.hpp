@@ -33,7 +33,7 @@ struct EncodedImage {
     PixelType type = PixelType::uint16;
     Encoding encoding = Encoding::raw;
     SharedBytes chunk;
-    SharedArray<uint32_t> found_offsets;  ///< of its blocks, or null; only a hint, for `locate_blocks_near`
+    SharedArray<uint32_t> found_offsets;  ///< of its blocks, for `recall_blocks`; or null
 
     std::span<const uint32_t> block_offsets() const {
         return found_offsets ? *found_offsets : std::span<const uint32_t>{};

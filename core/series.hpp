@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/frame.hpp"
+#include "core/frame_links.hpp"
 #include "core/geometry.hpp"
 #include "core/pixels.hpp"
 #include "core/time.hpp"
@@ -99,6 +100,7 @@ struct SeriesHeader {
     std::string other_end_fields_json;  ///< and of the end message, once that is known
 
     std::vector<std::string> warnings;
+    std::optional<FrameLinks> links;  ///< if its pixels are to stay in the files that they come from
 
     size_t pixel_count() const { return size_t{width} * height; }
     /// The memory that its arrays and texts hold.

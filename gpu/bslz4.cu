@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(warp_size)
 
 }  // namespace
 
-void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
+bool decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
                   uint32_t* refused) {
     auto* kernel = decode_kernel<uint32_t>;
     if (element_bytes == 1) kernel = decode_kernel<uint8_t>;
@@ -140,7 +140,10 @@ void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element
     constexpr size_t unasked_bytes = 48 * 1024;
     const size_t shared_bytes = shared_bytes_for(chunk.block_bytes, chunk.longest_block);
     if (shared_bytes > unasked_bytes) {
-        constexpr size_t most = shared_bytes_for(max_device_block_bytes, lz4_bound(max_device_block_bytes));
+        int most = 0;
+        check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, stream.device()),
+              "examining the device");
+        if (shared_bytes > static_cast<size_t>(most)) return false;
         check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
               "asking for shared memory");
     }
@@ -151,6 +154,7 @@ void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element
     const cudaLaunchConfig_t launch{chunk.block_count + 1, warp_size, shared_bytes, stream.get(), &last, 1};
     check(cudaLaunchKernelEx(&launch, kernel, chunk, image, refused, mark), "the bitshuffle-LZ4 kernel");
     check_launch("the bitshuffle-LZ4 kernel");
+    return true;
 }
 
 }  // namespace beambroker::gpu

@@ -7,7 +7,7 @@
 
 namespace beambroker::gpu {
 
-/// A block is decoded in shared memory, of which every device has room for this much and its compressed form.
+/// A block is decoded in shared memory. From Ampere on, that has room for this much and its compressed form.
 constexpr size_t max_device_block_bytes = size_t{48} * 1024;
 
 /// No valid LZ4 block is longer.
@@ -28,8 +28,9 @@ struct DeviceChunk {
 };
 
 /// Queues the decoding of `chunk` into `image`. A block that is not valid LZ4 sets `*refused` to 1; whatever its
-/// bytes are, nothing outside that block is read or written.
-void decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
+/// bytes are, nothing outside that block is read or written. False, with nothing queued, if the device has too little
+/// shared memory for these blocks.
+bool decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
                   uint32_t* refused);
 
 }  // namespace beambroker::gpu

@@ -26,14 +26,14 @@ bool is_for_device(ByteSpan chunk, const ChunkFormat& format) {
 
 }  // namespace
 
-void* Decoder::start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely_offsets) {
+void* Decoder::start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets) {
     if (std::exchange(busy_, true)) stream_.wait();
     *refused_.data() = 0;
     make_room(image_, format.decoded_bytes, format.decoded_bytes, stream_);
     const auto on_host = [&] { decode_on_host(chunk, format); };
     if (is_for_device(chunk, format)) {
         with_fallback(
-            stream_.fallbacks(), Fallback::decode, [&] { decode_on_device(chunk, format, likely_offsets); }, on_host);
+            stream_.fallbacks(), Fallback::decode, [&] { decode_on_device(chunk, format, found_offsets); }, on_host);
     } else {
         on_host();
     }
@@ -53,10 +53,10 @@ bool Decoder::confirm(ByteSpan chunk, const ChunkFormat& format) {
 /// The blocks are located on the host: their lengths form a chain, which one GPU thread would follow more slowly than
 /// the blocks decode.
 Decoder::Places Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& format,
-                                           std::span<const uint32_t> likely) {
+                                           std::span<const uint32_t> found_offsets) {
     const auto* pinned = static_cast<const uint8_t*>(seen_from_device(chunk.data()));
     if (chunk.size() <= most_bytes_read_in_place) {
-        locate_blocks_near(likely, chunk, format, layout_);
+        recall_blocks(found_offsets, chunk, format, layout_);
         if (pinned != nullptr && reinterpret_cast<uintptr_t>(pinned) % sizeof(uint4) == 0)
             return {pinned, pin_blocks()};
         make_room(staging_, chunk.size() + padding_bytes, with_margin(chunk.size()) + padding_bytes);
@@ -66,7 +66,7 @@ Decoder::Places Decoder::upload_and_locate(ByteSpan chunk, const ChunkFormat& fo
     make_room(compressed_, chunk.size(), with_margin(chunk.size()), stream_);
     if (pinned != nullptr) {
         // If the list followed the chunk later, it would wait for the chunks of all other workers.
-        locate_blocks_near(likely, chunk, format, layout_);
+        recall_blocks(found_offsets, chunk, format, layout_);
         const Block* const blocks = upload_blocks();
         stream_.copy(compressed_.data(), chunk.data(), chunk.size());
         return {compressed_.data(), blocks};
@@ -104,25 +104,26 @@ const Block* Decoder::upload_blocks() {
     return blocks_.data();
 }
 
-void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely) {
+void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets) {
     uint64_t* const mark = stream_.take_mark();  // a kernel before the upload would have it wait for the device
-    const auto [bytes, blocks] = upload_and_locate(chunk, format, likely);
+    const auto [bytes, blocks] = upload_and_locate(chunk, format, found_offsets);
     stream_.mark(mark);
     const size_t count = layout_.blocks.size();
     const size_t block_bytes = std::min(layout_.block_bytes, layout_.blocked_bytes);
     const uint32_t longest = count == 0 ? 0 : std::ranges::max(layout_.blocks, {}, &Block::size).size;
     if (longest > lz4_bound(block_bytes)) throw Error{"a block is not valid LZ4"};
 
-    decode_bslz4(stream_,
-                 {.bytes = bytes,
-                  .size = static_cast<uint32_t>(chunk.size()),
-                  .blocks = blocks,
-                  .block_count = static_cast<uint32_t>(count),
-                  .block_bytes = static_cast<uint32_t>(block_bytes),
-                  .blocked_bytes = static_cast<uint32_t>(layout_.blocked_bytes),
-                  .tail_bytes = static_cast<uint32_t>(layout_.tail_bytes),
-                  .longest_block = longest},
-                 format.element_bytes, image_.data(), refused_.data());
+    const bool queued = decode_bslz4(stream_,
+                                     {.bytes = bytes,
+                                      .size = static_cast<uint32_t>(chunk.size()),
+                                      .blocks = blocks,
+                                      .block_count = static_cast<uint32_t>(count),
+                                      .block_bytes = static_cast<uint32_t>(block_bytes),
+                                      .blocked_bytes = static_cast<uint32_t>(layout_.blocked_bytes),
+                                      .tail_bytes = static_cast<uint32_t>(layout_.tail_bytes),
+                                      .longest_block = longest},
+                                     format.element_bytes, image_.data(), refused_.data());
+    if (!queued) decode_on_host(chunk, format);
 }
 
 void Decoder::decode_on_host(ByteSpan chunk, const ChunkFormat& format) {

@@ -14,7 +14,7 @@ public:
 
     /// Queues the work. The image is there for what is queued after it, until the next call, but may be wrong until it
     /// is confirmed. A chunk in pinned memory is uploaded from where it is. Throws CorruptChunk.
-    void* start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely_offsets = {});
+    void* start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets = {});
     /// Waits for the stream. False if the device refused the chunk: the host's image is then queued in its place.
     bool confirm(ByteSpan chunk, const ChunkFormat& format);
 
@@ -25,9 +25,9 @@ private:
         const Block* blocks;
     };
 
-    void decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
+    void decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets);
     void decode_on_host(ByteSpan chunk, const ChunkFormat& format);
-    Places upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> likely);
+    Places upload_and_locate(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets);
     const Block* pin_blocks();
     const Block* upload_blocks();
 

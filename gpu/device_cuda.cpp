@@ -59,7 +59,8 @@ DeviceInfo find_device(int index) {
         discharge_error();
         return {false, cudaGetErrorString(status)};
     }
-    if (properties.major < 8) return {false, fmt::format("{} is older than Ampere", properties.name)};
+    if (10 * properties.major + properties.minor < 75)
+        return {false, fmt::format("{} is older than Turing", properties.name)};
     int none = -1;
     first_usable().compare_exchange_strong(none, index);
     return {true, properties.name,

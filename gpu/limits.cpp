@@ -46,12 +46,12 @@ double uploads_per_second(std::span<const ByteSpan> chunks, size_t streams, doub
     return static_cast<double>(uploads) / seconds_since(began);
 }
 
-size_t device_bytes_in_use() {
+DeviceMemory device_memory() {
     size_t free = 0;
     size_t total = 0;
-    if (cudaMemGetInfo(&free, &total) == cudaSuccess) return total - free;
+    if (cudaMemGetInfo(&free, &total) == cudaSuccess) return {total - free, free};
     discharge_error();
-    return 0;
+    return {};
 }
 
 }  // namespace beambroker::gpu

@@ -16,7 +16,11 @@ std::shared_ptr<void> pin(std::span<uint8_t> memory);
 /// How many of these chunks, which take turns, reach the device in a second when nothing is done with them.
 double uploads_per_second(std::span<const ByteSpan> chunks, size_t streams, double seconds, Fallbacks& fallbacks);
 
-/// By all processes; 0 if the device does not say.
-size_t device_bytes_in_use();
+/// Of the thread's device, and by all processes. Both are 0 if it does not say.
+struct DeviceMemory {
+    size_t used_bytes = 0;
+    size_t free_bytes = 0;
+};
+DeviceMemory device_memory();
 
 }  // namespace beambroker::gpu

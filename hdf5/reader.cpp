@@ -79,6 +79,18 @@ bool Reader::is_broken_link(const std::string& path) const {
     return !exists(path) && linked;
 }
 
+std::optional<std::pair<std::string, std::string>> Reader::external_link(const std::string& path) const {
+    H5L_info_t link{};
+    if (!has_link(path) || H5Lget_info(file_, path.c_str(), &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_EXTERNAL)
+        return std::nullopt;
+    Bytes value(link.u.val_size);  // NOLINT(cppcoreguidelines-pro-type-union-access)
+    check(H5Lget_val(file_, path.c_str(), value.data(), value.size(), H5P_DEFAULT), "follow " + path);
+    const char* file = nullptr;
+    const char* inside = nullptr;
+    check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &inside), "follow " + path);
+    return std::pair{file, inside};
+}
+
 Id Reader::open_dataset(const std::string& path, hid_t access) const {
     H5L_info_t link{};
     std::string what = path;

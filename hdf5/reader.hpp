@@ -21,6 +21,8 @@ public:
     /// Whether there is a link that leads nowhere, such as one to a file that is absent.
     bool is_broken_link(const std::string& path) const;
     bool has_link(const std::string& path) const { return exists(path) || is_broken_link(path); }
+    /// The file and the path that an external link names.
+    std::optional<std::pair<std::string, std::string>> external_link(const std::string& path) const;
     Id open_dataset(const std::string& path, hid_t access = H5P_DEFAULT) const;
     /// The names in a group, in alphabetical order.
     std::vector<std::string> list(const std::string& group) const;

@@ -5,17 +5,33 @@
 
 namespace beambroker {
 
-Frame FrameSource::read_or_flag(uint64_t id) {
-    Frame frame;
+FrameLinks FrameSource::links() const {
+    fail("it is not a master file");
+}
+
+FrameFetch FrameSource::locate(uint64_t id) {
+    return [frame = read(id)](const ChunkMemory& /*memory*/) { return frame; };
+}
+
+FrameFetch FrameSource::locate_or_flag(uint64_t id) {
+    FrameFetch fetch;
     try {
-        frame = read(id);
+        fetch = locate(id);
     } catch (const std::exception& error) {
-        frame.defect = error.what();
+        fetch = [cause = std::string{error.what()}](const ChunkMemory& /*memory*/) -> Frame { throw Error{cause}; };
     }
-    frame.series = header().key;
-    frame.id = id;
-    for (size_t i = 0; i < frame.images.size(); ++i) frame.images[i].channel = header().channels.at(i).name;
-    return frame;
+    return [this, id, fetch = std::move(fetch)](const ChunkMemory& memory) {
+        Frame frame;
+        try {
+            frame = fetch(memory);
+        } catch (const std::exception& error) {
+            frame.defect = error.what();
+        }
+        frame.series = header().key;
+        frame.id = id;
+        for (size_t i = 0; i < frame.images.size(); ++i) frame.images[i].channel = header().channels.at(i).name;
+        return frame;
+    };
 }
 
 Frame charge_for(Frame frame, ByteBudget& budget) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "core/non_copyable.hpp"
@@ -9,6 +10,13 @@
 namespace beambroker {
 
 class ByteBudget;
+
+/// Gives room for a chunk of so many bytes. If it is empty or gives null, ordinary memory is used.
+using ChunkMemory = std::function<std::shared_ptr<uint8_t>(size_t bytes)>;
+
+/// What is left of reading, which any thread may do while the source goes on to other frames.
+using ImageFetch = std::function<EncodedImage(const ChunkMemory&)>;
+using FrameFetch = std::function<Frame(const ChunkMemory&)>;
 
 /// A series that can be read frame by frame: files, or the simulator.
 class FrameSource : public Interface {
@@ -26,13 +34,19 @@ public:
     /// format.
     virtual bool states_underload() const { return false; }
     virtual bool is_own_master() const { return false; }
-    /// Whether several threads may read at once.
-    virtual bool reads_concurrently() const { return false; }
+    /// Whether `locate` leaves most of the work to be done.
+    virtual bool fetches_apart() const { return false; }
+    /// Throws with the reason if another file cannot show these frames by linking to them.
+    virtual FrameLinks links() const;
 
     /// The frame's images, one for each of the header's channels. Throws if they cannot be read.
     virtual Frame read(uint64_t id) = 0;
     /// A frame of this series with this id; if it cannot be read, one whose defect says why.
-    Frame read_or_flag(uint64_t id);
+    Frame read_or_flag(uint64_t id) { return locate_or_flag(id)({}); }
+
+    // The same two in two steps. The source must outlive the second.
+    virtual FrameFetch locate(uint64_t id);
+    FrameFetch locate_or_flag(uint64_t id);
 };
 
 /// Frames from files have no message, so their chunks are what is paid for.

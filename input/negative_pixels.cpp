@@ -23,14 +23,13 @@ public:
     Negatives(const NumberArray& frame, PixelType type, const SharedArray<uint32_t>& mask, size_t stripe_px = 24)
         : stripe_px_{stripe_px}, values_{frame.floats()}, in_stripe_(values_.size()) {
         const float no_data = is_float(type) ? -HUGE_VALF : static_cast<float>(PixelRange::of(type, {}).least);
-        for (size_t i = 0; i < values_.size(); ++i) {
-            if (values_[i] == no_data) values_[i] = std::nanf("");
-            if (mask && is_masked(mask->at(i))) {
-                any_masked_ = any_masked_ || values_[i] < 0;
-                values_[i] = std::nanf("");
-            }
-            any_ = any_ || values_[i] < 0;
+        for (float& value : values_) value = value == no_data ? NAN : value;
+        for (size_t i = 0; mask && i < values_.size(); ++i) {
+            if (!is_masked(mask->at(i))) continue;
+            any_masked_ = any_masked_ || values_[i] < 0;
+            values_[i] = NAN;
         }
+        any_ = std::ranges::any_of(values_, [](float value) { return value < 0; });
         if (!any_) return;
         find_stripes(frame.width, frame.height);
         count_scattered();
@@ -103,8 +102,8 @@ private:
 
     void count_scattered() {
         constexpr size_t most_kept = 64;
+        zeros_ = static_cast<size_t>(std::ranges::count(values_, 0.0F));
         for (size_t i = 0; i < values_.size(); ++i) {
-            if (values_[i] == 0) ++zeros_;
             if (!(values_[i] < 0) || in_stripe_[i]) continue;
             ++scattered_;
             if (counts_.size() == most_kept && values_[i] > counts_.rbegin()->first) continue;

@@ -90,6 +90,10 @@ NumberArray NumberArray::copy_of(ByteSpan stored, uint64_t width, uint64_t heigh
 std::vector<float> NumberArray::floats() const {
     using Limits = std::numeric_limits<float>;
     std::vector<float> result(size_t{width} * height);
+    if (type.kind != NumberType::Kind::floating) {
+        for_each_value(*this, [out = result.data()](size_t i, auto value) { out[i] = static_cast<float>(value); });
+        return result;
+    }
     for_each_value(*this, [&](size_t i, double value) {
         if (value != 0 && std::isfinite(value)) {
             value = std::copysign(std::clamp<double>(std::abs(value), Limits::min(), Limits::max()), value);

@@ -73,7 +73,7 @@ fi
 
 if compgen -G "$usr/lib*/beambroker/*cufft*" >/dev/null; then
     # Not every CUDA installation has cuobjdump. Machine code holds its compiler's options as text; PTX is compressed.
-    for card in sm_80 sm_90; do expect "-arch $card" grep -aom1 -e "-arch $card" "$usr/bin/beambroker"; done
+    for card in sm_75 sm_80 sm_90; do expect "-arch $card" grep -aom1 -e "-arch $card" "$usr/bin/beambroker"; done
     expect compute_90 grep -om1 'code=\[compute_90' "${BEAMBROKER_BUILD_DIR:-$root/build}/compile_commands.json"
 fi
 echo "The packages work."

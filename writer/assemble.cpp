@@ -129,7 +129,7 @@ SealedFile assemble_file(const SeriesRecord& record, const SeriesPaths& paths, u
             }
         });
     }
-    if (record.ranks > 1 && file.readable) {
+    if (record.ranks > 1 && file.readable && record.has_data_files()) {
         file.readable = succeeds([&] { write_joined_file(record, paths, index, rank_of_row, format); });
     }
     if (!file.readable) file.journals.clear();

@@ -57,6 +57,14 @@ File open_for_sealing(const Path& path, const FileAccess& access, const Journal&
     return file;
 }
 
+/// A piece is still in the core's cache after it is written, so its checksum costs next to nothing.
+uint64_t write_and_sum(const File& file, uint64_t offset, ByteSpan chunk) {
+    constexpr size_t piece_bytes = 384 << 10;
+    return checksum_in_pieces(chunk, piece_bytes, [&](ByteSpan piece) {
+        file.write_at(std::exchange(offset, offset + piece.size()), piece);
+    });
+}
+
 void flush(const File& file) {
     try {
         file.sync();
@@ -105,23 +113,16 @@ h5::Id no_data_properties(const SeriesHeader& header, PixelType type) {
     return properties;
 }
 
-const std::vector<uint64_t>& ChunkChecksums::of(const Frame& frame) const {
-    return sums_.get([&] {
-        std::vector<uint64_t> sums(frame.images.size());
-        std::ranges::transform(frame.images, sums.begin(),
-                               [](const EncodedImage& image) { return checksum_of(image.chunk.view); });
-        return sums;
-    });
-}
-
 DataFile::DataFile(const SeriesPaths& paths, uint64_t index, size_t channels)
-    : data_path_{paths.data(index)},
+    : has_pixels_{channels > 0},
+      data_path_{paths.data(index)},
       journal_path_{paths.journal(index)},
       access_{paths.access},
       data_end_{head_bytes(channels)} {}
 
 void DataFile::open() {
-    if (!data_) data_ = data_exists_ ? File::open_for_update(data_path_) : File::create(data_path_, access_);
+    if (!data_ && has_pixels_)
+        data_ = data_exists_ ? File::open_for_update(data_path_) : File::create(data_path_, access_);
     data_exists_ = true;
     if (!journal_)
         journal_ = journal_exists_ ? File::open_for_update(journal_path_) : File::create(journal_path_, access_);
@@ -133,7 +134,7 @@ void DataFile::release() {
     journal_.reset();
 }
 
-void DataFile::append(const Frame& frame, bool vetoed, const ChunkChecksums& checksums) {
+void DataFile::append(const Frame& frame, bool vetoed) {
     open();
     const auto add_to_journal = [&](const Bytes& entry) {
         journal_->write_at(journal_end_, entry);
@@ -153,12 +154,12 @@ void DataFile::append(const Frame& frame, bool vetoed, const ChunkChecksums& che
                        .stop_time_s = frame.stop_time_s,
                        .other_fields_json = frame.other_fields_json};
     uint64_t end = data_end_;
-    for (const EncodedImage& image : std::span{frame.images}.first(vetoed ? 0 : frame.images.size())) {
-        data_->write_at(end, image.chunk.view);
+    const bool saves_pixels = has_pixels_ && !vetoed;
+    for (const EncodedImage& image : std::span{frame.images}.first(saves_pixels ? frame.images.size() : 0)) {
+        entry.checksums.push_back(write_and_sum(*data_, end, image.chunk.view));
         entry.chunks.push_back({end, image.chunk.size()});
         end += image.chunk.size();
     }
-    if (!vetoed) entry.checksums = checksums.of(frame);
     add_to_journal(frame_entry(entry));
     data_end_ = end;
     ++frame_count_;
@@ -166,6 +167,10 @@ void DataFile::append(const Frame& frame, bool vetoed, const ChunkChecksums& che
 
 void seal_data_file(const SeriesRecord& record, const SeriesPaths& paths, uint64_t index, uint64_t rows,
                     const StoredFormat& format) {
+    if (!record.has_data_files()) {
+        if (name_taken(paths.journal(index))) flush(File::open_for_reading(paths.journal(index)));
+        return;
+    }
     const SeriesHeader& header = *record.header;
     Journal journal = read_journal(paths.journal(index));
     require_still_there(record, paths, index, journal);

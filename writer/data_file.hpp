@@ -5,7 +5,6 @@
 
 #include "core/error.hpp"
 #include "core/frame.hpp"
-#include "core/lazy.hpp"
 #include "hdf5/hdf5.hpp"
 #include "writer/journal.hpp"
 #include "writer/series_paths.hpp"
@@ -31,23 +30,15 @@ void create_frames(const h5::Node& file, const SeriesHeader& header, size_t chan
 /// For a virtual dataset, whose rows read as no data unless they are mapped.
 h5::Id no_data_properties(const SeriesHeader& header, PixelType type);
 
-/// The checksums of a frame's chunks, from whichever thread is the first to ask for them.
-class ChunkChecksums {
-public:
-    const std::vector<uint64_t>& of(const Frame& frame) const;
-
-private:
-    Lazy<std::vector<uint64_t>> sums_;
-};
-
 /// One data file and its journal, while frames are being added. One thread owns it.
 class DataFile {
 public:
+    /// It holds the pixels of that many channels. With none, there is only the journal.
     DataFile(const SeriesPaths& paths, uint64_t index, size_t channels);
 
     /// When this returns, the frame outlives the process. After a failure, later frames can still be added.
     /// Of a `vetoed` frame, only the journal's entry is written.
-    void append(const Frame& frame, bool vetoed = false, const ChunkChecksums& checksums = {});
+    void append(const Frame& frame, bool vetoed = false);
     uint64_t frame_count() const { return frame_count_; }
     uint64_t size() const { return data_end_; }
     const Path& path() const { return data_path_; }
@@ -57,6 +48,7 @@ public:
 private:
     void open();
 
+    bool has_pixels_;
     Path data_path_;
     Path journal_path_;
     FileAccess access_;

@@ -39,12 +39,12 @@ std::optional<Frame> FrameReader::read(uint64_t id) {
     std::ranges::stable_partition(listings_, [&](const Listing& listing) { return listing.frames.contains(id); });
     for (Listing& listing : listings_) {
         if (const JournalFrame* entry = find(listing, id))
-            return entry->vetoed ? std::nullopt : std::optional{read(listing, *entry)};
+            return entry->vetoed ? std::nullopt : std::optional{read_entry(listing, *entry)};
     }
     return std::nullopt;
 }
 
-Frame FrameReader::read(Listing& listing, const JournalFrame& entry) const {
+Frame FrameReader::read_entry(Listing& listing, const JournalFrame& entry) const {
     const uint64_t id = entry.id;
     const std::optional<StoredFormat>& format = listing.journal.format;
     if (!format || entry.chunks.empty()) {

@@ -33,7 +33,7 @@ private:
     };
 
     const JournalFrame* find(Listing& listing, uint64_t id) const;
-    Frame read(Listing& listing, const JournalFrame& entry) const;
+    Frame read_entry(Listing& listing, const JournalFrame& entry) const;
 
     SeriesRecord record_;
     std::vector<Listing> listings_;

@@ -83,6 +83,7 @@ void FrameStore::report(const std::string& error, const std::string& flush_failu
 }
 
 void FrameStore::announce_closed(const SeriesPaths& paths, uint64_t file, uint64_t rows) {
+    if (!record_.has_data_files()) return;
     if (const std::lock_guard lock{mutex_}; !settled_.insert(file) || own_.has_failed(file)) return;
     listener_.file_closed(paths.data(file), {record_.first_row(file), record_.first_row(file) + rows - 1});
 }

@@ -21,7 +21,8 @@ void write_virtual_frames(const h5::Node& file, const SeriesRecord& record, cons
     const h5::Dims dims{stored.rows, header.height, header.width};
     const h5::Id properties = no_data_properties(header, stored.format.type);
     h5::check(H5Pset_layout(properties, stored.rows == 0 ? H5D_CONTIGUOUS : H5D_VIRTUAL), "set the layout");
-    for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
+    if (header.links) map_linked_frames(properties, header, paths, stored.rows, channel);
+    for (uint64_t index = 0; index < stored.file_sealed.size() && !header.links; ++index) {
         if (!stored.file_sealed[index]) continue;
         const h5::Dims part{record.rows_in(index, stored.rows), header.height, header.width};
         h5::check(H5Pset_virtual(properties, h5::select(h5::make_space(dims), {record.first_row(index), 0, 0}, part),
@@ -41,6 +42,7 @@ void write_frames(const h5::Node& entry, const SeriesRecord& record, const Serie
         write_virtual_frames(entry, record, paths, stored, channel);
     }
     // For readers that cannot follow a virtual dataset, or that decode chunks themselves.
+    if (const auto& links = record.header->links) return link_data_files(data, *links, paths);
     for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
         if (!stored.file_sealed[index]) continue;
         data.link_to_file(SeriesPaths::data_link(index), paths.data(index).filename(), "/entry/data/data");
@@ -66,6 +68,11 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Stor
     group.text("series_unique_id", header.key.unique_id);
     if (!header.user_data_json.empty()) group.text("user_data", header.user_data_json);
     if (!header.metadata_json.empty()) group.text("metadata", header.metadata_json);
+    if (header.links) {
+        std::vector<std::string> inputs(header.links->inputs.size());
+        std::ranges::transform(header.links->inputs, inputs.begin(), valid_utf8);
+        group.texts("frames_from", inputs);
+    }
     if (!report.run_id.empty()) group.text("run_id", report.run_id);
     if (!header.other_fields_json.empty()) group.text("other_start_fields", header.other_fields_json);
     if (!header.other_end_fields_json.empty()) group.text("other_end_fields", header.other_end_fields_json);

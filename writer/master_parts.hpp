@@ -36,4 +36,10 @@ bool is_tomography(const SeriesHeader& header, const StoredSeries& stored);
 void write_tomography(const h5::Node& file, const SeriesRecord& record, const SeriesPaths& paths,
                       const StoredSeries& stored, const SeriesReport& report);
 
+// For a series whose pixels stay in other files.
+/// Makes the first `rows` of one channel the sources of a virtual dataset.
+void map_linked_frames(const h5::Id& properties, const SeriesHeader& header, const SeriesPaths& paths, uint64_t rows,
+                       size_t channel);
+void link_data_files(const h5::Node& data, const FrameLinks& links, const SeriesPaths& paths);
+
 }  // namespace beambroker

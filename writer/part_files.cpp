@@ -7,8 +7,6 @@ namespace beambroker {
 namespace {
 
 constexpr size_t open_files_per_lane = 4;
-/// For less, waking another thread takes longer than the checksum does.
-constexpr size_t least_bytes_to_sum_ahead = 32'000;
 
 }  // namespace
 
@@ -60,21 +58,14 @@ void PartFiles::post(uint64_t file, std::function<void()> work, size_t bytes) {
 }
 
 void PartFiles::write(const FramePtr& frame, bool vetoed) {
-    // The lane bounds how fast one file is written, so it finds the checksums ready unless that thread is behind.
-    const uint64_t file = frame->id / record_.frames_per_file;
-    const auto checksums = std::make_shared<const ChunkChecksums>();
-    if (!vetoed && frame->images.front().chunk.size() >= least_bytes_to_sum_ahead) {
-        writer_.checksum_threads_[lane_of(file)].post([frame, checksums] { checksums->of(*frame); });
-    }
-    const auto work = [this, frame, vetoed, checksums] {
-        attempt(Stake::frames, [&] { save(*frame, vetoed, *checksums); });
-    };
-    post(file, work, frame->footprint());
+    const auto work = [this, frame, vetoed] { attempt(Stake::frames, [&] { save(*frame, vetoed); }); };
+    post(frame->id / record_.frames_per_file, work, frame->footprint());
 }
 
 DataFile& PartFiles::data_file(uint64_t index) {
     LaneFiles& lane = lanes_[lane_of(index)];
-    DataFile& file = lane.unsealed.try_emplace(index, paths(), index, record_.header->channels.size()).first->second;
+    const size_t channels = record_.has_data_files() ? record_.header->channels.size() : 0;
+    DataFile& file = lane.unsealed.try_emplace(index, paths(), index, channels).first->second;
     std::erase(lane.open, index);
     if (lane.open.size() == open_files_per_lane) {
         lane.unsealed.at(lane.open.front()).release();
@@ -84,14 +75,14 @@ DataFile& PartFiles::data_file(uint64_t index) {
     return file;
 }
 
-void PartFiles::save(const Frame& frame, bool vetoed, const ChunkChecksums& checksums) {
+void PartFiles::save(const Frame& frame, bool vetoed) {
     const uint64_t index = frame.id / record_.frames_per_file;
     uint64_t in_file = 0;
     try {
         DataFile& file = data_file(index);
         const uint64_t before = file.size();
         const DiskWatch::Busy busy{writer_.watch_, "writing", file.path()};
-        file.append(frame, vetoed, checksums);
+        file.append(frame, vetoed);
         writer_.write_back_(file.path(), before, file.size());
         in_file = file.frame_count();
     } catch (const Error& error) {
@@ -101,7 +92,7 @@ void PartFiles::save(const Frame& frame, bool vetoed, const ChunkChecksums& chec
         throw;
     }
     listener_.written(frame.id, vetoed);
-    ledger_->note_written(paths(), index, frame.id, vetoed);
+    if (record_.has_data_files()) ledger_->note_written(paths(), index, frame.id, vetoed);
     if (!vetoed) {
         ++writer_.frames_written_;
         for (const EncodedImage& image : frame.images) writer_.bytes_written_ += image.chunk.size();

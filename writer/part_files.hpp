@@ -40,7 +40,7 @@ private:
 
     size_t lane_of(uint64_t file) const { return (first_lane_ + file) % lanes_.size(); }
     DataFile& data_file(uint64_t index);
-    void save(const Frame& frame, bool vetoed, const ChunkChecksums& checksums);
+    void save(const Frame& frame, bool vetoed);
     void seal_now(uint64_t index, uint64_t rows, const StoredFormat& format);
     void attempt(Stake stake, const std::function<void()>& work) const;
 

@@ -238,11 +238,12 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
     }
     const StoredSeries stored = assemble_series(record, paths, file_count, 0);
 
+    const uint64_t written = record.has_data_files() ? stored.with_pixels() : 0;
     SeriesReport report{.key = header.key,
                         .expected = header.frame_count,
                         .received = stored.frames.size(),
-                        .written = stored.with_pixels(),
-                        .flushed = stored.with_pixels(),
+                        .written = written,
+                        .flushed = written,
                         .analysed = record.analysed,
                         .missing = unite(stored.frames.gaps(header.frame_count.value_or(stored.rows)), record.unusable),
                         .unusable = record.unusable,

@@ -1,6 +1,7 @@
 #include "writer/results_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "core/error.hpp"
@@ -76,11 +77,14 @@ void ResultsFile::Dataset::grow_to(hsize_t rows, hsize_t width) {
     h5::Dims grown = dims;
     grown[0] = std::max(grown[0], rows);
     if (grown.size() == 2) grown[1] = std::max(grown[1], width);
-    if (grown != dims) h5::check(H5Dset_extent(node, grown.data()), "extend a dataset");
+    if (grown == dims) return;
+    const h5::Lock lock;
+    h5::check(H5Dset_extent(node, grown.data()), "extend a dataset");
     dims = grown;
 }
 
 void ResultsFile::Dataset::write(hsize_t first_row, hsize_t rows, hsize_t width, hid_t type, const void* values) {
+    const h5::Lock lock;
     grow_to(first_row + rows, width);
     if (width == 0) return;
     h5::Dims start(dims.size());
@@ -115,16 +119,39 @@ void ResultsFile::Dataset::erase_list(hsize_t row) {
 template <class T>
 void ResultsFile::Dataset::write_column(ColumnId id, std::span<const ResultPtr> run) {
     if (!ragged) return write_rows<T>(id, run);
-    // Rows are written together only if they reach into the same chunks, so that none is padded to a far longer one.
-    const auto chunks_in = [id](const ResultPtr& result) {
-        const auto* list = std::get_if<std::vector<T>>(&result->values[id]);
-        return list != nullptr ? (list->size() + ragged_chunk_width - 1) / ragged_chunk_width : 0;
-    };
+    grow_to(run.back()->frame_id + 1);
     while (!run.empty()) {
-        size_t length = 1;
-        while (length < run.size() && chunks_in(run[length]) == chunks_in(run[0])) ++length;
-        write_rows<T>(id, run.first(length));
-        run = run.subspan(length);
+        const size_t rows = std::min<size_t>(run.size(), chunk_rows - run.front()->frame_id % chunk_rows);
+        rows == chunk_rows ? write_chunks<T>(id, run.first(rows)) : write_rows<T>(id, run.first(rows));
+        run = run.subspan(rows);
+    }
+}
+
+/// For lists that fill the rows of their chunks. Going round HDF5's selections and cache is several times as quick.
+template <class T>
+void ResultsFile::Dataset::write_chunks(ColumnId id, std::span<const ResultPtr> rows) {
+    const auto list_in = [id](const ResultPtr& result) {
+        const auto* list = std::get_if<std::vector<T>>(&result->values[id]);
+        return list != nullptr ? std::span{*list} : std::span<const T>{};
+    };
+    size_t width = 0;
+    for (const ResultPtr& result : rows) width = std::max(width, list_in(result).size());
+    const size_t chunk_size = rows.size() * ragged_chunk_width;
+    std::vector<T> chunks((width + ragged_chunk_width - 1) / ragged_chunk_width * chunk_size);
+    for (size_t row = 0; row < rows.size(); ++row) {
+        const std::span<const T> list = list_in(rows[row]);
+        for (size_t first = 0; first < list.size(); first += ragged_chunk_width) {
+            std::copy_n(&list[first], std::min<size_t>(ragged_chunk_width, list.size() - first),
+                        &chunks[first * rows.size() + row * ragged_chunk_width]);
+        }
+    }
+    const h5::Lock lock;
+    grow_to(rows.back()->frame_id + 1, width);
+    for (hsize_t first = 0; first < width; first += ragged_chunk_width) {
+        const std::array<hsize_t, 2> corner{rows.front()->frame_id, first};
+        h5::check(
+            H5Dwrite_chunk(node, H5P_DEFAULT, 0, corner.data(), chunk_size * sizeof(T), &chunks[first * rows.size()]),
+            "write results");
     }
 }
 
@@ -143,7 +170,7 @@ void ResultsFile::Dataset::write_rows(ColumnId id, std::span<const ResultPtr> ru
         if (const auto* number = std::get_if<Scalar>(value)) block[row] = static_cast<T>(*number);
         if (const auto* list = std::get_if<std::vector<T>>(value)) std::ranges::copy(*list, block.data() + row * width);
     }
-    write(run.front()->frame_id, run.size(), width, h5::type_of<T>(), block.data());
+    write(run.front()->frame_id, run.size(), width, value_type, block.data());
 }
 
 ResultsFile::ResultsFile(const Path& path, const FileAccess& access, const ResultLayout& first_layout,
@@ -196,6 +223,7 @@ const std::vector<ResultsFile::Dataset*>& ResultsFile::datasets_for(const Result
     const auto [known, is_new] = layouts_.try_emplace(layout.settings_version);
     if (!is_new) return known->second;
 
+    const h5::Lock lock;
     std::map<std::string, std::string> places;
     const auto placed = [&](const std::string& path) {
         const std::string group = top_group_of(path);
@@ -238,6 +266,11 @@ ReflectionTable& ResultsFile::reflections() {
     return *reflections_;
 }
 
+void ResultsFile::append(std::span<const Reflection> reflections) {
+    const h5::Lock lock;
+    this->reflections().append(reflections);
+}
+
 void ResultsFile::make_group_for(const std::string& path) {
     const size_t under_entry = entry.size();
     for (size_t end = path.find('/', under_entry); end != std::string::npos; end = path.find('/', end + 1)) {
@@ -266,14 +299,18 @@ ResultsFile::Dataset ResultsFile::create(const std::string& path, hid_t type, co
     h5::check(H5Pset_fill_value(properties, type, absent), "set the fill value");
     make_group_for(path);
     const auto* absent_bytes = static_cast<const uint8_t*>(absent);
-    return {file_->dataset(path, type, h5::make_space(dims, max_dims), properties), dims, type,
-            Bytes(absent_bytes, absent_bytes + H5Tget_size(type)), ragged};
+    return {file_->dataset(path, type, h5::make_space(dims, max_dims), properties),
+            dims,
+            type,
+            Bytes(absent_bytes, absent_bytes + H5Tget_size(type)),
+            ragged,
+            chunk[0]};
 }
 
 void ResultsFile::write_and_measure(const std::function<void()>& write) {
-    const h5::Lock lock;
     with_context(path_.string(), [&] {
         write();
+        const h5::Lock lock;
         h5::check(H5Fget_filesize(*file_, &size_), "measure the file");
     });
 }
@@ -286,7 +323,7 @@ void ResultsFile::add(ResultPtr result) {
 }
 
 void ResultsFile::add(std::span<const Reflection> reflections) {
-    write_and_measure([&] { this->reflections().append(reflections); });
+    write_and_measure([&] { append(reflections); });
 }
 
 void ResultsFile::add(const SeriesResult& result) {
@@ -333,15 +370,17 @@ void ResultsFile::write_run(std::span<const ResultPtr> run) {
     bool written_before = false;
     for (const ResultPtr& result : run) {
         if (!frames_written_.insert(result->frame_id)) written_before = true;
-        if (motion_ == Motion::stills && !result->reflections.empty()) reflections().append(result->reflections);
+        if (motion_ == Motion::stills && !result->reflections.empty()) append(result->reflections);
     }
     // The earlier result may have had longer lists than this one, or other columns.
     if (written_before) {
+        const h5::Lock lock;
         for (auto& [path, dataset] : datasets_) dataset.erase(run.front()->frame_id, run.size());
     }
     write_columns(run);
     std::vector<Outcome> outcomes(run.size());
     std::ranges::transform(run, outcomes.begin(), &FrameResult::outcome);
+    const h5::Lock lock;
     datasets_.at(outcome_path).write(run.front()->frame_id, run.size(), 1, H5T_NATIVE_INT8, outcomes.data());
 }
 

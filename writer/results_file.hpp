@@ -54,6 +54,7 @@ private:
         hid_t value_type;
         Bytes absent;  ///< one value of that type
         bool ragged;
+        hsize_t chunk_rows;
 
         void erase(hsize_t first_row, hsize_t rows);
         void erase_list(hsize_t row);
@@ -63,6 +64,8 @@ private:
         void write_column(ColumnId id, std::span<const ResultPtr> run);
         template <class T>
         void write_rows(ColumnId id, std::span<const ResultPtr> run);
+        template <class T>
+        void write_chunks(ColumnId id, std::span<const ResultPtr> rows);
     };
 
     const std::vector<Dataset*>& datasets_for(const ResultLayout& layout);
@@ -70,7 +73,9 @@ private:
     Dataset& dataset_for(const Column& column, const std::string& path);
     Dataset create(const std::string& path, hid_t type, const void* absent, const Column* column);
     ReflectionTable& reflections();
+    void append(std::span<const Reflection> reflections);
     void make_group_for(const std::string& path);
+    /// `write` takes HDF5's lock for one call at a time, since reading frames from a master needs it too.
     void write_and_measure(const std::function<void()>& write);
     /// Writes all of the batch but the `kept` latest frames.
     void flush(size_t kept);

@@ -97,6 +97,29 @@ void fields(auto& field, MaybeConst<SeriesHeader> auto& header) {
     field("other_fields", header.other_fields_json);
     field("other_end_fields", header.other_end_fields_json);
     field("warnings", header.warnings);
+    field("links", header.links);
+}
+
+void fields(auto& field, MaybeConst<FrameLinks::Stack> auto& stack) {
+    field("file", stack.file);
+    field("dataset", stack.dataset);
+    field("dims", stack.dims);
+    field("first_id", stack.first_id);
+    field("channel", stack.channel);
+    field("channel_in_dataset", stack.channel_in_dataset);
+}
+
+void fields(auto& field, MaybeConst<FrameLinks::DataFile> auto& link) {
+    field("name", link.name);
+    field("file", link.file);
+    field("dataset", link.dataset);
+}
+
+void fields(auto& field, MaybeConst<FrameLinks> auto& links) {
+    field("stacks", links.stacks);
+    field("data_files", links.data_files);
+    field("inputs", links.inputs);
+    field("plan_is_imposed", links.plan_is_imposed);
 }
 
 void fields(auto& field, MaybeConst<Range> auto& range) {
@@ -245,13 +268,19 @@ void take_later_mask(ByteSpan bytes, SeriesHeader& header) try {
 }  // namespace
 
 uint64_t usual_frames_per_file(const SeriesHeader& header) {
-    constexpr uint64_t most_bytes = 2'000'000'000;
+    if (header.links) return 100'000;  // it has only journals
     const uint64_t frame_bytes =
         header.pixel_count() * bytes_per_pixel(header.pixel_type.value_or(PixelType::uint16)) * header.channels.size();
-    for (const uint64_t frames : {1000U, 500U, 200U, 100U, 50U, 20U}) {
-        if (frames * frame_bytes <= most_bytes) return frames;
-    }
-    return fewest_usual_frames_per_file;
+    const auto frames_in = [&](uint64_t most_bytes) -> uint64_t {
+        for (const uint64_t frames : {1000U, 500U, 200U, 100U, 50U, 20U}) {
+            if (frames * frame_bytes <= most_bytes) return frames;
+        }
+        return fewest_usual_frames_per_file;
+    };
+    // One thread is left writing the last file, which is much of a short series' time unless that file is small.
+    const uint64_t usual = frames_in(2'000'000'000);
+    const uint64_t files = header.frame_count.value_or(0) / usual;
+    return files >= 4 && files < 100 ? frames_in(1'000'000'000) : usual;
 }
 
 Bytes encode_record(const SeriesRecord& record) {

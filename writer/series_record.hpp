@@ -33,6 +33,8 @@ struct SeriesRecord {
     std::vector<Range> files_with_frames;  ///< by `file_number`
     std::string flush_failure;             ///< after which the system may have dropped what was written
 
+    /// Otherwise its master links to the pixels, and its journals have only what else the frames say.
+    bool has_data_files() const { return !header->links; }
     uint64_t files_for(uint64_t rows) const { return (rows + frames_per_file - 1) / frames_per_file; }
     uint64_t first_row(uint64_t file) const { return file * frames_per_file; }
     uint64_t file_number(uint64_t file, size_t rank) const { return file * ranks + rank; }

@@ -231,7 +231,7 @@ void SeriesWriter::close(SeriesReport& report, const std::optional<std::vector<s
 }
 
 void SeriesWriter::describe(SeriesReport& report) const {
-    report.written = frames_.written();
+    report.written = record_.has_data_files() ? frames_.written() : 0;
     const FlushCount flushed = frames_.flushed();
     report.flushed = flushed.frames;
     report.flushed_below = flushed.below;

@@ -46,10 +46,8 @@ Writer::Writer(const WriterSettings& settings, Problems& problems, OtherParts* o
       other_parts_{other_parts},
       alarms_{directory_, settings, bytes_written_, problems},
       flush_thread_{"flush", from_seconds(settings.flush_interval_s), [this] { flush(); }} {
-    for (int lane = 0; lane < settings.lanes; ++lane) {
-        checksum_threads_.emplace_back(fmt::format("checksums-{}", lane), bounded_elsewhere);
+    for (int lane = 0; lane < settings.lanes; ++lane)
         lanes_.push_back(std::make_unique<TaskThread>(fmt::format("write-{}", lane), bounded_elsewhere));
-    }
 }
 
 Writer::~Writer() {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -76,7 +75,6 @@ private:
     WriteBack write_back_;
     TaskThread mask_thread_{"write-masks", bounded_elsewhere};
     TaskThread naming_thread_{"write-names", bounded_elsewhere};  // one, so that series get names in their order
-    std::deque<TaskThread> checksum_threads_;                     // one for each lane
     std::vector<std::unique_ptr<TaskThread>> lanes_;
 };
 

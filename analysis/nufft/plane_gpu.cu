@@ -81,12 +81,16 @@ __device__ void add_pair_atomically(float2* cells, float4 terms) {
 /// The grid is read once, and is marked to leave the cache first. That keeps the values there until their scattered
 /// writes have filled whole sectors.
 __device__ void start_copying_pair(float2* shared, const float2* global) {
+#if __CUDA_ARCH__ >= 800
     uint64_t policy = 0;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
                  :
                  : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(shared))), "l"(global), "l"(policy)
                  : "memory");
+#else
+    *reinterpret_cast<float4*>(shared) = __ldcs(reinterpret_cast<const float4*>(global));
+#endif
 }
 
 /// A block is one warp, and owns a task and its tile. Each lane works out the weights of one of 32 nodes. Then the

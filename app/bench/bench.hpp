@@ -20,7 +20,7 @@ struct Options {
     std::string detector = "16M";
     std::optional<std::string> directory;
     double seconds = 1.5;
-    double write_MB = 4000;
+    double write_MB = 16'000;
     uint64_t distinct_frames = 16;
     bool json = false;
 };

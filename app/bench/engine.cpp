@@ -62,7 +62,8 @@ EngineMeasurement measure(const Workload& workload, const std::vector<Frame>& fr
         }
         together.arrive_and_wait();  // freeing device memory would hold up those still being timed
         if (worker == 0 && use_gpu)
-            total.device_MB = static_cast<double>(gpu::only_with_cuda([] { return gpu::device_bytes_in_use(); })) / 1e6;
+            total.device_MB =
+                static_cast<double>(gpu::only_with_cuda([] { return gpu::device_memory().used_bytes; })) / 1e6;
         together.arrive_and_wait();
     });
     return total;

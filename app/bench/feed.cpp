@@ -63,6 +63,12 @@ void Feed::send_start(uint64_t series_id, uint64_t frames) {
     send(0, to_message(out.take()));
 }
 
+void Feed::send_end() {
+    cbor::Writer out;
+    v2::write_end(out, header_.key);
+    send(0, to_message(out.take()));
+}
+
 void Feed::wait_until_back(std::unique_lock<std::mutex>& lock, const Slot& slot) {
     if (!given_back_.wait_for(lock, progress_limit, [&] { return !slot.lent_as; })) fail("nothing takes the frames");
 }

@@ -22,6 +22,7 @@ public:
 
     const std::vector<std::string>& endpoints() const { return endpoints_; }
     void send_start(uint64_t series_id, uint64_t frames);
+    void send_end();
     /// The connections take the frames in turn. `wait_for_turn(i)` is called before frame i leaves.
     void send_frames(uint64_t series_id, uint64_t frames, const std::function<void(uint64_t)>& wait_for_turn);
     /// For each of the frames last sent, when its last byte was given to the network.

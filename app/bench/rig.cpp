@@ -75,6 +75,7 @@ void Rig::greet() {
         listener_.expect(++series_id_, frames);
         feed_.send_start(series_id_, frames);
         feed_.send_frames(series_id_, frames, [](uint64_t /*id*/) {});
+        feed_.send_end();
         do {
             if (Clock::now() - began > 2 * progress_limit) fail("the daemon does not finish a first series");
             std::this_thread::sleep_for(milliseconds{2});
@@ -94,6 +95,7 @@ Passage Rig::run(uint64_t frames, double rate_Hz) {
         if (id >= most_in_flight_) listener_.wait_for_results(id + 1 - most_in_flight_);
         if (rate_Hz > 0) std::this_thread::sleep_until(began + from_seconds(static_cast<double>(id) / rate_Hz));
     });
+    feed_.send_end();
     const Listener::Heard heard = listener_.wait_for_end();
     const double seconds = seconds_between(began, heard.end.value_or(began));
     Passage passage{{frames, seconds, meter.loads(frames, seconds)},

@@ -12,6 +12,7 @@ namespace {
 struct ProcessOptions {
     InputOptions files;
     std::string directory;
+    bool results_only = false;
     bool without_mpi = false;
     bool without_stored_settings = false;
 };
@@ -37,7 +38,8 @@ int process(SettingsSources sources, const ProcessOptions& options, const Stored
             const log::Session session{work.settings->log_level == "debug" ? "debug" : "off"};
             ProgressBar progress{"processed", work.source->frame_count()};
             uint64_t frames_done = 0;
-            report = process_series(rerun.value(), *work.source, peers, [&](uint64_t done) {
+            const Saved saved = options.results_only ? Saved::results_only : Saved::frames_and_results;
+            report = process_series(rerun.value(), *work.source, saved, peers, [&](uint64_t done) {
                 progress.update(frames_done = done);
                 return job.signals().wait({}) != Signals::Received::stop;
             });
@@ -56,6 +58,8 @@ void add_process(CommandLine& line) {
     auto& command = line.command_with_settings("process", "Send files through the pipeline, into a new master",
                                                [&] { return process(line.sources, options, line.stored_states); });
     options.files.add_to(command, command, "")->required();
+    command.add_flag("--results-only", options.results_only,
+                     "Link to the frames of the input masters instead of copying them");
     command.add_flag("--no-mpi", options.without_mpi, Job::no_mpi_help);
     command.add_flag("--no-stored-settings", options.without_stored_settings,
                      "Start from the defaults, not from the settings that a master of this program has stored");

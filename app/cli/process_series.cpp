@@ -4,6 +4,7 @@
 #include "broker/series/broker.hpp"
 #include "config/overrides.hpp"
 #include "core/error.hpp"
+#include "gpu/pinned_pool.hpp"
 #include "input/read_ahead.hpp"
 
 namespace beambroker::cli {
@@ -19,9 +20,22 @@ uint64_t frames_done(const BrokerStatus& status) {
     return done;
 }
 
+FrameLinks links_for(const FrameSource& source, const Settings& settings) try {
+    if (settings.veto.mode == VetoMode::drop)
+        fail("analysis.veto.mode is drop, and no pixels can be dropped from the input");
+    return source.links();
+} catch (const Error& error) {
+    fail("--results-only: {}; without that option the frames are copied", error.what());
+}
+
+ChunkMemory memory_for_chunks(Broker& broker) {
+    if (!broker.analysis().status().state.on_gpu) return {};
+    return gpu::only_with_cuda([&] { return gpu::make_pinned_pool(2 * broker.budget().fill().capacity_bytes); });
+}
+
 }  // namespace
 
-SeriesReport process_series(const Rerun& rerun, FrameSource& source, Peers& peers,
+SeriesReport process_series(const Rerun& rerun, FrameSource& source, Saved saved, Peers& peers,
                             const std::function<bool(uint64_t frames_done)>& goes_on) {
     const SettingsPtr& settings = rerun.settings();
     auto* leader = dynamic_cast<ranks::Leader*>(&peers);
@@ -33,6 +47,8 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, Peers& peer
     }
     // The daemon would save the frames and withhold the results. Here nothing is lost by stopping at once.
     if (const auto reason = misfit(*settings, source.header().width, source.header().height)) throw Error{*reason};
+    SeriesHeader header = source.header();
+    if (saved == Saved::results_only) header.links = links_for(source, *settings);
     Broker broker{settings, {}, peers.for_broker()};
     broker.check({.request_json = "{}"}, settings);
     bool interrupted = false;
@@ -43,15 +59,21 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, Peers& peer
         broker.analysis().skip_the_rest();
     };
 
-    rerun.start(broker, source.header());
+    rerun.start(broker, std::move(header));
     if (leader != nullptr) {
         for (ranks::FrameScheduler scheduler{*leader, broker, source}; scheduler.schedule_for(poll_interval);
              attend()) {
             if (interrupted) scheduler.stop();
         }
     } else {
-        ReadAhead frames{source, settings->input.buffer_bytes, allowed_cores().size()};
-        for (uint64_t id = 0; id < source.frame_count() && !interrupted; attend()) {
+        ReadAhead frames{source, settings->input.buffer_bytes, allowed_cores().size(), memory_for_chunks(broker)};
+        Clock::time_point attended;
+        for (uint64_t id = 0; id < source.frame_count() && !interrupted;) {
+            if (Clock::now() - attended > poll_interval / 10) {
+                attended = Clock::now();
+                attend();
+                continue;
+            }
             if (!broker.wait_for_room(poll_interval)) continue;
             std::optional<Frame> frame = frames.next(poll_interval);
             if (!frame) continue;

@@ -6,9 +6,11 @@
 
 namespace beambroker::cli {
 
+enum class Saved { frames_and_results, results_only };
+
 /// Sends a source through the pipeline as one series. `goes_on` is told many times a second how many frames are done,
 /// and can interrupt it.
-SeriesReport process_series(const Rerun& rerun, FrameSource& source, Peers& peers,
+SeriesReport process_series(const Rerun& rerun, FrameSource& source, Saved saved, Peers& peers,
                             const std::function<bool(uint64_t frames_done)>& goes_on);
 
 }  // namespace beambroker::cli

@@ -11,6 +11,7 @@ Bytes encode_for_part(const SeriesRecord& record) {
                         .width = whole.width,
                         .height = whole.height,
                         .limits = whole.limits};
+    if (whole.links) header.links.emplace();
     for (const Channel& channel : whole.channels) header.channels.push_back({channel.name});
     return encode_record({.header = std::make_shared<const SeriesHeader>(std::move(header)),
                           .frames_per_file = record.frames_per_file,

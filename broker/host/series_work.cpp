@@ -1,10 +1,10 @@
 #include "broker/host/series_work.hpp"
 
+#include "broker/host/stored_frames.hpp"
 #include "broker/link/fields.hpp"
 #include "core/json.hpp"
 #include "core/log.hpp"
 #include "writer/exporter.hpp"
-#include "writer/frame_reader.hpp"
 
 namespace beambroker::host {
 
@@ -80,11 +80,11 @@ SeriesContext SeriesWork::context_for(HeaderPtr header, bool is_first_pass) {
     const auto add = [this]<class Results>(Results&& results) {
         if (results_) results_->add(std::forward<Results>(results));
     };
-    const auto frame_reader = [this]() -> std::function<std::optional<Frame>(uint64_t)> {
+    const auto frame_reader = [this]() -> StoredFrames {
         if (!opening_.saved) return nullptr;
-        return [this, reader = std::make_shared<std::optional<FrameReader>>()](uint64_t id) {
-            if (!*reader && paths_.get()) reader->emplace(record_, paths_.get().value());
-            return *reader ? (*reader)->read(id) : std::nullopt;
+        return [this, reader = StoredFrames{}](uint64_t id) mutable {
+            if (!reader && paths_.get()) reader = stored_frames(record_, paths_.get().value());
+            return reader ? reader(id) : std::nullopt;
         };
     };
     return {.header = std::move(header),

@@ -5,6 +5,7 @@
 
 #include "broker/link/fields.hpp"
 #include "core/error.hpp"
+#include "core/spinning.hpp"
 
 namespace beambroker::link {
 namespace {
@@ -26,6 +27,7 @@ void append_message(Bytes& bytes, const Message& message) {
 }  // namespace
 
 Channel::Channel(int descriptor) : descriptor_{descriptor} {
+    spin_before_sleeping(mutex_);
     const int room = 4 << 20;  // the system grants less, unless it is tuned for a detector
     setsockopt(descriptor_, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
     setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &receive_step, sizeof receive_step);

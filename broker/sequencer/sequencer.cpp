@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/problems.hpp"
+#include "core/spinning.hpp"
 
 namespace beambroker {
 namespace {
@@ -35,7 +36,9 @@ Sequencer::Sequencer(SeriesIntake& series, const std::vector<size_t>& connection
            },
            std::bind_front(&SeriesIntake::expects, &series), std::bind_front(&SeriesIntake::has_open_series, &series)}},
       camera_{first_feeds_.back(), grace_, std::bind_front(&Sequencer::hand_on, this),
-              std::bind_front(&SeriesIntake::has_open_series, &series)} {}
+              std::bind_front(&SeriesIntake::has_open_series, &series)} {
+    spin_before_sleeping(mutex_);
+}
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only a variant without a value would throw, and a message has one
 Sequencer::~Sequencer() {

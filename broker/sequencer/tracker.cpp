@@ -82,6 +82,7 @@ void encode_as(EncodedImage& image, Encoding encoding, ByteBudget* budget) {
     const Bytes pixels = decode_chunk(image.chunk.view, image.format());
     image.chunk = SharedBytes::from(encode_chunk(pixels, encoding, bytes_per_pixel(image.type)));
     image.encoding = encoding;
+    image.found_offsets = nullptr;
     if (budget != nullptr) image.chunk = budget->charge_more(image.chunk, image.chunk.size());
 }
 

@@ -261,7 +261,7 @@ bool AnalysisAccount::catch_up() {
     const bool checks = is_on_disk && !analyses && !announced_.contains(id);
     const bool reads = analyses || (is_on_disk && checks_);
     const bool may_yet_be_written = !stored_ && !vetoed_.contains(id);
-    if (reads && !reader_) reader_.emplace(*record_, *files_->paths);
+    if (reads && !reader_) reader_ = stored_frames(*record_, *files_->paths);
     // Whatever it is, an analysis that would read it back by itself must not take it for a frame of another role.
     Frame frame{
         .series = record_->header->key, .id = id, .role = saved_ ? std::optional{FrameRole::invalid} : std::nullopt};
@@ -271,7 +271,7 @@ bool AnalysisAccount::catch_up() {
     bool is_read = false;
     std::optional<std::string> defect;
     try {
-        std::optional<Frame> read = reads ? reader_->read(id) : std::nullopt;
+        std::optional<Frame> read = reads ? reader_(id) : std::nullopt;
         if (reads && !read && may_yet_be_written) return false;
         if (read) frame = std::move(*read);
         if (read && checks) decode_chunk(frame.images.front().chunk.view, frame.images.front().format());

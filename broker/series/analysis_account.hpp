@@ -2,8 +2,8 @@
 
 #include <shared_mutex>
 
+#include "broker/host/stored_frames.hpp"
 #include "broker/supervisor/analysis_process.hpp"
-#include "writer/frame_reader.hpp"
 
 namespace beambroker {
 
@@ -125,7 +125,7 @@ private:
     uint64_t number_ = 0;
     mutable std::shared_mutex listener_mutex_;
     std::optional<Listener> listener_;
-    std::optional<FrameReader> reader_;  // only for `catch_up`
+    StoredFrames reader_;  // only for `catch_up`
 
     mutable std::mutex mutex_;
     mutable std::condition_variable changed_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/simd.hpp"
+#include "core/spinning.hpp"
 #include "core/task_thread.hpp"
 
 namespace beambroker {
@@ -21,6 +22,11 @@ constexpr size_t bytes_for_a_thread = 2'000'000;
 constexpr size_t most_sent_together = 8;
 
 }  // namespace
+
+FrameFeed::FrameFeed(Options options, std::function<void(AnalysisLink&)> sync)
+    : options_{options}, sync_{std::move(sync)} {
+    spin_before_sleeping(mutex_);
+}
 
 FrameFeed::~FrameFeed() {
     const std::lock_guard lock{mutex_};
@@ -97,16 +103,17 @@ void FrameFeed::Copy::help() {
     }
 }
 
-// One core takes longer over a large frame than the GPU does, so idle threads share the work.
+// One core takes longer over a large frame than the GPU does, so idle threads share the work. That costs more in
+// all, and is not done while frames come so fast that several are being copied.
 void FrameFeed::copy(ByteSpan from, uint8_t* to) {
     const size_t helpers = std::min(from.size() / (4 * piece_bytes), most_helpers);
     if (helpers == 0) return copy_past_cache(to, from.data(), from.size());
     const auto shared = std::make_shared<Copy>(from, to);
-    {
-        const std::lock_guard lock{mutex_};
-        copy_ = shared;
-    }
-    for (size_t i = 0; i < helpers; ++i) has_work_.notify_one();
+    std::unique_lock lock{mutex_};
+    const bool is_alone = busy_threads_ == 1;
+    if (is_alone) copy_ = shared;
+    lock.unlock();
+    for (size_t i = 0; is_alone && i < helpers; ++i) has_work_.notify_one();
     shared->help();
     while (shared->done < from.size()) std::this_thread::yield();
 }
@@ -213,7 +220,7 @@ void FrameFeed::feed() {
 }
 
 std::optional<FrameFeed::Entry> FrameFeed::take_sent(uint64_t job) {
-    const std::lock_guard lock{mutex_};
+    std::unique_lock lock{mutex_};
     auto found = sent_.extract(job);
     if (!found) return std::nullopt;
     Entry& entry = found.mapped();
@@ -225,7 +232,9 @@ std::optional<FrameFeed::Entry> FrameFeed::take_sent(uint64_t job) {
         suspect_is_out_ = false;
         // While the workers have plenty, it pays to wait for room for several.
         const bool have_plenty = 2 * frames_out_ > frames_out_per_worker * workers_ && entry.bytes < bytes_for_a_thread;
-        if (!have_plenty && needs_another_thread()) has_work_.notify_one();
+        const bool wakes = !have_plenty && needs_another_thread();
+        lock.unlock();
+        if (wakes) has_work_.notify_one();
     }
     return std::move(entry);
 }

@@ -20,7 +20,7 @@ public:
     };
 
     /// `sync` is called before each job is sent.
-    FrameFeed(Options options, std::function<void(AnalysisLink&)> sync) : options_{options}, sync_{std::move(sync)} {}
+    FrameFeed(Options options, std::function<void(AnalysisLink&)> sync);
     ~FrameFeed();
 
     /// False if too much is waiting.

@@ -23,8 +23,10 @@ public:
         pixels_left_ -= pixels.size();
         while (!pixels.empty()) {
             const size_t most = std::min(pixels.size(), rest_.size());
-            const size_t count = std::min(text_of(rest_.first(most)).find('\x80'), most);
-            add_bytes(reinterpret_cast<const int8_t*>(rest_.data()), pixels.data(), count);
+            size_t count = 0;
+            if constexpr (sizeof(Bits) == sizeof(uint32_t)) count = add_in_lanes(pixels.data(), most);
+            for (; count < most && rest_[count] != 0x80; ++count)
+                pixels[count] = static_cast<Bits>(value_ += static_cast<uint32_t>(static_cast<int8_t>(rest_[count])));
             rest_ = rest_.subspan(count);
             pixels = pixels.subspan(count);
             for (; !pixels.empty() && (rest_.empty() || rest_.front() == 0x80); pixels = pixels.subspan(1))
@@ -35,13 +37,8 @@ public:
     }
 
 private:
-    template <class Bits>
-    void add_bytes(const int8_t* __restrict steps, Bits* __restrict pixels, size_t count) {
-        uint32_t value = value_;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < count; ++i) pixels[i] = static_cast<Bits>(value += static_cast<uint32_t>(steps[i]));
-        value_ = value;
-    }
+    /// Decodes differences of one byte, sixteen at a time, and gives how many.
+    size_t add_in_lanes(uint32_t* pixels, size_t most);
 
     template <class Step>
     Step take() {

@@ -1,12 +1,11 @@
 #include <array>
 
-#include <md5.h>
-
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/files/byte_offsets.hpp"
 #include "input/files/cbf_header.hpp"
 #include "input/files/formats.hpp"
+#include "input/md5.hpp"
 #include "input/unpack.hpp"
 
 namespace beambroker {
@@ -43,16 +42,8 @@ PixelType element_type(std::string_view mime) {
 /// Pixels are stored as differences, so one damaged byte shifts all that follow, and only the digest can tell.
 void check_digest(ByteSpan data, const std::string& stated_base64) {
     if (stated_base64.empty()) return;
-    MD5_CTX context;
-    std::array<uint8_t, MD5_DIGEST_LENGTH + 1> digest{};
-    MD5Init(&context);
-    MD5Update(&context, data.data(), data.size());
-    MD5Final(digest.data(), &context);
-    constexpr std::string_view letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::string found;
-    for (size_t bit = 0; bit < size_t{8} * MD5_DIGEST_LENGTH; bit += 6) {
-        found += letters[load_big_endian<uint16_t>(&digest.at(bit / 8)) >> (10 - bit % 8) & 63];
-    }
+    constexpr size_t letters_before_padding = 22;
+    const std::string found = md5_in_base64(data).substr(0, letters_before_padding);
     if (!stated_base64.starts_with(found)) fail("its pixels are damaged: they do not match its Content-MD5");
 }
 
@@ -110,14 +101,16 @@ public:
         image.chunk = SharedBytes::from(with_pixel_bits(type, [&]<class Bits>(Bits) {
             std::array<Bits, default_block_bytes / sizeof(Bits)> block{};
             auto panel = panels.begin();
-            return encode_chunk(image.format(), [&](size_t bytes) {
+            const auto next_block = [&](size_t bytes) {
                 for (auto rest = std::span<Bits>{block}.first(bytes / sizeof(Bits)); !rest.empty();) {
                     while (panel->pixels_left() == 0) ++panel;
                     const size_t count = std::min(rest.size(), panel->pixels_left());
                     panel->read(std::exchange(rest, rest.subspan(count)).first(count));
                 }
                 return ByteSpan{reinterpret_cast<const uint8_t*>(block.data()), bytes};
-            });
+            };
+            constexpr int lz4_acceleration = 4;  // a quarter quicker, for less than 1% more bytes
+            return encode_chunk(image.format(), next_block, default_block_bytes, lz4_acceleration);
         }));
         Frame frame;
         frame.images.push_back(std::move(image));

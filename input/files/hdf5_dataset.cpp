@@ -27,22 +27,25 @@ FrameDataset::FrameDataset(const h5::Reader& file, const std::string& path, Path
     if (rows() > max_frames_per_series || shape_.channels == 0) fail("{} has an impossible shape", path);
 }
 
-EncodedImage FrameDataset::read(uint64_t row, size_t channel) {
+ImageFetch FrameDataset::locate(uint64_t row, size_t channel) {
     if (row >= rows() || channel >= shape_.channels) fail("the frame was never written to its data file");
-    if (order_ == Order::sinograms) return encode_image(read_across_sinograms(row), shape_.type);
+    const auto encoding = [type = shape_.type](NumberArray image) -> ImageFetch {
+        return [type, held = std::make_shared<const NumberArray>(std::move(image))](const ChunkMemory& /*memory*/) {
+            return encode_image(*held, type);
+        };
+    };
+    if (order_ == Order::sinograms) return encoding(read_across_sinograms(row));
     const h5::Dims& dims = dataset_.dims();
     h5::Dims start(dims.size());
     start[0] = row;
     if (start.size() == 4) start[1] = channel;
     const h5::Id frame = h5::select(h5::make_space(dims), start, h5::one_frame(dims));
-    if (auto stored = dataset_.read_chunk(frame, {{}, shape_.width, shape_.height, shape_.type})) {
-        return std::move(*stored);
-    }
+    if (ImageFetch stored = dataset_.locate_chunk(frame, {{}, shape_.width, shape_.height, shape_.type})) return stored;
     NumberArray image{shape_.width, shape_.height, stored_type_,
                       Bytes(stored_type_.bytes * shape_.width * shape_.height)};
     dataset_.read(frame, type_in_memory(dataset_.id(), stored_type_), h5::select_whole(h5::one_frame(dims)),
                   image.values.data());
-    return encode_image(image, shape_.type);
+    return encoding(std::move(image));
 }
 
 // Each chunk holds a little of many frames, so many are read at once.

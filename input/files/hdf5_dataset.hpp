@@ -33,7 +33,9 @@ public:
     bool converts() const { return !stored_type_.as_pixels(); }
     bool has_doubles() const { return stored_type_.is_double(); }
     const FrameShape& shape() const { return shape_; }
-    EncodedImage read(uint64_t row, size_t channel);
+    const h5::Dims& dims() const { return dataset_.dims(); }
+    ImageFetch locate(uint64_t row, size_t channel);
+    EncodedImage read(uint64_t row, size_t channel) { return locate(row, channel)({}); }
 
 private:
     NumberArray read_across_sinograms(uint64_t row);

@@ -140,13 +140,28 @@ void FrameStack::examine(StackPart& part) {
         converts_ = converts_ || dataset.converts();
         has_doubles_ = has_doubles_ || dataset.has_doubles();
         part.rows = dataset.rows();
+        part.dims = dataset.dims();
         part.first_number = image_number(*file_, part.path, "image_nr_low");
     } catch (const Error& error) {
         part.error = error.what();
     }
 }
 
-EncodedImage FrameStack::read(uint64_t id, size_t channel) {
+void FrameStack::add_to(FrameLinks& links, const Path& master, size_t first_channel) const {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+        const StackPart& part = parts_[i];
+        for (size_t channel = 0; channel < shape_.channels && part.rows > 0U; ++channel) {
+            links.stacks.push_back({master,
+                                    part.path,
+                                    {part.dims.begin(), part.dims.end()},
+                                    places_[i].first_id,
+                                    first_channel + channel,
+                                    channel});
+        }
+    }
+}
+
+ImageFetch FrameStack::locate(uint64_t id, size_t channel) {
     const auto after = std::ranges::upper_bound(places_, id, {}, &StackPlace::first_id);
     if (after == places_.begin()) fail("no data file holds the frame");
     const auto index = static_cast<size_t>(after - places_.begin() - 1);
@@ -155,7 +170,7 @@ EncodedImage FrameStack::read(uint64_t id, size_t channel) {
         open_ = std::make_unique<FrameDataset>(*file_, parts_[index].path, directory_, convert_to_);
     }
     open_index_ = index;
-    return open_->read(id - places_[index].first_id, channel);
+    return open_->locate(id - places_[index].first_id, channel);
 }
 
 }  // namespace beambroker

@@ -15,6 +15,7 @@ struct StackPart {
     std::string error;                     ///< why it cannot be opened
     std::optional<uint64_t> rows;          ///< empty if it cannot be opened
     std::optional<uint64_t> first_number;  ///< of its first frame, usually counted from 1
+    h5::Dims dims;
 };
 
 struct StackPlace {
@@ -37,7 +38,9 @@ public:
     const FrameShape& shape() const { return shape_; }
     bool converts() const { return converts_; }
     bool has_doubles() const { return has_doubles_; }
-    EncodedImage read(uint64_t id, size_t channel);
+    ImageFetch locate(uint64_t id, size_t channel);
+    /// Adds the datasets that have frames, as those of `master`.
+    void add_to(FrameLinks& links, const Path& master, size_t first_channel) const;
 
 private:
     void examine(StackPart& part);

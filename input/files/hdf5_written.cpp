@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "hdf5/filters.hpp"
 #include "input/files/hdf5_images.hpp"
+#include "input/files/stored_chunk.hpp"
 
 namespace beambroker {
 namespace {
@@ -113,36 +114,59 @@ void WrittenDataset::list_sources() {
     }
 }
 
-std::optional<EncodedImage> WrittenDataset::read_chunk(const h5::Id& frame, EncodedImage wanted) {
+ImageFetch WrittenDataset::locate_chunk(const h5::Id& frame, EncodedImage wanted) {
     require_within(frame);
     if (layout_ == H5D_VIRTUAL) {
         const std::vector<const h5::Mapping*> found = mappings_in(frame);
-        if (found.size() != 1) return std::nullopt;
+        if (found.size() != 1) return {};
         const h5::Mapping& mapping = *found.front();
         WrittenDataset& source = open_source(mapping, frame);
-        return with_context(mapping.file, [&] {
+        ImageFetch fetch = with_context(mapping.file, [&] {
             const h5::Id part = part_in_source(mapping, source, frame);
-            return h5::points_in(part) == wanted.pixel_count() ? source.read_chunk(part, wanted) : std::nullopt;
+            return h5::points_in(part) == wanted.pixel_count() ? source.locate_chunk(part, wanted) : ImageFetch{};
         });
+        return fetch ? fetch_within(mapping.file, std::move(fetch)) : fetch;
     }
-    if (!chunk_encoding_ || chunk_type_ != wanted.type || dims_.size() < 2) return std::nullopt;
+    if (!chunk_encoding_ || chunk_type_ != wanted.type || dims_.size() < 2) return {};
     const h5::Box bounds = h5::bounds_of(frame);
     const bool fits = dims_.back() == wanted.width && dims_[dims_.size() - 2] == wanted.height;
-    if (!fits || chunk_ != h5::one_frame(dims_) || chunk_ != bounds.sides()) return std::nullopt;
+    if (!fits || chunk_ != h5::one_frame(dims_) || chunk_ != bounds.sides()) return {};
 
-    Bytes chunk(chunk_bytes(bounds.first));
+    wanted.encoding = *chunk_encoding_;
+    const hsize_t bytes = chunk_bytes(bounds.first);
+    if (const auto offset = chunk_offset(bounds.first, bytes)) return fetch_chunk(wanted, file_, *offset, bytes);
+    Bytes chunk(bytes);
     uint32_t skipped_filters = 0;
     h5::check(H5Dread_chunk(dataset_, H5P_DEFAULT, bounds.first.data(), &skipped_filters, chunk.data()),
               "read the frame");
-    wanted.encoding = skipped_filters == 0 ? *chunk_encoding_ : Encoding::raw;
-    wanted.chunk = SharedBytes::from(std::move(chunk));
-    ChunkLayout layout;
-    try {
-        locate_blocks(wanted.chunk.view, wanted.format(), layout);
-    } catch (const CorruptChunk& error) {
-        throw Error{error.what()};
+    if (skipped_filters != 0) wanted.encoding = Encoding::raw;
+    return [wanted, read = SharedBytes::from(std::move(chunk))](const ChunkMemory& /*memory*/) {
+        return with_chunk(wanted, read);
+    };
+}
+
+/// Where a compressed chunk lies in its file. Nothing if HDF5 should read it: that is quicker for small chunks and for
+/// very many, since it searches through all before the one that is asked for. Its releases also disagree about where
+/// addresses count from in a file with a user block.
+std::optional<uint64_t> WrittenDataset::chunk_offset(const h5::Dims& start, hsize_t bytes) {
+    constexpr hsize_t least_bytes = 64'000;
+    constexpr hsize_t bytes_read_per_chunk_passed = 20;
+    const hsize_t chunks = h5::points_in(dims_) / h5::points_in(chunk_);
+    if (chunk_encoding_ == Encoding::raw || bytes < least_bytes + bytes_read_per_chunk_passed * chunks) return {};
+    if (!file_) {
+        const h5::Id holder{H5Iget_file_id(dataset_), "examine a file"};
+        hsize_t user_block = 0;
+        h5::check(H5Pget_userblock(h5::Id{H5Fget_create_plist(holder), "examine a file"}, &user_block),
+                  "examine a file");
+        if (user_block > 0) return {};
+        file_ = std::make_shared<const File>(File::open_for_reading(file_holding(dataset_)));
     }
-    return wanted;
+    unsigned skipped_filters = 0;
+    haddr_t address = HADDR_UNDEF;
+    hsize_t size = 0;
+    h5::check(H5Dget_chunk_info_by_coord(dataset_, start.data(), &skipped_filters, &address, &size), "find the frame");
+    if (skipped_filters != 0 || address == HADDR_UNDEF || size != bytes) return {};
+    return address;
 }
 
 void WrittenDataset::read(const h5::Id& selection, hid_t type, const h5::Id& target, void* values) {
@@ -233,7 +257,9 @@ Path WrittenDataset::find_file(const std::string& name) const {
     for (const Path& directory : {own.parent_path(), directory_}) {
         // Without its folders if the files were moved together.
         for (const Path& path : {directory / name, directory / Path{name}.filename()}) {
-            if (name_taken(path)) return path;
+            // A master that links to another's frames may well have its name.
+            std::error_code unknown;
+            if (name_taken(path) && (Path{name}.filename() == name || !equivalent(path, own, unknown))) return path;
         }
     }
     fail("its data file, {}, is missing", name);

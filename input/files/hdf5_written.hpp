@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/frame.hpp"
 #include "core/non_copyable.hpp"
 #include "hdf5/reader.hpp"
 #include "input/files/hdf5_mappings.hpp"
+#include "input/frame_source.hpp"
 
 namespace beambroker {
 
@@ -26,7 +26,8 @@ public:
     const h5::Dims& dims() const { return dims_; }
 
     /// The selected frame as it is stored, if that is as one chunk of this size and type, in an encoding of ours.
-    std::optional<EncodedImage> read_chunk(const h5::Id& frame, EncodedImage wanted);
+    /// Otherwise it is empty.
+    ImageFetch locate_chunk(const h5::Id& frame, EncodedImage wanted);
     /// As H5Dread. The pixels between the tiles of a virtual dataset get its fill value.
     void read(const h5::Id& selection, hid_t type, const h5::Id& target, void* values);
 
@@ -37,6 +38,7 @@ private:
     void list_sources();
     void require_within(const h5::Id& selection) const;
     hsize_t chunk_bytes(const h5::Dims& start) const;
+    std::optional<uint64_t> chunk_offset(const h5::Dims& start, hsize_t bytes);
     void require_stored(const h5::Id& selection) const;
     std::vector<const h5::Mapping*> mappings_in(const h5::Id& selection) const;
     hsize_t mapped_pixels(const h5::Dims& start) const;
@@ -54,6 +56,7 @@ private:
     h5::Dims chunk_;
     std::optional<Encoding> chunk_encoding_;  ///< set if it is one of ours
     std::optional<PixelType> chunk_type_;     ///< set if the values are stored as such pixels are in memory
+    std::shared_ptr<const File> file_;        ///< once a chunk has been located in it
     std::vector<h5::Mapping> mappings_;
     std::optional<hsize_t> most_mapped_pixels_;  ///< of any frame, once that was needed
     std::map<std::pair<std::string, std::string>, std::unique_ptr<Source>> sources_;  ///< by file and dataset

@@ -82,6 +82,11 @@ InputFile::Format InputFile::find_format() const {
     return has_ending(path, tiff_endings) ? Format::tiff : Format::cbf;
 }
 
+std::string InputFile::absolute_location() const {
+    return std::filesystem::absolute(location_.file).string() + (location_.dataset.empty() ? "" : "::") +
+           location_.dataset;
+}
+
 std::string InputFile::series_name() const {
     std::string stem = without_extensions(location_.file);
     if (stem.ends_with("_master")) return stem.substr(0, stem.rfind('_'));

@@ -23,6 +23,8 @@ public:
     explicit InputFile(Location location);
 
     std::string name() const { return location_.file.string(); }
+    /// As a command line would name it from any folder.
+    std::string absolute_location() const;
     bool is_image_file() const { return format_ == Format::cbf || format_ == Format::tiff || format_ == Format::edf; }
     /// "thau_3_2" for thau_3_2_0001.cbf.bz2 and for thau_3_2_master.h5.
     std::string series_name() const;

@@ -134,30 +134,41 @@ public:
 
     const SeriesHeader& header() const override { return header_; }
     uint64_t frame_count() const override { return to_read_; }
-    bool reads_concurrently() const override { return has_file_per_frame_; }
+    bool fetches_apart() const override { return fetches_apart_ || has_file_per_frame_; }
 
-    Frame read(uint64_t id) override {
+    FrameLinks links() const override {
+        if (common_type_) fail("the inputs differ in their pixels' type");
+        FrameLinks all{.plan_is_imposed = imposed_};
+        for (const Part& part : parts_) {
+            const std::unique_ptr<FrameSource> source = part.file.open(*header_.pixel_type);
+            FrameLinks own = with_context(part.file.name(), [&] {
+                const SeriesHeader& header = source->header();
+                require_same_shape(header_, {{}, header.width, header.height, header.pixel_type.value()});
+                return source->links();
+            });
+            for (FrameLinks::Stack& stack : own.stacks)
+                all.stacks.emplace_back(std::move(stack)).first_id += part.first_id;
+            if (parts_.size() == 1) all.data_files = std::move(own.data_files);
+            all.inputs.push_back(part.file.absolute_location());
+        }
+        return all;
+    }
+
+    Frame read(uint64_t id) override { return locate(id)({}); }
+
+    FrameFetch locate(uint64_t id) override {
         const size_t index = part_with(id);
         const Part& part = parts_[index];
         if (id >= part.first_id + part.frames) fail("no file has this frame of the sweep, after {}", part.file.name());
-        const std::unique_ptr<FrameSource> own = has_file_per_frame_ ? part.file.open(*header_.pixel_type) : nullptr;
-        FrameSource& source = own ? *own : open(index, *header_.pixel_type);
-        return with_context(part.file.name(), [&] {
-            if (own || checked_index_ != index) require_same_setup(first_header_, source.header());
-            if (!own) checked_index_ = index;
-            Frame frame = source.read(id - part.first_id);
-            for (EncodedImage& image : frame.images) {
-                if (common_type_) image = convert_image(std::move(image), *common_type_);
-            }
-            require_same_shape(header_, frame.images.front());
-            if (id == part.first_id) {
-                frame.remark = first_header_.limits == source.header().limits
-                                   ? remark_on_angles(header_, id)
-                                   : "it has another range of valid pixels, but is analysed with the series'";
-            }
-            if (imposed_) drop_scan_keys(frame);  // or a consumer would go by them
-            return frame;
-        });
+        if (!has_file_per_frame_) {
+            FrameSource& source = open(index, *header_.pixel_type);
+            FrameFetch fetch = locate_in(source, part, id, checked_index_ == index);
+            checked_index_ = index;
+            return fetch;
+        }
+        return [this, &part, id](const ChunkMemory& memory) {
+            return locate_in(*part.file.open(*header_.pixel_type), part, id, false)(memory);
+        };
     }
 
 private:
@@ -166,6 +177,31 @@ private:
         uint64_t first_id;
         uint64_t frames;
     };
+
+    FrameFetch locate_in(FrameSource& source, const Part& part, uint64_t id, bool is_checked) const {
+        FrameFetch fetch = with_context(part.file.name(), [&] {
+            if (!is_checked) require_same_setup(first_header_, source.header());
+            return source.locate(id - part.first_id);
+        });
+        std::string remark;
+        if (id == part.first_id) {
+            remark = first_header_.limits == source.header().limits
+                         ? remark_on_angles(header_, id)
+                         : "it has another range of valid pixels, but is analysed with the series'";
+        }
+        return [this, &part, fetch = std::move(fetch), remark](const ChunkMemory& memory) {
+            return with_context(part.file.name(), [&] {
+                Frame frame = fetch(memory);
+                for (EncodedImage& image : frame.images) {
+                    if (common_type_) image = convert_image(std::move(image), *common_type_);
+                }
+                require_same_shape(header_, frame.images.front());
+                if (!remark.empty()) frame.remark = remark;
+                if (imposed_) drop_scan_keys(frame);  // or a consumer would go by them
+                return frame;
+            });
+        };
+    }
 
     size_t part_with(uint64_t id) const {
         return static_cast<size_t>(std::ranges::upper_bound(parts_, id, {}, &Part::first_id) - parts_.begin() - 1);
@@ -310,6 +346,7 @@ private:
         header_.name = safe_name(parts_[index].file.series_name());
         first_header_ = header_;
         is_own_master_ = open_->is_own_master();
+        fetches_apart_ = open_->fetches_apart();
         states_underload_ = is_own_master_ || open_->states_underload();
     }
 
@@ -323,6 +360,7 @@ private:
     bool is_own_master_ = false;
     bool has_doubles_ = false;
     bool has_file_per_frame_ = false;
+    bool fetches_apart_ = false;
     std::optional<PixelType> common_type_;  // into which the pixels of all files are converted
     std::unique_ptr<FrameSource> open_;
     size_t open_index_ = 0;

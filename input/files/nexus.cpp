@@ -50,7 +50,7 @@ bool is_listed(const std::vector<Range>& ranges, uint64_t id) {
     return range != ranges.end() && range->first <= id;
 }
 
-/// One thing that a master of ours has for each frame beside its pixels. It is read a row at a time, since all of it
+/// One thing that a master of ours has for each frame beside its pixels. It is read a little at a time, since all of it
 /// can be larger than the memory. One that the file lacks has no rows.
 class RecordedList {
 public:
@@ -62,9 +62,16 @@ public:
             rows_ = file.dims(path).front();
     }
 
-    std::optional<double> seconds(uint64_t row) const {
-        double value = NAN;
-        if (row < rows_) h5::read_block(dataset_, {row}, {1}, h5::type_of<double>(), &value, "read " + path_);
+    std::optional<double> seconds(uint64_t row) {
+        constexpr uint64_t rows_at_once = 1024;
+        if (row >= rows_) return std::nullopt;
+        if (row - first_held_ >= held_.size()) {
+            std::vector<double> values(std::min(rows_at_once, rows_ - row));
+            h5::read_block(dataset_, {row}, {values.size()}, h5::type_of<double>(), values.data(), "read " + path_);
+            first_held_ = row;
+            held_ = std::move(values);
+        }
+        const double value = held_[row - first_held_];
         return std::isfinite(value) ? std::optional{value} : std::nullopt;
     }
 
@@ -80,11 +87,14 @@ private:
     h5::Id dataset_;
     h5::Id type_;
     uint64_t rows_ = 0;
+    uint64_t first_held_ = 0;
+    std::vector<double> held_;
 };
 
 class NexusFile final : public FrameSource {
 public:
-    NexusFile(const Location& location, PixelType convert_to) : file_{location.file}, groups_{file_, location.dataset} {
+    NexusFile(const Location& location, PixelType convert_to)
+        : path_{std::filesystem::absolute(location.file)}, file_{location.file}, groups_{file_, location.dataset} {
         // Floats that were recorded here stay floats.
         own_ = file_.exists(groups_.entry + "/beambroker");
         find_frames(location.file.parent_path(), own_ ? PixelType::float32 : convert_to);
@@ -116,19 +126,43 @@ public:
     bool states_underload() const override { return states_underload_; }
     bool is_own_master() const override { return own_; }
 
-    Frame read(uint64_t id) override {
-        if (is_listed(missing_, id)) fail("it was lost when the series was recorded");
-        Frame frame;
+    bool fetches_apart() const override { return true; }
+
+    FrameLinks links() const override {
+        if (converts()) fail("its pixels are converted as they are read");
         const h5::Lock lock;
-        for (FrameStack& stack : stacks_) {
-            for (size_t i = 0; i < stack.shape().channels; ++i) frame.images.push_back(stack.read(id, i));
+        FrameLinks links;
+        for (size_t channel = 0; const FrameStack& stack : stacks_)
+            stack.add_to(links, path_, std::exchange(channel, channel + stack.shape().channels));
+        for (const std::string& dataset : numbered_datasets(file_, groups_)) {
+            const auto [file, inside] = file_.external_link(dataset).value_or(std::pair{path_.string(), dataset});
+            const Path beside = path_.parent_path() / Path{file}.filename();
+            const Path named = path_.parent_path() / file;
+            links.data_files.push_back({Path{dataset}.filename(), name_taken(named) ? named : beside, inside});
         }
-        frame.start_time_s = start_times_.seconds(id);
-        frame.stop_time_s = stop_times_.seconds(id);
-        frame.real_time_s = real_times_.seconds(id);
-        frame.user_data_json = user_data_.text(id);
-        frame.other_fields_json = other_fields_.text(id);
-        return frame;
+        return links;
+    }
+
+    Frame read(uint64_t id) override { return locate(id)({}); }
+
+    FrameFetch locate(uint64_t id) override {
+        if (is_listed(missing_, id)) fail("it was lost when the series was recorded");
+        const h5::Lock lock;
+        std::vector<ImageFetch> images;
+        for (FrameStack& stack : stacks_) {
+            for (size_t i = 0; i < stack.shape().channels; ++i) images.push_back(stack.locate(id, i));
+        }
+        Frame fields;
+        fields.start_time_s = start_times_.seconds(id);
+        fields.stop_time_s = stop_times_.seconds(id);
+        fields.real_time_s = real_times_.seconds(id);
+        fields.user_data_json = user_data_.text(id);
+        fields.other_fields_json = other_fields_.text(id);
+        return [images = std::move(images), fields = std::move(fields)](const ChunkMemory& memory) {
+            Frame frame = fields;
+            for (const ImageFetch& image : images) frame.images.push_back(image(memory));
+            return frame;
+        };
     }
 
 private:
@@ -176,6 +210,7 @@ private:
         rows_ = 1;  // whose error gives the cause
     }
 
+    Path path_;
     h5::Reader file_;
     NexusGroups groups_;
     RecordedList start_times_{file_, groups_.entry + "/frames/start_time", H5T_FLOAT};

@@ -26,7 +26,13 @@ uint8_t* put(uint8_t* at, float number) {
 template <std::integral T>
 uint8_t* put(uint8_t* at, T number) {
     if (number < 0) return at + cbor_encode_negint(static_cast<uint64_t>(-(number + 1)), at, longest_head);
-    if (number <= UINT8_MAX || number > UINT16_MAX) return at + cbor_encode_uint(number, at, longest_head);
+    constexpr T first_with_a_byte = 24;
+    if (number <= UINT8_MAX) {
+        at[0] = static_cast<uint8_t>(std::min(number, first_with_a_byte));
+        at[1] = static_cast<uint8_t>(number);
+        return at + (number < first_with_a_byte ? 1 : 2);
+    }
+    if (number > UINT16_MAX) return at + cbor_encode_uint(number, at, longest_head);
     constexpr uint8_t two_bytes = 0x19;
     at[0] = two_bytes;
     at[1] = static_cast<uint8_t>(number >> 8);

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "core/time.hpp"
+
 namespace beambroker {
 
 /// ZeroMQ takes each message's memory from malloc. By default that is given back to the system as soon as it is free,
@@ -16,6 +18,7 @@ public:
 
 private:
     size_t most_in_use_ = 0;  ///< since memory was last given back
+    Clock::time_point last_needed_;
 };
 
 }  // namespace beambroker

@@ -2,11 +2,11 @@
 #include <cmath>
 
 #include <lz4.h>
-#include <md5.h>
 #include <nlohmann/json.hpp>
 
 #include "config/json_text.hpp"
 #include "core/error.hpp"
+#include "input/md5.hpp"
 #include "input/stream/v1.hpp"
 #include "input/stream/v2_writer.hpp"
 
@@ -84,11 +84,6 @@ SharedBytes blob_of(const EncodedImage& image) {
     return SharedBytes::from(std::move(block));
 }
 
-std::string md5_of(ByteSpan bytes) {
-    std::array<char, MD5_DIGEST_STRING_LENGTH> digits{};
-    return MD5Data(bytes.data(), bytes.size(), digits.data());
-}
-
 uint64_t nanoseconds(double seconds) {
     return static_cast<uint64_t>(std::llround(std::clamp(seconds, 0.0, 1e9) * 1e9));
 }
@@ -123,7 +118,7 @@ RawMessage image_message(const SeriesHeader& header, const Frame& frame) {
     RawMessage message{{json_part({{"htype", "dimage-1.0"},
                                    {"series", header.key.id},
                                    {"frame", frame.id},
-                                   {"hash", md5_of(description.view)}}),
+                                   {"hash", md5_in_hexadecimal(description.view)}}),
                         description, blob,
                         json_part({{"htype", "dconfig-1.0"},
                                    {"start_time", nanoseconds(start_s)},

@@ -76,8 +76,13 @@ TEST_CASE("a chunk of many blocks is walked alike with a reader ahead of the wal
     std::ranges::transform(alone.blocks, offsets.begin(), &Block::offset);
     const SharedArray<uint32_t> found = find_block_offsets(chunk, format);
     CHECK((found ? *found == offsets : chunk.size() < 256 * offsets.size()));
-    for (const std::vector<uint32_t>& likely : {offsets, {0, 7, UINT32_MAX}}) {
-        locate_blocks_near(likely, chunk, format, led);
+    std::vector<uint32_t> of_another = offsets;
+    of_another.back() += 1;
+    std::vector<uint32_t> unordered = offsets;
+    std::swap(unordered[3], unordered[4]);
+    for (const std::vector<uint32_t>& kept : {offsets, of_another, unordered, {0, 7, UINT32_MAX}, {}}) {
+        recall_blocks(kept, chunk, format, led);
+        CHECK(std::ranges::equal(alone.blocks, led.blocks, {}, &Block::size, &Block::size));
         CHECK(std::ranges::equal(offsets, led.blocks, {}, {}, &Block::offset));
     }
 

@@ -78,7 +78,7 @@ def test_real_frames_go_through_both_finders_and_the_daemon(tmp_path):
 def test_process_is_timed_on_packed_files_and_on_their_contents(thaumatin, tmp_path):
     arguments = ("bench", "--json", "--seconds", 0.01, "--only", "process", "--directory", tmp_path)
     rows = json.loads(run(*arguments, "--input", *thaumatin[:2]).stdout)["rows"]
-    assert [row["name"] for row in rows] == [".cbf files", ".cbf.bz2 files"]
+    assert [row["name"] for row in rows] == [".cbf files", "master, results only", ".cbf.bz2 files"]
     assert all(row["figure"] > 0 and row["limit"] > 0 and row["frames"] >= 2 for row in rows)
     assert not list(tmp_path.iterdir())
     assert "it needs --input" in run(*arguments, code=1).stdout

@@ -1,6 +1,6 @@
 add_library(fuzz_targets OBJECT adzmq.cpp files.cpp settings.cpp streams.cpp targets.cpp)
 compile_by_folder(fuzz_targets)
-target_link_libraries(fuzz_targets PUBLIC bb_app PkgConfig::cbor PkgConfig::lz4 PkgConfig::md PkgConfig::tiff ZLIB::ZLIB)
+target_link_libraries(fuzz_targets PUBLIC bb_app PkgConfig::cbor PkgConfig::lz4 PkgConfig::tiff ZLIB::ZLIB)
 if(NOT BEAMBROKER_FUZZ)
     # Only compiled, so that CI keeps it sound.
     add_library(fuzzer_main OBJECT main.cpp)

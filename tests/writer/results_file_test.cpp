@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "hdf5/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/writer/crystal_samples.hpp"
@@ -107,6 +109,26 @@ TEST_CASE("a frame's later result replaces all of its earlier one, in the same b
     CHECK((read<float>(path, "MX/list") == lists));
     CHECK((read<int32_t>(path, "MX/dropped") == dropped));
     CHECK((read<int32_t>(path, "image/outcome") == outcomes));
+}
+
+TEST_CASE("lists of any length lie in their rows, however the batches fall") {
+    const Scratch scratch;
+    const Path path = scratch.path() / "r.h5";
+    const LayoutPtr layout = layout_of({list_column("list")});
+    constexpr size_t frames = 43;
+    constexpr size_t longest = 700;
+    ResultsFile file{path, {}, *layout, frames};
+    std::vector<float> expected(frames * longest);
+    for (size_t turn = 0; turn < frames; ++turn) {
+        const size_t id = turn < 20 ? turn + 6 : turn < 26 ? turn - 20 : turn;
+        std::vector<float> list(id == 30 ? longest : id / 4 == 3 ? 0 : id * 128 % 640);
+        std::iota(list.begin(), list.end(), static_cast<float>(1000 * id + 1));
+        std::ranges::copy(list, &expected[id * longest]);
+        file.add(result_of(id, layout, {list}));
+        if (turn % 15 == 14) file.write_batch();
+    }
+    file.close(frames, {});
+    CHECK((read<float>(path, "MX/list") == expected));
 }
 
 TEST_CASE("one frame given again and again keeps its last result") {

@@ -53,14 +53,21 @@ TEST_CASE("HDF5 finds every chunk through an index of one, two or three levels")
 }
 
 TEST_CASE("a data file has a round number of frames, of up to 2 GB before compression") {
-    const auto frames_of = [](uint32_t width, uint32_t height, std::optional<PixelType> type, size_t channels) {
-        return usual_frames_per_file(
-            {.width = width, .height = height, .pixel_type = type, .channels = std::vector<Channel>(channels)});
+    const auto frames_of = [](uint32_t width, uint32_t height, std::optional<PixelType> type, size_t channels,
+                              std::optional<uint64_t> frames = {}) {
+        return usual_frames_per_file({.frame_count = frames,
+                                      .width = width,
+                                      .height = height,
+                                      .pixel_type = type,
+                                      .channels = std::vector<Channel>(channels)});
     };
     CHECK(frames_of(512, 512, PixelType::uint32, 1) == 1000);
     CHECK(frames_of(1028, 1062, PixelType::uint16, 1) == 500);
     CHECK(frames_of(4148, 4362, std::nullopt, 1) == 50);
     CHECK(frames_of(4148, 4362, PixelType::uint16, 2) == 20);
+    CHECK(frames_of(4148, 4362, PixelType::uint16, 1, 199) == 50);
+    CHECK(frames_of(4148, 4362, PixelType::uint16, 1, 200) == 20);
+    CHECK(frames_of(4148, 4362, PixelType::uint16, 1, 5000) == 50);
     CHECK(frames_of(8192, 8192, PixelType::uint32, 2) == 10);
 }
 
@@ -76,6 +83,14 @@ TEST_CASE("a mask that follows a record replaces its own, unless it is cut off")
 
 TEST_CASE("the checksum in journals is XXH3") {
     CHECK(checksum_of({}) == 0x2D06800538D394C2);
+    Bytes bytes(5000);
+    std::iota(bytes.begin(), bytes.end(), uint8_t{0});
+    for (const size_t size : {0U, 100U, 1024U, 5000U}) {
+        const ByteSpan whole = ByteSpan{bytes}.first(size);
+        Bytes used;
+        CHECK(checksum_in_pieces(whole, 1024, [&](ByteSpan piece) { append(used, piece); }) == checksum_of(whole));
+        CHECK(std::ranges::equal(used, whole));
+    }
 }
 
 TEST_CASE("without checksums, a frame of an open file is given back only if it decodes") {

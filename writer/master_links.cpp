@@ -1,0 +1,46 @@
+#include "writer/data_file.hpp"
+#include "writer/master_parts.hpp"
+
+namespace beambroker {
+namespace {
+
+/// From the master's folder, so that an experiment's folders can be moved together.
+std::string relative_name(const std::string& file, const SeriesPaths& paths) {
+    std::error_code unknown;
+    const Path relative = std::filesystem::relative(file, paths.directory, unknown);
+    return relative.empty() ? file : relative.string();
+}
+
+/// In the name of a virtual dataset's source, HDF5 takes a percent sign for a pattern.
+std::string without_pattern(std::string_view name) {
+    std::string escaped;
+    for (const char letter : name) escaped.append(letter == '%' ? 2 : 1, letter);
+    return escaped;
+}
+
+}  // namespace
+
+void map_linked_frames(const h5::Id& properties, const SeriesHeader& header, const SeriesPaths& paths, uint64_t rows,
+                       size_t channel) {
+    for (const FrameLinks::Stack& stack : header.links.value().stacks) {
+        if (stack.channel != channel || stack.first_id >= rows) continue;
+        const h5::Dims dims{stack.dims.begin(), stack.dims.end()};
+        const hsize_t count = std::min<hsize_t>(dims.size() > 2 ? dims.front() : 1, rows - stack.first_id);
+        h5::Dims start(dims.size());
+        h5::Dims part = dims;
+        if (dims.size() > 2) part[0] = count;
+        if (dims.size() > 3) std::tie(start[1], part[1]) = std::pair{stack.channel_in_dataset, 1};
+        const h5::Id own_rows = h5::select(h5::make_space({rows, header.height, header.width}), {stack.first_id, 0, 0},
+                                           {count, header.height, header.width});
+        h5::check(H5Pset_virtual(properties, own_rows, without_pattern(relative_name(stack.file, paths)).c_str(),
+                                 without_pattern(stack.dataset).c_str(), h5::select(h5::make_space(dims), start, part)),
+                  "map the input's frames");
+    }
+}
+
+void link_data_files(const h5::Node& data, const FrameLinks& links, const SeriesPaths& paths) {
+    for (const auto& [name, file, dataset] : links.data_files)
+        data.link_to_file(name, relative_name(file, paths), dataset);
+}
+
+}  // namespace beambroker
