@@ -4,11 +4,12 @@
 namespace beambroker {
 namespace {
 
-/// From the master's folder, so that an experiment's folders can be moved together.
-std::string relative_name(const std::string& file, const SeriesPaths& paths) {
+/// From the master's folder, so that an experiment's folders can be moved together. A file that is a symbolic link
+/// stays one, since its own data files are first looked for beside the link.
+std::string relative_name(const Path& file, const SeriesPaths& paths) {
     std::error_code unknown;
-    const Path relative = std::filesystem::relative(file, paths.directory, unknown);
-    return relative.empty() ? file : relative.string();
+    const Path folder = std::filesystem::relative(file.parent_path(), paths.directory, unknown);
+    return folder.empty() ? file : (folder / file.filename()).lexically_normal();
 }
 
 /// In the name of a virtual dataset's source, HDF5 takes a percent sign for a pattern.

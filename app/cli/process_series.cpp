@@ -70,8 +70,8 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, Saved saved
         Clock::time_point attended;
         for (uint64_t id = 0; id < source.frame_count() && !interrupted;) {
             if (Clock::now() - attended > poll_interval / 10) {
-                attended = Clock::now();
                 attend();
+                attended = Clock::now();
                 continue;
             }
             if (!broker.wait_for_room(poll_interval)) continue;

@@ -26,13 +26,6 @@ h5::Id access_properties() {
     return access;
 }
 
-/// It is not the file that was opened if the dataset is behind an external link.
-Path file_holding(const h5::Id& dataset) {
-    std::string name(static_cast<size_t>(h5::check(H5Fget_name(dataset, nullptr, 0), "name a file")), '\0');
-    H5Fget_name(dataset, name.data(), name.size() + 1);
-    return name;
-}
-
 std::optional<PixelType> type_as_in_memory(const h5::Id& dataset) {
     const h5::Id stored{H5Dget_type(dataset), "examine a dataset"};
     if (H5Tequal(stored, H5T_IEEE_F32LE) > 0) return PixelType::float32;
@@ -62,6 +55,12 @@ bool is_all_mark(const Bytes& fill, hid_t type, const h5::Id& selection, const v
 
 }  // namespace
 
+Path file_holding(const h5::Id& dataset) {
+    std::string name(static_cast<size_t>(h5::check(H5Fget_name(dataset, nullptr, 0), "name a file")), '\0');
+    H5Fget_name(dataset, name.data(), name.size() + 1);
+    return name;
+}
+
 struct WrittenDataset::Source {
     hsize_t first_row = 0;  ///< of the virtual dataset that it has a part in
     hsize_t last_row = 0;
@@ -77,6 +76,7 @@ WrittenDataset::WrittenDataset(const h5::Reader& file, const std::string& path, 
     if (depth > deepest_virtual) fail("its virtual datasets refer to each other in a circle");
     properties_ = {H5Dget_create_plist(dataset_), "examine " + path};
     layout_ = H5Pget_layout(properties_);
+    links_to_input_ = layout_ == H5D_VIRTUAL && file.exists("/entry/beambroker/frames_from");
     if (layout_ == H5D_VIRTUAL && !dims_.empty()) list_sources();
     if (layout_ == H5D_CHUNKED) examine_chunks(file, path);
 }
@@ -254,12 +254,17 @@ void WrittenDataset::require_mapped(const h5::Id& selection) {
 Path WrittenDataset::find_file(const std::string& name) const {
     Path own = file_holding(dataset_);
     if (name == ".") return own;
+    if (links_to_input_) {
+        // Outputs are named after their inputs, so a file of that name in any other place may be another series'.
+        std::error_code unknown;
+        Path path = std::filesystem::canonical(own, unknown).parent_path() / name;
+        if (unknown || !name_taken(path)) fail("the input that it links to, {}, is missing", name);
+        return path;
+    }
     for (const Path& directory : {own.parent_path(), directory_}) {
         // Without its folders if the files were moved together.
         for (const Path& path : {directory / name, directory / Path{name}.filename()}) {
-            // A master that links to another's frames may well have its name.
-            std::error_code unknown;
-            if (name_taken(path) && (Path{name}.filename() == name || !equivalent(path, own, unknown))) return path;
+            if (name_taken(path)) return path;
         }
     }
     fail("its data file, {}, is missing", name);

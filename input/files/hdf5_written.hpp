@@ -13,6 +13,9 @@
 
 namespace beambroker {
 
+/// It is not the file that was opened if the dataset is behind an external link. The caller holds the h5::Lock.
+Path file_holding(const h5::Id& dataset);
+
 /// A dataset that gives only values that were written. HDF5 reads the others, and those whose source file is absent,
 /// as the fill value and without a word; here they are an error. So a virtual dataset is not left to HDF5, but followed
 /// to its sources. The caller holds the h5::Lock.
@@ -53,6 +56,7 @@ private:
     h5::Id properties_;
     h5::Dims dims_;
     H5D_layout_t layout_ = H5D_CONTIGUOUS;
+    bool links_to_input_ = false;  ///< it is in a master from `process --results-only`
     h5::Dims chunk_;
     std::optional<Encoding> chunk_encoding_;  ///< set if it is one of ours
     std::optional<PixelType> chunk_type_;     ///< set if the values are stored as such pixels are in memory

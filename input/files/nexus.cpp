@@ -136,9 +136,9 @@ public:
             stack.add_to(links, path_, std::exchange(channel, channel + stack.shape().channels));
         for (const std::string& dataset : numbered_datasets(file_, groups_)) {
             const auto [file, inside] = file_.external_link(dataset).value_or(std::pair{path_.string(), dataset});
-            const Path beside = path_.parent_path() / Path{file}.filename();
-            const Path named = path_.parent_path() / file;
-            links.data_files.push_back({Path{dataset}.filename(), name_taken(named) ? named : beside, inside});
+            const Path holder =
+                file_.is_dataset(dataset) ? file_holding(file_.open_dataset(dataset)) : path_.parent_path() / file;
+            links.data_files.push_back({Path{dataset}.filename(), std::filesystem::absolute(holder), inside});
         }
         return links;
     }

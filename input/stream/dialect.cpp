@@ -43,6 +43,7 @@ RawMessage Dialect::image(const SeriesHeader& header, Frame frame) const {
         const Bytes pixels = decode_chunk(image.chunk.view, image.format());
         image.encoding = Encoding::bslz4;  // it has no plain LZ4
         image.chunk = SharedBytes::from(encode_chunk(pixels, image.encoding, bytes_per_pixel(image.type)));
+        image.found_offsets = nullptr;
     }
     cbor::Writer out;
     cbor::Map map = v2::write_frame(out, header, frame);

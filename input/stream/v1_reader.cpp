@@ -90,6 +90,7 @@ void compress_anew(EncodedImage& image, const BlobEncoding& sent) {
     }
     image.encoding = Encoding::bslz4;
     image.chunk = SharedBytes::from(encode_chunk(pixels, image.encoding, element_bytes));
+    image.found_offsets = nullptr;
 }
 
 /// Gives the pixels as a chunk that HDF5's filters can read. Where that takes a header before the blob, `blob` is

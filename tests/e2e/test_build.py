@@ -79,19 +79,21 @@ def test_the_demo_compiles_only_for_the_cards_at_hand_and_other_builds_for_all(c
     if "the GPU engines" in (tmp_path / "build/left_out.txt").read_text():
         pytest.skip("there is no GPU compiler")
 
+    all_cards = {"75", "80", "90"}
+
     def cards_built_for(local_only, nvidia_smi):
         code, said = call(
             configuring(tmp_path, f"-DBEAMBROKER_LOCAL_GPU_ONLY={local_only}"), {"nvidia-smi": nvidia_smi}
         )
         assert code == 0, said
         cards = set(re.findall(r"arch=compute_(\d+)", (tmp_path / "build/compile_commands.json").read_text()))
-        assert ("other cards" in (tmp_path / "build/left_out.txt").read_text()) == (cards != {"80", "90"})
+        assert ("other cards" in (tmp_path / "build/left_out.txt").read_text()) == (cards != all_cards)
         return cards
 
-    assert cards_built_for("ON", "echo 8.9; echo 7.5; echo 8.9") == {"89"}
-    assert cards_built_for("OFF", "echo 8.9") == {"80", "90"}
-    assert cards_built_for("ON", "echo 99.0") == {"80", "90"}
-    assert cards_built_for("ON", "echo 'NVIDIA-SMI has failed with driver 580'; exit 9") == {"80", "90"}
+    assert cards_built_for("ON", "echo 8.9; echo 7.0; echo 7.5; echo 8.9") == {"75", "89"}
+    assert cards_built_for("OFF", "echo 8.9") == all_cards
+    assert cards_built_for("ON", "echo 99.0") == all_cards
+    assert cards_built_for("ON", "echo 'NVIDIA-SMI has failed with driver 580'; exit 9") == all_cards
 
 
 def test_a_second_look_at_an_unchanged_machine_changes_no_flag(call, tmp_path):

@@ -209,7 +209,8 @@ def test_indexing_and_the_hit_veto(follow, tmp_path, cbf_file):
 @script(
     "beambroker serve --set writer.directory=.",
     f"{SEND} --series-id 7; beambroker ctl wait series_id=7 >/dev/null",
-    example("docs/how-to/process-files.md", "series_7_master.h5"),
+    example("docs/how-to/process-files.md", "-o again"),
+    example("docs/how-to/process-files.md", "--results-only"),
     in_python(example("docs/reference/output-files.md", "series_7_master.h5"), "print(image.shape, len(x) > 10)"),
     "beambroker simulate --frames 1 --endpoint tcp://127.0.0.1:1234 &",
     "beambroker replay --record kept.cbor --endpoint tcp://127.0.0.1:1234 >/dev/null",
@@ -221,6 +222,7 @@ def test_indexing_and_the_hit_veto(follow, tmp_path, cbf_file):
 )
 def test_reading_the_files_and_processing_them_again(follow, tmp_path):
     assert follow().splitlines()[-2:] == ["(512, 1028) True", "3"]
+    assert [path.name for path in sorted(tmp_path.glob("trial/*.h5"))] == ["series_7_master.h5", "series_7_results.h5"]
     with h5py.File(tmp_path / "again/series_7_master.h5") as master:
         assert json.loads(master["entry/beambroker/settings"][()])["analysis"]["spots"]["min_pixels"] == 2
 

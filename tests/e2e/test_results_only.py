@@ -85,12 +85,26 @@ def test_the_folders_can_move_together_and_the_new_master_is_an_input_too(tmp_pa
         assert third["entry/MX/nPeaks"][()].tolist() == SPOTS.tolist()
 
 
-def test_without_its_input_the_new_master_says_what_is_missing(recorded, tmp_path):
-    (tmp_path / "deeper").mkdir()
-    process(tmp_path / "linked", recorded, ONLY).close()
-    (alone,) = shutil.move(tmp_path / "linked", tmp_path / "deeper/linked").glob("*_master.h5")
-    said = run("process", alone, "-o", tmp_path / "again", code=3).stdout
-    assert "_master.h5, is missing" in said
+def test_without_its_input_the_new_master_says_so_and_takes_no_namesake_for_it(tmp_path):
+    for folder, spots in (("a", [1, 2]), ("b", [8, 9])):
+        run("process", foreign_master(tmp_path / folder, [stills(spots)]), ONLY, "-o", tmp_path / "out")
+    shutil.move(tmp_path / "b", tmp_path / "elsewhere")
+    said = run("process", tmp_path / "out/run_2_master.h5", "-o", tmp_path / "again", code=3).stdout
+    assert "the input that it links to, ../b/run_master.h5, is missing" in said
+    assert " 0 analysed" in said
+
+
+@pytest.mark.parametrize("data_beside_link", [True, False])
+def test_a_master_that_is_a_symbolic_link_shows_the_frames_that_were_analysed(tmp_path, data_beside_link):
+    target = foreign_master(tmp_path / "store", [stills([1, 2])])
+    link = foreign_master(tmp_path / "visit", [stills([8, 9]) if data_beside_link else None])
+    link.unlink()
+    link.symlink_to(target)
+    spots = [8, 9] if data_beside_link else [1, 2]
+    with process(tmp_path / "linked", link, ONLY) as linked:
+        assert linked["entry/MX/nPeaks"][()].tolist() == spots
+        for name in ("data", "data_000001"):
+            np.testing.assert_array_equal(linked["entry/data"][name], stills(spots))
 
 
 @pytest.mark.parametrize(
