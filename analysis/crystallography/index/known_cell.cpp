@@ -104,20 +104,21 @@ private:
     void lock_peaks(std::vector<Axis>& found, const Pass& pass, std::span<const ShellRequest::Shell> shells,
                     std::span<const ShellPeak> peaks) const {
         const size_t tiles = peaks.size() / shells.size();
-        // Each tile's best: its bits, and below them its place.
+        // Each tile's best: its bits, and below them its shell and tile.
         std::vector<uint64_t> best(tiles);
         for (size_t shell = 0; shell < shells.size(); ++shell) {
             for (size_t tile = 0, i = shell * tiles; tile < tiles; ++tile, ++i) {
                 const bool better = shell == 0 || peaks[i].bits > best[tile] >> 32;
-                best[tile] = better ? uint64_t{peaks[i].bits} << 32 | i : best[tile];
+                best[tile] = better ? uint64_t{peaks[i].bits} << 32 | shell << 16 | tile : best[tile];
             }
         }
         std::ranges::partial_sort(best, best.begin() + static_cast<std::ptrdiff_t>(pass.peaks), std::greater{});
         for (const uint64_t peak : std::span{best}.first(pass.peaks)) {
-            const size_t i = peak & UINT32_MAX;
+            const size_t shell = peak >> 16 & UINT16_MAX;
+            const auto tile = static_cast<uint32_t>(peak & UINT16_MAX);
             const Vec3 direction =
-                Directions::of(pass.fineness)[static_cast<uint32_t>(i % tiles) * Directions::tile + peaks[i].in_tile()];
-            add_axis(found, lock_axis(shells[i / tiles].length_A * direction, spots_, reach_of(pass.fineness)));
+                Directions::of(pass.fineness)[tile * Directions::tile + peaks[shell * tiles + tile].in_tile()];
+            add_axis(found, lock_axis(shells[shell].length_A * direction, spots_, reach_of(pass.fineness)));
         }
     }
 
