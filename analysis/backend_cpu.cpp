@@ -1,32 +1,9 @@
-#include <new>
-
-#include <sys/mman.h>
-
 #include "analysis/backend.hpp"
+#include "core/huge_pages.hpp"
 #include "core/time.hpp"
 
 namespace beambroker {
 namespace {
-
-/// Every stage walks the whole frame, which is quicker in huge pages where the system grants them.
-class FrameMemory {
-public:
-    uint8_t* room_for(size_t bytes) {
-        constexpr size_t huge_page = size_t{2} << 20;
-        if (memory_ && bytes == bytes_) return memory_.get();
-        memory_.reset();
-        const std::align_val_t alignment{bytes < huge_page ? 64 : huge_page};
-        auto* memory = static_cast<uint8_t*>(operator new(bytes, alignment));
-        memory_ = {memory, [alignment](uint8_t* unused) { operator delete(unused, alignment); }};
-        bytes_ = bytes;
-        if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
-        return memory_.get();
-    }
-
-private:
-    std::shared_ptr<uint8_t> memory_;
-    size_t bytes_ = 0;
-};
 
 class CpuBackend final : public Backend {
     bool on_gpu() const override { return false; }
@@ -50,7 +27,7 @@ class CpuBackend final : public Backend {
     }
 
     ChunkDecoder decoder_;
-    FrameMemory pixels_;
+    HugePages pixels_;
     std::vector<Clock::time_point> marks_;
 };
 

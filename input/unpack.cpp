@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "core/error.hpp"
+#include "core/huge_pages.hpp"
 
 namespace beambroker {
 namespace {
@@ -49,8 +50,24 @@ size_t gunzip(std::span<uint8_t> packed, Bytes& out, std::optional<size_t> only 
     });
 }
 
+/// libbz2 asks for its state, and then for a table of up to 3.6 MB, in which it jumps about for most of its time.
+struct Bzip2Memory {
+    std::array<HugePages, 2> parts;
+    size_t used = 0;
+
+    static void* allocate(void* opaque, int count, int size) noexcept try {
+        auto& memory = *static_cast<Bzip2Memory*>(opaque);
+        const size_t bytes = static_cast<size_t>(count) * static_cast<size_t>(size);
+        return memory.parts.at(memory.used++).room_for(std::bit_ceil(bytes));
+    } catch (const std::exception&) {
+        return nullptr;
+    }
+};
+
 size_t bunzip(std::span<uint8_t> packed, Bytes& out, std::optional<size_t> only = {}) {
-    bz_stream stream{};
+    Bzip2Memory memory;
+    bz_stream stream{
+        .bzalloc = Bzip2Memory::allocate, .bzfree = [](void* /*opaque*/, void* /*part*/) {}, .opaque = &memory};
     if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK) fail("cannot start libbz2");
     const std::unique_ptr<bz_stream, decltype(&BZ2_bzDecompressEnd)> end{&stream, BZ2_bzDecompressEnd};
     return drain(stream, packed, out, only, "bzip2", [&] {

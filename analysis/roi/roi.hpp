@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <vector>
 
@@ -25,21 +26,28 @@ struct RoiSums {
     }
 
     /// Adds every `step`th pixel of a run, from its `first`. It does not rely on the pixel stage, which may be off.
-    template <class Bits>
+    /// So many pixels are loaded `at_once`, before the first is waited for.
+    template <class Bits, uint32_t at_once = 1>
     BB_HOST_DEVICE void add(const Image& image, const Run& run, uint32_t first, uint32_t step) {
         const Bits* row = image.as<Bits>() + size_t{run.y} * image.width;
         int64_t in_run = 0;
         int64_t times_x = 0;
-        for (uint32_t x = run.x + first; x < run.x + run.length; x += step) {
-            const Bits bits = row[x];
-            if (!image.range.contains(bits) || bits == static_cast<Bits>(image.range.no_data)) continue;
-            const int64_t value = image.range.value(bits);
-            const uint64_t square = static_cast<uint64_t>(value) * static_cast<uint64_t>(value);
-            in_run += value;
-            times_x += value * x;
-            squares += square;
-            pixels += 1;
-            highest = std::max(highest, static_cast<uint32_t>(value - image.range.low));
+        const uint32_t end = run.x + run.length;
+        for (uint32_t from = run.x + first; from < end; from += at_once * step) {
+            std::array<Bits, at_once> loaded{};
+            for (uint32_t i = 0; i < at_once; ++i)
+                loaded[i] = from + i * step < end ? row[from + i * step] : static_cast<Bits>(image.range.blank);
+            for (uint32_t i = 0; i < at_once; ++i) {
+                const Bits bits = loaded[i];
+                if (!image.range.contains(bits) || bits == static_cast<Bits>(image.range.no_data)) continue;
+                const int64_t value = image.range.value(bits);
+                const uint64_t square = static_cast<uint64_t>(value) * static_cast<uint64_t>(value);
+                in_run += value;
+                times_x += value * (from + i * step);
+                squares += square;
+                pixels += 1;
+                highest = std::max(highest, static_cast<uint32_t>(value - image.range.low));
+            }
         }
         sum += in_run;
         sum_times_x += times_x;

@@ -17,7 +17,7 @@ const RoiRuns::DeviceLists& RoiRuns::on_device(const gpu::Stream& stream) const 
 
 namespace {
 
-constexpr unsigned threads = 512;
+constexpr unsigned threads = 256;
 
 /// A block owns a batch, and writes its sums straight to the host. A warp takes a run at a time.
 template <class Bits>
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(threads)
     RoiSums sums{};
     for (uint32_t run = batch.first_run + threadIdx.x / gpu::warp_size; run < batch.end_run;
          run += threads / gpu::warp_size) {
-        sums.add<Bits>(image, Run{runs[run]}, threadIdx.x % gpu::warp_size, gpu::warp_size);
+        sums.add<Bits, 4>(image, Run{runs[run]}, threadIdx.x % gpu::warp_size, gpu::warp_size);
     }
     using Reduce = cub::BlockReduce<RoiSums, threads>;
     __shared__ typename Reduce::TempStorage storage;

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "core/resident_memory.hpp"
 #include "input/stream/ingest.hpp"
 
 namespace beambroker::bench {
@@ -26,14 +27,7 @@ std::string job_of(std::string name) {
 }  // namespace
 
 double resident_MB(int analysis_pid) {
-    double pages = 0;
-    for (const int pid : {getpid(), analysis_pid}) {
-        double mapped_pages = 0;
-        double resident_pages = 0;
-        std::ifstream{"/proc/" + std::to_string(pid) + "/statm"} >> mapped_pages >> resident_pages;
-        pages += resident_pages;
-    }
-    return pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / 1e6;
+    return static_cast<double>(resident_bytes_with(analysis_pid)) / 1e6;
 }
 
 std::map<std::string, ThreadMeter::Reading> ThreadMeter::read() const {

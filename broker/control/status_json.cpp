@@ -1,12 +1,12 @@
 #include "broker/control/status_json.hpp"
 
 #include <filesystem>
-#include <fstream>
 
 #include <unistd.h>
 
 #include "broker/daemon/daemon.hpp"
 #include "core/identity.hpp"
+#include "core/resident_memory.hpp"
 #include "hdf5/hdf5.hpp"
 #include "writer/writer.hpp"
 
@@ -157,21 +157,17 @@ Json relay_json(const Relay* relay) {
 
 /// What the recording process and the analysis process hold together. None of it should grow with the number of series.
 Json resources_json(const AnalysisStatus& analysis) {
-    uint64_t bytes = 0;
     uint64_t descriptors = 0;
     for (const std::string& process : {std::string{"/proc/self"}, fmt::format("/proc/{}", analysis.pid)}) {
-        uint64_t mapped_pages = 0;
-        uint64_t resident_pages = 0;
-        std::ifstream{process + "/statm"} >> mapped_pages >> resident_pages;
-        bytes += resident_pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
         // With no descriptor left to look with, the status must still be given.
         std::error_code error;
         for (std::filesystem::directory_iterator entry{process + "/fd", error}; entry != end(entry);
              entry.increment(error))
             ++descriptors;
     }
-    return {
-        {"memory_bytes", bytes}, {"descriptors", descriptors}, {"hdf5_ids", h5::Id::count() + analysis.state.hdf5_ids}};
+    return {{"memory_bytes", resident_bytes_with(analysis.pid)},
+            {"descriptors", descriptors},
+            {"hdf5_ids", h5::Id::count() + analysis.state.hdf5_ids}};
 }
 
 Json fft_json(const fft::Selector::Status& status) {
