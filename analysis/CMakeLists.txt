@@ -1,7 +1,7 @@
 # The interfaces and the pipeline, which are all that the daemon may include.
 folder_library(bb_analysis USES bb_config bb_gpu)
 
-set(shared pixels azint spots roi figures shared)
+set(shared conversion pixels panels azint spots roi figures shared)
 folder_library(bb_stages FOLDERS ${shared} USES bb_analysis)
 target_link_libraries(bb_stages PUBLIC PkgConfig::hwy)
 target_include_directories(bb_stages SYSTEM PUBLIC ${EIGEN_INCLUDE})

@@ -24,6 +24,7 @@ void Backend::begin(const PlanPtr& plan, const Frame& frame, const FrameContext&
     work_ = {.image = {nullptr, encoded.type, encoded.width, encoded.height,
                        PixelRange::of(encoded.type, plan->inputs.limits)},
              .context = context};
+    for (const auto& engine : engines_) engine->prepare(frame);
     take_step(&Backend::start);
 }
 

@@ -19,7 +19,7 @@ ColumnId add_time_column(ResultLayout& layout, std::string_view step) {
 
 void add_stage(const StageKind& kind, Plan& plan, const StageSetup& setup) try {
     const StageInputs& inputs = plan.inputs;
-    if (!kind.wanted(*inputs.settings)) return;
+    if (!kind.wanted(*inputs.settings) || (kind.applies != nullptr && !kind.applies(inputs))) return;
     if (inputs.floats && !kind.takes_floats) throw Withheld{"it needs integer pixels, and these are floats"};
     const auto misfit = mask_misfit(inputs.settings->mask, inputs.width, inputs.height);
     if (misfit && !kind.counts_masked_pixels) throw Withheld{*misfit};
@@ -43,6 +43,7 @@ StageInputs inputs_of(const SettingsPtr& settings, const SeriesHeader& header, c
                        header.geometry, header.limits, header.channels.front().mask};
     inputs.motion = motion_of(header);
     inputs.floats = header.pixel_type == PixelType::float32;
+    if (header.values == PixelValues::raw_words) inputs.calibration = header.calibration;
     // From here on, equal masks are the same pointer.
     if (previous && same_values(previous->inputs.mask, inputs.mask)) inputs.mask = previous->inputs.mask;
     return inputs;
@@ -64,7 +65,11 @@ PlanPtr build_plan(StageInputs inputs, const PlanPtr& previous) {
                                      .description = "1 if the GPU analysed the frame, 0 if the CPU did"});
     plan.time_columns.push_back(add_time_column(layout, "decode"));
     const StageSetup setup{plan.inputs, layout, plan.tables, previous ? &previous->tables : nullptr, plan.warnings};
-    for (const StageKind& kind : techniques_of(*plan.inputs.settings).stages()) add_stage(kind, plan, setup);
+    if (const auto defect = plan.inputs.calibration ? plan.inputs.calibration->defect() : std::nullopt) {
+        plan.warnings.push_back("the analysis is off: the raw words cannot be converted, since " + *defect);
+    } else {
+        for (const StageKind& kind : techniques_of(*plan.inputs.settings).stages()) add_stage(kind, plan, setup);
+    }
     plan.layout = std::make_shared<const ResultLayout>(std::move(layout));
     return std::make_shared<const Plan>(std::move(plan));
 }

@@ -55,6 +55,7 @@ struct StageInputs {
     Motion motion = Motion::stills;
     std::optional<RadialRange> kept_range;  ///< from earlier in the series, for the ends that the settings leave open
     bool floats = false;                    ///< the pixels are float32
+    std::optional<jungfrau::Calibration> calibration;  ///< if they are raw words
 
     size_t pixel_count() const { return size_t{width} * height; }
     void require_geometry() const {
@@ -128,7 +129,7 @@ public:
 
 using StageInputPtr = std::shared_ptr<StageInput>;
 
-/// An input that is only read.
+/// An input that is only read, and is its bytes.
 template <class T>
 struct ConstantInput final : StageInput {
     explicit ConstantInput(const T& given) : value{given} {}
@@ -172,6 +173,8 @@ struct FrameWork {
 /// One stage's working memory and code, for one worker and one kind of processor.
 class Engine : public Interface {
 public:
+    /// For each frame, before any work on it. A GPU engine may leave in pinned memory what differs between frames.
+    virtual void prepare(const Frame& /*frame*/) {}
     /// Does the work, or on the GPU queues it. There it is called once, to record a graph, for all frames of one pixel
     /// type that have no input that accumulates: it must queue the same for each, and neither wait nor allocate.
     virtual void run(FrameWork& work) = 0;

@@ -28,6 +28,8 @@ struct StageKind {
     bool needs_blanked_pixels = false;  ///< it has the pixel stage run, which blanks what is masked
     bool counts_masked_pixels = false;  ///< so a mask that does not fit cannot make it mislead
     const char* runs_before = nullptr;  ///< a stage's name; otherwise it follows those that were listed before it
+    /// Whether there is anything for it to do in such a series; null if there always is.
+    bool (*applies)(const StageInputs&) = nullptr;
     /// Keeps what must not change in the middle of a series.
     void (*carry_on)(const Plan& before, StageInputs& after) = nullptr;
     /// From its `using Input = …`, a StageInput.
@@ -41,6 +43,7 @@ struct StageKind {
         kind.needs_blanked_pixels = requires { requires Stage::needs_blanked_pixels; };
         kind.counts_masked_pixels = requires { requires Stage::counts_masked_pixels; };
         if constexpr (requires { Stage::runs_before; }) kind.runs_before = Stage::runs_before;
+        if constexpr (requires { &Stage::applies; }) kind.applies = &Stage::applies;
         if constexpr (requires { &Stage::carry_on; }) kind.carry_on = &Stage::carry_on;
         if constexpr (requires { typename Stage::Input; }) {
             kind.input_type = typeid(typename Stage::Input).name();

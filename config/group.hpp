@@ -12,7 +12,7 @@
 
 namespace beambroker {
 
-struct Poni;
+struct GeometryFile;
 
 /// What a setting's value must keep to. The bounds of a list are those of each number in it.
 struct Limits {
@@ -30,7 +30,7 @@ struct Limits {
 /// How the files that settings name are read.
 struct NamedFiles {
     std::function<PixelMapPtr(const std::string& source)> map;
-    std::function<Poni(const std::string& path)> poni;
+    std::function<std::shared_ptr<const GeometryFile>(const std::string& path, bool only_poni)> geometry;
 };
 
 /// A mask, dark or flat that a setting names.

@@ -16,6 +16,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::array live_groups{"analysis", "detector", "geometry", "mask", "site"};
+constexpr std::array live_keys{"jungfrau.photon_energy_keV", "jungfrau.double_pixels", "jungfrau.save"};
 constexpr int deepest = 32;
 
 /// JSON as people write it, with comments. A key given twice is refused, since one of the two would be lost.
@@ -138,7 +139,17 @@ NamedFiles read_afresh(const SettingsSources& sources) {
         if (!sources.read_map) fail("{} cannot be read here", printable(source));
         return std::make_shared<const PixelMap>(sources.read_map(source));
     };
-    return {map, read_poni};
+    const auto geometry = [&sources](const std::string& path, bool only_poni) {
+        GeometryFile file;
+        try {
+            file = only_poni ? GeometryFile{read_poni(path)} : read_geometry_file(path, sources.read_master);
+        } catch (const Error& error) {
+            if (only_poni || !sources.tolerates_geometry_file) throw;
+            file.fault = fmt::format("geometry.file: {}", error.what());
+        }
+        return std::make_shared<const GeometryFile>(std::move(file));
+    };
+    return {map, geometry};
 }
 
 bool mentions(const json& value, const std::string& text) {
@@ -155,13 +166,14 @@ NamedFiles read_if_named(const SettingsSources& sources, const Settings& now, co
         }
         return read_afresh(sources).map(source);
     };
-    const auto poni = [&](const std::string& path) {
-        return now.geometry.poni && !mentions(changes, path) ? *now.geometry.poni : read_poni(path);
+    const auto geometry = [&](const std::string& path, bool only_poni) {
+        const auto& held = now.geometry.from_file;
+        return held && !mentions(changes, path) ? held : read_afresh(sources).geometry(path, only_poni);
     };
-    return {map, poni};
+    return {map, geometry};
 }
 
-/// Besides the live groups, only the keys in `also_free` may differ.
+/// Besides the live groups and keys, only the keys in `also_free` may differ.
 SettingsPtr succeed(const Settings& now, const json& before, const json& all, const NamedFiles& files,
                     const std::vector<std::string>& also_free = {}) {
     std::vector<std::string> fixed;
@@ -169,7 +181,8 @@ SettingsPtr succeed(const Settings& now, const json& before, const json& all, co
         if (std::ranges::count(live_groups, name) > 0) continue;
         for (const auto& [key, value] : group.items()) {
             const std::string path = fmt::format("{}.{}", name, key);
-            if (value != before.at(name).at(key) && std::ranges::count(also_free, path) == 0) fixed.push_back(path);
+            const bool is_free = std::ranges::count(also_free, path) + std::ranges::count(live_keys, path) > 0;
+            if (value != before.at(name).at(key) && !is_free) fixed.push_back(path);
         }
     }
     if (!fixed.empty()) {
@@ -215,7 +228,7 @@ bool is_mentioned_in(const SettingsSources& sources, const std::string& text) {
 
 bool distance_is_set_in(const SettingsSources& sources) {
     const json geometry = merge_sources(sources).at("geometry");
-    return std::ranges::any_of(std::array{"poni_file", "corner_mm", "distance_mm"},
+    return std::ranges::any_of(std::array{"file", "poni_file", "corner_mm", "distance_mm"},
                                [&](const char* key) { return !geometry.at(key).is_null(); });
 }
 
@@ -247,14 +260,16 @@ std::string checksum_text(const PixelMap& map) {
 }
 
 SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
-                             const std::optional<Poni>& poni, const DeclarationsPtr& declarations) {
+                             const std::optional<GeometryFile>& geometry, const DeclarationsPtr& declarations) {
     const auto map = [&](const std::string& source) {
         const auto found = std::ranges::find(maps, source, &PixelMap::source);
         if (found == maps.end()) fail("{} has not been read", printable(source));
         return *found;
     };
-    return from_json(json::parse(all_json), {map, [&](const std::string&) { return poni.value(); }}, declarations,
-                     version);
+    return from_json(
+        json::parse(all_json),
+        {map, [&](const std::string&, bool) { return std::make_shared<const GeometryFile>(geometry.value()); }},
+        declarations, version);
 }
 
 std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series) {

@@ -15,6 +15,9 @@ struct SettingsSources {
     std::vector<std::string> defaults;  ///< assignments that come before the files: a command's own defaults
     std::function<PixelMap(const std::string& source)> read_map;  ///< for the masks, darks and flats that they name
     DeclarationsPtr declarations;
+    MasterReader read_master;
+    /// A `geometry.file` that cannot be read is then only the geometry's defect, so that frames are saved all the same.
+    bool tolerates_geometry_file = false;
 };
 
 /// The assignment of any text to a key.
@@ -46,7 +49,7 @@ SettingsPtr series_settings(const SettingsSources& sources, const Settings& now,
 std::string checksum_text(const PixelMap& map);
 /// Another process's snapshot, from its JSON and what it had read. No file is opened.
 SettingsPtr restore_settings(const std::string& all_json, int64_t version, const std::vector<PixelMapPtr>& maps,
-                             const std::optional<Poni>& poni, const DeclarationsPtr& declarations);
+                             const std::optional<GeometryFile>& geometry, const DeclarationsPtr& declarations);
 
 /// The keys that changed from `before` to `after`, and have another value in `series`.
 std::vector<std::string> changes_overridden(const Settings& before, const Settings& after, const Settings& series);

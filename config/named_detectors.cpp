@@ -231,6 +231,36 @@ void mark_gaps(const NamedDetector& detector, uint32_t width, uint32_t height, s
     }
 }
 
+void place_described_panels(SeriesHeader& header) {
+    constexpr uint32_t rows = 24;
+    constexpr uint32_t row_width = 2463;
+    constexpr uint32_t row_height = 195;
+    constexpr uint32_t row_pitch = 212;
+    Geometry& geometry = header.geometry;
+    if (header.detector_serial_number != "120-0100" || header.width != row_width ||
+        header.height != (rows - 1) * row_pitch + row_height || geometry.layout != PixelLayout::flat ||
+        !geometry.panels.empty() || geometry.beam_center() == PixelPosition{}) {
+        return;
+    }
+    // The header's centre and distance say how far it stands from where it was designed to.
+    constexpr double pixel_m = 172e-6;
+    const PixelPosition center = geometry.beam_center();
+    const Vec3 axis_m{pixel_m * (1075 - center.x), pixel_m * (2594 - center.y), geometry.distance_m()};
+    std::vector<Panel> panels;
+    std::vector<std::string> names;
+    for (uint32_t row = 0; row < rows; ++row) {
+        const double angle_rad = radians(-8.2485 + 8.344 * row);
+        const Vec3 along{1, 0, 0};
+        const Vec3 round{0, std::sin(angle_rad), std::cos(angle_rad)};
+        panels.push_back({{0, row * row_pitch, row_width, row_height},
+                          axis_m + 0.25 * cross(along, round) - 0.1849 * along - 0.0168 * round,
+                          pixel_m * along,
+                          pixel_m * round});
+        names.push_back(fmt::format("row_{:02}", row));
+    }
+    geometry.set_panels(std::move(panels), std::move(names));
+}
+
 PixelLayout layout_of_described(std::string_view description, uint32_t width, uint32_t height) {
     const std::string name = compact_name(description);
     const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };

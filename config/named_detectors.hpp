@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "config/poni.hpp"
-#include "core/geometry.hpp"
+#include "core/series.hpp"
 
 namespace beambroker {
 
@@ -24,6 +24,9 @@ bool has_gaps(const NamedDetector& detector, uint32_t width, uint32_t height);
 
 /// Sets NXmx's bit for a gap on those pixels.
 void mark_gaps(const NamedDetector& detector, uint32_t width, uint32_t height, std::span<uint32_t> mask);
+
+/// Diamond's PILATUS 12M is half a cylinder, which its headers describe as flat. This gives it its panels.
+void place_described_panels(SeriesHeader& header);
 
 /// The layout of a detector whose headers describe it as a flat grid whatever it is, and so tell only by its name.
 PixelLayout layout_of_described(std::string_view description, uint32_t width, uint32_t height);

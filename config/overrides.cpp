@@ -9,9 +9,20 @@
 
 namespace beambroker {
 
+/// What the geometry and the calibration mask, whatever the settings' own mask is.
+struct ImpliedMask {
+    NamedDetector detector;  ///< if it has gaps
+    Detector panels;
+    std::vector<PixelWindow> bad_regions;
+    bool double_pixels = false;
+    SharedArray<float> pedestal;
+
+    bool operator==(const ImpliedMask&) const = default;
+};
+
 struct MergedMask {
     MaskSettings settings;
-    NamedDetector detector;
+    ImpliedMask implied;
     uint32_t width;
     uint32_t height;
     SharedArray<uint32_t> own;
@@ -20,106 +31,70 @@ struct MergedMask {
 
 namespace {
 
-// The longest flight tubes are under 40 m. A setting is how to state a distance outside these.
-constexpr double nearest_usual_m = 0.015;
-constexpr double farthest_usual_m = 40;
+// As NXmx defines them.
+constexpr uint32_t gap_bit = 1U << 0;
+constexpr uint32_t user_bit = 1U << 8;
 
-void override_geometry(const GeometrySettings& settings, SeriesHeader& header) {
-    Geometry& geometry = header.geometry;
-    const Geometry before = geometry;
-    if (const auto& poni = settings.poni) {
-        if (poni->wavelength_m) geometry.wavelength_A = *poni->wavelength_m * 1e10;
-        geometry.pixel_y_m = poni->pixel1_m.value_or(geometry.pixel_y_m);
-        geometry.pixel_x_m = poni->pixel2_m.value_or(geometry.pixel_x_m);
-    }
-    if (settings.wavelength_A) geometry.wavelength_A = *settings.wavelength_A;
-    if (settings.pixel_size_mm) {
-        geometry.pixel_x_m = (*settings.pixel_size_mm)[0] * 1e-3;
-        geometry.pixel_y_m = (*settings.pixel_size_mm)[1] * 1e-3;
-    }
+ImpliedMask implied_by(const Settings& settings, const SeriesHeader& header) {
+    ImpliedMask implied{.panels = header.geometry.panels,
+                        .double_pixels = header.values != PixelValues::counts && settings.jungfrau.masks_double_pixels,
+                        .pedestal = header.calibration.pedestal_ADU};
+    const auto& file = settings.geometry.from_file;
+    if (!file) return implied;
+    if (file->poni && has_gaps(file->poni->detector, header.width, header.height))
+        implied.detector = file->poni->detector;
+    if (header.geometry.fault.empty()) implied.bad_regions = file->bad_regions;
+    if (has_spread_modules(*file, header))
+        std::ranges::transform(implied.bad_regions, implied.bad_regions.begin(), jungfrau::raw_window);
+    return implied;
+}
 
-    if (settings.poni) {
-        settings.poni->place(geometry, header.width, header.height);
-    } else if (settings.pixel_size_mm) {
-        geometry.place(before.beam_center(), before.distance_m());
+void add_implied(const ImpliedMask& implied, uint32_t width, uint32_t height, std::span<uint32_t> mask) {
+    if (implied.detector != NamedDetector{}) mark_gaps(implied.detector, width, height, mask);
+    for (const PixelWindow& window : implied.bad_regions) {
+        for (size_t y = window.y; y < std::min(window.bottom(), height); ++y) {
+            for (size_t x = window.x; x < std::min(window.right(), width); ++x) mask[y * width + x] |= user_bit;
+        }
     }
-    if (settings.fast_axis) {
-        const Geometry unturned = geometry;
-        geometry.fast = *settings.fast_axis;
-        geometry.slow = *settings.slow_axis;
-        geometry.unplaced_swing_deg = 0;
-        geometry.place(unturned.beam_center(), unturned.distance_m());
-    }
-    if (settings.corner_mm) geometry.corner_m = 1e-3 * *settings.corner_mm;
-    if (settings.beam_center_px || settings.distance_mm) {
-        const auto& center = settings.beam_center_px;
-        geometry.place(center ? PixelPosition{(*center)[0], (*center)[1]} : geometry.beam_center(),
-                       settings.distance_mm ? *settings.distance_mm * 1e-3 : geometry.distance_m());
-    }
-
-    if (settings.rotation_axis && !header.goniometer.empty()) {
-        auto scanned =
-            std::ranges::find_if(header.goniometer, [](const auto& axis) { return axis.increment_deg != 0; });
-        if (scanned == header.goniometer.end()) scanned = header.goniometer.begin();
-        scanned->direction = *settings.rotation_axis;
+    const PanelMap map = implied.panels.map();
+    if (map.panels == nullptr && !implied.double_pixels && !implied.pedestal) return;
+    for (uint32_t y = 0; y < height; ++y) {
+        for (uint32_t x = 0; x < width; ++x) {
+            const size_t pixel = size_t{y} * width + x;
+            if (map.panels != nullptr && map.at(x, y) == nullptr) mask[pixel] |= gap_bit;
+            if (implied.double_pixels && jungfrau::is_double_pixel(x, y)) mask[pixel] |= jungfrau::double_pixel_bit;
+            if (implied.pedestal && !std::isfinite((*implied.pedestal)[pixel])) mask[pixel] |= jungfrau::bad_pixel_bit;
+        }
     }
 }
 
-/// Headers carry millimetres in fields for metres, and placeholders. Such a length is made 0, as if nobody had stated
-/// it, so that neither a result nor the master passes it on.
-void unset_implausible_lengths(const GeometrySettings& settings, SeriesHeader& header) {
-    Geometry& geometry = header.geometry;
-    const PixelPosition center = geometry.beam_center();
-    const double distance_m = geometry.distance_m();
-    if (geometry.wavelength_A > 400 || (geometry.wavelength_A > 0 && geometry.wavelength_A < 1e-3)) {
-        geometry.implausible.wavelength_A = std::exchange(geometry.wavelength_A, 0);
-    }
-    if (const double pixel_m = std::max(geometry.pixel_x_m, geometry.pixel_y_m); pixel_m >= 0.01) {
-        geometry.implausible.pixel_m = pixel_m;
-        geometry.pixel_x_m = geometry.pixel_y_m = 0;
-        geometry.place(center, distance_m);
-    }
-
-    const bool from_settings = settings.poni || settings.corner_mm || settings.distance_mm;
-    const bool too_far = distance_m > farthest_usual_m && !from_settings;
-    // A camera for imaging can all but touch the sample.
-    const bool imaging = header.nxtomo || header.scan_plan;
-    const double side_m = std::max(header.width * geometry.pixel_x_m, header.height * geometry.pixel_y_m);
-    const double nearest_m = std::min(0.1 * side_m, from_settings ? 0.005 : nearest_usual_m);
-    const bool too_near = distance_m > 1e-9 && distance_m < nearest_m && !imaging;
-    if (too_far || too_near) {
-        geometry.implausible.distance_m = distance_m;
-        geometry.place(center, 0);
-    }
-    // Other series are warned of every defect of their geometry.
-    if (imaging && geometry.implausible != ImplausibleLengths{}) {
-        header.warnings.push_back("the recorded geometry is not complete: " + geometry.defect().value());
+/// Each of the two may stand in for the other.
+void choose_photon_energy(const Settings& settings, SeriesHeader& header) {
+    double& energy_keV = header.calibration.photon_energy_keV;
+    const double wavelength_A = header.geometry.wavelength_A;
+    const double of_wavelength_keV = wavelength_A > 0 ? 1e-3 * hc_eV_A / wavelength_A : 0;
+    if (header.values != PixelValues::raw_words) return;
+    if (energy_keV == 0 || settings.geometry.wavelength_A) energy_keV = of_wavelength_keV;
+    energy_keV = settings.jungfrau.photon_energy_keV.value_or(energy_keV);
+    if (wavelength_A > 0 && std::abs(energy_keV / of_wavelength_keV - 1) > 0.02) {
+        header.warnings.push_back(
+            fmt::format("photons are counted as {:.4g} keV each, but the wavelength is that of {:.4g} keV", energy_keV,
+                        of_wavelength_keV));
     }
 }
 
-/// A detector that is no flat grid is recorded without a distance, so that no other program takes it for one.
-void check_layout(const GeometrySettings& settings, SeriesHeader& header) {
-    Geometry& geometry = header.geometry;
-    if (geometry.layout == PixelLayout::flat) {
-        geometry.layout = layout_of_described(header.detector_description, header.width, header.height);
-    }
-    if (settings.poni) geometry.poni_misfit = misfit_of(settings.poni->detector, header.width, header.height);
-    if (geometry.layout_defect()) geometry.place(geometry.beam_center(), 0);
-}
-
-MergedMaskPtr merge_masks(const MaskSettings& settings, const NamedDetector& detector, const SeriesHeader& header,
+MergedMaskPtr merge_masks(MaskSettings settings, const ImpliedMask& implied, const SeriesHeader& header,
                           const MergedMaskPtr& previous) {
-    constexpr uint32_t user_bit = 1U << 8;  // as NXmx defines it
-    const bool gaps = has_gaps(detector, header.width, header.height);
-    if (!gaps && settings.files.empty() && settings.shapes.empty() && settings.runs.empty()) return nullptr;
-    if (mask_misfit(settings, header.width, header.height)) return nullptr;
+    if (mask_misfit(settings, header.width, header.height)) settings = {};
+    if (implied == ImpliedMask{} && settings.files.empty() && settings.shapes.empty() && settings.runs.empty())
+        return nullptr;
     const SharedArray<uint32_t>& own = header.channels.front().mask;
-    if (previous && previous->settings == settings && previous->detector == detector &&
-        previous->width == header.width && previous->height == header.height && same_values(previous->own, own)) {
+    if (previous && previous->settings == settings && previous->implied == implied && previous->width == header.width &&
+        previous->height == header.height && same_values(previous->own, own)) {
         return previous;
     }
     std::vector<uint32_t> mask = own ? *own : std::vector<uint32_t>(header.pixel_count());
-    if (gaps) mark_gaps(detector, header.width, header.height, mask);
+    add_implied(implied, header.width, header.height, mask);
     const auto cover = [&](const std::vector<Run>& runs) {
         for (const Run& run : runs) {
             for (uint32_t i = 0; i < run.length; ++i) mask[size_t{run.y} * header.width + run.x + i] |= user_bit;
@@ -131,14 +106,10 @@ MergedMaskPtr merge_masks(const MaskSettings& settings, const NamedDetector& det
     for (const auto& [name, shape] : settings.shapes) cover(shape.runs(header.width, header.height));
     cover(settings.runs);
     return std::make_shared<const MergedMask>(
-        MergedMask{settings, detector, header.width, header.height, own, share(std::move(mask))});
+        MergedMask{std::move(settings), implied, header.width, header.height, own, share(std::move(mask))});
 }
 
 }  // namespace
-
-bool is_unusual_distance(double distance_m) {
-    return distance_m > farthest_usual_m || (distance_m > 1e-9 && distance_m < nearest_usual_m);
-}
 
 std::optional<std::string> file_misfit(const std::string& key, const PixelMapPtr& map, uint32_t width,
                                        uint32_t height) {
@@ -165,6 +136,7 @@ std::optional<std::string> mask_misfit(const MaskSettings& settings, uint32_t wi
 }
 
 std::optional<std::string> misfit(const Settings& settings, uint32_t width, uint32_t height) {
+    if (const auto& file = settings.geometry.from_file; file && !file->fault.empty()) return file->fault;
     for (const auto& [key, map, of_frame_size] : settings.maps) {
         if (auto reason = file_misfit(key, map, width, height); reason && of_frame_size) return reason;
     }
@@ -175,18 +147,25 @@ void apply_overrides(const Settings& settings, SeriesHeader& header) {
     const DetectorSettings& stated = settings.detector;
     header.instrument_name = settings.site.instrument.value_or(header.instrument_name);
     header.source_name = settings.site.source.value_or(header.source_name);
+    if (const Poni* const poni = settings.geometry.poni();
+        poni != nullptr && poni->parallax && !poni->parallax->material.empty()) {
+        header.sensor_material = poni->parallax->material;
+        header.sensor_thickness_m = poni->parallax->thickness_m;
+    }
     header.sensor_material = stated.sensor_material.value_or(header.sensor_material);
     if (stated.sensor_thickness_mm) header.sensor_thickness_m = *stated.sensor_thickness_mm * 1e-3;
     if (stated.saturation_value) header.limits.saturation = stated.saturation_value;
     if (stated.underload_value) header.limits.underload = stated.underload_value;
+    if (const auto energy_keV = settings.jungfrau.photon_energy_keV;
+        energy_keV && header.values != PixelValues::counts && header.geometry.wavelength_A == 0) {
+        header.geometry.wavelength_A = 1e-3 * hc_eV_A / *energy_keV;
+    }
     override_geometry(settings.geometry, header);
-    check_layout(settings.geometry, header);
-    unset_implausible_lengths(settings.geometry, header);
+    choose_photon_energy(settings, header);
 }
 
 MergedMaskPtr merge_mask(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous) {
-    const NamedDetector detector = settings.geometry.poni ? settings.geometry.poni->detector : NamedDetector{};
-    MergedMaskPtr mask = merge_masks(settings.mask, detector, header, previous);
+    MergedMaskPtr mask = merge_masks(settings.mask, implied_by(settings, header), header, previous);
     if (mask) header.channels.front().mask = mask->merged;
     return mask;
 }

@@ -12,8 +12,13 @@ using MergedMaskPtr = std::shared_ptr<const MergedMask>;
 /// Puts what the settings say of site, detector and geometry in place of what the stream or the files said.
 void apply_overrides(const Settings& settings, SeriesHeader& header);
 
-/// Adds the settings' mask to that of the analysed channel, if it fits. Given what the last call returned, it shares
-/// that mask where it can.
+/// The part of that which places the detector.
+void override_geometry(const GeometrySettings& settings, SeriesHeader& header);
+/// Whether the frames are raw JUNGFRAU modules, and the file is for the same with their double pixels spread out.
+bool has_spread_modules(const GeometryFile& file, const SeriesHeader& header);
+
+/// Adds the settings' mask to that of the analysed channel, if it fits, and what the geometry and a calibration leave
+/// out. Given what the last call returned, it shares that mask where it can.
 MergedMaskPtr merge_mask(const Settings& settings, SeriesHeader& header, const MergedMaskPtr& previous = nullptr);
 
 // Why one file, the mask, or any of those in the settings cannot be used for frames of this size, if it cannot.

@@ -66,8 +66,37 @@ double required(const PoniFields& fields, const char* key) {
     return *value;
 }
 
-[[noreturn]] void refuse_distortion() {
-    fail("distortion splines are not supported; results would be misplaced");
+/// pyFAI records the absolute path that it had then, so a file that has moved is looked for beside the PONI file.
+void read_spline(const std::string& named, const Path& directory, Poni& poni) {
+    const Path beside = directory / Path{replace_all(named, "\\", "/")}.filename();
+    const Path path = name_taken(directory / named) || !name_taken(beside) ? directory / named : beside;
+    poni.spline = with_context("its spline", [&] {
+        std::error_code error;
+        if (!std::filesystem::is_regular_file(path, error)) fail("there is no file {}", printable(path.string(), 400));
+        const std::string text = read_text_file(path);
+        return with_context(path.string(), [&] { return parse_spline_file(text); });
+    });
+    poni.pixel1_m = poni.spline->pixel_y_m;
+    poni.pixel2_m = poni.spline->pixel_x_m;
+    if (poni.orientation != 0 && poni.orientation != 3) fail("a spline is supported only with the orientation 3");
+}
+
+/// A value of Detector_config with the case of its letters kept, or null.
+nlohmann::json as_typed(const std::string& config_text, std::string_view lower_key) {
+    const auto config = nlohmann::json::parse(config_text, nullptr, false);
+    for (const auto& [key, value] : config.items()) {
+        if (lower_case(key) == lower_key) return value;
+    }
+    return {};
+}
+
+Poni::Sensor sensor_in(const nlohmann::json& sensor) {
+    if (sensor.is_null()) return {};
+    const nlohmann::json thickness = sensor.is_object() ? sensor.value("thickness", nlohmann::json{}) : sensor;
+    const bool is_thickness = thickness.is_null() || (thickness.is_number() && thickness > 0 && thickness <= 0.02);
+    if (!sensor.contains("material") || !sensor["material"].is_string() || !is_thickness)
+        fail(R"(Detector_config: sensor must be like {{"material": "Si", "thickness": 0.00045}})");
+    return {sensor["material"], thickness.is_null() ? std::nullopt : std::optional{thickness.get<double>()}};
 }
 
 /// One factor for both axes, or one for each.
@@ -97,7 +126,7 @@ void read_shape(const nlohmann::json& config, const char* key, uint32_t NamedDet
     detector.columns.*member = pair[1].get<uint32_t>();
 }
 
-void read_detector_config(const std::string& text, Poni& poni) {
+void read_detector_config(const std::string& text, const Path& directory, Poni& poni) {
     const auto config = nlohmann::json::parse(lower_case(text), nullptr, false);
     if (!config.is_object()) fail("Detector_config is not a JSON object");
     const auto size = [&](const char* key) -> std::optional<double> {
@@ -115,7 +144,12 @@ void read_detector_config(const std::string& text, Poni& poni) {
         fail("Detector_config: orientation must be 1, 2, 3 or 4");
     }
     poni.orientation = static_cast<int>(orientation);
-    if (config.contains("splinefile") && !config["splinefile"].is_null()) refuse_distortion();
+    if (!config.value("splinefile", nlohmann::json{}).is_null()) {
+        const nlohmann::json spline = as_typed(text, "splinefile");
+        if (!spline.is_string()) fail("Detector_config: splinefile is not a file's name");
+        read_spline(spline, directory, poni);
+    }
+    if (poni.parallax) poni.parallax = sensor_in(as_typed(text, "sensor"));
     // Only a detector whose name fixes its pixels is held to its size.
     if (poni.detector.pixel_m > 0) read_shape(config, "max_shape", &NamedDetector::Axis::pixels, poni.detector);
     if (poni.detector.rows.module > 0) read_shape(config, "module_size", &NamedDetector::Axis::module, poni.detector);
@@ -145,7 +179,7 @@ void check_lengths(const Poni& poni) {
     }
 }
 
-Poni parse_poni(std::string_view text) {
+Poni parse_poni(std::string_view text, const Path& directory) {
     const PoniFields fields = read_fields(text);
     if (number(fields, "poni_version").value_or(1) > 3) fail("poni_version: only versions up to 3 are known");
     Poni poni{.distance_m = required(fields, "Distance"),
@@ -162,13 +196,15 @@ Poni parse_poni(std::string_view text) {
         poni.pixel1_m = poni.pixel1_m.value_or(poni.detector.pixel_m);
         poni.pixel2_m = poni.pixel2_m.value_or(poni.detector.pixel_m);
     }
-    if (fields.contains("detector_config")) read_detector_config(fields.at("detector_config"), poni);
-    if (fields.contains("splinefile") && lower_case(fields.at("splinefile")) != "none") refuse_distortion();
-    if (fields.contains("parallax") && lower_case(fields.at("parallax")) == "true") {
-        fail("Parallax: the parallax correction is not supported; calibrate without it");
-    }
+    const std::string parallax = fields.contains("parallax") ? lower_case(fields.at("parallax")) : "false";
+    if (parallax != "true" && parallax != "false" && parallax != "none") fail("Parallax must be True or False");
+    if (parallax == "true") poni.parallax.emplace();
+    if (fields.contains("detector_config")) read_detector_config(fields.at("detector_config"), directory, poni);
+    if (fields.contains("splinefile") && lower_case(fields.at("splinefile")) != "none")
+        read_spline(fields.at("splinefile"), directory, poni);
+    if (poni.spline) poni.detector = {};
     check_lengths(poni);
-    if (fields.contains("detector") && poni.pixel1_m && poni.pixel2_m) {
+    if (fields.contains("detector") && poni.pixel1_m && poni.pixel2_m && !poni.spline) {
         set_binning(poni.detector, fields.at("detector"), *poni.pixel1_m, *poni.pixel2_m);
     }
     return poni;
@@ -199,7 +235,7 @@ void Poni::place(Geometry& geometry, uint32_t width, uint32_t height) const {
 
 Poni read_poni(const std::string& path) {
     const std::string text = read_text_file(path);
-    return with_context(path, [&] { return parse_poni(text); });
+    return with_context(path, [&] { return parse_poni(text, Path{path}.parent_path()); });
 }
 
 }  // namespace beambroker

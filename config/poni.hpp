@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "config/spline_file.hpp"
 #include "core/geometry.hpp"
 
 namespace beambroker {
@@ -43,6 +44,14 @@ struct Poni {
     std::optional<double> pixel2_m;
     int orientation = 3;
     NamedDetector detector;
+    std::optional<SplineFile> spline;
+    /// If it was calibrated with the correction for parallax. The material is empty if the file leaves both to the
+    /// frames.
+    struct Sensor {
+        std::string material;
+        std::optional<double> thickness_m;
+    };
+    std::optional<Sensor> parallax;
 
     /// Sets the pose of a detector whose pixel size `geometry` already holds.
     void place(Geometry& geometry, uint32_t width, uint32_t height) const;

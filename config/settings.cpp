@@ -56,6 +56,7 @@ FirstFrame FirstFrame::declared_in(const SettingsGroup& input) {
 
 void InputSettings::check() {
     if (connections > 1 && bind) fail("input.connections must be 1 with input.bind");
+    if (protocol == StreamProtocol::sls) socket = InputSocket::sub;
     if (connections > 1 && socket == InputSocket::sub) {
         fail("input.connections must be 1 with a SUB socket, since each would get every frame");
     }
@@ -84,7 +85,10 @@ std::optional<GeometrySettings::Pair> GeometrySettings::read_pixel_size() const 
 }
 
 void GeometrySettings::check() {
-    if (poni_file) poni = with_context("geometry.poni_file", [&] { return named_files().poni(*poni_file); });
+    if (file && poni_file) fail("geometry.file and geometry.poni_file are both set; make one of them null");
+    if (poni_file)
+        from_file = with_context("geometry.poni_file", [&] { return named_files().geometry(*poni_file, true); });
+    if (file) from_file = with_context("geometry.file", [&] { return named_files().geometry(*file, false); });
     const auto normalise = [](const char* key, std::optional<Vec3>& direction) {
         if (direction && !(length(*direction) > 0)) fail("geometry.{}: [0, 0, 0] is not a direction", key);
         if (direction) direction = unit(*direction);
@@ -129,6 +133,8 @@ std::vector<Run> MaskSettings::read_runs() const {
 Settings::Settings(const SettingsGroup& root, DeclarationsPtr declared)
     : SettingsGroup{root}, declarations{std::move(declared)} {
     check_endpoint("status.endpoint", status_endpoint);
+    if (input.protocol == StreamProtocol::sls && publish.relay)
+        fail("publish.relay cannot pass on the protocol sls; other programs can subscribe to its sockets themselves");
     const SettingsGroup of_analysis = group("analysis", "What is worked out for each frame.");
     veto = of_analysis.read<VetoSettings>("veto", "The hit veto, for stills.");
     catch_up_s = of_analysis.get<double>("catch_up_s", 600, {.min = 0, .max = 1e6},

@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 
+#include "config/geometry_file.hpp"
 #include "config/group.hpp"
-#include "config/poni.hpp"
 #include "config/region.hpp"
 #include "core/fft_backend.hpp"
 #include "core/geometry.hpp"
@@ -19,7 +19,7 @@ namespace beambroker {
 
 constexpr size_t bytes_per_MB = 1'000'000;
 
-enum class StreamProtocol { automatic, v1, v2, camera };
+enum class StreamProtocol { automatic, v1, v2, camera, sls };
 enum class InputSocket { pull, sub };
 
 /// Which of a camera's numbers is frame 0 of a series.
@@ -36,13 +36,16 @@ struct InputSettings : SettingsGroup {
     std::vector<std::string> endpoints = get<std::vector<std::string>>(
         "endpoints", {"tcp://127.0.0.1:31001"}, {.min_items = 1, .max_items = 64, .unique = true},
         "The detector's sockets, or with `bind` the daemon's own.");
-    StreamProtocol protocol = choice<StreamProtocol>("protocol", "auto",
-                                                     {{"auto", StreamProtocol::automatic},
-                                                      {"v1", StreamProtocol::v1},
-                                                      {"v2", StreamProtocol::v2},
-                                                      {"camera", StreamProtocol::camera}},
-                                                     "The stream's protocol: DECTRIS Stream V1, V2 (which includes "
-                                                     "Jungfraujoch), or a camera's. `auto` recognises each message.");
+    StreamProtocol protocol =
+        choice<StreamProtocol>("protocol", "auto",
+                               {{"auto", StreamProtocol::automatic},
+                                {"v1", StreamProtocol::v1},
+                                {"v2", StreamProtocol::v2},
+                                {"camera", StreamProtocol::camera},
+                                {"sls", StreamProtocol::sls}},
+                               "The stream's protocol: DECTRIS Stream V1, V2 (which includes "
+                               "Jungfraujoch), or a camera's. `auto` recognises each message of those. `sls` is "
+                               "slsDetectorPackage's, with an endpoint for each port of a JUNGFRAU.");
     InputSocket socket = choice<InputSocket>(
         "socket", "pull", {{"pull", InputSocket::pull}, {"sub", InputSocket::sub}},
         "`pull` for a sender's PUSH socket, or `sub` for its PUB socket, which drops what is not fetched in time.");
@@ -70,7 +73,10 @@ struct InputSettings : SettingsGroup {
                               "The detector's control unit, as http://HOST[:PORT], whose count of dropped frames is "
                               "then read; null for none.");
 
-    size_t connection_count() const { return endpoints.size() * static_cast<size_t>(connections); }
+    /// That each bring whole frames. A JUNGFRAU's ports together are one.
+    size_t connection_count() const {
+        return protocol == StreamProtocol::sls ? 1 : endpoints.size() * static_cast<size_t>(connections);
+    }
     void check();
 };
 
@@ -163,10 +169,11 @@ struct DetectorSettings : SettingsGroup {
                           "The least valid pixel value. Without it, negative values are valid unless the frames show "
                           "that they mark gaps.");
     std::optional<std::string> sensor_material = optional<std::string>(
-        "sensor_material", {}, "The sensor's material, for the master file. DIALS knows Si, CdTe and GaAs.");
-    std::optional<double> sensor_thickness_mm =
-        optional<double>("sensor_thickness_mm", {.min = 0.001, .max = 20},
-                         "The sensor's thickness, for the master file. DIALS refuses a series without one.");
+        "sensor_material", {},
+        "The sensor's material, for parallax and the master file. DIALS knows Si, CdTe and GaAs.");
+    std::optional<double> sensor_thickness_mm = optional<double>(
+        "sensor_thickness_mm", {.min = 0.001, .max = 20},
+        "The sensor's thickness, for parallax and the master file. DIALS refuses a series without one.");
     std::optional<std::string> channel =
         optional<std::string>("channel", {},
                               "The channel that is analysed and shown as /entry/data/data, instead of the first. A "
@@ -179,6 +186,10 @@ struct GeometrySettings : SettingsGroup {
     using Triple = std::array<double, 3>;
     using Pair = std::array<double, 2>;
 
+    std::optional<std::string> file =
+        optional<std::string>("file", {},
+                              "A PONI file, a CrystFEL geometry or an NXmx master, which places the detector's panels, "
+                              "and sets the wavelength where it has one. The other geometry keys override it.");
     std::optional<std::string> poni_file =
         optional<std::string>("poni_file", {},
                               "A pyFAI calibration, which sets the detector's pose, and pixel size and wavelength "
@@ -202,14 +213,37 @@ struct GeometrySettings : SettingsGroup {
     std::optional<Vec3> rotation_axis = vector_of(optional<Triple>(
         "rotation_axis", {.min = -1000, .max = 1000},
         "The direction of the scanned goniometer axis in the NeXus frame. Streams that do not say have [-1, 0, 0]."));
-    std::optional<Poni> poni;
+    std::optional<bool> parallax = optional<bool>("parallax", {},
+                                                  "Whether all angles allow for the depth at which the sensor absorbs, "
+                                                  "or none do. With null a PONI file decides, "
+                                                  "and without one only spots and predictions do.");
+    std::shared_ptr<const GeometryFile> from_file;  ///< of either key, or null
 
-    /// It also reads the PONI file, and makes unit vectors of the directions.
+    const Poni* poni() const { return from_file && from_file->poni ? &*from_file->poni : nullptr; }
+    /// It also reads the file, and makes unit vectors of the directions.
     void check();
     std::optional<Pair> read_pixel_size() const;
     static std::optional<Vec3> vector_of(const std::optional<Triple>& parts) {
         return parts ? std::optional{Vec3{(*parts)[0], (*parts)[1], (*parts)[2]}} : std::nullopt;
     }
+};
+
+struct JungfrauSettings : SettingsGroup {
+    std::vector<std::string> gain_files = get<std::vector<std::string>>(
+        "gain_files", {}, {.max_items = 64}, "PSI's gain map of each module, in the order of input.endpoints.");
+    std::optional<std::string> pedestal_file = optional<std::string>(
+        "pedestal_file", {},
+        "An HDF5 file with /pedestal [3, y, x] in ADU, as a raw series' master has. It holds until the next dark run.");
+    std::optional<double> photon_energy_keV =
+        optional<double>("photon_energy_keV", {.min = 0.1, .max = 1000},
+                         "What one photon leaves in a pixel. Null takes it from the wavelength.");
+    bool follow_drift = flag("follow_drift", true, "Whether the pedestal of G0 follows the frames that are dark.");
+    bool masks_double_pixels =
+        choice<bool>("double_pixels", "mask", {{"mask", true}, {"keep", false}},
+                     "Whether the large pixels between the chips are masked, or kept with all that they count.");
+    bool saves_photons = choice<bool>("save", "raw", {{"raw", false}, {"photons", true}},
+                                      "`raw` saves the words with their calibration. `photons` saves converted frames, "
+                                      "which other programs read, and is the default of `process`.");
 };
 
 struct MaskSettings : SettingsGroup {
@@ -267,6 +301,7 @@ struct Settings : SettingsGroup {
         read<DetectorSettings>("detector", "Replaces what the stream or the input files say. Null keeps their value.");
     GeometrySettings geometry =
         read<GeometrySettings>("geometry", "Replaces what the stream or the input files say. Null keeps their value.");
+    JungfrauSettings jungfrau = read<JungfrauSettings>("jungfrau", "How the raw words of a JUNGFRAU become photons.");
     MaskSettings mask = read<MaskSettings>(
         "mask", "Pixels to leave out of the analysis, besides those that the stream or the input files mask.");
     std::string status_endpoint =

@@ -1,5 +1,5 @@
 folder_library(bb_core)
-use_gemmi(bb_core space_group.cpp)
+use_gemmi(bb_core attenuation.cpp space_group.cpp)
 target_link_libraries(bb_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE spdlog::spdlog PkgConfig::icu ${CCTZ_LIBRARY}

@@ -27,9 +27,11 @@ SharedArray<T> share(std::vector<T> values) {
     return std::make_shared<const std::vector<T>>(std::move(values));
 }
 
+/// Bit for bit, so that NaN equals NaN.
 template <class T>
 bool same_values(const SharedArray<T>& a, const SharedArray<T>& b) {
-    return a == b || (a && b && *a == *b);
+    return a == b || (a && b && a->size() == b->size() &&
+                      (a->empty() || std::memcmp(a->data(), b->data(), a->size() * sizeof(T)) == 0));
 }
 
 /// A view of immutable bytes that keeps their owner alive. Parts of one message share it without a copy.

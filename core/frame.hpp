@@ -88,6 +88,7 @@ struct Frame {
     /// Of its pixels as they were sent, for the first few frames of a series. It tells a copy from a new exposure.
     std::optional<uint64_t> fingerprint;
     std::shared_ptr<const NegativeMarks> negative_marks;  ///< or null; its sender's frames share them
+    bool partial = false;                                 ///< some of its pixels never came, and are invalid
 
     size_t text_bytes() const { return user_data_json.size() + other_fields_json.size(); }
     /// The memory that this frame holds.

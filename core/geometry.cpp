@@ -1,10 +1,12 @@
 #include "core/geometry.hpp"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
 #include <fmt/core.h>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -27,6 +29,17 @@ constexpr std::array<LayoutWords, 4> layout_words{{
 
 const LayoutWords& words_for(PixelLayout layout) {
     return layout_words.at(static_cast<size_t>(layout));
+}
+
+/// How near a panel comes to the beam behind the sample, to a micrometre.
+double off_the_beam_m(const Panel& panel) {
+    Geometry alone;
+    alone.continue_panel(panel);
+    const PixelPosition center = alone.beam_center();
+    const PixelWindow& window = panel.window;
+    const Vec3 nearest = panel.position_m(std::clamp<double>(center.x, window.x, window.right()),
+                                          std::clamp<double>(center.y, window.y, window.bottom()));
+    return 1e-6 * std::round(1e6 * length({nearest.x, nearest.y, std::min(nearest.z, 0.0)}));
 }
 
 }  // namespace
@@ -54,7 +67,68 @@ PixelPosition Geometry::beam_center() const {
     if (pixel_x_m <= 0 || pixel_y_m <= 0) return unplaced_center;
     if (std::abs(normal.z) < edge_on) return {};
     const Vec3 in_plane = Vec3{0, 0, dot(corner_m, normal) / normal.z} - corner_m;
-    return {dot(in_plane, fast) / pixel_x_m, dot(in_plane, slow) / pixel_y_m};
+    const double skew = dot(fast, slow);
+    const double across_m = dot(in_plane, fast) - skew * dot(in_plane, slow);
+    const double down_m = dot(in_plane, slow) - skew * dot(in_plane, fast);
+    return {across_m / (1 - skew * skew) / pixel_x_m, down_m / (1 - skew * skew) / pixel_y_m};
+}
+
+Vec3 Geometry::position_of_any_m(double x_px, double y_px) const {
+    if (const Panel* const panel = panels.at(x_px, y_px)) return corner_m + panel->position_m(x_px, y_px);
+    const PixelPosition at = distortion.empty() ? PixelPosition{x_px, y_px} : distortion.undistorted({x_px, y_px});
+    return corner_m + (at.x * pixel_x_m) * fast + (at.y * pixel_y_m) * slow;
+}
+
+Vec3 Geometry::normal_at(double x_px, double y_px) const {
+    const Panel* const panel = panels.at(x_px, y_px);
+    return panel != nullptr ? panel->normal() : cross(fast, slow);
+}
+
+double Geometry::solid_angle(double x_px, double y_px) const {
+    const Vec3 position = position_m(x_px, y_px);
+    const double nearness = distance_m() / length(position);
+    const Panel* const panel = panels.at(x_px, y_px);
+    if (panel == nullptr) return nearness * nearness * nearness;
+    const double facing_m2 = std::abs(dot(cross(panel->fast_m, panel->slow_m), unit(position)));
+    return nearness * nearness * facing_m2 / (pixel_x_m * pixel_y_m);
+}
+
+std::vector<Panel> Geometry::placed_panels(uint32_t width, uint32_t height) const {
+    if (panels.empty()) return {{{0, 0, width, height}, corner_m, pixel_x_m * fast, pixel_y_m * slow}};
+    std::vector<Panel> placed{panels.list().begin(), panels.list().end()};
+    for (Panel& panel : placed) panel.origin_m = panel.origin_m + corner_m;
+    return placed;
+}
+
+void Geometry::continue_panel(const Panel& placed) {
+    pixel_x_m = length(placed.fast_m);
+    pixel_y_m = length(placed.slow_m);
+    fast = unit(placed.fast_m);
+    slow = unit(placed.slow_m);
+    corner_m = placed.position_m(0, 0);
+    panels = {};
+    distortion = {};
+    layout = PixelLayout::flat;
+    unplaced_center = {};
+    unplaced_swing_deg = 0;
+}
+
+void Geometry::set_panels(std::vector<Panel> placed, std::vector<std::string> names) {
+    const Detector checked{placed, names};
+    if (checked.empty()) fail("there are no panels");
+    continue_panel(*std::ranges::min_element(placed, {}, off_the_beam_m));
+    for (Panel& panel : placed) panel.origin_m = panel.origin_m - corner_m;
+    panels = {std::move(placed), std::move(names)};
+}
+
+void Geometry::refer_to(const Panel& placed) {
+    std::vector<Panel> all = placed_panels(0, 0);
+    std::vector<std::string> names;
+    names.reserve(all.size());
+    for (size_t index = 0; index < all.size(); ++index) names.push_back(panel_name(index));
+    continue_panel(placed);
+    for (Panel& panel : all) panel.origin_m = panel.origin_m - corner_m;
+    panels = {std::move(all), std::move(names)};
 }
 
 void Geometry::place(PixelPosition center, double distance_m) {
@@ -64,10 +138,11 @@ void Geometry::place(PixelPosition center, double distance_m) {
 }
 
 std::optional<std::string> Geometry::layout_defect() const {
-    constexpr const char* limit = "only one flat, regular array of pixels is supported";
-    if (layout != PixelLayout::flat) return fmt::format("the detector {}; {}", words_for(layout).description, limit);
+    constexpr const char* remedy = "set geometry.file to a CrystFEL geometry or an NXmx master that places flat panels";
+    if (!fault.empty()) return fault;
+    if (layout != PixelLayout::flat) return fmt::format("the detector {}; {}", words_for(layout).description, remedy);
     if (poni_misfit.layout != PixelLayout::flat) {
-        return fmt::format("the PONI file's detector {}; {}", words_for(poni_misfit.layout).description, limit);
+        return fmt::format("the PONI file's detector {}; {}", words_for(poni_misfit.layout).description, remedy);
     }
     if (poni_misfit.width == 0) return std::nullopt;
     return fmt::format(

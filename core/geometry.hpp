@@ -1,67 +1,19 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
-#include <numbers>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "core/host_device.hpp"
+#include "core/detector.hpp"
+#include "core/distortion.hpp"
+#include "core/parallax.hpp"
 
-/// All directions are in the NeXus frame: the sample at the origin, z along the beam, y up, x to the left looking
-/// downstream. Pixel positions count from the outer corner of the first pixel.
 namespace beambroker {
-
-struct Vec3 {
-    double x = 0;
-    double y = 0;
-    double z = 0;
-
-    bool operator==(const Vec3&) const = default;
-};
-
-constexpr Vec3 operator+(Vec3 a, Vec3 b) {
-    return {a.x + b.x, a.y + b.y, a.z + b.z};
-}
-constexpr Vec3 operator-(Vec3 a, Vec3 b) {
-    return {a.x - b.x, a.y - b.y, a.z - b.z};
-}
-constexpr Vec3 operator*(double factor, Vec3 a) {
-    return {factor * a.x, factor * a.y, factor * a.z};
-}
-constexpr double dot(Vec3 a, Vec3 b) {
-    return a.x * b.x + a.y * b.y + a.z * b.z;
-}
-constexpr Vec3 cross(Vec3 a, Vec3 b) {
-    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
-}
-BB_HOST_DEVICE inline double length(Vec3 a) {
-    return std::sqrt(dot(a, a));
-}
-inline Vec3 unit(Vec3 a) {
-    return (1 / length(a)) * a;
-}
-
-/// A right-handed turn about `axis`, which need not have unit length.
-Vec3 rotate(Vec3 vector, Vec3 axis, double angle_rad);
-
-constexpr double radians(double angle_deg) {
-    return angle_deg * std::numbers::pi / 180;
-}
-constexpr double degrees(double angle_rad) {
-    return angle_rad * 180 / std::numbers::pi;
-}
 
 /// Photon energy in eV times wavelength in Å.
 constexpr double hc_eV_A = 12398.419843320026;
-
-struct PixelPosition {
-    double x = 0;
-    double y = 0;
-
-    bool operator==(const PixelPosition&) const = default;
-};
 
 /// From the sample to a point on the detector.
 struct Ray {
@@ -79,7 +31,8 @@ constexpr double reciprocal_of(double d_A) {
     return 2 * std::numbers::pi / d_A;
 }
 
-/// How a detector's pixels lie. Scattering angles can be worked out only for one flat, regular array.
+/// How a detector's pixels lie. Scattering angles can be worked out only where they are on flat panels whose places
+/// are known.
 enum class PixelLayout : uint8_t { flat, curved, separate_modules, uneven };
 
 /// As files and streams spell it.
@@ -105,7 +58,8 @@ struct PoniMisfit {
     bool operator==(const PoniMisfit&) const = default;
 };
 
-/// A flat detector and the beam. A length of 0 means that nobody stated it.
+/// The detector and the beam. A length of 0 means that nobody stated it. The first members describe one flat panel that
+/// fills the array. If there are several, they describe the one nearest the beam as if it did, and all move with it.
 struct Geometry {
     double wavelength_A = 0;
     double pixel_x_m = 0;
@@ -118,17 +72,47 @@ struct Geometry {
     PixelLayout layout = PixelLayout::flat;  ///< as the frames' source has it
     PoniMisfit poni_misfit;
     ImplausibleLengths implausible;
+    Detector panels;  ///< with their origins counted from `corner_m`; empty if there is only the one
+    Parallax parallax;
+    Distortion distortion;
+    std::string fault;  ///< why the settings' geometry cannot be used for these frames, if it cannot
 
+    /// On the sensor's surface.
     Vec3 position_m(double x_px, double y_px) const {
+        if (!is_plain()) return position_of_any_m(x_px, y_px);
         return corner_m + (x_px * pixel_x_m) * fast + (y_px * pixel_y_m) * slow;
     }
 
-    Ray ray_to(double x_px, double y_px) const {
+    /// Within the sensor, where the photons that are counted there were absorbed on average.
+    Vec3 absorbed_at_m(double x_px, double y_px) const {
         const Vec3 position = position_m(x_px, y_px);
+        if (!parallax.applies()) return position;
+        const Vec3 normal = panels.empty() ? cross(fast, slow) : normal_at(x_px, y_px);
+        const double along_m = dot(position, normal);
+        return position + std::copysign(parallax.depth_m(std::abs(along_m) / length(position)), along_m) * normal;
+    }
+
+    Ray ray_to(double x_px, double y_px) const {
+        const Vec3 position = parallax.use == Parallax::Use::all ? absorbed_at_m(x_px, y_px) : position_m(x_px, y_px);
         const double path_m = length(position);
         const Vec3 direction = (1 / path_m) * position;
         return {direction, path_m, reciprocal_of(wavelength_A) * length(direction - Vec3{0, 0, 1})};
     }
+
+    /// Of a pixel, relative to one at the foot of the normal that `distance_m` is along.
+    double solid_angle(double x_px, double y_px) const;
+
+    /// Whether it is one panel with evenly spaced pixels.
+    bool is_plain() const { return panels.empty() && distortion.empty(); }
+    /// All of them, or the one, with their origins counted from the sample.
+    std::vector<Panel> placed_panels(uint32_t width, uint32_t height) const;
+    std::string panel_name(size_t index) const { return panels.empty() ? "p0" : panels.name(index); }
+    /// Takes such a list. Throws if windows overlap.
+    void set_panels(std::vector<Panel> placed, std::vector<std::string> names);
+    /// Has the first members describe that one of its panels, and moves nothing.
+    void refer_to(const Panel& placed);
+    /// Makes it that panel alone, continued over the whole array.
+    void continue_panel(const Panel& placed);
 
     /// From the sample to the detector's plane, along its normal.
     double distance_m() const { return std::abs(dot(corner_m, cross(fast, slow))); }
@@ -142,13 +126,17 @@ struct Geometry {
     /// Whether the detector faces the beam squarely, with its first pixel at the top left seen from the sample.
     bool upright() const { return fast == Geometry{}.fast && slow == Geometry{}.slow; }
 
-    /// Why no pose of a flat array can describe the pixels.
+    /// Why the places of the pixels are not known, wherever the detector stands.
     std::optional<std::string> layout_defect() const;
 
     /// Why scattering angles cannot be worked out, and which setting would mend that.
     std::optional<std::string> defect() const;
 
     bool operator==(const Geometry&) const = default;
+
+    // For the functions above.
+    Vec3 position_of_any_m(double x_px, double y_px) const;
+    Vec3 normal_at(double x_px, double y_px) const;
 };
 
 }  // namespace beambroker

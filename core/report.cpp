@@ -19,6 +19,7 @@ std::string summarise(const SeriesReport& report) {
     if (report.veto && report.veto->dropped > 0) text += fmt::format(", {} vetoed", report.veto->dropped);
     if (!report.missing.empty()) text += "; missing " + format_ranges(report.missing);
     if (!report.unusable.empty()) text += " (arrived but unusable: " + format_ranges(report.unusable) + ")";
+    if (!report.partial.empty()) text += "; partial " + format_ranges(report.partial);
     if (!report.error.empty()) text += "; " + report.error;
     return text;
 }

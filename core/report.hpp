@@ -47,6 +47,7 @@ struct SeriesReport {
     uint64_t kept_aside = 0;                   ///< messages that have no row, and went to the series' rejected file
     std::vector<Range> missing;                ///< frames for which the series has no usable pixels
     std::vector<Range> unusable;               ///< those of them that did arrive
+    std::vector<Range> partial;                ///< frames that have a row, but lack a module or some packets
     std::optional<uint64_t> detector_dropped;  ///< by the detector's own count
     bool aborted = false;
     bool stored = false;  ///< its frames are in closed files, and can be read through the master

@@ -97,7 +97,7 @@ void serialize(Archive& archive, T& value) {
 template <class Archive, class T>
     requires(std::is_aggregate_v<T> && !std::is_trivially_copyable_v<T>)
 void serialize(Archive& archive, T& value) {
-    static_assert(beambroker::serial::field_count<T>() <= 14);
+    static_assert(beambroker::serial::field_count<T>() <= 15);
     BB_FIELDS(1, a)
     BB_FIELDS(2, a, b)
     BB_FIELDS(3, a, b, c)
@@ -112,6 +112,7 @@ void serialize(Archive& archive, T& value) {
     BB_FIELDS(12, a, b, c, d, e, f, g, h, i, j, k, l)
     BB_FIELDS(13, a, b, c, d, e, f, g, h, i, j, k, l, m)
     BB_FIELDS(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+    BB_FIELDS(15, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
 }
 
 #undef BB_FIELDS

@@ -15,6 +15,18 @@ void check_image_size(uint64_t width, uint64_t height) {
     }
 }
 
+const char* name_of(PixelValues values) {
+    constexpr std::array names{"counts", "raw_words", "photons"};
+    return names.at(static_cast<size_t>(values));
+}
+
+PixelValues pixel_values_named(std::string_view name) {
+    for (const PixelValues values : {PixelValues::raw_words, PixelValues::photons}) {
+        if (name == name_of(values)) return values;
+    }
+    return PixelValues::counts;
+}
+
 double GoniometerAxis::angle_deg(uint64_t frame) const {
     if (starts_deg.empty()) return start_deg + increment_deg * static_cast<double>(frame);
     return frame < starts_deg.size() ? starts_deg[frame] : std::numeric_limits<double>::quiet_NaN();

@@ -9,6 +9,7 @@
 #include "core/frame.hpp"
 #include "core/frame_links.hpp"
 #include "core/geometry.hpp"
+#include "core/jungfrau.hpp"
 #include "core/pixels.hpp"
 #include "core/time.hpp"
 
@@ -51,6 +52,18 @@ struct GoniometerAxis {
     /// Whether each frame lies where `start_deg` and `increment_deg` put it, to within a tenth of a step.
     bool is_even() const;
 };
+
+/// What a series' pixels hold. The numbers are stored in journals.
+enum class PixelValues : uint8_t {
+    counts = 0,
+    raw_words = 1,  ///< a JUNGFRAU's
+    photons = 2,    ///< converted from such words
+};
+
+/// As files and streams spell it.
+const char* name_of(PixelValues values);
+/// A name that is not known is taken for `counts`.
+PixelValues pixel_values_named(std::string_view name);
 
 class ScanPlan;
 using ScanPlanPtr = std::shared_ptr<const ScanPlan>;
@@ -101,6 +114,8 @@ struct SeriesHeader {
 
     std::vector<std::string> warnings;
     std::optional<FrameLinks> links;  ///< if its pixels are to stay in the files that they come from
+    PixelValues values = PixelValues::counts;
+    jungfrau::Calibration calibration;  ///< of raw words
 
     size_t pixel_count() const { return size_t{width} * height; }
     /// The memory that its arrays and texts hold.

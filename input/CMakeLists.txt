@@ -3,6 +3,7 @@ target_link_libraries(bb_input PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::crypto
 
 folder_library(bb_stream FOLDERS stream USES bb_input)
 optimise(2 bb_stream)
+set_source_files_properties(stream/sls_pedestal.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(bb_stream SYSTEM PUBLIC ${CPPZMQ_INCLUDE})
 target_link_libraries(bb_stream
     PUBLIC ${ZMQ_LIBRARY}

@@ -82,6 +82,12 @@ void require_same_geometry(const Geometry& a, const Geometry& b) {
             b.distance_m() * 1e3, a.distance_m() * 1e3, b.beam_center().x, b.beam_center().y, a.beam_center().x,
             a.beam_center().y);
     }
+    const auto are_alike = [&](const Panel& one, const Panel& other) {
+        return one.window == other.window &&
+               length(one.origin_m - other.origin_m) + length(one.middle_m() - other.middle_m()) < 0.1 * a.pixel_x_m;
+    };
+    if (!std::ranges::equal(a.panels.list(), b.panels.list(), are_alike) || a.distortion != b.distortion)
+        fail("its detector's panels lie otherwise than the series'");
     if (std::abs(a.pixel_x_m - b.pixel_x_m) + std::abs(a.pixel_y_m - b.pixel_y_m) > 1e-4 * a.pixel_x_m) {
         fail("its pixels have another size than the series'");
     }

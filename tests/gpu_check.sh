@@ -70,6 +70,7 @@ step_bench() {
     [[ -z ${BEAMBROKER_TEST_DATA:-} ]] || real=(--input "$BEAMBROKER_TEST_DATA"/thaumatin-stills/*.cbf.bz2)
     "$build/beambroker" bench --set compute.device=gpu --directory "$scratch" --frame typical,light,heavy \
         --finder dispersion,adaptive "${real[@]}" || status=1
+    "$build/beambroker" bench --set compute.device=gpu --only engine --frame raw --detector 9M || status=1
     [[ ! -x $build/decode_bench ]] || "$build/decode_bench" || status=1
     return "$status"
 }

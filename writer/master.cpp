@@ -83,6 +83,7 @@ void write_account(const h5::Node& entry, const SeriesRecord& record, const Stor
     group.texts("warnings", warnings);
     write_ranges(group, "missing", report.missing);
     write_ranges(group, "unusable", report.unusable);
+    if (!report.partial.empty()) write_ranges(group, "partial", report.partial);
     if (report.veto) write_ranges(group, "vetoed", stored.vetoed.ranges());
     if (!report.verdict) return;
     group.text("verdict", name_of(*report.verdict));
@@ -114,7 +115,9 @@ h5::Node begin_master(const SeriesRecord& record, const SeriesPaths& paths, cons
     file.attribute("default", "entry").attribute("creator", "beambroker");
     const h5::Node entry = file.group("entry", "NXentry");
     entry.attribute("default", "data");
-    entry.text("definition", is_tomography(*record.header, stored) ? "NXtomo" : "NXmx");
+    // Programs that know NXmx would take raw words for counts.
+    if (record.header->values != PixelValues::raw_words)
+        entry.text("definition", is_tomography(*record.header, stored) ? "NXtomo" : "NXmx");
     entry.text("program_name", "beambroker").attribute("version", program_version());
     write_times(entry, *record.header, stored);
     write_frames(entry, record, paths, stored);
@@ -171,6 +174,7 @@ void write_master(const SeriesRecord& record, const SeriesPaths& paths, const St
     }
     if (stored.rows == 0) return;
     if (is_tomography(header, stored) || is_float(stored.format.type)) return;
+    if (header.values == PixelValues::raw_words || !header.geometry.distortion.empty()) return;
     // One that is there already is this series' own, and somebody may have refined it since.
     if (header.geometry.defect() || name_taken(paths.geometry())) return;
     replace_file(paths.geometry(), bytes_of(crystfel_geometry(header, stored.format.type)), paths.access);

@@ -17,5 +17,8 @@ void write_master(const SeriesRecord& record, const SeriesPaths& paths, const St
 
 /// The text of a CrystFEL geometry file for the series' master. The header's geometry must have no defect.
 std::string crystfel_geometry(const SeriesHeader& header, PixelType stored_type);
+/// As that file has them.
+std::vector<std::string> crystfel_panel_names(const Geometry& geometry);
+double camera_length_m(const Geometry& geometry);
 
 }  // namespace beambroker

@@ -6,48 +6,8 @@
 namespace beambroker {
 namespace {
 
-constexpr const char* detector_path = "/entry/instrument/detector";
-
 std::string or_unknown(const std::string& text) {
     return text.empty() ? "unknown" : text;
-}
-
-void describe_axis(const h5::Node& axis, const char* kind, const char* unit, Vec3 direction,
-                   const std::string& depends_on) {
-    axis.attribute("transformation_type", kind)
-        .attribute("units", unit)
-        .attribute("vector", std::vector{direction.x, direction.y, direction.z})
-        .attribute("offset", std::vector{0.0, 0.0, 0.0})
-        .attribute("offset_units", "m")
-        .attribute("depends_on", depends_on);
-}
-
-/// The chain is one translation from the sample to the first pixel's outer corner, and the module starts there.
-void write_pose(const h5::Node& detector, const SeriesHeader& header) {
-    const Geometry& geometry = header.geometry;
-    const std::string corner = std::string{detector_path} + "/transformations/translation";
-    const std::string module_offset = std::string{detector_path} + "/module/module_offset";
-    const double reach_m = length(geometry.corner_m);
-    describe_axis(detector.group("transformations", "NXtransformations").array("translation", std::vector{reach_m}),
-                  "translation", "m", reach_m > 0 ? unit(geometry.corner_m) : Vec3{0, 0, 1}, ".");
-    detector.text("depends_on", corner);
-
-    const h5::Node module = detector.group("module", "NXdetector_module");
-    module.array("data_origin", std::vector<int32_t>{0, 0});
-    module.array("data_size", std::vector{static_cast<int32_t>(header.height), static_cast<int32_t>(header.width)});
-    describe_axis(module.scalar("module_offset", 0.0), "translation", "m", {1, 0, 0}, corner);
-    describe_axis(module.scalar("fast_pixel_direction", geometry.pixel_x_m), "translation", "m", geometry.fast,
-                  module_offset);
-    describe_axis(module.scalar("slow_pixel_direction", geometry.pixel_y_m), "translation", "m", geometry.slow,
-                  module_offset);
-
-    detector.quantity("x_pixel_size", geometry.pixel_x_m, "m");
-    detector.quantity("y_pixel_size", geometry.pixel_y_m, "m");
-    detector.quantity("distance", geometry.distance_m(), "m");
-    detector.quantity("detector_distance", geometry.distance_m(), "m");
-    detector.quantity("beam_center_x", geometry.beam_center().x, "pixel");
-    detector.quantity("beam_center_y", geometry.beam_center().y, "pixel");
-    if (geometry.unplaced_swing_deg != 0) detector.quantity("two_theta", geometry.unplaced_swing_deg, "deg");
 }
 
 void write_channel(const h5::Node& group, const Channel& channel, const SeriesHeader& header, bool with_arrays) {
@@ -71,6 +31,22 @@ void write_range(const h5::Node& detector, const SeriesHeader& header, PixelType
     detector.scalar("error_value", range.no_data);
 }
 
+/// The link at the root makes the master a pedestal file.
+void write_calibration(const h5::Node& detector, const SeriesHeader& header) {
+    const jungfrau::Calibration& calibration = header.calibration;
+    const h5::Node group = detector.group("calibration", "NXcollection");
+    const h5::Dims planes{jungfrau::gains, header.height, header.width};
+    if (calibration.photon_energy_keV > 0) group.quantity("photon_energy", calibration.photon_energy_keV, "keV");
+    if (header.values != PixelValues::raw_words) return;
+    write_flag(group, "high_gain", calibration.high_gain);
+    write_flag(group, "follows_drift", calibration.follows_drift);
+    if (const auto& gain = calibration.gain_ADU_per_keV)
+        group.array("gain", *gain, planes).attribute("units", "ADU/keV");
+    if (!calibration.pedestal_ADU) return;
+    group.array("pedestal", *calibration.pedestal_ADU, planes).attribute("units", "ADU");
+    group.hard_link("/pedestal", std::string{detector_path} + "/calibration/pedestal");
+}
+
 void write_detector(const h5::Node& detector, const SeriesHeader& header, const StoredSeries& stored) {
     detector.text("description", or_unknown(header.detector_description));
     if (!header.detector_serial_number.empty()) detector.text("serial_number", header.detector_serial_number);
@@ -87,7 +63,6 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     write_flag(detector, "flatfield_applied", header.flatfield_applied);
     write_flag(detector, "countrate_correction_applied", header.countrate_correction_applied);
     write_flag(detector, "virtual_pixel_interpolation_applied", header.virtual_pixel_interpolation_applied);
-    write_pose(detector, header);
     if (!is_float(stored.format.type)) write_range(detector, header, stored.format.type);
 
     // Masks and flat fields are large, and a master without frames is about to be replaced.
@@ -108,7 +83,9 @@ void write_detector(const h5::Node& detector, const SeriesHeader& header, const 
     specific.scalar("ntrigger", uint64_t{1});
     specific.scalar("x_pixels_in_detector", header.width);
     specific.scalar("y_pixels_in_detector", header.height);
-    if (header.geometry.layout != PixelLayout::flat) specific.text("pixel_layout", name_of(header.geometry.layout));
+    write_geometry(detector, specific, header);
+    if (header.values != PixelValues::counts) specific.text("pixel_values", name_of(header.values));
+    if (header.values != PixelValues::counts && with_arrays) write_calibration(detector, header);
     if (const auto& pairs = header.countrate_pairs) {
         specific.array("countrate_correction_table", *pairs, {pairs->size() / 2, 2});
     }

@@ -16,6 +16,14 @@ void write_frame_fields(const h5::Node& file, const SeriesRecord& record, const 
 /// If there are rows, the first channel's mask is declared, and `write_with_mask` has to supply its values.
 void write_experiment(const h5::Node& entry, const SeriesHeader& header, const StoredSeries& stored);
 
+constexpr const char* detector_path = "/entry/instrument/detector";
+
+/// The detector's chain is one translation, to the corner of its geometry, and each panel is a module that starts
+/// there. What NXmx has no place for goes into the detector's `specific` group.
+void write_geometry(const h5::Node& detector, const h5::Node& specific, const SeriesHeader& header);
+void describe_axis(const h5::Node& axis, const char* kind, const char* unit, Vec3 direction,
+                   const std::string& depends_on);
+
 /// Creates `pixel_mask` without its values. The XDS plugins need the first channel's mask unchunked, and so
 /// uncompressed, even where it masks nothing. That is 72 MB for a large detector, so it does not pass through HDF5 and
 /// its lock: the values follow HDF5's image of the master, and stretches of zeros are left as holes in the file.

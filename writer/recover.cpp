@@ -177,6 +177,17 @@ void remove_empty_files(const SeriesPaths& paths, uint64_t file_count) {
     }
 }
 
+std::vector<Range> partial_frames(const SeriesRecord& record, const SeriesPaths& paths, const StoredSeries& stored) {
+    if (record.header->values == PixelValues::counts) return {};
+    RangeSet partial;
+    for (uint64_t index = 0; index < stored.file_sealed.size(); ++index) {
+        for_each_frame(record, paths, stored, index, [&](const JournalFrame& frame) {
+            if (jungfrau::FrameNotes::in(frame.user_data_json).partial) partial.insert(frame.id);
+        });
+    }
+    return partial.ranges();
+}
+
 }  // namespace
 
 std::vector<SeriesPaths> find_unfinished_series(const Path& directory, const std::stop_token& stop) {
@@ -250,6 +261,7 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
                         .master_file = paths.master(),
                         .error = stored.error,
                         .warnings = header.warnings};
+    report.partial = partial_frames(record, paths, stored);
     if (stored.vetoed.size() > 0) report.veto = VetoReport{.dropped = stored.vetoed.size()};
     report.warnings.emplace_back(record.result_groups.empty() ? rebuilt_without_results : "rebuilt from its journals");
     if (dropped.size() > 0) {
@@ -267,7 +279,7 @@ std::optional<SeriesReport> recover_series(SeriesPaths paths, bool nobody_writes
         report.error = record.flush_failure + "; the disk may not hold all that was written, so check the frames";
     }
     const auto conclude = [&](const std::vector<std::string>& result_groups) {
-        const bool whole = header.frame_count && report.missing.empty();
+        const bool whole = header.frame_count && report.missing.empty() && report.partial.empty();
         report.verdict = !report.error.empty() ? Verdict::failed : whole ? Verdict::complete : Verdict::incomplete;
         write_master(record, paths, stored, result_groups, report);
     };

@@ -24,6 +24,7 @@ struct SeriesPaths {
     Path rejected() const { return with("_rejected" + (rank > 0U ? rank_suffix() : "") + ".cbor"); }
     Path extra() const { return with("_extra.cbor"); }
     Path geometry() const { return with(".geom"); }
+    Path refined_geometry() const { return with("_refined.geom"); }
     Path stream() const { return with(".stream"); }
     Path mtz() const { return with(".mtz"); }
     Path cansas() const { return with("_cansas.h5"); }

@@ -22,6 +22,31 @@ void fields(auto& field, MaybeConst<Vec3> auto& vector) {
     field("z", vector.z);
 }
 
+void fields(auto& field, MaybeConst<Panel> auto& panel) {
+    field("x", panel.window.x);
+    field("y", panel.window.y);
+    field("width", panel.window.width);
+    field("height", panel.window.height);
+    field("origin_m", panel.origin_m);
+    field("fast_m", panel.fast_m);
+    field("slow_m", panel.slow_m);
+}
+
+void fields(auto& field, MaybeConst<Spline> auto& spline) {
+    field("knots_x", spline.knots_x);
+    field("knots_y", spline.knots_y);
+    field("coefficients", spline.coefficients);
+}
+
+void fields(auto& field, MaybeConst<jungfrau::Calibration> auto& calibration) {
+    field("gain_ADU_per_keV", calibration.gain_ADU_per_keV);
+    field("pedestal_ADU", calibration.pedestal_ADU);
+    field("photon_energy_keV", calibration.photon_energy_keV);
+    field("high_gain", calibration.high_gain);
+    field("follows_drift", calibration.follows_drift);
+    field("fault", calibration.fault);
+}
+
 void fields(auto& field, MaybeConst<Channel> auto& channel) {
     field("name", channel.name);
     field("threshold_eV", channel.threshold_eV);
@@ -72,6 +97,12 @@ void fields(auto& field, MaybeConst<SeriesHeader> auto& header) {
     field("unplaced_center_y", header.geometry.unplaced_center.y);
     field("unplaced_swing_deg", header.geometry.unplaced_swing_deg);
     field("pixel_layout", header.geometry.layout);
+    field("panels", header.geometry.panels);
+    field("parallax", header.geometry.parallax.use);
+    field("distortion_x", header.geometry.distortion.along_x);
+    field("distortion_y", header.geometry.distortion.along_y);
+    field("pixel_values", header.values);
+    field("calibration", header.calibration);
     field("goniometer", header.goniometer);
     field("scan_plan", header.scan_plan);
     field("tomography", header.nxtomo);
@@ -161,6 +192,10 @@ struct Saver {
         }
     }
     static json save(const ScanPlanPtr& plan) { return plan ? save(plan->steps()) : json{}; }
+    static json save(const Detector& detector) {
+        return {{"list", save(std::vector<Panel>{detector.list().begin(), detector.list().end()})},
+                {"names", detector.names()}};
+    }
     static json save(PixelLayout layout) { return name_of(layout); }
     static json save(const Date& date) { return format_date(date); }
     template <class T>
@@ -201,6 +236,11 @@ struct Loader {
         std::vector<ScanStep> steps;
         load(saved, steps);
         plan = std::make_shared<const ScanPlan>(std::move(steps));
+    }
+    static void load(const json& saved, Detector& detector) {
+        std::vector<Panel> panels;
+        load(saved.at("list"), panels);
+        detector = {std::move(panels), saved.at("names").get<std::vector<std::string>>()};
     }
     static void load(const json& saved, PixelLayout& layout) { layout = pixel_layout_named(saved.get<std::string>()); }
     static void load(const json& saved, Date& date) { date = parse_date(saved.get<std::string>()).value_or(Date{}); }
@@ -309,6 +349,10 @@ SeriesRecord decode_record(ByteSpan bytes) {
         loader("layout_version", version);
         fields(loader, record);
         loader("header", header);
+        if (const Distortion& distortion = header.geometry.distortion; !distortion.empty()) {
+            distortion.along_x.check();
+            distortion.along_y.check();
+        }
     } catch (const std::exception& error) {
         fail("the series' record is damaged: {}", error.what());
     }
@@ -316,8 +360,15 @@ SeriesRecord decode_record(ByteSpan bytes) {
     check_image_size(header.width, header.height);
     const auto fits = [&](const auto& array) { return !array || array->size() == header.pixel_count(); };
     const auto whole = [&](const Channel& channel) { return fits(channel.mask) && fits(channel.flatfield); };
-    if (record.frames_per_file == 0 || header.channels.empty() || !std::ranges::all_of(header.channels, whole) ||
-        header.pixel_type > PixelType::float32 || record.ranks == 0 || record.ranks > most_ranks) {
+    const auto has_planes = [&](const auto& array) {
+        return !array || array->size() == jungfrau::gains * header.pixel_count();
+    };
+    const bool is_calibrated = header.values <= PixelValues::photons &&
+                               has_planes(header.calibration.gain_ADU_per_keV) &&
+                               has_planes(header.calibration.pedestal_ADU);
+    if (!is_calibrated || record.frames_per_file == 0 || header.channels.empty() ||
+        !std::ranges::all_of(header.channels, whole) || header.pixel_type > PixelType::float32 || record.ranks == 0 ||
+        record.ranks > most_ranks) {
         fail("the series' record is damaged");
     }
     if (!bytes.empty()) take_later_mask(bytes, header);

@@ -24,38 +24,57 @@ double radial_position(const Ray& ray, RadialUnit unit) {
 
 /// On a plane, the angle is extreme only at the edges and where the line of the beam meets it.
 RadialRange range_on_detector(const StageInputs& inputs, RadialUnit unit) {
+    const Geometry& geometry = inputs.geometry;
     RadialRange range{std::numeric_limits<double>::max(), 0.0};
-    const auto include = [&](double x, double y) {
-        const Ray ray = inputs.geometry.ray_to(std::floor(std::clamp(x, 0.0, inputs.width - 1.0)) + 0.5,
-                                               std::floor(std::clamp(y, 0.0, inputs.height - 1.0)) + 0.5);
-        const double position = radial_position(ray, unit);
-        range = {std::min(range.from, position), std::max(range.to, position)};
-    };
-    for (uint32_t i = 0; i < std::max(inputs.width, inputs.height); ++i) {
-        include(i, 0);
-        include(i, inputs.height);
-        include(0, i);
-        include(inputs.width, i);
-    }
-    const PixelPosition center = inputs.geometry.beam_center();
-    for (int dy = -2; dy <= 2; ++dy) {
-        for (int dx = -2; dx <= 2; ++dx) include(center.x + dx, center.y + dy);
+    for (const Panel& panel : geometry.placed_panels(inputs.width, inputs.height)) {
+        const PixelWindow& window = panel.window;
+        const auto include = [&](double x, double y) {
+            const Ray ray = geometry.ray_to(std::floor(std::clamp<double>(x, window.x, window.right() - 1)) + 0.5,
+                                            std::floor(std::clamp<double>(y, window.y, window.bottom() - 1)) + 0.5);
+            const double position = radial_position(ray, unit);
+            range = {std::min(range.from, position), std::max(range.to, position)};
+        };
+        for (uint32_t i = 0; i < std::max(window.width, window.height); ++i) {
+            include(window.x + i, window.y);
+            include(window.x + i, window.bottom());
+            include(window.x, window.y + i);
+            include(window.right(), window.y + i);
+        }
+        Geometry alone;
+        alone.continue_panel(panel);
+        const PixelPosition on_grid = alone.beam_center();
+        const PixelPosition center = geometry.distortion.empty() ? on_grid : geometry.distortion.pixel_at(on_grid);
+        for (int dy = -2; dy <= 2; ++dy) {
+            for (int dx = -2; dx <= 2; ++dx) include(center.x + dx, center.y + dy);
+        }
     }
     return range;
 }
 
-/// At most 1: the solid angle is relative to a pixel at the foot of the detector's normal.
-double geometric_weight(const Ray& ray, double distance_m, const BinSettings& settings) {
-    double weight = 1;
-    if (settings.solid_angle) {
-        const double cosine = distance_m / ray.path_m;
-        weight = cosine * cosine * cosine;
+/// No pixel's solid angle is above this. On one panel that is 1, at the foot of its normal.
+double greatest_solid_angle(const Geometry& geometry) {
+    constexpr uint32_t steps = 32;
+    constexpr double margin = 1.1;
+    double greatest = 1;
+    for (const Panel& panel : geometry.panels.list()) {
+        const auto along = [](uint32_t first, uint32_t length, uint32_t step) {
+            return first + 0.5 + (length - 1.0) * step / steps;
+        };
+        const PixelWindow& window = panel.window;
+        for (uint32_t y = 0; y <= steps; ++y) {
+            for (uint32_t x = 0; x <= steps; ++x) {
+                const double own =
+                    geometry.solid_angle(along(window.x, window.width, x), along(window.y, window.height, y));
+                greatest = std::max(greatest, margin * own);
+            }
+        }
     }
-    if (settings.polarization_factor) {
-        const auto [x, y, z] = ray.direction;
-        weight *= 0.5 * (1 + z * z - *settings.polarization_factor * (x * x - y * y));
-    }
-    return std::clamp(weight, 0.0, 1.0);
+    return greatest;
+}
+
+double polarization_along(Vec3 direction, std::optional<double> factor) {
+    const auto [x, y, z] = direction;
+    return factor ? 0.5 * (1 + z * z - *factor * (x * x - y * y)) : 1;
 }
 
 /// Weights are counted from the greatest, so one wild value would leave no bits for the others.
@@ -160,18 +179,29 @@ BinMap::Tables BinMap::build() const {
         if (usable(pixel, highest_flat)) greatest = std::max<double>(greatest, flat->values[pixel]);
     }
 
+    const Geometry& geometry = key_.geometry;
+    const double widest = key_.settings.solid_angle ? greatest_solid_angle(geometry) : 1;
+    greatest *= widest;
+
     Tables built{std::vector<uint16_t>(pixels, no_cell), std::vector<uint32_t>(pixels),
                  std::vector<uint64_t>(size_t{sum_count} * cells()), greatest / (1 << weight_bits)};
     const TableView view = view_of(built);
-    const double distance_m = key_.geometry.distance_m();
+    const double distance_m = geometry.distance_m();
+    const bool ends_on_the_plane = geometry.panels.empty() && geometry.parallax.use != Parallax::Use::all;
+    const auto solid_angle = [&](const Ray& ray, uint32_t x, uint32_t y) {
+        const double cosine = distance_m / ray.path_m;
+        return ends_on_the_plane ? cosine * cosine * cosine : geometry.solid_angle(x + 0.5, y + 0.5);
+    };
     for (uint32_t y = 0; y < key_.height; ++y) {
         for (uint32_t x = 0; x < key_.width; ++x) {
             const uint32_t pixel = y * key_.width + x;
             if (!usable(pixel, highest_flat)) continue;
-            const Ray ray = key_.geometry.ray_to(x + 0.5, y + 0.5);
+            const Ray ray = geometry.ray_to(x + 0.5, y + 0.5);
             const uint16_t cell = cell_of(ray);
             if (cell == no_cell) continue;
-            const double weight = geometric_weight(ray, distance_m, key_.settings) * (flat ? flat->values[pixel] : 1);
+            const double geometric = (key_.settings.solid_angle ? solid_angle(ray, x, y) : 1) *
+                                     polarization_along(ray.direction, key_.settings.polarization_factor);
+            const double weight = std::clamp(geometric, 0.0, widest) * (flat ? flat->values[pixel] : 1);
             built.cell[pixel] = cell;
             built.weight[pixel] = static_cast<uint32_t>(std::lround(weight / built.weight_unit));
             view.lose(pixel, [&](Sum which, uint32_t value) { built.totals[which * view.cells + cell] += value; });

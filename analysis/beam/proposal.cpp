@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/beam/flat_view.hpp"
 #include "analysis/beam/rings.hpp"
 #include "analysis/beam/shadow.hpp"
 #include "analysis/beam/symmetry.hpp"
@@ -150,6 +151,40 @@ void mark_shadow(const Sums& sums, const Grid& grid, const Flags& shadow, Propos
     if (proposal.shadow_pixels == 0) proposal.why_no_shadow = "no region is clearly darker than its rings";
 }
 
+void find_center_and_shadow(const Sums& sums, const Geometry& geometry, FftBackend backend, gpu::Fallbacks& fallbacks,
+                            Proposal& proposal) {
+    const Grid grid = Grid::of(sums, most_cells);
+    if (const auto rings = find_center(grid, geometry, backend, fallbacks, proposal)) {
+        mark_shadow(sums, grid, find_shadow(grid, *rings), proposal);
+    } else {
+        proposal.why_no_shadow = "without a beam centre there are no rings to compare with";
+    }
+}
+
+void find_in_flat_view(const Sums& sums, const Geometry& geometry, FftBackend backend, gpu::Fallbacks& fallbacks,
+                       Proposal& proposal) {
+    const FlatView view{geometry, sums.width, sums.height};
+    const Sums flat = view.of(sums);
+    Proposal seen{.width = flat.width, .height = flat.height, .mask = Flags(flat.pixels.size())};
+    find_center_and_shadow(flat, view.screen(), backend, fallbacks, seen);
+    proposal.why_no_center = seen.why_no_center;
+    proposal.why_no_shadow = seen.why_no_shadow;
+    proposal.center = seen.center;
+    if (proposal.center) {
+        for (PixelPosition* place : {&proposal.center->position, &proposal.center->unrefined})
+            *place = view.beam_center(*place);
+    }
+    for (uint32_t y = 0; y < sums.height && seen.shadow_pixels > 0; ++y) {
+        for (uint32_t x = 0; x < sums.width; ++x) {
+            const size_t index = size_t{y} * sums.width + x;
+            const std::optional<size_t> pixel = sums.pixels[index].valid > 0 ? view.pixel_for(x, y) : std::nullopt;
+            if (!pixel || seen.mask[*pixel] == 0 || proposal.mask[index] != 0) continue;
+            proposal.mask[index] = shadow_pixel;
+            ++proposal.shadow_pixels;
+        }
+    }
+}
+
 }  // namespace
 
 Proposal propose(const Sums& sums, const Geometry& geometry, FftBackend backend, gpu::Fallbacks& fallbacks) {
@@ -168,11 +203,13 @@ Proposal propose(const Sums& sums, const Geometry& geometry, FftBackend backend,
         proposal.why_no_center = proposal.why_no_shadow = *defect;
         return proposal;
     }
-    const Grid grid = Grid::of(sums, most_cells);
-    if (const auto rings = find_center(grid, geometry, backend, fallbacks, proposal)) {
-        mark_shadow(sums, grid, find_shadow(grid, *rings), proposal);
+    if (geometry.is_plain()) {
+        find_center_and_shadow(sums, geometry, backend, fallbacks, proposal);
+    } else if (geometry.distance_m() > 1e-9) {
+        find_in_flat_view(sums, geometry, backend, fallbacks, proposal);
     } else {
-        proposal.why_no_shadow = "without a beam centre there are no rings to compare with";
+        proposal.why_no_center = proposal.why_no_shadow =
+            "panels are put together by their angles, which need geometry.distance_mm";
     }
     return proposal;
 }

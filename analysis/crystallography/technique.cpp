@@ -4,6 +4,7 @@
 #include "analysis/crystallography/index/index.hpp"
 #include "analysis/crystallography/index/judge.hpp"
 #include "analysis/crystallography/integrate/integrate.hpp"
+#include "analysis/crystallography/panel_analysis.hpp"
 #include "analysis/crystallography/summaries.hpp"
 #include "analysis/crystallography/sweep_analysis.hpp"
 #include "core/json.hpp"
@@ -69,6 +70,7 @@ class Crystallography final : public Technique {
         const auto statistics = std::make_shared<CrystalStatistics>(motion != Motion::stills);
         SeriesAnalyses analyses{std::make_shared<StatisticsAnalysis>(series, statistics)};
         if (motion == Motion::rotation) analyses.push_back(std::make_shared<SweepAnalysis>(series, plan, statistics));
+        analyses.push_back(std::make_shared<PanelAnalysis>(plan));
         if (auto grid = grids_.begin(series, plan)) analyses.push_back(std::move(grid));
         return analyses;
     }

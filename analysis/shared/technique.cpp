@@ -1,6 +1,7 @@
 #include "analysis/shared/technique.hpp"
 
 #include "analysis/azint/azint.hpp"
+#include "analysis/conversion/conversion.hpp"
 #include "analysis/figures/figures.hpp"
 #include "analysis/pixels/pixels.hpp"
 #include "analysis/roi/roi.hpp"
@@ -49,8 +50,8 @@ class SharedStages final : public Technique {
     }
 
     std::vector<StageKind> stages() const override {
-        return {StageKind::of<PixelStage>(), StageKind::of<AzintStage>(), StageKind::of<SpotStage>(),
-                StageKind::of<RoiStage>(), StageKind::of<FigureStage>()};
+        return {StageKind::of<ConversionStage>(), StageKind::of<PixelStage>(), StageKind::of<AzintStage>(),
+                StageKind::of<SpotStage>(),       StageKind::of<RoiStage>(),   StageKind::of<FigureStage>()};
     }
 
     SeriesAnalyses begin(const SeriesContext& /*series*/, const PlanPtr& /*plan*/) override {

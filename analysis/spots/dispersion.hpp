@@ -90,16 +90,17 @@ public:
     template <class Bits, int Half = 0>
     BB_HOST_DEVICE bool is_strong(WindowSums window, int x, int y) const {
         const Bits bits = image_.as<Bits>()[y * image_.width + x];
-        const int64_t value = image_.range.value(bits);
-        if (!image_.range.contains(bits) || value <= threshold_) return false;
-        const Moments moments = window.packed < one_large_ ? unpack(window) : add_up_window<Bits, Half>(x, y);
-        const int64_t excess = moments.m * value - moments.x;
-        if (moments.m < 2 || moments.x < 0 || excess <= 0) return false;
+        if (!is_above_threshold(bits)) return false;
+        const PixelWindow whole{0, 0, image_.width, image_.height};
+        return stands_out(bits, window.packed < one_large_ ? unpack(window) : add_up_window<Bits, Half>(whole, x, y));
+    }
 
-        const auto m = static_cast<double>(moments.m);
-        const double noise = gain_ * static_cast<double>(moments.x);
-        return static_cast<double>(excess) > sigma_strong_ * std::sqrt(noise * m) &&
-               moments.spread > noise * (m - 1 + sigma_background_ * std::sqrt(2 * (m - 1)));
+    /// With the window cut to a part of the image.
+    template <class Bits>
+    BB_HOST_DEVICE bool is_strong_within(const PixelWindow& part, uint32_t x, uint32_t y) const {
+        const Bits bits = image_.as<Bits>()[y * image_.width + x];
+        return is_above_threshold(bits) &&
+               stands_out(bits, add_up_window<Bits, 0>(part, static_cast<int>(x), static_cast<int>(y)));
     }
 
 private:
@@ -111,6 +112,22 @@ private:
         double spread;  ///< m·y − x², rounded only after the subtraction
     };
 
+    template <class Bits>
+    BB_HOST_DEVICE bool is_above_threshold(Bits bits) const {
+        return image_.range.contains(bits) && image_.range.value(bits) > threshold_;
+    }
+
+    template <class Bits>
+    BB_HOST_DEVICE bool stands_out(Bits bits, const Moments& moments) const {
+        const int64_t excess = moments.m * image_.range.value(bits) - moments.x;
+        if (moments.m < 2 || moments.x < 0 || excess <= 0) return false;
+
+        const auto m = static_cast<double>(moments.m);
+        const double noise = gain_ * static_cast<double>(moments.x);
+        return static_cast<double>(excess) > sigma_strong_ * std::sqrt(noise * m) &&
+               moments.spread > noise * (m - 1 + sigma_background_ * std::sqrt(2 * (m - 1)));
+    }
+
     BB_HOST_DEVICE Moments unpack(WindowSums window) const {
         const int64_t m = window.packed >> sum_bits_;
         const int64_t x = window.packed & sum_mask_;
@@ -118,18 +135,18 @@ private:
     }
 
     template <class Bits, int Half>
-    BB_HOST_DEVICE Moments add_up_window(int center_x, int center_y) const {
+    BB_HOST_DEVICE Moments add_up_window(const PixelWindow& part, int center_x, int center_y) const {
         using Wide = unsigned __int128;
         const int half = Half > 0 ? Half : half_;
         int64_t m = 0;
         int64_t sum = 0;
         std::conditional_t<sizeof(Bits) < 4, uint64_t, Wide> squares = 0;
-        const int last_y = std::min(center_y + half, static_cast<int>(image_.height) - 1);
-        for (int y = std::max(center_y - half, 0); y <= last_y; ++y) {
+        const int last_y = std::min(center_y + half, static_cast<int>(part.bottom()) - 1);
+        for (int y = std::max(center_y - half, static_cast<int>(part.y)); y <= last_y; ++y) {
             const Bits* const row = image_.as<Bits>() + y * image_.width;
             for (int offset = -half; offset <= half; ++offset) {
                 const auto x = static_cast<uint32_t>(center_x + offset);
-                const Bits bits = x < image_.width ? row[x] : static_cast<Bits>(image_.range.blank);
+                const Bits bits = x - part.x < part.width ? row[x] : static_cast<Bits>(image_.range.blank);
                 const bool is_valid = image_.range.contains(bits);
                 const int64_t value = is_valid ? image_.range.value(bits) : 0;
                 const uint64_t square = static_cast<uint64_t>(value) * static_cast<uint64_t>(value);

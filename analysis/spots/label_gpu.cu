@@ -40,8 +40,11 @@ __global__ void join_kernel(StrongPixels strong) {
             if (other < count && strong.sums[other].first_pixel == neighbour) join(strong.parent, slot, other);
         };
         const uint32_t pixel = strong.sums[slot].first_pixel;
-        if (pixel % strong.width != 0) join_if_strong(pixel - 1);
-        if (pixel >= strong.width) join_if_strong(pixel - strong.width);
+        const uint32_t x = pixel % strong.width;
+        const uint32_t y = pixel / strong.width;
+        const Panel* const panel = strong.panels.at(x, y);
+        if (x > (panel != nullptr ? panel->window.x : 0)) join_if_strong(pixel - 1);
+        if (y > (panel != nullptr ? panel->window.y : 0)) join_if_strong(pixel - strong.width);
     }
 }
 

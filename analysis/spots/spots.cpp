@@ -59,6 +59,13 @@ SpotStage::SpotStage(const StageSetup& setup)
         limits_ =
             setup.share<ResolutionMask>({width_, height_, setup.inputs.geometry, settings_.d_min_A, settings_.d_max_A});
     }
+    panels_ = PanelTable::share(setup);
+    if (const Detector& panels = panels_->key(); !panels.empty() && !settings_.adaptive()) {
+        std::vector<PixelWindow> windows(panels.list().size());
+        std::ranges::transform(panels.list(), windows.begin(), &Panel::window);
+        borders_ = setup.share<PanelBorders>(
+            {width_, height_, std::move(windows), static_cast<uint32_t>(settings_.window_px / 2), limits_});
+    }
 
     columns_.emplace(setup.layout);
     strong_ = setup.layout.add(

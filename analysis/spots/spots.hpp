@@ -2,8 +2,9 @@
 
 #include <span>
 
+#include "analysis/panels/panel_table.hpp"
 #include "analysis/settings.hpp"
-#include "analysis/spots/resolution_mask.hpp"
+#include "analysis/spots/panel_borders.hpp"
 #include "analysis/stage.hpp"
 
 namespace beambroker {
@@ -23,15 +24,16 @@ struct SpotSums {
     float y_px() const { return static_cast<float>(static_cast<double>(counts_times_y) / static_cast<double>(counts)); }
 
     template <class Bits>
-    BB_HOST_DEVICE static SpotSums of_pixel(const Image& image, uint32_t x, uint32_t y) {
+    BB_HOST_DEVICE static SpotSums of_pixel(const Image& image, const PanelMap& panels, uint32_t x, uint32_t y) {
+        const PixelWindow window = panels.window_at(x, y, image.width, image.height);
         const uint32_t pixel = y * image.width + x;
         const Bits* own = image.as<Bits>() + pixel;
         const auto saturated = [&](Bits bits) {
             return image.range.value(bits) > image.range.high && bits != static_cast<Bits>(image.range.blank);
         };
-        const bool borders = (x > 0 && saturated(*(own - 1))) || (x + 1 < image.width && saturated(own[1])) ||
-                             (y > 0 && saturated(*(own - image.width))) ||
-                             (y + 1 < image.height && saturated(own[image.width]));
+        const bool borders = (x > window.x && saturated(*(own - 1))) || (x + 1 < window.right() && saturated(own[1])) ||
+                             (y > window.y && saturated(*(own - image.width))) ||
+                             (y + 1 < window.bottom() && saturated(own[image.width]));
         const uint64_t value = *own;
         return {value, value * x, value * y, 1, pixel, static_cast<uint32_t>(borders ? image.range.high + 1 : *own)};
     }
@@ -49,7 +51,8 @@ private:
     ColumnId count_ = 0, x_ = 0, y_ = 0, intensity_ = 0, brightest_ = 0, size_ = 0;
 };
 
-/// Finds spots: 4-connected groups of pixels that stand out from the window round them, or from their ring.
+/// Finds spots: 4-connected groups of pixels on one panel that stand out from the window round them, or from their
+/// ring.
 class SpotStage {
 public:
     static constexpr const char* name = "spots";
@@ -71,6 +74,8 @@ private:
     uint32_t width_;
     uint32_t height_;
     std::shared_ptr<const ResolutionMask> limits_;  // null if there are none
+    std::shared_ptr<const PanelTable> panels_;
+    std::shared_ptr<const PanelBorders> borders_;  // null unless windows slide over several panels
     std::optional<SpotColumns> columns_;
     ColumnId strong_ = 0, overflow_ = 0;
 };

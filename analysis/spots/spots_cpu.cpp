@@ -13,11 +13,14 @@ namespace {
 
 class CpuEngine final : public Engine {
 public:
-    CpuEngine(const SpotStage& stage, uint32_t width, const uint32_t* limits)
+    CpuEngine(const SpotStage& stage, uint32_t width, const uint32_t* limits, const PanelMap& panels,
+              const PanelBorders::View& borders)
         : stage_{stage},
           settings_{stage.settings()},
           width_{width},
-          limits_{limits},
+          limits_{borders.inner_limits != nullptr ? borders.inner_limits : limits},
+          panels_{panels},
+          borders_{borders},
           windows_{width, settings_.window_px},
           low_counts_{width, settings_} {
         strong_.reserve(settings_.max_strong_pixels);
@@ -33,10 +36,11 @@ public:
                 find_above_rings<Bits>(image, work.thresholds);
             } else {
                 find_by_dispersion<Bits>({settings_, image});
+                find_at_borders<Bits>({settings_, image});
             }
         });
         if (strong_count_ > settings_.max_strong_pixels) strong_.clear();
-        join_neighbours();
+        join_neighbours(image);
         sum_spots();
     }
 
@@ -73,6 +77,17 @@ private:
     }
 
     template <class Bits>
+    void find_at_borders(const Dispersion test) {
+        if (borders_.count == 0) return;
+        for (const uint32_t pixel : std::span{borders_.pixels, borders_.count}) {
+            const uint32_t x = pixel % width_;
+            const uint32_t y = pixel / width_;
+            if (test.is_strong_within<Bits>(panels_.at(x, y)->window, x, y)) list<Bits>(test.image(), x, y);
+        }
+        std::ranges::sort(strong_, {}, &SpotSums::first_pixel);
+    }
+
+    template <class Bits>
     void find_above_rings(const Image& image, const RingThresholds& thresholds) {
         if (!rings_) rings_.emplace(image.width, image.height, thresholds.cell);
         rings_->use(thresholds);
@@ -83,9 +98,13 @@ private:
 
     template <class Bits>
     void keep(const Image& image, uint32_t x, uint32_t y) {
-        if (!ResolutionMask::admits(limits_, y * width_ + x)) return;
-        if (++strong_count_ > settings_.max_strong_pixels) return;
-        strong_.push_back(SpotSums::of_pixel<Bits>(image, x, y));
+        if (ResolutionMask::admits(limits_, y * width_ + x)) list<Bits>(image, x, y);
+    }
+
+    template <class Bits>
+    void list(const Image& image, uint32_t x, uint32_t y) {
+        if (++strong_count_ <= settings_.max_strong_pixels)
+            strong_.push_back(SpotSums::of_pixel<Bits>(image, panels_, x, y));
     }
 
     size_t root_of(size_t node) {
@@ -100,15 +119,18 @@ private:
     }
 
     /// The strong pixels are in image order, so a second cursor, one row behind, meets each one's upper neighbour.
-    void join_neighbours() {
+    void join_neighbours(const Image& image) {
         parent_.resize(strong_.size());
         std::iota(parent_.begin(), parent_.end(), 0);
         size_t above = 0;
         for (size_t i = 1; i < strong_.size(); ++i) {
             const uint32_t pixel = strong_[i].first_pixel;
-            if (strong_[i - 1].first_pixel + 1 == pixel && pixel % width_ != 0) join(i - 1, i);
+            const uint32_t x = pixel % width_;
+            const uint32_t y = pixel / width_;
+            const PixelWindow window = panels_.window_at(x, y, width_, image.height);
+            if (strong_[i - 1].first_pixel + 1 == pixel && x > window.x) join(i - 1, i);
             while (strong_[above].first_pixel + width_ < pixel) ++above;
-            if (strong_[above].first_pixel + width_ == pixel) join(above, i);
+            if (strong_[above].first_pixel + width_ == pixel && y > window.y) join(above, i);
         }
     }
 
@@ -132,6 +154,8 @@ private:
     const SpotSettings& settings_;
     uint32_t width_;
     const uint32_t* limits_;
+    PanelMap panels_;
+    PanelBorders::View borders_;
     WindowRow windows_;
     LowCountRow low_counts_;
     std::optional<RingRows> rings_;
@@ -143,7 +167,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> SpotStage::cpu_engine() const {
-    return std::make_unique<CpuEngine>(*this, width_, limits_ ? limits_->on_host().data() : nullptr);
+    return std::make_unique<CpuEngine>(*this, width_, limits_ ? limits_->on_host().data() : nullptr, panels_->on_host(),
+                                       borders_ ? borders_->on_host() : PanelBorders::View{});
 }
 
 }  // namespace beambroker

@@ -17,8 +17,15 @@ namespace {
 
 class GpuEngine final : public Engine {
 public:
-    GpuEngine(const SpotStage& stage, size_t pixel_count, const uint32_t* limits, const gpu::Stream& stream)
-        : stage_{stage}, settings_{stage.settings()}, stream_{stream}, limits_{limits}, place_{stream, pixel_count} {}
+    GpuEngine(const SpotStage& stage, size_t pixel_count, const uint32_t* limits, const PanelMap& panels,
+              const PanelBorders::View& borders, const gpu::Stream& stream)
+        : stage_{stage},
+          settings_{stage.settings()},
+          stream_{stream},
+          limits_{borders.inner_limits != nullptr ? borders.inner_limits : limits},
+          panels_{panels},
+          borders_{borders},
+          place_{stream, pixel_count} {}
 
     void run(FrameWork& work) override {
         const Image& image = work.image;
@@ -28,11 +35,13 @@ public:
                                   counts_.data(),
                                   sums_.data(),
                                   parent_.data(),
-                                  place_.data()};
+                                  place_.data(),
+                                  panels_};
         if (settings_.adaptive()) {
             find_above_rings(stream_, image, work.thresholds, strong);
         } else {
             find_by_dispersion(stream_, settings_, image, strong);
+            find_at_borders(stream_, settings_, image, borders_, strong);
         }
         label_spots(stream_, settings_, strong, spots_.data());
         work.handover->move(counts_.span(), host_counts_.data());
@@ -48,6 +57,8 @@ private:
     const SpotSettings& settings_;
     const gpu::Stream& stream_;
     const uint32_t* limits_;
+    PanelMap panels_;
+    PanelBorders::View borders_;
     gpu::DeviceArray<uint32_t> place_;
     gpu::DeviceArray<SpotSums> sums_{stream_, settings_.max_strong_pixels};
     gpu::DeviceArray<uint32_t> parent_{stream_, settings_.max_strong_pixels};
@@ -61,7 +72,8 @@ private:
 
 std::unique_ptr<Engine> SpotStage::gpu_engine(const gpu::Stream& stream) const {
     return std::make_unique<GpuEngine>(*this, size_t{width_} * height_, limits_ ? limits_->on_device(stream) : nullptr,
-                                       stream);
+                                       panels_->on_device(stream),
+                                       borders_ ? borders_->on_device(stream) : PanelBorders::View{}, stream);
 }
 
 }  // namespace beambroker

@@ -21,13 +21,14 @@ struct StrongPixels {
     uint32_t* parent;
     /// Per pixel, its place in the list. It is never cleared: an entry counts only if that place names the pixel.
     uint32_t* place;
+    PanelMap panels;
 
     template <class Bits>
     __device__ void add(const Image& image, uint32_t x, uint32_t y) const {
         if (!ResolutionMask::admits(limits, y * width + x)) return;
         const uint32_t slot = atomicAdd(&counts->strong_pixels, 1);
         if (slot >= capacity) return;
-        sums[slot] = SpotSums::of_pixel<Bits>(image, x, y);
+        sums[slot] = SpotSums::of_pixel<Bits>(image, panels, x, y);
         parent[slot] = slot;
         place[y * width + x] = slot;
     }
@@ -36,6 +37,10 @@ struct StrongPixels {
 /// Queues the dispersion threshold.
 void find_by_dispersion(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
                         const StrongPixels& strong);
+
+/// Queues it for the pixels at the panels' borders, which the other leaves out.
+void find_at_borders(const gpu::Stream& stream, const SpotSettings& settings, const Image& image,
+                     const PanelBorders::View& borders, StrongPixels strong);
 
 /// Queues the adaptive threshold.
 void find_above_rings(const gpu::Stream& stream, const Image& image, const RingThresholds& thresholds,

@@ -8,6 +8,7 @@
 
 #include "app/bench/serving.hpp"
 #include "app/bench/workload.hpp"
+#include "app/simulator/raw_modules.hpp"
 #include "app/simulator/standard_frames.hpp"
 #include "core/log.hpp"
 #include "input/files/inputs.hpp"
@@ -40,7 +41,7 @@ public:
 
     Report all(const std::vector<Part>& further) {
         for (const std::string& kind : kinds_) {
-            const bool served = &kind == &kinds_.front() &&
+            const bool served = &kind == &kinds_.front() && kind != "raw" &&
                                 (wanted("serve") || wanted("writer") || wanted("latency") || wanted("pages"));
             if (wanted("engine") || served) attempt(kind, [&] { full_size(kind, served); });
         }
@@ -89,6 +90,12 @@ private:
     }
 
     FrameSet simulate(const std::string& name, const std::string& detector, const std::string& kind) {
+        if (kind == "raw") {
+            const std::string modules = detector.starts_with("JF") ? detector : "JF" + detector;
+            simulator::RawModules words{std::make_shared<simulator::StandardFrames>(modules, background_of("typical"),
+                                                                                    options_.distinct_frames)};
+            return noted(FrameSet::read(name, words, options_.distinct_frames, allowed_cores().size()));
+        }
         simulator::StandardFrames source{detector, background_of(kind), options_.distinct_frames};
         return noted(FrameSet::read(name, source, options_.distinct_frames, allowed_cores().size()));
     }
@@ -123,7 +130,8 @@ private:
     }
 
     void small() {
-        const Workload workload = small_frames(options_.frames.empty() ? "typical" : options_.frames.front());
+        const Workload workload = small_frames(
+            options_.frames.empty() || options_.frames.front() == "raw" ? "typical" : options_.frames.front());
         if (wanted("engine")) measure_engine("engine", workload, compute_, {}, options_.seconds / 2, report_);
         Serving{workload, options_, directory_, report_}.with_writer("small");
     }

@@ -64,7 +64,10 @@ Workload Workload::prepare(FrameSet frames, SettingsSources sources, const std::
         sources.assignments.push_back(four_rois(frames.header));
     const SettingsPtr settings = load_settings(sources);
     SeriesHeader header = as_received(frames.header);
+    header.values = frames.header.values;
+    header.calibration = frames.header.calibration;
     apply_overrides(*settings, header);
+    if (header.values == PixelValues::raw_words) merge_mask(*settings, header);
 
     Workload workload{std::move(frames), std::move(sources), make_plan(settings, header, previous)};
     if (!workload.plan->warnings.empty()) fail("{}", workload.plan->warnings.front());

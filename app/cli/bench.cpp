@@ -33,8 +33,9 @@ void add_bench(CommandLine& line) {
     std::vector<std::string> parts{"engine", "serve", "writer", "latency", "pages", "small", "memory"};
     for (const bench::Part& part : line.benchmarks) parts.push_back(part.name);
     add_list("--only", options.parts, "The parts to measure [all]", parts);
-    add_list("--frame", options.frames, "Backgrounds of 0.05, 0.5 or 5 counts a pixel [typical]",
-             {"light", "typical", "heavy"});
+    add_list("--frame", options.frames,
+             "Backgrounds of 0.05, 0.5 or 5 counts a pixel, or 0.5 as a JUNGFRAU's raw words [typical]",
+             {"light", "typical", "heavy", "raw"});
     add_list("--finder", options.finders, "The spot finders [that of the settings]", {"dispersion", "adaptive"});
     command.add_option("--input", options.inputs, "Files of real frames, as for process")->type_name("FILE");
     command.add_option("--lists", options.lists, "Lists of reciprocal vectors with their cell, as for index")

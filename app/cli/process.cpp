@@ -13,6 +13,7 @@ struct ProcessOptions {
     InputOptions files;
     std::string directory;
     bool results_only = false;
+    bool refines_panels = false;
     bool without_mpi = false;
     bool without_stored_settings = false;
 };
@@ -24,6 +25,10 @@ int process(SettingsSources sources, const ProcessOptions& options, const Stored
     std::optional<Rerun> rerun;
     const auto prepare = [&] {
         sources.assignments.push_back(assignment("writer.directory", options.directory));
+        sources.defaults.emplace_back("jungfrau.save=photons");
+        if (options.refines_panels)
+            sources.assignments.insert(sources.assignments.end(),
+                                       {"analysis.index.enabled=true", "analysis.index.refine_panels=true"});
         Job::Work work{.source = open_inputs(inputs, plan)};
         StoredAnalysis stored =
             options.without_stored_settings ? StoredAnalysis{} : read_stored_analysis(inputs, states);
@@ -60,6 +65,8 @@ void add_process(CommandLine& line) {
     options.files.add_to(command, command, "")->required();
     command.add_flag("--results-only", options.results_only,
                      "Link to the frames of the input masters instead of copying them");
+    command.add_flag("--refine-panels", options.refines_panels,
+                     "Index the stills, and write the panels' refined positions to NAME_refined.geom");
     command.add_flag("--no-mpi", options.without_mpi, Job::no_mpi_help);
     command.add_flag("--no-stored-settings", options.without_stored_settings,
                      "Start from the defaults, not from the settings that a master of this program has stored");

@@ -50,6 +50,7 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, Saved saved
     SeriesHeader header = source.header();
     if (saved == Saved::results_only) header.links = links_for(source, *settings);
     Broker broker{settings, {}, peers.for_broker()};
+    if (const std::string& fault = broker.calibration_files().fault(); !fault.empty()) throw Error{fault};
     broker.check({.request_json = "{}"}, settings);
     bool interrupted = false;
     const auto attend = [&] {

@@ -35,7 +35,8 @@ int run_program(int count, char** words, std::vector<TechniquePtr> techniques, c
     }
     CommandLine line;
     line.sources = {.read_map = read_pixel_map,
-                    .declarations = std::make_shared<const Techniques>(std::move(techniques))};
+                    .declarations = std::make_shared<const Techniques>(std::move(techniques)),
+                    .read_master = read_master_geometry};
     if (count == 2 && words[1] == host::process_word) return host::run_process(line.sources);
     line.app.set_version_flag("--version", fmt::format("beambroker {}", program_version()));
     line.app.require_subcommand(0, 1);

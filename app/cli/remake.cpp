@@ -70,7 +70,8 @@ RemakeResults results_remaker(const SettingsSources& own, const StoredStates& st
             StoredStates fresh;
             for (const auto& state : states) fresh.push_back(state->afresh());
             // The daemon's own settings may have changed since, but say where to compute.
-            SettingsSources sources{.read_map = own.read_map, .declarations = own.declarations};
+            SettingsSources sources{
+                .read_map = own.read_map, .declarations = own.declarations, .read_master = own.read_master};
             sources.assignments.push_back("compute=" +
                                           nlohmann::json::parse(load_settings(own)->json).at("compute").dump());
             const Rerun rerun{sources, read_stored_analysis({paths.master()}, fresh), *record.header};

@@ -4,6 +4,7 @@
 #include "broker/http/assets.hpp"
 #include "broker/server.hpp"
 #include "config/schema.hpp"
+#include "core/error.hpp"
 #include "core/identity.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -32,6 +33,8 @@ int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, cons
                       : "",
                   settings->writer.enabled ? "files in " + settings->writer.directory : "NOTHING IS SAVED");
         if (daemon.addresses().http_url && !http::has_page()) log::warning("{}", http::why_no_page);
+        if (const auto& file = settings->geometry.from_file; file && !file->fault.empty())
+            log::error("frames are saved, but have no geometry: {}", file->fault);
         for (ServiceNotifier notifier; daemon.tick(); notifier.tick(daemon)) {
             const Signals::Received received = signals.wait(std::chrono::milliseconds{20});
             if (received == Signals::Received::stop) daemon.request_stop();
@@ -45,8 +48,10 @@ int run_daemon(const SettingsPtr& settings, const SettingsSources& sources, cons
 
 int serve(const SettingsSources& sources, bool without_mpi) {
     const Job job{without_mpi};
+    SettingsSources at_start = sources;
+    at_start.tolerates_geometry_file = true;
     return job.run(
-        [&] { return Job::Work{load_settings(sources), "serve"}; },
+        [&] { return Job::Work{load_settings(at_start), "serve"}; },
         [&](Job::Work& work, Peers& peers) { return run_daemon(work.settings, sources, job.signals(), peers); });
 }
 
@@ -63,6 +68,8 @@ void add_serve(CommandLine& line) {
             show(stdout, SettingsSchema{line.sources.declarations}.text());
         } else {
             const SettingsPtr settings = load_settings(line.sources);
+            if (const jungfrau::CalibrationFiles files{settings->jungfrau}; !files.fault().empty())
+                throw Error{files.fault()};
             show(stdout, options.print ? settings->json + '\n' : "the settings are valid\n");
         }
         return exit_ok;

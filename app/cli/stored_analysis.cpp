@@ -78,8 +78,9 @@ public:
     }
 
     bool distance_was_set() const {
-        return std::ranges::any_of(std::array{"/geometry/poni_file", "/geometry/corner_mm", "/geometry/distance_mm"},
-                                   [&](const char* pointer) { return !setting_at(at_start_, pointer).is_null(); });
+        return std::ranges::any_of(
+            std::array{"/geometry/file", "/geometry/poni_file", "/geometry/corner_mm", "/geometry/distance_mm"},
+            [&](const char* pointer) { return !setting_at(at_start_, pointer).is_null(); });
     }
 
     nlohmann::json tell(StoredState& state, const Path& path, uint64_t first_frame) const {
@@ -122,6 +123,11 @@ private:
             const nlohmann::json before = at_start_.value(group, nlohmann::json::object());
             if (now != before) taken[group] = gained(group, before, now);
         }
+        if (const auto kept = setting_at(at_start_, "/jungfrau/double_pixels"); !kept.is_null())
+            taken["jungfrau"]["double_pixels"] = kept;
+        if (const auto energy = setting_at(settings, "/jungfrau/photon_energy_keV");
+            energy != setting_at(at_start_, "/jungfrau/photon_energy_keV"))
+            taken["jungfrau"]["photon_energy_keV"] = energy;
         // Where it allows every value, the frames would otherwise decide anew.
         if (const auto least = setting_at(settings, "/detector/underload_value"); !least.is_null())
             taken["detector"]["underload_value"] = least;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "app/crystallography/flaws.hpp"
+#include "core/attenuation.hpp"
 
 namespace beambroker::simulator {
 namespace {
@@ -34,6 +35,15 @@ SeriesHeader crystal_header(const CrystalOptions& options, const SeriesOptions& 
     header.frame_time_s = header.count_time_s = series.frame_time_s;
     header.sample_name = "simulated lysozyme";
     if (!options.stills) header.goniometer.push_back({.name = "omega", .increment_deg = options.increment_deg});
+    if (options.tilt_deg != 0) tilt_modules(header, options.tilt_deg);
+    if (options.displace_px != 0) displace_modules(header, 0);
+    header.geometry.parallax = {.thickness_m = header.sensor_thickness_m.value(),
+                                .attenuation_per_m = attenuation_per_m("si", header.geometry.wavelength_A)};
+    return header;
+}
+
+SeriesHeader displaced(SeriesHeader header, double distance_px) {
+    if (distance_px != 0) displace_modules(header, distance_px);
     return header;
 }
 
@@ -60,8 +70,9 @@ std::vector<float> water_background(const SeriesHeader& header, double ice) {
             const double rings = std::exp(-0.5 * from_ring * from_ring) + (ice > 0 ? ice * ice_rings(q) : 0);
             const double counts = 0.3 + 0.5 * std::exp(-2 * q) + 1.2 * rings;
             const double polarisation = 1 - ray.x * ray.x;
-            background[size_t{y} * header.width + x] =
-                static_cast<float>(counts * polarisation * ray.z * ray.z * ray.z);
+            const double solid_angle =
+                geometry.is_plain() ? ray.z * ray.z * ray.z : geometry.solid_angle(x + 0.5, y + 0.5);
+            background[size_t{y} * header.width + x] = static_cast<float>(counts * polarisation * solid_angle);
         }
     }
     return background;
@@ -92,7 +103,8 @@ CrystalExperiment::CrystalExperiment(const CrystalOptions& options, const Series
     : options_{options},
       series_{series},
       header_{crystal_header(options, series)},
-      exposer_{header_, water_background(header_, options.ice), spot_sigma_px, plant_flaws(header_, options, series)} {
+      truth_{displaced(header_, options.displace_px)},
+      exposer_{truth_, water_background(truth_, options.ice), spot_sigma_px, plant_flaws(truth_, options, series)} {
     constexpr int most_h = static_cast<int>(cell_a_A / resolution_A);
     constexpr int most_l = static_cast<int>(cell_c_A / resolution_A);
     // One draw for each set of reflections that 4/mmm makes equal.
@@ -116,12 +128,8 @@ CrystalExperiment::CrystalExperiment(const CrystalOptions& options, const Series
 }
 
 std::optional<PixelPosition> CrystalExperiment::project(Vec3 ray) const {
-    const Geometry& geometry = header_.geometry;
-    const Vec3 in_plane = (geometry.corner_m.z / ray.z) * ray - geometry.corner_m;
-    const PixelPosition at{dot(in_plane, geometry.fast) / geometry.pixel_x_m,
-                           dot(in_plane, geometry.slow) / geometry.pixel_y_m};
-    const bool hits = ray.z > 0 && at.x >= 0 && at.x < header_.width && at.y >= 0 && at.y < header_.height;
-    if (!hits) return std::nullopt;
+    PixelPosition at;
+    if (!tracer_(ray, at)) return std::nullopt;
     const std::vector<uint8_t>& shadow = flaws().shadow;
     const size_t index = static_cast<size_t>(at.y) * header_.width + static_cast<size_t>(at.x);
     return shadow.empty() || shadow[index] == 0 ? std::optional{at} : std::nullopt;

@@ -8,6 +8,7 @@
 #include "app/simulator/detector.hpp"
 #include "app/simulator/scene.hpp"
 #include "core/lattice.hpp"
+#include "core/ray_tracer.hpp"
 
 namespace beambroker::simulator {
 
@@ -17,6 +18,8 @@ struct CrystalOptions {
     double ice = 0;  ///< the height of the strongest ice ring, as a share of the water ring's
     bool beam_stop = false;
     uint32_t hot_pixels = 0;
+    double tilt_deg = 0;
+    double displace_px = 0;  ///< how far each module is from where the header has it
 };
 
 struct Reflection {
@@ -38,6 +41,8 @@ public:
 
     /// The truth: what was planted in a frame.
     std::vector<Reflection> reflections(uint64_t id) const;
+    /// The truth: where the panels are.
+    const SeriesHeader& true_header() const { return truth_; }
     /// The truth: the beam stop's shadow and the hot pixels.
     const Flaws& flaws() const { return exposer_.flaws(); }
 
@@ -52,6 +57,8 @@ private:
     CrystalOptions options_;
     SeriesOptions series_;
     SeriesHeader header_;
+    SeriesHeader truth_;
+    RayTracer tracer_{truth_.geometry, truth_.width, truth_.height};
     std::vector<LatticePoint> points_;
     Exposer exposer_;
 };

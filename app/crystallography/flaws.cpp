@@ -41,14 +41,22 @@ double ice_rings(double q_inv_A) {
 }
 
 std::vector<uint8_t> beam_stop_shadow(const SeriesHeader& header) {
-    const PixelPosition beam = header.geometry.beam_center();
+    const Geometry& geometry = header.geometry;
+    const PixelPosition beam = geometry.beam_center();
+    const auto from_the_beam = [&](double x_px, double y_px) -> PixelPosition {
+        if (geometry.is_plain()) return {x_px - beam.x, y_px - beam.y};
+        const Vec3 position = geometry.position_m(x_px, y_px);
+        const double scale = -geometry.distance_m() / position.z / geometry.pixel_x_m;
+        return {scale * position.x, scale * position.y};
+    };
     const PixelPosition arm{std::cos(arm_angle_rad), std::sin(arm_angle_rad)};
     const std::vector<uint32_t>& gaps = *header.channels.front().mask;
     std::vector<uint8_t> shadow(header.pixel_count());
     for (uint32_t y = 0; y < header.height; ++y) {
         for (uint32_t x = 0; x < header.width; ++x) {
-            const double dx = x + 0.5 - beam.x - stop_offset_px.x;
-            const double dy = y + 0.5 - beam.y - stop_offset_px.y;
+            const PixelPosition at = from_the_beam(x + 0.5, y + 0.5);
+            const double dx = at.x - stop_offset_px.x;
+            const double dy = at.y - stop_offset_px.y;
             const bool behind_stop = dx * dx + dy * dy < stop_radius_px * stop_radius_px;
             const bool behind_arm =
                 dx * arm.x + dy * arm.y > 0 && std::abs(dy * arm.x - dx * arm.y) < arm_half_width_px;

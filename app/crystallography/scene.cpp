@@ -2,6 +2,7 @@
 #include "app/crystallography/crystal.hpp"
 #include "app/crystallography/tools.hpp"
 #include "core/error.hpp"
+#include "writer/master.hpp"
 
 namespace beambroker::indexing {
 namespace {
@@ -22,13 +23,20 @@ void write_truth(const simulator::CrystalExperiment& experiment, const Path& pat
 void add_scene(cli::CommandLine& line) {
     auto& options = line.keep<simulator::CrystalOptions>();
     auto& truth_file = line.keep<std::optional<std::string>>();
+    auto& geometry_file = line.keep<std::optional<std::string>>();
     const auto add_options = [&](CLI::App& command, bool is_demo) {
         command.add_flag("--stills", options.stills, "A new orientation for every frame, instead of a rotation");
         cli::add_number(command, "--ice", options.ice, "Add ice rings; at 1 the strongest is as high as the water ring",
                         0, 1000);
         command.add_flag("--beam-stop", options.beam_stop, "Add the shadow of a beam stop and its arm");
         command.add_option("--hot-pixels", options.hot_pixels, "Add this many unmasked hot pixels");
+        cli::add_number(command, "--tilt", options.tilt_deg,
+                        "Make the modules panels, each tilted by this many degrees", 0, 30);
         if (is_demo) return;
+        cli::add_number(command, "--displace", options.displace_px,
+                        "Put each module this many pixels from where it is said to be", 0, 50);
+        command.add_option("--true-geometry", geometry_file,
+                           "Write where the panels really are to this CrystFEL geometry file");
         cli::add_number(command, "--increment", options.increment_deg, "Degrees of rotation per frame", -5, 5)
             ->capture_default_str();
         command.add_option("--truth", truth_file, "Write every planted reflection to this CSV file");
@@ -36,6 +44,8 @@ void add_scene(cli::CommandLine& line) {
     const auto source = [&](const simulator::SeriesOptions& series) {
         auto experiment = std::make_unique<simulator::CrystalExperiment>(options, series);
         if (truth_file) write_truth(*experiment, *truth_file);
+        if (geometry_file)
+            replace_file(*geometry_file, bytes_of(crystfel_geometry(experiment->true_header(), series.pixel_type)));
         return experiment;
     };
     const auto programme = [source](const simulator::SeriesOptions& series) {

@@ -39,17 +39,88 @@ uint32_t draw_poisson(double mean, double chance_of_none, Random& random) {
     return count;
 }
 
+/// Its modules take the places of the EIGER2's, which are about as large.
+void make_it_a_jungfrau(SeriesHeader& header, const Model& model) {
+    const uint32_t modules = model.modules_across * model.modules_down;
+    const Panel grid = header.geometry.placed_panels(header.width, header.height).front();
+    std::vector<Panel> panels;
+    std::vector<std::string> names;
+    for (uint32_t i = 0; i < modules; ++i) {
+        const uint32_t column = i % model.modules_across;
+        const uint32_t row = i / model.modules_across;
+        panels.push_back({{0, i * jungfrau::spread_height, jungfrau::spread_width, jungfrau::spread_height},
+                          grid.position_m(column * (module_width + gap_width), row * (module_height + gap_height)),
+                          grid.fast_m,
+                          grid.slow_m});
+        names.push_back(fmt::format("m{}", i));
+    }
+    header.geometry.set_panels(std::move(panels), std::move(names));
+    jungfrau::place_chips(header.geometry, modules);
+    header.width = jungfrau::module_width;
+    header.height = modules * jungfrau::module_height;
+    header.channels.front().mask = share(std::vector<uint32_t>(header.pixel_count()));
+    header.limits.saturation = jungfrau::most_photons;
+    header.sensor_thickness_m = 320e-6;
+    header.values = PixelValues::photons;
+}
+
+/// Calls `move(panel, its module's middle, that module's own direction in its plane)`.
+template <class Move>
+void move_modules(SeriesHeader& header, const Move& move) {
+    Geometry& geometry = header.geometry;
+    std::vector<Panel> panels = geometry.placed_panels(header.width, header.height);
+    std::vector<std::string> names = geometry.panels.names();
+    if (geometry.panels.empty()) {
+        const Panel grid = std::exchange(panels, {}).front();
+        for (uint32_t y = 0; y < header.height; y += module_height + gap_height) {
+            for (uint32_t x = 0; x < header.width; x += module_width + gap_width) {
+                panels.push_back(
+                    {{x, y, module_width, module_height}, grid.position_m(x, y), grid.fast_m, grid.slow_m});
+                names.push_back(fmt::format("m{}", names.size()));
+            }
+        }
+    }
+    constexpr double golden_angle_rad = 2.4;
+    const size_t each = header.values == PixelValues::counts ? 1 : 8;
+    for (size_t module = 0; module * each < panels.size(); ++module) {
+        const auto own = std::span{panels}.subspan(module * each, each);
+        const Vec3 middle_m = 0.5 * (own.front().middle_m() + own.back().middle_m());
+        const Vec3 direction =
+            rotate(unit(own.front().fast_m), own.front().normal(), golden_angle_rad * static_cast<double>(module + 1));
+        for (Panel& panel : own) move(panel, middle_m, direction);
+    }
+    geometry.set_panels(std::move(panels), std::move(names));
+}
+
 }  // namespace
 
 std::vector<std::string> detector_names() {
-    std::vector<std::string> names(models.size());
-    std::ranges::transform(models, names.begin(), &Model::name);
+    std::vector<std::string> names;
+    for (const char* family : {"", "JF"}) {
+        for (const Model& model : models) names.push_back(family + std::string{model.name});
+    }
     return names;
 }
 
+void tilt_modules(SeriesHeader& header, double angle_deg) {
+    move_modules(header, [&](Panel& panel, Vec3 middle_m, Vec3 direction) {
+        const auto turned = [&](Vec3 vector) { return rotate(vector, direction, radians(angle_deg)); };
+        panel = {panel.window, middle_m + turned(panel.origin_m - middle_m), turned(panel.fast_m),
+                 turned(panel.slow_m)};
+    });
+}
+
+void displace_modules(SeriesHeader& header, double distance_px) {
+    move_modules(header, [&](Panel& panel, Vec3 /*middle_m*/, Vec3 direction) {
+        panel.origin_m = panel.origin_m + distance_px * length(panel.fast_m) * direction;
+    });
+}
+
 SeriesHeader describe_detector(const std::string& name, PixelType type) {
-    const auto* model = std::ranges::find(models, name, &Model::name);
+    const bool is_jungfrau = name.starts_with("JF");
+    const auto* model = std::ranges::find(models, name.substr(is_jungfrau ? 2 : 0), &Model::name);
     if (model == models.end()) fail("there is no simulated detector named {}", name);
+    if (is_jungfrau && type != PixelType::uint16) fail("a JUNGFRAU's pixels are uint16");
     SeriesHeader header;
     header.key.id = 1;
     header.start_date = std::chrono::system_clock::now();
@@ -75,6 +146,7 @@ SeriesHeader describe_detector(const std::string& name, PixelType type) {
     geometry.wavelength_A = 1;
     geometry.pixel_x_m = geometry.pixel_y_m = 75e-6;
     geometry.place({header.width / 2.0 + 12, header.height / 2.0 + 31}, 0.1 * model->modules_across);
+    if (is_jungfrau) make_it_a_jungfrau(header, *model);
     return header;
 }
 
@@ -98,9 +170,12 @@ void Exposer::add_spot(const PlantedSpot& spot, Random& random, std::vector<uint
     const int64_t reach = std::lround(5 * spot_sigma_px_);
     const int64_t center_x = std::lround(spot.x_px);
     const int64_t center_y = std::lround(spot.y_px);
-    for (int64_t y = std::max<int64_t>(center_y - reach, 0); y <= center_y + reach && y < header_.height; ++y) {
+    const PixelWindow window = header_.geometry.panels.map().window_at(
+        static_cast<uint32_t>(center_x), static_cast<uint32_t>(center_y), header_.width, header_.height);
+    for (int64_t y = std::max<int64_t>(center_y - reach, window.y); y <= center_y + reach && y < window.bottom(); ++y) {
         const double in_row = spot.counts * share_in(static_cast<double>(y) - spot.y_px);
-        for (int64_t x = std::max<int64_t>(center_x - reach, 0); x <= center_x + reach && x < header_.width; ++x) {
+        for (int64_t x = std::max<int64_t>(center_x - reach, window.x); x <= center_x + reach && x < window.right();
+             ++x) {
             const auto index = static_cast<size_t>(y * header_.width + x);
             if (!flaws_.shadow.empty() && flaws_.shadow[index] != 0) continue;
             const double mean = in_row * share_in(static_cast<double>(x) - spot.x_px);

@@ -8,16 +8,21 @@
 
 #include "core/series.hpp"
 
-/// A photon-counting detector with the modules and gaps of an EIGER2.
+/// A detector that counts photons, with the modules and gaps of an EIGER2 or a JUNGFRAU.
 namespace beambroker::simulator {
 
 using Random = std::mt19937_64;
 
-/// "500K", "1M", "4M", "9M" and "16M".
+/// "500K", "1M", "4M", "9M" and "16M", and for a JUNGFRAU the same after "JF".
 std::vector<std::string> detector_names();
 
 /// The header of an upright detector with the beam near its middle. Its mask holds the gaps.
 SeriesHeader describe_detector(const std::string& name, PixelType type);
+
+/// Makes each module a panel, turned about its middle by that angle, each about another axis in its plane.
+void tilt_modules(SeriesHeader& header, double angle_deg);
+/// Likewise, but shifted within its plane by that many pixels, each in another direction.
+void displace_modules(SeriesHeader& header, double distance_px);
 
 /// A Gaussian spot. The first pixel's centre is (0, 0).
 struct PlantedSpot {

@@ -1,5 +1,6 @@
 #include "broker/daemon/daemon.hpp"
 
+#include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "writer/writer.hpp"
@@ -13,6 +14,19 @@ constexpr double longest_jam_s = 0.25;
 
 std::unique_ptr<Relay> relay_for(const PublishSettings& settings, Problems& problems) {
     return settings.relay ? std::make_unique<Relay>(*settings.relay, settings.relay_queue_bytes, problems) : nullptr;
+}
+
+std::unique_ptr<sls::Joiner> joiner_for(const Settings& settings, const Broker& broker, Intake& intake,
+                                        size_t other_ranks) {
+    const InputSettings& input = settings.input;
+    if (input.protocol != StreamProtocol::sls) return nullptr;
+    if (other_ranks > 0) fail("input.protocol sls needs a single rank, since each port has only a part of every frame");
+    // No two ports are quite in step, so some time is always allowed.
+    const Clock::duration grace = from_seconds(std::max(input.end_grace_s, 0.1));
+    return std::make_unique<sls::Joiner>(
+        sls::Joiner::Options{input.endpoints.size(), grace, broker.calibration_files().pedestal(),
+                             broker.calibration_files().pedestal_has_high_gain(), settings.jungfrau.follow_drift},
+        intake);
 }
 
 void add(QueueFill& total, const QueueFill& more) {
@@ -37,7 +51,13 @@ Daemon::Daemon(const SettingsPtr& settings, SettingsSources sources, Addresses a
       sequencer_{broker_, connections_by_rank(settings->input, peers_.statuses()), settings->input},
       listening_to_ranks_{
           peers.listen({std::bind_front(&Sequencer::add, &sequencer_), std::bind_front(&Broker::add_stray, &broker_)})},
-      ingest_{settings->input, sequencer_, relay_.get()} {
+      joiner_{joiner_for(*settings, broker_, sequencer_, peers_.statuses().size())},
+      ingest_{settings->input, sequencer_, relay_.get(), joiner_.get()} {
+    sources_.read_master = [this](const std::string& path) {
+        return broker_.analysis()
+            .require([path](link::Sharer&) { return link::question::ReadGeometry{path}; }, longest_read_s)
+            .geometry;
+    };
     sources_.read_map = [this](const std::string& source) {
         return broker_.analysis()
             .require([source](link::Sharer&) { return link::question::ReadMap{source}; }, longest_read_s)

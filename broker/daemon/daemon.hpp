@@ -11,6 +11,7 @@
 #include "input/stream/ingest.hpp"
 #include "input/stream/message_memory.hpp"
 #include "input/stream/relay.hpp"
+#include "input/stream/sls_joiner.hpp"
 
 namespace beambroker {
 
@@ -96,6 +97,7 @@ private:
     std::unique_ptr<Relay> relay_;
     Sequencer sequencer_;
     PendingWork::Ticket listening_to_ranks_;
+    std::unique_ptr<sls::Joiner> joiner_;
     Ingest ingest_;
     TaskThread control_thread_{"control", most_waiting_commands};
 };

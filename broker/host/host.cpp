@@ -9,6 +9,7 @@
 #include "core/log.hpp"
 #include "core/task_thread.hpp"
 #include "gpu/limits.hpp"
+#include "input/files/pixel_map_file.hpp"
 
 namespace beambroker::host {
 namespace {
@@ -212,7 +213,10 @@ private:
     // NOLINTBEGIN(readability-named-parameter,readability-convert-member-functions-to-static)
     void obey(uint64_t, const Work&, const link::to_series::Declare&) {}
     void obey(uint64_t, const Work& work, const link::to_series::Open& request) {
-        work->open(request, objects_.find<SharedArray<uint32_t>>(request.mask));
+        work->open(request, [&](SeriesHeader& header) {
+            header.channels.front().mask = objects_.find<SharedArray<uint32_t>>(request.mask);
+            objects_.fill(header.calibration, request.calibration);
+        });
     }
     void obey(uint64_t, const Work& work, const link::to_series::Change& request) {
         work->change(request, objects_.find<SettingsPtr>(request.settings));
@@ -307,6 +311,10 @@ private:
 
     Answering answer_to(const link::question::ReadMap& question) const {
         return [this, question](link::Answer& answer) { answer.map = sources_.read_map(question.source); };
+    }
+
+    static Answering answer_to(const link::question::ReadGeometry& question) {
+        return [question](link::Answer& answer) { answer.geometry = read_master_geometry(question.path); };
     }
 
     link::State state() const {

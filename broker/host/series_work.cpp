@@ -18,12 +18,12 @@ SeriesWork::SeriesWork(const Dependencies& uses, uint64_t number, std::string ru
       preparation_{std::move(preparation)},
       warnings_{std::move(warnings)} {}
 
-void SeriesWork::open(const link::to_series::Open& request, SharedArray<uint32_t> mask) {
+void SeriesWork::open(const link::to_series::Open& request, const std::function<void(SeriesHeader&)>& add_arrays) {
     opening_ = request;
     has_journal_ = request.saved && uses_.live;
     record_ = decode_record(request.record);
     SeriesHeader header = *record_.header;
-    header.channels.front().mask = std::move(mask);
+    add_arrays(header);
     record_.header = std::make_shared<const SeriesHeader>(std::move(header));
 }
 

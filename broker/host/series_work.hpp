@@ -32,7 +32,7 @@ public:
     SeriesWork(const Dependencies& uses, uint64_t number, std::string run_id, PreparationPtr preparation,
                std::vector<std::string> warnings);
 
-    void open(const link::to_series::Open& request, SharedArray<uint32_t> mask);
+    void open(const link::to_series::Open& request, const std::function<void(SeriesHeader&)>& add_arrays);
     void change(const link::to_series::Change& request, const SettingsPtr& settings);
     void name(const std::optional<SeriesPaths>& paths);
     /// The frame has its pixels, unless the request gives it an outcome.

@@ -13,7 +13,7 @@ void SharedObjects::obey(const link::ShareSettings& request) {
     std::vector<PixelMapPtr> maps;
     maps.reserve(request.maps.size());
     for (const uint64_t map : request.maps) maps.push_back(find<PixelMapPtr>(map));
-    objects_[request.object] = restore_settings(request.json, request.version, maps, request.poni, declarations_);
+    objects_[request.object] = restore_settings(request.json, request.version, maps, request.geometry, declarations_);
 }
 
 void SharedObjects::obey(const link::ShareMask& request) {
@@ -27,6 +27,7 @@ void SharedObjects::obey(const link::ShareMask& request) {
 void SharedObjects::obey(link::SharePlan request) {
     request.other_inputs.settings = find<SettingsPtr>(request.settings);
     request.other_inputs.mask = find<SharedArray<uint32_t>>(request.mask);
+    if (auto& calibration = request.other_inputs.calibration) fill(*calibration, request.calibration);
     objects_[request.object] = last_plan_ = build_plan(std::move(request.other_inputs), last_plan_);
 }
 

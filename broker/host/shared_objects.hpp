@@ -23,16 +23,24 @@ public:
         return found == objects_.end() ? nullptr : std::get<Pointer>(found->second);
     }
 
+    void fill(jungfrau::Calibration& calibration, const link::CalibrationArrays& arrays) const {
+        calibration.gain_ADU_per_keV = find<SharedArray<float>>(arrays.gain);
+        calibration.pedestal_ADU = find<SharedArray<float>>(arrays.pedestal);
+    }
+
 private:
     void obey(link::ShareMap request);
     void obey(const link::ShareSettings& request);
     void obey(const link::ShareMask& request);
+    void obey(link::ShareNumbers request) { objects_[request.object] = share(std::move(request.values)); }
     void obey(link::SharePlan request);
     void obey(const link::ShareInput& request);
     void obey(const link::Forget& request);
 
     const DeclarationsPtr declarations_;
-    std::map<uint64_t, std::variant<PixelMapPtr, SettingsPtr, SharedArray<uint32_t>, PlanPtr, StageInputPtr>> objects_;
+    std::map<uint64_t,
+             std::variant<PixelMapPtr, SettingsPtr, SharedArray<uint32_t>, SharedArray<float>, PlanPtr, StageInputPtr>>
+        objects_;
     PlanPtr last_plan_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "broker/http/assembly.hpp"
 #include "broker/publish/messages.hpp"
+#include "core/text.hpp"
 #include "input/stream/v2_arrays.hpp"
 
 namespace beambroker::http {
@@ -17,12 +19,30 @@ void add_numbers(cbor::Map& map, const LiveSeries& series, uint64_t serial) {
     map.add("ordinal", series.ordinal).add("serial", serial);
 }
 
+std::vector<double> listed(Vec3 vector) {
+    return {vector.x, vector.y, vector.z};
+}
+
+void add_panels(cbor::Writer& out, const Geometry& geometry, const Assembly& assembly) {
+    const std::vector<Panel> panels = geometry.placed_panels(0, 0);
+    out.array(assembly.pieces().size());
+    for (size_t i = 0; const auto& [window, origin, per_column, per_row] : assembly.pieces()) {
+        const Panel& panel = panels[i];
+        cbor::Map fields{out};
+        fields.add("name", valid_utf8(geometry.panel_name(i++)));
+        fields.key("window").array(4).value(window.x).value(window.y).value(window.width).value(window.height);
+        fields.add("origin_m", listed(panel.origin_m))
+            .add("fast_m", listed(panel.fast_m))
+            .add("slow_m", listed(panel.slow_m));
+        fields.add("to_picture", std::vector{per_column.x, per_column.y, per_row.x, per_row.y, origin.x, origin.y});
+    }
+}
+
 void add_geometry(cbor::Writer& out, const Geometry& geometry) {
-    if (geometry.defect()) {
+    if (geometry.defect() || !geometry.distortion.empty()) {
         out.null();
         return;
     }
-    const auto listed = [](Vec3 vector) { return std::vector{vector.x, vector.y, vector.z}; };
     const PixelPosition center = geometry.beam_center();
     cbor::Map{out}
         .add("wavelength_A", geometry.wavelength_A)
@@ -36,16 +56,19 @@ void add_geometry(cbor::Writer& out, const Geometry& geometry) {
 }  // namespace
 
 Bytes frame_part(const PageState::Part<PageState::Snapshot>& snapshot, const Window& window, const Cells& cells) {
-    const auto& [series, image, result] = *snapshot.value;
+    const LiveSeriesPtr& series = snapshot.value->series;
+    const ResultPtr& result = snapshot.value->result;
+    const Assembly assembly{*series->header};
     cbor::Writer out;
     cbor::Map map{out};
     add_numbers(map, *series, snapshot.serial);
-    map.add("image_id", result->frame_id).add("image_width", image.width).add("image_height", image.height);
+    map.add("image_id", result->frame_id).add("image_width", assembly.width()).add("image_height", assembly.height());
     map.add("x", window.x).add("y", window.y).add("binning", window.binning);
     v2::write_flatfield(map.key("data"), cells.values, cells.columns, cells.rows);
     map.key("flags").tag(row_major_tag).array(2).array(2).value(cells.rows).value(cells.columns);
     out.tag(uint8_tag).bytes(cells.flags);
     add_geometry(map.key("geometry"), series->header->geometry);
+    if (!assembly.pieces().empty()) add_panels(map.key("panels"), series->header->geometry, assembly);
     const auto settings = nlohmann::json::parse(result->layout->settings_json);
     map.key("rois").encoded(nlohmann::json::to_cbor(settings.at("analysis").at("rois")));
     cbor::Map results{map.key("results")};

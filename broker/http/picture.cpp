@@ -8,7 +8,9 @@
 #include <tiffio.h>
 #include <unistd.h>
 
+#include "broker/http/assembly.hpp"
 #include "core/error.hpp"
+#include "core/photons.hpp"
 
 namespace beambroker::http {
 namespace {
@@ -24,31 +26,43 @@ float quantile(std::vector<float>& values, double share) {
     return *place;
 }
 
+Bytes decoded(const SeriesHeader& header, EncodedImage image, const std::string& user_data_json) {
+    if (header.values == PixelValues::raw_words) image = in_photons(image, user_data_json, header.calibration);
+    return decode_chunk(image.chunk.view, image.format());
+}
+
 }  // namespace
 
-Picture::Picture(const SeriesHeader& header, const EncodedImage& image)
+Picture::Picture(const SeriesHeader& header, const EncodedImage& image, const std::string& user_data_json)
     : width_{image.width},
       height_{image.height},
       type_{image.type},
       range_{PixelRange::of(image.type, header.limits)},
       mask_{header.channels.front().mask},
-      pixels_{decode_chunk(image.chunk.view, image.format())} {
+      pixels_{decoded(header, image, user_data_json)},
+      assembled_width_{width_} {
     if (mask_ && mask_->size() != image.pixel_count()) mask_ = nullptr;
+    if (const Assembly assembly{header}; !assembly.is_the_array()) {
+        assembled_width_ = assembly.width();
+        sources_ = assembly.sources(width_);
+    }
 }
 
-template <class Bits>
-void Picture::add_row(size_t first_pixel, const Window& window, float* values, uint8_t* flags) const {
-    const uint8_t* const row = pixels_.data() + first_pixel * sizeof(Bits);
-    const uint32_t* const mask = mask_ ? mask_->data() + first_pixel : nullptr;
+template <class Bits, class Source>
+void Picture::add_row(const Source& source_of, const Window& window, float* values, uint8_t* flags) const {
+    const uint8_t* const pixels = pixels_.data();
+    const uint32_t* const mask = mask_ ? mask_->data() : nullptr;
     const PixelRange range = range_;
     for (uint32_t from = 0; from < window.width; from += window.binning, ++values, ++flags) {
         float greatest = *values;
         for (uint32_t x = from; x < std::min(from + window.binning, window.width); ++x) {
-            if (mask != nullptr && is_masked(mask[x])) {
-                if ((mask[x] & gap_bit) == 0) *flags |= Cells::masked;
+            const size_t pixel = source_of(x);
+            if (pixel == Assembly::nothing) continue;
+            if (mask != nullptr && is_masked(mask[pixel])) {
+                if ((mask[pixel] & gap_bit) == 0) *flags |= Cells::masked;
                 continue;
             }
-            const auto bits = load_little_endian<Bits>(row + size_t{x} * sizeof(Bits));
+            const auto bits = load_little_endian<Bits>(pixels + pixel * sizeof(Bits));
             if constexpr (std::is_floating_point_v<Bits>) {
                 if (std::isfinite(bits)) greatest = std::max(greatest, bits);
             } else if (const int64_t value = range.value(bits); value == range.no_data || value == range.blank) {
@@ -69,8 +83,14 @@ Cells Picture::cells(const Window& window) const {
     for (uint32_t y = 0; y < window.height; ++y) {
         const size_t first_cell = size_t{y / window.binning} * cells.columns;
         const auto add = [&]<class Bits>(Bits /*type*/) {
-            add_row<Bits>(size_t{window.y + y} * width_ + window.x, window, &cells.values[first_cell],
-                          &cells.flags[first_cell]);
+            const size_t first = size_t{window.y + y} * assembled_width_ + window.x;
+            float* const values = &cells.values[first_cell];
+            if (sources_.empty()) {
+                add_row<Bits>([first](uint32_t x) { return first + x; }, window, values, &cells.flags[first_cell]);
+            } else {
+                add_row<Bits>([&](uint32_t x) { return sources_[first + x]; }, window, values,
+                              &cells.flags[first_cell]);
+            }
         };
         is_float(type_) ? add(float{}) : with_pixel_bits(type_, add);
     }

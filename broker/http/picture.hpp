@@ -29,20 +29,20 @@ struct Cells {
     std::vector<uint8_t> flags;
 };
 
-/// A decoded frame.
+/// A decoded frame, in photons if it came as raw words.
 class Picture {
 public:
     /// Throws if it cannot be decoded.
-    Picture(const SeriesHeader& header, const EncodedImage& image);
+    Picture(const SeriesHeader& header, const EncodedImage& image, const std::string& user_data_json);
 
-    /// The window lies within the image.
+    /// The window lies within the header's Assembly.
     Cells cells(const Window& window) const;
-    /// All pixels, as they are.
+    /// All pixels, as they are in the array.
     std::string tiff() const;
 
 private:
-    template <class Bits>
-    void add_row(size_t first_pixel, const Window& window, float* values, uint8_t* flags) const;
+    template <class Bits, class Source>
+    void add_row(const Source& source_of, const Window& window, float* values, uint8_t* flags) const;
 
     uint32_t width_;
     uint32_t height_;
@@ -50,6 +50,8 @@ private:
     PixelRange range_;
     SharedArray<uint32_t> mask_;
     Bytes pixels_;
+    uint32_t assembled_width_;
+    std::vector<uint32_t> sources_;  // as the Assembly gives them; empty if it is the array
 };
 
 /// From white at `least` to black at `greatest`; by default these leave out 0.1% of the valid cells at either end.

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "broker/http/assembly.hpp"
 #include "broker/http/parts.hpp"
 #include "core/text.hpp"
 
@@ -45,16 +46,16 @@ std::optional<int64_t> whole_in(const Query& query, const std::string& key, int6
     return number ? std::optional{static_cast<int64_t>(*number)} : std::nullopt;
 }
 
-Window window_in(const Query& query, const EncodedImage& image) {
+Window window_in(const Query& query, const Assembly& image) {
     const auto span = [&](const char* start_key, const char* length_key, int64_t whole) {
         const int64_t start = whole_in(query, start_key).value_or(0);
         const int64_t end = std::min(whole, start + whole_in(query, length_key, 1).value_or(whole - start));
         if (end <= std::max<int64_t>(start, 0))
-            fail("the window lies outside the image of {} x {} pixels", image.width, image.height);
+            fail("the window lies outside the image of {} x {} pixels", image.width(), image.height());
         return std::pair{static_cast<uint32_t>(std::max<int64_t>(start, 0)), static_cast<uint32_t>(end)};
     };
-    const auto [left, right] = span("x", "width", image.width);
-    const auto [top, bottom] = span("y", "height", image.height);
+    const auto [left, right] = span("x", "width", image.width());
+    const auto [top, bottom] = span("y", "height", image.height());
     const auto binning =
         static_cast<uint32_t>(std::min<int64_t>(whole_in(query, "binning", 1).value_or(1), max_image_side));
     const Window window{left, top, right - left, bottom - top, binning};
@@ -127,6 +128,7 @@ void Views::describe(Json& reply) const {
     reply["series"] = nullptr;
     if (page.series) {
         const SeriesHeader& header = *page.series->header;
+        const Assembly assembly{header};
         reply["series"] = {{"ordinal", page.series->ordinal},
                            {"run_id", page.series->run_id},
                            {"series_id", header.key.id},
@@ -134,8 +136,8 @@ void Views::describe(Json& reply) const {
                            {"name", header.name},
                            {"sample_name", printable(header.sample_name, 1000)},
                            {"user_data", printable(header.user_data_json, 10'000)},
-                           {"width", header.width},
-                           {"height", header.height},
+                           {"width", assembly.width()},
+                           {"height", assembly.height()},
                            {"pixel_type", header.pixel_type ? Json(name_of(*header.pixel_type)) : Json{}},
                            {"frames", or_null(header.frame_count)},
                            {"ended", page.ended}};
@@ -192,7 +194,8 @@ Views::Snapshot Views::hold(std::optional<uint64_t> serial) {
 const Picture& Views::picture_of(const Snapshot& snapshot) {
     if (!bring_forward(pictures_, [&](const auto& picture) { return picture.first == snapshot.serial; })) {
         if (pictures_.size() == most_pictures) pictures_.pop_back();
-        pictures_.emplace_front(snapshot.serial, Picture{*snapshot.value->series->header, snapshot.value->image});
+        pictures_.emplace_front(snapshot.serial, Picture{*snapshot.value->series->header, snapshot.value->image,
+                                                         snapshot.value->user_data_json});
     }
     return pictures_.front().second;
 }
@@ -200,7 +203,7 @@ const Picture& Views::picture_of(const Snapshot& snapshot) {
 Response Views::frame(const Request& request) {
     check_keys(request.query, {"serial", "x", "y", "width", "height", "binning"});
     const Snapshot snapshot = hold(whole_in(request.query, "serial", 1));
-    const Window window = window_in(request.query, snapshot.value->image);
+    const Window window = window_in(request.query, Assembly{*snapshot.value->series->header});
     const bool deflated = takes_deflate(request);
     const std::string subject = fmt::format("frame {} {} {} {} {} {} {}", snapshot.serial, window.x, window.y,
                                             window.width, window.height, window.binning, deflated);
@@ -256,8 +259,9 @@ Response Views::png(const Request& request) {
     const std::optional<double> greatest = number_in(request.query, "max");
     if (least && greatest && *least >= *greatest) fail("min must be below max");
     const Snapshot snapshot = hold(std::nullopt);
-    const EncodedImage& image = snapshot.value->image;
-    const Window window{0, 0, image.width, image.height, (std::max(image.width, image.height) + size - 1) / size};
+    const Assembly image{*snapshot.value->series->header};
+    const Window window{0, 0, image.width(), image.height(),
+                        (std::max(image.width(), image.height()) + size - 1) / size};
     const std::string subject =
         fmt::format("png {} {} {} {}", snapshot.serial, window.binning, least.value_or(NAN), greatest.value_or(NAN));
     return share(subject, snapshot.serial, [&]() -> Work {

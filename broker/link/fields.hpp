@@ -35,9 +35,9 @@ void serialize(Archive& archive, beambroker::EncodedImage& image) {
 template <class Archive>
 void serialize(Archive& archive, beambroker::Frame& frame) {
     auto& [series, id, images, start_time, real_time, role, angle, user_data, defect, remark, message, series_date,
-           stop_time, other_fields, fingerprint, negative_marks] = frame;
+           stop_time, other_fields, fingerprint, negative_marks, partial] = frame;
     // Only the rank that writes a frame needs its further times and fields. The marks travel when they change.
-    archive(series, id, images, start_time, real_time, role, angle, user_data, defect, remark, fingerprint);
+    archive(series, id, images, start_time, real_time, role, angle, user_data, defect, remark, fingerprint, partial);
 }
 
 template <class Archive>
@@ -47,9 +47,15 @@ void serialize(Archive& archive, beambroker::FrameResult& result) {
 }
 
 template <class Archive>
+void serialize(Archive& archive, beambroker::jungfrau::Calibration& calibration) {
+    auto& [gain, pedestal, energy, high_gain, follows_drift, fault] = calibration;
+    archive(energy, high_gain, follows_drift, fault);
+}
+
+template <class Archive>
 void serialize(Archive& archive, beambroker::StageInputs& inputs) {
-    auto& [settings, width, height, geometry, limits, mask, motion, kept_range, floats] = inputs;
-    archive(width, height, geometry, limits, motion, kept_range, floats);
+    auto& [settings, width, height, geometry, limits, mask, motion, kept_range, floats, calibration] = inputs;
+    archive(width, height, geometry, limits, motion, kept_range, floats, calibration);
 }
 
 }  // namespace cereal

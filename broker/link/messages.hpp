@@ -25,6 +25,7 @@ struct Open {
     bool resumed = false;          ///< an earlier process may have left files
     std::vector<Range> resumable;  ///< the frames whose results may be taken from those
     bool per_frame_only = false;   ///< its analyses are suspected of ending earlier processes
+    CalibrationArrays calibration;
 };
 /// Begins a stretch.
 struct Change {
@@ -142,10 +143,15 @@ struct Command {
 struct ReadMap {
     std::string source;
 };
+/// Likewise, a master's geometry.
+struct ReadGeometry {
+    std::string path;
+};
 
 }  // namespace question
 
-using Question = std::variant<question::Prepare, question::Change, question::Command, question::ReadMap>;
+using Question =
+    std::variant<question::Prepare, question::Change, question::Command, question::ReadMap, question::ReadGeometry>;
 
 struct Answer {
     uint64_t number = 0;
@@ -155,6 +161,7 @@ struct Answer {
     Bytes reply;
     std::string changes_json;
     PixelMap map;
+    Geometry geometry;
 };
 
 struct Start {

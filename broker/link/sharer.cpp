@@ -16,7 +16,8 @@ uint64_t Sharer::share(const std::shared_ptr<const void>& object, const std::fun
 
 uint64_t Sharer::share(const SettingsPtr& settings) {
     return share(settings, [&](uint64_t object) {
-        ShareSettings message{object, settings->json, settings->version, {}, settings->geometry.poni};
+        ShareSettings message{object, settings->json, settings->version, {}};
+        if (const auto& file = settings->geometry.from_file) message.geometry = *file;
         for (const NamedMap& named : settings->maps)
             message.maps.push_back(share(named.map, [&](uint64_t number) { return ShareMap{number, *named.map}; }));
         return message;
@@ -29,10 +30,19 @@ uint64_t Sharer::share(const SharedArray<uint32_t>& mask) {
     });
 }
 
+CalibrationArrays Sharer::share(const jungfrau::Calibration& calibration) {
+    const auto numbers = [this](const SharedArray<float>& array) {
+        return share(array, [&](uint64_t object) { return ShareNumbers{object, *array}; });
+    };
+    return {numbers(calibration.gain_ADU_per_keV), numbers(calibration.pedestal_ADU)};
+}
+
 uint64_t Sharer::share(const PlanPtr& plan) {
     const StageInputs& inputs = plan->inputs;
-    return share(
-        plan, [&](uint64_t object) { return SharePlan{object, share(inputs.settings), share(inputs.mask), inputs}; });
+    return share(plan, [&](uint64_t object) {
+        return SharePlan{object, share(inputs.settings), share(inputs.mask),
+                         share(inputs.calibration.value_or(jungfrau::Calibration{})), inputs};
+    });
 }
 
 uint64_t Sharer::share(const StageInputPtr& input) {

@@ -16,6 +16,7 @@ public:
     // Each gives the object's number.
     uint64_t share(const SettingsPtr& settings);
     uint64_t share(const SharedArray<uint32_t>& mask);
+    CalibrationArrays share(const jungfrau::Calibration& calibration);
     uint64_t share(const PlanPtr& plan);
     uint64_t share(const StageInputPtr& input);
     /// 0 if it has not been shared.

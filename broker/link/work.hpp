@@ -19,17 +19,27 @@ struct ShareSettings {
     std::string json;
     int64_t version;
     std::vector<uint64_t> maps;
-    std::optional<Poni> poni;
+    std::optional<GeometryFile> geometry;
 };
 struct ShareMask {
     uint64_t object;
     size_t pixels;
     Bytes compressed;
 };
+struct ShareNumbers {
+    uint64_t object;
+    std::vector<float> values;
+};
+/// The objects that are a calibration's arrays.
+struct CalibrationArrays {
+    uint64_t gain = 0;
+    uint64_t pedestal = 0;
+};
 struct SharePlan {
     uint64_t object;
     uint64_t settings;
     uint64_t mask;
+    CalibrationArrays calibration;
     StageInputs other_inputs;
 };
 struct ShareInput {
@@ -41,7 +51,7 @@ struct Forget {
     uint64_t object;
 };
 
-using Sharing = std::variant<ShareMap, ShareSettings, ShareMask, SharePlan, ShareInput, Forget>;
+using Sharing = std::variant<ShareMap, ShareSettings, ShareMask, ShareNumbers, SharePlan, ShareInput, Forget>;
 
 /// Where the tracker has put a frame that another rank has.
 struct Placement {

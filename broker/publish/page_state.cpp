@@ -43,7 +43,9 @@ void PageState::offer(const LiveSeriesPtr& series, const Frame& frame, const Res
 
     EncodedImage image = frame.images.front();
     image.chunk = SharedBytes::from(Bytes(image.chunk.view.begin(), image.chunk.view.end()));
-    Part<Snapshot> snapshot{serial, std::make_shared<const Snapshot>(Snapshot{series, std::move(image), result})};
+    Part<Snapshot> snapshot{serial, std::make_shared<const Snapshot>(Snapshot{
+                                        series, std::move(image), result,
+                                        series->header->values == PixelValues::raw_words ? frame.user_data_json : ""})};
     lock.lock();
     SeriesView* const view = find(series->ordinal);
     if (view != nullptr && view->frame.serial < serial) std::swap(view->frame, snapshot);

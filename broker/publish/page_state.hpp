@@ -24,6 +24,7 @@ public:
         LiveSeriesPtr series;
         EncodedImage image;
         ResultPtr result;
+        std::string user_data_json;  ///< only of raw words
     };
 
     struct Overview {

@@ -1,6 +1,7 @@
 #include "broker/publish/preview_socket.hpp"
 
 #include "broker/publish/messages.hpp"
+#include "core/photons.hpp"
 
 namespace beambroker {
 namespace {
@@ -51,7 +52,11 @@ void PreviewSocket::part(uint64_t ordinal, const LivePartPtr& part) {
 void PreviewSocket::show(const Shown& image, const LivePart* part) {
     if (!has_subscribers() || !announce(image.series)) return;
     cbor::Writer out;
-    cbor::Map map = v2::write_frame(out, *image.series->header, *image.frame);
+    const SeriesHeader& header = *image.series->header;
+    Frame frame = *image.frame;
+    if (header.values == PixelValues::raw_words)
+        frame.images = {in_photons(frame.images.front(), frame.user_data_json, header.calibration)};
+    cbor::Map map = v2::write_frame(out, header, frame);
     live::add_result(map, *image.result);
     if (part != nullptr) live::add_part(map, *part);
     subscribers_.send(out.take());

@@ -3,6 +3,7 @@
 #include "broker/publish/page_state.hpp"
 #include "broker/publish/preview_socket.hpp"
 #include "broker/publish/results_socket.hpp"
+#include "core/photons.hpp"
 
 namespace beambroker {
 
@@ -42,6 +43,7 @@ void Publisher::part(const LiveSeriesPtr& series, LivePart part, bool for_page) 
 }
 
 void Publisher::offer_preview(const LiveSeriesPtr& series, const FramePtr& frame, const ResultPtr& result) {
+    if (lacks_calibration(*series->header)) return;
     if (page_) page_->offer(series, *frame, result);
     if (preview_) preview_->offer(series, frame, result);
 }

@@ -62,6 +62,10 @@ Json to_json(const SeriesReport& report) {
     fields["missing"] = list_of(report.missing);
     fields["missing_frames"] = frames_in(report.missing);
     fields["unusable"] = list_of(report.unusable);
+    if (!report.partial.empty()) {
+        fields["partial"] = list_of(report.partial);
+        fields["partial_frames"] = frames_in(report.partial);
+    }
     fields["detector_dropped"] = or_null(report.detector_dropped);
     fields["aborted"] = report.aborted;
     fields["flagged"] = report.flagged;

@@ -23,6 +23,7 @@ Bytes without_arrays(SeriesRecord record) {
     SeriesHeader header = *record.header;
     header.countrate_table = nullptr;
     header.countrate_pairs = nullptr;
+    header.calibration.gain_ADU_per_keV = header.calibration.pedestal_ADU = nullptr;
     for (Channel& channel : header.channels) channel = {channel.name, channel.threshold_eV};
     record.header = std::make_shared<const SeriesHeader>(std::move(header));
     record.settings_json.clear();
@@ -142,6 +143,7 @@ AnalysisAccount::Step AnalysisAccount::next_step() {
                    link::Sharer& sharer) mutable {
             request.record = without_arrays(record);
             request.mask = sharer.share(record.header->channels.front().mask);
+            request.calibration = sharer.share(record.header->calibration);
             return request;
         };
     }

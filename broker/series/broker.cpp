@@ -60,6 +60,7 @@ Broker::Broker(SettingsPtr settings, AnalysisProcess::Options analysis, const Ot
     : mode_{analysis.mode},
       settings_{std::move(settings)},
       capacity_{Capacity::of(*settings_, mode_)},
+      has_other_ranks_{ranks.count > 0},
       budget_{capacity_.buffer_bytes},
       highest_settings_version_{settings_->version},
       drop_counter_{drop_counter_for(*settings_, mode_, problems_)},
@@ -77,6 +78,8 @@ Broker::Broker(SettingsPtr settings, AnalysisProcess::Options analysis, const Ot
                    add_stray(frame.message, fmt::format("the camera's frame {}: {}", frame.id, reason));
                }} {
     if (writer_ && mode_ == Mode::live) writer_->alarms().find_unfinished();
+    if (const std::string& fault = calibration_files_.fault(); !fault.empty())
+        problems_.caution("calibration", "raw frames are saved, but may not be analysed: " + fault);
     if (!ranks.listen) return;
     listening_to_workers_ = ranks.listen([this](size_t rank, link::FromWorkers answer) {
         analysis_.tell(link::Numbered<link::FromWorkers>{rank, std::move(answer)});
@@ -102,7 +105,7 @@ void Broker::take(Message read, const RawMessage& message, size_t /*connection*/
     if (const auto* extra = std::get_if<Extra>(&read)) return add_extra(message, extra->kind);
 
     const std::lock_guard lock{tracker_mutex_};
-    if (const auto* end = std::get_if<End>(&read)) tracker_.hear_end(*end, Clock::now());
+    if (const auto* end = std::get_if<End>(&read)) tracker_.hear_end(*end, Clock::now(), end->count);
     if (auto* start = std::get_if<CameraStart>(&read)) cameras_.start(std::move(*start), Clock::now());
     if (const auto* end = std::get_if<CameraEnd>(&read)) cameras_.end(*end, Clock::now());
     if (auto* numbered = std::get_if<CameraFrame>(&read)) {
@@ -122,7 +125,12 @@ void Broker::add_frame(Frame frame) {
     ++frames_received_;
     bytes_received_ += frame.message.size();
     std::unique_lock lock{tracker_mutex_};
-    // Other connections must not wait while it is compressed anew.
+    // Other connections must not wait while it is converted, or compressed anew.
+    if (const auto calibration = photon_saving_.calibration_of(frame.series)) {
+        lock.unlock();
+        PhotonSaving::convert(frame, *calibration, budget_);
+        lock.lock();
+    }
     if (const std::optional<Encoding> encoding = tracker_.other_encoding_for(frame)) {
         lock.unlock();
         try {
@@ -217,6 +225,7 @@ void Broker::tick(bool input_stalled, bool lagging) {
         if (lagging) tracker_.extend_grace(Clock::now(), SeriesTracker::Extend::but_for_aborted);
         tracker_.tick(Clock::now());
     }
+    photon_saving_.forget([this](const SeriesKey& key) { return !tracker_.expects(key); });
     const std::string stall = tracker_.stall(Clock::now(), from_seconds(settings_->input.stalled_after_s));
     if (std::exchange(stall_, stall) == stall) return;
     if (stall.empty()) {
@@ -246,6 +255,9 @@ std::shared_ptr<SeriesSink> Broker::open(HeaderPtr& header) {
     if (drop_counter_) registration->drops = drop_counter_->series_starts();
     const SettingsPtr settings = registration->settings ? registration->settings : settings_;
     choose_channel(*settings, agreed);
+    calibration_files_.apply(agreed, mode_ == Mode::live);
+    const bool is_in_order = mode_ != Mode::live || settings->input.protocol == StreamProtocol::sls;
+    photon_saving_.open(*settings, agreed, is_in_order && !has_other_ranks_);
     if (!registration->analysis) registration->analysis = AnalysisAccount::open(analysis_);
     registration->analysis->declare(registration->run_id, registration->preparation.name,
                                     registration->preparation.request_json, settings);

@@ -9,10 +9,12 @@
 #include "broker/executor/capacity.hpp"
 #include "broker/sequencer/camera_series.hpp"
 #include "broker/sequencer/sequencer.hpp"
+#include "broker/series/photon_saving.hpp"
 #include "broker/series/register.hpp"
 #include "broker/series/series_run.hpp"
 #include "core/pending_work.hpp"
 #include "core/task_thread.hpp"
+#include "input/files/jungfrau_files.hpp"
 
 namespace beambroker {
 
@@ -126,6 +128,7 @@ public:
     ByteBudget& budget() override { return budget_; }
     Problems& problems() override { return problems_; }
     AnalysisProcess& analysis() { return analysis_; }
+    const jungfrau::CalibrationFiles& calibration_files() const { return calibration_files_; }
     const Publisher& publisher() const { return publisher_; }
 
 private:
@@ -140,6 +143,8 @@ private:
     const Mode mode_;
     SettingsPtr settings_;  // changed under both mutexes below, so either allows reading it
     const Capacity capacity_;
+    const jungfrau::CalibrationFiles calibration_files_{settings_->jungfrau};
+    const bool has_other_ranks_;
     Problems problems_;
     ByteBudget budget_;
     std::atomic<uint64_t> frames_received_ = 0;
@@ -168,6 +173,7 @@ private:
     std::mutex tracker_mutex_;
     std::string stall_;
     uint64_t series_opened_ = 0;
+    PhotonSaving photon_saving_;
     SeriesTracker tracker_;
     CameraSeries cameras_;
 };

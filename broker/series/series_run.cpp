@@ -118,6 +118,7 @@ void SeriesRun::accept(const FramePtr& frame) {
     if (!std::exchange(has_frames_, true) && frame->negative_marks && !has_underload_) leave_out(frame->negative_marks);
     std::unique_lock lock{mutex_};
     ++report_.received;
+    if (frame->partial) partial_.insert(frame->id);
     const bool can_judge = can_judge_;
     lock.unlock();
     veto_.admit(frame, can_judge, settings_->veto, Clock::now());
@@ -337,7 +338,8 @@ void SeriesRun::finish() {
     while (!analysis_->wait_for(std::chrono::milliseconds{100})) tick();
     analysis_->detach();
     SeriesReport last = report();
-    last.verdict = last.missing.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
+    last.verdict =
+        last.missing.empty() && last.partial.empty() && end_is_known_ ? Verdict::complete : Verdict::incomplete;
     account_for_drops(last);
     await_end();
     if (files_) files_->close(last, analysis_->result_groups());
@@ -369,6 +371,7 @@ SeriesReport SeriesRun::report() const {
                         "start, and /entry/image/settings_version the settings of each frame",
                         changes_, changes_ == 1 ? "" : "s"));
     }
+    now.partial = partial_.ranges();
     now.veto = veto_.report();
     analysis_->describe(now);
     now.missing = unite(std::move(now.missing), now.unusable);

@@ -112,6 +112,7 @@ private:
     bool receiving_ = true;
     bool end_is_known_ = false;
     RangeSet refused_;
+    RangeSet partial_;
     size_t frame_warnings_ = 0;
     ResultPtr latest_;
     StageTimes stage_times_;

@@ -9,7 +9,7 @@ Vec3 checked_unit(Vec3 vector) {
     return unit(vector);
 }
 
-void set_pose(Geometry& geometry, std::span<const ChainLink> chain, Vec3 fast, Vec3 slow) {
+void set_pose(Geometry& geometry, std::span<const ChainLink> chain, Vec3 fast, Vec3 slow, double most_skew) {
     Vec3 corner_m;
     for (const ChainLink& link : chain) {
         if (link.rotates && link.value != 0) {
@@ -23,7 +23,7 @@ void set_pose(Geometry& geometry, std::span<const ChainLink> chain, Vec3 fast, V
     }
     fast = checked_unit(fast);
     slow = checked_unit(slow);
-    if (std::abs(dot(fast, slow)) > 1e-3) fail("the detector's two pixel directions are not at right angles");
+    if (std::abs(dot(fast, slow)) > most_skew) fail("the detector's two pixel directions are not at right angles");
     if (!std::isfinite(length(corner_m))) fail("the detector's position is not finite");
     geometry.corner_m = corner_m;
     geometry.fast = fast;

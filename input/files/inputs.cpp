@@ -20,6 +20,12 @@ namespace {
 /// Results of a frame from another set-up would be wrong, so that is an error.
 void require_same_setup(const SeriesHeader& series, const SeriesHeader& part) {
     require_same_geometry(series.geometry, part.geometry);
+    const jungfrau::Calibration& calibration = series.calibration;
+    if (series.values != part.values || !same_values(calibration.pedestal_ADU, part.calibration.pedestal_ADU) ||
+        !same_values(calibration.gain_ADU_per_keV, part.calibration.gain_ADU_per_keV) ||
+        calibration.photon_energy_keV != part.calibration.photon_energy_keV) {
+        fail("its raw words have another calibration than the series'; process it by itself");
+    }
     if (series.channels.size() != part.channels.size()) fail("it has other channels than the series");
     if (!same_values(series.channels.front().mask, part.channels.front().mask))
         fail("it has another pixel mask than the series");

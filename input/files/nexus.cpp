@@ -112,6 +112,7 @@ public:
 
         // A master of ours says which of its rows only stand in for lost frames.
         missing_ = listed_ranges(file_, groups_.entry + "/beambroker/missing");
+        partial_ = listed_ranges(file_, groups_.entry + "/beambroker/partial");
         if (const auto vetoed = listed_ranges(file_, groups_.entry + "/beambroker/vetoed"); !vetoed.empty()) {
             header_.warnings.push_back(fmt::format(
                 "the hit veto dropped the pixels of frames {} when the series was recorded, so they have no data",
@@ -153,6 +154,7 @@ public:
             for (size_t i = 0; i < stack.shape().channels; ++i) images.push_back(stack.locate(id, i));
         }
         Frame fields;
+        fields.partial = is_listed(partial_, id);
         fields.start_time_s = start_times_.seconds(id);
         fields.stop_time_s = stop_times_.seconds(id);
         fields.real_time_s = real_times_.seconds(id);
@@ -166,8 +168,22 @@ public:
     }
 
 private:
+    bool numbers_its_modules() const {
+        return std::ranges::any_of(file_.groups_of_class(groups_.detector, "NXdetector_module"),
+                                   [&](const std::string& module) {
+                                       const std::string origin = module + "/data_origin";
+                                       return file_.is_dataset(origin) && file_.dims(origin) == h5::Dims{3} &&
+                                              file_.values<int64_t>(origin).front() > 0;
+                                   });
+    }
+
     /// Channels that `names` does not reach are numbered.
     void add_stack(FrameStack stack, const std::vector<std::string>& names) {
+        if (stack.shape().channels > 1 && numbers_its_modules()) {
+            fail(
+                "its frames have an axis of modules, which is not supported; they must lie one below the other, as "
+                "[frame, y, x]");
+        }
         if (header_.channels.size() + stack.shape().channels > max_channels)
             fail("it has more than {} channels", max_channels);
         for (size_t i = 0; i < stack.shape().channels; ++i) {
@@ -224,6 +240,7 @@ private:
     std::vector<FrameStack> stacks_;
     uint64_t rows_ = 0;
     std::vector<Range> missing_;
+    std::vector<Range> partial_;
 };
 
 }  // namespace

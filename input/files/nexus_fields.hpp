@@ -42,7 +42,7 @@ struct NexusFields {
 
 /// Where the detector is, and the size of its pixels.
 void read_nexus_pose(const NexusFields& in);
-/// Whether its pixels are a regular flat grid.
+/// Whether its pixels are a regular grid, and what a master of ours says of distortion and parallax.
 void read_nexus_layout(const NexusFields& in);
 void read_nexus_goniometer(const NexusFields& in);
 

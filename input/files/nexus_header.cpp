@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/files/nexus_fields.hpp"
+#include "input/files/pixel_map_file.hpp"
 
 namespace beambroker {
 namespace {
@@ -160,7 +161,42 @@ void read_channel(const NexusFields& in, Channel& channel) {
     tolerate(in, "flat field", [&] { channel.flatfield = per_pixel<float>(in, path("flatfield")); });
 }
 
+void read_calibration(const NexusFields& in) {
+    SeriesHeader& header = in.header;
+    const PixelValues values = pixel_values_named(in.file.text(in.field("pixel_values")));
+    if (values == PixelValues::counts || !jungfrau::is_stack_of_modules(header.width, header.height) ||
+        header.pixel_type != PixelType::uint16)
+        return;
+    header.values = values;
+    const std::string group = in.groups.detector + "/calibration/";
+    const auto planes = [&](const char* name) -> SharedArray<float> {
+        if (!in.file.exists(group + name)) return nullptr;
+        if (in.file.dims(group + name) != h5::Dims{jungfrau::gains, header.height, header.width})
+            fail("{}{} has another shape than the frames", group, name);
+        return share(in.file.values<float>(group + name));
+    };
+    header.calibration = {planes("gain"), planes("pedestal"), in.file.number(group + "photon_energy").value_or(0),
+                          in.file.number(group + "high_gain") == 1, in.file.number(group + "follows_drift") != 0};
+}
+
 }  // namespace
+
+Geometry read_master_geometry(const std::string& path) {
+    const h5::Lock lock;
+    const h5::Reader file{path};
+    const NexusGroups groups{file};
+    SeriesHeader header;
+    const NexusFields in{file, groups, header};
+    if (!file.exists(groups.detector)) fail("it is an HDF5 file with no NXdetector");
+    tolerate(in, "wavelength", [&] { read_wavelength(in); });
+    read_nexus_pose(in);
+    read_nexus_layout(in);
+    const Geometry& geometry = header.geometry;
+    if (geometry.layout != PixelLayout::flat)
+        fail("its detector's pixels are not on flat panels, but \"{}\"", name_of(geometry.layout));
+    if (!(geometry.pixel_x_m > 0 && geometry.pixel_y_m > 0)) fail("its detector has no pixel size");
+    return geometry;
+}
 
 bool is_pixel_mask_name(std::string_view name) {
     constexpr std::string_view numbered = "pixel_mask_";
@@ -176,6 +212,7 @@ void read_nexus_header(const h5::Reader& file, const NexusGroups& groups, Series
     tolerate(in, "wavelength", [&] { read_wavelength(in); });
     tolerate(in, "detector's position", [&] { read_nexus_pose(in); });
     tolerate(in, "layout of pixels", [&] { read_nexus_layout(in); });
+    tolerate(in, "calibration", [&] { read_calibration(in); });
     tolerate(in, "goniometer", [&] { read_nexus_goniometer(in); });
     for (Channel& channel : header.channels) read_channel(in, channel);
 }

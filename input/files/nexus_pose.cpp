@@ -17,7 +17,7 @@ ChainLink link_at(const NexusFields& in, const std::string& path) {
             in.quantity(path, rotates ? "deg" : "m").value_or(0)};
 }
 
-void place_module(const NexusFields& in, const std::string& module, Geometry& geometry) {
+void place_module(const NexusFields& in, const std::string& module, Geometry& geometry, double most_skew = usual_skew) {
     const std::string fast_path = module + "/fast_pixel_direction";
     const ChainLink fast = link_at(in, fast_path);
     const ChainLink slow = link_at(in, module + "/slow_pixel_direction");
@@ -25,7 +25,7 @@ void place_module(const NexusFields& in, const std::string& module, Geometry& ge
     for (const std::string& path : axis_paths_from(in.file, module, in.file.text_attribute(fast_path, "depends_on"))) {
         chain.push_back(link_at(in, path));
     }
-    set_pose(geometry, chain, fast.direction, slow.direction);
+    set_pose(geometry, chain, fast.direction, slow.direction, most_skew);
     geometry.pixel_x_m = fast.value;
     geometry.pixel_y_m = slow.value;
     if (geometry.upright()) geometry.unplaced_swing_deg = in.quantity(in.field("two_theta"), "deg").value_or(0);
@@ -69,26 +69,69 @@ void read_pose_in_millimetres(const NexusFields& in) {
         "in pixels too");
 }
 
-/// Modules are one flat grid if each lies where its place in the frame puts it, to within half a pixel.
-void join_modules(const NexusFields& in, const std::vector<std::string>& modules) {
-    in.header.geometry.layout = PixelLayout::separate_modules;
-    std::optional<Geometry> grid;
+/// With a leading index, the modules lie one below the other.
+std::vector<PixelWindow> windows_of(const NexusFields& in, const std::vector<std::string>& modules) {
+    std::vector<PixelWindow> windows;
+    std::vector<uint32_t> places;
+    uint32_t rows = 0;
     for (const std::string& module : modules) {
-        const auto origin = in.file.values<double>(module + "/data_origin");
-        const auto size = in.file.values<double>(module + "/data_size");
-        if (origin.size() != 2 || size.size() != 2) return;
-        Geometry own = in.header.geometry;
-        place_module(in, module, own);
-        own.corner_m = own.position_m(-origin[1], -origin[0]);
-        if (!grid) grid = own;
-        for (const double y : {origin[0], origin[0] + size[0]}) {
-            for (const double x : {origin[1], origin[1] + size[1]}) {
-                if (!(length(own.position_m(x, y) - grid->position_m(x, y)) <= 0.5 * grid->pixel_x_m)) return;
-            }
-        }
+        const auto origin = in.file.values<int64_t>(module + "/data_origin");
+        const auto size = in.file.values<int64_t>(module + "/data_size");
+        const auto is_index = [](int64_t value) { return value >= 0 && value <= max_image_side; };
+        if (origin.size() < 2 || size.size() < 2 || !std::ranges::all_of(origin, is_index) ||
+            !std::ranges::all_of(size, is_index))
+            fail("{} has no data_origin and data_size that make a window", module);
+        if (origin.size() > 3 || size.size() > 3 || (size.size() == 3 && size[0] != 1))
+            fail("{} is numbered in more than one way, or is more than one plane, which is not supported", module);
+        const auto from_end = [](const std::vector<int64_t>& values, size_t back) {
+            return back < values.size() ? static_cast<uint32_t>(values[values.size() - 1 - back]) : 0;
+        };
+        windows.push_back({from_end(origin, 0), from_end(origin, 1), from_end(size, 0), from_end(size, 1)});
+        places.push_back(from_end(origin, 2));
+        rows = std::max(rows, windows.back().bottom());
     }
-    in.header.geometry = *grid;
-    in.header.geometry.layout = PixelLayout::flat;
+    for (size_t i = 0; i < windows.size(); ++i) {
+        check_image_size(1, uint64_t{places[i]} * rows + std::max(windows[i].bottom(), 1U));
+        windows[i].y += places[i] * rows;
+    }
+    return windows;
+}
+
+/// Whether each lies just where its place in the array puts it.
+bool are_one_grid(std::span<const Panel> panels) {
+    const Panel& grid = panels.front();
+    return std::ranges::all_of(panels, [&](const Panel& panel) {
+        const auto is_off = [&](uint32_t x, uint32_t y) {
+            return length(panel.position_m(x, y) - grid.position_m(x, y)) > 1e-3 * length(grid.fast_m);
+        };
+        const PixelWindow& window = panel.window;
+        return !is_off(window.x, window.y) && !is_off(window.right(), window.y) && !is_off(window.x, window.bottom());
+    });
+}
+
+void read_modules(const NexusFields& in, const std::vector<std::string>& modules, bool are_ours) {
+    Geometry& geometry = in.header.geometry;
+    geometry.layout = PixelLayout::separate_modules;  // unless all goes well
+    if (modules.size() > Detector::most_panels) fail("it has more than {} modules", Detector::most_panels);
+    const std::vector<PixelWindow> windows = windows_of(in, modules);
+    std::vector<Panel> panels;
+    std::vector<std::string> names;
+    for (const std::string& module : modules) {
+        constexpr double most_skew = 0.1;  // refining a panel may leave some
+        Geometry own;
+        place_module(in, module, own, most_skew);
+        panels.push_back({windows[panels.size()], own.corner_m, own.pixel_x_m * own.fast, own.pixel_y_m * own.slow});
+        names.push_back(are_ours ? in.file.text(module + "/panel_name") : Path{module}.filename().string());
+    }
+    geometry.set_panels(panels, std::move(names));
+    if (!are_ours && are_one_grid(panels)) geometry.continue_panel(panels.front());
+}
+
+Spline spline_at(const NexusFields& in, const std::string& group) {
+    Spline spline{in.file.values<double>(group + "/knots_x"), in.file.values<double>(group + "/knots_y"),
+                  in.file.values<double>(group + "/coefficients")};
+    with_context(group, [&] { spline.check(); });
+    return spline;
 }
 
 /// Whether a field that may have a value for each pixel has several that differ.
@@ -138,7 +181,8 @@ void read_nexus_pose(const NexusFields& in) {
     const std::vector<std::string> modules = in.file.groups_of_class(in.groups.detector, "NXdetector_module");
     geometry.pixel_x_m = in.quantity(in.field("x_pixel_size"), "m").value_or(0);
     geometry.pixel_y_m = in.quantity(in.field("y_pixel_size"), "m").value_or(0);
-    if (modules.size() > 1) return join_modules(in, modules);
+    const bool are_our_panels = !modules.empty() && in.file.exists(modules.front() + "/panel_name");
+    if (modules.size() > 1 || are_our_panels) return read_modules(in, modules, are_our_panels);
 
     if (modules.empty() && geometry.pixel_x_m >= 0.01 && in.file.units(in.field("x_pixel_size")).empty()) {
         read_pose_in_millimetres(in);
@@ -163,7 +207,17 @@ void read_nexus_pose(const NexusFields& in) {
 }
 
 void read_nexus_layout(const NexusFields& in) {
-    PixelLayout& layout = in.header.geometry.layout;
+    Geometry& geometry = in.header.geometry;
+    PixelLayout& layout = geometry.layout;
+    if (const auto corrected = in.file.number(in.field("parallax_corrected")))
+        geometry.parallax.use = *corrected != 0 ? Parallax::Use::all : Parallax::Use::none;
+    if (in.file.exists(in.field("distortion_x"))) {
+        const PixelLayout otherwise = std::exchange(layout, PixelLayout::uneven);
+        geometry.distortion = {spline_at(in, in.field("distortion_x")), spline_at(in, in.field("distortion_y"))};
+        layout = otherwise;
+    }
+    // Modules say where their pixels are, whatever else the file has.
+    if (!geometry.panels.empty() && in.file.text(in.field("pixel_layout")).empty()) return;
     if (const std::string stated = in.file.text(in.field("pixel_layout")); !stated.empty()) {
         layout = pixel_layout_named(stated);
     } else if (is_off_grid(in, "z_pixel_offset")) {

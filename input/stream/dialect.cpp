@@ -19,6 +19,10 @@ void Dialect::adapt(SeriesHeader& header) const {
     if (header.channels.size() > 1)
         header.warnings.emplace_back("this protocol has one channel, so only the first is sent");
     header.channels.resize(1);
+    if (protocol != Protocol::jungfraujoch && !header.geometry.is_plain()) {
+        header.warnings.emplace_back("this protocol cannot place panels, so the consumer must have a geometry.file");
+        header.geometry = {header.geometry.wavelength_A, header.geometry.pixel_x_m, header.geometry.pixel_y_m};
+    }
     if (protocol == Protocol::jungfraujoch) header.channels.front().name = "default";
     if (is_camera() && protocol != Protocol::maxiv) {
         header.warnings.emplace_back("this protocol has no start, so the consumer must have a series prepared");

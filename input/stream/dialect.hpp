@@ -5,9 +5,9 @@
 
 namespace beambroker {
 
-/// How a sender words a series.
+/// How a sender words a series. The protocol `sls` has a sender of its own.
 struct Dialect {
-    enum class Protocol { v2, v1, jungfraujoch, array, chunk, adzmq, maxiv };
+    enum class Protocol { v2, v1, jungfraujoch, sls, array, chunk, adzmq, maxiv };
     /// As the detector's setting. In V2, `none` is the same as `basic`.
     enum class HeaderDetail { all, basic, none };
 

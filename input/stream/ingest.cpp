@@ -10,6 +10,7 @@
 #include "input/stream/link.hpp"
 #include "input/stream/message.hpp"
 #include "input/stream/relay.hpp"
+#include "input/stream/sls_joiner.hpp"
 
 namespace beambroker {
 namespace {
@@ -53,8 +54,12 @@ struct Ingest::Connection {
     std::atomic<bool> away = false;
 };
 
-Ingest::Ingest(const InputSettings& settings, Intake& intake, Relay* relay)
-    : intake_{intake}, relay_{relay}, protocol_{settings.protocol}, max_message_bytes_{settings.max_message_bytes} {
+Ingest::Ingest(const InputSettings& settings, Intake& intake, Relay* relay, sls::Joiner* joiner)
+    : intake_{intake},
+      relay_{relay},
+      joiner_{joiner},
+      protocol_{settings.protocol},
+      max_message_bytes_{settings.max_message_bytes} {
     const int count = static_cast<int>(settings.endpoints.size()) * settings.connections;
     context_ = std::make_unique<zmq::context_t>(std::min(count, Link::most_io_threads), 4 * count + 16);
     zmq_ctx_set(context_->handle(), ZMQ_THREAD_NAME_PREFIX, context_number);
@@ -75,10 +80,11 @@ Ingest::Ingest(const InputSettings& settings, Intake& intake, Relay* relay)
                               [this, notice] { intake_.problems().warn("sender left", notice); }}));
         }
     }
-    running_ = connections_.size();
+    reading_ = running_ = connections_.size();
     for (const auto& connection : connections_) {
         threads_.push_back(start_thread(fmt::format("ingest-{}", threads_.size()), [this, &connection] {
             run(*connection);
+            if (--reading_ == 0 && joiner_ != nullptr) joiner_->flush();
             --running_;
         }));
     }
@@ -88,14 +94,18 @@ Ingest::~Ingest() {
     request_stop();
 }
 
+bool Ingest::may_read(Connection& connection) {
+    if (intake_.wait_for_room({}) || (joiner_ != nullptr && joiner_->waits_for(connection.number))) {
+        connection.stalled = false;
+        return true;
+    }
+    connection.stalled = connection.link.has_message();
+    return intake_.wait_for_room(joiner_ != nullptr ? poll_interval / 20 : poll_interval);
+}
+
 void Ingest::run(Connection& connection) {
     for (Clock::duration draining{}; draining < drain_limit;) {
-        if (!intake_.wait_for_room({})) {
-            connection.stalled = connection.link.has_message();
-            if (!intake_.wait_for_room(poll_interval)) continue;
-        } else {
-            connection.stalled = false;
-        }
+        if (!may_read(connection)) continue;
         const bool stopping = stopping_;
         const auto began = Clock::now();
         try {
@@ -116,11 +126,12 @@ bool Ingest::read_next(Connection& connection) {
     }
     const std::optional<RawMessage> message = connection.link.receive(poll_interval);
     if (message) {
-        deliver(*message, connection);
-    } else if (leaving_) {
-        connection.away = connection.link.leave_if_quiet();
+        joiner_ != nullptr ? joiner_->take(connection.number, *message, Clock::now()) : deliver(*message, connection);
+        return true;
     }
-    return message.has_value();
+    if (joiner_ != nullptr) joiner_->note_quiet(connection.number, Clock::now());
+    if (leaving_) connection.away = connection.link.leave_if_quiet();
+    return false;
 }
 
 void Ingest::deliver(const RawMessage& received, Connection& connection) {

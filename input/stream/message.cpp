@@ -20,6 +20,8 @@ std::optional<Message> read_from_camera(const RawMessage& message, StreamProtoco
 }
 
 Message read_as(bool is_v1, const RawMessage& message, StreamProtocol expected) {
+    if (is_v1 && text_of(message.parts.front().view).substr(0, 64).find("\"jsonversion\"") != std::string_view::npos)
+        fail("it is slsDetectorPackage's, which needs input.protocol to be sls");
     if (expected == StreamProtocol::camera) fail("input.protocol is camera, and it has no camera's header");
     if (is_v1 && expected == StreamProtocol::v2) fail("input.protocol is v2");
     if (!is_v1 && expected == StreamProtocol::v1) fail("input.protocol is v1");

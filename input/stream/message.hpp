@@ -16,7 +16,8 @@ constexpr const char* only_channel = "threshold_1";
 struct End {
     SeriesKey key;
     std::string other_fields_json;
-    RawMessage message;  ///< only if it has such fields
+    RawMessage message;             ///< only if it has such fields
+    std::optional<uint64_t> count;  ///< of the series' frames, if its start could not tell
 };
 
 /// A valid message that is neither start, image nor end, such as Jungfraujoch's calibration. It is kept as it came.

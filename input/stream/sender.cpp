@@ -3,7 +3,9 @@
 #include <random>
 #include <thread>
 
+#include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/photons.hpp"
 #include "input/stream/sockets.hpp"
 
 namespace beambroker {
@@ -17,7 +19,8 @@ std::string new_unique_id() {
     return fmt::format("{:08X}{:08X}{:08X}", random(), random(), random());
 }
 
-/// False if the sending was given up meanwhile.
+}  // namespace
+
 bool wait_for_turn(Clock::time_point began, uint64_t done, double rate_Hz, const Sender::Progress& progress) {
     const auto due = began + from_seconds(rate_Hz > 0 ? static_cast<double>(done) / rate_Hz : 0);
     while (progress(done, false)) {
@@ -27,8 +30,6 @@ bool wait_for_turn(Clock::time_point began, uint64_t done, double rate_Hz, const
     return false;
 }
 
-}  // namespace
-
 Sender::Sender(const std::string& endpoint, Dialect dialect) : dialect_{dialect} {
     push_.set(zmq::sockopt::sndhwm, 8);
     push_.set(zmq::sockopt::sndtimeo, static_cast<int>(stop_check_interval.count()));
@@ -36,7 +37,11 @@ Sender::Sender(const std::string& endpoint, Dialect dialect) : dialect_{dialect}
 }
 
 uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, const Progress& progress) {
-    SeriesHeader header = source.header();
+    const bool converts = source.header().values == PixelValues::raw_words;
+    if (lacks_calibration(source.header()))
+        fail("raw words can be sent only with --protocol sls, and these cannot be converted, since {}",
+             source.header().calibration.defect().value());
+    SeriesHeader header = in_photons(source.header());
     header.key = {series_id, new_unique_id()};
     header.warnings.clear();
     dialect_.adapt(header);
@@ -48,7 +53,9 @@ uint64_t Sender::send(FrameSource& source, uint64_t series_id, double rate_Hz, c
     bool going = send_message(push_, dialect_.start(header), keep_waiting);
     const auto began = Clock::now();
     for (; going && done < source.frame_count(); ++done) {
-        const Frame frame = source.read_or_flag(done);
+        Frame frame = source.read_or_flag(done);
+        if (converts && frame.defect.empty())
+            frame.images = {in_photons(frame.images.front(), frame.user_data_json, source.header().calibration)};
         going = wait_for_turn(began, done, rate_Hz, progress);
         if (!frame.remark.empty()) log::warning("frame {}: {}", done, frame.remark);
         if (!frame.defect.empty()) {

@@ -37,4 +37,7 @@ private:
     Dialect dialect_;
 };
 
+/// Until the next frame is due. False if the sending was given up meanwhile.
+bool wait_for_turn(Clock::time_point began, uint64_t done, double rate_Hz, const Sender::Progress& progress);
+
 }  // namespace beambroker

@@ -125,6 +125,12 @@ private:
             if (!header_.pixel_type)
                 fail("\"{}\" is not float32 or an integer type of 8, 16 or 32 bits", printable(item.as_text()));
         });
+        field("pixel_values", [&](const Item& item) {
+            if (!jungfrau::is_stack_of_modules(header_.width, header_.height) ||
+                header_.pixel_type != PixelType::uint16)
+                fail("the frames are not a JUNGFRAU's modules");
+            header_.values = pixel_values_named(item.as_text());
+        });
         field("saturation_value", [&](const Item& item) {
             if (item.as_integer() <= 0) fail("it must be above 0");
             header_.limits.saturation = item.as_integer();
@@ -203,6 +209,23 @@ private:
             if (std::abs(dot(posed.fast, posed.slow)) > 1e-3) fail("fast and slow are not at right angles");
             geometry = posed;
         });
+        field("detector_panels", [&](const Item& item) { read_panels(item.as_array()); });
+    }
+
+    void read_panels(const std::vector<Item>& items) {
+        header_.geometry.layout = PixelLayout::separate_modules;  // unless all goes well
+        std::vector<Panel> panels;
+        std::vector<std::string> names;
+        for (const Item& item : items) {
+            const auto& window = item.at("window").as_array(4);
+            const auto part = [&](size_t i) { return static_cast<uint32_t>(size_of(window[i], max_image_side)); };
+            panels.push_back({{part(0), part(1), part(2), part(3)},
+                              vector_of(item.at("origin")),
+                              vector_of(item.at("fast")),
+                              vector_of(item.at("slow"))});
+            names.push_back(printable(item.at("name").as_text()));
+        }
+        header_.geometry.set_panels(std::move(panels), std::move(names));
     }
 
     void read_detector() {

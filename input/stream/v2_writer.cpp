@@ -60,6 +60,19 @@ void add_channels(cbor::Map& map, const SeriesHeader& header, Arrays arrays) {
     if (header.countrate_table) write_table(map.key("countrate_correction_lookup_table"), *header.countrate_table);
 }
 
+void add_panels(cbor::Map& map, const Geometry& geometry) {
+    cbor::Writer& out = map.key("detector_panels").array(geometry.panels.list().size());
+    for (size_t i = 0; const Panel& panel : geometry.placed_panels(0, 0)) {
+        const auto [x, y, width, height] = panel.window;
+        cbor::Map fields{out};
+        fields.add("name", geometry.panel_name(i++));
+        fields.key("window").array(4).value(x).value(y).value(width).value(height);
+        fields.add("origin", parts_of(panel.origin_m))
+            .add("fast", parts_of(panel.fast_m))
+            .add("slow", parts_of(panel.slow_m));
+    }
+}
+
 void add_geometry(cbor::Map& map, const SeriesHeader& header) {
     const Geometry& geometry = header.geometry;
     const PixelPosition center = geometry.beam_center();
@@ -70,7 +83,9 @@ void add_geometry(cbor::Map& map, const SeriesHeader& header) {
     map.add("detector_distance", geometry.distance_m());
     map.add("incident_wavelength", geometry.wavelength_A);
     map.add("incident_energy", geometry.wavelength_A > 0 ? hc_eV_A / geometry.wavelength_A : 0);
-    if (geometry.layout != PixelLayout::flat) map.add("pixel_layout", name_of(geometry.layout));
+    const PixelLayout layout = geometry.distortion.empty() ? geometry.layout : PixelLayout::uneven;
+    if (layout != PixelLayout::flat) map.add("pixel_layout", name_of(layout));
+    if (!geometry.panels.empty()) add_panels(map, geometry);
     if (!geometry.upright()) {
         cbor::Map{map.key("detector_pose")}
             .add("corner", parts_of(geometry.corner_m))
@@ -106,6 +121,8 @@ cbor::Map write_start(cbor::Writer& out, const SeriesHeader& header, Arrays arra
     map.add("number_of_images", header.frame_count.value_or(0));
     map.add("image_size_x", header.width).add("image_size_y", header.height);
     if (header.pixel_type) map.add("image_dtype", name_of(*header.pixel_type));
+    // Raw words are converted before they are sent.
+    if (header.values != PixelValues::counts) map.add("pixel_values", name_of(PixelValues::photons));
     map.add("saturation_value", header.limits.saturation);
     map.add("underload_value", header.limits.underload).add("error_value", header.limits.no_data);
     add_channels(map, header, arrays);

@@ -77,6 +77,11 @@ class Series(Record):
         """The key `values`, whose name is a method of every mapping: each number's value, unit and description."""
         return self.get("values") or {}
 
+    @property
+    def partial(self) -> list[list[int]]:
+        """Inclusive ranges of the frames that lack a module or some packets."""
+        return self.get("partial") or []
+
     def require_complete(self) -> None:
         """Raises `BadVerdict`, with the cause, unless the verdict is `complete`."""
         if self.verdict == "complete":
@@ -84,10 +89,10 @@ class Series(Record):
         causes = [self.error] if self.error else []
         if self.aborted:
             causes.append("it was aborted")
-        if self.missing:
-            ranges = [str(first) if first == last else f"{first}-{last}" for first, last in self.missing[:10]]
-            more = ", ..." if len(self.missing) > len(ranges) else ""
-            causes.append(f"missing frames: {', '.join(ranges)}{more}")
+        for kind, listed in (("missing", self.missing), ("partial", self.partial)):
+            ranges = [str(first) if first == last else f"{first}-{last}" for first, last in listed[:10]]
+            if ranges:
+                causes.append(f"{kind} frames: {', '.join(ranges)}{', ...' if len(listed) > len(ranges) else ''}")
         state = f"{self.master_file or self.run_id} is {self.verdict or self.phase}"
         raise BadVerdict("; ".join([state, *(causes or self.warnings)]), series=self)
 

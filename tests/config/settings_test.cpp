@@ -171,7 +171,7 @@ TEST_CASE("a PONI file that cannot be used is refused with the cause") {
     CHECK(error(rest + "Distance: 0.2").empty());
     CHECK_MENTIONS(error(rest), "Distance");
     CHECK_MENTIONS(error(rest + "Distance: 0,2"), "\"0,2\" is not a number");
-    CHECK_MENTIONS(error(rest + "Distance: 0.2\nSplineFile: /a/b.spline"), "spline");
+    CHECK_MENTIONS(error(rest + "Distance: 0.2\nSplineFile: /a/b.spline"), "there is no file /a/b.spline");
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ def test_a_poni_file_that_cannot_place_the_pixels_gives_no_angles(tmp_path, name
     assert_withheld(tmp_path, write_frame(tmp_path, frames[0]), frames, cause, "--set", f"geometry.poni_file={poni}")
 
 
-def test_the_curved_pilatus_stays_curved_whatever_distance_is_set(tmp_path):
+def test_a_part_of_the_curved_pilatus_stays_curved_whatever_distance_is_set(tmp_path):
     frames = numbered_frames(1, "int32")
     file = write_cbf(tmp_path / "a.cbf", frames[0], distance_m=0.01, more="# Detector: PILATUS 12M, S/N 120-0100")
     assert_withheld(tmp_path, file, frames, "the detector is curved", "--set", "geometry.distance_mm=250")
@@ -166,13 +166,19 @@ def test_modules_on_one_grid_give_the_profile_of_one_panel(tmp_path):
 
 def test_modules_off_the_grid_stay_so_in_our_master_and_its_replay(tmp_path, serve_from):
     frames = numbered_frames(1, shape=(66, 101))
-    settings = write_poni(tmp_path, "Detector", {"pixel1": 1e-4, "pixel2": 1e-4})
+    ours = process(tmp_path / "out", write_master(tmp_path, frames, [0, [0, -5e-4, 0]]))
+    with h5py.File(serve_from("replay", ours.filename).verdict()["master_file"]) as replayed:
+        for master in (ours, replayed):
+            offset = master[DETECTOR]["module_0001/module_offset"]
+            np.testing.assert_allclose(offset[()] * offset.attrs["vector"], [0, -38e-4, 0], atol=1e-9)
+        np.testing.assert_array_equal(replayed["entry/azint/count"], ours["entry/azint/count"])
+
+
+def test_a_poni_file_does_not_flatten_modules_that_are_off_the_grid(tmp_path):
+    frames = numbered_frames(1, shape=(66, 101))
+    poni = write_poni(tmp_path, "Detector", {"pixel1": 1e-4, "pixel2": 1e-4})["geometry.poni_file"]
     source = write_master(tmp_path, frames, [0, [0, -5e-4, 0]])
-    poni = f"geometry.poni_file={settings['geometry.poni_file']}"
-    ours = assert_withheld(tmp_path, source, frames, "separately placed modules", "--set", poni)
-    assert "azint" not in process(tmp_path / "calibrated", ours, settings=settings)["entry"]
-    replayed = serve_from("replay", ours, settings=settings).verdict()
-    assert any("separately placed modules" in warning for warning in replayed["warnings"])
+    assert_withheld(tmp_path, source, frames, "separately placed modules", "--set", f"geometry.poni_file={poni}")
 
 
 @pytest.mark.parametrize(

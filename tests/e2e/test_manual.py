@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 from harness import BINARY, in_own_network, run
 
@@ -35,6 +37,24 @@ def test_the_crystallography_tutorial(tmp_path):
     assert stills["flagged"]["ice"] > 0
     assert {"sweep.mtz", "stills.stream"} <= {file.name for file in (tmp_path / "data/lyso").iterdir()}
     assert "Begin crystal" in (tmp_path / "again/stills.stream").read_text()
+
+
+@pytest.mark.slow
+def test_the_jungfrau_tutorial(tmp_path):
+    dark, shot, stills, refined = follow("jungfrau", tmp_path)
+    assert "no pedestal yet" in " ".join(dark["warnings"])
+    assert "pedestal" not in " ".join(shot["warnings"])
+    assert (tmp_path / "daemon.log").read_text().count("has a new pedestal") == 2
+    assert stills["statistics"]["indexing_rate"] > 0.8
+    assert "Begin crystal" in (tmp_path / "data/lyso/stills.stream").read_text()
+    with h5py.File(tmp_path / "photons/stills_master.h5") as photons:
+        assert photons["entry/definition"][()] == b"NXmx"
+        panels = photons["entry/panels"]
+        assert panels["moved"][:] == pytest.approx(2, abs=0.5)
+        assert panels["residual"][()] < 0.5 * panels["residual_before"][()]
+    with h5py.File(stills["master_file"]) as before, h5py.File(refined["master_file"]) as after:
+        assert np.nanmean(after["entry/MX/positionResidual"]) < np.nanmean(before["entry/MX/positionResidual"])
+        assert after["pedestal"].shape == (3, 1024, 1024)
 
 
 @pytest.mark.slow

@@ -93,7 +93,7 @@ REFUSED_PONI = {
     "line missing": (replacing("Rot3: 0.3\n", ""), 'no "Rot3:" line'),
     "wrapped line": (replacing(' "orientation"', '\n"orientation"'), "line 5"),
     "single quotes": (replacing('"', "'"), "Detector_config is not a JSON object"),
-    "parallax": (lambda text: (text + "Parallax: True # new\n").encode(), "parallax correction"),
+    "parallax": (lambda text: (text + "Parallax: yes # new\n").encode(), "Parallax must be True or False"),
     "detector from a file": (replacing('"pixel1"', '"filename": "/a/#1.h5", "pixel1"'), "positions from a file"),
     "curved detector": (replacing('"pixel1"', '"radius": 0.3, "pixel1"'), "curved"),
     "later version": (replacing("2.1", "4"), "poni_version"),

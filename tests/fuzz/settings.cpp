@@ -23,9 +23,12 @@ using nlohmann::json;
 
 // Settings and requests
 
-/// It is the one setting that would have a file of this machine opened. Masks are opened only through `read_map`.
-void refuse_poni_file(std::string_view text) {
-    if (text.find("poni_file") != std::string_view::npos) fail("it may name a file");
+/// These would have a file of this machine opened. Masks are opened only through `read_map`.
+void refuse_named_files(std::string_view text) {
+    const std::string lower = lower_case(text);
+    for (const char* key : {"poni_file", "\"file\"", "geometry.file", "splinefile"}) {
+        if (lower.find(key) != std::string::npos) fail("it may name a file");
+    }
 }
 
 PixelMap any_map(const std::string& source) {
@@ -41,14 +44,14 @@ void load(SettingsSources sources) {
 }
 
 void read_settings_file(ByteSpan input) {
-    refuse_poni_file(decode_text(text_of(input)));
+    refuse_named_files(decode_text(text_of(input)));
     const MemoryFile file{input};
     load({.files = {file.path()}});
 }
 
 Inputs settings_files() {
     json defaults = json::parse(load_settings({.declarations = test::all_techniques()})->json);
-    defaults["geometry"].erase("poni_file");
+    for (const char* key : {"poni_file", "file"}) defaults["geometry"].erase(key);
     return texts({"\xEF\xBB\xBF{ // a comment\r\n\"writer\": {\"frames_per_file\": 1e2} /* another */ }",
                   defaults.dump(),
                   R"({"geometry": {"corner_mm": [1, 2, 90], "fast_axis": [-1, 0, 0], "slow_axis": [0, -1, 0]},
@@ -58,7 +61,7 @@ Inputs settings_files() {
 }
 
 void read_assignments(ByteSpan input) {
-    refuse_poni_file(text_of(input));
+    refuse_named_files(text_of(input));
     const std::vector<std::string_view> lines = split_lines(text_of(input));
     const std::vector<std::string> assignments{lines.begin(), lines.end()};
     require(json::accept(changes_in(assignments)), "assignments make valid JSON");
@@ -71,6 +74,8 @@ Inputs assignment_lines() {
 }
 
 void read_poni_file(ByteSpan input) {
+    refuse_named_files(
+        replace_all(replace_all(decode_text(text_of(input)), "SplineFile: None\n", ""), R"("splineFile": null)", ""));
     const Poni poni = read_poni(MemoryFile{input}.path());
     require(poni.distance_m > 0 && poni.orientation >= 0 && poni.orientation <= 4, "a PONI file gives a pose");
 }
@@ -84,7 +89,7 @@ Inputs poni_files() {
 }
 
 void read_request(ByteSpan input) {
-    refuse_poni_file(text_of(input));
+    refuse_named_files(text_of(input));
     json request = parse_json(text_of(input));
     // Looking a name up may ask a directory server.
     if (request.contains("group") && request["group"].is_string()) request.erase("group");

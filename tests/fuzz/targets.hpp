@@ -40,6 +40,7 @@ Target tiff_target();
 Target arrays_target();
 Target settings_target();
 Target text_target();
+Target detectors_target();
 
 // What the targets share.
 

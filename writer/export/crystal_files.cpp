@@ -55,6 +55,7 @@ bool CrystalFiles::streams(const ResultLayout& layout) {
     if (stream_) return true;
     try {
         if (const auto defect = series_.header->geometry.defect()) fail("at the series' start, {}", *defect);
+        if (!series_.header->geometry.distortion.empty()) fail("its geometry has no place for a distortion");
         // CrystFEL would look for a relative name in the folder that it is run in.
         master_ = std::filesystem::absolute(series_.paths.master());
         stream_ = File::create(stream_path_, series_.paths.access);

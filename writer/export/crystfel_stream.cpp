@@ -50,10 +50,10 @@ public:
         return *this;
     }
 
-    /// Ends it with the name of the one panel.
-    void append_to(std::string& text) {
-        end_ = std::ranges::copy(std::string_view{" p0\n"}, end_).out;
-        text.append(letters_.data(), end_);
+    /// Ends it with its panel's name.
+    void append_to(std::string& text, std::string_view panel) {
+        *end_++ = ' ';
+        text.append(letters_.data(), end_).append(panel) += '\n';
     }
 
 private:
@@ -62,6 +62,20 @@ private:
 
     std::array<char, widest*(most_columns + 1)> letters_;
     char* end_ = letters_.data();
+};
+
+class PanelNames {
+public:
+    explicit PanelNames(const Geometry& geometry) : panels_{geometry.panels}, names_{crystfel_panel_names(geometry)} {}
+
+    std::string_view at(double x_px, double y_px) const {
+        const Panel* const panel = panels_.at(x_px, y_px);
+        return names_[panel != nullptr ? static_cast<size_t>(panel - panels_.list().data()) : 0];
+    }
+
+private:
+    const Detector& panels_;
+    std::vector<std::string> names_;
 };
 
 void append_symmetry(std::string& text, const Bravais& bravais) {
@@ -92,7 +106,7 @@ Bravais evident_symmetry(const UnitCell& cell, char centering) {
     return {'m', centering, "abc"[oblique - cell.angles_deg.begin()]};
 }
 
-void append_peaks(std::string& text, const FrameResult& result) {
+void append_peaks(std::string& text, const FrameResult& result, const PanelNames& panels) {
     const auto list = [&](std::string_view column) {
         const auto* values = result.find<std::vector<float>>(column);
         return values != nullptr ? std::span{*values} : std::span<const float>{};
@@ -112,7 +126,7 @@ void append_peaks(std::string& text, const FrameResult& result) {
         // CrystFEL counts from the first pixel's corner.
         Row row;
         row.add<2>(x_px[i] + 0.5, 6).add<2>(y_px[i] + 0.5, 7).add<2>(A_per_nm / d_A[i], 10).add<2>(intensity[i], 11);
-        row.append_to(text);
+        row.append_to(text, panels.at(x_px[i] + 0.5, y_px[i] + 0.5));
     }
     text += "End of peak list\n";
 }
@@ -129,7 +143,7 @@ void append_lattice(std::string& text, const Crystal& crystal) {
     append_symmetry(text, crystal.bravais);
 }
 
-void append_crystal(std::string& text, const FrameResult& result, int32_t number) {
+void append_crystal(std::string& text, const FrameResult& result, int32_t number, const PanelNames& panels) {
     const auto listed = [&](const Reflection& reflection) {
         return reflection.crystal == number && fit_to_merge(reflection) &&
                std::max({std::abs(reflection.h), std::abs(reflection.k), std::abs(reflection.l)}) <= greatest_index;
@@ -165,7 +179,7 @@ void append_crystal(std::string& text, const FrameResult& result, int32_t number
         row.add<2>(reflection.intensity, 10).add<2>(std::sqrt(reflection.variance), 10);
         row.add<2>(unknown_peak, 10).add<2>(reflection.background, 10);
         row.add<2>(reflection.x_px, 7).add<2>(reflection.y_px, 7);
-        row.append_to(text);
+        row.append_to(text, panels.at(reflection.x_px, reflection.y_px));
     }
     text += "End of reflections\n--- End crystal\n";
 }
@@ -194,9 +208,11 @@ void append_stream_chunk(std::string& text, const SeriesHeader& header, const Pa
     print(text, "photon_energy_eV = {:.6f}\n", hc_eV_A / header.geometry.wavelength_A);
     // No detector tells these two. CrystFEL needs a bandwidth above 0, and this is the one that it assumes.
     text += "beam_divergence = 0.00e+00 rad\nbeam_bandwidth = 1.00e-08 (fraction)\n";
-    print(text, "average_camera_length = {:.6f} m\n", header.geometry.corner_m.z);
-    append_peaks(text, result);
-    for (int32_t number = 0; number < std::ssize(result.crystals); ++number) append_crystal(text, result, number);
+    print(text, "average_camera_length = {:.6f} m\n", camera_length_m(header.geometry));
+    const PanelNames panels{header.geometry};
+    append_peaks(text, result, panels);
+    for (int32_t number = 0; number < std::ssize(result.crystals); ++number)
+        append_crystal(text, result, number, panels);
     text += "----- End chunk -----\n";
 }
 

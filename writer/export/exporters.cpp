@@ -3,6 +3,7 @@
 #include "writer/export/crystal_files.hpp"
 #include "writer/export/crystfel_stream.hpp"
 #include "writer/export/curve_export.hpp"
+#include "writer/export/geometry_export.hpp"
 
 namespace beambroker {
 
@@ -16,6 +17,7 @@ std::vector<std::unique_ptr<Exporter>> make_exporters(const Exporter::Series& se
     std::vector<std::unique_ptr<Exporter>> all;
     all.push_back(std::make_unique<CrystalFiles>(series));
     all.push_back(std::make_unique<CurveExport>(series));
+    all.push_back(std::make_unique<GeometryExport>(series));
     return all;
 }
 

@@ -186,7 +186,7 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     if (chosen != min_pixels_.front()) spot_columns_->report(work.spots, chosen, result);
     result.values[chosen_min_pixels_] = int64_t{chosen};
     result.values[spot_lattice_] = lattices_of_spots(result, [&](const Crystal& crystal, const Observation& spot) {
-        const Vec3 ray = unit(geometry_.position_m(spot.at.x, spot.at.y) + crystal.detector_shift_m);
+        const Vec3 ray = unit(geometry_.absorbed_at_m(spot.at.x, spot.at.y) + crystal.detector_shift_m);
         const Vec3 vector = (1 / geometry_.wavelength_A) * (ray - Vec3{0, 0, 1});
         const Vec3 misfit = indexing::misfit_on_still({crystal.lattice}, crystal.mosaic, vector, ray);
         return indexing::greatest_part(misfit) < settings_.index_tolerance;

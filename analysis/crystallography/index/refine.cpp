@@ -69,7 +69,7 @@ public:
             const Observation& spot = spots[std::min(i, spots.size() - 1)];
             MatchGroup& group = groups_[i / MatchGroup::size];
             const size_t place = i % MatchGroup::size;
-            group.position_m.set(place, experiment.geometry.position_m(spot.at.x, spot.at.y));
+            group.position_m.set(place, experiment.geometry.absorbed_at_m(spot.at.x, spot.at.y));
             if (!experiment.scan) continue;
             group.cosine[place] = std::cos(experiment.scan->angle_rad(spot.frame));
             group.sine[place] = std::sin(experiment.scan->angle_rad(spot.frame));
@@ -211,7 +211,8 @@ private:
 }  // namespace
 
 Vec3 Experiment::vector_of(const Observation& spot) const {
-    const Vec3 seen = (1 / geometry.wavelength_A) * (unit(geometry.position_m(spot.at.x, spot.at.y)) - Vec3{0, 0, 1});
+    const Vec3 seen =
+        (1 / geometry.wavelength_A) * (unit(geometry.absorbed_at_m(spot.at.x, spot.at.y)) - Vec3{0, 0, 1});
     return scan ? rotate(seen, scan->axis, -scan->angle_rad(spot.frame)) : seen;
 }
 

@@ -37,6 +37,10 @@ struct IndexSettings : SettingsGroup {
     double wedge_deg =
         get<double>("wedge_deg", 5, {.min = 0.1, .max = 3600},
                     "A rotation series is indexed, and then refined again, each time it has turned this far.");
+    bool refine_panels =
+        flag("refine_panels", false,
+             "Whether the panels' positions are refined from a series' first 2000 indexed stills, into a "
+             "new geometry file.");
     std::optional<char> centering;  ///< of that space group
 
     /// It also finds the centring.

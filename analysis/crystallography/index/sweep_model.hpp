@@ -14,7 +14,14 @@ struct SweepModel {
 };
 
 /// For the frames of a rotation series, once it is indexed.
-using SweepInput = ConstantInput<SweepModel>;
+struct SweepInput final : StageInput {
+    explicit SweepInput(SweepModel given) : value{std::move(given)} {}
+
+    Bytes encode() const override;
+    static StageInputPtr decode(ByteSpan bytes);
+
+    const SweepModel value;
+};
 
 struct SweepReport {
     std::optional<SweepModel> model;

@@ -3,22 +3,23 @@
 namespace beambroker::integration {
 
 Projector::Projector(const Aperture& aperture, const Geometry& geometry)
-    : corner_m_{geometry.corner_m},
-      fast_{geometry.fast},
-      slow_{geometry.slow},
-      normal_{cross(geometry.fast, geometry.slow)},
-      pixel_x_m_{geometry.pixel_x_m},
-      pixel_y_m_{geometry.pixel_y_m},
-      width_{1.0 * aperture.width},
-      height_{1.0 * aperture.height},
-      polarization_factor_{aperture.polarization_factor.value_or(0)},
+    : polarization_factor_{aperture.polarization_factor.value_or(0)},
       polarised_{aperture.polarization_factor.has_value()} {
+    const std::vector<Panel> panels = geometry.placed_panels(aperture.width, aperture.height);
+    plane_ = {panels.front(), geometry.parallax};
     // The angle is greatest at a corner, or if the detector reaches behind the sample, perhaps along an edge.
-    constexpr int steps = 8;
+    const int steps = panels.size() > 1 ? 2 : 8;
     double q = 0;
-    for (int y = 0; y <= steps; ++y) {
-        for (int x = 0; x <= steps; ++x)
-            q = std::max(q, geometry.ray_to(width_ * x / steps, height_ * y / steps).q_inv_A);
+    for (const Panel& panel : panels) {
+        for (int y = 0; y <= steps; ++y) {
+            for (int x = 0; x <= steps; ++x) {
+                const PixelPosition at{panel.window.x + 1.0 * panel.window.width * x / steps,
+                                       panel.window.y + 1.0 * panel.window.height * y / steps};
+                const Vec3 position =
+                    geometry.panels.empty() ? geometry.position_m(at.x, at.y) : panel.position_m(at.x, at.y);
+                q = std::max(q, reciprocal_of(geometry.wavelength_A) * length(unit(position) - Vec3{0, 0, 1}));
+            }
+        }
     }
     const double on_detector = q / (2 * std::numbers::pi);
     greatest_inverse_d_ = aperture.d_min_A ? std::min(on_detector, 1 / *aperture.d_min_A) : on_detector;

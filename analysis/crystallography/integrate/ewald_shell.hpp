@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/crystal.hpp"
+#include "core/ray_tracer.hpp"
 
 /// Which lattice points are near the Ewald sphere, and where their rays meet the detector, for both processors.
 namespace beambroker::integration {
@@ -30,14 +31,15 @@ public:
 
     double greatest_inverse_d() const { return greatest_inverse_d_; }
 
-    /// False if the ray misses the detector.
-    BB_HOST_DEVICE bool project(const Miller& indices, double inverse_d, Vec3 ray, Reflection& reflection) const {
-        const double path_m = dot(corner_m_, normal_) / dot(ray, normal_);
-        const Vec3 in_plane = path_m * ray - corner_m_;
-        const double x = dot(in_plane, fast_) / pixel_x_m_;
-        const double y = dot(in_plane, slow_) / pixel_y_m_;
-        const bool hits = path_m > 0 && x >= 0 && x < width_ && y >= 0 && y < height_;
-        if (!hits) return false;
+    /// The detector's one panel, if it is plain.
+    BB_HOST_DEVICE const PanelPlane& plane() const { return plane_; }
+
+    /// False if the ray misses the detector. `trace` is that plane, or a RayTracer.
+    template <class Trace>
+    BB_HOST_DEVICE bool project(const Trace& trace, const Miller& indices, double inverse_d, Vec3 ray,
+                                Reflection& reflection) const {
+        PixelPosition at;
+        if (!trace(ray, at)) return false;
         const double polarization =
             polarised_ ? 0.5 * (1 + ray.z * ray.z - polarization_factor_ * (ray.x * ray.x - ray.y * ray.y)) : 1;
         reflection = {.h = indices[0],
@@ -45,16 +47,20 @@ public:
                       .l = indices[2],
                       .flags = Reflection::predicted,
                       .d_A = static_cast<float>(1 / inverse_d),
-                      .x_px = static_cast<float>(x),
-                      .y_px = static_cast<float>(y),
+                      .x_px = within_its_pixel(at.x),
+                      .y_px = within_its_pixel(at.y),
                       .polarization = static_cast<float>(polarization)};
         return true;
     }
 
 private:
-    Vec3 corner_m_, fast_, slow_, normal_;
-    double pixel_x_m_ = 0, pixel_y_m_ = 0;
-    double width_ = 0, height_ = 0;
+    /// Rounding up to a whole number could take it onto the next panel.
+    BB_HOST_DEVICE static float within_its_pixel(double at_px) {
+        const auto rounded = static_cast<float>(at_px);
+        return floorf(rounded) > at_px ? nextafterf(rounded, 0) : rounded;
+    }
+
+    PanelPlane plane_;
     double polarization_factor_ = 0;
     bool polarised_ = false;
     double greatest_inverse_d_ = 0;

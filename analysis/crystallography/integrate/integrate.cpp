@@ -25,10 +25,10 @@ std::vector<integration::FoundSpot> spots_of(const FrameResult& result) {
 /// Spots are measured in discs, and in the next larger if they turn out too large for one.
 integration::SpotShape shape_of(std::span<const integration::FoundSpot> spots, PixelPosition beam_center,
                                 const integration::RegionTask& task, integration::Integrator& integrator) {
-    integration::SpotShape shape{{}, beam_center, task.least_radius_px};
+    integration::SpotShape shape{{}, beam_center, task.panels, task.least_radius_px};
     for (const float window_px : {8.0F, 13.0F, 21.0F}) {
         if (window_px < task.least_radius_px) continue;
-        shape = {integrator.measure(task, spots, window_px), beam_center, task.least_radius_px};
+        shape = {integrator.measure(task, spots, window_px), beam_center, task.panels, task.least_radius_px};
         if (shape.long_px() <= 1.4 * window_px) break;
     }
     return shape;
@@ -56,6 +56,7 @@ IntegrateStage::IntegrateStage(const StageSetup& setup)
       rotation_{setup.inputs.motion == Motion::rotation},
       ice_{setup.settings<SharedSettings>().figures.ice} {
     if (!setup.layout.find_if_any("indexed")) throw Withheld{"it needs the indexing"};
+    panels_ = PanelTable::share(setup);
     if (settings_.radial_background != RadialBackground::off && setup.settings<SharedSettings>().clips_rings()) {
         map_ = setup.tables.find<azint::BinMap>();
     }
@@ -78,9 +79,17 @@ void IntegrateStage::predict(const FrameWork& work, integration::Integrator& int
     if (rotation_) return integrator.adopt(predict_in_sweep(aperture_, work.context.find<SweepInput>()->value, frame));
     std::vector<integration::StillPrediction> lattices;
     lattices.reserve(work.result.crystals.size());
-    for (int32_t number = 0; const Crystal& crystal : work.result.crystals)
-        lattices.emplace_back(aperture_, indexing::shifted(geometry_, crystal), crystal, number++, frame);
-    integrator.predict(lattices);
+    std::vector<Reflection> traced;
+    for (int32_t number = 0; const Crystal& crystal : work.result.crystals) {
+        const Geometry geometry = indexing::shifted(geometry_, crystal);
+        const auto& lattice = lattices.emplace_back(aperture_, geometry, crystal, number++, frame);
+        if (geometry.is_plain()) continue;
+        lattice.for_each_reflection({0, lattice.rows()}, RayTracer{geometry, aperture_.width, aperture_.height},
+                                    [&](const Reflection& reflection) {
+                                        if (traced.size() < integration::most_reflections) traced.push_back(reflection);
+                                    });
+    }
+    geometry_.is_plain() ? integrator.predict(lattices) : integrator.adopt(traced);
 }
 
 std::vector<uint32_t> IntegrateStage::levels_of(const FrameWork& work) const {
@@ -103,7 +112,9 @@ void IntegrateStage::integrate(FrameWork& work, integration::Integrator& integra
     FrameResult& result = work.result;
     if (result.crystals.empty()) return;
     predict(work, integrator);
-    const integration::RegionTask task{work.image, static_cast<float>(settings_.radius_px),
+    const integration::RegionTask task{work.image,
+                                       panels_->on_host(),
+                                       static_cast<float>(settings_.radius_px),
                                        static_cast<float>(settings_.background_inner_px - settings_.radius_px),
                                        static_cast<float>(settings_.background_outer_px - settings_.radius_px),
                                        static_cast<float>(gain_)};

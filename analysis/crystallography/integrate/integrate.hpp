@@ -5,7 +5,7 @@
 #include "analysis/crystallography/integrate/predict.hpp"
 #include "analysis/crystallography/integrate/settings.hpp"
 #include "analysis/figures/ice.hpp"
-#include "analysis/stage.hpp"
+#include "analysis/panels/panel_table.hpp"
 
 namespace beambroker {
 
@@ -17,7 +17,8 @@ namespace integration {
 class Integrator;
 }
 
-/// Predicts the reflections of a frame's lattices, and sums them. A sweep's are predicted on the host.
+/// Predicts the reflections of a frame's lattices, and sums them. A sweep's are predicted on the host, and so are
+/// those on several panels or through a distortion.
 class IntegrateStage {
 public:
     static constexpr const char* name = "integrate";
@@ -45,6 +46,7 @@ private:
     Geometry geometry_;
     bool rotation_;
     IceRings ice_;
+    std::shared_ptr<const PanelTable> panels_;
     std::shared_ptr<const azint::BinMap> map_;  // null if the background is always taken to be flat
     ColumnId predicted_ = 0, integrated_ = 0, rejected_ = 0, radial_ = 0;
 };

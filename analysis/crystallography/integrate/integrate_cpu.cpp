@@ -112,7 +112,7 @@ private:
         start_marking(task);
         std::vector<Ellipse> regions(reflections_.size());
         std::ranges::transform(reflections_, regions.begin(), [&](const Reflection& reflection) {
-            return shape.region_at({reflection.x_px, reflection.y_px}, Ellipse::Rank::unseen);
+            return shape.region_at({reflection.x_px, reflection.y_px}, task.panels, Ellipse::Rank::unseen);
         });
         for (size_t i = 0; i < spots_.size(); ++i) {
             const bool has_reflection = nearest_[i] != no_reflection;

@@ -116,11 +116,12 @@ __global__ void __launch_bounds__(threads)
 
 /// A thread owns a reflection, or after those a spot.
 __global__ void __launch_bounds__(threads)
-    region_kernel(const __grid_constant__ SpotShape shape, const ReflectionList::View list, uint32_t reflections,
-                  const MatchedSpot* matched, uint32_t spots, float least_radius_px, Ellipse* regions) {
+    region_kernel(const __grid_constant__ SpotShape shape, const PanelMap panels, const ReflectionList::View list,
+                  uint32_t reflections, const MatchedSpot* matched, uint32_t spots, float least_radius_px,
+                  Ellipse* regions) {
     const unsigned own = gpu::thread_in_grid();
     if (own < reflections) {
-        regions[own] = shape.region_at({list.places[own].x, list.places[own].y},
+        regions[own] = shape.region_at({list.places[own].x, list.places[own].y}, panels,
                                        list.seen[own] ? Ellipse::Rank::seen : Ellipse::Rank::unseen);
     } else if (own < reflections + spots) {
         const auto [spot, nearest] = matched[own - reflections];
@@ -165,8 +166,10 @@ __global__ void __launch_bounds__(threads)
 
 class GpuEngine final : public Engine, private Integrator {
 public:
-    GpuEngine(const IntegrateStage& stage, size_t pixels, size_t cells, const gpu::Stream& stream)
+    GpuEngine(const IntegrateStage& stage, size_t pixels, size_t cells, const PanelMap& panels,
+              const gpu::Stream& stream)
         : stage_{stage},
+          panels_{panels},
           stream_{stream},
           finish_{stage.finish()},
           ice_{stream, finish_.ice.middles_inv_A},
@@ -188,6 +191,7 @@ private:
             stream_.zero(claims_.data(), claims_.bytes());
             turn_ = 1;
         }
+        task.panels = panels_;
         task.marks = marks_.data();
         task.claims = claims_.data();
         task.turn = turn_++;
@@ -235,7 +239,7 @@ private:
         task.levels = levels_.data();
         if (!levels.empty()) stream_.copy(levels_.data(), levels.data(), levels.size_bytes());
         start_marking(task);
-        launch(region_kernel, regions, threads, shape, list_.view(), count, matched_.data(), spot_count_,
+        launch(region_kernel, regions, threads, shape, panels_, list_.view(), count, matched_.data(), spot_count_,
                task.least_radius_px, regions_.data());
         launch(mark_kernel, regions, regions_per_block, task, regions_.data(), regions, count);
         launch(with_pixel_bits(task.image.type, []<class Bits>(Bits) { return sum_kernel<Bits>; }), count,
@@ -247,6 +251,7 @@ private:
     }
 
     const IntegrateStage& stage_;
+    PanelMap panels_;
     const gpu::Stream& stream_;
     Finish finish_;
     gpu::DeviceArray<double> ice_;
@@ -270,7 +275,7 @@ private:
 
 std::unique_ptr<Engine> IntegrateStage::gpu_engine(const gpu::Stream& stream) const {
     return std::make_unique<GpuEngine>(*this, size_t{aperture_.width} * aperture_.height, map_ ? map_->cells() : 0,
-                                       stream);
+                                       panels_->on_device(stream), stream);
 }
 
 }  // namespace beambroker

@@ -43,6 +43,7 @@ std::optional<Crossing> crossing_of(Vec3 point, Vec3 axis, double wavelength_A) 
 std::vector<Reflection> predict_in_sweep(const Aperture& aperture, const SweepModel& sweep, uint32_t frame) {
     const auto& [scan, crystal, geometry] = sweep;
     const Projector projector{aperture, geometry};
+    const RayTracer tracer{geometry, aperture.width, aperture.height};
     const double reach = projector.greatest_inverse_d();
     const double frame_rad = std::abs(scan.increment_rad);
     const double middle = frame + 0.5;
@@ -58,7 +59,7 @@ std::vector<Reflection> predict_in_sweep(const Aperture& aperture, const SweepMo
         const double sigma = crystal.mosaic.sigma_inv_A(inverse_d) / (crossing->rate_inv_A * frame_rad);
         if (std::abs(away) > 0.5 + sweep_sigmas * sigma || reflections.size() >= most_reflections) return;
         Reflection reflection;
-        if (!projector.project(indices, inverse_d, crossing->ray, reflection)) return;
+        if (!projector.project(tracer, indices, inverse_d, crossing->ray, reflection)) return;
         const double scale = 1 / (sigma * std::numbers::sqrt2);
         reflection.frame = middle + away;
         reflection.first_frame = std::min(frame, frame_at(reflection.frame - sweep_sigmas * sigma));

@@ -17,15 +17,22 @@ public:
 
     BB_HOST_DEVICE uint64_t rows() const { return shell_.rows(); }
 
+    /// On a plain detector.
     template <class Take>
     BB_HOST_DEVICE void for_each_reflection(const EwaldShell::Piece& piece, const Take& take) const {
+        for_each_reflection(piece, projector_.plane(), take);
+    }
+
+    template <class Trace, class Take>
+    BB_HOST_DEVICE void for_each_reflection(const EwaldShell::Piece& piece, const Trace& trace,
+                                            const Take& take) const {
         shell_.for_each_point(piece, [&](const Miller& indices, Vec3 point, double inverse_d) {
             const Vec3 from_center = point + Vec3{0, 0, shell_.radius()};
             const double distance = length(from_center);
             const double sigmas = (distance - shell_.radius()) / mosaic_.sigma_inv_A(inverse_d);
             Reflection reflection;
             if (fabs(sigmas) > most_sigmas) return;
-            if (!projector_.project(indices, inverse_d, (1 / distance) * from_center, reflection)) return;
+            if (!projector_.project(trace, indices, inverse_d, (1 / distance) * from_center, reflection)) return;
             reflection.crystal = crystal_number_;
             reflection.frame = reflection.first_frame = reflection.last_frame = frame_;
             reflection.partiality = static_cast<float>(gaussian(sigmas));

@@ -30,6 +30,7 @@ struct RegionTask {
     static constexpr int sectors = RegionSums::sectors;
 
     Image image;
+    PanelMap panels;
     float least_radius_px;
     float inner_margin_px;  ///< from a region to its ring
     float outer_margin_px;
@@ -145,7 +146,7 @@ private:
     };
 
     struct Visited {
-        int64_t pixel;  ///< -1 beyond the image
+        int64_t pixel;  ///< -1 beyond the region's panel
         int x, y;
         float across, down;  ///< from the region's centre
         float squared_share;
@@ -181,17 +182,20 @@ private:
         const float half_height = reach_px(region.long_y, region.long_x);
         const int left = static_cast<int>(ceilf(region.x_px - 0.5F - half_width));
         const int top = static_cast<int>(ceilf(region.y_px - 0.5F - half_height));
-        team.for_each(
-            static_cast<int>(2 * half_width) + 1, static_cast<int>(2 * half_height) + 1, [&](int column, int row) {
-                const int x = left + column;
-                const int y = top + row;
-                const float across = static_cast<float>(x) + 0.5F - region.x_px;
-                const float down = static_cast<float>(y) + 0.5F - region.y_px;
-                const float squared_share = metric.squared_share(across, down);
-                if (squared_share > 1) return;
-                const bool inside = static_cast<uint32_t>(x) < image.width && static_cast<uint32_t>(y) < image.height;
-                visit(Visited{inside ? int64_t{y} * image.width + x : -1, x, y, across, down, squared_share});
-            });
+        const PixelWindow window =
+            panels.window_at(static_cast<uint32_t>(fmaxf(region.x_px, 0)), static_cast<uint32_t>(fmaxf(region.y_px, 0)),
+                             image.width, image.height);
+        team.for_each(static_cast<int>(2 * half_width) + 1, static_cast<int>(2 * half_height) + 1,
+                      [&](int column, int row) {
+                          const int x = left + column;
+                          const int y = top + row;
+                          const float across = static_cast<float>(x) + 0.5F - region.x_px;
+                          const float down = static_cast<float>(y) + 0.5F - region.y_px;
+                          const float squared_share = metric.squared_share(across, down);
+                          if (squared_share > 1) return;
+                          const bool inside = window.contains(static_cast<uint32_t>(x), static_cast<uint32_t>(y));
+                          visit(Visited{inside ? int64_t{y} * image.width + x : -1, x, y, across, down, squared_share});
+                      });
     }
 
     /// A pixel is left out if it is so far above what the others predict that counting would give it less than once in

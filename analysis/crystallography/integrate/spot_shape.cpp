@@ -40,7 +40,8 @@ private:
 
 }  // namespace
 
-SpotShape::SpotShape(std::span<const Spread> spots, PixelPosition beam_center, double least_radius_px)
+SpotShape::SpotShape(std::span<const Spread> spots, PixelPosition beam_center, const PanelMap& panels,
+                     double least_radius_px)
     : beam_center_{beam_center}, least_radius_px_{least_radius_px} {
     std::vector<Spread> spreads;
     spreads.reserve(spots.size());
@@ -48,7 +49,7 @@ SpotShape::SpotShape(std::span<const Spread> spots, PixelPosition beam_center, d
     for (const Spread& spot : spots) {
         if (spot.weight == 0) continue;
         spreads.push_back(spot);
-        const double reach_px = length({spot.predicted.x - beam_center.x, spot.predicted.y - beam_center.y, 0});
+        const double reach_px = outwards_at(spot.predicted, panel_at(spot.predicted, panels)).reach_px;
         greatest_reach_px_ = std::max(greatest_reach_px_, reach_px);
         squared_reaches += reach_px * reach_px;
     }
@@ -60,7 +61,7 @@ SpotShape::SpotShape(std::span<const Spread> spots, PixelPosition beam_center, d
     bearings.reserve(count);
     SmoothFit<ShiftTerms{}.size(), 2> shifts;
     for (Spread& spot : spreads) {
-        const Bearing& at = bearings.emplace_back(bearing_of(spot.predicted));
+        const Bearing& at = bearings.emplace_back(bearing_of(spot.predicted, panel_at(spot.predicted, panels)));
         const double c = at.out_x;
         const double s = at.out_y;
         spot = {spot.predicted,

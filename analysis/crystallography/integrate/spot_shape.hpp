@@ -51,11 +51,12 @@ struct Spread {
 class SpotShape {
 public:
     /// With too few spots that are strong enough, every region is a disc of the least radius.
-    SpotShape(std::span<const Spread> spots, PixelPosition beam_center, double least_radius_px);
+    SpotShape(std::span<const Spread> spots, PixelPosition beam_center, const PanelMap& panels, double least_radius_px);
 
     /// That holds all but a percent or two of a reflection that is predicted there.
-    BB_HOST_DEVICE Ellipse region_at(PixelPosition predicted, Ellipse::Rank rank) const {
-        const Bearing at = bearing_of(predicted);
+    BB_HOST_DEVICE Ellipse region_at(PixelPosition predicted, const PanelMap& panels, Ellipse::Rank rank) const {
+        const Panel* const panel = panel_at(predicted, panels);
+        const Bearing at = bearing_of(predicted, panel);
         const Variances variances = variances_at(at);
         const double cos_twice =
             variances.half_gap > 0 ? std::clamp(variances.half_difference / variances.half_gap, -1.0, 1.0) : 1;
@@ -63,8 +64,15 @@ public:
         const double long_tangential = copysign(sqrt((1 - cos_twice) / 2), variances.mixed);
         const double out_px = value_at(at.for_shift, shift_px_[0]);
         const double round_px = value_at(at.for_shift, shift_px_[1]);
-        return {static_cast<float>(predicted.x + out_px * at.out_x - round_px * at.out_y),
-                static_cast<float>(predicted.y + out_px * at.out_y + round_px * at.out_x),
+        PixelPosition middle{predicted.x + out_px * at.out_x - round_px * at.out_y,
+                             predicted.y + out_px * at.out_y + round_px * at.out_x};
+        if (panel != nullptr) {
+            const PixelWindow& window = panel->window;
+            middle = {std::clamp(middle.x, window.x + 0.1, window.right() - 0.1),
+                      std::clamp(middle.y, window.y + 0.1, window.bottom() - 0.1)};
+        }
+        return {static_cast<float>(middle.x),
+                static_cast<float>(middle.y),
                 half_axis_px(variances.mean + variances.half_gap),
                 half_axis_px(variances.mean - variances.half_gap),
                 static_cast<float>(long_radial * at.out_x - long_tangential * at.out_y),
@@ -103,18 +111,45 @@ private:
         return value;
     }
 
-    BB_HOST_DEVICE Bearing bearing_of(PixelPosition place) const {
-        const double across = place.x - beam_center_.x;
-        const double down = place.y - beam_center_.y;
-        const double reach_px = sqrt(across * across + down * down);
-        const double c = reach_px > 0 ? across / reach_px : 1;
-        const double s = reach_px > 0 ? down / reach_px : 0;
+    /// How far a place is from the beam, and which way: round the beam, and in the pixels of its panel.
+    struct Outwards {
+        double reach_px;
+        PixelPosition round_the_beam;
+        PixelPosition on_panel;
+    };
+
+    BB_HOST_DEVICE static const Panel* panel_at(PixelPosition place, const PanelMap& panels) {
+        return panels.at(static_cast<uint32_t>(place.x), static_cast<uint32_t>(place.y));
+    }
+
+    BB_HOST_DEVICE static PixelPosition direction_of(double across, double down) {
+        const double size = sqrt(across * across + down * down);
+        return size > 0 ? PixelPosition{across / size, down / size} : PixelPosition{1, 0};
+    }
+
+    BB_HOST_DEVICE Outwards outwards_at(PixelPosition place, const Panel* panel) const {
+        if (panel == nullptr) {
+            const double across = place.x - beam_center_.x;
+            const double down = place.y - beam_center_.y;
+            const PixelPosition out = direction_of(across, down);
+            return {sqrt(across * across + down * down), out, out};
+        }
+        const Vec3 at = panel->position_m(place.x, place.y);
+        const Vec3 to_wider_angles = at.z * at - Vec3{0, 0, dot(at, at)};
+        return {length(at - Vec3{0, 0, length(at)}) / length(panel->fast_m), direction_of(-at.x, -at.y),
+                direction_of(dot(to_wider_angles, panel->fast_m), dot(to_wider_angles, panel->slow_m))};
+    }
+
+    BB_HOST_DEVICE Bearing bearing_of(PixelPosition place, const Panel* panel) const {
+        const Outwards out = outwards_at(place, panel);
+        const double c = out.round_the_beam.x;
+        const double s = out.round_the_beam.y;
         // Nothing is known beyond the outermost spot.
-        const double r = std::min(reach_px, greatest_reach_px_) / usual_reach_px_;
+        const double r = std::min(out.reach_px, greatest_reach_px_) / usual_reach_px_;
         const double cos_twice = c * c - s * s;
         const double sin_twice = 2 * c * s;
-        return {c,
-                s,
+        return {out.on_panel.x,
+                out.on_panel.y,
                 {1, r, r * r, r * c, r * s, r * cos_twice, r * sin_twice},
                 {1, r * r, r * r * cos_twice, r * r * sin_twice}};
     }

@@ -119,7 +119,7 @@ public:
                 if (!best || (before && before->spots > 1.1 * best->spots)) best = before;
             }
         }
-        if (given.upright()) attempt(exchanged, seen_);
+        if (given.upright() && given.is_plain()) attempt(exchanged, seen_);
         if (!best) return without_model(status == Status::indexed ? Status::no_lattice : status);
 
         if (!settings_.unit_cell) {

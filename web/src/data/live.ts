@@ -50,6 +50,18 @@ export interface Geometry {
   slow: Triple;
 }
 
+/** One of a detector's several flat pieces. Its positions count from the corner of its window. */
+export interface DetectorPanel {
+  name: string;
+  /** x, y, width and height in the array. */
+  window: [number, number, number, number];
+  origin_m: Triple;
+  fast_m: Triple;
+  slow_m: Triple;
+  /** Into the picture, in the order of a canvas' transform. */
+  to_picture: [number, number, number, number, number, number];
+}
+
 export type Numbers = ArrayLike<number>;
 
 export interface Frame extends PartReply {
@@ -62,6 +74,7 @@ export interface Frame extends PartReply {
   data: Matrix;
   flags: Matrix<Uint8Array>;
   geometry: Geometry | null;
+  panels?: DetectorPanel[];
   rois: Regions | null;
   results: Record<string, number | string | Numbers | undefined>;
 }

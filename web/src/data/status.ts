@@ -117,6 +117,7 @@ export interface Series {
   skipped: number;
   missing: Pair[];
   missing_frames: number;
+  partial_frames?: number;
   aborted: boolean;
   flagged: Partial<Record<"hit" | "ice" | "overload" | "spot_overflow", number>> | null;
   statistics: Statistics | null;

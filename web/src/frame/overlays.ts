@@ -1,20 +1,21 @@
 // What is drawn over a frame.
-import { at, type Frame, type Geometry, listOf } from "../data/live";
+import { at, type DetectorPanel, type Frame, listOf } from "../data/live";
 import type { Pair, Region } from "../data/status";
 import { brief } from "../format";
 import type { Viewport } from "../image/viewport";
 import { colour, font } from "../theme";
-import { arc, positionOf, qRange } from "./geometry";
+import { arc, type Geometry, geometryOf, positionOf, qRange } from "./geometry";
+import { outlineOf, toPicture } from "./panels";
 
 type Context = CanvasRenderingContext2D;
 
 export type SpotKind = "spot" | "indexed" | "ice";
 
-/** Each spot, placed from the outer corner of the first pixel. In the results, that pixel's centre is 0, 0. */
+/** Each spot, placed from the picture's outer corner. In the results, the first pixel's centre is 0, 0. */
 export function spotsOf(frame: Frame): { point: Pair; kind: SpotKind }[] {
   const [ys, ice, lattice] = [listOf(frame, "spot_y_px"), listOf(frame, "spot_ice"), listOf(frame, "spot_lattice")];
   return Array.from(listOf(frame, "spot_x_px"), (x, i) => ({
-    point: [x + 0.5, at(ys, i) + 0.5],
+    point: toPicture(frame, [x + 0.5, at(ys, i) + 0.5]) ?? [NaN, NaN],
     kind: at(ice, i) === 1 ? "ice" : at(lattice, i) >= 0 ? "indexed" : "spot",
   }));
 }
@@ -105,7 +106,8 @@ export function drawRings(context: Context, view: Viewport, geometry: Geometry, 
   }
   context.setLineDash([]);
   const centre = new Path2D();
-  addCross(centre, view.toScreen(geometry.beam_center_px), 9);
+  const beam = positionOf(geometry, 0, 0);
+  if (beam) addCross(centre, view.toScreen(beam), 9);
   context.lineWidth = 1.5;
   context.stroke(centre);
 }
@@ -140,48 +142,43 @@ function sectorPath(view: Viewport, geometry: Geometry, region: Region): Path2D 
   return pathThrough(view, region.azimuth_deg ? [...out, ...back, out[0] ?? null] : [...out, null, ...back]);
 }
 
-/** An outline for each of a region's keys, and a place for its name. */
-function outlinesOf(view: Viewport, geometry: Geometry | null, region: Region): { paths: Path2D[]; label?: Pair } {
+/** An outline for each of a region's shapes in the array, and the top of each. */
+function shapesOf(region: Region): { paths: Path2D[]; tops: Pair[] } {
   const paths: Path2D[] = [];
-  const tops: (Pair | undefined)[] = [];
-  if (geometry && (region.q_inv_A ?? region.azimuth_deg)) {
-    paths.push(sectorPath(view, geometry, region));
-    const q = region.q_inv_A?.[1] ?? qRange(geometry, view.visible)[1] / 2;
-    const edge = region.azimuth_deg && positionOf(geometry, q, (region.azimuth_deg[0] * Math.PI) / 180);
-    tops.push(edge ?? labelPlace(view, geometry, q));
-  }
+  const tops: Pair[] = [];
+  const add = (top: Pair): Path2D => {
+    const path = new Path2D();
+    paths.push(path);
+    tops.push(top);
+    return path;
+  };
   if (region.polygon_px) {
-    paths.push(pathThrough(view, [...region.polygon_px, region.polygon_px[0] ?? null]));
-    tops.push(region.polygon_px.reduce((top, corner) => (corner[1] < top[1] ? corner : top)));
+    const path = add(region.polygon_px.reduce((top, corner) => (corner[1] < top[1] ? corner : top)));
+    for (const corner of region.polygon_px) path.lineTo(...corner);
+    path.closePath();
   }
   if (region.circle_px) {
     const [x, y, radius] = region.circle_px;
-    const path = new Path2D();
-    path.arc(...view.toScreen([x, y]), Math.abs(radius) * view.scale, 0, 2 * Math.PI);
-    paths.push(path);
-    tops.push([x, y - radius]);
+    add([x, y - radius]).arc(x, y, Math.abs(radius), 0, 2 * Math.PI);
   }
   if (region.box_px) {
     const [left, top, right, bottom] = region.box_px;
-    const path = new Path2D();
-    path.rect(...view.toScreen([left, top]), (right - left) * view.scale, (bottom - top) * view.scale);
-    paths.push(path);
-    tops.push([(left + right) / 2, top]);
+    add([(left + right) / 2, top]).rect(left, top, right - left, bottom - top);
   }
-  // The lowest is the nearest to what lies in all of them.
-  return { paths, label: tops.filter((top) => top !== undefined).sort((a, b) => b[1] - a[1])[0] };
+  return { paths, tops };
 }
 
-/** A region is dashed until a frame has been analysed with it. */
-export function drawRegion(
-  context: Context,
-  view: Viewport,
-  geometry: Geometry | null,
-  { name, region, applied }: { name: string; region: Region; applied: boolean },
-): void {
-  const { paths, label } = outlinesOf(view, geometry, region);
+function onScreen(view: Viewport, panel: DetectorPanel | null, inArray: Path2D): Path2D {
+  const toScreen = new DOMMatrix([view.scale, 0, 0, view.scale, ...view.toScreen([0, 0])]);
+  if (panel) toScreen.multiplySelf(new DOMMatrix(panel.to_picture)).translateSelf(-panel.window[0], -panel.window[1]);
+  const path = new Path2D();
+  path.addPath(inArray, toScreen);
+  return path;
+}
+
+/** A region is what lies in all of its keys, so each outline counts only inside the others. */
+function drawOutlines(context: Context, paths: Path2D[], applied: boolean): void {
   for (const path of paths) {
-    // A region is what lies in all of its keys, so each outline counts only inside the others.
     context.save();
     for (const other of paths) if (other !== path) context.clip(other, "evenodd");
     context.fillStyle = `${colour("mark-region")}1c`;
@@ -192,6 +189,33 @@ export function drawRegion(
     context.stroke(path);
     context.restore();
   }
+}
+
+/** A region is dashed until a frame has been analysed with it. Each panel shows its own part of a shape. */
+export function drawRegion(
+  context: Context,
+  view: Viewport,
+  frame: Frame | null,
+  { name, region, applied }: { name: string; region: Region; applied: boolean },
+): void {
+  const geometry = geometryOf(frame);
+  const shapes = shapesOf(region);
+  const tops = shapes.tops.map((top) => (frame ? toPicture(frame, top) : top));
+  const sectors: Path2D[] = [];
+  if (geometry && (region.q_inv_A ?? region.azimuth_deg)) {
+    sectors.push(sectorPath(view, geometry, region));
+    const q = region.q_inv_A?.[1] ?? qRange(geometry, view.visible)[1] / 2;
+    const edge = region.azimuth_deg && positionOf(geometry, q, (region.azimuth_deg[0] * Math.PI) / 180);
+    tops.unshift(edge ?? labelPlace(view, geometry, q) ?? null);
+  }
+  for (const panel of frame?.panels && shapes.paths.length > 0 ? frame.panels : [null]) {
+    context.save();
+    if (panel) context.clip(pathThrough(view, outlineOf(panel)));
+    drawOutlines(context, [...sectors, ...shapes.paths.map((path) => onScreen(view, panel, path))], applied);
+    context.restore();
+  }
+  // The lowest is the nearest to what lies in all of them.
+  const label = tops.filter((top) => top !== null).sort((a, b) => b[1] - a[1])[0];
   if (!label || !name) return;
   const [x, y] = view.toScreen(label);
   drawLabel(context, name, [x, y - 10], colour("mark-region"));

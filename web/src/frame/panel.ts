@@ -11,8 +11,9 @@ import { Viewer } from "../image/viewer";
 import { Card, type Panel } from "../panels/card";
 import { type Technique, techniqueOf } from "../technique";
 import { colour } from "../theme";
-import { qAt, twoThetaAt } from "./geometry";
+import { geometryOf, qAt, twoThetaAt } from "./geometry";
 import { drawIceRings, drawRings, drawScan, drawSpots, type SpotKind, spotsOf } from "./overlays";
+import { panelShownAt, toArray, toPicture } from "./panels";
 import { RegionEditor } from "./regions";
 import { FrameSource } from "./source";
 
@@ -112,13 +113,14 @@ export class FramePanel implements Panel {
     if (!frame) return;
     const { view } = this.viewer;
     const shown = (layer: HTMLElement): boolean => !layer.hidden && isPressed(layer);
-    if (frame.geometry && shown(this.layers.ice)) {
-      drawIceRings(context, view, frame.geometry, this.feed.settings.value?.settings.analysis.ice.rings_d_A ?? []);
+    const geometry = geometryOf(frame);
+    if (geometry && shown(this.layers.ice)) {
+      drawIceRings(context, view, geometry, this.feed.settings.value?.settings.analysis.ice.rings_d_A ?? []);
     }
     if (shown(this.layers.spots)) drawSpots(context, view, frame);
-    if (frame.geometry && shown(this.layers.rings)) {
+    if (geometry && shown(this.layers.rings)) {
       context.strokeStyle = isGrey(look) ? colour("mark-ring") : "#fffb";
-      drawRings(context, view, frame.geometry, this.technique === "saxs" ? "q" : "d");
+      drawRings(context, view, geometry, this.technique === "saxs" ? "q" : "d");
     }
     if (this.scan) drawScan(context, view, this.scan.row, this.scan.axis);
     this.regions.draw(context, shown(this.layers.regions));
@@ -127,7 +129,11 @@ export class FramePanel implements Panel {
   private describe(point: Pair): string[] {
     const { frame } = this.source;
     if (!frame) return [];
-    const [x, y] = [Math.floor(point[0]), Math.floor(point[1])];
+    // The pixel that is drawn there is the one at the middle of the picture's own.
+    const drawn: Pair = [Math.floor(point[0]) + 0.5, Math.floor(point[1]) + 0.5];
+    const inArray = toArray(frame, drawn);
+    if (!inArray) return ["between the panels"];
+    const [x, y] = [Math.floor(inArray[0]), Math.floor(inArray[1])];
     const parts = [`x ${x}`, `y ${y}`];
     const cell = cellAt(frame, point);
     if (cell) {
@@ -137,11 +143,13 @@ export class FramePanel implements Panel {
       if (cell.masked) parts.push("masked");
       if (parts.length === 2) parts.push("no data");
     }
-    if (!frame.geometry) return parts;
+    if (frame.panels) parts.push(`panel ${panelShownAt(frame.panels, drawn)?.name ?? ""}`);
+    const geometry = geometryOf(frame);
     // The analysis places a pixel at its centre.
-    const centre: Pair = [x + 0.5, y + 0.5];
-    const q = qAt(frame.geometry, centre);
-    const degrees = (twoThetaAt(frame.geometry, centre) * 180) / Math.PI;
+    const centre = toPicture(frame, [x + 0.5, y + 0.5]);
+    if (!geometry || !centre) return parts;
+    const q = qAt(geometry, centre);
+    const degrees = (twoThetaAt(geometry, centre) * 180) / Math.PI;
     return [...parts, `d ${fixed((2 * Math.PI) / q, 2)} Å`, `q ${brief(q, 4)} Å⁻¹`, `2θ ${fixed(degrees, 2)}°`];
   }
 }

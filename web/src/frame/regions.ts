@@ -6,8 +6,9 @@ import type { Pair, Region } from "../data/status";
 import { button, el, fill, setPressed, toggle } from "../dom";
 import { count } from "../format";
 import type { Viewer } from "../image/viewer";
-import { qAt } from "./geometry";
+import { geometryOf, qAt } from "./geometry";
 import { drawRegion } from "./overlays";
+import { panelShownAt, pictureToPanel } from "./panels";
 
 type Shape = "Box" | "Circle" | "Ring";
 
@@ -23,22 +24,33 @@ const hints: Record<Shape, string> = {
   Ring: "Drag across the range of q",
 };
 
-/** Null if the drag encloses nothing. */
-function regionOf(shape: Shape, from: Pair, to: Pair, frame: Frame): Region | null {
-  const sorted = (a: number, b: number): Pair => [Math.min(a, b), Math.max(a, b)];
+const sorted = (a: number, b: number): Pair => [Math.min(a, b), Math.max(a, b)];
+
+/** A box or a circle is one in the array, so on several panels it keeps to the one where the drag began. */
+function shapeOf(shape: Shape, start: Pair, end: Pair, frame: Frame): Region | null {
+  const panel = frame.panels && panelShownAt(frame.panels, start);
+  if (frame.panels && !panel) return null;
+  const [from, to] = panel ? [pictureToPanel(panel, start), pictureToPanel(panel, end)] : [start, end];
+  const [x, y, width, height] = panel?.window ?? [0, 0, frame.image_width, frame.image_height];
   if (shape === "Box") {
-    const edges = (axis: 0 | 1, size: number): Pair =>
-      sorted(from[axis], to[axis]).map((edge) => Math.min(size, Math.max(0, Math.round(edge)))) as Pair;
-    const [[left, right], [top, bottom]] = [edges(0, frame.image_width), edges(1, frame.image_height)];
+    const edges = (axis: 0 | 1, first: number, size: number): Pair =>
+      sorted(from[axis], to[axis]).map((edge) => Math.min(first + size, Math.max(first, Math.round(edge)))) as Pair;
+    const [[left, right], [top, bottom]] = [edges(0, x, width), edges(1, y, height)];
     return left < right && top < bottom ? { box_px: [left, top, right, bottom] } : null;
   }
-  if (shape === "Circle") {
-    const tenths = (value: number): number => Math.round(10 * value) / 10;
-    const radius = tenths(Math.hypot(to[0] - from[0], to[1] - from[1]));
-    return radius >= 1 ? { circle_px: [tenths(from[0]), tenths(from[1]), radius] } : null;
-  }
-  if (!frame.geometry) return null;
-  const range = sorted(qAt(frame.geometry, from), qAt(frame.geometry, to)).map((q) => Number(q.toPrecision(4))) as Pair;
+  const tenths = (value: number): number => Math.round(10 * value) / 10;
+  const radius = tenths(Math.hypot(to[0] - from[0], to[1] - from[1]));
+  if (radius < 1) return null;
+  const circle: Region = { circle_px: [tenths(from[0]), tenths(from[1]), radius] };
+  return panel ? { ...circle, box_px: [x, y, x + width, y + height] } : circle;
+}
+
+/** Null if the drag encloses nothing. */
+function regionOf(shape: Shape, from: Pair, to: Pair, frame: Frame): Region | null {
+  if (shape !== "Ring") return shapeOf(shape, from, to, frame);
+  const geometry = geometryOf(frame);
+  if (!geometry) return null;
+  const range = sorted(qAt(geometry, from), qAt(geometry, to)).map((q) => Number(q.toPrecision(4))) as Pair;
   return range[0] < range[1] ? { q_inv_A: range } : null;
 }
 
@@ -96,7 +108,7 @@ export class RegionEditor {
   draw(context: CanvasRenderingContext2D, showAll: boolean): void {
     const draft = this.draft ? [{ name: "", region: this.draft, applied: false }] : [];
     for (const entry of [...(showAll ? this.listed : []), ...draft]) {
-      drawRegion(context, this.viewer.view, this.frame?.geometry ?? null, entry);
+      drawRegion(context, this.viewer.view, this.frame, entry);
     }
   }
 

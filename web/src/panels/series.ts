@@ -48,6 +48,7 @@ function noticesOf(series: Series): Child[] {
   return [
     series.error ? notice("bad", series.error) : null,
     series.missing_frames > 0 ? notice("bad", series.missing.length > mostRangesNamed ? `${lost}, …` : lost) : null,
+    series.partial_frames ? notice("bad", `${counted(series.partial_frames, "frame")} with pixels missing`) : null,
     ...series.warnings.slice(0, mostWarningsShown).map((line) => notice("warn", line)),
     further.length > 0 ? rest() : null,
   ];
@@ -94,7 +95,7 @@ export class SeriesPanel implements Panel {
     this.drawBar(series);
 
     // Compared by content, so that a list of warnings that was opened stays open.
-    const noticed = JSON.stringify([series.error, series.missing_frames, series.warnings]);
+    const noticed = JSON.stringify([series.error, series.missing_frames, series.partial_frames, series.warnings]);
     if (noticed !== this.noticed) fill(this.notices, ...noticesOf(series));
     this.noticed = noticed;
 
