@@ -7,6 +7,18 @@
 #include "core/photons.hpp"
 
 namespace beambroker {
+namespace {
+
+/// The pedestal that tells of them is not kept with the photons.
+void mask_bad_pixels(SeriesHeader& header) {
+    SharedArray<uint32_t>& own = header.channels.front().mask;
+    std::vector<uint32_t> mask = own ? *own : std::vector<uint32_t>(header.pixel_count());
+    for (size_t pixel = 0; pixel < mask.size(); ++pixel)
+        mask[pixel] |= std::isfinite((*header.calibration.pedestal_ADU)[pixel]) ? 0 : jungfrau::bad_pixel_bit;
+    own = share(std::move(mask));
+}
+
+}  // namespace
 
 void PhotonSaving::open(const Settings& settings, SeriesHeader& header, bool after_its_start) {
     series_.remove_if([&](const auto& series) { return series.first == header.key; });
@@ -21,6 +33,7 @@ void PhotonSaving::open(const Settings& settings, SeriesHeader& header, bool aft
     }
     series_.emplace_back(header.key, calibration);
     header.calibration = calibration;
+    mask_bad_pixels(header);
     header = in_photons(std::move(header));
 }
 

@@ -21,8 +21,10 @@ void clear_implied_mask(SeriesHeader& header) {
     if (!stored) return;
     const SharedArray<float>& pedestal = header.calibration.pedestal_ADU;
     std::vector<uint32_t> mask = *stored;
-    for (size_t pixel = 0; pixel < mask.size(); ++pixel)
-        mask[pixel] &= ~(double_pixel_bit | (pedestal && !std::isfinite((*pedestal)[pixel]) ? bad_pixel_bit : 0));
+    for (size_t pixel = 0; pixel < mask.size(); ++pixel) {
+        if ((mask[pixel] & double_pixel_bit) != 0 || (pedestal && !std::isfinite((*pedestal)[pixel])))
+            mask[pixel] &= ~(double_pixel_bit | bad_pixel_bit);
+    }
     stored = share(std::move(mask));
 }
 

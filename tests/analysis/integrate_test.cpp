@@ -84,7 +84,8 @@ TEST_CASE("an overloaded reflection is flagged, one with a bad pixel is rejected
     };
     pixel_of(0, 0) = 65534;
     pixel_of(1, 0) = 65535;
-    pixel_of(2, 6) = 5000;
+    constexpr size_t past_zingers = 12;
+    for (size_t rank = 2; rank < past_zingers; ++rank) pixel_of(rank, 6) = 5000;
     analyser.analyse(picture.frame());
     const auto now = [&](size_t rank) -> const Reflection* {
         const auto& all = analyser.result.reflections;
@@ -93,9 +94,15 @@ TEST_CASE("an overloaded reflection is flagged, one with a bad pixel is rejected
         });
         return found == all.end() ? nullptr : &*found;
     };
-    REQUIRE((now(0) != nullptr && now(2) != nullptr));
+    REQUIRE(now(0) != nullptr);
     CHECK((now(0)->flags & Reflection::overloaded) != 0);
     CHECK(now(1) == nullptr);
+    for (size_t rank = 2; rank < past_zingers; ++rank) {
+        CAPTURE(rank);
+        REQUIRE(now(rank) != nullptr);
+        CHECK(now(rank)->flags == before[rank].flags);
+        CHECK(now(rank)->background < before[rank].background + 0.1);
+    }
     CHECK(now(2)->flags == (Reflection::predicted | Reflection::integrated));
     CHECK(now(2)->background == Approx(before[2].background).margin(0.1));
 }

@@ -43,7 +43,7 @@ def mean_q_error(folder, poni, q):
     folder.mkdir()
     with h5py.File(folder / "in.h5", "w") as file:
         file["data"] = np.uint32(1e6 * q)[None]
-    bins = {"bins": BINS, "q_min_inv_A": 0, "q_max_inv_A": 8, "polarization": None, "solid_angle": False}
+    bins = {"bins": BINS, "q_min_inv_A": 0, "q_max_inv_A": 8, "polarization_factor": None, "solid_angle": False}
     first = process(folder / "out", folder / "in.h5", settings={"geometry.file": str(poni), "analysis.azint": bins})
     ours = first["entry/azint/I"][0] * 1e-6
     np.testing.assert_array_equal(process(folder / "again", first.filename)["entry/azint/I"], first["entry/azint/I"])

@@ -78,8 +78,8 @@ def test_every_gap_is_accounted_for(connect):
     detector.run(words, lost=[(1, 1), (0, 3), (1, 3), (0, 5), (1, 5)])
     verdict = daemon.verdict()
     assert verdict["verdict"] == "incomplete"
-    assert (verdict["partial"], verdict["partial_frames"]) == (1, [[1, 1]])
-    assert (verdict["missing"], verdict["missing_frames"]) == (2, [[3, 3], [5, 5]])
+    assert (verdict["partial_frames"], verdict["partial"]) == (1, [[1, 1]])
+    assert (verdict["missing_frames"], verdict["missing"]) == (2, [[3, 3], [5, 5]])
     words[1, 512:] = 0xFFFF
     assert_rows(verdict, words, lost=[3, 5])
 
@@ -93,7 +93,7 @@ def test_missing_packets_and_a_silent_module_make_frames_partial(connect):
     detector.send(0, 1, words[1], 2)
     detector.sockets[0].send(b'{"data": 0}')
     verdict = daemon.verdict()
-    assert (verdict["verdict"], verdict["partial"]) == ("incomplete", 2)
+    assert (verdict["verdict"], verdict["partial_frames"]) == ("incomplete", 2)
     words[1, 512:] = 0xFFFF
     assert_rows(verdict, words)
 
@@ -107,7 +107,7 @@ def test_a_run_whose_end_was_dropped_is_parted_from_the_next(connect):
     detector.run(words[:1])
     daemon.verdict()
     daemon.verdict()
-    series = sorted(daemon.do("history")["series"], key=lambda each: each["series_id"])
+    series = sorted(daemon.do("history")["history"], key=lambda each: each["series_id"])
     assert [each["verdict"] for each in series] == ["complete", "complete"]
     assert_rows(series[0], words)
     assert_rows(series[1], words[:1])
@@ -121,7 +121,7 @@ def test_a_port_that_is_a_run_behind_does_not_spoil_the_next(connect):
             detector.send(port, index, first[index], 2)
         detector.sockets[port].send(b'{"data": 0}')
         if port == 0:
-            assert daemon.verdict()["partial"] == 2
+            assert daemon.verdict()["partial_frames"] == 2
     daemon.problem("came after that frame was handed on")
     detector.first_number += 2
     detector.run(second)
@@ -262,7 +262,7 @@ def test_another_detectors_message_is_kept_and_named(connect):
 @pytest.mark.slow
 def test_dxtbx_reads_the_converted_frames_chip_by_chip(connect, tmp_path):
     dxtbx = pytest.importorskip("dxtbx")
-    detector, daemon = connect({"geometry": {"distance_mm": 80, "beam_center_px": [500, 250]}})
+    detector, daemon = connect({"geometry": {"distance_mm": 80, "beam_center_px": [500, 250]}, "detector.sensor_thickness_mm": 0.32})
     detector.dark_run()
     daemon.verdict()
     detector.run([detector.words(photons := detector.photons())])

@@ -51,7 +51,8 @@ def corners_written(folder):
 def test_dxtbx_reads_the_files_corners_from_our_master(tmp_path):
     dxtbx = pytest.importorskip("dxtbx")
     image = numbered_frames(1, shape=SHAPE)[0]
-    theirs = dxtbx.load(processed(tmp_path, image, with_file(tmp_path)).filename)
+    settings = with_file(tmp_path) | {"detector.sensor_thickness_mm": 0.32}
+    theirs = dxtbx.load(processed(tmp_path, image, settings).filename)
     np.testing.assert_allclose(corners_by_dxtbx(theirs.get_detector()), CORNERS, atol=1e-4)
     for panel, pixels in zip(PANELS, theirs.get_raw_data(0), strict=True):
         np.testing.assert_array_equal(pixels.as_numpy_array(), image[panel.rows_and_columns()])
@@ -73,7 +74,7 @@ def test_the_profile_has_each_pixel_at_its_own_panels_angle(tmp_path):
         q[panel.rows_and_columns()] = 4 * np.pi * np.sin(np.arccos(at[..., 2] / path) / 2)
         solid_angle[panel.rows_and_columns()] = np.abs(at @ np.cross(panel.fast, panel.slow)) / path**3
     image = np.uint32(1e6 * solid_angle / solid_angle.max())
-    bins = {"bins": 30, "q_min_inv_A": 0, "q_max_inv_A": 1.8, "polarization": None}
+    bins = {"bins": 30, "q_min_inv_A": 0, "q_max_inv_A": 1.8, "polarization_factor": None}
     profile = processed(tmp_path, image, with_file(tmp_path) | {"analysis.azint": bins})["entry/azint"]
     counts = np.histogram(q, 30, (0, 1.8))[0]
     np.testing.assert_allclose(profile["count"][0], counts, atol=1)
@@ -158,7 +159,7 @@ def test_the_page_gets_the_assembled_picture(start_daemon, tmp_path):
     for number, panel in enumerate(PANELS):
         frames[0][panel.rows_and_columns()] = number + 1
     daemon.record(Series(frames))
-    part = Web(daemon).get("frame")
+    part = Web(daemon).get("live/frame")
     assert [panel["window"] for panel in part["panels"]] == [list(panel.window) for panel in PANELS]
     # Seen from the sample, the laboratory's x runs to the left and its y upwards.
     rows, columns = part["data"].shape
@@ -171,7 +172,7 @@ def test_stills_on_tilted_panels_are_indexed_and_predicted_where_they_were_plant
     arguments = ("--stills", "--tilt", 8, "--frames", 6, "--truth", tmp_path / "truth.csv")
     verdict = serve_from("simulate", "--detector", "4M", *arguments, settings=INDEXING).verdict()
     truth = np.genfromtxt(tmp_path / "truth.csv", delimiter=",", names=True)
-    truth = truth[truth["counts"] > 200]
+    truth = truth[(truth["counts"] > 200) & (truth["frame"] < 6)]
     with h5py.File(verdict["master_file"]) as master:
         assert "module_0007" in master["entry/instrument/detector"]
         assert master["entry/MX/imageIndexed"][()].all()

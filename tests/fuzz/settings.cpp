@@ -52,6 +52,7 @@ void read_settings_file(ByteSpan input) {
 Inputs settings_files() {
     json defaults = json::parse(load_settings({.declarations = test::all_techniques()})->json);
     for (const char* key : {"poni_file", "file"}) defaults["geometry"].erase(key);
+    defaults.at("analysis").at("ncs").at("mask").erase("file");
     return texts({"\xEF\xBB\xBF{ // a comment\r\n\"writer\": {\"frames_per_file\": 1e2} /* another */ }",
                   defaults.dump(),
                   R"({"geometry": {"corner_mm": [1, 2, 90], "fast_axis": [-1, 0, 0], "slow_axis": [0, -1, 0]},

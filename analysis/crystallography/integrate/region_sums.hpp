@@ -204,6 +204,7 @@ private:
     BB_HOST_DEVICE bool sum_background(const Team& team, const Ellipse& region, bool flat, RegionSums& sums) const {
         const auto limit_for = [&](float expected) { return expected + 5 * sqrtf(gain * expected) + 5 * gain; };
         float per_weight = 0;
+        float shortfalls[sectors]{};  // of each sector's weight, from an eighth of the ring's
         for (int round = 0; round < clipping_rounds; ++round) {
             int64_t counts[sectors]{}, weights[sectors]{};
             int64_t pixels = 0, brightest = 0;
@@ -231,13 +232,15 @@ private:
             per_weight = fmaxf(static_cast<float>(sums.ring_counts) / static_cast<float>(sums.ring_weight), 0);
             // Before clipping, which would take the lit side of a shadow's edge for outliers.
             for (int i = 0; i < sectors && round == 0; ++i) {
-                const float excess = static_cast<float>(counts[i]) - per_weight * static_cast<float>(weights[i]);
-                sums.ring_sectors[i] = static_cast<float>(sums.ring_counts) / sectors + excess;
+                sums.ring_sectors[i] = static_cast<float>(counts[i]);
+                shortfalls[i] = static_cast<float>(sums.ring_weight) / sectors - static_cast<float>(weights[i]);
             }
             const bool all_stay =
                 team.total(static_cast<float>(brightest) > limit_for(flat ? per_weight : 0) ? 1 : 0) == 0;
             if (all_stay || sums.ring_weight == before) break;
         }
+        // They are made up at the clipped level, or a zinger would make the ring look uneven.
+        for (int i = 0; i < sectors; ++i) sums.ring_sectors[i] += per_weight * shortfalls[i];
         return true;
     }
 };
