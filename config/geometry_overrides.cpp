@@ -6,6 +6,7 @@
 #include "config/named_detectors.hpp"
 #include "config/overrides.hpp"
 #include "core/attenuation.hpp"
+#include "core/squared_panel.hpp"
 #include "core/text.hpp"
 
 namespace beambroker {
@@ -62,6 +63,12 @@ void fit_panels(SeriesHeader& header) {
     }
     if (map.width < header.width || map.height < header.height)
         header.warnings.push_back(sizes + "; the rest is masked");
+    if (const double shift_px = squaring_shift_px(std::ranges::max(geometry.panels.list(), {}, squaring_shift_px));
+        shift_px > 0.5) {
+        header.warnings.push_back(fmt::format(
+            "the panels are skewed; DIALS takes only rectangles, and will have their corners up to {:.1f} pixels off",
+            shift_px));
+    }
     const bool fills_it = geometry.panels.list().front().window == PixelWindow{0, 0, header.width, header.height};
     if (fills_it && std::abs(dot(geometry.fast, geometry.slow)) < 1e-7) geometry.panels = {};
 }

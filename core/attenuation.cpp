@@ -1,5 +1,6 @@
 #include "core/attenuation.hpp"
 
+#include <cmath>
 #include <map>
 #include <vector>
 
@@ -23,13 +24,16 @@ double attenuation_per_m(const std::string& material, double wavelength_A) {
     constexpr double electron_radius_A = 2.8179403e-5;
     constexpr double energy_times_wavelength = 12398.42;
     const auto& [cube_A, elements] = found->second;
-    double imaginary_parts = 0;
+    const double energy_eV = energy_times_wavelength / wavelength_A;
+    double cross_sections_A2 = 0;
     for (const int element : elements) {
         double imaginary = 0;
-        gemmi::cromer_liberman(element, energy_times_wavelength / wavelength_A, &imaginary);
-        imaginary_parts += imaginary * 8 / static_cast<double>(elements.size());
+        gemmi::cromer_liberman(element, energy_eV, &imaginary);
+        // Compton's and Rayleigh's scattering, roughly. They add a twentieth in silicon at 15 keV.
+        const double scattering_barn = 0.5 * element + 1.32 * std::pow(element, 2.5) * std::pow(1e-3 * energy_eV, -1.5);
+        cross_sections_A2 += 2 * electron_radius_A * wavelength_A * imaginary + 1e-8 * scattering_barn;
     }
-    return 1e10 * 2 * electron_radius_A * wavelength_A * imaginary_parts / (cube_A * cube_A * cube_A);
+    return 1e10 * cross_sections_A2 * 8 / static_cast<double>(elements.size()) / (cube_A * cube_A * cube_A);
 }
 
 }  // namespace beambroker

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/squared_panel.hpp"
 #include "core/text.hpp"
 #include "writer/master_parts.hpp"
 
@@ -29,6 +30,15 @@ h5::Node write_module(const h5::Node& detector, const std::string& name, const P
     return module;
 }
 
+void write_skewed(const h5::Node& module, const Panel& panel, Vec3 corner_m) {
+    const auto write = [&](const char* name, Vec3 vector) {
+        module.array(name, std::vector{vector.x, vector.y, vector.z}).attribute("units", "m");
+    };
+    write("skewed_origin", corner_m + panel.origin_m);
+    write("skewed_fast", panel.fast_m);
+    write("skewed_slow", panel.slow_m);
+}
+
 void write_spline(const h5::Node& group, const Spline& spline) {
     group.array("knots_x", spline.knots_x);
     group.array("knots_y", spline.knots_y);
@@ -56,10 +66,13 @@ void write_geometry(const h5::Node& detector, const h5::Node& specific, const Se
     if (geometry.panels.empty()) write_module(detector, "module", {0, 0, header.width, header.height}, {}, geometry);
     // Readers take them in the order of their names.
     for (size_t i = 0; const Panel& panel : geometry.panels.list()) {
+        const Panel square = is_skewed(panel) ? squared(panel) : panel;
         Geometry alone;
-        alone.continue_panel(panel);
-        write_module(detector, fmt::format("module_{:04}", i), panel.window, panel.origin_m, alone)
-            .text("panel_name", valid_utf8(geometry.panel_name(i)));
+        alone.continue_panel(square);
+        const h5::Node module =
+            write_module(detector, fmt::format("module_{:04}", i), panel.window, square.origin_m, alone);
+        module.text("panel_name", valid_utf8(geometry.panel_name(i)));
+        if (is_skewed(panel)) write_skewed(module, panel, geometry.corner_m);
         ++i;
     }
 

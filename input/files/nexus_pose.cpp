@@ -109,6 +109,12 @@ bool are_one_grid(std::span<const Panel> panels) {
     });
 }
 
+Vec3 three_numbers_at(const NexusFields& in, const std::string& path) {
+    const std::vector<double> values = in.file.values<double>(path);
+    if (values.size() != 3) fail("{} is not three numbers", path);
+    return {values[0], values[1], values[2]};
+}
+
 void read_modules(const NexusFields& in, const std::vector<std::string>& modules, bool are_ours) {
     Geometry& geometry = in.header.geometry;
     geometry.layout = PixelLayout::separate_modules;  // unless all goes well
@@ -121,6 +127,11 @@ void read_modules(const NexusFields& in, const std::vector<std::string>& modules
         Geometry own;
         place_module(in, module, own, most_skew);
         panels.push_back({windows[panels.size()], own.corner_m, own.pixel_x_m * own.fast, own.pixel_y_m * own.slow});
+        if (are_ours && in.file.exists(module + "/skewed_origin")) {
+            panels.back() = {panels.back().window, three_numbers_at(in, module + "/skewed_origin"),
+                             three_numbers_at(in, module + "/skewed_fast"),
+                             three_numbers_at(in, module + "/skewed_slow")};
+        }
         names.push_back(are_ours ? in.file.text(module + "/panel_name") : Path{module}.filename().string());
     }
     geometry.set_panels(panels, std::move(names));

@@ -1,13 +1,16 @@
 """Parallax and distortion splines, as a PONI file states them, with pyFAI as the judge."""
 
 import json
+import subprocess
+import sys
 
 import h5py
 import numpy as np
 import pytest
 from harness import process, run
 
-POSE = "Distance: 0.02\nPoni1: 0.004\nPoni2: 0.003\nRot1: 0.1\nRot2: -0.05\nRot3: 0.3\nWavelength: 0.8e-10\n"
+# 15 keV, where pyFAI's table of attenuation has an entry. Between two it interpolates linearly, which is too high.
+POSE = "Distance: 0.02\nPoni1: 0.004\nPoni2: 0.003\nRot1: 0.1\nRot2: -0.05\nRot3: 0.3\nWavelength: 0.826561e-10\n"
 SHAPE = (200, 260)
 BINS = 400
 
@@ -38,6 +41,14 @@ def write_poni(path, detector, config, more=""):
     return path
 
 
+def q_by_pyfai(poni):
+    """In a process of its own, because pyFAI's splines give other values in one that has loaded dxtbx."""
+    pytest.importorskip("pyFAI")
+    script = f"import numpy, pyFAI; numpy.save('q', pyFAI.load('{poni.name}').array_from_unit({SHAPE}, unit='q_A^-1'))"
+    subprocess.run([sys.executable, "-c", script], cwd=poni.parent, check=True, timeout=600)
+    return np.load(poni.parent / "q.npy")
+
+
 def mean_q_error(folder, poni, q):
     """The pixels hold their q, so that each bin's mean is its middle only if both programs place them alike."""
     folder.mkdir()
@@ -52,21 +63,19 @@ def mean_q_error(folder, poni, q):
 
 
 def test_a_spline_moves_the_pixels_as_in_pyfai(tmp_path):
-    pyfai = pytest.importorskip("pyFAI")
     write_spline(tmp_path / "a.spline")
     poni = write_poni(tmp_path / "a.poni", "FReLoN", {"splineFile": str(tmp_path / "a.spline")})
-    q = pyfai.load(str(poni)).array_from_unit(SHAPE, unit="q_A^-1")
+    q = q_by_pyfai(poni)
     assert mean_q_error(tmp_path / "with", poni, q) < 5e-4
     plain = write_poni(tmp_path / "b.poni", "Detector", {"pixel1": 102e-6, "pixel2": 98e-6})
     assert mean_q_error(tmp_path / "without", plain, q) > 0.02
 
 
 def test_parallax_moves_the_pixels_as_in_pyfai(tmp_path):
-    pyfai = pytest.importorskip("pyFAI")
     sensor = {"material": "Si", "thickness": 450e-6}
     config = {"pixel1": 1e-4, "pixel2": 1e-4, "max_shape": SHAPE, "sensor": sensor}
     poni = write_poni(tmp_path / "a.poni", "Detector", config, "Parallax: True\n")
-    q = pyfai.load(str(poni)).array_from_unit(SHAPE, unit="q_A^-1")
+    q = q_by_pyfai(poni)
     assert mean_q_error(tmp_path / "with", poni, q) < 1e-3
     assert mean_q_error(tmp_path / "without", write_poni(tmp_path / "b.poni", "Detector", config), q) > 0.02
 

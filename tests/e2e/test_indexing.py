@@ -88,7 +88,7 @@ def test_the_dna_spot_list_gives_its_cell(real_data):
     assert found["lattices"][0]["indexed_share"] > 0.9
 
 
-@pytest.mark.parametrize("frames", [10, 15])
+@pytest.mark.parametrize("frames", [9, 10, 15])
 def test_the_cysteine_sweep_gives_its_cell(real_data, tmp_path, frames):
     files = sorted((real_data / "cysteine-rotation").glob("*.cbf.gz"))[:frames]
     master = process(tmp_path, *files, settings=INDEXING)

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import BINARY, in_own_network, run
+from panels import Panel, geometry_text
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", "CHANGELOG.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
@@ -84,9 +85,10 @@ def test_the_examples_of_settings_are_accepted(tmp_path):
     blocks = [block for page in PAGES for block in re.findall(r"```json\n(.*?)```", (ROOT / page).read_text(), re.S)]
     examples = [block for block in blocks if json.loads(block).keys() & groups]
     assert examples
+    (tmp_path / "detector.geom").write_text(geometry_text([Panel((0, 0, 9, 9), [-4, -4, 900], [1, 0, 0], [0, 1, 0])]))
     for example in examples:
         (tmp_path / "example.json").write_text(example)
-        run("check-config", tmp_path / "example.json")
+        run("check-config", tmp_path / "example.json", cwd=tmp_path)
 
 
 @pytest.fixture(scope="module")

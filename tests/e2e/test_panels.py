@@ -66,6 +66,20 @@ def test_our_master_and_our_geometry_file_have_all_panels(tmp_path):
     np.testing.assert_allclose(corners_written(tmp_path / "again"), CORNERS, atol=1e-3)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("skew", [0.002, -0.002])
+def test_skewed_panels_are_rectangles_to_dxtbx_and_stay_true_for_us(tmp_path, skew):
+    dxtbx = pytest.importorskip("dxtbx")
+    skewed = [Panel(each.window, each.origin, each.fast, each.slow + skew * each.fast) for each in PANELS]
+    corners = np.array([panel.corners() for panel in skewed])
+    settings = with_file(tmp_path, geometry_text(skewed)) | {"detector.sensor_thickness_mm": 0.32}
+    master = processed(tmp_path, np.ones(SHAPE, "uint16"), settings).filename
+    apart = np.linalg.norm(corners_by_dxtbx(dxtbx.load(master).get_detector()) - corners, axis=2)
+    np.testing.assert_allclose(apart, 20 * abs(skew), atol=1e-4)
+    process(tmp_path / "again" / "out", master)
+    np.testing.assert_allclose(corners_written(tmp_path / "again"), corners, atol=1e-3)
+
+
 def test_the_profile_has_each_pixel_at_its_own_panels_angle(tmp_path):
     q, solid_angle = np.empty(SHAPE), np.empty(SHAPE)
     for panel in PANELS:
@@ -172,14 +186,14 @@ def test_stills_on_tilted_panels_are_indexed_and_predicted_where_they_were_plant
     arguments = ("--stills", "--tilt", 8, "--frames", 6, "--truth", tmp_path / "truth.csv")
     verdict = serve_from("simulate", "--detector", "4M", *arguments, settings=INDEXING).verdict()
     truth = np.genfromtxt(tmp_path / "truth.csv", delimiter=",", names=True)
-    truth = truth[(truth["counts"] > 200) & (truth["frame"] < 6)]
+    truth = truth[truth["counts"] > 200]
     with h5py.File(verdict["master_file"]) as master:
         assert "module_0007" in master["entry/instrument/detector"]
         assert master["entry/MX/imageIndexed"][()].all()
         for axes in master["entry/MX/latticeIndexed"]:
             np.testing.assert_allclose(cell_of(axes.reshape(3, 3)), LYSOZYME, rtol=3e-3)
         found = master["entry/reflections"]
-        ours = np.column_stack([found["predicted_px_x"], found["predicted_px_y"], 100 * found["id"][()]])
+        ours = np.column_stack([found["predicted_px_x"], found["predicted_px_y"], 100 * found["first_frame"][()]])
     planted = np.column_stack([truth["x_px"] + 0.5, truth["y_px"] + 0.5, 100 * truth["frame"]])
     apart = np.linalg.norm(planted[:, None] - ours[None], axis=2).min(axis=1)
     assert len(apart) > 100

@@ -79,6 +79,7 @@ def test_nothing_of_the_recording_machine_is_taken_over(start_daemon, tmp_path):
         used = json.loads(again["entry/beambroker/settings"][()])
         assert again["entry/image/masked_pixels"][0] == mask.sum()
     defaults["writer"]["directory"] = str(tmp_path / "out")
+    defaults["jungfrau"]["save"] = "photons"
     defaults["analysis"]["azint"]["bins"] = 33
     assert used == defaults
     with process(tmp_path / "afresh", master, "--no-stored-settings") as again:

@@ -36,6 +36,7 @@ bool has_vector(const Lattice& lattice, Vec3 vector) {
 struct Candidate {
     Basis basis;
     double evidence = 0;
+    bool is_certain = false;
 };
 
 class UnknownCell {
@@ -174,7 +175,8 @@ private:
             const bool sound = judgement.indexed() >= settings_.min_spots && share >= settings_.min_share &&
                                fits_well && judgement.every_axis_surely_holds() && judgement.every_plane_holds() &&
                                has_vector(basis.lattice, strongest.vector);
-            return {basis, sound ? judgement.evidence() : 0};
+            if (!sound) break;
+            return {basis, judgement.evidence(), judgement.uncertainty() < greatest_uncertainty};
         }
         return {};
     }
@@ -184,7 +186,13 @@ private:
             const Candidate next = settle(lattice, axes.front());
             // A larger cell has more room for strays, and must earn it.
             const bool larger = best.evidence > 0 && next.basis.lattice.volume() > 0.9 * best.basis.lattice.volume();
-            if (next.evidence > (larger ? 1.1 : 1) * best.evidence) best = next;
+            // Of two fits of one lattice, the one that a stray has pulled aside can index as many spots.
+            const bool alike = std::abs(next.evidence - best.evidence) < 0.1 * best.evidence &&
+                               std::abs(next.basis.lattice.volume() / best.basis.lattice.volume() - 1) < 0.1;
+            const bool is_better = alike && next.is_certain != best.is_certain
+                                       ? next.is_certain
+                                       : next.evidence > (larger ? 1.1 : 1) * best.evidence;
+            if (is_better) best = next;
         }
     }
 
