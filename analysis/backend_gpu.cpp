@@ -1,7 +1,6 @@
 #include <optional>
 
 #include "analysis/backend.hpp"
-#include "analysis/classifying_engine.hpp"
 #include "core/time.hpp"
 #include "gpu/decoder.hpp"
 #include "gpu/handover.hpp"
@@ -21,15 +20,10 @@ public:
 private:
     bool on_gpu() const override { return true; }
 
-    std::unique_ptr<Engine> make_engine(const AnyStage& stage) override {
-        std::unique_ptr<Engine> engine = stage.gpu_engine(stream);
-        if (!first_engine_) first_engine_ = dynamic_cast<ClassifyingEngine*>(engine.get());
-        return engine;
-    }
+    std::unique_ptr<Engine> make_engine(const AnyStage& stage) override { return stage.gpu_engine(stream); }
 
     void start_over(size_t marks) override {
         recorded_.reset();
-        first_engine_.reset();
         stream.take_mark();
         marks_ = {stream, marks};
         marks_ns_ = gpu::PinnedArray<uint64_t>{marks};
@@ -44,10 +38,7 @@ private:
     void start(const EncodedImage& encoded, FrameWork& work) override {
         const auto began = Clock::now();
         mark(0);
-        ClassifyingEngine* const first = first_engine_.value_or(nullptr);
-        work.image.pixels =
-            decoder_.start(encoded.chunk.view, encoded.format(), encoded.block_offsets(),
-                           first != nullptr ? first->leave_to_decoder(work.image) : gpu::Classification{});
+        work.image.pixels = decoder_.start(encoded.chunk.view, encoded.format(), encoded.block_offsets());
         decoding_on_host_s_ = seconds_since(began);
         if (!must_wait(work)) replay(work);
     }
@@ -99,7 +90,6 @@ private:
     };
 
     gpu::Decoder decoder_{stream};
-    std::optional<ClassifyingEngine*> first_engine_;  // null if it is of another kind
     gpu::DeviceArray<uint64_t> marks_;
     gpu::PinnedArray<uint64_t> marks_ns_;
     double decoding_on_host_s_ = 0;

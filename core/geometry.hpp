@@ -89,7 +89,7 @@ struct Geometry {
         if (!parallax.applies()) return position;
         const Vec3 normal = panels.empty() ? cross(fast, slow) : normal_at(x_px, y_px);
         const double along_m = dot(position, normal);
-        return position + std::copysign(parallax.depth_m(std::abs(along_m) / length(position)), along_m) * normal;
+        return position + std::copysign(parallax.depth_m(std::abs(along_m), length(position)), along_m) * normal;
     }
 
     Ray ray_to(double x_px, double y_px) const {

@@ -17,17 +17,15 @@ struct Parallax {
 
     constexpr bool applies() const { return attenuation_per_m > 0; }
 
-    /// The mean depth of the photons that are absorbed, for this cosine of their angle to the normal. With u for the
-    /// path through the sensor in attenuation lengths, it is 1/u − 1/(eᵘ − 1) of the thickness. The series for eᵘ is
-    /// cut where that costs under 10⁻³ of it, since the two processors' own `exp` round differently.
-    BB_HOST_DEVICE double depth_m(double cosine) const {
-        const double u = attenuation_per_m * thickness_m / (cosine > 1e-6 ? cosine : 1e-6);
-        const double rest =
-            1 / 2.0 +
-            u * (1 / 6.0 +
-                 u * (1 / 24.0 +
-                      u * (1 / 120.0 + u * (1 / 720.0 + u * (1 / 5040.0 + u * (1 / 40320.0 + u * (1 / 362880.0)))))));
-        return thickness_m * rest / (1 + u * rest);
+    /// The mean depth of the photons that are absorbed, of a ray that is `path` long and goes `along` the normal, in
+    /// any unit. With u for the path through the sensor in attenuation lengths, it is 1/u − 1/(eᵘ − 1) of the
+    /// thickness. This ratio of polynomials is within 4·10⁻⁴ of that, is quick, and rounds alike on both processors.
+    BB_HOST_DEVICE double depth_m(double along, double path = 1) const {
+        const double c = along;
+        const double k = attenuation_per_m * thickness_m * path;  // u is k / c
+        const double above = c * c * (0.5 * c + 0.05755 * k) + k * k * (0.01568 * c);
+        const double below = c * c * (c + 0.28639 * k) + k * k * (0.06858 * c + 0.01568 * k);
+        return thickness_m * above / below;
     }
 
     bool operator==(const Parallax&) const = default;

@@ -1,6 +1,5 @@
 #include "core/bitshuffle.hpp"
 #include "gpu/bslz4.hpp"
-#include "gpu/classify.cuh"
 #include "gpu/lz4.cuh"
 
 namespace beambroker::gpu {
@@ -22,46 +21,13 @@ __device__ __forceinline__ void transpose_planes(uint32_t (&words)[8]) {
     }
 }
 
-/// Where a block's elements go, in groups of eight. On the way they are classified, if that is asked for.
-template <class Element>
-class Destination {
-public:
-    __device__ Destination(uint8_t* image, uint32_t start, const Classification& task)
-        : groups_{reinterpret_cast<Eight<Element>*>(image + start)},
-          first_group_{start / static_cast<uint32_t>(sizeof(Eight<Element>))},
-          classifies_{task.tallies != nullptr},
-          classifier_{task} {}
-
-    /// It is a load from global memory, so it is best asked for early.
-    __device__ uint32_t mask_of(uint32_t group) const { return classifier_.mask_of(first_group_ + group); }
-
-    __device__ void put(uint32_t group, Eight<Element> elements, uint32_t masked) {
-        if (classifies_) classifier_.take(elements, masked);
-        groups_[group] = elements;
-    }
-
-    /// All lanes call it together.
-    __device__ void finish() const {
-        if (classifies_) classifier_.hand_in();
-    }
-
-private:
-    Eight<Element>* groups_;
-    uint32_t first_group_;
-    bool classifies_;
-    Classifier<Element> classifier_;
-};
-
 /// For planes of a multiple of 8 bytes. A lane takes four groups of eight elements at a time: every second one of
 /// eight, so that it and its neighbour together fill whole sectors of memory.
 template <class Element>
-__device__ void unshuffle_by_words(const uint8_t* planes, uint32_t groups, Destination<Element>& out) {
+__device__ void unshuffle_by_words(const uint8_t* planes, uint32_t groups, Eight<Element>* out) {
     constexpr uint32_t width = sizeof(Element);
     const uint32_t odd = threadIdx.x % 2;
     for (uint32_t first = 8 * (threadIdx.x / 2); first < groups; first += 4 * warp_size) {
-        uint32_t masked[4];
-#pragma unroll
-        for (uint32_t i = 0; i < 4; ++i) masked[i] = out.mask_of(first + 2 * i + odd);
         uint32_t bytes[width][8];  // of each element in each of the four groups
 #pragma unroll
         for (uint32_t byte = 0; byte < width; ++byte) {
@@ -89,17 +55,13 @@ __device__ void unshuffle_by_words(const uint8_t* planes, uint32_t groups, Desti
             }
         }
 #pragma unroll
-        for (uint32_t i = 0; i < 4; ++i) {
-            Eight<Element> elements;
-            memcpy(&elements, &words[i], sizeof elements);
-            out.put(first + 2 * i + odd, elements, masked[i]);
-        }
+        for (uint32_t i = 0; i < 4; ++i) reinterpret_cast<Words*>(out)[first + 2 * i + odd] = words[i];
     }
 }
 
 /// For any other planes. A lane takes one byte from every plane, which together are eight elements.
 template <class Element>
-__device__ void unshuffle(const uint8_t* planes, uint32_t groups, Destination<Element>& out) {
+__device__ void unshuffle(const uint8_t* planes, uint32_t groups, Eight<Element>* out) {
     for (uint32_t group = threadIdx.x; group < groups; group += warp_size) {
         Eight<Element> elements{};
 #pragma unroll
@@ -116,26 +78,8 @@ __device__ void unshuffle(const uint8_t* planes, uint32_t groups, Destination<El
                 elements.at[i] |= static_cast<Element>(static_cast<uint32_t>(bits >> (8 * i) & 0xFF) << (8 * byte));
             }
         }
-        out.put(group, elements, out.mask_of(group));
+        out[group] = elements;
     }
-}
-
-/// Fewer than eight elements, whose group reaches into the image's padding.
-template <class Element>
-__device__ void copy_tail(const DeviceChunk& chunk, uint8_t* image, const Classification& task) {
-    if (chunk.tail_bytes == 0) return;
-    Destination<Element> out{image, chunk.blocked_bytes, task};
-    if (threadIdx.x == 0) {
-        const uint8_t* const tail = chunk.bytes + chunk.size - chunk.tail_bytes;
-        Eight<Element> elements{};
-#pragma unroll
-        for (uint32_t i = 0; i < sizeof elements; ++i) {
-            const uint32_t byte = i < chunk.tail_bytes ? tail[i] : 0;
-            elements.at[i / sizeof(Element)] |= static_cast<Element>(byte << 8 * (i % sizeof(Element)));
-        }
-        out.put(0, elements, out.mask_of(0) | (0xFF << chunk.tail_bytes / sizeof(Element) & 0xFF));
-    }
-    out.finish();
 }
 
 constexpr __host__ __device__ uint32_t vectors_for(uint32_t bytes) {
@@ -151,11 +95,15 @@ constexpr size_t shared_bytes_for(uint32_t block_bytes, uint32_t longest_block) 
 /// into the image. The thread block after the last copies the elements that end the chunk as they are.
 template <class Element>
 __global__ void __launch_bounds__(warp_size)
-    decode_kernel(DeviceChunk chunk, uint8_t* image, const __grid_constant__ Classification task, uint32_t* refused,
-                  uint64_t* mark) {
+    decode_kernel(DeviceChunk chunk, uint8_t* image, uint32_t* refused, uint64_t* mark) {
     note_time(mark);
     extern __shared__ uint4 shared[];
-    if (blockIdx.x == chunk.block_count) return copy_tail<Element>(chunk, image, task);
+    if (blockIdx.x == chunk.block_count) {
+        if (threadIdx.x < chunk.tail_bytes) {
+            image[chunk.blocked_bytes + threadIdx.x] = chunk.bytes[chunk.size - chunk.tail_bytes + threadIdx.x];
+        }
+        return;
+    }
     auto* planes = reinterpret_cast<uint8_t*>(shared);
     const Block block = chunk.blocks[blockIdx.x];
     const uint32_t start = blockIdx.x * chunk.block_bytes;
@@ -174,19 +122,18 @@ __global__ void __launch_bounds__(warp_size)
     }
     __syncwarp();
     const uint32_t groups = size / sizeof(Eight<Element>);
-    Destination<Element> out{image, start, task};
+    auto* const out = reinterpret_cast<Eight<Element>*>(image + start);
     if (groups % 8 == 0) {
         unshuffle_by_words(planes, groups, out);
     } else {
         unshuffle(planes, groups, out);
     }
-    out.finish();
 }
 
 }  // namespace
 
 bool decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
-                  uint32_t* refused, const Classification& task) {
+                  uint32_t* refused) {
     auto* kernel = decode_kernel<uint32_t>;
     if (element_bytes == 1) kernel = decode_kernel<uint8_t>;
     if (element_bytes == 2) kernel = decode_kernel<uint16_t>;
@@ -205,7 +152,7 @@ bool decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element
     cudaLaunchAttribute last{.id = cudaLaunchAttributePriority};
     last.val.priority = stream.lowest_priority();
     const cudaLaunchConfig_t launch{chunk.block_count + 1, warp_size, shared_bytes, stream.get(), &last, 1};
-    check(cudaLaunchKernelEx(&launch, kernel, chunk, image, task, refused, mark), "the bitshuffle-LZ4 kernel");
+    check(cudaLaunchKernelEx(&launch, kernel, chunk, image, refused, mark), "the bitshuffle-LZ4 kernel");
     check_launch("the bitshuffle-LZ4 kernel");
     return true;
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "core/chunk.hpp"
-#include "gpu/classify.hpp"
+#include "gpu/stream.hpp"
 
 namespace beambroker::gpu {
 
@@ -29,8 +29,8 @@ struct DeviceChunk {
 
 /// Queues the decoding of `chunk` into `image`. A block that is not valid LZ4 sets `*refused` to 1; whatever its
 /// bytes are, nothing outside that block is read or written. False, with nothing queued, if the device has too little
-/// shared memory for these blocks. `image` has a DeviceArray's padding.
+/// shared memory for these blocks.
 bool decode_bslz4(const Stream& stream, const DeviceChunk& chunk, size_t element_bytes, uint8_t* image,
-                  uint32_t* refused, const Classification& task = {});
+                  uint32_t* refused);
 
 }  // namespace beambroker::gpu

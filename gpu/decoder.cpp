@@ -26,10 +26,8 @@ bool is_for_device(ByteSpan chunk, const ChunkFormat& format) {
 
 }  // namespace
 
-void* Decoder::start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets,
-                     const Classification& task) {
+void* Decoder::start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets) {
     if (std::exchange(busy_, true)) stream_.wait();
-    task_ = task;
     *refused_.data() = 0;
     make_room(image_, format.decoded_bytes, format.decoded_bytes, stream_);
     const auto on_host = [&] { decode_on_host(chunk, format); };
@@ -124,25 +122,20 @@ void Decoder::decode_on_device(ByteSpan chunk, const ChunkFormat& format, std::s
                                       .blocked_bytes = static_cast<uint32_t>(layout_.blocked_bytes),
                                       .tail_bytes = static_cast<uint32_t>(layout_.tail_bytes),
                                       .longest_block = longest},
-                                     format.element_bytes, image_.data(), refused_.data(), task_);
+                                     format.element_bytes, image_.data(), refused_.data());
     if (!queued) decode_on_host(chunk, format);
 }
 
 void Decoder::decode_on_host(ByteSpan chunk, const ChunkFormat& format) {
-    // The blocks that the device did not refuse have been counted.
-    if (task_.tallies != nullptr) stream_.zero(task_.tallies, sizeof(PixelTally) * Classification::tally_count);
     stream_.wait();  // an upload may still be reading the staging array
     if (format.encoding == Encoding::raw && chunk.size() == format.decoded_bytes &&
         seen_from_device(chunk.data()) != nullptr) {
         stream_.copy(image_.data(), chunk.data(), chunk.size());
-    } else {
-        make_room(staging_, format.decoded_bytes, format.decoded_bytes);
-        host_decoder_.decode(chunk, format, staging_.data());
-        stream_.copy(image_.data(), staging_.data(), format.decoded_bytes);
+        return;
     }
-    if (task_.tallies == nullptr) return;
-    classify(stream_, task_, image_.data(), format.element_bytes,
-             static_cast<uint32_t>(format.decoded_bytes / format.element_bytes));
+    make_room(staging_, format.decoded_bytes, format.decoded_bytes);
+    host_decoder_.decode(chunk, format, staging_.data());
+    stream_.copy(image_.data(), staging_.data(), format.decoded_bytes);
 }
 
 }  // namespace beambroker::gpu

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/chunk.hpp"
-#include "gpu/classify.hpp"
 #include "gpu/memory.hpp"
 #include "gpu/stream.hpp"
 
@@ -14,10 +13,8 @@ public:
     explicit Decoder(const Stream& stream) : stream_{stream} {}
 
     /// Queues the work. The image is there for what is queued after it, until the next call, but may be wrong until it
-    /// is confirmed. A chunk in pinned memory is uploaded from where it is. The task's tallies are empty. Throws
-    /// CorruptChunk.
-    void* start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets = {},
-                const Classification& task = {});
+    /// is confirmed. A chunk in pinned memory is uploaded from where it is. Throws CorruptChunk.
+    void* start(ByteSpan chunk, const ChunkFormat& format, std::span<const uint32_t> found_offsets = {});
     /// Waits for the stream. False if the device refused the chunk: the host's image is then queued in its place.
     bool confirm(ByteSpan chunk, const ChunkFormat& format);
 
@@ -35,7 +32,6 @@ private:
     const Block* upload_blocks();
 
     const Stream& stream_;
-    Classification task_;
     ChunkLayout layout_;
     ChunkDecoder host_decoder_;
     PinnedArray<uint8_t> staging_;

@@ -136,8 +136,10 @@ void Views::describe(Json& reply) const {
                            {"name", header.name},
                            {"sample_name", printable(header.sample_name, 1000)},
                            {"user_data", printable(header.user_data_json, 10'000)},
-                           {"width", assembly.width()},
-                           {"height", assembly.height()},
+                           {"width", header.width},
+                           {"height", header.height},
+                           {"image_width", assembly.width()},
+                           {"image_height", assembly.height()},
                            {"pixel_type", header.pixel_type ? Json(name_of(*header.pixel_type)) : Json{}},
                            {"frames", or_null(header.frame_count)},
                            {"ended", page.ended}};

@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { describe, it } from "node:test";
 
 import { until } from "./daemon.mjs";
@@ -49,6 +52,21 @@ describe("the frame", () => {
       await becomes(spots, [white, black]);
       await shows(page, "#series .title .badge", "complete");
     }));
+
+  it("is assembled from its panels", (test) => {
+    const folder = mkdtempSync(join(tmpdir(), "panels-"));
+    test.after(() => rmSync(folder, { recursive: true }));
+    const file = join(folder, "exchanged.geom");
+    const shared = "clen = 50 mm, res = 13333.333333, min_ss = 0, max_ss = 63, fs = -x, ss = -y, corner_y = 20";
+    const halves = "a/min_fs = 0, a/max_fs = 47, a/corner_x = -8, b/min_fs = 48, b/max_fs = 95, b/corner_x = 40";
+    writeFileSync(file, `${shared}, ${halves}`.replaceAll(", ", "\n"));
+    return withPage({ settings: { "geometry.file": file } }, async (page, daemon) => {
+      await daemon.record(new Series({ pixels: () => image([[10, 40, 3]]) }));
+      await becomes(async () => [await colourAt(page, 58.5, 40.5), await colourAt(page, 10.5, 40.5)], [black, white]);
+      await hover(page, 58.5, 40.5);
+      await becomes(async () => (await readout(page)).join(" ").includes("200"), true);
+    });
+  });
 
   it("tells the value and the resolution under the cursor, and keeps gaps out of the contrast", () =>
     withPage({}, async (page, daemon) => {

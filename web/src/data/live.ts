@@ -13,6 +13,8 @@ export interface LiveSeries {
   user_data: string | null;
   width: number;
   height: number;
+  image_width: number;
+  image_height: number;
   pixel_type: string;
   frames: number | null;
 }

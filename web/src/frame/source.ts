@@ -66,7 +66,7 @@ export class FrameSource {
     const { live } = this.feed;
     if (this.pausedIn !== live?.instance) this.paused = false;
     if (!this.paused && this.ofEarlierSeries) this.frame = this.whole = null;
-    if (!this.frame && live?.series?.width) this.view.setImage([live.series.width, live.series.height]);
+    if (!this.frame && live?.series?.width) this.view.setImage([live.series.image_width, live.series.image_height]);
     if (this.busy || this.expired || this.feed.stale || document.hidden || this.view.screen[0] === 0) return;
     if (!this.paused && (live?.parts.frame ?? null) === null) return;
 
