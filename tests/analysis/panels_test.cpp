@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "analysis/crystallography/index/spot_places.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/crystals.hpp"
 
@@ -72,6 +73,20 @@ TEST_CASE("stills on tilted panels are indexed, and no reflection is summed acro
     for (const Reflection& found : analyser.result.reflections) {
         REQUIRE(panels.at(found.x_px, found.y_px) != nullptr);
         CHECK(panels.at(found.x_px - 1.0, found.y_px - 1.0) == panels.at(found.x_px + 1.0, found.y_px + 1.0));
+    }
+}
+
+TEST_CASE("spots that are placed together lie where each does alone") {
+    Geometry geometry = CrystalExperiment{{.stills = true}, {.detector = "500K"}}.header().geometry;
+    geometry.slow = rotate(geometry.slow, geometry.fast, 0.3);
+    geometry.parallax = {.thickness_m = 450e-6, .attenuation_per_m = GENERATE(0.0, 900.0, 2e4)};
+    std::vector<indexing::Observation> spots(19);
+    for (double step = 0; indexing::Observation & spot : spots) spot.at = {53.3 * ++step, 7.25 + 400 / step};
+    const indexing::SpotVectors absorbed = positions_of(geometry, spots, true);
+    const indexing::SpotVectors surface = positions_of(geometry, spots, false);
+    for (size_t i = 0; i < spots.size(); ++i) {
+        CHECK(absorbed.at(i) == geometry.absorbed_at_m(spots[i].at.x, spots[i].at.y));
+        CHECK(surface.at(i) == geometry.position_m(spots[i].at.x, spots[i].at.y));
     }
 }
 

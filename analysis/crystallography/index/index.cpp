@@ -3,6 +3,7 @@
 #include "analysis/crystallography/index/index_engine.hpp"
 #include "analysis/crystallography/index/judge.hpp"
 #include "analysis/crystallography/index/refine.hpp"
+#include "analysis/crystallography/index/spot_places.hpp"
 #include "gpu/device.hpp"
 
 namespace beambroker {
@@ -39,17 +40,26 @@ std::vector<Observation> left_over(std::span<const Observation> spots, const std
     return left;
 }
 
-/// For each listed spot, the first crystal that `fits` it, or -1.
-template <class Fits>
-std::vector<int32_t> lattices_of_spots(const FrameResult& result, const Fits& fits) {
+std::vector<Observation> listed_spots(const FrameResult& result) {
     const auto& x = *result.find<std::vector<float>>("spot_x_px");
     const auto& y = *result.find<std::vector<float>>("spot_y_px");
-    std::vector<int32_t> lattices(x.size(), -1);
-    for (size_t i = 0; i < x.size(); ++i) {
-        const auto found = std::ranges::find_if(result.crystals, [&](const Crystal& crystal) {
-            return fits(crystal, Observation{{x[i] + 0.5, y[i] + 0.5}});
-        });
-        if (found != result.crystals.end()) lattices[i] = static_cast<int32_t>(found - result.crystals.begin());
+    std::vector<Observation> spots(x.size());
+    for (size_t i = 0; i < x.size(); ++i) spots[i].at = {x[i] + 0.5, y[i] + 0.5};
+    return spots;
+}
+
+/// For each listed spot of a still, the first crystal that indexes it, or -1.
+std::vector<int32_t> lattices_of_spots(const FrameResult& result, const Geometry& geometry, double tolerance) {
+    const std::vector<Observation> spots = listed_spots(result);
+    const indexing::SpotVectors positions_m = positions_of(geometry, spots, true);
+    std::vector<int32_t> lattices(spots.size(), -1);
+    for (int32_t number = 0; const Crystal& crystal : result.crystals) {
+        const indexing::SpotVectors misfits = misfits_on_still(positions_m, crystal, geometry.wavelength_A);
+        for (size_t i = 0; i < spots.size(); ++i) {
+            const bool fits = indexing::greatest_part(misfits.at(i)) < tolerance;
+            lattices[i] = lattices[i] < 0 && fits ? number : lattices[i];
+        }
+        ++number;
     }
     return lattices;
 }
@@ -130,10 +140,16 @@ std::vector<Observation> IndexStage::offered(const FrameWork& work, uint32_t min
     std::vector<Observation> spots;
     spots.reserve(work.spots.size());
     for (const SpotSums& spot : work.spots) {
-        if (spot.pixels < min_pixels) continue;
-        const PixelPosition at{spot.x_px() + 0.5, spot.y_px() + 0.5};
-        if (!ice_.contain(geometry_.ray_to(at.x, at.y).q_inv_A)) spots.push_back({at});
+        if (spot.pixels >= min_pixels) spots.push_back({{spot.x_px() + 0.5, spot.y_px() + 0.5}});
     }
+    const indexing::SpotVectors seen = scattering_vectors(
+        positions_of(geometry_, spots, geometry_.parallax.use == Parallax::Use::all), geometry_.wavelength_A);
+    size_t kept = 0;
+    for (size_t i = 0; i < spots.size(); ++i) {
+        spots[kept] = spots[i];
+        kept += ice_.contain(2 * std::numbers::pi * length(seen.at(i))) ? 0 : 1;
+    }
+    spots.resize(kept);
     return spots;
 }
 
@@ -185,12 +201,7 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
     if (result.crystals.empty()) return Status::no_lattice;
     if (chosen != min_pixels_.front()) spot_columns_->report(work.spots, chosen, result);
     result.values[chosen_min_pixels_] = int64_t{chosen};
-    result.values[spot_lattice_] = lattices_of_spots(result, [&](const Crystal& crystal, const Observation& spot) {
-        const Vec3 ray = unit(geometry_.absorbed_at_m(spot.at.x, spot.at.y) + crystal.detector_shift_m);
-        const Vec3 vector = (1 / geometry_.wavelength_A) * (ray - Vec3{0, 0, 1});
-        const Vec3 misfit = indexing::misfit_on_still({crystal.lattice}, crystal.mosaic, vector, ray);
-        return indexing::greatest_part(misfit) < settings_.index_tolerance;
-    });
+    result.values[spot_lattice_] = lattices_of_spots(result, geometry_, settings_.index_tolerance);
     return Status::indexed;
 }
 
@@ -199,12 +210,14 @@ Status IndexStage::apply_sweep(FrameWork& work, const SweepModel& sweep) const {
     Crystal& crystal = result.crystals.emplace_back(sweep.crystal);
     const double middle = static_cast<double>(result.frame_id) + 0.5;
     crystal.lattice = crystal.lattice.turned(sweep.scan.axis, sweep.scan.angle_rad(middle));
+    const indexing::Experiment unturned{sweep.geometry};
     const auto misfit_of = [&](const Observation& spot) {
-        return misfit_in_sweep(crystal, sweep.scan, indexing::Experiment{sweep.geometry}.vector_of(spot));
+        return misfit_in_sweep(crystal, sweep.scan, unturned.vector_of(spot));
     };
     const auto fits = [&](Vec3 misfit) { return indexing::greatest_part(misfit) < settings_.index_tolerance; };
-    result.values[spot_lattice_] =
-        lattices_of_spots(result, [&](const Crystal&, const Observation& spot) { return fits(misfit_of(spot)); });
+    std::vector<int32_t> lattices;
+    for (const Observation& spot : listed_spots(result)) lattices.push_back(fits(misfit_of(spot)) ? 0 : -1);
+    result.values[spot_lattice_] = std::move(lattices);
 
     const std::vector<Observation> spots = offered(work, min_pixels_.front());
     double squares = 0;

@@ -6,6 +6,7 @@
 
 #include "analysis/crystallography/index/bravais.hpp"
 #include "analysis/crystallography/index/matches.hpp"
+#include "analysis/crystallography/index/spot_places.hpp"
 #include "core/median.hpp"
 
 namespace beambroker::indexing {
@@ -65,12 +66,13 @@ public:
           options_{options},
           thin_{is_thin(spots)},
           groups_((spots.size() + MatchGroup::size - 1) / MatchGroup::size) {
-        for (size_t i = 0; i < groups_.size() * MatchGroup::size; ++i) {
+        const SpotVectors positions_m = positions_of(experiment.geometry, spots, true);
+        for (size_t i = 0; i < groups_.size(); ++i)
+            groups_[i].position_m = static_cast<const MatchGroup::Triples&>(positions_m.groups[i]);
+        for (size_t i = 0; experiment.scan && i < groups_.size() * MatchGroup::size; ++i) {
             const Observation& spot = spots[std::min(i, spots.size() - 1)];
             MatchGroup& group = groups_[i / MatchGroup::size];
             const size_t place = i % MatchGroup::size;
-            group.position_m.set(place, experiment.geometry.absorbed_at_m(spot.at.x, spot.at.y));
-            if (!experiment.scan) continue;
             group.cosine[place] = std::cos(experiment.scan->angle_rad(spot.frame));
             group.sine[place] = std::sin(experiment.scan->angle_rad(spot.frame));
             group.cut[place] = spot.cut ? 1 : 0;
@@ -218,7 +220,9 @@ Vec3 Experiment::vector_of(const Observation& spot) const {
 
 std::vector<Vec3> Experiment::vectors_of(std::span<const Observation> spots) const {
     std::vector<Vec3> vectors(spots.size());
-    std::ranges::transform(spots, vectors.begin(), [&](const Observation& spot) { return vector_of(spot); });
+    const SpotVectors seen = scattering_vectors(positions_of(geometry, spots, true), geometry.wavelength_A);
+    for (size_t i = 0; i < spots.size(); ++i)
+        vectors[i] = scan ? rotate(seen.at(i), scan->axis, -scan->angle_rad(spots[i].frame)) : seen.at(i);
     return vectors;
 }
 
