@@ -54,6 +54,11 @@ def test_with_its_cell_every_thaumatin_hit_is_indexed_and_the_blank_is_not(thaum
     assert np.all(np.isnan(mx["latticeIndexed"][6]))
 
 
+def test_the_tails_of_a_mosaic_crystal_are_no_second_lattice(thaumatin, tmp_path):
+    mx = process(tmp_path, *thaumatin, settings=INDEXING | {"analysis.index.unit_cell": THAUMATIN})["entry/MX"]
+    assert mx["nLattices"][()].tolist() == [1] * 6 + [0]
+
+
 def test_without_its_cell_thaumatin_gives_it(thaumatin, tmp_path):
     mx = process(tmp_path, *thaumatin, settings=INDEXING)["entry/MX"]
     print(mx["cellIndexed"][()].round(2), mx["bravaisLattice"][()])

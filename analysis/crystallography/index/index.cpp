@@ -192,7 +192,10 @@ Status IndexStage::index_still(FrameWork& work, indexing::Search& search) const 
         // It takes longer than all the rest, so it is kept for a beam centre that is plainly off.
         if (indexing::greatest_part(basis.offset) > 0.2)
             refined = at_best_origin(experiment, best_spots, refined, options);
-        if (refined.crystal.spots < settings_.min_spots) break;
+        const auto is_alike = [&](const Crystal& other) {
+            return indexing::alike(other.lattice, refined.crystal.lattice);
+        };
+        if (refined.crystal.spots < settings_.min_spots || std::ranges::any_of(result.crystals, is_alike)) break;
         refined.crystal.share = refined.crystal.spots / offered_count;
         result.crystals.push_back(refined.crystal);
         best_spots = left_over(best_spots, refined.indexed);

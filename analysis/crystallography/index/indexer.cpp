@@ -24,15 +24,14 @@ std::vector<Vec3> sorted(std::span<const Vec3> spots) {
     return result;
 }
 
-/// Within two degrees, the second has only picked up the tails of the first.
+}  // namespace
+
 bool alike(const Lattice& one, const Lattice& other) {
     const Lattice reciprocal = one.reciprocal();
     return std::ranges::all_of(other.axes, [&](Vec3 axis) {
         return length(axis - one.at(nearest_whole(reciprocal.indices_of(axis)))) < 0.035 * length(axis);
     });
 }
-
-}  // namespace
 
 const char* describe(Status status) {
     constexpr std::array texts{"indexed",

@@ -42,6 +42,9 @@ struct Answer {
 
 constexpr double obliquity_on_still_deg = 1.2;
 
+/// Within two degrees, the second has only picked up the tails of the first.
+bool alike(const Lattice& one, const Lattice& other);
+
 /// Finds lattices in lists of reciprocal vectors, in 1/Å and in any order. It keeps nothing from one list to the next.
 class Indexer {
 public:
