@@ -123,9 +123,7 @@ void Geometry::set_panels(std::vector<Panel> placed, std::vector<std::string> na
 
 void Geometry::refer_to(const Panel& placed) {
     std::vector<Panel> all = placed_panels(0, 0);
-    std::vector<std::string> names;
-    names.reserve(all.size());
-    for (size_t index = 0; index < all.size(); ++index) names.push_back(panel_name(index));
+    std::vector<std::string> names = panels.names();
     continue_panel(placed);
     for (Panel& panel : all) panel.origin_m = panel.origin_m - corner_m;
     panels = {std::move(all), std::move(names)};

@@ -35,7 +35,7 @@ FrameResult indexed(const Bravais& bravais = {'t', 'P', 'c'}) {
 
 std::string chunk_of(const FrameResult& result) {
     std::string text;
-    append_stream_chunk(text, still_header(), "/data/s_master.h5", result);
+    append_stream_chunk(text, still_header(), std::vector<std::string>{"p0"}, "/data/s_master.h5", result);
     return text;
 }
 

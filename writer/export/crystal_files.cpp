@@ -8,6 +8,7 @@
 #include "core/space_group.hpp"
 #include "writer/export/crystfel_stream.hpp"
 #include "writer/export/mtz_export.hpp"
+#include "writer/master.hpp"
 #include "writer/reflection_table.hpp"
 
 namespace beambroker {
@@ -58,6 +59,7 @@ bool CrystalFiles::streams(const ResultLayout& layout) {
         if (!series_.header->geometry.distortion.empty()) fail("its geometry has no place for a distortion");
         // CrystFEL would look for a relative name in the folder that it is run in.
         master_ = std::filesystem::absolute(series_.paths.master());
+        panel_names_ = crystfel_panel_names(series_.header->geometry);
         stream_ = File::create(stream_path_, series_.paths.access);
         append(stream_preamble(*series_.header, cell_given_in(series_.settings_json)));
     } catch (const std::exception& error) {
@@ -90,7 +92,7 @@ void CrystalFiles::add(const FrameResult& result) {
     if (result.outcome != Outcome::analysed || !result.layout || !streams(*result.layout)) return;
     try {
         chunk_.clear();
-        append_stream_chunk(chunk_, *series_.header, master_, result);
+        append_stream_chunk(chunk_, *series_.header, panel_names_, master_, result);
         append(chunk_);
     } catch (const std::exception& error) {
         give_up_stream(error.what());

@@ -24,6 +24,7 @@ private:
 
     Series series_;
     Path stream_path_;
+    std::vector<std::string> panel_names_;
     Path master_;
     bool wants_stream_;
     std::optional<File> stream_;

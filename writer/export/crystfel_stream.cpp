@@ -66,7 +66,7 @@ private:
 
 class PanelNames {
 public:
-    explicit PanelNames(const Geometry& geometry) : panels_{geometry.panels}, names_{crystfel_panel_names(geometry)} {}
+    PanelNames(const Detector& panels, std::span<const std::string> names) : panels_{panels}, names_{names} {}
 
     std::string_view at(double x_px, double y_px) const {
         const Panel* const panel = panels_.at(x_px, y_px);
@@ -75,7 +75,7 @@ public:
 
 private:
     const Detector& panels_;
-    std::vector<std::string> names_;
+    std::span<const std::string> names_;
 };
 
 void append_symmetry(std::string& text, const Bravais& bravais) {
@@ -198,7 +198,8 @@ std::string stream_preamble(const SeriesHeader& header, const GivenCell& index) 
     return text + "----- End unit cell -----\n";
 }
 
-void append_stream_chunk(std::string& text, const SeriesHeader& header, const Path& master, const FrameResult& result) {
+void append_stream_chunk(std::string& text, const SeriesHeader& header, std::span<const std::string> panel_names,
+                         const Path& master, const FrameResult& result) {
     const bool indexed = !result.crystals.empty();
     const int64_t* hit = result.find<int64_t>("hit");
     print(text, "----- Begin chunk -----\nImage filename: {}\nEvent: //{}\nImage serial number: {}\n", master.string(),
@@ -209,7 +210,7 @@ void append_stream_chunk(std::string& text, const SeriesHeader& header, const Pa
     // No detector tells these two. CrystFEL needs a bandwidth above 0, and this is the one that it assumes.
     text += "beam_divergence = 0.00e+00 rad\nbeam_bandwidth = 1.00e-08 (fraction)\n";
     print(text, "average_camera_length = {:.6f} m\n", camera_length_m(header.geometry));
-    const PanelNames panels{header.geometry};
+    const PanelNames panels{header.geometry.panels, panel_names};
     append_peaks(text, result, panels);
     for (int32_t number = 0; number < std::ssize(result.crystals); ++number)
         append_crystal(text, result, number, panels);

@@ -21,7 +21,8 @@ struct GivenCell {
 /// All that comes before the first chunk. The header's geometry must have no defect.
 std::string stream_preamble(const SeriesHeader& header, const GivenCell& index);
 
-/// Appends the chunk of an analysed still.
-void append_stream_chunk(std::string& text, const SeriesHeader& header, const Path& master, const FrameResult& result);
+/// Appends the chunk of an analysed still. The names are those of `crystfel_panel_names`.
+void append_stream_chunk(std::string& text, const SeriesHeader& header, std::span<const std::string> panel_names,
+                         const Path& master, const FrameResult& result);
 
 }  // namespace beambroker
