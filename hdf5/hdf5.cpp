@@ -230,6 +230,20 @@ Node create_in_memory() {
     return Node{{H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access), "create a file in memory"}};
 }
 
+namespace {
+
+/// The cache counts a heap of texts by its size on the disk, and takes several times that in memory. Rows are written
+/// once and in order, so a larger one would save nothing.
+void keep_cache_small(const Id& access) {
+    H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    check(H5Pget_mdc_config(access, &cache), "read the cache's settings");
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = cache.max_size = 256'000;
+    check(H5Pset_mdc_config(access, &cache), "set the cache's size");
+}
+
+}  // namespace
+
 void extend_on_disk(const std::string& path, const std::function<void(const Node& file)>& work) {
     std::optional<Node> file;
     try {
@@ -237,6 +251,7 @@ void extend_on_disk(const std::string& path, const std::function<void(const Node
             const Lock lock;
             const Id access = make_properties(H5P_FILE_ACCESS);
             check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110), "set the file format");
+            keep_cache_small(access);
             file.emplace(Id{H5Fopen(path.c_str(), H5F_ACC_RDWR, access), "open the file"});
         }
         work(*file);

@@ -40,9 +40,10 @@ public:
     }
 
     void set(uint64_t row, std::string text) {
-        constexpr size_t most_waiting_bytes = 2'000'000;
+        constexpr size_t most_waiting_bytes = 1'000'000;
+        constexpr size_t library_bytes_per_text = 256;  // for its place in the selection and in the heap
         if (!list_) return;
-        waiting_bytes_ += text.size() + sizeof(std::string);
+        waiting_bytes_ += text.size() + library_bytes_per_text;
         rows_.push_back(row);
         texts_.push_back(std::move(text));
         if (waiting_bytes_ >= most_waiting_bytes) finish();

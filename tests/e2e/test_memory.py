@@ -1,7 +1,9 @@
 """The daemon's memory is bounded in bytes, whatever its messages hold and however many come."""
 
 import json
+import os
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -42,6 +44,10 @@ def test_3000_frames_with_100_kb_of_text_each(start_daemon, key, dataset):
 
 def test_memory_does_not_grow_with_the_frames_of_a_series(start_daemon):
     daemon = start_daemon(ONLY_SAVE | {"input.buffer_MB": 2})
+
+    def with_key(number):
+        return {"user_data": {"image_key": number % 3}}
+
     peaks = []
     for count in (100_000, 400_000):
         series = Series(
@@ -52,7 +58,16 @@ def test_memory_does_not_grow_with_the_frames_of_a_series(start_daemon):
             goniometer={"omega": {"start": 1, "increment": 0.5}},
         )
         daemon.send(series.start())
-        send_copies(daemon, series, range(count), lambda number: {"user_data": {"image_key": number % 3}})
+        send_copies(daemon, series, range(count - 1), with_key)
+        if peaks:
+            # The worst case: the analysis is late, so the master is written twice, and by two threads.
+            daemon.await_series(received=count - 1)
+            analysis = daemon.status()["analysis_process"]["pid"]
+            os.kill(analysis, signal.SIGSTOP)
+        send_copies(daemon, series, [count - 1], with_key)
+        if peaks:
+            daemon.do("wait", series_id=count, until="stored")
+            os.kill(analysis, signal.SIGCONT)
         verdict = daemon.verdict()
         peaks.append(peak_mb(daemon))
     with h5py.File(verdict["master_file"]) as master:
@@ -61,6 +76,7 @@ def test_memory_does_not_grow_with_the_frames_of_a_series(start_daemon):
         np.testing.assert_array_equal(master["entry/sample/transformations/omega_end"], 1.5 + rows / 2)
         np.testing.assert_array_equal(master["entry/data/image_key"], rows % 3)
         assert master["entry/frames/user_data"][-1] == b'{"image_key":0}'
+    print(peaks)
     assert peaks[1] - peaks[0] < 15, peaks
 
 
