@@ -2,6 +2,7 @@
 #include <map>
 #include <random>
 
+#include "core/median.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/crystals.hpp"
 
@@ -125,6 +126,7 @@ TEST_CASE("no reflection in the shadow of a beam stop's arm, or on its edge, is 
     analyser.analyse(picture.frame());
 
     size_t kept = 0;
+    std::vector<float> growth;
     for (const Reflection& before : lit) {
         const auto& all = analyser.result.reflections;
         const auto now = std::ranges::find_if(all, [&](const Reflection& other) {
@@ -134,7 +136,9 @@ TEST_CASE("no reflection in the shadow of a beam stop's arm, or on its edge, is 
         ++kept;
         CHECK((before.y_px < top || before.y_px > static_cast<float>(top + arm_px)));
         CHECK(std::abs(now->intensity - before.intensity) < 3 * std::sqrt(before.variance));
+        growth.push_back(now->variance / before.variance);
     }
+    CHECK(median(growth) < 1.15);
     CHECK(kept < lit.size());
     CHECK(kept > lit.size() * 8 / 10);
 }

@@ -13,11 +13,12 @@ class SmoothFit {
 public:
     using Terms = std::array<double, terms>;
 
+    /// A negative weight takes it out again.
     void add(const Terms& at, const std::array<double, quantities>& values, double weight) {
         const Eigen::Map<const Eigen::Vector<double, terms>> row{at.data()};
         normal_.noalias() += weight * row * row.transpose();
         right_.noalias() += weight * row * Eigen::Map<const Eigen::RowVector<double, quantities>>{values.data()};
-        ++count_;
+        count_ += std::copysign(1.0, weight);
     }
 
     /// With only the first `used` terms.
@@ -76,17 +77,29 @@ SpotShape::SpotShape(std::span<const Spread> spots, PixelPosition beam_center, c
     // Some ten spots for each term.
     shift_px_ = shifts.solve(count < 20 ? 0 : count < 70 ? 2 : 7);
 
-    SmoothFit<SpreadTerms{}.size(), 3> spread_fit;
-    for (size_t i = 0; i < count; ++i) {
+    const auto about_its_middle = [&](size_t i) {
         const Spread& spot = spreads[i];
         const double x = value_at(bearings[i].for_shift, shift_px_[0]);
         const double y = value_at(bearings[i].for_shift, shift_px_[1]);
-        spread_fit.add(
-            bearings[i].for_spread,
-            {spot.xx - (2 * spot.x - x) * x, spot.xy - x * spot.y - y * spot.x + x * y, spot.yy - (2 * spot.y - y) * y},
-            spot.weight);
+        return std::array{spot.xx - (2 * spot.x - x) * x, spot.xy - x * spot.y - y * spot.x + x * y,
+                          spot.yy - (2 * spot.y - y) * y};
+    };
+    const Eigen::Index spread_terms = count < 12 ? 1 : count < 40 ? 2 : 4;
+    SmoothFit<SpreadTerms{}.size(), 3> spread_fit;
+    for (size_t i = 0; i < count; ++i) spread_fit.add(bearings[i].for_spread, about_its_middle(i), spreads[i].weight);
+    spread_px2_ = spread_fit.solve(spread_terms);
+
+    // The lit side of a shadow's edge passes for a huge spot, and a few of those would widen every region.
+    bool any_stray = false;
+    for (size_t i = 0; i < count; ++i) {
+        const std::array own = about_its_middle(i);
+        const double usual =
+            value_at(bearings[i].for_spread, spread_px2_[0]) + value_at(bearings[i].for_spread, spread_px2_[2]);
+        if (own[0] + own[2] <= 4 * std::max(usual, 0.0) + 4) continue;
+        spread_fit.add(bearings[i].for_spread, own, -spreads[i].weight);
+        any_stray = true;
     }
-    spread_px2_ = spread_fit.solve(count < 12 ? 1 : count < 40 ? 2 : 4);
+    if (any_stray) spread_px2_ = spread_fit.solve(spread_terms);
 
     std::vector<float> lengths_px(count);
     std::ranges::transform(bearings, lengths_px.begin(), [&](const Bearing& at) {
