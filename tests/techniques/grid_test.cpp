@@ -86,6 +86,20 @@ TEST_CASE("crystals are the regions above a share of the peak, ranked by their t
     CHECK_FALSE(answer.crystals[1].beside_unanalysed);
 }
 
+TEST_CASE("a weaker crystal beside a strong one is found, but not a bump on its flank or in the background") {
+    const auto peaks_in = [](const std::vector<int32_t>& scores) {
+        std::vector<std::pair<int32_t, uint64_t>> peaks;
+        for (const GridCrystal& crystal :
+             find_crystals({.size = {static_cast<uint32_t>(scores.size()), 1}}, scores, usual).crystals)
+            peaks.emplace_back(crystal.peak_score, crystal.cells);
+        return peaks;
+    };
+    using Peaks = std::vector<std::pair<int32_t, uint64_t>>;
+    CHECK(peaks_in({700, 1218, 200, 0, 300, 551, 280, 100}) == Peaks{{1218, 2}, {551, 3}});
+    CHECK(peaks_in({700, 1218, 500, 350, 551, 280, 100}) == Peaks{{1218, 2}, {551, 1}});
+    CHECK(peaks_in({700, 1218, 480, 551, 280, 20, 60, 20}) == Peaks{{1218, 2}});
+}
+
 TEST_CASE("there is no crystal only if every cell was analysed") {
     const auto result = [](const std::vector<int32_t>& scores) {
         return std::string{find_crystals({.size = {2, 1}}, scores, usual).result()};

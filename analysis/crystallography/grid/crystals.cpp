@@ -22,23 +22,73 @@ void add_cell(GridCrystal& crystal, GridCell cell, int32_t score) {
     }
 }
 
-/// Takes the cells that are connected to `seed` out of `left`.
-GridCrystal grow(const Grid& grid, std::span<const int32_t> scores, GridCell seed, std::vector<bool>& left) {
+/// Calls `visit` for the cell itself, and for those that touch it by a side or a corner.
+template <class Visit>
+void for_each_around(const Grid& grid, GridCell cell, const Visit& visit) {
+    for (uint32_t y = std::max(cell[1], 1U) - 1; y < std::min(cell[1] + 2, grid.size[1]); ++y) {
+        for (uint32_t x = std::max(cell[0], 1U) - 1; x < std::min(cell[0] + 2, grid.size[0]); ++x)
+            visit(GridCell{x, y});
+    }
+}
+
+/// A cell that scores more than all round it, and the lowest score on the best way from it to a higher one.
+struct GridPeak {
+    GridCell cell;
+    int32_t score;
+    int32_t saddle;
+};
+
+/// Lowers a level through the scores down to `least`, and notes where islands appear and where they meet.
+std::vector<GridPeak> peaks_of(const Grid& grid, std::span<const int32_t> scores, int64_t least) {
+    constexpr size_t under_water = SIZE_MAX;
+    std::vector<GridCell> cells;
+    for (uint32_t y = 0; y < grid.size[1]; ++y) {
+        for (uint32_t x = 0; x < grid.size[0]; ++x) {
+            if (scores[grid.index_of({x, y})] >= least) cells.push_back({x, y});
+        }
+    }
+    std::ranges::stable_sort(cells, std::greater{}, [&](GridCell cell) { return scores[grid.index_of(cell)]; });
+    std::vector<GridPeak> peaks;
+    std::vector<size_t> joined_to;  // for each peak, a higher one on its island, or itself
+    std::vector<size_t> peak_of(scores.size(), under_water);
+    for (const GridCell& cell : cells) {
+        const int32_t score = scores[grid.index_of(cell)];
+        size_t highest = under_water;
+        for_each_around(grid, cell, [&](GridCell neighbour) {
+            size_t peak = peak_of[grid.index_of(neighbour)];
+            if (peak == under_water) return;
+            while (joined_to[peak] != peak) peak = joined_to[peak] = joined_to[joined_to[peak]];
+            if (highest != under_water && peak != highest) {
+                joined_to[std::max(peak, highest)] = std::min(peak, highest);
+                peaks[std::max(peak, highest)].saddle = score;
+            }
+            highest = std::min(peak, highest);
+        });
+        if (highest == under_water) {
+            joined_to.push_back(highest = peaks.size());
+            peaks.push_back({cell, score, 0});
+        }
+        peak_of[grid.index_of(cell)] = highest;
+    }
+    return peaks;
+}
+
+/// Takes the cells that are connected to `seed`, and reach `level`, out of `left`.
+GridCrystal grow(const Grid& grid, std::span<const int32_t> scores, GridCell seed, int64_t level,
+                 std::vector<bool>& left) {
     GridCrystal crystal{.least = seed, .greatest = seed};
     left[grid.index_of(seed)] = false;
     for (std::vector<GridCell> edge{seed}; !edge.empty();) {
         const GridCell cell = edge.back();
         edge.pop_back();
         add_cell(crystal, cell, scores[grid.index_of(cell)]);
-        for (uint32_t y = std::max(cell[1], 1U) - 1; y < std::min(cell[1] + 2, grid.size[1]); ++y) {
-            for (uint32_t x = std::max(cell[0], 1U) - 1; x < std::min(cell[0] + 2, grid.size[0]); ++x) {
-                const size_t index = grid.index_of({x, y});
-                if (scores[index] < 0) crystal.beside_unanalysed = true;
-                if (!left[index]) continue;
-                left[index] = false;
-                edge.push_back({x, y});
-            }
-        }
+        for_each_around(grid, cell, [&](GridCell neighbour) {
+            const size_t index = grid.index_of(neighbour);
+            if (scores[index] < 0) crystal.beside_unanalysed = true;
+            if (!left[index] || scores[index] < level) return;
+            left[index] = false;
+            edge.push_back(neighbour);
+        });
     }
     for (size_t axis = 0; axis < 2; ++axis) {
         crystal.center[axis] /= static_cast<double>(crystal.total);
@@ -83,17 +133,26 @@ std::string why_no_pair(const GridAnswer& in_first, const GridAnswer& in_second)
 GridAnswer find_crystals(const Grid& grid, std::span<const int32_t> scores, const GridSettings& settings) {
     GridAnswer answer;
     answer.unanalysed = static_cast<uint64_t>(std::ranges::count_if(scores, [](int32_t score) { return score < 0; }));
-    constexpr double rounding = 1e-9;  // 0.07 x 100 is above 7
-    const auto of_peak = static_cast<int64_t>(std::ceil(settings.peak_share * std::ranges::max(scores) - rounding));
-    answer.threshold = std::max({of_peak, settings.min_spots, int64_t{1}});
+    const int64_t least = std::max(settings.min_spots, int64_t{1});
+    const auto level_for = [&](int32_t peak) {
+        constexpr double rounding = 1e-9;  // 0.07 x 100 is above 7
+        return std::max(static_cast<int64_t>(std::ceil(settings.peak_share * peak - rounding)), least);
+    };
+    const int32_t best = std::ranges::max(scores);
+    answer.threshold = level_for(best);
 
-    std::vector<bool> left(scores.size());
-    for (size_t i = 0; i < scores.size(); ++i) left[i] = scores[i] >= answer.threshold;
+    std::vector<bool> left(scores.size(), true);
     std::vector<GridCrystal> found;
-    for (uint32_t y = 0; y < grid.size[1]; ++y) {
-        for (uint32_t x = 0; x < grid.size[0]; ++x) {
-            if (left[grid.index_of({x, y})]) found.push_back(grow(grid, scores, {x, y}, left));
+    for (const auto& [cell, score, saddle] : peaks_of(grid, scores, least)) {
+        if (!left[grid.index_of(cell)]) continue;
+        if (score >= answer.threshold) {
+            found.push_back(grow(grid, scores, cell, answer.threshold, left));
+            continue;
         }
+        // A weaker crystal must stand out from the flank of its neighbour, and from the scatter of counted spots.
+        const bool stands_out = score - saddle >= std::max(0.25 * score, 3 * std::sqrt(score));
+        if (stands_out && score >= settings.weakest_share * best)
+            found.push_back(grow(grid, scores, cell, std::max<int64_t>(level_for(score), saddle + 1), left));
     }
     answer.crystals_found = found.size();
     answer.crystals.resize(std::min(found.size(), GridAnswer::most_listed));

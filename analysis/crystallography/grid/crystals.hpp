@@ -10,7 +10,10 @@ namespace beambroker {
 
 struct GridSettings : SettingsGroup {
     double peak_share = get<double>("peak_share", 0.5, {.above = 0, .max = 1},
-                                    "A cell belongs to a crystal if its score is at least this share of the best.");
+                                    "A cell belongs to a crystal if its score is at least this share of the best. For "
+                                    "a crystal that stays below that, the share is of its own best.");
+    double weakest_share = get<double>("weakest_share", 0.1, {.min = 0, .max = 1},
+                                       "Such a weaker crystal is reported if it reaches this share of the best score.");
     int64_t min_spots = get<int64_t>("min_spots", 10, {.min = 1, .max = 1e6},
                                      "The fewest spots outside the ice rings that a cell of a crystal has.");
 };
