@@ -23,7 +23,7 @@ endforeach()
 list(TRANSFORM techniques PREPEND bb_)
 set(technique_libraries ${techniques} PARENT_SCOPE)
 
-use_gemmi(bb_crystallography crystallography/index/cell_algebra.cpp)
+use_gemmi(bb_crystallography crystallography/index/cell_algebra.cpp crystallography/merge/space_group.cpp)
 # Without it, the builds under a sanitizer would take minutes for a fit.
 set_source_files_properties(scmos/ncs_simd.cpp scattering/ellipsoid/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # Or for a slice.

@@ -66,7 +66,15 @@ struct Additions {
         std::string pointer;  ///< into a series' JSON
     };
 
+    /// A share from 0 to 1, which `wait` can wait for to reach a value.
+    struct Target {
+        std::string key;
+        std::string pointer;  ///< into a series' JSON
+        std::string description;
+    };
+
     std::vector<std::string> summaries;
+    std::vector<Target> targets;
     std::vector<std::string> milestones;  ///< each is an event, and something to `wait` for
     std::vector<std::string> prepare_keys;
     std::vector<Command> commands;

@@ -10,7 +10,7 @@ target_link_libraries(bb_stream
     PRIVATE PkgConfig::cbor PkgConfig::httplib PkgConfig::lz4 PkgConfig::blosc PkgConfig::turbojpeg ZLIB::ZLIB)
 
 folder_library(bb_files FOLDERS files USES bb_input bb_hdf5)
-use_gemmi(bb_files files/cif_columns.cpp)
+use_gemmi(bb_files files/cif_columns.cpp files/mtz_columns.cpp)
 target_link_libraries(bb_files PRIVATE PkgConfig::hwy PkgConfig::tiff ${PNG_LIBRARY} ZLIB::ZLIB)
 
 folder_library(bb_curves FOLDERS curves USES bb_hdf5)

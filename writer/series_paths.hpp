@@ -27,6 +27,9 @@ struct SeriesPaths {
     Path refined_geometry() const { return with("_refined.geom"); }
     Path stream() const { return with(".stream"); }
     Path mtz() const { return with(".mtz"); }
+    Path merged_mtz() const { return with("_merged.mtz"); }
+    Path merged_cif() const { return with("_merged.cif"); }
+    Path scaled_mtz() const { return with("_scaled.mtz"); }
     Path cansas() const { return with("_cansas.h5"); }
     Path curve() const { return with("_curve.dat"); }
     Path record() const { return with(record_suffix); }

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/json.hpp"
 #include "core/serial.hpp"
+#include "core/stills.hpp"
 
 namespace beambroker {
 namespace {
@@ -16,18 +17,6 @@ struct PreparedGrid {
     std::optional<Grid> grid;
     GridScanPtr scan;
 };
-
-/// A detector often still has the increment of the last sweep, with which readers would take the grid for one.
-void hold_still(SeriesHeader& header) {
-    for (GoniometerAxis& axis : header.goniometer) {
-        if (axis.increment_deg == 0) continue;
-        axis.starts_deg.clear();
-        axis.ends_deg.clear();
-        header.warnings.push_back(
-            fmt::format("the detector has {} turn by {} degrees a frame, but a grid is recorded as stills",
-                        printable(axis.name), std::exchange(axis.increment_deg, 0)));
-    }
-}
 
 LivePart live_part_of(GridMap map) {
     return {"grid", LivePart::Route::own_message,
@@ -85,7 +74,8 @@ void GridScans::read_request(const Fields& request, Preparation& preparation) {
         fail("a grid is made of stills, but an axis of the goniometer has an increment_deg");
     }
     preparation.frames = grid.cells();
-    preparation.adjust_header = hold_still;
+    // A detector often still has the increment of the last sweep, with which readers would take the grid for one.
+    preparation.adjust_header = [](SeriesHeader& header) { hold_still(header, "a grid is recorded as stills"); };
     preparation.of_techniques->get<PreparedGrid>()->grid = grid;
 }
 

@@ -36,6 +36,32 @@ Json CrystalStatistics::Distribution::json() const {
             {"counts", counts}};
 }
 
+void CrystalStatistics::Clusters::add(const std::array<double, 6>& numbers) {
+    constexpr size_t most_clusters = 32;
+    auto found = std::ranges::find_if(list_, [&](const Cluster& cluster) {
+        for (size_t i = 0; i < numbers.size(); ++i) {
+            if (std::abs(numbers[i] - cluster.mean[i]) > (i < 3 ? 0.02 * cluster.mean[i] : 1.5)) return false;
+        }
+        return true;
+    });
+    if (found == list_.end()) {
+        if (list_.size() == most_clusters) list_.pop_back();
+        list_.push_back({numbers, 1});
+        return;
+    }
+    const auto count = static_cast<double>(++found->crystals);
+    for (size_t i = 0; i < numbers.size(); ++i) found->mean[i] += (numbers[i] - found->mean[i]) / count;
+    for (; found != list_.begin() && found[-1].crystals < found->crystals; --found) std::iter_swap(found - 1, found);
+}
+
+Json CrystalStatistics::Clusters::json() const {
+    constexpr size_t most_shown = 5;
+    Json largest = Json::array();
+    for (size_t i = 0; i < std::min(list_.size(), most_shown); ++i)
+        largest.push_back({{"cell", list_[i].mean}, {"crystals", list_[i].crystals}});
+    return largest;
+}
+
 Json CrystalStatistics::Totals::json() const {
     constexpr std::array names{"a_A", "b_A", "c_A", "alpha_deg", "beta_deg", "gamma_deg"};
     Json histograms;
@@ -68,6 +94,7 @@ Json CrystalStatistics::Totals::json() const {
             {"indexing_rate_of_hits", rate(indexed_hits.yes, indexed_hits.of)},
             {"crystals", crystals},
             {"cell", crystals > 0 ? histograms : Json{}},
+            {"cell_clusters", clusters.json()},
             {"shells", std::move(filled)}};
 }
 
@@ -95,6 +122,7 @@ void CrystalStatistics::add(const FrameResult& result) {
         const std::array<double, 6> numbers = crystal.lattice.cell().numbers();
         if (!std::ranges::all_of(numbers, [](double number) { return number > 0 && number < 1e6; })) continue;
         ++totals_.crystals;
+        totals_.clusters.add(numbers);
         for (size_t i = 0; i < numbers.size(); ++i) totals_.cell[i].add(numbers[i]);
     }
 }

@@ -57,6 +57,21 @@ private:
         double squares_ = 0;
     };
 
+    /// Crystals whose cells are within 2% and 1.5° of their mean. The smallest of many clusters gives way to a new one.
+    class Clusters {
+    public:
+        void add(const std::array<double, 6>& numbers);
+        /// The largest few, the largest first.
+        Json json() const;
+
+    private:
+        struct Cluster {
+            std::array<double, 6> mean;
+            uint64_t crystals;
+        };
+        std::vector<Cluster> list_;
+    };
+
     struct Shell {
         uint64_t reflections = 0;
         double i_over_sigma = 0;
@@ -67,6 +82,7 @@ private:
         Answers indexed_hits;
         uint64_t crystals = 0;
         std::array<Distribution, 6> cell;  ///< a, b, c, α, β, γ of those crystals
+        Clusters clusters;
         std::array<Shell, 80> shells{};
 
         Json json() const;

@@ -6,6 +6,7 @@
 
 #include "analysis/crystallography/index/sweep_model.hpp"
 #include "analysis/crystallography/statistics.hpp"
+#include "analysis/crystallography/sweep/course.hpp"
 #include "analysis/crystallography/sweep/joiner.hpp"
 #include "analysis/crystallography/sweep/partials.hpp"
 #include "analysis/series_analysis.hpp"
@@ -18,7 +19,11 @@ namespace beambroker {
 /// parts of its reflections. From files, every frame waits for the last lattice.
 class SweepAnalysis final : public SeriesAnalysis {
 public:
-    SweepAnalysis(const SeriesContext& series, PlanPtr plan, std::shared_ptr<CrystalStatistics> statistics);
+    /// Gets whole reflections, with the lattice of the series so far.
+    using TakeWhole = std::function<void(const SweepModel&, std::span<const Reflection>)>;
+
+    SweepAnalysis(const SeriesContext& series, PlanPtr plan, std::shared_ptr<CrystalStatistics> statistics,
+                  TakeWhole take_whole);
     ~SweepAnalysis() override;
 
     void admit(const Frame& frame, const Plan& plan, FrameContext& context) override;
@@ -30,6 +35,8 @@ public:
     void describe(SeriesReport& report) const override;
 
 private:
+    /// With the mutex held. Null for a frame that has no lattice.
+    StageInputPtr input_for(uint64_t frame);
     /// With the mutex held.
     void post_advance();
     /// Indexes or refines, and integrates the frames that wait.
@@ -45,7 +52,9 @@ private:
     const SeriesContext& series_;
     const std::function<std::optional<Frame>(uint64_t)> read_back_ = series_.frame_reader();
     const std::shared_ptr<CrystalStatistics> statistics_;
-    const Scan scan_;
+    const TakeWhole take_whole_;
+    const sweep::Wedges wedges_;
+    const Scan scan_ = wedges_.list().front().scan;
 
     mutable std::mutex mutex_;
     PlanPtr plan_;
@@ -54,9 +63,10 @@ private:
     bool advancing_ = false;
     RangeSet early_;
     SweepReport report_{.absent = "too few frames so far"};
-    std::shared_ptr<SweepInput> model_;
-    bool outdated_ = false;  // by a change of the settings
-    bool lost_ = false;      // its last refinement failed
+    std::shared_ptr<const sweep::Course> course_;
+    std::map<std::pair<size_t, uint64_t>, StageInputPtr> inputs_;  // the latest, by wedge and by degree
+    bool outdated_ = false;                                        // by a change of the settings
+    bool lost_ = false;                                            // its last refinement failed
     std::string failure_;
     std::vector<std::string> warnings_;
     uint64_t caught_up_ = 0;

@@ -4,6 +4,9 @@
 #include "analysis/crystallography/index/index.hpp"
 #include "analysis/crystallography/index/judge.hpp"
 #include "analysis/crystallography/integrate/integrate.hpp"
+#include "analysis/crystallography/merge/report.hpp"
+#include "analysis/crystallography/merge/settings.hpp"
+#include "analysis/crystallography/merge_analysis.hpp"
 #include "analysis/crystallography/panel_analysis.hpp"
 #include "analysis/crystallography/summaries.hpp"
 #include "analysis/crystallography/sweep_analysis.hpp"
@@ -47,11 +50,13 @@ private:
     std::atomic<uint64_t> cells_too_large_ = 0;
 };
 
-/// Indexes and integrates stills and rotation series, and finds crystals in grid scans.
+/// Indexes, integrates and merges stills and rotation series, and finds crystals in grid scans.
 class Crystallography final : public Technique {
     void read_settings(const SettingsGroup& analysis, TypeMap& into) const override {
         into.set(analysis.read<IndexSettings>("index", "Indexing of stills and of rotation series."));
         into.set(analysis.read<IntegrateSettings>("integrate", "Bragg integration of the frames that are indexed."));
+        into.set(
+            analysis.read<MergeSettings>("merge", "Scaling and merging of the intensities, while the series runs."));
         into.set(analysis.read<GridSettings>("grid", "How crystals are found in a grid scan."));
         SharedSettings shared = into.get<SharedSettings>();
         if (!into.get<IndexSettings>().enabled || shared.spots.given_min_pixels) return;
@@ -69,14 +74,21 @@ class Crystallography final : public Technique {
         const Motion motion = motion_of(*series.header);
         const auto statistics = std::make_shared<CrystalStatistics>(motion != Motion::stills);
         SeriesAnalyses analyses{std::make_shared<StatisticsAnalysis>(series, statistics)};
-        if (motion == Motion::rotation) analyses.push_back(std::make_shared<SweepAnalysis>(series, plan, statistics));
+        const auto merge = std::make_shared<MergeAnalysis>(series, plan, data_sets_);
+        if (motion == Motion::rotation || motion == Motion::uneven)
+            analyses.push_back(std::make_shared<SweepAnalysis>(series, plan, statistics,
+                                                               std::bind_front(&MergeAnalysis::add_whole, merge)));
+        analyses.push_back(merge);  // after the sweep, whose last reflections come as it finishes
         analyses.push_back(std::make_shared<PanelAnalysis>(plan));
         if (auto grid = grids_.begin(series, plan)) analyses.push_back(std::move(grid));
         return analyses;
     }
 
     void declare(Additions& additions) override {
-        additions.summaries.insert(additions.summaries.end(), {"statistics", "sweep", "grid"});
+        additions.summaries.insert(additions.summaries.end(), {"statistics", "sweep", "merge", "grid"});
+        additions.targets.push_back({"completeness", "/merge/overall/completeness", "The merged data's completeness."});
+        additions.targets.push_back({"cc_half", "/merge/overall/cc_half", "The merged data's CC1/2."});
+        additions.targets.push_back({"outer_cc_half", "/merge/outer_cc_half", "The CC1/2 of their outermost shell."});
         additions.milestones.emplace_back("grid");
         additions.prepare_keys.emplace_back("grid");
         additions.arguments.push_back({"grid", R"({"type": "object", "description": "Declares a grid scan."})"});
@@ -108,13 +120,17 @@ class Crystallography final : public Technique {
 
     void recall(const std::string& topic, const std::string& run_id, ByteSpan state) override {
         if (topic == "grid") grids_.recall(run_id, state);
+        if (topic == MergeAnalysis::topic) data_sets_.note_lost_series(std::string{text_of(state)});
     }
 
-    void put_into_words(const Json& series, bool /*at_length*/, std::vector<std::string>& lines) const override {
+    void put_into_words(const Json& series, bool at_length, std::vector<std::string>& lines) const override {
         put_crystals_into_words(series, lines);
+        if (const Json merge = series.value("merge", Json{}); !merge.is_null())
+            merging::put_into_words(merge, at_length, lines);
     }
 
     GridScans grids_;
+    merging::NamedDataSets data_sets_;
 };
 
 }  // namespace

@@ -39,10 +39,12 @@ void add_statistics(Lines& lines, const Json& statistics) {
                                     of_hits.is_null() ? "" : fmt::format(" ({} of the hits)", percent(of_hits))));
     }
     if (!rates.empty()) lines.push_back(join(rates, ", "));
-    if (const Json& cell = statistics.at("cell"); !cell.is_null()) {
-        Json means = Json::array();
-        for (const Json& parameter : cell) means.push_back(parameter.at("mean"));
-        lines.push_back(fmt::format("mean cell {} (crystals: {})", reals(means, " "), dump(statistics.at("crystals"))));
+    for (const Json& cluster : statistics.at("cell_clusters")) {
+        // The others may be no more than a few frames that were indexed wrongly.
+        const bool is_first = &cluster == &statistics.at("cell_clusters").front();
+        if (!is_first && 10 * real_in(cluster.at("crystals")) < real_in(statistics.at("crystals"))) break;
+        lines.push_back(fmt::format("cell {} (crystals: {} of {})", reals(cluster.at("cell"), " "),
+                                    dump(cluster.at("crystals")), dump(statistics.at("crystals"))));
     }
     add_shells(lines, statistics.at("shells"));
 }

@@ -122,7 +122,7 @@ public:
         const auto began = Clock::now();
         const std::unique_ptr<FrameSource> source = open();
         Peers none;
-        const SeriesReport report = process_series({sources_, {}, source->header()}, *source, saved, none,
+        const SeriesReport report = process_series({sources_, {}, source->header()}, std::nullopt, *source, saved, none,
                                                    [](uint64_t /*done*/) { return true; });
         const double seconds = seconds_since(began);
         if (report.verdict != Verdict::complete || report.analysed != source->frame_count())

@@ -35,8 +35,8 @@ ChunkMemory memory_for_chunks(Broker& broker) {
 
 }  // namespace
 
-SeriesReport process_series(const Rerun& rerun, FrameSource& source, Saved saved, Peers& peers,
-                            const std::function<bool(uint64_t frames_done)>& goes_on) {
+SeriesReport process_series(const Rerun& rerun, const std::optional<Preparation>& preparation, FrameSource& source,
+                            Saved saved, Peers& peers, const std::function<bool(uint64_t frames_done)>& goes_on) {
     const SettingsPtr& settings = rerun.settings();
     auto* leader = dynamic_cast<ranks::Leader*>(&peers);
     if (const auto frame = rerun.first_change(); frame && leader != nullptr) {
@@ -60,6 +60,7 @@ SeriesReport process_series(const Rerun& rerun, FrameSource& source, Saved saved
         broker.analysis().skip_the_rest();
     };
 
+    if (preparation) broker.prepare(*preparation);
     rerun.start(broker, std::move(header));
     if (leader != nullptr) {
         for (ranks::FrameScheduler scheduler{*leader, broker, source}; scheduler.schedule_for(poll_interval);

@@ -32,8 +32,8 @@ void show_files(const Path& master) {
     if (index > most_listed) show(stdout, fmt::format("  and {} more data files\n", index - most_listed));
     if (name_taken(paths.part(0, 2).data(0)))
         show(stdout, fmt::format("  and their parts, {}_part_*.h5\n", paths.name));
-    for (const Path& path :
-         {paths.results(), paths.stream(), paths.mtz(), paths.cansas(), paths.curve(), paths.rejected()})
+    for (const Path& path : {paths.results(), paths.stream(), paths.mtz(), paths.merged_mtz(), paths.merged_cif(),
+                             paths.cansas(), paths.curve(), paths.rejected()})
         show_file(path);
 }
 

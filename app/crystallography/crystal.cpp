@@ -20,9 +20,10 @@ constexpr double polarization_factor = 0.99;
 constexpr double mosaic_sigma_rad = radians(0.05);
 constexpr double size_sigma_inv_A = 1.5e-4;
 constexpr double spot_sigma_px = 0.8;
-constexpr double faintest_counts = 1;
+/// On a still, a reflection of this width keeps its counts. A wider one has less of itself on the Ewald sphere.
+constexpr double usual_width_inv_A = size_sigma_inv_A + mosaic_sigma_rad / 3;
 
-enum class Purpose : uint32_t { orientation, intensity, noise, hot_pixels };
+enum class Purpose : uint32_t { orientation, intensity, noise, hot_pixels, strength };
 
 Random random_for(uint64_t seed, Purpose purpose, uint64_t index) {
     std::seed_seq sequence{seed, seed >> 32, static_cast<uint64_t>(purpose), index};
@@ -35,6 +36,11 @@ SeriesHeader crystal_header(const CrystalOptions& options, const SeriesOptions& 
     header.frame_time_s = header.count_time_s = series.frame_time_s;
     header.sample_name = "simulated lysozyme";
     if (!options.stills) header.goniometer.push_back({.name = "omega", .increment_deg = options.increment_deg});
+    for (uint64_t id = 0; !options.stills && options.gap_deg != 0 && id < series.frames; ++id) {
+        GoniometerAxis& axis = header.goniometer.front();
+        axis.starts_deg.push_back(static_cast<double>(id) * (options.increment_deg + options.gap_deg));
+        axis.ends_deg.push_back(axis.starts_deg.back() + options.increment_deg);
+    }
     if (options.tilt_deg != 0) tilt_modules(header, options.tilt_deg);
     if (options.displace_px != 0) displace_modules(header, 0);
     header.geometry.parallax = {.thickness_m = header.sensor_thickness_m.value(),
@@ -83,9 +89,9 @@ Flaws plant_flaws(const SeriesHeader& header, const CrystalOptions& options, con
             random_hot_pixels(header, options.hot_pixels, random_for(series.seed, Purpose::hot_pixels, 0))};
 }
 
-bool is_absent(int h, int k, int l) {
+bool is_absent(int h, int k, int l, bool ambiguous) {
     if (h == 0 && k == 0) return l == 0 || l % 4 != 0;
-    return l == 0 && (h == 0 || k == 0) && (h + k) % 2 != 0;
+    return !ambiguous && l == 0 && (h == 0 || k == 0) && (h + k) % 2 != 0;
 }
 
 /// The reciprocal axes of a crystal in a uniformly random orientation.
@@ -107,7 +113,7 @@ CrystalExperiment::CrystalExperiment(const CrystalOptions& options, const Series
       exposer_{truth_, water_background(truth_, options.ice), spot_sigma_px, plant_flaws(truth_, options, series)} {
     constexpr int most_h = static_cast<int>(cell_a_A / resolution_A);
     constexpr int most_l = static_cast<int>(cell_c_A / resolution_A);
-    // One draw for each set of reflections that 4/mmm makes equal.
+    // One draw for each set of reflections that 4/m makes equal. 4/mmm uses half of them.
     Random random = random_for(series.seed, Purpose::intensity, 0);
     std::vector<double> wilson(size_t{most_h + 1} * (most_h + 1) * (most_l + 1));
     for (double& factor : wilson) factor = std::exponential_distribution<double>{}(random);
@@ -116,9 +122,10 @@ CrystalExperiment::CrystalExperiment(const CrystalOptions& options, const Series
         for (int k = -most_h; k <= most_h; ++k) {
             for (int l = -most_l; l <= most_l; ++l) {
                 const double inverse_d2 = (h * h + k * k) / (cell_a_A * cell_a_A) + l * l / (cell_c_A * cell_c_A);
-                if (is_absent(h, k, l) || inverse_d2 > 1 / (resolution_A * resolution_A)) continue;
-                const int major = std::max(std::abs(h), std::abs(k));
-                const int minor = std::min(std::abs(h), std::abs(k));
+                if (is_absent(h, k, l, options.ambiguous) || inverse_d2 > 1 / (resolution_A * resolution_A)) continue;
+                int major = std::max(std::abs(h), std::abs(k));
+                int minor = std::min(std::abs(h), std::abs(k));
+                if (options.ambiguous && h * k * (std::abs(h) - std::abs(k)) < 0) std::swap(major, minor);
                 const int unique = (major * (most_h + 1) + minor) * (most_l + 1) + std::abs(l);
                 const double falloff = std::exp(-b_factor_A2 * inverse_d2 / 2);
                 points_.push_back({{h, k, l}, mean_counts * falloff * wilson[static_cast<size_t>(unique)]});
@@ -138,9 +145,21 @@ std::optional<PixelPosition> CrystalExperiment::project(Vec3 ray) const {
 std::vector<Reflection> CrystalExperiment::reflections(uint64_t id) const {
     Lattice before = random_axes(random_for(series_.seed, Purpose::orientation, options_.stills ? id : 0));
     Lattice after = before;
+    const auto frames = static_cast<double>(series_.frames);
+    const double done = static_cast<double>(id) / frames;
     for (const GoniometerAxis& axis : header_.goniometer) {
-        before = before.turned(axis.direction, radians(axis.angle_deg(id)));
-        after = after.turned(axis.direction, radians(axis.angle_deg(id + 1)));
+        constexpr Vec3 slip_axis{0.3, 1, 0.5};
+        before = before.turned(slip_axis, radians(options_.drift_deg * done))
+                     .turned(axis.direction, radians(axis.angle_deg(id)));
+        after = after.turned(slip_axis, radians(options_.drift_deg * (done + 1 / frames)))
+                    .turned(axis.direction, radians(axis.end_deg(id)));
+    }
+    double scale = 1 / efficiency_.at(header_.geometry.beam_center().x, header_.geometry.beam_center().y);
+    double more_b_A2 = options_.decay_A2 * done;
+    if (options_.stills && options_.decay_A2 > 0) {
+        Random random = random_for(series_.seed, Purpose::strength, id);
+        more_b_A2 = std::uniform_real_distribution{0.0, options_.decay_A2}(random);
+        scale *= std::lognormal_distribution{0.0, 0.5}(random);
     }
     const Vec3 beam{0, 0, 1 / header_.geometry.wavelength_A};
 
@@ -158,12 +177,14 @@ std::vector<Reflection> CrystalExperiment::reflections(uint64_t id) const {
         // It diffracts for as long as it is in the sphere, which over a whole passage gives Lorentz's factor.
         const double turn_rad = std::abs(radians(options_.increment_deg));
         const double share = before != after ? mean_density(from, to) * turn_rad * usual_crossing_inv_A / width
-                                             : std::exp(-0.5 * from * from);
+                                             : std::exp(-0.5 * from * from) * usual_width_inv_A / width;
         const double nearest = from != to ? std::clamp(from / (from - to), 0.0, 1.0) : 0;
         const Vec3 ray = unit(beam + first + nearest * (last - first));
         const auto at = project(ray);
-        const double counts = share * polarization_along(ray) * point.counts;
-        if (at && counts >= faintest_counts) found.push_back({point.hkl, {at->x - 0.5, at->y - 0.5, counts}});
+        if (!at) continue;
+        const double counts = scale * std::exp(-more_b_A2 * dot(first, first) / 2) * share * polarization_along(ray) *
+                              efficiency_.at(at->x, at->y) * point.counts;
+        if (counts >= options_.faintest_counts) found.push_back({point.hkl, {at->x - 0.5, at->y - 0.5, counts}});
     }
     return found;
 }

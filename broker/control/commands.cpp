@@ -88,6 +88,8 @@ std::vector<Command> commands(const Techniques& techniques) {
     std::vector<std::string> prepare_keys{"name",   "group",     "mode",     "sample",     "goniometer", "metadata",
                                           "frames", "series_id", "settings", "request_id", "expires_s",  "first_frame"};
     std::ranges::copy(techniques.additions().prepare_keys, std::back_inserter(prepare_keys));
+    std::vector<std::string> wait_keys{"run_id", "name", "series_id", "until", "flushed", "timeout_s"};
+    for (const Additions::Target& target : techniques.additions().targets) wait_keys.push_back(target.key);
     std::vector<Command> all{
         {.outline{"status", "What the daemon is doing.", reads}, .answer = answer_status},
         {.outline{"settings", "The settings in use.", reads}, .answer = answer_settings},
@@ -95,9 +97,7 @@ std::vector<Command> commands(const Techniques& techniques) {
         {.outline{"reload", "Read the settings files again.", changes, {}, slow}, .answer = answer_reload},
         {.outline{"prepare", "Describe the next series, and reserve its name.", changes, prepare_keys, slow},
          .answer = answer_prepare},
-        {.outline{
-             "wait", "Wait for a series.", reads, {"run_id", "name", "series_id", "until", "flushed", "timeout_s"}},
-         .later = begin_wait},
+        {.outline{"wait", "Wait for a series.", reads, wait_keys}, .later = begin_wait},
         {.outline{"events", "What has happened to series.", reads, {"after", "timeout_s"}}, .later = begin_events},
         {.outline{"abort", "Withdraw or cut short a series.", changes, {"run_id", "name", "series_id"}},
          .later = begin_abort},

@@ -19,13 +19,44 @@ SeriesSelector read_selector(const Fields& request) {
     return {request.text("run_id"), request.text("name"), request.whole("series_id")};
 }
 
+/// Figures of a series, which must all be at least as high as asked.
+class Targets {
+public:
+    Targets(const Fields& request, const std::vector<Additions::Target>& known) {
+        for (const Additions::Target& target : known) {
+            if (const auto least = request.number(target.key.c_str(), 0, 1)) wanted_.emplace_back(target, *least);
+        }
+    }
+
+    bool any() const { return !wanted_.empty(); }
+
+    /// "completeness 0.81, not 0.95", or nothing if all are reached.
+    std::optional<std::string> shortfall_of(const SeriesStatus& series) const {
+        const Json fields = to_json(series);
+        for (const auto& [target, least] : wanted_) {
+            const Json::json_pointer pointer{target.pointer};
+            if (!fields.contains(pointer) || !fields[pointer].is_number()) return "no " + target.key;
+            if (const auto value = fields[pointer].get<double>(); value < least)
+                return fmt::format("{} {:.4g}, not {}", target.key, value, least);
+        }
+        return std::nullopt;
+    }
+
+private:
+    std::vector<std::pair<Additions::Target, double>> wanted_;
+};
+
 /// What a `wait` is for.
 class Goal {
 public:
-    Goal(const Fields& request, const std::vector<std::string>& milestones)
-        : frames_{request.whole("flushed")},
+    Goal(const Fields& request, const Additions& additions)
+        : targets_{request, additions.targets},
+          frames_{request.whole("flushed")},
           until_{request.text("until").value_or(frames_ ? "flushed" : "verdict")},
-          is_milestone_{std::ranges::count(milestones, until_) > 0} {
+          is_milestone_{std::ranges::count(additions.milestones, until_) > 0} {
+        const std::vector<std::string>& milestones = additions.milestones;
+        if (targets_.any() && (frames_ || request.text("until")))
+            fail("wait takes either a target, or until or flushed");
         if (frames_ && until_ != "flushed") fail("wait takes either until or flushed");
         if (frames_ || is_milestone_ || until_ == "started" || until_ == "stored" || until_ == "verdict") return;
         std::vector<std::string> goals{"started", "stored", "verdict"};
@@ -37,6 +68,7 @@ public:
 
     bool reached_by(const SeriesStatus& series) const {
         const SeriesReport& report = series.report;
+        if (targets_.any()) return !targets_.shortfall_of(series);
         // The second count passes over the frames that the hit veto dropped.
         if (frames_) return series.started() && std::max(report.flushed, report.flushed_below) >= *frames_;
         if (is_milestone_) return !lacks_it(series) && report.milestones.at(until_);
@@ -51,6 +83,7 @@ public:
         const SeriesReport& report = series.report;
         if (lacks_it(series)) return "the series was not prepared with a " + until_;
         if (!series.started()) return "the series was withdrawn: " + join(report.warnings, "; ");
+        if (targets_.any()) return "the series ended with " + targets_.shortfall_of(series).value();
         if (frames_) return fmt::format("the series ended with {} frames flushed", report.flushed);
         if (is_milestone_) return fmt::format("the {} has no answer: {}", until_, report.error);
         return "the series was not stored: " + (report.error.empty() ? "the writer was off" : report.error);
@@ -61,6 +94,7 @@ private:
         return is_milestone_ && !series.report.milestones.contains(until_);
     }
 
+    Targets targets_;
     std::optional<uint64_t> frames_;
     std::string until_;
     bool is_milestone_;
@@ -144,7 +178,7 @@ Pending begin_end(Daemon& daemon, const Fields& request) {
 }
 
 Pending begin_wait(Daemon& daemon, const Fields& request) {
-    const Goal wanted{request, daemon.techniques().additions().milestones};
+    const Goal wanted{request, daemon.techniques().additions()};
     if (const auto reason = daemon.broker().series().why_refused(read_selector(request)))
         fail("there is no series to wait for, since its prepare was refused: {}", *reason);
     auto attempt = [&known = daemon.broker().series(), selector = read_selector(request), goal = wanted](

@@ -42,7 +42,8 @@ void Waiters::stop() {
 void Waiters::run() {
     std::list<Waiter> waiting;  // the oldest first
     for (bool last_round = false; !last_round;) {
-        auto due = Clock::now() + std::chrono::hours{1};
+        // A series' figures change without an event.
+        auto due = Clock::now() + (waiting.empty() ? std::chrono::hours{1} : std::chrono::milliseconds{250});
         for (const Waiter& waiter : waiting) due = std::min(due, waiter.deadline);
         {
             std::unique_lock lock{mutex_};

@@ -25,7 +25,7 @@ public:
     explicit Waiters(EventLog& events);
     ~Waiters();
 
-    /// `attempt` is made at once and after each event, on this object's thread.
+    /// `attempt` is made at once, after each event and a few times a second, on this object's thread.
     void add(Attempt attempt, Clock::time_point deadline);
     /// Answers all who wait, and from now on each newcomer at once.
     void stop();

@@ -62,6 +62,8 @@ ApiDescription describe_api(const Techniques& techniques) {
     document["info"]["version"] = program_version();
     const Additions& added = techniques.additions();
     for (const auto& [key, schema] : added.arguments) arguments[key] = Json::parse(schema);
+    for (const auto& [key, pointer, description] : added.targets)
+        arguments[key] = {{"type", "number"}, {"minimum", 0}, {"maximum", 1}, {"description", description}};
     for (const std::string& milestone : added.milestones) arguments["until"]["enum"].push_back(milestone);
     for (const Additions::PagePart& part : added.page_parts)
         document["paths"][fmt::format("{}live/{}", api_root, part.name)] = path_of_part(part);

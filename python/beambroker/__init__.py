@@ -2,7 +2,7 @@
 
 from ._client import Client
 from ._errors import Refused, ReplyLost, ResultsLostWarning, SeriesLost, TimedOut, TokenNeeded, Unreachable
-from ._messages import Curve, End, Frame, Grid, Image, Message, SettingsChange, Slice, Start, Statistics
+from ._messages import Curve, End, Frame, Grid, Image, Merge, Message, SettingsChange, Slice, Start, Statistics
 from ._replies import BadVerdict, Change, Error, Event, Events, Prepared, Proposals, Record, Series, Settings, Status
 from ._subscription import Subscription
 
@@ -20,6 +20,7 @@ __all__ = [
     "Frame",
     "Grid",
     "Image",
+    "Merge",
     "Message",
     "Prepared",
     "Proposals",

@@ -114,18 +114,24 @@ class Client:
         series_id: int | None = None,
         until: Literal["started", "stored", "grid", "verdict"] | None = None,
         flushed: int | None = None,
+        completeness: float | None = None,
+        cc_half: float | None = None,
+        outer_cc_half: float | None = None,
         timeout_s: float | None = None,
     ) -> Series:
         """Waits for a series' verdict, whatever it is, or for an earlier goal. By default there is no time limit.
+
+        With `completeness`, `cc_half` or `outer_cc_half`, the goal is that the merged data reach all those given.
 
         Raises `Unreachable` if the daemon dies, `SeriesLost` if it was restarted, and `Refused` if the series ends
         short of the goal.
         """
         deadline = Deadline(timeout_s)
         which = {"run_id": run_id, "name": name, "series_id": series_id}
+        targets = {"completeness": completeness, "cc_half": cc_half, "outer_cc_half": outer_cc_half}
         turn_s = 0.0  # The first reply tells the run id, which a restarted daemon cannot mistake for another.
         while True:
-            keys = {**which, "until": until, "flushed": flushed, "timeout_s": turn_s}
+            keys = {**which, **targets, "until": until, "flushed": flushed, "timeout_s": turn_s}
             reply = self._requests.ask("wait", keys, waits_s=turn_s)
             if reply["ok"]:
                 return Series(reply["series"])

@@ -8,7 +8,7 @@ import cbor2
 import numpy as np
 
 from ._arrays import decode_array
-from ._messages import Curve, End, Frame, Grid, Image, Message, SettingsChange, Slice, Start, Statistics
+from ._messages import Curve, End, Frame, Grid, Image, Merge, Message, SettingsChange, Slice, Start, Statistics
 from ._replies import Error, Series
 
 Key = tuple[int, str]
@@ -129,6 +129,8 @@ def _bundle(fields: dict[str, Any], series: _OpenSeries) -> list[Message]:
     series.frames += len(messages)
     if fields.get("statistics"):
         messages.append(Statistics(ids | fields["statistics"]))
+    if fields.get("merge"):
+        messages.append(Merge(ids | fields["merge"]))
     return messages
 
 

@@ -108,6 +108,18 @@ class Statistics(Message):
     _shown = ("series_id", "frames", "hit_rate", "indexing_rate")
 
 
+class Merge(Message):
+    """The merged data so far. If there are too few, `absent` says so and the others are None."""
+
+    space_group: str | None
+    d_min_A: float | None
+    overall: dict[str, float | None] | None
+    shells: list[dict[str, float | None]] | None
+    absent: str | None
+
+    _shown = ("series_id", "space_group", "d_min_A")
+
+
 class Grid(Message):
     """A grid scan's map, [y, x], in which a cell without a score is negative. The answer is None until it is known."""
 

@@ -63,6 +63,7 @@ class Series(Record):
     statistics: dict[str, Any] | None
     beam: dict[str, Any] | None
     sweep: dict[str, Any] | None
+    merge: dict[str, Any] | None
     grid: dict[str, Any] | None
     veto: dict[str, Any] | None
     saxs: dict[str, Any] | None

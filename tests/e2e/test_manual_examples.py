@@ -207,6 +207,20 @@ def test_indexing_and_the_hit_veto(follow, tmp_path, cbf_file):
 
 
 @script(
+    "beambroker serve",
+    example("docs/how-to/merge-data.md", "outer_cc_half").replace(
+        "# Start the detector here.", "beambroker simulate --frames 120 --increment 0.5 --rate 40 &"
+    ),
+    "beambroker ctl wait name=visit7/lyso_2 >/dev/null",
+    example("docs/how-to/merge-data.md", "-o merged") + " >/dev/null",
+)
+def test_waiting_for_enough_data_and_merging_them_again(follow, tmp_path):
+    merge = replies_in(follow())[-1]["series"]["merge"]
+    assert (merge["d_min_A"], merge["overall"]["completeness"] >= 0.6) == (pytest.approx(2.8), True)
+    assert (tmp_path / "merged/lyso_2_merged.mtz").exists()
+
+
+@script(
     "beambroker serve --set writer.directory=.",
     f"{SEND} --series-id 7; beambroker ctl wait series_id=7 >/dev/null",
     example("docs/how-to/process-files.md", "-o again"),

@@ -29,10 +29,10 @@ def is_withheld(master):
 @pytest.mark.parametrize(
     ("omega", "others", "width", "withheld"),
     [
-        ([0, 1, 2, 0, 1, 2], {}, 1, True),
-        ([0, 1, 2, 4, 5], {}, 1, True),
-        ([0, 45, 90], {"omega_end": [0.5, 45.5, 90.5]}, 0.5, True),
-        ([0, 45, 90], {"omega_range_average": 0.5}, 0.5, True),
+        ([0, 1, 2, 0, 1, 2], {}, 1, False),
+        ([0, 1, 2, 4, 5], {}, 1, False),
+        ([0, 45, 90], {"omega_end": [0.5, 45.5, 90.5]}, 0.5, False),
+        ([0, 45, 90], {"omega_range_average": 0.5}, 0.5, False),
         ([0, 1, 2, 3], {"phi": [0.0, 0, 90, 90]}, 1, True),
         ([0, 1.02, 1.97, 3], {"phi": [5, 5.0004, 4.9998, 5.0003]}, 1, False),
     ],

@@ -1,4 +1,4 @@
-add_library(fuzz_targets OBJECT adzmq.cpp detectors.cpp files.cpp settings.cpp streams.cpp targets.cpp)
+add_library(fuzz_targets OBJECT adzmq.cpp detectors.cpp files.cpp mtz.cpp settings.cpp streams.cpp targets.cpp)
 compile_by_folder(fuzz_targets)
 target_link_libraries(fuzz_targets PUBLIC bb_app PkgConfig::cbor PkgConfig::lz4 PkgConfig::tiff ZLIB::ZLIB)
 if(NOT BEAMBROKER_FUZZ)

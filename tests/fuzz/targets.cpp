@@ -28,9 +28,9 @@ Inputs Target::seeds() const {
 }
 
 const std::vector<Target>& targets() {
-    static const std::vector<Target> all{stream_target(), adzmq_target(),    chunk_target(),  records_target(),
-                                         cbf_target(),    tiff_target(),     arrays_target(), settings_target(),
-                                         text_target(),   detectors_target()};
+    static const std::vector<Target> all{stream_target(), adzmq_target(),     chunk_target(),  records_target(),
+                                         cbf_target(),    tiff_target(),      arrays_target(), settings_target(),
+                                         text_target(),   detectors_target(), mtz_target()};
     return all;
 }
 

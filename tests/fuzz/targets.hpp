@@ -41,6 +41,7 @@ Target arrays_target();
 Target settings_target();
 Target text_target();
 Target detectors_target();
+Target mtz_target();
 
 // What the targets share.
 

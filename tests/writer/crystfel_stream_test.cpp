@@ -18,18 +18,19 @@ SeriesHeader still_header() {
 
 LayoutPtr indexing_layout() {
     return layout_of({count_column("indexed"), count_column("hit"), list_column("spot_x_px"), list_column("spot_y_px"),
-                      list_column("spot_intensity"), list_column("spot_d_A")});
+                      list_column("spot_intensity"), list_column("spot_d_A"), list_column("lattice_d_min_A")});
 }
 
 FrameResult blank(uint64_t id) {
     const std::vector<float> none;
-    return *result_of(id, indexing_layout(), {int64_t{0}, int64_t{0}, none, none, none, none});
+    return *result_of(id, indexing_layout(), {int64_t{0}, int64_t{0}, none, none, none, none, {}});
 }
 
 FrameResult indexed(const Bravais& bravais = {'t', 'P', 'c'}) {
     FrameResult result = blank(12);
     const Lattice lattice{{Vec3{0, 50, 0}, Vec3{-50, 0, 0}, Vec3{0, 0, 200}}};
     result.crystals = {{lattice, bravais, Mosaic{0.001, 0.0025}, Vec3{1e-5, -2e-5, 0}}};
+    result.values.back() = std::vector{4.0F, NAN};
     return result;
 }
 
@@ -53,7 +54,7 @@ void check_has(const std::string& text, std::string_view part) {
 TEST_CASE("a stream's chunk is in CrystFEL's units, and counts pixels from the corner") {
     FrameResult result = indexed();
     using List = std::vector<float>;
-    result.values = {int64_t{1}, int64_t{1}, List{0}, List{299}, List{1234.5F}, List{4}};
+    result.values = {int64_t{1}, int64_t{1}, List{0}, List{299}, List{1234.5F}, List{4}, List{4}};
     result.reflections = {reflection_numbered(-11)};
     const std::string chunk = chunk_of(result);
     check_has(chunk, "----- Begin chunk -----\nImage filename: /data/s_master.h5\nEvent: //12\n");
@@ -63,7 +64,7 @@ TEST_CASE("a stream's chunk is in CrystFEL's units, and counts pixels from the c
     check_has(chunk, "bstar = -0.2000000 ");
     check_has(chunk, "0.0000000 +0.0500000 nm^-1\nlattice_type = tetragonal\ncentering = P\nunique_axis = c\n");
     check_has(chunk, "profile_radius = 0.0200000 nm^-1\npredict_refine/det_shift x = 0.0100 y = -0.0200 mm\n");
-    check_has(chunk, "diffraction_resolution_limit = 4.00 nm^-1 or 2.50 A\n");
+    check_has(chunk, "diffraction_resolution_limit = 2.50 nm^-1 or 4.00 A\n");
     check_has(chunk,
               "panel\n -11   -2    3    1000.00      40.00       0.00       1.50  100.25  200.75 p0\n"
               "End of reflections\n--- End crystal\n----- End chunk -----\n");

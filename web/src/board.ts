@@ -7,6 +7,7 @@ import { CurvePanel } from "./panels/curve";
 import { GridPanel } from "./panels/grid";
 import { HistoryPanel } from "./panels/history";
 import { CellPanel, ShellsPanel } from "./panels/lattice";
+import { MergedFramesPanel, MergedShellsPanel, MergePanel } from "./panels/merge";
 import { PipelinePanel } from "./panels/pipeline";
 import { ProfilePanel, WaterfallPanel } from "./panels/profile";
 import { SlicePanel } from "./panels/slice";
@@ -27,6 +28,9 @@ function makePanels(feed: Feed) {
     ice: new TrendPanel(feed, trends, "ice"),
     profile: new ProfilePanel(feed, frame),
     waterfall: new WaterfallPanel(feed),
+    merge: new MergePanel(feed),
+    mergedShells: new MergedShellsPanel(feed),
+    mergedFrames: new MergedFramesPanel(feed),
     cell: new CellPanel(feed),
     shells: new ShellsPanel(feed),
     grid: new GridPanel(feed),
@@ -58,6 +62,9 @@ const layouts: Record<Technique, { main: Name; beside: Name[][] }> = {
 
 const below: Name[] = [
   "values",
+  "merge",
+  "mergedShells",
+  "mergedFrames",
   "cell",
   "shells",
   "spots",

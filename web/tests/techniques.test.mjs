@@ -42,6 +42,20 @@ describe("only the panels that the series has are shown", () => {
       await hasPanels(page, ...usual, "cell", "shells");
     }));
 
+  it("for a sweep, with its merged data against resolution and against frame", () =>
+    withPage({ settings: { "analysis.index.enabled": true } }, async (page, daemon) => {
+      await daemon.simulate("--frames", 60, "--increment", 0.5, "--decay", 15);
+      await shows(page, "#merge", /P 4\d? 2\d? 2/);
+      await shows(page, "#merge .badge", "radiation damage");
+      const { completeness } = (await daemon.do("wait")).series.merge.overall;
+      await showsNear(page, "#merge", "Completeness", 100 * completeness, 0.06);
+      await page.locator("#merged-shells .u-over").hover();
+      await shows(page, "#merged-shells .tip", /Å\nCC½ [01][\d.]*\ncomplete 0\.\d+/);
+      await page.locator("#merged-frames select").selectOption("B (Å²)");
+      await page.locator("#merged-frames .u-over").hover();
+      await showsNear(page, "#merged-frames .tip", "relative B", 7.5, 1);
+    }));
+
   it("for a technique that the page knows nothing of", () =>
     withPage({ suffix: "-example", settings: { "analysis.bright.threshold": 3 } }, async (page, daemon) => {
       const pixels = () => image([[20, 20, 3]]);

@@ -164,8 +164,9 @@ void append_crystal(std::string& text, const FrameResult& result, int32_t number
     print(text, "profile_radius = {:.7f} nm^-1\n", A_per_nm * crystal.mosaic.sigma_inv_A(1 / d_min_A));
     print(text, "predict_refine/det_shift x = {:.4f} y = {:.4f} mm\n", 1e3 * crystal.detector_shift_m.x,
           1e3 * crystal.detector_shift_m.y);
-    if (count > 0)
-        print(text, "diffraction_resolution_limit = {:.2f} nm^-1 or {:.2f} A\n", A_per_nm / d_min_A, d_min_A);
+    const auto* limits_A = result.find<std::vector<float>>("lattice_d_min_A");
+    if (const float limit_A = limits_A != nullptr ? limits_A->at(static_cast<size_t>(number)) : NAN; limit_A > 0)
+        print(text, "diffraction_resolution_limit = {:.2f} nm^-1 or {:.2f} A\n", A_per_nm / limit_A, limit_A);
     print(text, "num_reflections = {}\nnum_saturated_reflections = {}\nnum_implausible_reflections = 0\n", count,
           overloaded);
     // Even an empty list is written, because CrystFEL's merging programs expect every crystal to have one.

@@ -4,6 +4,7 @@
 #include "writer/export/crystfel_stream.hpp"
 #include "writer/export/curve_export.hpp"
 #include "writer/export/geometry_export.hpp"
+#include "writer/export/merged_export.hpp"
 
 namespace beambroker {
 
@@ -16,6 +17,7 @@ const SeriesResult& Exporter::Closed::at(std::string_view path) const {
 std::vector<std::unique_ptr<Exporter>> make_exporters(const Exporter::Series& series) {
     std::vector<std::unique_ptr<Exporter>> all;
     all.push_back(std::make_unique<CrystalFiles>(series));
+    all.push_back(std::make_unique<MergedExport>(series.paths));
     all.push_back(std::make_unique<CurveExport>(series));
     all.push_back(std::make_unique<GeometryExport>(series));
     return all;

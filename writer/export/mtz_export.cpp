@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "core/identity.hpp"
+#include "core/sensor.hpp"
 #include "core/space_group.hpp"
-#include "core/text.hpp"
-#include "writer/export/mtz_format.hpp"
+#include "writer/export/mtz_file.hpp"
 #include "writer/reflection_table.hpp"
 
 namespace beambroker {
@@ -14,8 +13,6 @@ namespace {
 
 /// With less of it measured, a reflection's full intensity would rest mostly on the model of its shape.
 constexpr float least_partiality = 0.5F;
-/// What the header's lines have room for.
-constexpr size_t longest_name = 64;
 constexpr Vec3 beam{0, 0, 1};
 
 bool fits(const Crystal& crystal, const std::string& space_group) {
@@ -64,38 +61,49 @@ MtzSweep describe(const SeriesHeader& header, const IndexedRotation& model, cons
     const Lattice& lattice = model.crystal.lattice;
     const Vec3 x = unit(lattice.reciprocal().axes[0]);
     const Vec3 z = unit(lattice.axes[2]);
-    return {.history = fmt::format("From beambroker {}", program_version()),
-            .cell = lattice.cell().numbers(),
-            .wavelength_A = model.wavelength_A,
-            .beam = in_frame(beam),
+    return {.beam = in_frame(beam),
             .orientation = {in_frame(x), in_frame(cross(z, x)), in_frame(z)},
             .mosaic_deg = degrees(model.crystal.mosaic.spread_rad),
-            .start_deg = degrees(scan.start_rad),
-            .increment_deg = degrees(scan.increment_rad),
             .distance_mm = model.distance_mm,
             .size_px = {static_cast<double>(header.width), static_cast<double>(header.height)}};
 }
 
-std::optional<MtzRow> row_of(const Reflection& reflection, const Scan& scan, uint64_t frames) {
+/// Screening frames have angles of their own. They change sign as the scan does.
+std::vector<MtzBatch> batches_of(const SeriesHeader& header, const Scan& scan, uint64_t frames) {
+    const auto turning =
+        std::ranges::find_if(header.goniometer, [](const GoniometerAxis& axis) { return axis.increment_deg != 0; });
+    const bool has_own = motion_of(header) == Motion::uneven;
+    std::vector<MtzBatch> batches;
+    for (uint64_t frame = 0; frame < frames; ++frame) {
+        const double own_deg = has_own ? turning->angle_deg(frame) * std::copysign(1.0, turning->increment_deg) : NAN;
+        const double start_deg = std::isnan(own_deg) ? degrees(scan.angle_rad(static_cast<double>(frame))) : own_deg;
+        batches.push_back({start_deg, start_deg + degrees(scan.increment_rad)});
+    }
+    return batches;
+}
+
+const std::vector<MtzColumn> unmerged_columns{{"M/ISYM", 'Y'}, {"BATCH", 'B'},        {"I", 'J'},    {"SIGI", 'Q'},
+                                              {"BG", 'R'},     {"FRACTIONCALC", 'R'}, {"XDET", 'R'}, {"YDET", 'R'},
+                                              {"ROT", 'R'},    {"LP", 'R'},           {"QE", 'R'}};
+
+void add_row(MtzTable& table, const Reflection& reflection, const SensorEfficiency& efficiency) {
     const float lp = lp_correction(reflection);
     const bool usable = fit_to_merge(reflection) && reflection.partiality >= least_partiality && lp > 0 &&
                         std::isfinite(lp) && std::isfinite(reflection.frame);
-    if (!usable) return std::nullopt;
-    const float scale = lp / reflection.partiality;
-    const double frame = std::clamp(std::floor(reflection.frame), 0.0, static_cast<double>(frames - 1));
-    return MtzRow{.h = static_cast<float>(reflection.h),
-                  .k = static_cast<float>(reflection.k),
-                  .l = static_cast<float>(reflection.l),
-                  .symmetry = 0,
-                  .batch = static_cast<float>(frame + 1),
-                  .intensity = scale * reflection.intensity,
-                  .sigma = scale * std::sqrt(reflection.variance),
-                  .background = reflection.background,
-                  .fraction = reflection.partiality,
-                  .x_px = reflection.x_px,
-                  .y_px = reflection.y_px,
-                  .angle_deg = static_cast<float>(degrees(scan.angle_rad(reflection.frame))),
-                  .lp = lp};
+    if (!usable) return;
+    const auto absorbed = static_cast<float>(efficiency.at(reflection.x_px, reflection.y_px));
+    const float scale = lp / reflection.partiality / absorbed;
+    // Its middle may lie outside its frames, and a neighbouring frame may be at quite another angle.
+    const double last = std::min<double>(std::max(reflection.first_frame, reflection.last_frame),
+                                         static_cast<double>(table.batches.size() - 1));
+    const double frame = std::min(std::max<double>(std::floor(reflection.frame), reflection.first_frame), last);
+    const auto [start_deg, end_deg] = table.batches[static_cast<size_t>(frame)];
+    table.values.insert(
+        table.values.end(),
+        {static_cast<float>(reflection.h), static_cast<float>(reflection.k), static_cast<float>(reflection.l), 0,
+         static_cast<float>(frame + 1), scale * reflection.intensity, scale * std::sqrt(reflection.variance),
+         reflection.background, reflection.partiality, reflection.x_px, reflection.y_px,
+         static_cast<float>(std::lerp(start_deg, end_deg, reflection.frame - frame)), lp, absorbed});
 }
 
 }  // namespace
@@ -113,29 +121,19 @@ void export_mtz(const SeriesPaths& paths, const SeriesHeader& header, uint64_t f
                 const std::string& space_group) {
     if (frames == 0) fail("the series has no frames");
     const Scan scan = forwards(model.scan);
-    MtzSweep sweep = describe(header, model, scan);
-    sweep.name = safe_name(paths.name).substr(0, longest_name);
-    sweep.space_group = space_group;
-    sweep.frames = frames;
+    MtzTable table = new_mtz_table(paths.name);
+    table.space_group = space_group;
+    table.cell = model.crystal.lattice.cell().numbers();
+    table.wavelength_A = model.wavelength_A;
+    table.columns = unmerged_columns;
+    table.batches = batches_of(header, scan, frames);
+    table.sweep = describe(header, model, scan);
+    const SensorEfficiency efficiency{header};
     read_reflections(paths.results(), [&](std::span<const Reflection> reflections) {
-        for (const Reflection& reflection : reflections) {
-            if (const auto row = row_of(reflection, scan, frames)) sweep.add(*row);
-        }
+        for (const Reflection& reflection : reflections) add_row(table, reflection, efficiency);
     });
-    if (sweep.values.empty()) fail("no reflection was measured at least half, and without an overload");
-
-    const auto fill = [&](const File& draft) {
-        try {
-            write_mtz(std::move(sweep),
-                      [&](size_t offset, std::string_view piece) { draft.write_at(offset, bytes_of(piece)); });
-        } catch (const std::exception& error) {
-            throw Error{error.what()};  // for which the draft is removed
-        }
-        draft.sync();
-        // A rename would replace anything, so the name is first taken by an empty file, which fails if there is one.
-        File::create(paths.mtz(), paths.access);
-    };
-    replace_file(paths.mtz(), fill, paths.access);
+    if (table.values.empty()) fail("no reflection was measured at least half, and without an overload");
+    create_mtz(paths.mtz(), paths.access, std::move(table));
 }
 
 }  // namespace beambroker

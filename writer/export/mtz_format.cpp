@@ -17,25 +17,6 @@ namespace {
 /// The header comes in four small pieces for each frame, which are gathered.
 constexpr size_t write_bytes = 1'000'000;
 
-struct ColumnName {
-    const char* label;
-    char type;
-};
-
-/// Those after H, K and L.
-constexpr std::array<ColumnName, 10> column_names{{{"M/ISYM", 'Y'},
-                                                   {"BATCH", 'B'},
-                                                   {"I", 'J'},
-                                                   {"SIGI", 'Q'},
-                                                   {"BG", 'R'},
-                                                   {"FRACTIONCALC", 'R'},
-                                                   {"XDET", 'R'},
-                                                   {"YDET", 'R'},
-                                                   {"ROT", 'R'},
-                                                   {"LP", 'R'}}};
-constexpr size_t column_count = 3 + column_names.size();
-static_assert(sizeof(MtzRow) == column_count * sizeof(float));
-
 /// The header has six digits for a batch's number.
 constexpr size_t most_batches = 999'999;
 constexpr int dataset_id = 1;
@@ -64,40 +45,41 @@ gemmi::UnitCell symmetric_cell(const gemmi::UnitCell& cell, const gemmi::SpaceGr
 }
 
 /// All of a batch's header but its number and its angles.
-gemmi::Mtz::Batch common_header(const MtzSweep& sweep, const gemmi::UnitCell& cell) {
+gemmi::Mtz::Batch common_header(const MtzTable& table, const gemmi::UnitCell& cell) {
     gemmi::Mtz::Batch batch{};
     const auto put = [&](size_t first, std::initializer_list<double> values) {
         for (const double value : values) batch.floats.at(first++) = static_cast<float>(value);
     };
     batch.set_cell(cell);
     batch.set_dataset_id(dataset_id);
-    batch.set_wavelength(static_cast<float>(sweep.wavelength_A));
+    batch.set_wavelength(static_cast<float>(table.wavelength_A));
     for (const size_t count : {place::ncryst, place::jsaxs, place::ngonax, place::ndet}) batch.ints[count] = 1;
     batch.ints[place::ldtype] = 2;  // summed over frames
+    put(place::scanax, {0, 0, 1});
+    put(place::e1, {0, 0, 1});
+    put(place::source, {-1, 0, 0});
+    batch.axes = {"AXIS"};
+    if (!table.sweep) return batch;
+    const MtzSweep& sweep = *table.sweep;
     for (size_t column = 0; column < 3; ++column) {
         const auto [x, y, z] = sweep.orientation[column];
         put(place::umat + 3 * column, {x, y, z});
     }
     put(place::crydat, {sweep.mosaic_deg});
-    put(place::phirange, {sweep.increment_deg});
-    put(place::scanax, {0, 0, 1});
-    put(place::e1, {0, 0, 1});
-    put(place::source, {-1, 0, 0});
     put(place::so, {-sweep.beam[0], -sweep.beam[1], -sweep.beam[2]});
     put(place::dx, {sweep.distance_mm});
     put(place::detlm, {0, sweep.size_px[0], 0, sweep.size_px[1]});
-    batch.axes = {"AXIS"};
     return batch;
 }
 
-void add_batches(gemmi::Mtz& mtz, const MtzSweep& sweep) {
-    gemmi::Mtz::Batch batch = common_header(sweep, mtz.cell);
-    for (size_t frame = 0; frame < sweep.frames; ++frame) {
-        const double start_deg = sweep.start_deg + sweep.increment_deg * static_cast<double>(frame);
-        batch.number = static_cast<int>(frame + 1);
+void add_batches(gemmi::Mtz& mtz, const MtzTable& table) {
+    gemmi::Mtz::Batch batch = common_header(table, mtz.cell);
+    for (const auto [start_deg, end_deg] : table.batches) {
+        batch.number = static_cast<int>(mtz.batches.size() + 1);
         batch.title = fmt::format("Batch {}", batch.number);
         batch.floats[place::phistt] = static_cast<float>(start_deg);
-        batch.floats[place::phiend] = static_cast<float>(start_deg + sweep.increment_deg);
+        batch.floats[place::phiend] = static_cast<float>(end_deg);
+        batch.floats[place::phirange] = static_cast<float>(end_deg - start_deg);
         mtz.batches.push_back(batch);
     }
 }
@@ -133,26 +115,24 @@ void write_through(const gemmi::Mtz& mtz, const MtzWrite& write) {
 
 }  // namespace
 
-void MtzSweep::add(const MtzRow& row) {
-    values.resize(values.size() + column_count);
-    std::memcpy(&values[values.size() - column_count], &row, sizeof row);
-}
-
-void write_mtz(MtzSweep sweep, const MtzWrite& write) {
-    if (sweep.frames > most_batches) fail("the format holds at most {} frames, not {}", most_batches, sweep.frames);
+void write_mtz(MtzTable table, const MtzWrite& write) {
+    if (table.batches.size() > most_batches)
+        fail("the format holds at most {} frames, not {}", most_batches, table.batches.size());
     gemmi::Mtz mtz{true};
-    mtz.title = sweep.name;
-    mtz.history = {sweep.history};
-    mtz.spacegroup = gemmi::find_spacegroup_by_name(sweep.space_group, sweep.cell[3], sweep.cell[5]);
-    if (mtz.spacegroup == nullptr) fail(R"(there is no space group "{}")", sweep.space_group);
-    mtz.add_dataset(sweep.name).wavelength = sweep.wavelength_A;
-    mtz.set_cell_for_all(symmetric_cell(gemmi::UnitCell{sweep.cell}, *mtz.spacegroup));
-    for (const ColumnName& name : column_names) mtz.add_column(name.label, name.type, dataset_id, -1, false);
-    mtz.nreflections = static_cast<int>(sweep.values.size() / column_count);
-    mtz.data = std::move(sweep.values);
-    mtz.indices_switched_to_original = true;
-    mtz.switch_to_asu_hkl();
-    add_batches(mtz, sweep);
+    mtz.title = table.name;
+    mtz.history = {table.history};
+    mtz.spacegroup = gemmi::find_spacegroup_by_name(table.space_group, table.cell[3], table.cell[5]);
+    if (mtz.spacegroup == nullptr) fail(R"(there is no space group "{}")", table.space_group);
+    mtz.add_dataset(table.name).wavelength = table.wavelength_A;
+    mtz.set_cell_for_all(symmetric_cell(gemmi::UnitCell{table.cell}, *mtz.spacegroup));
+    for (const MtzColumn& column : table.columns) mtz.add_column(column.label, column.type, dataset_id, -1, false);
+    mtz.nreflections = static_cast<int>(table.values.size() / mtz.columns.size());
+    mtz.data = std::move(table.values);
+    if (!table.batches.empty()) {
+        mtz.indices_switched_to_original = true;
+        mtz.switch_to_asu_hkl();
+        add_batches(mtz, table);
+    }
     write_through(mtz, write);
 }
 

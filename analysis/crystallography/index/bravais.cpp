@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/crystallography/index/cell_algebra.hpp"
-
 namespace beambroker::indexing {
 namespace {
 
@@ -26,8 +24,8 @@ int order_of(const WholeMatrix& rotation) {
 
 class Setting {
 public:
-    Setting(const Lattice& reduced_lattice, double obliquity_deg)
-        : lattice_{reduced_lattice}, rotations_{lattice_rotations(lattice_.cell().numbers(), obliquity_deg)} {
+    Setting(const Lattice& reduced_lattice, std::vector<WholeMatrix> rotations)
+        : lattice_{reduced_lattice}, rotations_{std::move(rotations)} {
         for (int code = 0; code < 7 * 7 * 7; ++code) {
             const Vec3 vector = row_of({{{code % 7 - 3, code / 7 % 7 - 3, code / 49 - 3}}}, 0);
             if (vector != Vec3{}) vectors_.push_back(vector);
@@ -38,9 +36,10 @@ public:
     Conventional find() const {
         switch (rotations_.size()) {
             case 2: return monoclinic();
-            case 4: return orthorhombic();
-            case 6:
-            case 12: return with_main_axis(3, 'h');
+            case 4: return count_of_order(4) > 0 ? with_main_axis(4, 't') : orthorhombic();
+            case 3:
+            case 6: return with_main_axis(3, 'h');
+            case 12: return count_of_order(6) > 0 ? with_main_axis(3, 'h') : finish(axes_of_order(2), 'c', 0);
             case 8: return with_main_axis(4, 't');
             case 24: return finish(axes_of_order(4), 'c', 0);
             default: return {lattice_};
@@ -59,6 +58,7 @@ private:
         return shortest([&](Vec3 vector) { return apply(rotation, vector) == vector; });
     }
 
+    std::ptrdiff_t count_of_order(int order) const { return std::ranges::count(rotations_, order, order_of); }
     const WholeMatrix& rotation_of_order(int order) const { return *std::ranges::find(rotations_, order, order_of); }
 
     /// The first three, the shortest first.
@@ -168,7 +168,12 @@ Lattice primitive_of(const Lattice& lattice, char centering) {
 }
 
 Conventional conventional(const Lattice& primitive, double obliquity_deg) {
-    return Setting{reduced(primitive), obliquity_deg}.find();
+    const Lattice lattice = reduced(primitive);
+    return conventional_for(lattice, lattice_rotations(lattice.cell().numbers(), obliquity_deg));
+}
+
+Conventional conventional_for(const Lattice& reduced_lattice, std::vector<WholeMatrix> rotations) {
+    return Setting{reduced_lattice, std::move(rotations)}.find();
 }
 
 Bravais bravais_of(const UnitCell& cell, char centering) {

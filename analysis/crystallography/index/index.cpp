@@ -70,13 +70,10 @@ IndexStage::IndexStage(const StageSetup& setup)
     : settings_{setup.settings<IndexSettings>()},
       ice_{setup.settings<SharedSettings>().figures.ice},
       geometry_{setup.inputs.geometry},
-      rotation_{setup.inputs.motion == Motion::rotation} {
+      rotation_{setup.inputs.motion != Motion::stills} {
     setup.inputs.require_geometry();
     if (!setup.layout.find_if_any("spot_count")) throw Withheld{"it needs spots; see analysis.spots.enabled"};
     if (setup.inputs.motion == Motion::several_axes) throw Withheld{"more than one axis of the goniometer turns"};
-    if (setup.inputs.motion == Motion::uneven) {
-        throw Withheld{"the frames' angles are not one sweep in even steps; process each sweep by itself"};
-    }
     const SpotSettings& spots = setup.settings<SharedSettings>().spots;
     min_pixels_ = {spots.choose_min_pixels ? SpotSettings::usual_min_pixels : spots.min_pixels};
     if (spots.choose_min_pixels && !rotation_) min_pixels_.insert(min_pixels_.end(), {2, 1});

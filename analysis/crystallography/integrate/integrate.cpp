@@ -3,6 +3,7 @@
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/crystallography/index/refine.hpp"
 #include "analysis/crystallography/integrate/integrator.hpp"
+#include "analysis/crystallography/integrate/reach.hpp"
 #include "analysis/crystallography/integrate/shadows.hpp"
 #include "core/error.hpp"
 
@@ -53,7 +54,7 @@ IntegrateStage::IntegrateStage(const StageSetup& setup)
       aperture_{setup.inputs.width, setup.inputs.height, settings_.d_min_A,
                 setup.settings<SharedSettings>().azint.binning.polarization_factor},
       geometry_{setup.inputs.geometry},
-      rotation_{setup.inputs.motion == Motion::rotation},
+      rotation_{setup.inputs.motion != Motion::stills},
       ice_{setup.settings<SharedSettings>().figures.ice} {
     if (!setup.layout.find_if_any("indexed")) throw Withheld{"it needs the indexing"};
     panels_ = PanelTable::share(setup);
@@ -72,6 +73,10 @@ IntegrateStage::IntegrateStage(const StageSetup& setup)
     rejected_ =
         add("reflections_rejected", "nRejected", "those with invalid pixels, an overlap, or no level background");
     radial_ = add("radial_background", "radialBackground", "1 if their backgrounds follow the rings");
+    if (rotation_) return;
+    limits_ =
+        setup.layout.add({"lattice_d_min_A", "/entry/MX/latticeResolution", ValueType::float32, "angstrom",
+                          "for each lattice, where the mean I/sigma of its reflections falls to 0.5", Shape::ragged});
 }
 
 void IntegrateStage::predict(const FrameWork& work, integration::Integrator& integrator) const {
@@ -129,6 +134,11 @@ void IntegrateStage::integrate(FrameWork& work, integration::Integrator& integra
     result.values[integrated_] = static_cast<int64_t>(kept);
     result.values[rejected_] = static_cast<int64_t>(predicted - kept);
     result.values[radial_] = int64_t{!levels.empty()};
+    if (rotation_) return;
+    std::vector<float> limits_A(result.crystals.size());
+    for (int32_t lattice = 0; float& limit_A : limits_A)
+        limit_A = integration::resolution_limit_A(result.reflections, lattice++);
+    result.values[limits_] = std::move(limits_A);
 }
 
 }  // namespace beambroker

@@ -48,7 +48,7 @@ private:
     IceRings ice_;
     std::shared_ptr<const PanelTable> panels_;
     std::shared_ptr<const azint::BinMap> map_;  // null if the background is always taken to be flat
-    ColumnId predicted_ = 0, integrated_ = 0, rejected_ = 0, radial_ = 0;
+    ColumnId predicted_ = 0, integrated_ = 0, rejected_ = 0, radial_ = 0, limits_ = 0;
 };
 
 }  // namespace beambroker

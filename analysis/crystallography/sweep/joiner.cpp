@@ -25,7 +25,7 @@ void Joiner::finish() {
 void Joiner::take_waiting(size_t most_left) {
     while (!waiting_.empty() && (waiting_.begin()->first == next_ || waiting_.size() > most_left)) {
         const auto& [frame, pieces] = *waiting_.begin();
-        if (frame != next_ || !pieces) break_off();
+        if (frame != next_ || !pieces || breaks_.contains(frame)) break_off();
         if (pieces) join(frame, *pieces);
         next_ = frame + 1;
         waiting_.erase(waiting_.begin());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "analysis/crystallography/index/refine.hpp"
@@ -28,6 +29,8 @@ public:
     /// A frame that is this far behind the others is taken for lost.
     static constexpr size_t most_waiting_frames = 1000;
 
+    /// The frame does not go on from the one before it. To be said before any is added.
+    void break_before(uint64_t frame) { breaks_.insert(frame); }
     void add(uint64_t frame, std::vector<Piece> pieces);
     /// Its spots will never be known.
     void skip(uint64_t frame);
@@ -54,6 +57,7 @@ private:
     void close(const Open& open, bool cut);
 
     std::map<uint64_t, std::optional<std::vector<Piece>>> waiting_;
+    std::set<uint64_t> breaks_;
     uint64_t next_ = 0;
     uint64_t frames_ = 0;
     bool after_break_ = true;

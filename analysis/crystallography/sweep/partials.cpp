@@ -14,10 +14,10 @@ constexpr uint32_t spare_frames = 2;
 
 }  // namespace
 
-void Partials::add(uint64_t frame, std::span<const Reflection> parts) {
+void Partials::add(uint64_t frame, std::span<const Reflection> parts, size_t wedge) {
     done_.insert(frame);
     for (const Reflection& part : parts) {
-        const std::array indices{part.h, part.k, part.l};
+        const std::array indices{part.h, part.k, part.l, static_cast<int32_t>(wedge)};
         const auto [first, end] = pending_.equal_range(indices);
         auto same = std::find_if(first, end, [&](const auto& entry) {
             const Reflection& other = entry.second.front().reflection;
@@ -42,6 +42,12 @@ Reflection Partials::sum_of(Parts& parts) const {
     std::ranges::sort(parts, {}, &Part::frame);
     Reflection whole =
         std::ranges::max(parts, {}, [](const Part& part) { return part.reflection.partiality; }).reflection;
+    const auto is_reached = [&](const Part& part) {
+        return part.frame >= whole.first_frame && part.frame <= whole.last_frame;
+    };
+    // Parts that were predicted from different refinements need not add up to 1, though none is missing.
+    const bool has_all =
+        whole.first_frame > 0 && std::ranges::count_if(parts, is_reached) > whole.last_frame - whole.first_frame;
     whole.first_frame = parts.front().frame;
     whole.last_frame = parts.back().frame;
     whole.intensity = whole.variance = whole.background = whole.partiality = whole.usual_background = 0;
@@ -55,7 +61,7 @@ Reflection Partials::sum_of(Parts& parts) const {
         whole.usual_background += part.usual_background;
         std::ranges::transform(whole.ring_sectors, part.ring_sectors, whole.ring_sectors.begin(), std::plus{});
     }
-    whole.partiality = std::min(whole.partiality, 1.0F);
+    whole.partiality = has_all ? 1 : std::min(whole.partiality, 1.0F);
     integration::settle_variance(whole, gain_);
     return whole;
 }

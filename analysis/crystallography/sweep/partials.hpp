@@ -17,7 +17,8 @@ public:
         : frames_per_turn_{2 * std::numbers::pi / std::abs(scan.increment_rad)}, gain_{gain} {}
 
     /// Each frame comes once. One that will never be integrated comes with no parts.
-    void add(uint64_t frame, std::span<const Reflection> parts);
+    /// Parts in different wedges are different observations.
+    void add(uint64_t frame, std::span<const Reflection> parts, size_t wedge = 0);
 
     std::vector<Reflection> take_whole();
     /// After the last frame.
@@ -37,7 +38,7 @@ private:
 
     double frames_per_turn_;
     double gain_;
-    std::multimap<std::array<int32_t, 3>, Parts> pending_;
+    std::multimap<std::array<int32_t, 4>, Parts> pending_;  // by indices and wedge
     RangeSet done_;
 };
 

@@ -1,13 +1,12 @@
 #include "analysis/crystallography/sweep/solve.hpp"
 
-#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "analysis/crystallography/index/bravais.hpp"
 #include "analysis/crystallography/index/judge.hpp"
-#include "analysis/crystallography/integrate/predict.hpp"
+#include "analysis/crystallography/sweep/mosaic.hpp"
 
 namespace beambroker::sweep {
 namespace {
@@ -22,60 +21,19 @@ constexpr double obliquity_deg = 0.6;
 /// A lattice that indexes more than this ends the search.
 constexpr double sure_share = 0.6;
 
-/// A strong spot's extent in angle, about the angle that the model gives it.
-struct Extent {
-    double inverse_d;
-    double frames_per_inv_A;
-    double mean_square;
-};
-
-/// Weak spots show only their middles, so the strongest third is used, and those that are cut only for want of others.
-/// `spots` has the strongest first.
+/// Spots that are cut are used only for want of others. `spots` has the strongest first.
 std::vector<Extent> extents_of(const SweepModel& model, std::span<const JoinedSpot> spots,
                                const std::vector<bool>& indexed) {
-    const Experiment experiment{model.geometry, model.scan};
-    const Lattice reciprocal = model.crystal.lattice.reciprocal();
     constexpr size_t least_extents = 5;
-    const size_t wanted = std::clamp<size_t>(model.crystal.spots / 3, 10, 500);
     std::vector<Extent> extents;
     for (const bool cut : {false, true}) {
         if (extents.size() >= least_extents) break;
-        for (size_t i = 0; i < spots.size() && extents.size() < wanted; ++i) {
-            const Observation& seen = spots[i].seen;
-            if (!indexed[i] || seen.cut != cut) continue;
-            const Vec3 point =
-                reciprocal.at(nearest_whole(model.crystal.lattice.indices_of(experiment.vector_of(seen))));
-            const auto crossing =
-                integration::crossing_of(rotate(point, model.scan.axis, model.scan.angle_rad(seen.frame)),
-                                         model.scan.axis, model.geometry.wavelength_A);
-            if (!crossing) continue;
-            extents.push_back({length(point), 1 / std::abs(crossing->rate_inv_A * model.scan.increment_rad),
-                               std::pow(crossing->turn_rad / model.scan.increment_rad, 2) + spots[i].frame_variance});
+        for (size_t i = 0; i < spots.size() && extents.size() < extents_wanted(model.crystal.spots); ++i) {
+            if (!indexed[i] || spots[i].seen.cut != cut) continue;
+            if (const auto extent = extent_of(model, spots[i])) extents.push_back(*extent);
         }
     }
     return extents;
-}
-
-/// The most likely mosaic on a grid. Counting in whole frames adds a twelfth to every variance.
-Mosaic mosaic_of(std::span<const Extent> extents) {
-    constexpr int steps = 40;
-    Mosaic best;
-    double least = std::numeric_limits<double>::infinity();
-    for (int size = 0; size < steps; ++size) {
-        for (int spread = 0; spread < steps; ++spread) {
-            const Mosaic mosaic{2e-5 * std::pow(1.15, size), radians(0.01) * std::pow(1.15, spread)};
-            double cost = 0;
-            for (const Extent& extent : extents) {
-                const double sigma = mosaic.sigma_inv_A(extent.inverse_d) * extent.frames_per_inv_A;
-                const double variance = sigma * sigma + 1.0 / 12;
-                cost += std::log(variance) + std::min(extent.mean_square / variance, 9.0);
-            }
-            if (cost >= least) continue;
-            least = cost;
-            best = mosaic;
-        }
-    }
-    return best;
 }
 
 class Solver {

@@ -1,4 +1,5 @@
 // The replies of the commands, as far as the page reads them. docs/reference/status.md defines the keys.
+import type { Merge } from "./merge";
 
 export type Pair = [number, number];
 export type Triple = [number, number, number];
@@ -21,6 +22,7 @@ export interface Statistics {
   indexing_rate: number | null;
   crystals: number;
   cell: Record<CellKey, Histogram> | null;
+  cell_clusters: { cell: number[]; crystals: number }[];
   shells: { d_max_A: number | null; d_min_A: number; reflections: number; mean_i_over_sigma: number }[];
 }
 
@@ -122,6 +124,7 @@ export interface Series {
   flagged: Partial<Record<"hit" | "ice" | "overload" | "spot_overflow", number>> | null;
   statistics: Statistics | null;
   sweep: Sweep | null;
+  merge: Merge | null;
   grid: Grid | null;
   veto: { dropped: number; marked: number } | null;
   saxs: Saxs | null;

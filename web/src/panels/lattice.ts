@@ -39,6 +39,12 @@ function sweepFacts(sweep: Sweep): HTMLElement {
   ]);
 }
 
+/** The largest cluster of cells, and any other that has a tenth of the crystals. */
+function clusterFacts({ cell_clusters, crystals }: Statistics): HTMLElement {
+  const shown = cell_clusters.filter((cluster, rank) => rank === 0 || 10 * cluster.crystals >= crystals);
+  return facts(shown.map((cluster) => [`Cell of ${counted(cluster.crystals, "crystal")}`, listed(cluster.cell, 2)]));
+}
+
 export class CellPanel implements Panel {
   private readonly card = new Card("cell", "Unit cell");
   private readonly plots = parameters.map(([key, name, unit]) => ({
@@ -62,7 +68,7 @@ export class CellPanel implements Panel {
     const cell = statistics?.cell;
     this.histograms.hidden = !cell;
     this.root.classList.toggle("wide", !!cell);
-    fill(this.sweep, sweep ? sweepFacts(sweep) : null);
+    fill(this.sweep, sweep ? sweepFacts(sweep) : cell ? clusterFacts(statistics) : null);
     fill(this.card.note, cell ? counted(statistics.crystals, "crystal") : null);
     if (cell && this.card.differs(JSON.stringify(cell))) {
       for (const { key, name, unit, caption, chart } of this.plots) {
