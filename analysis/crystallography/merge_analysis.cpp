@@ -1,5 +1,8 @@
 #include "analysis/crystallography/merge_analysis.hpp"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "analysis/crystallography/integrate/integrate.hpp"
 #include "analysis/crystallography/merge/report.hpp"
 #include "analysis/crystallography/merge/settings.hpp"
@@ -12,6 +15,12 @@ constexpr std::chrono::milliseconds between_reports{700};
 
 size_t cores_for_merging() {
     return std::clamp<size_t>(std::thread::hardware_concurrency(), 1, 32);
+}
+
+/// For the calling thread, and those that it starts.
+void give_way_to_frames() {
+    constexpr int niceness = 10;
+    setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), niceness);
 }
 
 merging::MergeOptions merge_options_in(const Plan& plan) {
@@ -52,7 +61,8 @@ void MergeAnalysis::change(const PlanPtr& plan) {
     if (name) series_.remember(topic, Bytes(name->begin(), name->end()));
     SeriesHeader header = *series_.header;
     header.geometry = plan->inputs.geometry;
-    membership_.emplace(Membership{data_set, {header, data_set->join(), plan->settings<SharedSettings>().spots.gain}});
+    const uint32_t number = data_set->join();
+    membership_.emplace(Membership{data_set, number, {header, number, plan->settings<SharedSettings>().spots.gain}});
     report_ = std::make_shared<const Json>(merging::report_of_absence("too few data so far"));
 }
 
@@ -96,9 +106,9 @@ void MergeAnalysis::add_whole(const SweepModel& model, std::span<const Reflectio
         const std::lock_guard lock{mutex_};
         return frame < frame_labels_.size() ? frame_labels_[frame] : 0;
     };
-    member->data_set->add(member->corrections.of_sweep(model.crystal.lattice.cell(), model.crystal.bravais.centering,
-                                                       reflections, label_of),
-                          settings.max_observations);
+    for (merging::Piece& piece : member->corrections.of_sweep(model.crystal.lattice.cell(),
+                                                              model.crystal.bravais.centering, reflections, label_of))
+        member->data_set->add(std::move(piece), settings.max_observations);
 }
 
 void MergeAnalysis::tick() {
@@ -106,9 +116,9 @@ void MergeAnalysis::tick() {
     if (!series_.live || stopping_ || !is_wanted(*plan_)) return;
     const Clock::time_point now = Clock::now();
     const size_t pieces = membership_->data_set->piece_count();
-    if (pieces == 0) return;
+    if (pieces == 0 || membership_->data_set->has_series_after(membership_->number)) return;
     if (!scaling_thread_) {
-        scaling_thread_.emplace("merge", bounded_elsewhere);
+        scaling_thread_.emplace("merge", bounded_elsewhere).post(give_way_to_frames);
         report_thread_.emplace("merge-report", bounded_elsewhere);
     }
     if (!scaling_ && now >= scaling_due_ && (pieces != pieces_scaled_ || options_changed_)) {
@@ -128,11 +138,14 @@ MergeAnalysis::Progress MergeAnalysis::merge_all(size_t threads, const std::func
     merging::MergeOptions options = merge_options_in(*plan_);
     lock.unlock();
     options.threads = {threads, given_up};
-    const std::vector<merging::PiecePtr> pieces = membership_->data_set->pieces();
+    std::vector<merging::PiecePtr> pieces = membership_->data_set->pieces();
+    const size_t count = pieces.size();
+    std::erase_if(pieces,
+                  [&](const merging::PiecePtr& piece) { return piece->source.key.series > membership_->number; });
     try {
-        return {merging::merge(pieces, options), "", pieces.size()};
+        return {merging::merge(pieces, options), "", count};
     } catch (const std::exception& error) {
-        return {std::nullopt, error.what(), pieces.size()};
+        return {std::nullopt, error.what(), count};
     }
 }
 
@@ -187,14 +200,28 @@ SeriesAnalysis::Effort MergeAnalysis::effort_to_finish() const {
     return member->data_set->observations() > merged_in_a_moment ? Effort::seconds : Effort::some;
 }
 
+void MergeAnalysis::close(const RangeSet& /*arrived*/) {
+    if (const Membership* const member = membership().first) member->data_set->close(member->number);
+}
+
+MergeAnalysis::Progress MergeAnalysis::merge_at_the_end() const {
+    if (membership().first == nullptr) return {.absent = "merging was turned off"};
+    // Or short series would end more quickly than a large data set can be merged.
+    if (effort_to_finish() == Effort::seconds && membership_->data_set->has_closed_after(membership_->number))
+        return {.absent = "a later series of the data set has ended already, and has the merged data of both"};
+    const auto work = [this] {
+        if (series_.live) give_way_to_frames();
+        return merge_all(cores_for_merging(), [this] { return series_.given_up.load(); });
+    };
+    return std::async(std::launch::async, work).get();
+}
+
 std::vector<SeriesResult> MergeAnalysis::finish() {
     stop_threads();
     shown_ = {};
     scaled_.reset();
     if (!membership_) return {};
-    const auto given_up = [this] { return series_.given_up.load(); };
-    const Progress last = membership().first != nullptr ? merge_all(cores_for_merging(), given_up)
-                                                        : Progress{.absent = "merging was turned off"};
+    const Progress last = merge_at_the_end();
     Json report = report_on(last);
     std::vector<SeriesResult> results = merging::results_of(report);
     if (last.merged) {

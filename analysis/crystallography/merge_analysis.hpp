@@ -25,6 +25,7 @@ public:
     void add_whole(const SweepModel& model, std::span<const Reflection> reflections);
     void change(const PlanPtr& plan) override;
     void tick() override;
+    void close(const RangeSet& arrived) override;
     Effort effort_to_finish() const override;
     std::vector<SeriesResult> finish() override;
     /// It says nothing unless the series is merged, or was for a while.
@@ -34,6 +35,7 @@ private:
     /// What the series got when it was first to be merged.
     struct Membership {
         std::shared_ptr<merging::DataSet> data_set;
+        uint32_t number;
         merging::Corrections corrections;
     };
     /// A result, and how many pieces are in it.
@@ -47,6 +49,7 @@ private:
     /// Null while it is not wanted.
     std::pair<const Membership*, PlanPtr> membership() const;
     Progress merge_all(size_t threads, const std::function<bool()>& given_up) const;
+    Progress merge_at_the_end() const;
     void scale_again();
     void catch_up();
     Json report_on(const Progress& progress) const;

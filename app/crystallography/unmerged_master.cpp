@@ -81,8 +81,11 @@ void read_master(const Path& path, Unmerged& into) {
         of_one_still.clear();
     };
     read_reflections(path, [&](std::span<const Reflection> reflections) {
-        if (stored.sweep_cell)
-            return add(corrections.of_sweep(*stored.sweep_cell, stored.centering, reflections, label_of));
+        if (stored.sweep_cell) {
+            for (Piece& piece : corrections.of_sweep(*stored.sweep_cell, stored.centering, reflections, label_of))
+                add(std::move(piece));
+            return;
+        }
         for (const Reflection& next : reflections) {
             if (!of_one_still.empty() &&
                 (next.first_frame != of_one_still.back().first_frame || next.crystal != of_one_still.back().crystal))

@@ -143,28 +143,44 @@ double usual_step_deg(const MtzColumns& mtz, const Batches& batches) {
     return mtz.batches.empty() ? assumed_step_deg : 0;
 }
 
-/// Numbers the sweeps or stills, and gives a piece for each. A sweep ends where the angles or the numbers jump.
+/// Whether the batch headers' cells can be used. A program that changes the axes may leave them as they were.
+bool tell_crystals_apart(std::span<const UnitCell> cells, const UnitCell& of_file) {
+    const auto is_near = [&](const UnitCell& cell) {
+        for (size_t i = 0; i < 3; ++i) {
+            if (std::abs(cell.lengths_A[i] / of_file.lengths_A[i] - 1) > 0.06 ||
+                std::abs(cell.angles_deg[i] - of_file.angles_deg[i]) > 3)
+                return false;
+        }
+        return true;
+    };
+    return cells.size() > 1 &&
+           std::ranges::none_of(cells, [](const UnitCell& cell) { return cell.defect().has_value(); }) &&
+           std::ranges::any_of(cells, is_near);
+}
+
+/// Numbers the sweeps or stills, and gives a piece for each. A sweep ends where the angles jump, or without any, the
+/// numbers.
 std::vector<Piece> divide(const MtzColumns& mtz, Batches& batches, double step_deg, uint32_t& series) {
     constexpr double greatest_jump_deg = 5;
     constexpr double greatest_gap = 50;
     std::vector<Piece> pieces;
     std::vector<size_t> sizes;
+    std::vector<UnitCell> cells;
     const Batches::value_type* before = nullptr;
     for (auto& entry : batches) {
         auto& [number, batch] = entry;
         const double gap = before != nullptr ? 1.0 * number - before->first : INFINITY;
-        const double jump_deg =
-            before != nullptr ? std::remainder(batch.angle_deg - before->second.angle_deg - gap * step_deg, 360) : 0;
-        // Programs leave out numbers between sweeps, and have no header for those.
-        const bool between_sweeps =
-            gap > 1 && (mtz.batches.empty() ? gap > greatest_gap : !mtz.batches.contains(number - 1));
+        const double jump_deg = before != nullptr ? batch.angle_deg - before->second.angle_deg - gap * step_deg : NAN;
         const double turn_deg = std::isnan(jump_deg) ? 0 : std::copysign(1.0, step_deg) * jump_deg;
-        if (before == nullptr || step_deg == 0 || between_sweeps ||
-            std::abs(turn_deg) > std::max(greatest_jump_deg, 2 * std::abs(step_deg))) {
+        const bool jumps = std::isnan(jump_deg)
+                               ? gap > greatest_gap
+                               : std::abs(turn_deg) > std::max(greatest_jump_deg, 2 * std::abs(step_deg));
+        if (step_deg == 0 || jumps) {
             const Source::Key key =
                 step_deg == 0 ? Source::Key{series, static_cast<uint32_t>(pieces.size())} : Source::Key{series++};
             pieces.push_back({{key, *UnitCell::of(mtz.cell), mtz.centering, mtz.wavelength_A, std::abs(step_deg)}});
             sizes.push_back(0);
+            cells.push_back(mtz.batches.contains(number) ? *UnitCell::of(mtz.batches.at(number).cell) : UnitCell{});
             batch.place_deg = std::abs(step_deg) / 2;
         } else {
             batch.place_deg = before->second.place_deg + gap * std::abs(step_deg) + turn_deg;
@@ -174,6 +190,9 @@ std::vector<Piece> divide(const MtzColumns& mtz, Batches& batches, double step_d
         before = &entry;
     }
     if (step_deg == 0) ++series;
+    if (tell_crystals_apart(cells, *UnitCell::of(mtz.cell))) {
+        for (size_t i = 0; i < pieces.size(); ++i) pieces[i].source.cell = cells[i];
+    }
     for (size_t i = 0; i < pieces.size(); ++i) pieces[i].measurements.reserve(sizes[i]);
     return pieces;
 }

@@ -85,7 +85,7 @@ def test_stills_give_a_stream_and_statistics_that_agree_with_the_results(serve_f
     assert shell["mean_i_over_sigma"] == pytest.approx(ratios[within].mean(), rel=1e-4)
     shown = run("status", "--endpoint", daemon.endpoint).stdout
     assert "hit rate 100.0%, indexing rate 100.0%" in shown
-    assert "mean cell 79." in shown
+    assert "cell 79." in shown
 
 
 def test_gemmi_reads_the_mtz_file_of_a_sweep(serve_from):
@@ -101,8 +101,7 @@ def test_gemmi_reads_the_mtz_file_of_a_sweep(serve_from):
         assert master["entry/MX/unitCell"][()].tolist() == verdict["sweep"]["reduced_cell"]
     assert sum(shell["reflections"] for shell in verdict["statistics"]["shells"]) == len(found["d"])
 
-    (path,) = daemon.data.glob("*.mtz")
-    mtz = gemmi.read_mtz_file(str(path))
+    mtz = gemmi.read_mtz_file(verdict["master_file"].replace("_master.h5", ".mtz"))
     assert mtz.spacegroup.hm == "P 43 21 2"
     assert mtz.cell.parameters == pytest.approx(LYSOZYME, rel=0.01)
     assert [batch.number for batch in mtz.batches] == list(range(1, 11))
@@ -110,7 +109,11 @@ def test_gemmi_reads_the_mtz_file_of_a_sweep(serve_from):
     listed = found["partiality"] >= 0.5
     assert mtz.nreflections == listed.sum() > 500
     np.testing.assert_allclose(mtz.make_d_array(), found["d"][listed], rtol=0.01)
+    # 450 micrometres of silicon, in which 12.4 keV go 245 on average.
+    absorbed = 1 - np.exp(-450 / 245 / np.cos(2 * np.arcsin(0.5 / found["d"])))
+    np.testing.assert_allclose(mtz.column_with_label("QE").array, absorbed[listed], rtol=0.02)
     corrected = found["int_sum"] * found["lp"] / found["partiality"]
+    corrected[listed] /= mtz.column_with_label("QE").array
     np.testing.assert_allclose(mtz.column_with_label("I").array, corrected[listed], rtol=1e-5)
 
     merged = gemmi.Intensities()

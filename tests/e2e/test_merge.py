@@ -308,6 +308,47 @@ def test_a_given_group_is_used_if_the_lattice_allows_it(tmp_path):
     assert "no space group" in run("merge", path, "-o", tmp_path, "--space-group", "Q", code=1).stderr
 
 
+def test_a_given_group_has_its_screws_where_the_absences_are(tmp_path):
+    crystal = Crystal("P 21 21 2", (70, 50, 40, 90, 90, 90))
+    report = merge(tmp_path, crystal.write(tmp_path / "a.mtz", crystal.sweep(360)), "--space-group", "P 21 21 2")
+    assert (report["space_group"], report["cell"][:3], report["other_space_groups"]) == ("P 2 21 21", [40, 50, 70], [])
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 40), (70, 100), (120, 180)])
+def test_frames_on_which_the_crystal_was_out_of_the_beam_are_left_out(tmp_path, first, last):
+    crystal = Crystal("P 21 21 21", (50, 60, 70, 90, 90, 90))
+    rows = crystal.sweep()
+    blank = (rows[:, 6] >= first) & (rows[:, 6] < last)
+    without = merge(tmp_path, crystal.write(tmp_path / "without.mtz", rows[~blank]))
+    rows[blank, 4], rows[blank, 5] = crystal.random.normal(0, 6, blank.sum()), 6
+    report = merge(tmp_path, crystal.write(tmp_path / "a.mtz", rows))
+    assert (without["blank_frames"], report["blank_frames"]) == (0, pytest.approx(2 * (last - first), abs=2))
+    for key in ("completeness", "r_meas", "cc_half"):
+        assert report["overall"][key] == pytest.approx(without["overall"][key], rel=0.01)
+    assert report["flags"]["radiation_damage"] is False
+    assert (
+        agreement(columns_of(tmp_path / "a_merged.mtz"), crystal.hkl, crystal.intensity * crystal.falloff)[0].min()
+        > 0.999
+    )
+
+
+def test_one_files_sweeps_are_told_apart_by_their_angles_and_cells(tmp_path):
+    crystal = Crystal("P 43", SQUARE)
+    sweeps = [crystal.sweep(360) for _ in range(3)]
+    sweeps[1][:, :3] = sweeps[1][:, :3] @ TWIN_LAW
+    for number, rows in enumerate(sweeps):
+        rows[:, 3] += 720 * number
+    mtz = gemmi.read_mtz_file(str(crystal.write(tmp_path / "a.mtz", np.concatenate(sweeps), reduced=False)))
+    for batch in mtz.batches:
+        batch.floats[36], batch.floats[37] = (batch.number - 1) % 720 / 2, ((batch.number - 1) % 720 + 1) / 2
+        batch.floats[2] *= 1.1 if batch.number > 1440 else 1
+    mtz.write_to_file(str(tmp_path / "a.mtz"))
+    report = merge(tmp_path, tmp_path / "a.mtz")
+    assert (report["laue_group"], report["crystals"], report["crystals_left_out"]) == ("4/m", 2, 1)
+    sparse = crystal.write(tmp_path / "fine.mtz", crystal.sweep(90, step=0.01), step=0.01)
+    assert merge(tmp_path, sparse)["crystals"] == 1
+
+
 def test_too_few_data_and_noise_give_no_statistics_and_say_why(tmp_path):
     crystal = Crystal("P 1 2 1", (31, 39, 47, 90, 104, 90))
     rows = crystal.sweep(360)

@@ -180,6 +180,24 @@ def test_a_wedge_of_another_crystal_is_not_integrated_with_the_first_ones_lattic
         assert set(master["entry/reflections/first_frame"][()]) == {0, 1}
 
 
+def test_the_wedges_of_an_inverse_beam_series_are_scaled_apart_and_merged(serve_from, tmp_path):
+    source = serve_from("simulate", "--frames", 200, "--increment", 1, "--rate", 100).verdict()["master_file"]
+    rows = [*range(10), *range(180, 190), *range(10, 20), *range(190, 200)]
+    with h5py.File(source, "r+") as master:
+        frames = master["entry/data/data"][()][rows]
+        del master["entry/data"], master["entry/frames"]
+        master.create_group("entry/data").attrs["NX_class"] = "NXdata"
+        master["entry/data/data"] = frames
+        master["entry/instrument/detector/detectorSpecific/nimages"][()] = len(rows)
+        for name in ("omega", "omega_end"):
+            old = master["entry/sample/transformations"].pop(name)
+            master["entry/sample/transformations"].create_dataset(name, data=old[()][rows]).attrs.update(old.attrs)
+    with process(tmp_path / "out", source, settings=INDEXING) as master:
+        merged = master["entry/merge"]
+        assert (merged["laue_group"][()], merged["crystals"][()]) == (b"4/mmm", 4)
+        assert merged["overall/r_meas"][()] < 0.04
+
+
 def test_process_takes_files_as_stills_or_as_a_grid(serve_from, tmp_path):
     source = serve_from("simulate", "--frames", 6, "--increment", 0.05).verdict()["master_file"]
     assert "no intensities" in run("merge", source, "-o", tmp_path, code=1).stderr

@@ -88,17 +88,14 @@ def test_named_angles_may_count_a_file_that_is_absent(tmp_path):
         assert master["entry/sample/rotation_angle"][()].tolist() == [0, 45, 90, 135]
 
 
-@pytest.mark.parametrize(
-    ("numbers", "starts", "withheld"),
-    [([1, 2, 3], [0, 45, 90], True), ([1, 181], [0, 90], True), ([1, 2, 3], [7, 7, 7], False)],
-)
-def test_files_that_are_no_sweep_keep_their_own_angles(tmp_path, numbers, starts, withheld):
+@pytest.mark.parametrize(("numbers", "starts"), [([1, 2, 3], [0, 45, 90]), ([1, 181], [0, 90]), ([1, 2, 3], [7, 7, 7])])
+def test_files_that_are_no_sweep_keep_their_own_angles(tmp_path, numbers, starts):
     for number, start in zip(numbers, starts, strict=True):
         write_cbf(tmp_path / f"x_{number}.cbf", numbered_frames(1, "int32")[0], start)
     with process(tmp_path / "out", tmp_path, settings=INDEXING) as master:
         assert angles(master).tolist() == starts
         assert angles(master, "omega_end") == pytest.approx(np.add(starts, 0.5))
-        assert is_withheld(master) == withheld
+        assert not is_withheld(master)
 
 
 def test_dials_reads_a_single_frame_as_a_rotation_about_the_axis_that_turned(tmp_path):

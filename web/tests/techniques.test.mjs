@@ -25,21 +25,22 @@ describe("only the panels that the series has are shown", () => {
 
   it("for stills, which have a cell once they are indexed, and in a narrow window too", () =>
     withPage({}, async (page, daemon) => {
-      const stills = ["--detector", "1M", "--stills", "--frames", 3];
+      const stills = ["--detector", "1M", "--stills", "--frames", 6];
       const usual = ["spots", "hits", "background", "ice", ...radial];
+      const indexed = ["cell", "shells", "merge", "merged-shells", "merged-frames"];
       await daemon.simulate(...stills);
       await hasPanels(page, ...usual);
       const index = { enabled: true, unit_cell: [79.1, 79.1, 37.9, 90, 90, 90] };
       await daemon.do("set", { settings: { analysis: { index } } });
       await daemon.simulate(...stills);
-      await hasPanels(page, ...usual, "cell", "shells");
+      await hasPanels(page, ...usual, ...indexed);
       await showsNear(page, "#cell .histograms", "\\bc", 37.9, 0.2);
       await shows(page, "#frame .findings", /[1-9]\d+ indexed/);
       await until(() => middleOf(page.locator("#spots canvas"), orange));
 
       await page.setViewportSize({ width: 390, height: 800 });
       await becomes(() => page.evaluate(() => document.documentElement.scrollWidth), 390);
-      await hasPanels(page, ...usual, "cell", "shells");
+      await hasPanels(page, ...usual, ...indexed);
     }));
 
   it("for a sweep, with its merged data against resolution and against frame", () =>

@@ -18,6 +18,9 @@ public:
 
     void add(const Piece& piece) {
         if (piece.source.is_still() != merged_.errors.stills) return;
+        double signal = 0;
+        for (const Measurement& seen : piece.measurements) signal += seen.intensity / seen.sigma;
+        if (signal < 4 * std::sqrt(piece.measurements.size())) return;  // its frames may be blank
         std::vector<TableCrystal>& crystals = merged_.table.crystals;
         const auto known =
             piece.source.is_still()

@@ -127,6 +127,7 @@ Cluster largest_cluster(std::span<const PiecePtr> pieces) {
         cluster.members = std::move(members);
         cluster.cell.average(cluster.members);
     }
+    for (Member& member : cluster.members) member.blank = BlankFrames{member.pieces};
     cluster.left_out = all.size() - cluster.members.size();
     return cluster;
 }

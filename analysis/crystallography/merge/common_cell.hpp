@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/crystallography/merge/blank_frames.hpp"
 #include "analysis/crystallography/merge/rotations.hpp"
 
 namespace beambroker::merging {
@@ -10,6 +11,17 @@ struct Member {
     std::vector<const Piece*> pieces;
     size_t observations = 0;
     Reindexing to_common;  ///< from its own axes to those that all share
+    BlankFrames blank;
+
+    /// Calls `visit(indices, measurement)` with the shared axes' indices, except on blank frames.
+    template <class Visit>
+    void for_each_observation(const Visit& visit) const {
+        for (const Piece* piece : pieces) {
+            for (const Measurement& seen : piece->measurements) {
+                if (const auto indices = to_common(seen.indices); indices && !blank.has(seen)) visit(*indices, seen);
+            }
+        }
+    }
 };
 
 /// The reduced cell of a crystal form, with the axes that its crystals were given on.

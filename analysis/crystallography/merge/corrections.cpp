@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/crystallography/sweep/wedges.hpp"
+
 namespace beambroker::merging {
 namespace {
 
@@ -44,7 +46,18 @@ Corrections::Corrections(const SeriesHeader& header, uint32_t series, double gai
       wavelength_A_{header.geometry.wavelength_A},
       step_deg_{degrees(std::abs(scan_of(header).increment_rad))},
       series_{series},
-      gain_{gain} {}
+      gain_{gain} {
+    // Wedges are scaled apart, unless they are too short to show on their own how they are indexed.
+    constexpr double least_wedge_deg = 2;
+    constexpr size_t most_wedges = 200;
+    const sweep::Wedges wedges{header};
+    const std::vector<sweep::Wedge>& list = wedges.list();
+    const double usual_deg = static_cast<double>(list.back().first_frame) * step_deg_ /
+                             static_cast<double>(std::max<size_t>(list.size() - 1, 1));
+    if (usual_deg < least_wedge_deg || list.size() > most_wedges) return;
+    for (const sweep::Wedge& wedge : std::span{list}.subspan(1))
+        wedge_starts_.push_back(static_cast<uint32_t>(wedge.first_frame));
+}
 
 std::optional<Measurement> Corrections::corrected(const Reflection& reflection, double partiality, double place) const {
     if ((reflection.flags & Reflection::overloaded) != 0) return std::nullopt;
@@ -73,18 +86,25 @@ Piece Corrections::of_still(const Lattice& lattice, std::span<const Reflection> 
     return piece;
 }
 
-Piece Corrections::of_sweep(const UnitCell& cell, char centering, std::span<const Reflection> reflections,
-                            const Labels& labels) const {
+std::vector<Piece> Corrections::of_sweep(const UnitCell& cell, char centering, std::span<const Reflection> reflections,
+                                         const Labels& labels) const {
     constexpr float least_partiality = 0.5F;
-    Piece piece{{{series_}, cell, centering, wavelength_A_, step_deg_}};
-    piece.measurements.reserve(reflections.size());
+    std::vector<Piece> pieces;
+    pieces.reserve(wedge_starts_.size());
+    for (const uint32_t first : wedge_starts_)
+        pieces.push_back({{{series_, first}, cell, centering, wavelength_A_, step_deg_}});
     for (const Reflection& reflection : reflections) {
         if (!(reflection.partiality >= least_partiality && reflection.first_frame <= reflection.last_frame)) continue;
         const double frame = std::clamp<double>(reflection.frame, reflection.first_frame, reflection.last_frame + 0.99);
-        if (const auto measurement = corrected(reflection, reflection.partiality, frame * step_deg_))
+        Piece& piece = pieces[static_cast<size_t>(std::ranges::upper_bound(wedge_starts_, reflection.first_frame) -
+                                                  wedge_starts_.begin() - 1)];
+        if (const auto measurement =
+                corrected(reflection, reflection.partiality, (frame - piece.source.key.frame) * step_deg_))
             piece.measurements.emplace_back(*measurement).label = labels(static_cast<uint64_t>(frame));
     }
-    return piece;
+    std::erase_if(pieces, [](const Piece& piece) { return piece.measurements.empty(); });
+    for (Piece& piece : pieces) piece.measurements.shrink_to_fit();
+    return pieces;
 }
 
 }  // namespace beambroker::merging

@@ -17,8 +17,9 @@ public:
 
     /// `reflections` are those of that lattice on one frame. There is at least one.
     Piece of_still(const Lattice& lattice, std::span<const Reflection> reflections, uint8_t label) const;
-    Piece of_sweep(const UnitCell& cell, char centering, std::span<const Reflection> reflections,
-                   const Labels& labels) const;
+    /// Gives a piece for each wedge that has any of them.
+    std::vector<Piece> of_sweep(const UnitCell& cell, char centering, std::span<const Reflection> reflections,
+                                const Labels& labels) const;
 
 private:
     std::optional<Measurement> corrected(const Reflection& reflection, double partiality, double place) const;
@@ -28,6 +29,7 @@ private:
     double step_deg_;
     uint32_t series_;
     double gain_;
+    std::vector<uint32_t> wedge_starts_{0};
 };
 
 }  // namespace beambroker::merging

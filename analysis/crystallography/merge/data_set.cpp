@@ -6,6 +6,16 @@
 
 namespace beambroker::merging {
 
+void DataSet::close(uint32_t series) {
+    const std::lock_guard lock{mutex_};
+    last_closed_ = std::max(last_closed_, series);
+}
+
+bool DataSet::has_closed_after(uint32_t series) const {
+    const std::lock_guard lock{mutex_};
+    return last_closed_ > series;
+}
+
 void DataSet::add(Piece piece, uint64_t most_observations) {
     const size_t count = piece.measurements.size();
     if (count == 0) return;

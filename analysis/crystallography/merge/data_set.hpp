@@ -15,6 +15,10 @@ public:
 
     /// Gives the number of a series that joins it.
     uint32_t join() { return series_++; }
+    /// No more of that series' frames will come.
+    void close(uint32_t series);
+    bool has_series_after(uint32_t series) const { return series_ > series + 1; }
+    bool has_closed_after(uint32_t series) const;
     /// Once a piece would take it past `most_observations`, that and all later ones are only counted.
     void add(Piece piece, uint64_t most_observations);
     /// In the order that they were added.
@@ -31,6 +35,7 @@ private:
     std::atomic<uint32_t> series_ = 0;
     mutable std::mutex mutex_;
     std::vector<PiecePtr> pieces_;
+    uint32_t last_closed_ = 0;
     uint64_t observations_ = 0;
     uint64_t left_out_ = 0;
 };

@@ -40,6 +40,7 @@ void add_up(Merged& merged) {
     merged.crystals = table.crystals.size();
     Mean wavelength_A;
     for (const TableCrystal& crystal : table.crystals) {
+        merged.blank_frames += crystal.blank_frames;
         if (crystal.source.wavelength_A > 0) wavelength_A.add(crystal.source.wavelength_A, 1);
     }
     merged.wavelength_A = wavelength_A.weight > 0 ? wavelength_A.value() : 0;
@@ -75,10 +76,12 @@ Merged merge(std::span<const PiecePtr> pieces, const MergeOptions& options) {
     add_up(merged);
 
     merged.greatest_inverse_d2 = INFINITY;
-    const Reflections with_absent = merged.reflections();
+    const Reflections with_absent{merged.uniques, merged.sums[0], SpaceGroup::named("P 1", {}), INFINITY};
     require_equivalents(with_absent);
-    merged.symmetry.space_groups = likely_space_groups(merged.symmetry.setting.groups, with_absent,
-                                                       WilsonCurve{with_absent}, options.preferred_group);
+    const std::vector<SpaceGroup>& groups = merged.symmetry.setting.groups;
+    merged.symmetry.space_groups = likely_space_groups(
+        groups, with_absent, WilsonCurve{with_absent},
+        options.space_group ? Preference{groups.front().name(), true} : Preference{options.preferred_group});
     merged.greatest_inverse_d2 =
         options.d_min_A ? std::pow(*options.d_min_A, -2) : resolution_limit(merged.reflections());
     const Reflections reflections = merged.reflections();

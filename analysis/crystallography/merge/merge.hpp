@@ -19,6 +19,7 @@ struct Merged {
     std::map<uint8_t, std::vector<ReflectionSums>> sums;
     std::vector<FrameStatistics> by_frame;
     uint64_t crystals = 0;
+    uint64_t blank_frames = 0;
     uint64_t outliers = 0;
     uint64_t roughly_scaled = 0;  ///< observations that were added since
 

@@ -117,6 +117,7 @@ Json report_of_absence(const std::string& reason) {
                             "crystals",
                             "crystals_reindexed",
                             "crystals_left_out",
+                            "blank_frames",
                             "outliers",
                             "roughly_scaled"})
         report[key] = nullptr;
@@ -166,6 +167,7 @@ Json report_on(const Merged& merged, std::span<const std::string> labels) {
     report["crystals"] = merged.crystals;
     report["crystals_reindexed"] = symmetry.crystals_reindexed;
     report["crystals_left_out"] = symmetry.crystals_left_out;
+    report["blank_frames"] = merged.blank_frames;
     report["outliers"] = merged.outliers;
     report["roughly_scaled"] = merged.roughly_scaled;
     return report;

@@ -29,11 +29,11 @@ double evidence_of_absence(const Mean& mean, double expected, bool centric) {
 }  // namespace
 
 std::vector<SpaceGroup> likely_space_groups(std::span<const SpaceGroup> groups, const Reflections& reflections,
-                                            const WilsonCurve& wilson, const std::string& preferred) {
+                                            const WilsonCurve& wilson, const Preference& preferred) {
     constexpr double clear_lead = 3;
     std::vector<std::pair<double, SpaceGroup>> scored;
     for (const SpaceGroup& group : groups) {
-        double score = group.name() == preferred ? 1e-3 : 0;
+        double score = group.name() != preferred.name ? 0 : preferred.is_firm ? clear_lead : 1e-3;
         for (const uint32_t number : reflections.numbers) {
             const Unique& unique = reflections.uniques[number];
             if (unique.epsilon > 1 && group.is_absent(unique.indices))

@@ -76,8 +76,14 @@ std::optional<Setting> setting_for(const SpaceGroup& wanted, Subgroup symmetry, 
                                    const CommonCell& common, const UnitCell& reduced_cell) {
     const Lattice reduced = Lattice::of(reduced_cell);
     for (const auto& [change, centering, matrices] : candidates_for(symmetry, rotations, common, reduced)) {
-        if (centering == wanted.centering() && matrices == wanted.rotations())
-            return Setting{change, symmetrised(change(reduced), matrices), {wanted}};
+        if (centering != wanted.centering() || matrices != wanted.rotations()) continue;
+        // A name such as P 21 21 2 is given without knowing in which order the axes will be found.
+        std::vector<SpaceGroup> groups = SpaceGroup::chiral(matrices, centering);
+        std::erase_if(groups, [&](const SpaceGroup& one) {
+            return one.number() != wanted.number() || one.name() == wanted.name();
+        });
+        groups.insert(groups.begin(), wanted);
+        return Setting{change, symmetrised(change(reduced), matrices), std::move(groups)};
     }
     return std::nullopt;
 }

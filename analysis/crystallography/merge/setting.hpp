@@ -15,7 +15,8 @@ struct Setting {
 Setting setting_for(Subgroup symmetry, const Rotations& rotations, const CommonCell& common,
                     const UnitCell& reduced_cell);
 
-/// The same, for a group that the user names. Nothing unless it has just that symmetry.
+/// The same, for a group that the user names, which is first, with its other orders of the axes. Nothing unless it has
+/// just that symmetry.
 std::optional<Setting> setting_for(const SpaceGroup& wanted, Subgroup symmetry, const Rotations& rotations,
                                    const CommonCell& common, const UnitCell& reduced_cell);
 

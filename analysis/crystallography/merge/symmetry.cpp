@@ -27,15 +27,11 @@ SymmetryFinder::SymmetryFinder(Cluster cluster, const MergeOptions& options)
 
 void SymmetryFinder::read_unscaled(size_t crystal, const std::function<void(const Normalised::Seen&)>& take) const {
     constexpr float furthest_on_still = 2;
-    const Member& member = cluster_.members[crystal];
-    for (const Piece* piece : member.pieces) {
-        for (const Measurement& seen : piece->measurements) {
-            if (stills_ && seen.place > furthest_on_still) continue;
-            const float factor = stills_ ? std::exp(seen.place / 2) : 1;
-            if (const auto indices = member.to_common(seen.indices))
-                take({*indices, factor * seen.intensity, factor * seen.sigma});
-        }
-    }
+    cluster_.members[crystal].for_each_observation([&](const Indices& indices, const Measurement& seen) {
+        if (stills_ && seen.place > furthest_on_still) return;
+        const float factor = stills_ ? std::exp(seen.place / 2) : 1;
+        take({indices, factor * seen.intensity, factor * seen.sigma});
+    });
 }
 
 void SymmetryFinder::judge_unscaled(const Threads& threads) {

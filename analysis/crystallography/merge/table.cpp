@@ -29,16 +29,13 @@ Table::Table(std::span<const Member> members, Uniques& uniques, double greatest_
     rows.reserve(total);
     for (const Member& member : members) {
         TableCrystal& crystal = crystals.emplace_back(crystal_of(member, rows.size()));
-        for (const Piece* piece : member.pieces) {
-            for (const Measurement& measurement : piece->measurements) {
-                const std::optional<Indices> indices = member.to_common(measurement.indices);
-                if (!indices || uniques.inverse_d2_of(*indices) > greatest_inverse_d2) continue;
-                Row& row = rows.emplace_back(Row{measurement});
-                row.crystal = static_cast<uint32_t>(crystals.size() - 1);
-                std::ranges::transform(*indices, row.indices.begin(),
-                                       [](int index) { return static_cast<int16_t>(index); });
-            }
-        }
+        crystal.blank_frames = member.blank.count();
+        member.for_each_observation([&](const Indices& indices, const Measurement& measurement) {
+            if (uniques.inverse_d2_of(indices) > greatest_inverse_d2) return;
+            Row& row = rows.emplace_back(Row{measurement});
+            row.crystal = static_cast<uint32_t>(crystals.size() - 1);
+            std::ranges::transform(indices, row.indices.begin(), [](int index) { return static_cast<int16_t>(index); });
+        });
         crystal.end_row = rows.size();
         if (crystal.source.is_still() || crystal.end_row == crystal.first_row) continue;
         // A sweep's pieces are cut by the timing of the workers, which no result is to depend on.

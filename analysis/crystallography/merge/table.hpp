@@ -68,6 +68,7 @@ struct TableCrystal {
     size_t first_row = 0;
     size_t end_row = 0;
     uint32_t frames = 1;
+    uint64_t blank_frames = 0;
     std::vector<Strength> course{1};  ///< at even steps through its frames
 };
 

@@ -48,6 +48,8 @@ void put_into_words(const Json& report, bool at_length, std::vector<std::string>
         lines.push_back("the absences also allow " + names("other_space_groups"));
     if (!report.at("other_laue_groups").empty())
         lines.push_back("the symmetry may also be that of " + names("other_laue_groups"));
+    if (report.at("blank_frames") > 0)
+        lines.push_back(fmt::format("frames left out as blank: {}", dump(report.at("blank_frames"))));
     for (const auto& [label, part] : report.at("labels").items()) {
         const Json& absent = part.at("absent");
         lines.push_back(fmt::format("label {}: {}", label,
