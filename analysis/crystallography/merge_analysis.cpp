@@ -77,6 +77,7 @@ void MergeAnalysis::take(const FrameResult& result, const FrameRecord& record) {
     if (!membership_) return;
     const Membership& member = *membership_;
     lock.unlock();
+    if (member.data_set->is_full()) return;
     const auto& settings = record.plan->settings<MergeSettings>();
     const bool has_label = settings.split_by && result.outcome == Outcome::analysed;
     const uint8_t label = has_label ? member.data_set->labels.of(record.frame.user_data_json, *settings.split_by) : 0;

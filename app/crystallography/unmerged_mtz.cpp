@@ -175,7 +175,7 @@ std::vector<Piece> divide(const MtzColumns& mtz, Batches& batches, double step_d
         const bool jumps = std::isnan(jump_deg)
                                ? gap > greatest_gap
                                : std::abs(turn_deg) > std::max(greatest_jump_deg, 2 * std::abs(step_deg));
-        if (step_deg == 0 || jumps) {
+        if (before == nullptr || step_deg == 0 || jumps) {
             const Source::Key key =
                 step_deg == 0 ? Source::Key{series, static_cast<uint32_t>(pieces.size())} : Source::Key{series++};
             pieces.push_back({{key, *UnitCell::of(mtz.cell), mtz.centering, mtz.wavelength_A, std::abs(step_deg)}});

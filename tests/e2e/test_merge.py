@@ -1,14 +1,14 @@
 """`merge`, judged by DIALS, gemmi, cctbx and planted intensities."""
 
 import gzip
+import importlib.util
 import subprocess
 import sys
 
-import gemmi
 import numpy as np
 import pytest
 from harness import run
-from unmerged import Crystal, agreement, codes_of, columns_of, merge, rotations_of
+from unmerged import Crystal, agreement, codes_of, columns_of, gemmi, merge, rotations_of
 
 SQUARE = (44, 44, 33, 90, 90, 90)
 HEXAGONAL = (46, 46, 38, 90, 90, 120)
@@ -138,6 +138,8 @@ def by_cctbx(path):
 
 @pytest.mark.slow
 def test_amplitudes_and_wilson_b_are_those_of_cctbx(real_data, tmp_path):
+    if importlib.util.find_spec("mmtbx") is None:
+        pytest.skip("cctbx is not installed")
     report = merge(tmp_path, real_data / "unmerged/lysozyme.mtz.gz")
     assert report["wilson_b_A2"] == pytest.approx(by_cctbx(tmp_path / "lysozyme_merged.mtz")["b"], abs=3)
 

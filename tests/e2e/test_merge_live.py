@@ -188,7 +188,8 @@ def test_the_wedges_of_an_inverse_beam_series_are_scaled_apart_and_merged(serve_
         del master["entry/data"], master["entry/frames"]
         master.create_group("entry/data").attrs["NX_class"] = "NXdata"
         master["entry/data/data"] = frames
-        master["entry/instrument/detector/detectorSpecific/nimages"][()] = len(rows)
+        for name in ("instrument/detector/detectorSpecific/nimages", "beambroker/expected"):
+            master["entry"][name][()] = len(rows)
         for name in ("omega", "omega_end"):
             old = master["entry/sample/transformations"].pop(name)
             master["entry/sample/transformations"].create_dataset(name, data=old[()][rows]).attrs.update(old.attrs)

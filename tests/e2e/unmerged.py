@@ -1,12 +1,13 @@
-"""Unmerged MTZ files with planted intensities, made with gemmi and numpy alone, and ways to judge what comes back."""
+"""Unmerged MTZ files with planted intensities, made without our own code, and ways to judge what comes back."""
 
 import json
 
-import gemmi
 import numpy as np
+import pytest
 from harness import run
-from scipy.spatial.transform import Rotation
 
+gemmi = pytest.importorskip("gemmi", "0.7.1")
+Rotation = pytest.importorskip("scipy.spatial.transform").Rotation
 
 UNCHANGED = np.eye(3, dtype=int)
 

@@ -8,7 +8,7 @@
 namespace beambroker::test {
 namespace {
 
-const GridSettings usual{.peak_share = 0.5, .min_spots = 10};
+const GridSettings usual{.peak_share = 0.5, .weakest_share = 0.1, .min_spots = 10};
 
 Grid grid_of(const std::string& text) {
     return read_grid(nlohmann::json::parse(text));

@@ -82,9 +82,17 @@ std::vector<MtzBatch> batches_of(const SeriesHeader& header, const Scan& scan, u
     return batches;
 }
 
-const std::vector<MtzColumn> unmerged_columns{{"M/ISYM", 'Y'}, {"BATCH", 'B'},        {"I", 'J'},    {"SIGI", 'Q'},
-                                              {"BG", 'R'},     {"FRACTIONCALC", 'R'}, {"XDET", 'R'}, {"YDET", 'R'},
-                                              {"ROT", 'R'},    {"LP", 'R'},           {"QE", 'R'}};
+constexpr std::array<MtzColumn, 11> unmerged_columns{{{"M/ISYM", 'Y'},
+                                                      {"BATCH", 'B'},
+                                                      {"I", 'J'},
+                                                      {"SIGI", 'Q'},
+                                                      {"BG", 'R'},
+                                                      {"FRACTIONCALC", 'R'},
+                                                      {"XDET", 'R'},
+                                                      {"YDET", 'R'},
+                                                      {"ROT", 'R'},
+                                                      {"LP", 'R'},
+                                                      {"QE", 'R'}}};
 
 void add_row(MtzTable& table, const Reflection& reflection, const SensorEfficiency& efficiency) {
     const float lp = lp_correction(reflection);
@@ -125,7 +133,7 @@ void export_mtz(const SeriesPaths& paths, const SeriesHeader& header, uint64_t f
     table.space_group = space_group;
     table.cell = model.crystal.lattice.cell().numbers();
     table.wavelength_A = model.wavelength_A;
-    table.columns = unmerged_columns;
+    table.columns.assign(unmerged_columns.begin(), unmerged_columns.end());
     table.batches = batches_of(header, scan, frames);
     table.sweep = describe(header, model, scan);
     const SensorEfficiency efficiency{header};

@@ -17,6 +17,7 @@ std::vector<FrameStatistics> statistics_by_frame(const Table& table, const Refle
     }
     uint64_t frames = 0;
     for (auto& [series, first] : firsts) frames += std::exchange(first, frames);
+    if (frames == 0) return {};
 
     struct Run {
         Mean scale, b_A2, signal;

@@ -21,10 +21,8 @@ void DataSet::add(Piece piece, uint64_t most_observations) {
     if (count == 0) return;
     auto shared = std::make_shared<const Piece>(std::move(piece));
     const std::lock_guard lock{mutex_};
-    if (left_out_ > 0 || observations_ + count > most_observations) {
-        left_out_ += count;
-        return;
-    }
+    if (observations_ + count > most_observations) full_ = true;
+    if (full_) return;
     observations_ += count;
     pieces_.push_back(std::move(shared));
 }
@@ -54,7 +52,7 @@ std::vector<std::string> DataSet::warnings() const {
             series_lost_));
     }
     const std::lock_guard lock{mutex_};
-    if (left_out_ > 0) {
+    if (full_) {
         warnings.push_back(fmt::format(
             "the merged data have only the first {} observations, because of analysis.merge.max_observations; "
             "beambroker merge takes all from the master",

@@ -19,8 +19,9 @@ public:
     void close(uint32_t series);
     bool has_series_after(uint32_t series) const { return series_ > series + 1; }
     bool has_closed_after(uint32_t series) const;
-    /// Once a piece would take it past `most_observations`, that and all later ones are only counted.
+    /// Once a piece would take it past `most_observations`, it is full, and takes no more.
     void add(Piece piece, uint64_t most_observations);
+    bool is_full() const { return full_; }
     /// In the order that they were added.
     std::vector<PiecePtr> pieces(size_t first = 0) const;
     size_t piece_count() const;
@@ -37,7 +38,7 @@ private:
     std::vector<PiecePtr> pieces_;
     uint32_t last_closed_ = 0;
     uint64_t observations_ = 0;
-    uint64_t left_out_ = 0;
+    std::atomic<bool> full_ = false;
 };
 
 /// The data sets that have a name. Only those used last are kept.

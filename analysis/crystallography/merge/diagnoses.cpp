@@ -71,7 +71,7 @@ std::optional<bool> shows_ice(const Reflections& reflections) {
     return shows;
 }
 
-std::optional<double> b_increase_A2(std::span<const TableCrystal> crystals) {
+std::optional<double> greatest_b_increase(std::span<const TableCrystal> crystals) {
     constexpr double least_turn_deg = 20;
     std::optional<double> most;
     for (const TableCrystal& crystal : crystals) {

@@ -13,7 +13,7 @@ constexpr double l_of_twins = 0.44;
 /// Whether the intensities in the rings of hexagonal ice stand out from those beside them.
 std::optional<bool> shows_ice(const Reflections& reflections);
 
-/// The most that B rises in a sweep of 20° or more, along a straight line.
-std::optional<double> b_increase_A2(std::span<const TableCrystal> crystals);
+/// The most that B rises in a sweep of 20° or more, along a straight line, in Å².
+std::optional<double> greatest_b_increase(std::span<const TableCrystal> crystals);
 
 }  // namespace beambroker::merging

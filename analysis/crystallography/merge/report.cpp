@@ -54,8 +54,8 @@ Json names_of(std::span<const SpaceGroup> groups) {
 void add_diagnoses(Json& report, const Merged& merged, const Reflections& reflections) {
     const WilsonCurve wilson{reflections};
     const std::optional<double> l = l_statistic(reflections, wilson);
-    const std::optional<double> increase = b_increase_A2(merged.table.crystals);
-    report["wilson_b_A2"] = or_null(wilson.b_A2());
+    const std::optional<double> increase = greatest_b_increase(merged.table.crystals);
+    report["wilson_b_A2"] = or_null(wilson.b_factor());
     report["l_statistic"] = or_null(l);
     report["b_increase_A2"] = or_null(increase);
     // By then, the reflections at the resolution limit have lost half of their intensity.
@@ -75,7 +75,7 @@ void add_results(const std::string& path, const Json& value, std::vector<SeriesR
     if (value.is_string()) {
         results.push_back(SeriesResult::text(path, value.get<std::string>()));
     } else if (value.is_object()) {
-        for (const auto& [key, part] : value.items()) add_results(path + '/' + key, part, results);
+        for (const auto& [key, part] : value.items()) add_results(fmt::format("{}/{}", path, key), part, results);
     } else if (!value.is_array()) {
         results.push_back(SeriesResult::number(path, number_or_flag(value), unit));
     } else if (value.front().is_string()) {

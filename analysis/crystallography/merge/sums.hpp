@@ -45,7 +45,7 @@ struct Reflections {
                 !group.is_absent(unique.indices))
                 numbers.push_back(number);
         }
-        std::ranges::stable_sort(numbers, {}, [&](uint32_t number) { return uniques[number].inverse_d2; });
+        std::ranges::sort(numbers, {}, [&](uint32_t number) { return std::pair{uniques[number].inverse_d2, number}; });
     }
 };
 

@@ -37,7 +37,7 @@ double WilsonCurve::expected(const Unique& unique) const {
     return unique.epsilon * std::exp(log_mean);
 }
 
-std::optional<double> WilsonCurve::b_A2() const {
+std::optional<double> WilsonCurve::b_factor() const {
     constexpr double least_inverse_d2 = 1 / (4.0 * 4.0);
     constexpr double least_deviation = 0.015;  // of the shells' 1/d², which takes data to about 3 Å
     double count = 0, x = 0, y = 0, xx = 0, xy = 0;

@@ -12,8 +12,8 @@ public:
 
     /// It is positive.
     double expected(const Unique& unique) const;
-    /// For a protein's atoms, beyond 4 Å. Nothing unless the data reach well past that.
-    std::optional<double> b_A2() const;
+    /// In Å², for a protein's atoms, beyond 4 Å. Nothing unless the data reach well past that.
+    std::optional<double> b_factor() const;
 
 private:
     struct Point {

@@ -36,4 +36,5 @@ export interface Merge {
   wilson_b_A2: Figure;
   flags: Record<string, boolean | null> | null;
   crystals_left_out: Figure;
+  blank_frames: Figure;
 }

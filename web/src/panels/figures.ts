@@ -16,7 +16,7 @@ export function rgOf(guinier: Guinier, buffer: string | null): string {
 }
 
 /** What the series has found, the most telling first. */
-export function findingsOf({ statistics, sweep, grid, saxs, tomography }: Series): Figure[] {
+export function findingsOf({ statistics, sweep, merge, grid, saxs, tomography }: Series): Figure[] {
   const figures: Figure[] = [];
   if (tomography) {
     figures.push(["Covered", `${fixed(tomography.turned_deg, 0)}°`]);
@@ -36,8 +36,9 @@ export function findingsOf({ statistics, sweep, grid, saxs, tomography }: Series
   }
   if (statistics && statistics.hit_rate !== null) figures.push(["Hit rate", percent(statistics.hit_rate)]);
   if (statistics && statistics.indexing_rate !== null) figures.push(["Indexed", percent(statistics.indexing_rate)]);
-  const mean = statistics?.cell;
-  const lengths = sweep?.cell?.slice(0, 3) ?? (mean && [mean.a_A.mean, mean.b_A.mean, mean.c_A.mean]);
+  const lengths = (sweep?.cell ?? statistics?.cell_clusters[0]?.cell)?.slice(0, 3);
   if (lengths) figures.push(["Cell", `${lengths.map((length) => fixed(length, 1)).join("  ")} Å`]);
+  if (merge?.overall)
+    figures.push([`Complete to ${fixed(merge.overall.d_min_A, 2)} Å`, percent(merge.overall.completeness)]);
   return figures;
 }

@@ -7,12 +7,13 @@ import { brief, count, counted, fixed, percent, words } from "../format";
 import { Card, type Panel } from "./card";
 
 function overallFacts(merge: Merge, overall: MergedShell): HTMLElement {
-  const groups = [merge.space_group, ...(merge.other_space_groups ?? [])];
   return facts([
-    ["Space group", groups.join(" or ")],
+    ["Space group", merge.space_group],
+    ["Absences also allow", merge.other_space_groups?.join(", ")],
     ["Symmetry not ruled out", merge.other_laue_groups?.join(", ")],
     ["Resolution", `${fixed(overall.d_min_A, 2)} Å`],
     ["Completeness", percent(overall.completeness)],
+    ["Observations", count(overall.observations)],
     ["Multiplicity", fixed(overall.multiplicity, 1)],
     ["CC½", fixed(overall.cc_half, 3)],
     ["I/σ", fixed(overall.i_over_sigma, 1)],
@@ -20,6 +21,7 @@ function overallFacts(merge: Merge, overall: MergedShell): HTMLElement {
     ["Rsplit", fixed(overall.r_split, 3)],
     ["Anomalous CC", fixed(overall.cc_anomalous, 2)],
     ["Wilson B", merge.wilson_b_A2 === null ? null : `${fixed(merge.wilson_b_A2, 1)} Å²`],
+    ["Blank frames left out", merge.blank_frames ? count(merge.blank_frames) : null],
     ["Left out for their cells", merge.crystals_left_out ? counted(merge.crystals_left_out, "crystal") : null],
   ]);
 }
@@ -46,7 +48,6 @@ export class MergePanel implements Panel {
     if (!merge || !this.card.differs(JSON.stringify(merge))) return !!merge;
     const raised = Object.entries(merge.flags ?? {}).filter(([, flag]) => flag === true);
     fill(this.card.tools, ...raised.map(([name]) => badge(words(name), "warn")));
-    fill(this.card.note, merge.overall && counted(merge.overall.observations, "observation"));
     if (merge.overall) fill(this.card.body, overallFacts(merge, merge.overall), labelTable(merge.labels ?? {}));
     else fill(this.card.body, el("p", { class: "muted" }, `Not merged: ${merge.absent ?? "no data"}`));
     return true;
@@ -132,6 +133,7 @@ export class MergedShellsPanel extends MergePlot<ShellKey> {
     super(feed, "merged-shells", "Merged, by resolution", views, (inverse2) =>
       inverse2 > 0 ? brief(inverse2 ** -0.5) : "∞",
     );
+    this.root.classList.add("wide");
   }
 
   protected points() {
