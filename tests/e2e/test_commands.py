@@ -221,8 +221,12 @@ def test_the_spots_found_in_simulated_frames_are_those_planted(serve_from, tmp_p
 
         assert master["entry/image/masked_pixels"][1] == 38 * 1028
         q, profile = master["entry/azint/q"][()], master["entry/azint/I"][1]
-        for ring_q, background in ((1, 0.37), (2, 1.5)):  # the lowest bins are those without a spot
-            assert np.nanquantile(profile[np.abs(q - ring_q) < 0.05], 0.2) == pytest.approx(background, rel=0.08)
+        # The planted counts that reach each bin, from spots that are about 0.005 1/A wide.
+        spilled = np.exp(-0.5 * ((q[:, None] - 2 * np.pi * inverse_d) / 0.005) ** 2) @ planted["counts"]
+        for ring_q, background in ((1, 0.37), (2, 1.5)):
+            near = np.flatnonzero(np.abs(q - ring_q) < 0.05)
+            clearest = near[np.argsort(spilled[near])[: len(near) // 5]]
+            assert np.median(profile[clearest]) == pytest.approx(background, rel=0.08)
 
 
 def test_demo_shows_status_and_ends_by_naming_its_files(tmp_path):
