@@ -13,9 +13,10 @@ include(cmake/folders.cmake)
 include(cmake/dependencies.cmake)
 include(GNUInstallDirs)
 
-# Clang cannot read gemmi 0.5's headers as C++20, so the files that include them are C++17.
+# Clang cannot read gemmi 0.5's headers as C++20, so the files that include them are C++17. It shifts negative
+# characters, which C++20 defines and both compilers allow in any version.
 function(use_gemmi library)
-    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -std=c++17)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "-std=c++17;-fno-sanitize=shift-base")
     target_include_directories(${library} SYSTEM PRIVATE ${GEMMI_INCLUDE})
     if(GEMMI_LIBRARY)
         target_link_libraries(${library} PRIVATE ${GEMMI_LIBRARY} ZLIB::ZLIB)

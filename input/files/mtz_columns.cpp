@@ -13,45 +13,70 @@ namespace {
 
 constexpr size_t record_bytes = 80;
 
-/// gemmi sets memory aside for what these records announce, before it sees whether that is there.
-void check_counts(std::string_view header, size_t file_bytes) {
+/// Where the main header ends. gemmi sets memory aside for what its records announce, so that is checked on the way.
+size_t end_of_main_header(std::string_view file, size_t start) {
     constexpr long long least_batch_bytes = 400;
-    const auto size = static_cast<long long>(file_bytes);
-    for (size_t at = header.find("BH "); at != std::string_view::npos; at = header.find("BH ", at + 1)) {
-        std::istringstream record{std::string{header.substr(at + 2, record_bytes)}};
-        long long batch = 0, words = 0, integers = 0, reals = 0;
-        if (record >> batch >> words >> integers >> reals && std::min(integers, reals) < 0)
-            fail("batch {} has a damaged header", batch);
-    }
-    for (size_t at = 0; at + record_bytes <= header.size(); at += record_bytes) {
-        std::istringstream record{std::string{header.substr(at, record_bytes)}};
-        std::string key;
+    const auto size = static_cast<long long>(file.size());
+    for (size_t at = start; at + record_bytes <= file.size(); at += record_bytes) {
+        const int key = gemmi::ialpha4_id(&file[at]);
+        if (gemmi::ialpha3_id(&file[at]) == gemmi::ialpha3_id("END")) return at + record_bytes;
+        if (key != gemmi::ialpha4_id("NCOL") && key != gemmi::ialpha4_id("NDIF") && key != gemmi::ialpha4_id("SYMI"))
+            continue;
+        std::istringstream record{std::string{file.substr(at, record_bytes)}};
+        std::string name;
         std::array<long long, 3> counts{};
-        record >> key >> counts[0] >> counts[1] >> counts[2];
-        key = gemmi::to_upper(key.substr(0, 4));
-        if (key == "END") return;
-        const bool counts_things = key == "NCOL" || key == "NDIF" || key == "SYMI";
-        const bool is_absurd =
-            counts[0] < 0 || counts[0] > 10'000 ||
-            (key == "NCOL" && (counts[1] < 0 || counts[1] > size || counts[2] > size / least_batch_bytes));
-        if (counts_things && is_absurd) fail("its {} record announces more than the file holds", key);
+        record >> name >> counts[0] >> counts[1] >> counts[2];
+        const bool has_too_many_rows = counts[1] < 0 || counts[1] > size || counts[2] > size / least_batch_bytes;
+        if (counts[0] < 0 || counts[0] > 10'000 || (key == gemmi::ialpha4_id("NCOL") && has_too_many_rows))
+            fail("its {} record announces more than the file holds", name);
     }
+    fail("its header has no end, so the file may have been cut short");
 }
 
-gemmi::Mtz read_headers(const std::vector<uint8_t>& bytes) try {
-    const std::string_view text{reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+/// Also gives what follows the main header. gemmi is not shown that, since 0.5 reads past its buffer if a line of the
+/// history is indented.
+std::pair<gemmi::Mtz, std::string_view> read_main_header(std::string_view file) try {
     gemmi::Mtz first;
-    gemmi::MemoryStream start{text.data(), text.size()};
+    gemmi::MemoryStream start{file.data(), file.size()};
     first.read_first_bytes(start);
-    if (first.header_offset <= 20 || static_cast<size_t>(first.header_offset) > text.size() / 4)
+    if (first.header_offset <= 20 || static_cast<size_t>(first.header_offset) > file.size() / 4)
         fail("its header is not in the file, which may have been cut short");
-    check_counts(text.substr(4 * static_cast<size_t>(first.header_offset - 1)), text.size());
+    const size_t end = end_of_main_header(file, 4 * static_cast<size_t>(first.header_offset - 1));
     gemmi::Mtz mtz;
-    gemmi::MemoryStream whole{text.data(), text.size()};
-    mtz.read_all_headers(whole);
-    return mtz;
+    gemmi::MemoryStream up_to_there{file.data(), end};
+    mtz.read_all_headers(up_to_there);
+    return {std::move(mtz), file.substr(end)};
 } catch (const std::exception& error) {
     fail("it cannot be read as MTZ: {}", error.what());
+}
+
+float float_at(const void* bytes, bool swapped) {
+    float value = 0;
+    std::memcpy(&value, bytes, sizeof value);
+    if (swapped) gemmi::swap_four_bytes(&value);
+    return value;
+}
+
+/// Each batch has a record with its sizes, one with a title, its integers, its floats, and a record with its axes.
+std::map<int, MtzColumns::Batch> read_batches(std::string_view rest, size_t count, bool swapped) {
+    constexpr int phistt = 36, phiend = 37;  // places among the floats
+    std::map<int, MtzColumns::Batch> batches;
+    size_t at = 0;
+    while (at < rest.size() && rest.substr(at, 7) != "MTZBATS") at += record_bytes;
+    at += record_bytes;
+    for (size_t done = 0; done < count; ++done) {
+        std::istringstream record{std::string{rest.substr(std::min(at, rest.size()), record_bytes)}};
+        std::string name;
+        int number = 0, words = 0, integers = -1, floats = 0;
+        record >> name >> number >> words >> integers >> floats;
+        const size_t first_float = at + 2 * record_bytes + 4 * static_cast<size_t>(integers);
+        at = first_float + 4 * static_cast<size_t>(floats) + record_bytes;
+        if (name != "BH" || integers < 0 || floats <= phiend || at > rest.size())
+            fail("its batch header {} of {} is damaged or cut short", done + 1, count);
+        const auto value = [&](size_t place) { return float_at(&rest[first_float + 4 * place], swapped); };
+        batches[number] = {value(phistt), value(phiend), {value(0), value(1), value(2), value(3), value(4), value(5)}};
+    }
+    return batches;
 }
 
 std::array<double, 6> numbers_of(const gemmi::UnitCell& cell) {
@@ -61,8 +86,8 @@ std::array<double, 6> numbers_of(const gemmi::UnitCell& cell) {
 }  // namespace
 
 MtzColumns::MtzColumns(std::vector<uint8_t> bytes) : bytes_{std::move(bytes)} {
-    constexpr size_t phistt = 36, phiend = 37;  // places in a batch's header
-    const gemmi::Mtz mtz = read_headers(bytes_);
+    const auto header = read_main_header({reinterpret_cast<const char*>(bytes_.data()), bytes_.size()});
+    const gemmi::Mtz& mtz = header.first;
     if (mtz.spacegroup == nullptr) fail(R"(its space group, "{}", is not known)", mtz.spacegroup_name);
     space_group = mtz.spacegroup->xhm();
     centering = mtz.spacegroup->centring_type();
@@ -70,11 +95,7 @@ MtzColumns::MtzColumns(std::vector<uint8_t> bytes) : bytes_{std::move(bytes)} {
     for (const gemmi::Mtz::Dataset& dataset : mtz.datasets) {
         if (dataset.wavelength > 0) wavelength_A = dataset.wavelength;
     }
-    for (const gemmi::Mtz::Batch& batch : mtz.batches) {
-        if (batch.floats.size() <= phiend) continue;
-        Batch& kept = batches[batch.number] = {batch.floats[phistt], batch.floats[phiend]};
-        std::copy_n(batch.floats.begin(), kept.cell.size(), kept.cell.begin());
-    }
+    batches = read_batches(header.second, mtz.batches.size(), !mtz.same_byte_order);
     for (const gemmi::Mtz::Column& column : mtz.columns) labels_.push_back(column.label);
     rows_ = static_cast<size_t>(std::max(mtz.nreflections, 0));
     if (record_bytes + 4 * rows_ * labels_.size() > 4 * static_cast<size_t>(mtz.header_offset - 1))
@@ -99,9 +120,7 @@ std::optional<size_t> MtzColumns::find(const std::string& label) const {
 }
 
 float MtzColumns::at(size_t row, size_t column) const {
-    float value = 0;
-    std::memcpy(&value, &bytes_[record_bytes + sizeof value * (row * labels_.size() + column)], sizeof value);
-    if (swapped_) gemmi::swap_four_bytes(&value);
+    const float value = float_at(&bytes_[record_bytes + sizeof(float) * (row * labels_.size() + column)], swapped_);
     return value == missing_ ? NAN : value;
 }
 

@@ -96,6 +96,7 @@ class Crystal:
             vector.niggli_reduce()
             cell, name, indices = vector.get_cell(), "P 1", indices @ vector.change_of_basis.rot / gemmi.Op.DEN
         mtz = gemmi.Mtz(with_base=True)
+        mtz.history = ["   indented, as some programs do"]
         mtz.spacegroup = gemmi.SpaceGroup(name)
         mtz.add_dataset("planted").wavelength = 1
         mtz.set_cell_for_all(cell)
