@@ -43,6 +43,7 @@ std::pair<gemmi::Mtz, std::string_view> read_main_header(std::string_view file) 
         fail("its header is not in the file, which may have been cut short");
     const size_t end = end_of_main_header(file, 4 * static_cast<size_t>(first.header_offset - 1));
     gemmi::Mtz mtz;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the stream is told where it ends
     gemmi::MemoryStream up_to_there{file.data(), end};
     mtz.read_all_headers(up_to_there);
     return {std::move(mtz), file.substr(end)};
