@@ -33,11 +33,12 @@ struct Crystal {
     bool operator==(const Crystal&) const = default;
 };
 
-/// A sum over a region, less its background, with no correction applied.
+/// What a region holds above its background, summed and fitted, with no correction applied.
 struct Reflection {
     /// The bits of `flags`, as NXreflections numbers them.
     static constexpr uint32_t predicted = 1U << 0;
     static constexpr uint32_t integrated = 1U << 7;
+    static constexpr uint32_t profile_fitted = 1U << 8;
     static constexpr uint32_t overloaded = 1U << 10;  ///< saturated pixels are missing from the sum
     static constexpr uint32_t in_ice_ring = 1U << 13;
 
@@ -56,6 +57,10 @@ struct Reflection {
     double frame = 0;
     float intensity = 0;
     float variance = 0;
+    /// Until it has the flag `profile_fitted`, these are the fit with the weights of a very weak reflection, and the
+    /// variance that the background gives that.
+    float fitted = 0;
+    float fitted_variance = 0;
     float background = 0;  ///< for each pixel and frame
     /// In a rotation series, the share of the reflection that is in the sum. For a still, its height over that at the
     /// centre.
@@ -63,7 +68,10 @@ struct Reflection {
     /// The intensity is in proportion to both, so a correction divides by them.
     float lorentz = 1;
     float polarization = 1;
-    // These two tell a shadow, and add up over its frames. They are not saved.
+    // The rest is not saved. These two finish the fit.
+    float fit_covariance = 0;  ///< with the sum, from the background
+    float fit_growth = 0;      ///< of its variance with the intensity, over that of a sum
+    // These two tell a shadow, and add up over its frames.
     std::array<float, 8> ring_sectors{};  ///< the counts in each, as if all were of one size
     float usual_background = 0;           ///< for each pixel, at its resolution
 

@@ -20,6 +20,7 @@ struct Field {
         source;
     std::string unit;
     std::string description;
+    const char* substitute = nullptr;  ///< is read in its place from a file that lacks it
 };
 
 const std::vector<Field>& reflection_fields() {
@@ -30,12 +31,15 @@ const std::vector<Field>& reflection_fields() {
         {"l", &R::l, "", "Miller index, on the axes of its lattice"},
         {"id", &R::crystal, "", "which of its frame's lattices, from 0"},
         {"flags", &R::flags, "",
-         fmt::format("bit {} predicted, {} integrated by summation, {} overloaded, {} in an ice ring",
-                     std::countr_zero(R::predicted), std::countr_zero(R::integrated), std::countr_zero(R::overloaded),
-                     std::countr_zero(R::in_ice_ring))},
+         fmt::format(
+             "bit {} predicted, {} integrated by summation, {} by profile fitting, {} overloaded, {} in an ice ring",
+             std::countr_zero(R::predicted), std::countr_zero(R::integrated), std::countr_zero(R::profile_fitted),
+             std::countr_zero(R::overloaded), std::countr_zero(R::in_ice_ring))},
         {"d", &R::d_A, "angstrom", "resolution"},
         {"int_sum", &R::intensity, "counts", "summed intensity less its background, with no correction"},
         {"int_sum_var", &R::variance, "counts^2", "variance of int_sum"},
+        {"int_prf", &R::fitted, "counts", "profile-fitted intensity, with no correction", "int_sum"},
+        {"int_prf_var", &R::fitted_variance, "counts^2", "variance of int_prf", "int_sum_var"},
         {"background_mean", &R::background, "counts", "for each pixel and frame"},
         {"partiality", &R::partiality, "",
          "in a sweep, the share that is in the sum; for a still, the relative height"},
@@ -54,8 +58,8 @@ const std::vector<Field>& reflection_fields() {
 template <class Source>
 using ValueOf = std::remove_cvref_t<std::invoke_result_t<Source, const Reflection&>>;
 
-std::string path_of(const Field& field) {
-    return fmt::format("/entry/{}/{}", ReflectionTable::group, field.name);
+std::string path_of(const char* field) {
+    return fmt::format("/entry/{}/{}", ReflectionTable::group, field);
 }
 
 void read_field(const Field& field, hid_t dataset, hsize_t first_row, std::span<Reflection> rows) {
@@ -88,7 +92,7 @@ ReflectionTable::ReflectionTable(const h5::Node& file) {
         const hid_t type =
             std::visit([]<class Source>(Source) { return h5::type_of<ValueOf<Source>>(); }, field.source);
         const h5::Node& dataset = datasets_.emplace_back(
-            file.dataset(path_of(field), type, h5::make_space({0}, {H5S_UNLIMITED}), properties));
+            file.dataset(path_of(field.name), type, h5::make_space({0}, {H5S_UNLIMITED}), properties));
         dataset.attribute("description", field.description);
         if (!field.unit.empty()) dataset.attribute("units", field.unit);
     }
@@ -131,7 +135,10 @@ void read_reflections(const Path& results, const std::function<void(std::span<co
     locked([&] {
         file = {H5Fopen(results.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open the file"};
         for (const Field& field : reflection_fields()) {
-            datasets.emplace_back(H5Dopen2(file, path_of(field).c_str(), H5P_DEFAULT), "open " + path_of(field));
+            std::string path = path_of(field.name);
+            if (field.substitute != nullptr && H5Lexists(file, path.c_str(), H5P_DEFAULT) == 0)
+                path = path_of(field.substitute);
+            datasets.emplace_back(H5Dopen2(file, path.c_str(), H5P_DEFAULT), "open " + path);
         }
         const h5::Id space{H5Dget_space(datasets.front()), "measure reflections"};
         rows = static_cast<hsize_t>(h5::check(H5Sget_simple_extent_npoints(space), "measure reflections"));

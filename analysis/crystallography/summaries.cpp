@@ -141,7 +141,7 @@ Json to_json(const SweepReport& report) {
 std::vector<SeriesResult> results_of(const SweepReport& sweep) {
     using Result = SeriesResult;
     if (!sweep.model) return {Result::text("/entry/sweep/absent", sweep.absent)};
-    const auto& [scan, crystal, geometry] = *sweep.model;
+    const auto& [scan, crystal, geometry, slip_rad] = *sweep.model;
     const auto numbers_of = [](const UnitCell& cell) {
         const std::array<double, 6> numbers = cell.numbers();
         return std::vector<double>(numbers.begin(), numbers.end());

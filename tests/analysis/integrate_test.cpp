@@ -23,6 +23,16 @@ struct Pulls {
     double width() const { return std::sqrt(squares / count - mean() * mean()); }
 };
 
+double planted_at(const Reflection& found, std::span<const simulator::Reflection> planted) {
+    double counts = 0;
+    for (const auto& [hkl, spot] : planted) {
+        const double x = spot.x_px + 0.5 - found.x_px;
+        const double y = spot.y_px + 0.5 - found.y_px;
+        if (x * x + y * y < 4) counts += spot.counts;
+    }
+    return counts;
+}
+
 /// Of all reflections, and of those whose background ring reaches into one of the strong rings of ice.
 std::pair<Pulls, Pulls> pulls_of(double ice, const std::string& radial_background, uint64_t frames) {
     CrystalExperiment source{{.stills = true, .ice = ice}};
@@ -36,13 +46,7 @@ std::pair<Pulls, Pulls> pulls_of(double ice, const std::string& radial_backgroun
         CHECK(analyser.number("radial_background") == int64_t{follows});
         const std::vector<simulator::Reflection> planted = source.reflections(id);
         for (const Reflection& found : analyser.result.reflections) {
-            double truth = 0;
-            for (const auto& [hkl, spot] : planted) {
-                const double x = spot.x_px + 0.5 - found.x_px;
-                const double y = spot.y_px + 0.5 - found.y_px;
-                if (x * x + y * y < 4) truth += spot.counts;
-            }
-            const double pull = (found.intensity - truth) / std::sqrt(found.variance);
+            const double pull = (found.intensity - planted_at(found, planted)) / std::sqrt(found.variance);
             pulls.first.add(pull);
             const auto near = [&](double d_A) {
                 return 2 * std::numbers::pi * std::abs(1 / d_A - 1 / found.d_A) < 0.04;
@@ -62,6 +66,39 @@ TEST_CASE("on stills the pulls have mean 0 and width 1, beside ice rings too", "
         CHECK(pulls.count > 1000);
         CHECK(std::abs(pulls.mean()) < 0.1);
         CHECK(std::abs(pulls.width() - 1) < 0.1);
+    }
+}
+
+TEST_CASE("on stills, fitted profiles scatter less than sums where reflections are weak, and have no bias",
+          "[many-frames]") {
+    CrystalExperiment source{{.stills = true, .faintest_counts = 0.01, .ice = GENERATE(0.0, 4.0)}};
+    Analyser analyser{source.header(), {with_indexing, with_lysozyme}};
+    constexpr std::array edges{3.0, 10.0, 30.0, 100.0, 1e9};
+    struct Errors {
+        Pulls of_sums, of_fits, variances, truths;
+    };
+    std::array<Errors, edges.size()> by_counts;
+    for (uint64_t id = 0; id < 24; ++id) {
+        analyser.analyse(source.read(id));
+        const std::vector<simulator::Reflection> planted = source.reflections(id);
+        for (const Reflection& found : analyser.result.reflections) {
+            const double truth = planted_at(found, planted);
+            Errors& errors = by_counts[static_cast<size_t>(std::ranges::upper_bound(edges, truth) - edges.begin())];
+            errors.of_sums.add(found.intensity - truth);
+            errors.of_fits.add(found.fitted - truth);
+            errors.variances.add(found.fitted_variance);
+            errors.truths.add(truth);
+        }
+    }
+    for (const auto& [of_sums, of_fits, variances, truths] : by_counts) {
+        const double in_sigmas = of_fits.width() / std::sqrt(variances.mean());
+        std::cout << truths.count << " reflections of " << truths.mean() << " counts: sums are off by "
+                  << of_sums.mean() << " ± " << of_sums.width() << ", fits by " << of_fits.mean() << " ± "
+                  << of_fits.width() << ", which is " << in_sigmas << " sigmas\n";
+        CHECK(truths.count > 500);
+        CHECK(std::abs(of_fits.mean()) < 3 * of_fits.width() / std::sqrt(truths.count) + 0.01 * truths.mean());
+        CHECK(of_fits.width() < (truths.mean() < 10 ? 0.7 : 1.01) * of_sums.width());
+        CHECK(std::abs(in_sigmas - 1) < 0.1);
     }
 }
 
@@ -104,7 +141,7 @@ TEST_CASE("an overloaded reflection is flagged, one with a bad pixel is rejected
         CHECK(now(rank)->flags == before[rank].flags);
         CHECK(now(rank)->background < before[rank].background + 0.1);
     }
-    CHECK(now(2)->flags == (Reflection::predicted | Reflection::integrated));
+    CHECK(now(2)->flags == (Reflection::predicted | Reflection::integrated | Reflection::profile_fitted));
     CHECK(now(2)->background == Approx(before[2].background).margin(0.1));
 }
 

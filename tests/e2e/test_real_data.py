@@ -8,7 +8,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import run
+from crystals import pairs_within, reflections_of
+from harness import process, run
 from reference import assert_same_findings, dials_spots, have_partner, read_cbf, spots_of
 
 pytestmark = pytest.mark.slow
@@ -120,3 +121,27 @@ def test_dials_finds_spots_in_a_simulated_series(dials, serve_from, tmp_path, mo
     assert len(imported(dials, tmp_path, master)["experiment"]) == (3 if mode else 1)
     dials("dials.find_spots", "imported.expt")
     assert len(strong_spots(tmp_path)) > 100
+
+
+def test_cysteine_profiles_follow_those_that_dials_fits(real_data, dials, tmp_path):
+    from dials.array_family import flex
+
+    frames = sorted((real_data / "cysteine-rotation").glob("*.cbf.gz"))
+    dials("dials.import", *frames)
+    dials("dials.find_spots", "imported.expt", "nproc=1")
+    dials("dials.index", "imported.expt", "strong.refl")
+    few_spots = ["profile.gaussian_rs.min_spots.overall=10", "profile.gaussian_rs.min_spots.per_degree=1"]
+    dials("dials.integrate", "indexed.expt", "indexed.refl", "nproc=1", *few_spots)
+    table = flex.reflection_table.from_file(str(tmp_path / "integrated.refl"))
+    table = table.select(table.get_flags(table.flags.integrated_prf) & (table["partiality"] > 0.97))
+
+    found = reflections_of(process(tmp_path / "ours", *frames, settings={"analysis.index.enabled": True}))
+    places = np.column_stack([found["predicted_px_x"], found["predicted_px_y"]])
+    mine, matched = pairs_within(places, table["xyzcal.px"].as_numpy_array()[:, :2], 3)
+    ours, theirs = found["int_prf"][mine], table["intensity.prf.value"].as_numpy_array()[matched]
+    print(f"{len(ours)} of {len(table)} matched, r = {np.corrcoef(ours, theirs)[0, 1]:.5f}")
+    assert len(ours) >= 25
+    for third in np.array_split(np.argsort(theirs), 3):
+        print(f"up to {theirs[third].max():.0f} counts, ours over DIALS's: {ours[third].sum() / theirs[third].sum():.3f}")
+        assert ours[third].sum() == pytest.approx(theirs[third].sum(), rel=0.04)
+    assert np.all(np.abs(ours - theirs) < 1.5 * np.sqrt(found["int_prf_var"][mine]) + 0.03 * theirs)

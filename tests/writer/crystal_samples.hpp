@@ -33,6 +33,8 @@ inline Reflection reflection_numbered(int32_t number) {
             .frame = 5.5,
             .intensity = 1000,
             .variance = 1600,
+            .fitted = 990,
+            .fitted_variance = 900,
             .background = 1.5F,
             .partiality = 1,
             .lorentz = 8,

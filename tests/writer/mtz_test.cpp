@@ -11,7 +11,7 @@ namespace {
 
 /// Reads the file by the format's own description: 80 bytes, the rows, and then lines of 80 letters.
 struct MtzFile {
-    static constexpr size_t columns = 14;
+    static constexpr size_t columns = 16;
 
     explicit MtzFile(const Path& path) : bytes{read_file(path)} {
         const size_t header_at = 4 * (load_little_endian<uint32_t>(&bytes.at(4)) - size_t{1});
@@ -79,8 +79,9 @@ TEST_CASE("an MTZ file has corrected intensities in the asymmetric unit, less th
     // One change of sign is a twofold axis and Friedel's law, which makes M/ISYM even.
     const float symmetry = mtz.rows[0][3];
     CHECK(static_cast<int>(symmetry) % 2 == 0);
-    CHECK(mtz.rows[0] == std::vector<float>{1, 2, 3, symmetry, 6, 250, 10, 1.5, 1, 100.25, 200.75, 32.75, 0.25, 1});
-    CHECK(mtz.rows[1] == std::vector<float>{1, 2, 3, 1, 10, 500, 20, 1.5, 0.5, 100.25, 200.75, 35, 0.25, 1});
+    CHECK(mtz.rows[0] ==
+          std::vector<float>{1, 2, 3, symmetry, 6, 250, 10, 1.5, 1, 100.25, 200.75, 32.75, 0.25, 1, 247.5, 7.5});
+    CHECK(mtz.rows[1] == std::vector<float>{1, 2, 3, 1, 10, 500, 20, 1.5, 0.5, 100.25, 200.75, 35, 0.25, 1, 495, 15});
 }
 
 TEST_CASE("an MTZ file's intensities are divided by the share that the sensor absorbs along the ray") {
@@ -94,8 +95,9 @@ TEST_CASE("an MTZ file's intensities are divided by the share that the sensor ab
     REQUIRE(sweep.write({reflection}).empty());
     constexpr double attenuation_length_m = 250e-6;  // of silicon at 12.4 keV
     const std::vector<float> row = MtzFile{sweep.paths.mtz()}.rows.at(0);
-    CHECK(row.back() == Approx(1 - std::exp(-std::numbers::sqrt2 * 450e-6 / attenuation_length_m)).epsilon(0.01));
-    CHECK(row[5] == Approx(250 / row.back()));
+    CHECK(row[13] == Approx(1 - std::exp(-std::numbers::sqrt2 * 450e-6 / attenuation_length_m)).epsilon(0.01));
+    CHECK(row[5] == Approx(250 / row[13]));
+    CHECK(row[14] == Approx(247.5 / row[13]));
 }
 
 TEST_CASE("an MTZ batch header puts a reflection where the crystal has it, whichever way the axis turns") {

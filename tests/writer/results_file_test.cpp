@@ -35,6 +35,8 @@ TEST_CASE("a still's reflections are rows of an NXreflections group") {
                                              {"d", 2.5},
                                              {"int_sum", 1000},
                                              {"int_sum_var", 1600},
+                                             {"int_prf", 990},
+                                             {"int_prf_var", 900},
                                              {"background_mean", 1.5},
                                              {"partiality", 1},
                                              {"lorentz", 8},
@@ -79,6 +81,19 @@ TEST_CASE("a rotation series lists its sums, across chunks, and none of its fram
     std::vector<Reflection> found;
     read_reflections(path, [&](auto batch) { found.insert(found.end(), batch.begin(), batch.end()); });
     CHECK((found == sums));
+
+    SECTION("and a file without fitted profiles gives the sums for them") {
+        {
+            const h5::Lock lock;
+            const h5::Id stored{H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT), "open"};
+            for (const char* field : {"/entry/reflections/int_prf", "/entry/reflections/int_prf_var"})
+                REQUIRE(H5Ldelete(stored, field, H5P_DEFAULT) >= 0);
+        }
+        found.clear();
+        read_reflections(path, [&](auto batch) { found.insert(found.end(), batch.begin(), batch.end()); });
+        REQUIRE(found.size() == sums.size());
+        CHECK((found.back().fitted == 1000 && found.back().fitted_variance == 1600));
+    }
 }
 
 TEST_CASE("a frame's later result replaces all of its earlier one, in the same batch or another") {

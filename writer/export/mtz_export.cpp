@@ -82,7 +82,7 @@ std::vector<MtzBatch> batches_of(const SeriesHeader& header, const Scan& scan, u
     return batches;
 }
 
-constexpr std::array<MtzColumn, 11> unmerged_columns{{{"M/ISYM", 'Y'},
+constexpr std::array<MtzColumn, 13> unmerged_columns{{{"M/ISYM", 'Y'},
                                                       {"BATCH", 'B'},
                                                       {"I", 'J'},
                                                       {"SIGI", 'Q'},
@@ -92,7 +92,9 @@ constexpr std::array<MtzColumn, 11> unmerged_columns{{{"M/ISYM", 'Y'},
                                                       {"YDET", 'R'},
                                                       {"ROT", 'R'},
                                                       {"LP", 'R'},
-                                                      {"QE", 'R'}}};
+                                                      {"QE", 'R'},
+                                                      {"IPR", 'J'},
+                                                      {"SIGIPR", 'Q'}}};
 
 void add_row(MtzTable& table, const Reflection& reflection, const SensorEfficiency& efficiency) {
     const float lp = lp_correction(reflection);
@@ -111,7 +113,8 @@ void add_row(MtzTable& table, const Reflection& reflection, const SensorEfficien
         {static_cast<float>(reflection.h), static_cast<float>(reflection.k), static_cast<float>(reflection.l), 0,
          static_cast<float>(frame + 1), scale * reflection.intensity, scale * std::sqrt(reflection.variance),
          reflection.background, reflection.partiality, reflection.x_px, reflection.y_px,
-         static_cast<float>(std::lerp(start_deg, end_deg, reflection.frame - frame)), lp, absorbed});
+         static_cast<float>(std::lerp(start_deg, end_deg, reflection.frame - frame)), lp, absorbed,
+         scale * reflection.fitted, scale * std::sqrt(reflection.fitted_variance)});
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ struct SweepModel {
     Scan scan;
     Crystal crystal;    ///< with the scan's axis at 0
     Geometry geometry;  ///< refined
+    Vec3 slip_rad;      ///< how the crystal turns on its mount in one frame, with the scan's axis at 0
 };
 
 /// For the frames of a rotation series, once it is indexed.

@@ -3,6 +3,7 @@
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/crystallography/index/refine.hpp"
 #include "analysis/crystallography/integrate/integrator.hpp"
+#include "analysis/crystallography/integrate/profile_fit.hpp"
 #include "analysis/crystallography/integrate/reach.hpp"
 #include "analysis/crystallography/integrate/shadows.hpp"
 #include "core/error.hpp"
@@ -135,6 +136,7 @@ void IntegrateStage::integrate(FrameWork& work, integration::Integrator& integra
     result.values[rejected_] = static_cast<int64_t>(predicted - kept);
     result.values[radial_] = int64_t{!levels.empty()};
     if (rotation_) return;
+    integration::fit_profiles(result.reflections, gain_);
     std::vector<float> limits_A(result.crystals.size());
     for (int32_t lattice = 0; float& limit_A : limits_A)
         limit_A = integration::resolution_limit_A(result.reflections, lattice++);

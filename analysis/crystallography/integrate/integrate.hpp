@@ -17,8 +17,8 @@ namespace integration {
 class Integrator;
 }
 
-/// Predicts the reflections of a frame's lattices, and sums them. A sweep's are predicted on the host, and so are
-/// those on several panels or through a distortion.
+/// Predicts the reflections of a frame's lattices, and sums and fits them. A sweep's are predicted on the host, and so
+/// are those on several panels or through a distortion.
 class IntegrateStage {
 public:
     static constexpr const char* name = "integrate";

@@ -27,7 +27,7 @@ struct Warp {
             visit(i - row * width, row);
         }
     }
-    /// No thread's sum over the largest region reaches 2^49.
+    /// No sum over the largest region reaches 2^55.
     __device__ static int64_t total(int64_t value) {
         const auto high = static_cast<int32_t>(gpu::warp_sum(static_cast<uint32_t>(value >> 24)));
         return int64_t{high} * (1 << 24) + gpu::warp_sum(static_cast<uint32_t>(value & 0xFFFFFF));

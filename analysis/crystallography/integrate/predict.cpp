@@ -41,7 +41,7 @@ std::optional<Crossing> crossing_of(Vec3 point, Vec3 axis, double wavelength_A) 
 }
 
 std::vector<Reflection> predict_in_sweep(const Aperture& aperture, const SweepModel& sweep, uint32_t frame) {
-    const auto& [scan, crystal, geometry] = sweep;
+    const auto& [scan, crystal, geometry, slip_rad] = sweep;
     const Projector projector{aperture, geometry};
     const RayTracer tracer{geometry, aperture.width, aperture.height};
     const double reach = projector.greatest_inverse_d();
@@ -51,12 +51,15 @@ std::vector<Reflection> predict_in_sweep(const Aperture& aperture, const SweepMo
     const EwaldShell shell{crystal.lattice.turned(scan.axis, scan.angle_rad(middle)), crystal.bravais.centering,
                            geometry.wavelength_A, reach,
                            1.2 * (sweep_sigmas * crystal.mosaic.sigma_inv_A(reach) + reach * frame_rad / 2)};
+    // A slip of 1° in 100° changes the time that a reflection near the axis stays on the sphere by a tenth.
+    const Vec3 spin_rad = scan.increment_rad * scan.axis + rotate(slip_rad, scan.axis, scan.angle_rad(middle));
+    const double turn_rad = length(spin_rad);
     std::vector<Reflection> reflections;
     shell.for_each_point({0, shell.rows()}, [&](const Miller& indices, Vec3 point, double inverse_d) {
-        const std::optional<Crossing> crossing = crossing_of(point, scan.axis, geometry.wavelength_A);
+        const std::optional<Crossing> crossing = crossing_of(point, (1 / turn_rad) * spin_rad, geometry.wavelength_A);
         if (!crossing || crossing->rate_inv_A < slowest_crossing * inverse_d) return;
-        const double away = crossing->turn_rad / scan.increment_rad;
-        const double sigma = crystal.mosaic.sigma_inv_A(inverse_d) / (crossing->rate_inv_A * frame_rad);
+        const double away = crossing->turn_rad / turn_rad;
+        const double sigma = crystal.mosaic.sigma_inv_A(inverse_d) / (crossing->rate_inv_A * turn_rad);
         if (std::abs(away) > 0.5 + sweep_sigmas * sigma || reflections.size() >= most_reflections) return;
         Reflection reflection;
         if (!projector.project(tracer, indices, inverse_d, crossing->ray, reflection)) return;
@@ -66,7 +69,7 @@ std::vector<Reflection> predict_in_sweep(const Aperture& aperture, const SweepMo
         reflection.last_frame = std::max(frame, frame_at(reflection.frame + sweep_sigmas * sigma));
         reflection.partiality =
             static_cast<float>((std::erf((0.5 - away) * scale) + std::erf((0.5 + away) * scale)) / 2);
-        reflection.lorentz = static_cast<float>(1 / (geometry.wavelength_A * crossing->rate_inv_A));
+        reflection.lorentz = static_cast<float>(frame_rad / (turn_rad * geometry.wavelength_A * crossing->rate_inv_A));
         reflections.push_back(reflection);
     });
     return reflections;

@@ -64,6 +64,8 @@ struct RegionTask {
         constexpr float needed_from_others = 0.5F * 0.5F;
         constexpr float needed_valid = 2.0F / 3 * 2.0F / 3;
         int64_t counts = 0, weight = 0, pixels = 0, saturated = 0, spoilt = 0, off_the_rings = 0;
+        ProfileSums profile{};
+        const Metric in_sigmas{region, region.long_sigma_px, region.short_sigma_px};
         within(team, region, 0, [&](const Visited& at) {
             const bool central = at.squared_px() <= least_radius_px * least_radius_px;
             const int lacking = central || at.squared_share < needed_valid ? 1 : 0;
@@ -89,6 +91,7 @@ struct RegionTask {
             weight += level;
             off_the_rings += level == 0 ? 1 : 0;
             ++pixels;
+            profile.add(height_at(in_sigmas.squared_share(at.across, at.down)), value, level);
         });
         RegionSums sums{};
         sums.quality = RegionSums::Quality::unusable;
@@ -97,6 +100,9 @@ struct RegionTask {
         sums.counts = team.total(counts);
         sums.pixels = static_cast<int32_t>(team.total(pixels));
         sums.weight = flat ? sums.pixels : team.total(weight);
+        sums.profile = {team.total(profile.h),  team.total(profile.e),   team.total(profile.eh),
+                        team.total(profile.ee), team.total(profile.eeh), team.total(profile.counts)};
+        sums.profile.weight = flat ? sums.profile.e : team.total(profile.weight);
         if (!sum_background<Bits>(team, region, flat, sums)) return sums;
         sums.quality = team.total(saturated) > 0 ? RegionSums::Quality::overloaded : RegionSums::Quality::good;
         return sums;
@@ -127,13 +133,15 @@ struct RegionTask {
     }
 
 private:
-    /// Of a region whose axes are longer by a margin.
+    /// Of an ellipse that lies as the region does.
     struct Metric {
+        BB_HOST_DEVICE Metric(const Ellipse& region, float long_px, float short_px)
+            : long_x{region.long_x / long_px},
+              long_y{region.long_y / long_px},
+              short_x{-region.long_y / short_px},
+              short_y{region.long_x / short_px} {}
         BB_HOST_DEVICE Metric(const Ellipse& region, float margin_px)
-            : long_x{region.long_x / (region.long_px + margin_px)},
-              long_y{region.long_y / (region.long_px + margin_px)},
-              short_x{-region.long_y / (region.short_px + margin_px)},
-              short_y{region.long_x / (region.short_px + margin_px)} {}
+            : Metric{region, region.long_px + margin_px, region.short_px + margin_px} {}
 
         /// Of the way from the centre to the edge.
         BB_HOST_DEVICE float squared_share(float across, float down) const {
@@ -156,6 +164,13 @@ private:
             return (across < 0 ? 4 : 0) + (down < 0 ? 2 : 0) + (fabsf(across) < fabsf(down) ? 1 : 0);
         }
     };
+
+    /// A Gaussian as the limit of (1 - x / n)^n, since the processors' exponentials round differently.
+    BB_HOST_DEVICE static float height_at(float squared_sigmas) {
+        float height = fmaxf(1 - squared_sigmas / 128, 0);
+        for (int power = 1; power < 64; power *= 2) height *= height;
+        return height;
+    }
 
     BB_HOST_DEVICE uint32_t marks_of(int64_t pixel) const { return marks[pixel / 8] >> (pixel % 8 * 4); }
     BB_HOST_DEVICE uint32_t level_of(int64_t pixel) const {

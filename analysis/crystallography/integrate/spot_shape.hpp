@@ -77,7 +77,9 @@ public:
                 half_axis_px(variances.mean - variances.half_gap),
                 static_cast<float>(long_radial * at.out_x - long_tangential * at.out_y),
                 static_cast<float>(long_radial * at.out_y + long_tangential * at.out_x),
-                rank};
+                rank,
+                sigma_px(variances.mean + variances.half_gap),
+                sigma_px(variances.mean - variances.half_gap)};
     }
 
     /// Of the regions at the spots that it was made from, the half axis that a tenth exceed.
@@ -163,11 +165,21 @@ private:
                 sqrt(half_difference * half_difference + mixed * mixed)};
     }
 
+    static constexpr double sigmas =
+        3.5;  // real spots have longer tails than a Gaussian, of which 3 would hold as much
+
     BB_HOST_DEVICE float half_axis_px(double variance) const {
-        constexpr double sigmas = 3.5;  // real spots have longer tails than a Gaussian, of which 3 would hold as much
         const double longest_px = 30;
         const double wanted_px = sigmas * sqrt(std::max(variance, 0.0));
         return static_cast<float>(std::max(std::min(wanted_px, longest_px), least_radius_px_));
+    }
+
+    /// A narrower profile than the least would depend on where in its pixel a reflection is predicted.
+    BB_HOST_DEVICE float sigma_px(double variance) const {
+        const double least_px = 0.6;
+        const double widest_px = half_axis_px(variance) / sigmas;
+        return static_cast<float>(
+            std::max(long_px_ > 0 ? std::min(sqrt(std::max(variance, 0.0)), widest_px) : widest_px, least_px));
     }
 
     PixelPosition beam_center_;

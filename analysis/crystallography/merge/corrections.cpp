@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/crystallography/integrate/profile_fit.hpp"
 #include "analysis/crystallography/sweep/wedges.hpp"
 
 namespace beambroker::merging {
@@ -63,11 +64,12 @@ std::optional<Measurement> Corrections::corrected(const Reflection& reflection, 
     if ((reflection.flags & Reflection::overloaded) != 0) return std::nullopt;
     const double factor = 1 / (partiality * reflection.lorentz * reflection.polarization *
                                efficiency_.at(reflection.x_px, reflection.y_px));
-    const double intensity = factor * reflection.intensity;
-    std::optional<Measurement> measurement =
-        measurement_of({reflection.h, reflection.k, reflection.l}, intensity,
-                       factor * factor * reflection.variance + variance_of_partial(intensity, partiality), place);
-    if (measurement) measurement->per_photon = static_cast<float>(factor * gain_);
+    const double intensity = factor * reflection.fitted;
+    std::optional<Measurement> measurement = measurement_of(
+        {reflection.h, reflection.k, reflection.l}, intensity,
+        factor * factor * reflection.fitted_variance + variance_of_partial(intensity, partiality), place);
+    if (measurement)
+        measurement->per_photon = static_cast<float>(factor * gain_ * integration::growth_of_fit(reflection));
     return measurement;
 }
 

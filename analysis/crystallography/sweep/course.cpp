@@ -112,8 +112,12 @@ std::optional<SweepModel> Course::at(size_t wedge, double frame) const {
     // The outermost nodes lie half a step inside the spots.
     const double share = std::clamp((frame - before.frame) / (next->frame - before.frame), -1.0, 2.0);
     const auto between = [&](Vec3 from, Vec3 to) { return from + share * (to - from); };
-    for (size_t i = 0; i < 3; ++i)
+    const Lattice reciprocal = before.lattice.reciprocal();
+    for (size_t i = 0; i < 3; ++i) {
         model.crystal.lattice.axes[i] = between(before.lattice.axes[i], next->lattice.axes[i]);
+        const Vec3 change = next->lattice.axes[i] - before.lattice.axes[i];
+        model.slip_rad = model.slip_rad + 0.5 / (next->frame - before.frame) * cross(reciprocal.axes[i], change);
+    }
     const Vec3 shift_m = between(before.shift_m, next->shift_m);
     model.crystal.detector_shift_m = model.crystal.detector_shift_m + shift_m;
     model.geometry.corner_m = model.geometry.corner_m + shift_m;

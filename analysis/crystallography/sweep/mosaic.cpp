@@ -7,7 +7,7 @@
 namespace beambroker::sweep {
 
 std::optional<Extent> extent_of(const SweepModel& model, const JoinedSpot& spot) {
-    const auto& [scan, crystal, geometry] = model;
+    const auto& [scan, crystal, geometry, slip_rad] = model;
     const Vec3 indices = crystal.lattice.indices_of(indexing::Experiment{geometry, scan}.vector_of(spot.seen));
     const Vec3 point = crystal.lattice.reciprocal().at(indexing::nearest_whole(indices));
     const auto crossing = integration::crossing_of(rotate(point, scan.axis, scan.angle_rad(spot.seen.frame)), scan.axis,

@@ -1,8 +1,11 @@
 #include "analysis/crystallography/sweep/partials.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "analysis/crystallography/integrate/finish.hpp"
+#include "analysis/crystallography/integrate/profile_fit.hpp"
 #include "analysis/crystallography/integrate/shadows.hpp"
 
 namespace beambroker::sweep {
@@ -48,11 +51,13 @@ Reflection Partials::sum_of(Parts& parts) const {
     // Parts that were predicted from different refinements need not add up to 1, though none is missing.
     const bool has_all =
         whole.first_frame > 0 && std::ranges::count_if(parts, is_reached) > whole.last_frame - whole.first_frame;
+    integration::FitOverFrames fit{whole.partiality};
     whole.first_frame = parts.front().frame;
     whole.last_frame = parts.back().frame;
     whole.intensity = whole.variance = whole.background = whole.partiality = whole.usual_background = 0;
     whole.ring_sectors = {};
     for (const auto& [frame, part] : parts) {
+        fit.add(part);
         whole.flags |= part.flags;
         whole.intensity += part.intensity;
         whole.variance += part.variance;
@@ -62,22 +67,41 @@ Reflection Partials::sum_of(Parts& parts) const {
         std::ranges::transform(whole.ring_sectors, part.ring_sectors, whole.ring_sectors.begin(), std::plus{});
     }
     whole.partiality = has_all ? 1 : std::min(whole.partiality, 1.0F);
+    fit.give_to(whole);
     integration::settle_variance(whole, gain_);
     return whole;
 }
 
 std::vector<Reflection> Partials::take(bool all) {
-    std::vector<Reflection> sums;
+    std::set<uint64_t> open_blocks;
     for (auto entry = pending_.begin(); entry != pending_.end();) {
+        const uint64_t block = std::ranges::max(entry->second, {}, &Part::frame).frame / frames_per_block_;
         if (!all && lacks_a_frame(entry->second)) {
+            open_blocks.insert(block);
             ++entry;
             continue;
         }
         const Reflection whole = sum_of(entry->second);
-        if (!integration::is_shadowed(whole, entry->second.size(), gain_)) sums.push_back(whole);
+        if (!integration::is_shadowed(whole, entry->second.size(), gain_)) unfitted_[block].push_back(whole);
         entry = pending_.erase(entry);
     }
-    return sums;
+    std::vector<Reflection> fitted;
+    for (auto entry = unfitted_.begin(); entry != unfitted_.end();) {
+        auto& [block, reflections] = *entry;
+        const auto frames = std::views::iota(block * frames_per_block_, (block + 1) * frames_per_block_);
+        if (!all && (open_blocks.contains(block) ||
+                     !std::ranges::all_of(frames, [&](uint64_t frame) { return done_.contains(frame); }))) {
+            ++entry;
+            continue;
+        }
+        std::ranges::sort(reflections, {}, [](const Reflection& one) {
+            return std::tuple{one.h, one.k, one.l, one.first_frame, one.frame};
+        });
+        integration::fit_profiles(reflections, gain_);
+        fitted.insert(fitted.end(), reflections.begin(), reflections.end());
+        entry = unfitted_.erase(entry);
+    }
+    return fitted;
 }
 
 std::vector<Reflection> Partials::take_whole() {
