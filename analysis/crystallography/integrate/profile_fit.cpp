@@ -1,6 +1,7 @@
 #include "analysis/crystallography/integrate/profile_fit.hpp"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "analysis/crystallography/integrate/region.hpp"
@@ -8,54 +9,65 @@
 namespace beambroker::integration {
 namespace {
 
-/// How fits with the weights of a weak reflection compare with sums, counting errors aside.
-struct Mismatch {
-    float ratio = 1;
-    float scatter = 0;  ///< relative
-};
-
-/// Of two measures of one reflection, whose errors are correlated.
-class FitAndSum {
+/// Two measures of each of some reflections, whose errors are correlated. A still has thousands, so they are laid out for
+/// vector instructions.
+class FitsAndSums {
 public:
-    FitAndSum(const Reflection& whole, Mismatch mismatch, float gain)
-        : per_ratio_{1 / mismatch.ratio},
-          fit_{whole.fitted * per_ratio_},
-          sum_{whole.intensity},
-          gain_{gain},
-          of_sum_{std::max(whole.variance - gain * std::max(sum_, 0.0F), 0.0F)},
-          shared_{std::min(whole.fit_covariance * per_ratio_, of_sum_)},
-          of_fit_{whole.fitted_variance * per_ratio_ * per_ratio_},
-          growth_{gain * std::max(whole.fit_growth - 1, 0.0F)},
-          scatter_{mismatch.scatter} {}
+    static constexpr size_t most = 64;
+    using Values = std::array<float, most>;
 
-    struct Mixed {
-        float intensity;
-        float variance;
-        float variance_of_difference;
-    };
+    explicit FitsAndSums(float gain) : gain_{gain} {}
 
-    /// With the least variance for a reflection as strong as the mixture says.
-    Mixed mixed() const { return mixed_for(mixed_for(mixed_for(fit_).intensity).intensity); }
-
-private:
-    Mixed mixed_for(float intensity) const {
-        const float signal = std::max(intensity, 0.0F);
-        const float own_of_fit = of_fit_ - shared_ + signal * (growth_ + scatter_ * scatter_ * signal);
-        const float own_of_sum = of_sum_ - shared_;
-        const float apart = std::max(own_of_fit + own_of_sum, 1e-12F);
-        // On a nearly empty background, the share would otherwise follow single photons, which gives a bias.
-        const float steadying = 3 * gain_ * gain_;
-        const float share = std::clamp((own_of_sum + steadying) / (apart + steadying), 0.0F, 1.0F);
-        return {sum_ + share * (fit_ - sum_), of_sum_ + gain_ * signal - share * (2 * own_of_sum - share * apart),
-                apart};
+    void set(size_t i, const Reflection& whole) {
+        fit_[i] = whole.fitted;
+        sum_[i] = whole.intensity;
+        of_fit_[i] = whole.fitted_variance;
+        of_sum_[i] = whole.variance;
+        shared_[i] = whole.fit_covariance;
+        growth_[i] = whole.fit_growth;
     }
 
-    float per_ratio_, fit_, sum_, gain_;
-    float of_sum_, shared_, of_fit_;  // variances and the covariance, from the background
-    float growth_, scatter_;
+    /// Mixes each pair for the least variance of a reflection as strong as the mixture says. The fits are `ratios` times
+    /// too high, give or take a share of `scatter`.
+    void mix(const Values& ratios, float scatter) {
+        const float gain = gain_;
+        // On a nearly empty background, the shares would otherwise follow single photons, which gives a bias.
+        const float steadying = 3 * gain * gain;
+        for (size_t i = 0; i < most; ++i) {
+            const float per_ratio = 1 / ratios[i];
+            intensity[i] = fit_[i] *= per_ratio;
+            of_sum_[i] = above_zero(of_sum_[i] - gain * above_zero(sum_[i]));
+            shared_[i] = of_sum_[i] - above_zero(of_sum_[i] - shared_[i] * per_ratio);
+            of_fit_[i] *= per_ratio * per_ratio;
+            growth_[i] = gain * above_zero(growth_[i] - 1);
+        }
+        for (int round = 0; round < 3; ++round) {
+            for (size_t i = 0; i < most; ++i) {
+                const float signal = above_zero(intensity[i]);
+                const float own_of_sum = of_sum_[i] - shared_[i];
+                const float own_of_fit = of_fit_[i] - shared_[i] + signal * (growth_[i] + scatter * scatter * signal);
+                const float share = (own_of_sum + steadying) / (own_of_sum + steadying + above_zero(own_of_fit));
+                apart[i] = above_zero(own_of_fit + own_of_sum);
+                intensity[i] = sum_[i] + share * (fit_[i] - sum_[i]);
+                variance[i] = of_sum_[i] + gain * signal - share * (2 * own_of_sum - share * apart[i]);
+            }
+        }
+    }
+
+    Values intensity{}, variance{};
+    Values apart{};  ///< the variance of the two's difference
+
+private:
+    /// Without a branch.
+    static float above_zero(float value) { return (value + std::abs(value)) / 2; }
+
+    float gain_;
+    Values fit_{}, sum_{};
+    Values of_fit_{}, of_sum_{}, shared_{};  // variances and the covariance, from the background
+    Values growth_{};
 };
 
-/// The ratio is a straight line in 1/d², as far as there are reflections that show it.
+/// How fits with the weights of a weak reflection compare with sums, counting errors aside. The ratio is a straight line in 1/d², as far as there are reflections that show it.
 class MismatchByResolution {
 public:
     MismatchByResolution(std::span<const Reflection> reflections, float gain) {
@@ -63,9 +75,13 @@ public:
         for (int round = 0; round < 2 && !witnesses.empty(); ++round) fit(witnesses);
     }
 
-    Mismatch at(float d_A) const {
-        return {static_cast<float>(ratio_at(1 / (d_A * d_A))), static_cast<float>(scatter_)};
+    template <class Real>
+    Real ratio_at(Real inverse_d2) const {
+        const Real within = std::min(std::max(inverse_d2, static_cast<Real>(least_)), static_cast<Real>(greatest_));
+        const Real ratio = static_cast<Real>(ratio_ - slope_ * middle_) + static_cast<Real>(slope_) * within;
+        return std::min(std::max(ratio, static_cast<Real>(0.4)), static_cast<Real>(2.5));
     }
+    float scatter() const { return static_cast<float>(scatter_); }
 
 private:
     /// Where little is known, it counts as one more witness.
@@ -78,23 +94,35 @@ private:
 
     static std::vector<Witness> witnesses_among(std::span<const Reflection> reflections, float gain) {
         constexpr float least_signal_to_noise = 4;
-        std::vector<Witness> witnesses;
+        constexpr size_t enough = 4 * FitsAndSums::most;
+        std::vector<const Reflection*> strong(reflections.size());
+        size_t count = 0;
         for (const Reflection& whole : reflections) {
-            if (whole.fitted * whole.fitted < 9 * whole.fitted_variance || (whole.flags & Reflection::overloaded) != 0)
-                continue;
-            const auto [intensity, variance, apart] = FitAndSum{whole, {}, gain}.mixed();
-            if (!(intensity > least_signal_to_noise * std::sqrt(std::max(variance, gain * gain)))) continue;
-            // Beyond these, it is something else that lies in the region.
-            const double fit = whole.fitted / intensity;
-            const double sum = whole.intensity / intensity;
-            if (fit > 0.2 && fit < 3 && sum > -1 && sum < 3)
-                witnesses.push_back({1 / (whole.d_A * whole.d_A), fit, sum, apart / (intensity * intensity)});
+            strong[count] = &whole;
+            const bool stands_out = whole.fitted * std::abs(whole.fitted) >= 9 * whole.fitted_variance;
+            count += stands_out && (whole.flags & Reflection::overloaded) == 0 ? 1 : 0;
+        }
+        const size_t taken = std::min(count, enough);
+        FitsAndSums::Values ones;
+        ones.fill(1);
+        std::vector<Witness> witnesses;
+        for (size_t first = 0; first < taken; first += FitsAndSums::most) {
+            const auto chosen = [&](size_t i) -> const Reflection& { return *strong[(first + i) * count / taken]; };
+            const size_t size = std::min(taken - first, FitsAndSums::most);
+            FitsAndSums some{gain};
+            for (size_t i = 0; i < size; ++i) some.set(i, chosen(i));
+            some.mix(ones, 0);
+            for (size_t i = 0; i < size; ++i) {
+                const float best = some.intensity[i];
+                if (!(best > least_signal_to_noise * std::sqrt(std::max(some.variance[i], gain * gain)))) continue;
+                const Reflection& whole = chosen(i);
+                const Witness one{1 / (whole.d_A * whole.d_A), whole.fitted / best, whole.intensity / best,
+                                  some.apart[i] / (best * best)};
+                // Beyond these, it is something else that lies in the region.
+                if (one.fit > 0.2 && one.fit < 3 && one.sum > -1 && one.sum < 3) witnesses.push_back(one);
+            }
         }
         return witnesses;
-    }
-
-    double ratio_at(double inverse_d2) const {
-        return std::clamp(ratio_ + slope_ * (std::clamp(inverse_d2, least_, greatest_) - middle_), 0.4, 2.5);
     }
 
     void fit(std::span<const Witness> witnesses) {
@@ -157,16 +185,24 @@ void FitOverFrames::give_to(Reflection& whole) const {
 void fit_profiles(std::span<Reflection> reflections, double gain) {
     const auto photon = static_cast<float>(gain);
     const MismatchByResolution mismatch{reflections, photon};
-    for (Reflection& whole : reflections) {
-        if ((whole.flags & Reflection::overloaded) != 0) {
-            whole.fitted = whole.intensity;
-            whole.fitted_variance = whole.variance;
-            continue;
+    for (size_t first = 0; first < reflections.size(); first += FitsAndSums::most) {
+        const std::span batch = reflections.subspan(first, std::min(reflections.size() - first, FitsAndSums::most));
+        FitsAndSums some{photon};
+        FitsAndSums::Values ratios;
+        ratios.fill(1);
+        for (size_t i = 0; i < batch.size(); ++i) {
+            some.set(i, batch[i]);
+            ratios[i] = batch[i].d_A;
         }
-        const FitAndSum::Mixed best = FitAndSum{whole, mismatch.at(whole.d_A), photon}.mixed();
-        whole.fitted = best.intensity;
-        whole.fitted_variance = std::max(best.variance, photon * photon);
-        whole.flags |= Reflection::profile_fitted;
+        for (float& value : ratios) value = mismatch.ratio_at(1 / (value * value));
+        some.mix(ratios, mismatch.scatter());
+        for (size_t i = 0; Reflection& whole : batch) {
+            const bool overloaded = (whole.flags & Reflection::overloaded) != 0;
+            whole.fitted = overloaded ? whole.intensity : some.intensity[i];
+            whole.fitted_variance = overloaded ? whole.variance : std::max(some.variance[i], photon * photon);
+            whole.flags |= overloaded ? 0 : Reflection::profile_fitted;
+            ++i;
+        }
     }
 }
 
