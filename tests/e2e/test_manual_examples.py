@@ -395,7 +395,7 @@ def test_bluesky(follow):
     assert follow().split() == ["complete"] * 7
 
 
-@script(example("docs/reference/ellipsoid.md", "beambroker model"))
+@script(example("docs/reference/models.md", "beambroker model"))
 def test_the_model(follow):
     at_zero, further_out = json.loads(follow())["I"]
     assert at_zero > further_out > 0
@@ -468,6 +468,46 @@ def test_tomography(follow, tmp_path, real_data):
     assert "series 1 is complete: " in follow()
     with h5py.File(tmp_path / "out/tooth_master.h5") as master:
         assert master["entry/tomography/slice"].ndim == 2
+
+
+@script(example("docs/how-to/reconstruct-volumes.md", "beambroker reconstruct"))
+def test_a_volume(follow, tmp_path, real_data):
+    shutil.copy(real_data / "tomography/tooth.h5", tmp_path)
+    follow()
+    with h5py.File(tmp_path / "tooth_volume.h5") as file:
+        assert file["entry/volume/data"].shape == (2, 640, 640)
+    assert sorted(path.name for path in (tmp_path / "slices").iterdir()) == ["slice_00000.tif", "slice_00001.tif"]
+
+
+@script(example("docs/how-to/measure-powders.md", "find-geometry"))
+def test_a_powder_from_its_calibrant_to_its_profile(follow, tmp_path, real_data):
+    for name in ("ceria.h5", "sample.h5"):
+        shutil.copyfile(real_data / "ceria-powder/ceria.hdf5", tmp_path / name)
+    follow()
+    assert (tmp_path / "found.png").exists()
+    two_theta_deg, intensity, _ = np.loadtxt(tmp_path / "out/sample.xye", unpack=True)
+    spacing_A = 0.202153 / (2 * np.sin(np.radians(two_theta_deg[intensity.argmax()] / 2)))
+    assert spacing_A == pytest.approx(5.411651 / np.sqrt(3), rel=0.01)
+
+
+@script(example("docs/how-to/analyse-solutions.md", "beambroker pr "))
+def test_the_distribution_of_distances(follow, tmp_path, real_data):
+    shutil.copy(real_data / "sas/apoferritin.txt", tmp_path / "curve.dat")
+    assert "Dmax" in follow()
+    assert np.loadtxt(tmp_path / "distances.dat").shape == (101, 3)
+
+
+@script(
+    f"beambroker serve -c {ROOT}/config/examples/saxs.json",
+    example(
+        "docs/how-to/analyse-solutions.md",
+        "saxs.role=sec",
+        {"# then start the run": "; beambroker simulate --scene saxs --sec --detector 500K --frames 150 --rate 50"},
+    ),
+)
+def test_a_size_exclusion_run(follow, tmp_path):
+    assert verdicts_in(follow()) == ["complete"]
+    assert sorted(path.name for path in tmp_path.glob("data/*_peak_*")) == [f"column_1_peak_{n}.dat" for n in (1, 2)]
 
 
 def test_no_example_is_left_out():
