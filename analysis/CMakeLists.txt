@@ -25,6 +25,6 @@ set(technique_libraries ${techniques} PARENT_SCOPE)
 
 use_gemmi(bb_crystallography crystallography/index/cell_algebra.cpp crystallography/merge/space_group.cpp)
 # Without it, the builds under a sanitizer would take minutes for a fit.
-set_source_files_properties(scmos/ncs_simd.cpp scattering/ellipsoid/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(scmos/ncs_simd.cpp scattering/fit/summer_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # Or for a slice.
 set_source_files_properties(nufft/tile_simd.cpp PROPERTIES COMPILE_OPTIONS -O2)

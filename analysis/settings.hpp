@@ -6,6 +6,7 @@
 namespace beambroker {
 
 enum class RadialUnit { q, two_theta };
+enum class Split { none, bbox, full };
 enum class ErrorModel { poisson, azimuthal, hybrid };
 
 /// The bins of the profile, and the corrections of its pixels.
@@ -24,6 +25,11 @@ struct BinSettings : SettingsGroup {
     uint32_t sectors = get<uint32_t>("sectors", 1, {.min = 1, .max = 3600},
                                      "Above 1, a profile is also given for each of this many equal parts of the "
                                      "azimuth. Sectors times bins is at most 65000.");
+    Split split = choice<Split>(
+        "split", "none", {{"none", Split::none}, {"bbox", Split::bbox}, {"full", Split::full}},
+        "Whether a pixel goes whole to the bin of its centre, is spread evenly over its extent in the radial unit and "
+        "the "
+        "azimuth, or is shared out by area. The clipped profile and the spot finder always take whole pixels.");
     std::optional<double> polarization_factor =
         get<std::optional<double>>("polarization_factor", 0.99, {.min = -1, .max = 1},
                                    "(horizontal - vertical) / (horizontal + vertical); null for no correction.");

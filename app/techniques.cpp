@@ -2,12 +2,14 @@
 
 #include "analysis/beam/technique.hpp"
 #include "analysis/crystallography/technique.hpp"
+#include "analysis/powder/technique.hpp"
 #include "analysis/scattering/technique.hpp"
 #include "analysis/scmos/technique.hpp"
 #include "analysis/shared/technique.hpp"
 #include "analysis/tomography/technique.hpp"
 #include "app/crystallography/tools.hpp"
 #include "app/nufft/tools.hpp"
+#include "app/powder/tools.hpp"
 #include "app/scattering/tools.hpp"
 #include "app/scmos/tools.hpp"
 #include "app/tomography/tools.hpp"
@@ -24,6 +26,7 @@ std::vector<TechniquePtr> standard_techniques() {
         shared_stages(),  // first, since the others build on them
         crystallography_technique(),
         scattering_technique(curve_files),
+        powder_technique(),
         beam_technique(),
         scmos_technique(),
         tomography_technique(),
@@ -31,7 +34,8 @@ std::vector<TechniquePtr> standard_techniques() {
 }
 
 std::vector<cli::Tools> standard_tools() {
-    return {indexing::add_tools, saxs::add_tools, tomography::add_tools, ncs::add_tools, nufft::add_tools};
+    return {indexing::add_tools,   powder::add_tools, saxs::add_tools,
+            tomography::add_tools, ncs::add_tools,    nufft::add_tools};
 }
 
 }  // namespace beambroker

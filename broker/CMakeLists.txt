@@ -14,7 +14,7 @@ add_subdirectory(cluster)
 folder_library(bb_control FOLDERS control USES bb_daemon)
 
 folder_library(bb_http FOLDERS http USES bb_control)
-target_link_libraries(bb_http PRIVATE bb_web PkgConfig::httplib PkgConfig::tiff ${PNG_LIBRARY} ZLIB::ZLIB)
+target_link_libraries(bb_http PRIVATE bb_web PkgConfig::httplib ZLIB::ZLIB)
 file(READ http/openapi.json OPENAPI_TEXT)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS http/openapi.json)
 file(CONFIGURE OUTPUT openapi_text.inc CONTENT "R\"json(@OPENAPI_TEXT@)json\"\n" @ONLY)

@@ -57,6 +57,11 @@ std::span<uint8_t> writable_bytes_of(std::vector<T>& values) {
     return {reinterpret_cast<uint8_t*>(values.data()), values.size() * sizeof(T)};
 }
 
+template <class T>
+ByteSpan bytes_of(std::span<T> values) {
+    return {reinterpret_cast<const uint8_t*>(values.data()), values.size_bytes()};
+}
+
 inline ByteSpan bytes_of(std::string_view text) {
     return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }

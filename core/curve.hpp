@@ -13,10 +13,12 @@ struct Curve {
     std::vector<double> qx;
     std::vector<double> qy;
     std::vector<double> intensity;
-    std::vector<double> error;  ///< empty if it is not known
+    std::vector<double> error;       ///< empty if it is not known
+    std::vector<double> resolution;  ///< a curve's standard deviation in q; likewise
 
     size_t size() const { return qx.size(); }
     bool oriented() const { return !qy.empty(); }
+    bool has_resolution() const { return resolution.size() > 1 && !oriented(); }
     double q(size_t i) const { return oriented() ? std::hypot(qx[i], qy[i]) : qx[i]; }
 
     /// The points for whose place `keep` holds.
@@ -29,6 +31,7 @@ struct Curve {
             kept.intensity.push_back(intensity[i]);
             if (oriented()) kept.qy.push_back(qy[i]);
             if (!error.empty()) kept.error.push_back(error[i]);
+            if (!resolution.empty()) kept.resolution.push_back(resolution[i]);
         }
         return kept;
     }

@@ -76,6 +76,16 @@ __device__ inline uint32_t warp_max(uint32_t value) {
 #endif
 }
 
+/// What the thread so many lanes further on has. All threads of a warp call it together.
+template <class T>
+__device__ T from_lane_above(T value, unsigned lanes) {
+    uint32_t words[sizeof(T) / sizeof(uint32_t)];
+    memcpy(words, &value, sizeof value);
+    for (uint32_t& word : words) word = __shfl_down_sync(whole_warp, word, lanes);
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
 /// All threads of a kernel call it first, with the stream's mark.
 __device__ inline void note_time(uint64_t* mark) {
     if (mark == nullptr || (threadIdx.x | threadIdx.y | blockIdx.x | blockIdx.y) != 0) return;

@@ -5,6 +5,7 @@
 
 #include "core/non_copyable.hpp"
 #include "core/series.hpp"
+#include "input/chunk_place.hpp"
 #include "input/number_array.hpp"
 
 namespace beambroker {
@@ -47,6 +48,9 @@ public:
     // The same two in two steps. The source must outlive the second.
     virtual FrameFetch locate(uint64_t id);
     FrameFetch locate_or_flag(uint64_t id);
+    /// Of the frame's first image, if some of its rows can be read from there without the others. Throws as `read`
+    /// does.
+    virtual std::optional<ChunkPlace> place_of(uint64_t /*id*/) { return std::nullopt; }
 };
 
 /// Frames from files have no message, so their chunks are what is paid for.

@@ -10,9 +10,10 @@ namespace beambroker {
 namespace {
 
 std::optional<Path> file_in_the_way(const SeriesPaths& paths, uint64_t data_files) {
-    for (const Path& path : {paths.master(), paths.results(), paths.rejected(), paths.extra(), paths.geometry(),
-                             paths.refined_geometry(), paths.stream(), paths.mtz(), paths.merged_mtz(),
-                             paths.merged_cif(), paths.cansas(), paths.curve(), paths.part(0, 2).data(0)}) {
+    for (const Path& path :
+         {paths.master(), paths.results(), paths.rejected(), paths.extra(), paths.geometry(), paths.refined_geometry(),
+          paths.stream(), paths.mtz(), paths.merged_mtz(), paths.merged_cif(), paths.cansas(), paths.curve(),
+          paths.xye(), paths.xye_folder(), paths.part(0, 2).data(0)}) {
         if (name_taken(path)) return path;
     }
     constexpr uint64_t most_probed = 1000;  // later files are still never overwritten: they are created exclusively

@@ -32,6 +32,11 @@ struct SeriesPaths {
     Path scaled_mtz() const { return with("_scaled.mtz"); }
     Path cansas() const { return with("_cansas.h5"); }
     Path curve() const { return with("_curve.dat"); }
+    Path further_curve(const std::string& kind) const { return with('_' + kind + ".dat"); }
+    Path poni() const { return with(".poni"); }
+    Path xye() const { return with(".xye"); }
+    Path xye_folder() const { return with("_xye"); }
+    Path slice(uint32_t row) const { return with(fmt::format("_slice_{:05}.tif", row)); }
     Path record() const { return with(record_suffix); }
     Path data(uint64_t index) const { return with(stem(index) + ".h5"); }
     Path journal(uint64_t index) const { return with(stem(index) + ".journal"); }

@@ -29,7 +29,38 @@ void report_profile(const AzintStage::Profile& profile, const PointOf& point_of,
     result.values[profile.columns[3]] = std::move(count);
 }
 
+class EnginesInTurn final : public Engine {
+public:
+    explicit EnginesInTurn(std::vector<std::unique_ptr<Engine>> engines) : engines_{std::move(engines)} {}
+
+    void run(FrameWork& work) override {
+        for (const auto& engine : engines_) engine->run(work);
+    }
+    void collect(FrameWork& work) override {
+        for (const auto& engine : engines_) engine->collect(work);
+    }
+
+private:
+    std::vector<std::unique_ptr<Engine>> engines_;
+};
+
 }  // namespace
+
+std::unique_ptr<Engine> AzintStage::in_turn(std::vector<std::unique_ptr<Engine>> engines) {
+    return engines.size() == 1 ? std::move(engines.front()) : std::make_unique<EnginesInTurn>(std::move(engines));
+}
+
+azint::TakeMoments AzintStage::reporter_of(const SharedProfile& shared) const {
+    return [this, &shared](std::span<const azint::Moments> moments, FrameWork& work) {
+        report_profile(
+            shared.profile, [&](uint32_t cell) { return azint::ProfilePoint::of(moments[cell]); }, work.result);
+        if (bins_pixels() || &shared != &shared_.front()) return;
+        work.profile.resize(moments.size());
+        std::ranges::transform(moments, work.profile.begin(), [](const azint::Moments& bin) {
+            return bin.empty() ? RingLevel{} : RingLevel{bin.mean(), bin.error(), bin.pixels};
+        });
+    };
+}
 
 void AzintStage::carry_on(const Plan& before, StageInputs& after) {
     const auto axis_of = [](const BinSettings& bins) {
@@ -45,8 +76,10 @@ void AzintStage::carry_on(const Plan& before, StageInputs& after) {
 AzintStage::AzintStage(const StageSetup& setup)
     : spots_{setup.settings<SharedSettings>().spots},
       map_{setup.share<azint::BinMap>(azint::BinMap::key_for(setup.inputs))},
-      clips_rings_{setup.settings<SharedSettings>().clips_rings()} {
+      floats_{setup.inputs.floats},
+      clips_rings_{setup.settings<SharedSettings>().clips_rings() && !floats_} {
     const AzintSettings& settings = setup.settings<SharedSettings>().azint;
+    if (!settings.enabled && floats_) throw Withheld{"only the spot finder wants it, which needs integer pixels"};
     if (!settings.enabled) return;
     ResultLayout& layout = setup.layout;
     layout.constants.push_back({"az_int_bin_to_q", "/entry/azint/q", "1/angstrom", map_->q_inv_A()});
@@ -62,7 +95,7 @@ AzintStage::AzintStage(const StageSetup& setup)
             {"az_int_sector_to_azimuth", "/entry/azint/sectors/azimuth", "deg", map_->azimuth_deg()});
         add_profile(layout, "sectors", map_->sectors(), unclipped);
     }
-    if (!spots_.adaptive()) return;
+    if (!spots_.adaptive() || floats_) return;
     background_ = layout.add({.name = "az_int_background",
                               .path = "/entry/azint/background",
                               .unit = "counts",
@@ -84,12 +117,17 @@ void AzintStage::add_profile(ResultLayout& layout, const std::string& kind, uint
                            .planes = sectors});
     };
     const bool refined = clip.passes > 0 || clip.error_model != ErrorModel::poisson;
-    profiles_.push_back({sectors * map_->bins(),
-                         refined ? std::optional{clip} : std::nullopt,
-                         {add("profile", "I", ValueType::float32, "mean corrected intensity of a pixel"),
-                          add("errors", "I_errors", ValueType::float32, "standard error of the mean"),
-                          add("std", "I_std", ValueType::float32, "standard deviation of a pixel"),
-                          add("count", "count", ValueType::int32, "pixels that were used")}});
+    const Profile profile{sectors * map_->bins(),
+                          refined ? std::optional{clip} : std::nullopt,
+                          {add("profile", "I", ValueType::float32, "mean corrected intensity of a pixel"),
+                           add("errors", "I_errors", ValueType::float32, "standard error of the mean"),
+                           add("std", "I_std", ValueType::float32, "standard deviation of a pixel"),
+                           add("count", "count", ValueType::int32, "pixels that were used")}};
+    const bool split = map_->key().settings.split != Split::none && clip.passes == 0;
+    if (!split && !floats_) return profiles_.push_back(profile);
+    const bool in_tiles = !floats_ && !refined;
+    shared_.push_back({profile, clip, in_tiles ? &map_->split_tiles(sectors > 1) : nullptr,
+                       in_tiles ? nullptr : &map_->pixel_lists(sectors > 1, split)});
 }
 
 const azint::RingClipper* AzintStage::clipper() const {

@@ -6,7 +6,9 @@
 
 #include "analysis/azint/bin_map.hpp"
 #include "analysis/azint/bin_summary.hpp"
+#include "analysis/azint/pixel_lists.hpp"
 #include "analysis/azint/scatter.hpp"
+#include "analysis/azint/split_tiles.hpp"
 #include "analysis/settings.hpp"
 #include "analysis/stage.hpp"
 
@@ -20,6 +22,7 @@ class AzintStage {
 public:
     static constexpr const char* name = "azint";
     static constexpr const char* title = "azimuthal integration";
+    static constexpr bool takes_floats = true;
     static constexpr bool needs_blanked_pixels = true;
     static bool wanted(const Settings& settings) {
         const auto& shared = settings.analysis.get<SharedSettings>();
@@ -48,17 +51,32 @@ public:
     };
 
     const azint::BinMap& map() const { return *map_; }
+    /// Those of whole integer pixels.
     const std::vector<Profile>& profiles() const { return profiles_; }
     /// Null if the rings' background is not needed.
     const azint::RingClipper* clipper() const;
     void report(const FrameSums& found, FrameWork& work) const;
 
 private:
+    /// One of split pixels or of floats. It has an engine of its own.
+    struct SharedProfile {
+        Profile profile;
+        ClipSettings clip;
+        const azint::SplitTiles* tiles;  ///< or null
+        const azint::PixelLists* lists;  ///< otherwise
+    };
+
+    /// Whether the pass over whole integer pixels is needed.
+    bool bins_pixels() const { return clips_rings_ || !profiles_.empty() || shared_.empty(); }
+    azint::TakeMoments reporter_of(const SharedProfile& shared) const;
+    static std::unique_ptr<Engine> in_turn(std::vector<std::unique_ptr<Engine>> engines);
     void add_profile(ResultLayout& layout, const std::string& kind, uint32_t sectors, const ClipSettings& clip);
 
     SpotSettings spots_;
     std::shared_ptr<const azint::BinMap> map_;
     std::vector<Profile> profiles_;
+    std::vector<SharedProfile> shared_;
+    bool floats_;
     bool clips_rings_;
     Lazy<azint::RingClipper> clipper_;
     std::optional<ColumnId> background_;

@@ -153,7 +153,13 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> AzintStage::cpu_engine() const {
-    return std::make_unique<CpuEngine>(*this);
+    std::vector<std::unique_ptr<Engine>> engines;
+    if (bins_pixels()) engines.push_back(std::make_unique<CpuEngine>(*this));
+    for (const SharedProfile& shared : shared_) {
+        engines.push_back(shared.tiles != nullptr ? cpu_engine_for(*shared.tiles, reporter_of(shared))
+                                                  : cpu_engine_for(*shared.lists, shared.clip, reporter_of(shared)));
+    }
+    return in_turn(std::move(engines));
 }
 
 }  // namespace beambroker

@@ -276,7 +276,14 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> AzintStage::gpu_engine(const gpu::Stream& stream) const {
-    return std::make_unique<GpuEngine>(*this, stream);
+    std::vector<std::unique_ptr<Engine>> engines;
+    if (bins_pixels()) engines.push_back(std::make_unique<GpuEngine>(*this, stream));
+    for (const SharedProfile& shared : shared_) {
+        engines.push_back(shared.tiles != nullptr
+                              ? gpu_engine_for(*shared.tiles, reporter_of(shared), stream)
+                              : gpu_engine_for(*shared.lists, shared.clip, reporter_of(shared), stream));
+    }
+    return in_turn(std::move(engines));
 }
 
 }  // namespace beambroker

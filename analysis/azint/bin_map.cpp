@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "analysis/azint/pixel_lists.hpp"
+#include "analysis/azint/pixel_shares.hpp"
+#include "analysis/azint/split_tiles.hpp"
 #include "config/overrides.hpp"
 #include "core/error.hpp"
 #include "core/median.hpp"
@@ -116,7 +119,21 @@ BinMap::Key BinMap::key_for(const StageInputs& inputs) {
             "analysis.azint.q_min_inv_A and q_max_inv_A",
             in_q ? "q" : "two-theta", covered.from, covered.to, in_q ? "1/A" : "degrees");
     }
-    return {inputs.width, inputs.height, inputs.geometry, inputs.mask, settings, range};
+    Key key{inputs.width, inputs.height, inputs.geometry, inputs.mask, settings, range};
+    // The tables grow with it, by 2 bytes a pixel for each bin.
+    constexpr double widest_split = 16;
+    if (const double extent = settings.split == Split::none ? 0 : PixelShares::mean_extent(key);
+        extent > widest_split) {
+        fail<Withheld>("a pixel reaches across {:.0f} bins, and can be split among {}; lower analysis.azint.bins",
+                       extent, widest_split);
+    }
+    return key;
+}
+
+double BinMap::Key::place_in_bins(const Ray& ray) const {
+    // As in pyFAI, so that the same pixels share a bin: the last edge is moved out by the precision of a float.
+    const double end = range.to * (1 + double{std::numeric_limits<float>::epsilon()});
+    return (radial_position(ray, settings.unit) - range.from) / (end - range.from) * settings.bins;
 }
 
 std::vector<double> BinMap::middles() const {
@@ -147,13 +164,10 @@ bool BinMap::usable(size_t pixel, float highest_flat) const {
 }
 
 uint16_t BinMap::cell_of(const Ray& ray) const {
-    const double position = radial_position(ray, key_.settings.unit);
-    // As in pyFAI, so that the same pixels share a bin: the last edge is moved out by the precision of a float.
-    const double end = key_.range.to * (1 + double{std::numeric_limits<float>::epsilon()});
-    const bool in_range = position >= key_.range.from && position < end;  // which NaN is not
+    const double place = key_.place_in_bins(ray);
+    const bool in_range = place >= 0 && place < bins();  // which NaN is not
     if (!in_range) return no_cell;
-    const double share = (position - key_.range.from) / (end - key_.range.from);
-    const uint32_t bin = std::min(static_cast<uint32_t>(share * bins()), bins() - 1);
+    const auto bin = static_cast<uint32_t>(place);
     if (sectors() == 1) return static_cast<uint16_t>(bin);
     const double turn = ray.azimuth_rad() / (2 * std::numbers::pi) + 0.5;
     return static_cast<uint16_t>(std::min(static_cast<uint32_t>(turn * sectors()), sectors() - 1) * bins() + bin);
@@ -198,16 +212,31 @@ BinMap::Tables BinMap::build() const {
             if (!usable(pixel, highest_flat)) continue;
             const Ray ray = geometry.ray_to(x + 0.5, y + 0.5);
             const uint16_t cell = cell_of(ray);
-            if (cell == no_cell) continue;
+            // A pixel whose centre is outside the bins may still have a share in them.
+            if (cell == no_cell && (key_.settings.split == Split::none || !std::isfinite(ray.q_inv_A))) continue;
             const double geometric = (key_.settings.solid_angle ? solid_angle(ray, x, y) : 1) *
                                      polarization_along(ray.direction, key_.settings.polarization_factor);
             const double weight = std::clamp(geometric, 0.0, widest) * (flat ? flat->values[pixel] : 1);
             built.cell[pixel] = cell;
             built.weight[pixel] = static_cast<uint32_t>(std::lround(weight / built.weight_unit));
+            if (cell == no_cell) continue;
             view.lose(pixel, [&](Sum which, uint32_t value) { built.totals[which * view.cells + cell] += value; });
         }
     }
     return built;
+}
+
+const SplitTiles& BinMap::split_tiles(bool by_sector) const {
+    return *split_tiles_.at(by_sector ? 1 : 0).get([&] {
+        return std::make_shared<const SplitTiles>(*this, by_sector ? sectors() : 1);
+    });
+}
+
+const PixelLists& BinMap::pixel_lists(bool by_sector, bool split) const {
+    return *pixel_lists_.at((by_sector ? 2 : 0) + (split ? 1 : 0)).get([&] {
+        return std::make_shared<const PixelLists>(*this, by_sector ? sectors() : 1,
+                                                  split ? key_.settings.split : Split::none);
+    });
 }
 
 TableView BinMap::on_host() const {

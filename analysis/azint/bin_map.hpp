@@ -11,7 +11,10 @@ namespace beambroker::azint {
 
 struct DeviceMap;
 
-/// Which cell each pixel belongs to, and with what weight. Pixels are not split.
+class PixelLists;
+class SplitTiles;
+
+/// Which cell each pixel's centre lies in, and what the pixel weighs.
 class BinMap {
 public:
     static constexpr size_t bytes_per_pixel = sizeof(uint16_t) + sizeof(uint32_t);
@@ -23,6 +26,9 @@ public:
         SharedArray<uint32_t> mask;
         BinSettings settings;
         RadialRange range;
+
+        /// From the lower edge of the first.
+        double place_in_bins(const Ray& ray) const;
 
         bool operator==(const Key&) const = default;
     };
@@ -44,6 +50,9 @@ public:
 
     TableView on_host() const;
     const DeviceMap& on_device(const gpu::Stream& stream) const;
+    // For the profile of the bins, or of the cells. Their tables are built when they are first needed.
+    const SplitTiles& split_tiles(bool by_sector) const;
+    const PixelLists& pixel_lists(bool by_sector, bool split) const;
 
 private:
     struct Tables {
@@ -61,6 +70,8 @@ private:
     Key key_;
     Lazy<Tables> tables_;
     gpu::PerDevice<DeviceMap> device_;
+    std::array<Lazy<std::shared_ptr<const SplitTiles>>, 2> split_tiles_;
+    std::array<Lazy<std::shared_ptr<const PixelLists>>, 4> pixel_lists_;
 };
 
 }  // namespace beambroker::azint

@@ -58,6 +58,7 @@ struct TableView {
     BB_HOST_DEVICE double signal_of(uint32_t pixel, int64_t value) const {
         return static_cast<double>(value) - (dark != nullptr ? dark[pixel] : 0.0);
     }
+    bool is_used(uint32_t pixel) const { return cell[pixel] != no_cell || weight[pixel] > 0; }
     BB_HOST_DEVICE double weight_of(uint32_t pixel) const { return weight[pixel] * weight_unit; }
 };
 

@@ -13,13 +13,13 @@ ColumnId add_count(ResultLayout& layout, const std::string& name, const char* de
         {.name = name, .path = "/entry/image/" + name, .type = ValueType::int32, .description = description});
 }
 
-ColumnId add_value(ResultLayout& layout, const std::string& name, const char* description) {
-    return layout.add({.name = name,
-                       .path = "/entry/image/" + name,
-                       .type = ValueType::int64,
-                       .unit = "counts",
-                       .description = description,
-                       .absent = std::numeric_limits<int64_t>::min()});
+ColumnId add_value(const StageSetup& setup, const std::string& name, const char* description) {
+    return setup.layout.add({.name = name,
+                             .path = "/entry/image/" + name,
+                             .type = setup.inputs.floats ? ValueType::float64 : ValueType::int64,
+                             .unit = "counts",
+                             .description = description,
+                             .absent = std::numeric_limits<int64_t>::min()});
 }
 
 }  // namespace
@@ -33,14 +33,15 @@ bool PixelStage::wanted(const Settings& settings) {
 
 PixelStage::PixelStage(const StageSetup& setup)
     : inputs_{setup.inputs},
+      unmasked_{{.width = inputs_.width, .height = inputs_.height, .mask = inputs_.mask, .whole_frame = true}},
       valid_{add_count(setup.layout, "valid_pixels", "pixels that are none of masked, error and saturated")},
       masked_{add_count(setup.layout, "masked_pixels", "pixels under the mask")},
       error_{
           add_count(setup.layout, "error_pixels", "unmasked pixels with the no-data value, or below the valid range")},
       saturated_{add_count(setup.layout, "saturated_pixels", "unmasked pixels above the valid range")},
-      min_{add_value(setup.layout, "min_value", "least valid pixel")},
-      max_{add_value(setup.layout, "max_value", "greatest valid pixel")},
-      sum_{add_value(setup.layout, "pixel_sum", "sum of the valid pixels")} {}
+      min_{add_value(setup, "min_value", "least valid pixel")},
+      max_{add_value(setup, "max_value", "greatest valid pixel")},
+      sum_{add_value(setup, "pixel_sum", "sum of the valid pixels")} {}
 
 const PixelStage::Mask& PixelStage::mask() const {
     return mask_.get([&] {
@@ -52,6 +53,21 @@ const PixelStage::Mask& PixelStage::mask() const {
         }
         return packed;
     });
+}
+
+TakeFloatSums PixelStage::float_reporter() const {
+    return [this](std::span<const FloatSums> totals, FrameWork& work) {
+        const FloatSums& total = totals.front();
+        std::vector<Value>& values = work.result.values;
+        values[valid_] = static_cast<int64_t>(total.pixels);
+        values[masked_] = int64_t{mask().count};
+        values[saturated_] = int64_t{0};
+        values[error_] = static_cast<int64_t>(inputs_.pixel_count() - mask().count - total.pixels);
+        values[sum_] = total.sum;
+        if (total.pixels == 0) return;
+        values[min_] = double{total.least};
+        values[max_] = double{total.greatest};
+    };
 }
 
 void PixelStage::report(const PixelTally& tally, const PixelRange& range, FrameResult& result) const {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/roi/float_sums.hpp"
 #include "analysis/stage.hpp"
 #include "core/lazy.hpp"
 
@@ -37,11 +38,12 @@ BB_HOST_DEVICE inline bool no_data_needs_blanking(const PixelRange& range) {
 }
 
 /// Classifies every pixel as valid, masked, error or saturated. It overwrites masked and no-data pixels with the
-/// blank value, so that later stages need only the image to know which are valid.
+/// blank value, so that later stages need only the image to know which are valid. Floats are left as they are.
 class PixelStage {
 public:
     static constexpr const char* name = "pixels";
     static constexpr const char* title = "pixel statistics";
+    static constexpr bool takes_floats = true;
     static constexpr bool counts_masked_pixels = true;
     static bool wanted(const Settings& settings);
 
@@ -60,7 +62,10 @@ public:
     void report(const PixelTally& tally, const PixelRange& range, FrameResult& result) const;
 
 private:
+    TakeFloatSums float_reporter() const;
+
     StageInputs inputs_;
+    RoiRuns unmasked_;  // for floats
     Lazy<Mask> mask_;
     gpu::PerDevice<DeviceMask> device_mask_;
     ColumnId valid_, masked_, error_, saturated_, min_, max_, sum_;

@@ -66,6 +66,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> PixelStage::cpu_engine() const {
+    if (inputs_.floats) return cpu_float_engine(unmasked_, float_reporter());
     return std::make_unique<CpuEngine>(*this);
 }
 

@@ -175,6 +175,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> PixelStage::gpu_engine(const gpu::Stream& stream) const {
+    if (inputs_.floats) return gpu_float_engine(unmasked_, float_reporter(), stream);
     const DeviceMask& device_mask = device_mask_.get(stream, [&] {
         // The kernel reads eight pixels at a time, and those past the image's end must not count.
         std::vector<uint8_t> bits = mask().bits;

@@ -5,45 +5,8 @@
 #include <fmt/core.h>
 
 namespace beambroker {
-namespace {
 
-/// Within it, a run's values times their columns fit in 64 bits.
-constexpr uint32_t longest_run = 1024;
-constexpr uint32_t batch_pixels = 16384;
-/// A short run costs a warp as much as this many pixels.
-constexpr uint32_t least_run_cost = 128;
-
-}  // namespace
-
-void RoiRuns::add_unmasked(const Run& run, std::vector<Run>& runs) const {
-    bool open = false;
-    for (uint32_t x = run.x; x < run.x + run.length; ++x) {
-        const bool masked = key_.mask && is_masked((*key_.mask)[size_t{run.y} * key_.width + x]);
-        if (!masked && !open) runs.push_back({run.y, x, 0});
-        open = !masked && ++runs.back().length < longest_run;
-    }
-}
-
-const RoiRuns::Lists& RoiRuns::on_host() const {
-    return lists_.get([&] {
-        Lists lists;
-        for (uint32_t index = 0; const auto& runs : runs_of(key_.regions, key_.width, key_.height, key_.geometry)) {
-            auto next = static_cast<uint32_t>(lists.runs.size());
-            for (const Run& run : runs) add_unmasked(run, lists.runs);
-            while (next < lists.runs.size()) {
-                const uint32_t first = next;
-                for (uint32_t cost = 0; next < lists.runs.size() && cost < batch_pixels; ++next) {
-                    cost += std::max(lists.runs[next].length, least_run_cost);
-                }
-                lists.batches.push_back({index, first, next});
-            }
-            ++index;
-        }
-        return lists;
-    });
-}
-
-RoiStage::RoiStage(const StageSetup& setup) {
+RoiStage::RoiStage(const StageSetup& setup) : floats_{setup.inputs.floats} {
     const StageInputs& inputs = setup.inputs;
     RoiRuns::Key key{inputs.width, inputs.height, {}, inputs.mask};
     for (const auto& [roi, region] : inputs.settings->analysis.get<SharedSettings>().rois) {
@@ -64,14 +27,30 @@ RoiStage::RoiStage(const StageSetup& setup) {
                                      .absent = type == ValueType::int64 ? std::numeric_limits<int64_t>::min() : -1});
         };
         using enum ValueType;
-        columns_.push_back({add("sum", int64, "counts", "sum of the valid pixels"),
+        columns_.push_back({add("sum", floats_ ? float64 : int64, "counts", "sum of the valid pixels"),
                             add("sum_squares", float64, "", "sum of their squares"),
-                            add("max", int64, "counts", "greatest valid pixel"),
+                            add("max", floats_ ? float32 : int64, "counts", "greatest valid pixel"),
                             add("pixels", int32, "", "valid pixels"),
                             add("x_px", float32, "pixel", "centroid; the first pixel's centre is 0"),
                             add("y_px", float32, "pixel", "centroid; the first pixel's centre is 0")});
     }
     runs_ = setup.share<RoiRuns>(key);
+}
+
+TakeFloatSums RoiStage::float_reporter() const {
+    return [this](std::span<const FloatSums> totals, FrameWork& work) {
+        std::vector<Value>& values = work.result.values;
+        for (size_t region = 0; const Columns& columns : columns_) {
+            const FloatSums& total = totals[region++];
+            values[columns.sum] = total.sum;
+            values[columns.squares] = total.squares;
+            values[columns.pixels] = static_cast<int64_t>(total.pixels);
+            if (total.pixels > 0) values[columns.max] = total.greatest;
+            if (total.sum <= 0) continue;
+            values[columns.x] = static_cast<float>(total.sum_times_x / total.sum);
+            values[columns.y] = static_cast<float>(total.sum_times_y / total.sum);
+        }
+    };
 }
 
 void RoiStage::report(std::span<const RoiSums> sums, FrameWork& work) const {

@@ -5,9 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "analysis/settings.hpp"
-#include "analysis/stage.hpp"
-#include "core/lazy.hpp"
+#include "analysis/roi/float_sums.hpp"
 
 namespace beambroker {
 
@@ -55,50 +53,12 @@ struct RoiSums {
     }
 };
 
-/// The unmasked pixels of all regions, as runs, in batches of about equal work. Only these pixels are ever read.
-class RoiRuns {
-public:
-    struct Key {
-        uint32_t width;
-        uint32_t height;
-        Geometry geometry;
-        SharedArray<uint32_t> mask;
-        std::vector<Region> regions;
-
-        bool operator==(const Key&) const = default;
-    };
-
-    struct Batch {
-        uint32_t region;
-        uint32_t first_run;
-        uint32_t end_run;
-    };
-
-    struct Lists {
-        std::vector<Run> runs;
-        std::vector<Batch> batches;
-    };
-    struct DeviceLists;
-
-    explicit RoiRuns(Key key) : key_{std::move(key)} {}
-
-    const Key& key() const { return key_; }
-    const Lists& on_host() const;
-    const DeviceLists& on_device(const gpu::Stream& stream) const;
-
-private:
-    void add_unmasked(const Run& run, std::vector<Run>& runs) const;
-
-    Key key_;
-    Lazy<Lists> lists_;
-    gpu::PerDevice<DeviceLists> device_;
-};
-
 /// Sums over named regions, which may overlap.
 class RoiStage {
 public:
     static constexpr const char* name = "roi";
     static constexpr const char* title = "summing of regions of interest";
+    static constexpr bool takes_floats = true;
     static bool wanted(const Settings& settings) { return !settings.analysis.get<SharedSettings>().rois.empty(); }
 
     explicit RoiStage(const StageSetup& setup);
@@ -114,6 +74,9 @@ private:
         ColumnId sum, squares, max, pixels, x, y;
     };
 
+    TakeFloatSums float_reporter() const;
+
+    bool floats_;
     std::shared_ptr<const RoiRuns> runs_;
     std::vector<Columns> columns_;
 };

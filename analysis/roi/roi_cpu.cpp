@@ -27,6 +27,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> RoiStage::cpu_engine() const {
+    if (floats_) return cpu_float_engine(*runs_, float_reporter());
     return std::make_unique<CpuEngine>(*this, runs_->on_host());
 }
 

@@ -60,9 +60,54 @@ private:
     gpu::PinnedArray<RoiSums> sums_{lists_.batches.size() + 1};
 };
 
+/// A block is one warp, which owns a batch.
+__global__ void float_roi_kernel(const Image image, const Run* runs, const RoiRuns::Batch* batches, FloatSums* out,
+                                 uint64_t* mark) {
+    static_assert(FloatSums::lanes == gpu::warp_size);
+    gpu::note_time(mark);
+    const RoiRuns::Batch batch = batches[blockIdx.x];
+    FloatSums sums;
+    for (uint32_t index = batch.first_run; index < batch.end_run; ++index) {
+        const Run run = runs[index];
+#pragma unroll 8
+        for (uint32_t along = threadIdx.x; along < run.length; along += gpu::warp_size) sums.add(image, run, along);
+    }
+    for (unsigned step = gpu::warp_size / 2; step > 0; step /= 2) sums = sums + gpu::from_lane_above(sums, step);
+    if (threadIdx.x == 0) out[blockIdx.x] = sums;
+}
+
+class GpuFloatEngine final : public Engine {
+public:
+    GpuFloatEngine(const RoiRuns& runs, TakeFloatSums take, const gpu::Stream& stream)
+        : runs_{runs}, take_{std::move(take)}, stream_{stream} {}
+
+    void run(FrameWork& work) override {
+        const auto blocks = static_cast<unsigned>(lists_.batches.size());
+        if (blocks == 0) return;
+        uint64_t* const mark = stream_.take_mark();
+        float_roi_kernel<<<blocks, gpu::warp_size, 0, stream_.get()>>>(work.image, lists_.runs.data(),
+                                                                       lists_.batches.data(), sums_.data(), mark);
+        gpu::check_launch("the kernel for sums of floats");
+    }
+
+    void collect(FrameWork& work) override { take_(by_region(runs_, sums_.span()), work); }
+
+private:
+    const RoiRuns& runs_;
+    TakeFloatSums take_;
+    const gpu::Stream& stream_;
+    const RoiRuns::DeviceLists& lists_ = runs_.on_device(stream_);
+    gpu::PinnedArray<FloatSums> sums_{lists_.batches.size() + 1};
+};
+
 }  // namespace
 
+std::unique_ptr<Engine> gpu_float_engine(const RoiRuns& runs, TakeFloatSums take, const gpu::Stream& stream) {
+    return std::make_unique<GpuFloatEngine>(runs, std::move(take), stream);
+}
+
 std::unique_ptr<Engine> RoiStage::gpu_engine(const gpu::Stream& stream) const {
+    if (floats_) return gpu_float_engine(*runs_, float_reporter(), stream);
     return std::make_unique<GpuEngine>(*this, runs_->on_device(stream), stream);
 }
 

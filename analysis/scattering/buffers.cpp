@@ -1,5 +1,7 @@
 #include "analysis/scattering/buffers.hpp"
 
+#include <utility>
+
 #include "core/error.hpp"
 #include "core/time.hpp"
 
@@ -40,6 +42,26 @@ std::function<void(Buffer::Average)> Buffers::add(const std::string& name, const
         if (known != known_.end() && known->promise)
             std::exchange(known->promise, nullptr)->set_value(std::move(average));
     };
+}
+
+std::function<void(Buffer::Average)> Buffers::await_next(const std::string& sample, const std::string& first_buffer,
+                                                         SettingsPtr settings) {
+    const auto promise = std::make_shared<std::promise<Buffer::Average>>();
+    const std::lock_guard lock{mutex_};
+    if (waiting_.size() >= most_remembered) {
+        Buffer& oldest = waiting_[waiting_.size() - most_remembered].half_done;
+        const auto forgotten = []() -> Buffer::Average { fail("more than {} samples waited for it", most_remembered); };
+        oldest = {oldest.name(), std::async(std::launch::deferred, forgotten).share()};
+    }
+    waiting_.push_back({{sample, promise->get_future().share()}, first_buffer, std::move(settings)});
+    return [promise, once = std::make_shared<std::once_flag>()](Buffer::Average average) {
+        std::call_once(*once, [&] { promise->set_value(std::move(average)); });
+    };
+}
+
+std::vector<Bracketed> Buffers::take_waiting() {
+    const std::lock_guard lock{mutex_};
+    return std::exchange(waiting_, {});
 }
 
 std::optional<Buffer> Buffers::remembered(const std::string& wanted) const {

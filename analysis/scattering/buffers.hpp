@@ -6,6 +6,7 @@
 #include <future>
 #include <mutex>
 
+#include "config/settings.hpp"
 #include "core/curve.hpp"
 #include "core/file.hpp"
 
@@ -26,6 +27,13 @@ public:
 private:
     std::string name_;
     std::shared_future<Average> average_;
+};
+
+/// A sample that is to have the mean of its buffer and the next one subtracted.
+struct Bracketed {
+    Buffer half_done;  ///< its average, less half of the first buffer's share
+    std::string first_buffer;
+    SettingsPtr settings;
 };
 
 /// How buffers are read from the disk.
@@ -53,6 +61,11 @@ public:
     Buffer find(const std::string& wanted, const Path& directory) const;
     /// Throws unless `find` would have something to wait for. It looks at the disk.
     void require(const std::string& wanted, const Path& directory) const;
+    /// The sample's series calls what this gives. Only the first call counts.
+    std::function<void(Buffer::Average)> await_next(const std::string& sample, const std::string& first_buffer,
+                                                    SettingsPtr settings);
+    /// For a buffer that begins.
+    std::vector<Bracketed> take_waiting();
 
 private:
     struct Known {
@@ -66,6 +79,7 @@ private:
     const CurveFiles files_;
     mutable std::mutex mutex_;
     std::deque<Known> known_;  // the newest first
+    std::vector<Bracketed> waiting_;
 };
 
 }  // namespace beambroker::saxs

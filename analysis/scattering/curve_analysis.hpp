@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "analysis/scattering/ellipsoid/model.hpp"
+#include "analysis/scattering/fit/model.hpp"
 #include "analysis/scattering/reducer.hpp"
 #include "analysis/series_analysis.hpp"
 #include "core/pending_work.hpp"
@@ -14,7 +14,10 @@ namespace beambroker::saxs {
 struct Prepared {
     bool is_buffer = false;
     MonitorLog monitor;
-    std::optional<Buffer> buffer;  ///< as it was found when the series began
+    // As they were found when the series first began. It begins again if frames were late.
+    std::vector<Buffer> buffers;
+    std::optional<std::vector<Bracketed>> waiting_samples;
+    std::function<void(Buffer::Average)> to_next_buffer;
 };
 
 /// The small-angle scattering of one series. One thread reduces and another fits, so that slow fits cost no frame its
@@ -23,8 +26,8 @@ class CurveAnalysis final : public SeriesAnalysis {
 public:
     using Promise = std::function<void(Buffer::Average)>;
 
-    /// `plan` has a profile. `buffer` is to be subtracted, and `promise` is given if the series is itself a buffer.
-    CurveAnalysis(const SeriesContext& series, const PlanPtr& plan, std::optional<Buffer> buffer, Promise promise);
+    /// `plan` has a profile. `promise` is given if the series is a buffer, or awaits the next one.
+    CurveAnalysis(const SeriesContext& series, const PlanPtr& plan, Promise promise);
     ~CurveAnalysis() override;
 
     void admit(const Frame& frame, const Plan& plan, FrameContext& context) override;
@@ -41,18 +44,23 @@ private:
     // On the thread that reduces.
     void advance();
     void conclude();
+    void finish_waiting_samples();
     void hand_on(Batch batch);
     // On either.
     void give_out(Batch batch);
     void write(ResultPtr row);
     void flush_rows();
-    /// On the thread that fits.
+    // On the thread that fits.
     void fit(Batch& batch);
+    /// What is worked out only for the whole series.
+    void interpret(Batch& batch);
+    void take_highest_peak(Batch& batch);
 
     const SeriesContext& series_;
     const std::shared_ptr<Prepared> prepared_ = series_.prepared->get<Prepared>();
     Promise promise_;
-    const bool is_buffer_;
+    const bool is_buffer_ = prepared_->is_buffer;
+    const Sample sample_;
     FrameOrder order_;
     Reducer reducer_;
     bool concluded_ = false;
@@ -66,8 +74,11 @@ private:
     Report report_;
     std::vector<std::string> warnings_;
     std::string failure_;
+    bool ended_ = false;
     std::vector<ResultPtr> rows_;
     std::optional<Reduced> average_;
+    std::map<std::string, Reduced> further_;  // by their names in the files
+    std::vector<std::string> unfinished_samples_;
 
     PendingWork work_;
     PendingWork::Ticket unconcluded_ = work_.add();

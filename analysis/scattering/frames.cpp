@@ -34,7 +34,9 @@ std::optional<double> monitor_of(const Exposure& frame, const MonitorLog& comman
     if (settings.monitor.source == MonitorSource::command) return commanded.find(frame.result->frame_id);
     if (settings.monitor.source == MonitorSource::user_data)
         return number_in(frame.user_data_json, settings.monitor.name);
-    const auto* sum = frame.result->find<int64_t>("roi_" + settings.monitor.name + "_sum");
+    const std::string column = "roi_" + settings.monitor.name + "_sum";
+    if (const auto* of_floats = frame.result->find<double>(column)) return *of_floats;
+    const auto* sum = frame.result->find<int64_t>(column);
     return sum != nullptr ? std::optional{static_cast<double>(*sum)} : std::nullopt;
 }
 
@@ -48,7 +50,7 @@ const char* explain(FrameStatus status) {
     constexpr std::array texts{"averaged", "it differs from the first",
                                "it has no exposure time; see analysis.saxs.by_exposure",
                                "it has no monitor value above 0; see analysis.saxs.monitor",
-                               "the profile's axis or the kind of normalisation changed within the series"};
+                               "the profile's axis, the kind of normalisation or the model changed within the series"};
     return texts.at(static_cast<size_t>(status));
 }
 
@@ -83,13 +85,15 @@ std::string recipe_of(const Plan& plan) {
     constexpr std::array monitors{"", ", the monitor in the user data", ", the monitor from commands", ", the region "};
     const BinSettings& bins = plan.settings<SharedSettings>().azint.binning;
     return fmt::format(
-        "at {:.4g} A and {:.4g} mm, {} solid angle, polarisation factor {}{}{}, divided by the transmission{}{}{}, and "
+        "at {:.4g} A and {:.4g} mm, {} solid angle, polarisation factor {}{}{}{}, divided by the transmission{}{}{}, "
+        "and "
         "multiplied by {:.6g}",
         plan.inputs.geometry.wavelength_A, 1e3 * plan.inputs.geometry.distance_m(),
         bins.solid_angle ? "with" : "without",
         bins.polarization_factor ? fmt::format("{:.4g}", *bins.polarization_factor) : "none",
-        bins.dark ? ", a dark" : "", bins.flat ? ", a flat" : "", saxs.by_exposure ? ", the exposure" : "",
-        monitors.at(static_cast<size_t>(saxs.monitor.source)),
+        bins.dark ? ", a dark" : "", bins.flat ? ", a flat" : "",
+        std::array{"", ", pixels split as boxes", ", pixels split by area"}.at(static_cast<size_t>(bins.split)),
+        saxs.by_exposure ? ", the exposure" : "", monitors.at(static_cast<size_t>(saxs.monitor.source)),
         saxs.monitor.source == MonitorSource::roi ? saxs.monitor.name : "", saxs.absolute_scale.value_or(1));
 }
 

@@ -37,13 +37,20 @@ void put(Profile& profile, size_t place, const Curve& curve, size_t point) {
 
 }  // namespace
 
-Profile Profile::minus(const Profile& buffer) const {
+Profile Profile::minus(const Profile& buffer, double factor) const {
     Profile difference = *this;
     for (size_t i = 0; i < intensity.size(); ++i) {
-        difference.intensity[i] -= buffer.intensity[i];
-        difference.variance[i] += buffer.variance[i];
+        difference.intensity[i] -= factor * buffer.intensity[i];
+        difference.variance[i] += factor * factor * buffer.variance[i];
     }
     return difference;
+}
+
+Profile Profile::times(double factor) const {
+    Profile product = *this;
+    for (double& value : product.intensity) value *= factor;
+    for (double& value : product.variance) value *= factor * factor;
+    return product;
 }
 
 double Average::p_value_of(const Profile& frame) const {
@@ -51,7 +58,7 @@ double Average::p_value_of(const Profile& frame) const {
     // No monitor is exact. With Poisson errors these weights are the bins' sizes, and do not depend on the counts.
     double own = 0;
     double firsts = 0;
-    for (size_t bin = first_bin_; bin < end_bin_; ++bin) {
+    for (size_t bin = first_bin_; bin < end_bin_; bin += step_) {
         if (!(variance_at(bin) > 0)) continue;
         const double weight = std::abs(frame.intensity[bin] + first_.intensity[bin]) / variance_at(bin);
         own += weight * frame.intensity[bin];
@@ -62,7 +69,7 @@ double Average::p_value_of(const Profile& frame) const {
 
     double chi2 = 0, count = 0, signs = 0, run = 0, longest = 0;
     bool above = false;
-    for (size_t bin = first_bin_; bin < end_bin_; ++bin) {
+    for (size_t bin = first_bin_; bin < end_bin_; bin += step_) {
         if (!(variance_at(bin) > 0)) continue;
         const double difference = frame.intensity[bin] - factor * first_.intensity[bin];
         chi2 += difference * difference / variance_at(bin);

@@ -14,16 +14,19 @@ struct Profile {
     std::vector<double> variance;
     double divisor = 1;  ///< by which the counts were divided
 
-    Profile minus(const Profile& buffer) const;
+    /// Less so many times the buffer.
+    Profile minus(const Profile& buffer, double factor = 1) const;
+    Profile times(double factor) const;
 };
 
 /// Adds up the frames that do not differ from the first. Each weighs as much as its divisor, so the result is the sum
 /// of their counts over the sum of those, which has no bias however few the counts are.
 class Average {
 public:
-    /// The frames are compared in the bins from `first_bin` up to `end_bin`.
-    Average(const AverageSettings& settings, size_t first_bin, size_t end_bin)
-        : settings_{settings}, first_bin_{first_bin}, end_bin_{end_bin} {}
+    /// The frames are compared in the bins from `first_bin` up to `end_bin`, in steps so long that no two share a
+    /// pixel.
+    Average(const AverageSettings& settings, size_t first_bin, size_t end_bin, size_t step = 1)
+        : settings_{settings}, first_bin_{first_bin}, end_bin_{end_bin}, step_{step} {}
 
     struct Verdict {
         bool accepted;
@@ -41,6 +44,7 @@ private:
     AverageSettings settings_;
     size_t first_bin_;
     size_t end_bin_;
+    size_t step_;
     uint64_t frames_ = 0;
     Profile first_;
     Profile sums_;

@@ -1,43 +1,98 @@
 #include "analysis/scattering/reducer.hpp"
 
+#include "analysis/azint/pixel_shares.hpp"
 #include "analysis/scattering/guinier.hpp"
+#include "analysis/scattering/mass.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace beambroker::saxs {
 namespace {
 
-Curve in_range(const Curve& curve, const Plan& plan) {
-    return curve.only([&](size_t i) { return plan.settings<Settings>().in_range(curve.q(i)); });
+/// Those that are not at their defaults.
+std::vector<std::pair<std::string, std::string>> sample_notes_of(const Settings& settings) {
+    std::vector<std::pair<std::string, std::string>> notes;
+    const auto note = [&](const char* key, std::optional<double> value, std::optional<double> usual = {}) {
+        if (value && value != usual) notes.emplace_back(key, fmt::format("{}", *value));
+    };
+    note("transmission", settings.transmission, 1);
+    note("thickness_mm", settings.thickness_mm);
+    note("concentration_mg_mL", settings.concentration_mg_mL);
+    note("buffer_scale", settings.buffer_scale, 1);
+    note("absolute_scale", settings.absolute_scale);
+    return notes;
 }
 
 }  // namespace
 
-Curve Batch::points() const {
-    return in_range(reduced.pattern.size() > 0 ? reduced.pattern : reduced.curve, *plan);
+Curve in_range(const Curve& curve, const Settings& settings) {
+    return curve.only([&](size_t i) { return settings.in_range(curve.q(i)); });
 }
 
-Reducer::Reducer(PlanPtr plan, const MonitorLog& commanded, Outlets outlets)
+Curve Batch::points() const {
+    return in_range(reduced.pattern.size() > 0 ? reduced.pattern : reduced.curve, plan->settings<Settings>());
+}
+
+Reducer::Reducer(PlanPtr plan, bool is_buffer, const MonitorLog& commanded, Outlets outlets)
     : settings_{plan->settings<Settings>()},
+      is_buffer_{is_buffer},
       axes_{Axes::of(*plan->layout, settings_.fit.oriented)},
       recipe_{recipe_of(*plan)},
-      rows_{axes_, unit_of_intensity(settings_.absolute_scale.has_value())},
+      rows_{axes_, unit_of_intensity(settings_.absolute_scale.has_value()), *settings_.fit.model.kind},
       commanded_{commanded},
       outlets_{std::move(outlets)},
-      suited_{std::move(plan)} {}
+      suited_{std::move(plan)} {
+    if (settings_.sample == Sample::elution && !is_buffer) elution_.emplace(axes_);
+}
 
-void Reducer::subtract(const Buffer& buffer, const std::atomic<bool>& given_up) {
-    try {
-        const CurveFile& average = buffer.wait(given_up);
-        if (!average.recipe.empty() && average.recipe != recipe_) {
-            fail("it was taken {}, but this series {}", printable(average.recipe, 400), recipe_);
+void Reducer::subtract(std::span<const Buffer> buffers, const std::atomic<bool>& given_up) {
+    std::vector<Profile> profiles;
+    std::vector<ByteSpan> intensities;
+    for (const Buffer& buffer : buffers) {
+        try {
+            const CurveFile& average = buffer.wait(given_up);
+            if (!average.recipe.empty() && average.recipe != recipe_) {
+                fail("it was taken {}, but this series {}", printable(average.recipe, 400), recipe_);
+            }
+            intensities.push_back(bytes_of(average.curve.intensity));
+            profiles.push_back(axes_.profile_of(average.curve, average.pattern));
+        } catch (const std::exception& error) {
+            buffer_fault_ = fmt::format("the buffer {} is not subtracted, so the curves are not analysed: {}",
+                                        printable(buffer.name(), 400), error.what());
+            return;
         }
-        buffer_ = axes_.profile_of(average.curve, average.pattern);
-        buffer_name_ = buffer.name();
-    } catch (const std::exception& error) {
-        buffer_fault_ = fmt::format("the buffer {} is not subtracted, so the curves are not analysed: {}",
-                                    printable(buffer.name(), 400), error.what());
     }
+    const bool has_two = !std::ranges::equal(intensities.front(), intensities.back());
+    buffer_ = has_two ? profiles.front().minus(profiles.back(), -1).times(0.5) : profiles.front();
+    buffer_name_ = buffers.front().name();
+    if (has_two) second_buffer_name_ = buffers.back().name();
+}
+
+Profile Reducer::subtracted(const Profile& profile, const Settings& settings) const {
+    if (is_buffer_) return profile;
+    return (buffer_ ? profile.minus(*buffer_, settings.buffer_scale) : profile)
+        .times(1 / settings.thickness_mm.value_or(1));
+}
+
+Buffer::Average Reducer::half_subtracted() const {
+    if (!all_ || !buffer_) return nullptr;
+    const Profile rest = all_->average.mean().minus(*buffer_, settings_.buffer_scale / 2);
+    return std::make_shared<const CurveFile>(CurveFile{axes_.curve_of(rest), axes_.pattern_of(rest), recipe_});
+}
+
+Reduced Reducer::finish(const Bracketed& sample, const std::string& own_name, const std::atomic<bool>& given_up) const {
+    const CurveFile& half = sample.half_done.wait(given_up);
+    if (!all_) fail("none of this buffer's frames could be averaged");
+    if (half.recipe != recipe_) fail("it was taken {}, but this buffer {}", half.recipe, recipe_);
+    const auto& settings = sample.settings->analysis.get<Settings>();
+    const Profile rest =
+        axes_.profile_of(half.curve, half.pattern).minus(all_->average.mean(), settings.buffer_scale / 2);
+    return {.curve = axes_.curve_of(rest.times(1 / settings.thickness_mm.value_or(1))),
+            .buffer = sample.first_buffer,
+            .absolute = settings.absolute_scale.has_value(),
+            .recipe = recipe_ + ", less a buffer",
+            .second_buffer = own_name,
+            .sample_notes = sample_notes_of(settings)};
 }
 
 bool Reducer::suits(const PlanPtr& plan) {
@@ -47,18 +102,28 @@ bool Reducer::suits(const PlanPtr& plan) {
     return true;
 }
 
-Reducer::Group Reducer::start_group(const Exposure& frame) const {
+Reducer::Group Reducer::start_group(const Exposure& frame) {
     const Settings& settings = frame.settings();
     const auto bins_below = [&](double q) {
         return static_cast<size_t>(std::ranges::lower_bound(axes_.q_inv_A, q) - axes_.q_inv_A.begin());
     };
     const size_t end = settings.q_max_inv_A ? bins_below(*settings.q_max_inv_A) : axes_.bins();
     const uint64_t id = frame.result->frame_id;
-    return {{settings.average, bins_below(settings.q_min_inv_A.value_or(0)), end}, {id, id}};
+    const azint::BinMap::Key& bins = frame.plan->tables.find<azint::BinMap>()->key();
+    if (!comparison_step_) {
+        comparison_step_ = bins.settings.split == Split::none
+                               ? 1
+                               : 1 + static_cast<size_t>(std::ceil(azint::PixelShares::mean_extent(bins)));
+    }
+    // An eluting sample is meant to change.
+    return {{elution_ ? AverageSettings{.test = AverageTest::none} : settings.average,
+             bins_below(settings.q_min_inv_A.value_or(0)), end, *comparison_step_},
+            {id, id}};
 }
 
 std::optional<Guinier> Reducer::guinier_of(const Curve& curve, const Plan& plan) const {
-    return buffer_fault_.empty() ? find_guinier(in_range(curve, plan)) : std::nullopt;
+    const bool has_particles = buffer_fault_.empty() && settings_.sample == Sample::steady;
+    return has_particles ? find_guinier(in_range(curve, plan.settings<Settings>())) : std::nullopt;
 }
 
 void Reducer::add(const Exposure& frame) {
@@ -78,7 +143,8 @@ void Reducer::add(const Exposure& frame) {
             if (!verdict.accepted) left_out_[FrameStatus::rejected].insert(id);
             Group& group = group_ ? *group_ : group_.emplace(start_group(frame));
             if (offer(group).accepted) group.frames.push_back(id);
-            const Curve curve = axes_.curve_of(subtracted(*profile));
+            if (elution_) elution_->add(id, *profile);
+            const Curve curve = axes_.curve_of(subtracted(*profile, frame.settings()));
             outlets_.row(rows_.of_frame(id, verdict, profile->divisor, curve, guinier_of(curve, *frame.plan)));
         } else {
             left_out_[std::get<FrameStatus>(outcome)].insert(id);
@@ -97,14 +163,22 @@ void Reducer::flush() {
 }
 
 Batch Reducer::batch_of(const Group& group) const {
-    const Profile mean = subtracted(group.average.mean());
+    const auto& settings = group.plan->settings<Settings>();
+    const Profile mean = subtracted(group.average.mean(), settings);
+    // So that it is not taken for a buffer.
+    const bool is_divided = !is_buffer_ && settings.thickness_mm.value_or(1) != 1;
     Reduced reduced{.analysis = {group.range, group.average.frames()},
                     .curve = axes_.curve_of(mean),
                     .pattern = axes_.pattern_of(mean),
                     .buffer = buffer_name_,
                     .absolute = settings_.absolute_scale.has_value(),
-                    .recipe = recipe_ + (buffer_ ? ", less a buffer" : "")};
+                    .recipe = recipe_ + (buffer_      ? ", less a buffer"
+                                         : is_divided ? ", divided by its thickness"
+                                                      : ""),
+                    .second_buffer = second_buffer_name_,
+                    .sample_notes = sample_notes_of(settings)};
     reduced.analysis.guinier = guinier_of(reduced.curve, *group.plan);
+    if (buffer_) reduced.analysis.masses = masses_of(reduced.curve, reduced.analysis, settings);
     return {std::move(reduced), group.frames, group.plan, !buffer_fault_.empty()};
 }
 
@@ -112,6 +186,7 @@ std::optional<Batch> Reducer::average() const {
     if (!all_) return std::nullopt;
     Batch batch = batch_of(*all_);
     batch.reduced.whole_series = true;
+    batch.elution = elution_;
     return batch;
 }
 

@@ -48,6 +48,18 @@ std::vector<std::pair<std::string, std::string>> notes_on(const Reduced& average
         {"buffer", average.buffer.empty() ? "none" : printable(average.buffer, 400)},
         {"frames",
          fmt::format("{} of those from {} to {}", analysis.averaged, analysis.frames.first, analysis.frames.last)}};
+    if (analysis.averaged == 0) notes.pop_back();
+    if (!average.second_buffer.empty()) notes.emplace_back("second_buffer", printable(average.second_buffer, 400));
+    notes.insert(notes.end(), average.sample_notes.begin(), average.sample_notes.end());
+    if (const auto& found = analysis.distances) {
+        notes.emplace_back("pr",
+                           fmt::format("Dmax {:.4g} A, Rg {:.5g} +- {:.2g} A, I(0) {:.5g} +- {:.2g}", found->d_max_A,
+                                       found->rg_A, found->rg_error_A, found->i0, found->i0_error));
+    }
+    for (const auto& [key, mass] :
+         {std::pair{"mass_kDa", analysis.masses.by_correlation_kDa}, {"mass_from_i0_kDa", analysis.masses.by_i0_kDa}}) {
+        if (mass) notes.emplace_back(key, fmt::format("{:.4g}", *mass));
+    }
     if (const auto& guinier = analysis.guinier) {
         notes.emplace_back("guinier", fmt::format("Rg {:.5g} +- {:.2g} A, I(0) {:.5g} +- {:.2g}{}", guinier->rg_A,
                                                   guinier->rg_error_A, guinier->i0, guinier->i0_error,
@@ -55,6 +67,12 @@ std::vector<std::pair<std::string, std::string>> notes_on(const Reduced& average
     }
     if (analysis.fit && analysis.fit->best) {
         const Solution& best = *analysis.fit->best;
+        using namespace ellipsoid;
+        if (best.model.kind->name != "ellipsoid") {
+            notes.emplace_back("model", fmt::format("{}: {}, reduced chi2 {:.4g}", best.model.kind->name,
+                                                    best.sizes_in_words(), best.reduced_chi2));
+            return notes;
+        }
         notes.emplace_back(
             "ellipsoid",
             fmt::format("polar radius {:.5g} +- {:.2g} A, equatorial {:.5g} +- {:.2g} A, reduced chi2 {:.4g}{}",
@@ -67,7 +85,7 @@ std::vector<std::pair<std::string, std::string>> notes_on(const Reduced& average
 
 }  // namespace
 
-Rows::Rows(const Axes& axes, const char* unit) {
+Rows::Rows(const Axes& axes, const char* unit, const ModelKind& kind) : kind_{kind} {
     ResultLayout frames{.settings_version = -1, .constants = {{"q", "/entry/saxs/q", "1/angstrom", axes.q_inv_A}}};
     add(frames, "status", int32, "", describe_all(FrameStatus::settings_changed));
     add(frames, "p_value", float64, "", "the chance of differing as much from the first frame by noise");
@@ -80,9 +98,9 @@ Rows::Rows(const Axes& axes, const char* unit) {
     add(frames, "i0_errors", float64, unit, "its standard error");
     frames_ = std::make_shared<const ResultLayout>(std::move(frames));
 
+    const size_t parameter_count = kind.parameters.size();
     std::vector<std::string> names(parameter_count);
-    for (size_t parameter = 0; parameter < parameter_count; ++parameter)
-        names[parameter] = name_of(parameter, Form::current);
+    std::ranges::transform(ModelKind::named(kind.name).parameters, names.begin(), &Parameter::name);
     ResultLayout fits{.settings_version = -2};
     add(fits, "fit/status", int32, "", describe_all(FitStatus::no_buffer));
     add(fits, "fit/radius_polar", float64, "angstrom", "along the axis");
@@ -125,30 +143,56 @@ ResultPtr Rows::of_frame(uint64_t frame, Average::Verdict verdict, double diviso
 }
 
 ResultPtr Rows::of_fit(uint64_t frame, const Fit& fit) const {
-    const auto list = [](const PerParameter<double>& values) {
-        return std::vector<double>(values.begin(), values.end());
+    const auto list = [count = fits_->columns[fits_->find("fit/parameters")].length](const Values& values) {
+        return std::vector<double>(values.data(), values.data() + count);
     };
     Row row{frame, fits_};
     row["fit/status"] = static_cast<int64_t>(fit.status);
-    if (fit.rival) row["fit/rival"] = list(fit.rival->model.values);
     if (!fit.best) return row.done();
-    row["fit/radius_polar"] = fit.best->model.values[radius_polar];
-    row["fit/radius_polar_errors"] = fit.best->uncertainty[radius_polar];
-    row["fit/radius_equatorial"] = fit.best->model.values[radius_equatorial];
-    row["fit/radius_equatorial_errors"] = fit.best->uncertainty[radius_equatorial];
+    const Spheroid outline = fit.best->model.outline();
+    const Spheroid errors = fit.best->outline_uncertainty();
+    row["fit/radius_polar"] = outline.polar;
+    row["fit/radius_polar_errors"] = errors.polar;
+    row["fit/radius_equatorial"] = outline.equatorial;
+    row["fit/radius_equatorial_errors"] = errors.equatorial;
     row["fit/reduced_chi2"] = fit.best->reduced_chi2;
+    if (fit.best->model.kind->name != kind_.name) return row.done();
+    if (fit.rival) row["fit/rival"] = list(fit.rival->model.values);
     row["fit/parameters"] = list(fit.best->model.values);
     row["fit/parameters_errors"] = list(fit.best->uncertainty);
     return row.done();
 }
 
-std::vector<SeriesResult> results_of(const Reduced& average) {
+std::vector<SeriesResult> results_of(const Report& report) {
+    using Result = SeriesResult;
+    if (report.water && report.water->absolute_scale)
+        return {Result::number("/entry/saxs/absolute_scale_from_water", *report.water->absolute_scale)};
+    if (!report.chromatogram) return {};
+    const Chromatogram& run = *report.chromatogram;
+    const std::string group = "/entry/saxs/sec/";
+    return {Result::list(group + "frame", run.frame),
+            Result::list(group + "intensity", run.intensity, unit_of_intensity(report.absolute)),
+            Result::list(group + "rg", run.rg_A, "angstrom"),
+            Result::list(group + "rg_errors", run.rg_errors_A, "angstrom"),
+            Result::list(group + "mass", run.mass_kDa, "kDa"),
+            Result::text(group + "analysis", dump(to_json(run)))};
+}
+
+std::vector<SeriesResult> results_of(const Reduced& average, const std::string& group_name) {
     const std::string unit = unit_of_intensity(average.absolute);
-    const std::string group = "/entry/saxs/average/";
+    const std::string group = "/entry/saxs/" + group_name + '/';
     std::vector<SeriesResult> results{SeriesResult::list(group + "I", average.curve.intensity, unit),
                                       SeriesResult::list(group + "I_errors", average.curve.error, unit),
-                                      SeriesResult::text(group + "analysis", dump(to_json(average.analysis))),
-                                      SeriesResult::text("/entry/saxs/buffer", valid_utf8(average.buffer))};
+                                      SeriesResult::text(group + "analysis", dump(to_json(average.analysis)))};
+    if (group_name == "average")
+        results.push_back(SeriesResult::text("/entry/saxs/buffer", valid_utf8(average.buffer)));
+    if (group_name == "average" && !average.second_buffer.empty())
+        results.push_back(SeriesResult::text("/entry/saxs/second_buffer", valid_utf8(average.second_buffer)));
+    if (const std::optional<Distances>& found = average.analysis.distances) {
+        results.push_back(SeriesResult::list(group + "r", found->r_A, "angstrom"));
+        results.push_back(SeriesResult::list(group + "p", found->p));
+        results.push_back(SeriesResult::list(group + "p_errors", found->p_errors));
+    }
     const Curve& pattern = average.pattern;
     for (const auto& [name, values] : {std::pair{"q", &average.curve.qx},
                                        {"pattern/qx", &pattern.qx},

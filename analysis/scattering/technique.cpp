@@ -24,18 +24,27 @@ void check_against_profile(const Settings& saxs, const SharedSettings& shared) {
 
 /// But for the role, it is a short way to the series' own settings.
 void add_saxs(const json& given, Prepared& prepared, json& own) {
-    const Fields saxs{given, "saxs", {"role", "buffer", "transmission"}};
+    const Fields saxs{
+        given,
+        "saxs",
+        {"role", "buffer", "second_buffer", "buffer_scale", "transmission", "thickness_mm", "concentration_mg_mL"}};
     const std::string role = saxs.text("role").value_or("sample");
-    if (role != "sample" && role != "buffer") saxs.refuse("role", "sample or buffer");
+    if (role != "sample" && role != "buffer" && role != "sec" && role != "water")
+        saxs.refuse("role", "sample, buffer, sec or water");
     prepared.is_buffer = role == "buffer";
-    if (prepared.is_buffer && saxs.find("buffer") != nullptr) fail("a buffer has no buffer of its own");
-    json changes{{"enabled", true}, {"buffer", prepared.is_buffer ? json{} : given.value("buffer", json("latest"))}};
-    if (const json* transmission = saxs.find("transmission")) changes["transmission"] = *transmission;
+    const bool takes_buffer = role == "sample" || role == "water";
+    if (!takes_buffer && (saxs.find("buffer") != nullptr || saxs.find("second_buffer") != nullptr))
+        fail("{}", prepared.is_buffer ? "a buffer has no buffer of its own"
+                                      : "a size-exclusion run has its buffer in its own frames");
+    json changes = given;
+    changes.erase("role");
+    changes.update({{"enabled", true}, {"buffer", takes_buffer ? given.value("buffer", json("latest")) : json{}}});
+    if (given.contains("role")) changes["sample"] = role == "sec" || role == "water" ? role : "steady";
     for (const json* group : {&own["analysis"], own["analysis"].is_object() ? &own["analysis"]["saxs"] : nullptr}) {
         if (group != nullptr && !group->is_null() && !group->is_object()) return;  // the settings' own check names it
     }
     json& group = own["analysis"]["saxs"];
-    if (!prepared.is_buffer && !given.contains("buffer") && group.contains("buffer")) changes.erase("buffer");
+    if (takes_buffer && !given.contains("buffer") && group.contains("buffer")) changes.erase("buffer");
     group.update(changes);
 }
 
@@ -56,15 +65,27 @@ void answer_monitor(const CommandContext& context, const Fields& request, Json& 
     reply["run_id"] = chosen.run_id;
 }
 
-void put_curve_into_words(std::vector<std::string>& lines, const Json& analysis, const char* title, bool lacks_buffer) {
+void put_curve_into_words(std::vector<std::string>& lines, const Json& analysis, const std::string& title,
+                          bool lacks_buffer) {
     if (analysis.is_null()) return;
     std::vector<std::string> parts;
     if (const Json& guinier = analysis.at("guinier"); !guinier.is_null()) {
         parts.push_back(
             fmt::format("Rg {:.1f} A, I(0) {:.4g}", real_in(guinier.at("rg_A")), real_in(guinier.at("i0"))));
     }
+    if (const Json pr = analysis.value("pr", Json{}); !pr.is_null())
+        parts.push_back(fmt::format("Dmax {:.0f} A", real_in(pr.at("d_max_A"))));
+    if (const Json mass = analysis.value("mass_kDa", Json{}); !mass.is_null())
+        parts.push_back(fmt::format("{:.1f} kDa", real_in(mass)));
     if (const Json& fit = analysis.at("fit"); !fit.is_null() && fit.at("shape").is_null()) {
         parts.push_back("no fit: " + fit.at("reason").get<std::string>());
+    } else if (!fit.is_null() && fit.value("model", "ellipsoid") != "ellipsoid") {
+        std::string text = fit.at("model");
+        for (const auto& [name, parameter] : fit.at("parameters").items()) {
+            if (parameter.at("free") == true && name != "scale" && name != "background")
+                text += fmt::format(", {} {:.4g}", name, real_in(parameter.at("value")));
+        }
+        parts.push_back(fmt::format("{}, chi2 {:.2f}", text, real_in(fit.at("reduced_chi2"))));
     } else if (!fit.is_null()) {
         parts.push_back(
             fmt::format("{} {:.2f} +- {:.2g} by {:.2f} +- {:.2g} A, chi2 {:.2f}{}", fit.at("shape").get<std::string>(),
@@ -74,6 +95,13 @@ void put_curve_into_words(std::vector<std::string>& lines, const Json& analysis,
     }
     if (parts.empty()) return;
     lines.push_back(fmt::format("{}: {}{}", title, join(parts, "; "), lacks_buffer ? " (no buffer subtracted)" : ""));
+}
+
+/// Those that must be there when a series starts.
+std::vector<std::string> buffers_named_in(const Settings& settings) {
+    if (!settings.enabled || !settings.buffer || settings.sample == Sample::elution) return {};
+    if (!settings.second_buffer || settings.awaits_next_buffer()) return {*settings.buffer};
+    return {*settings.buffer, *settings.second_buffer};
 }
 
 struct KeptBuffer {
@@ -116,10 +144,19 @@ private:
             if (promise) promise(nullptr);
             return settings.enabled ? SeriesAnalyses{std::make_shared<WithoutProfile>()} : SeriesAnalyses{};
         }
-        std::optional<Buffer>& buffer = series.prepared->get<Prepared>()->buffer;
-        if (settings.buffer && !promise && !buffer)
-            buffer = buffers_.find(*settings.buffer, plan->inputs.settings->writer.directory);
-        return {std::make_shared<CurveAnalysis>(series, plan, buffer, std::move(promise))};
+        Prepared& prepared = *series.prepared->get<Prepared>();
+        if (prepared.is_buffer && !prepared.waiting_samples) prepared.waiting_samples = buffers_.take_waiting();
+        if (!prepared.is_buffer && prepared.buffers.empty()) {
+            for (const std::string& name : buffers_named_in(settings))
+                prepared.buffers.push_back(buffers_.find(name, plan->inputs.settings->writer.directory));
+            if (!prepared.buffers.empty() && settings.awaits_next_buffer()) {
+                prepared.to_next_buffer =
+                    buffers_.await_next(series.prepared_name.empty() ? series.run_id : series.prepared_name,
+                                        prepared.buffers.front().name(), plan->inputs.settings);
+            }
+        }
+        if (!prepared.is_buffer) promise = prepared.to_next_buffer;
+        return {std::make_shared<CurveAnalysis>(series, plan, std::move(promise))};
     }
 
     void declare(Additions& additions) override {
@@ -138,6 +175,7 @@ private:
               R"({"type": "array", "description": "Its value for each frame.", "items": {"type": "number"}})"}});
         additions.page_parts.push_back(
             {"curve", "The small-angle curve, with its fit.", "whole_series", "False for the latest group of frames."});
+        additions.page_parts.push_back({"chromatogram", "A size-exclusion run's intensity, Rg and mass, by frame."});
     }
 
     void read_request(const Fields& request, Preparation& preparation, json& own_settings) const override {
@@ -147,15 +185,15 @@ private:
 
     void prepare(Preparation& /*preparation*/, const beambroker::Settings& settings,
                  const DaemonAccess& daemon) override {
-        const auto& saxs = settings.analysis.get<Settings>();
-        if (!saxs.enabled || !saxs.buffer) return;
-        // A series is known to have started a moment before it is among the buffers.
-        const auto is_it = [&wanted = *saxs.buffer](const CurrentSeries& other) {
-            return other.preparation->of_techniques->get<Prepared>()->is_buffer &&
-                   Buffers::names(wanted, other.preparation->name, other.run_id);
-        };
-        if (std::ranges::none_of(daemon.current_series(), is_it))
-            buffers_.require(*saxs.buffer, settings.writer.directory);
+        for (const std::string& wanted : buffers_named_in(settings.analysis.get<Settings>())) {
+            // A series is known to have started a moment before it is among the buffers.
+            const auto is_it = [&](const CurrentSeries& other) {
+                return other.preparation->of_techniques->get<Prepared>()->is_buffer &&
+                       Buffers::names(wanted, other.preparation->name, other.run_id);
+            };
+            if (std::ranges::none_of(daemon.current_series(), is_it))
+                buffers_.require(wanted, settings.writer.directory);
+        }
     }
 
     void recall(const std::string& topic, const std::string& run_id, ByteSpan state) override {
@@ -172,6 +210,18 @@ private:
             fmt::format("{}: {} frames averaged, {} rejected{}", saxs.at("role").get<std::string>(),
                         dump(saxs.at("averaged")), dump(saxs.at("rejected")),
                         buffer.is_null() ? "" : ", less the buffer " + printable(buffer.get<std::string>())));
+        if (const Json water = saxs.value("water", Json{}); !water.is_null() && water.at("absent").is_null()) {
+            lines.push_back(fmt::format("water gives analysis.saxs.absolute_scale={:.5g}, +- {:.2g}",
+                                        real_in(water.at("absolute_scale")), real_in(water.at("uncertainty"))));
+        }
+        if (const Json run = saxs.value("sec", Json{}); !run.is_null()) {
+            for (const Json& peak : run.at("peaks"))
+                put_curve_into_words(
+                    lines, peak,
+                    fmt::format("peak in frames {} to {}", dump(peak.at("frames")[0]), dump(peak.at("frames")[1])),
+                    false);
+            return;
+        }
         put_curve_into_words(lines, saxs.at("latest"), "latest", buffer.is_null());
         put_curve_into_words(lines, saxs.at("average"), "average", buffer.is_null());
     }

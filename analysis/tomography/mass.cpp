@@ -48,12 +48,7 @@ double roughness_of(std::span<const double> profile) {
 
 /// The attenuation of the air beside the sample, in the mean of some projections. Air is at 0, or else is level and the
 /// same on both sides. A twentieth of the sample's mean at an edge changes its densities by about 1%.
-std::optional<double> air_in(const Sinogram& sinogram, size_t first, size_t end, std::span<const float> weights) {
-    std::vector<double> profile(sinogram.width);
-    for (size_t index = first; index < end; ++index) {
-        for (size_t i = 0; const float value : sinogram.projection(index))
-            profile[i++] += value / static_cast<double>(end - first);
-    }
+std::optional<double> air_in(std::vector<double> profile, std::span<const float> weights) {
     const size_t rim = std::max<size_t>(profile.size() / 128, 2);
     std::vector<double> rims, within;
     for (const float weight : {weights.front(), weights.back()}) {
@@ -125,25 +120,30 @@ std::optional<Estimate> axis_by_mass(const Sinogram& sinogram, double near_px) {
                         std::pow(unseen_error * sinogram.width, 2)};
 }
 
-bool level_to_air(Sinogram& sinogram, std::span<const float> weights) {
-    const size_t count = sinogram.size();
-    const size_t parts = std::min<size_t>(count, 16);
-    if (sinogram.width < 10 || !air_in(sinogram, 0, count, weights)) return false;
-    std::vector<double> levels;
-    for (size_t part = 1; part <= parts; ++part) {
-        const std::optional<double> air = air_in(sinogram, levels.size(), part * count / parts, weights);
-        if (!air) return false;
-        levels.resize(part * count / parts, *air);
+std::optional<std::vector<float>> air_levels(const BlockMeans& means, std::span<const float> stripes,
+                                             std::span<const float> weights) {
+    constexpr size_t parts = 16;
+    const auto profile_of = [&](size_t part, size_t of) {
+        const std::vector<float> mean = means.of_part(part, of);
+        std::vector<double> profile(mean.begin(), mean.end());
+        std::ranges::transform(profile, stripes, profile.begin(), std::minus{});
+        return profile;
+    };
+    const std::vector<double> whole = profile_of(0, 1);
+    if (means.width() < 10 || !air_in(whole, weights)) return std::nullopt;
+    std::vector<float> levels;
+    for (size_t part = 0; part < parts; ++part) {
+        const size_t end = (part + 1) * means.projections() / parts;
+        if (end == levels.size()) continue;
+        const std::optional<double> air = air_in(profile_of(part, parts), weights);
+        if (!air) return std::nullopt;
+        levels.resize(end, static_cast<float>(*air));
     }
     // Edges that are never as bright as the flats may as well lie in a wide sample as in a weaker beam.
     const auto [least, most] = std::ranges::minmax(levels);
-    const double mean =
-        std::reduce(sinogram.values.begin(), sinogram.values.end(), 0.0) / static_cast<double>(sinogram.values.size());
-    if (least > 0.05 * (mean - mean_of(levels)) + (most - least) / 16) return false;
-    for (size_t index = 0; index < count; ++index) {
-        for (float& value : sinogram.projection(index)) value -= static_cast<float>(levels[index]);
-    }
-    return true;
+    const double sample = mean_of(whole) - sum_of(levels) / static_cast<double>(levels.size());
+    if (least > 0.05 * sample + (most - least) / 16) return std::nullopt;
+    return levels;
 }
 
 }  // namespace beambroker::tomography

@@ -18,8 +18,9 @@ double guess_axis(const Sinogram& sinogram);
 /// The same with care, for an axis that is known to some pixels. Nothing if the sample reaches the edges.
 std::optional<Estimate> axis_by_mass(const Sinogram& sinogram, double near_px);
 
-/// Takes the air's level from the projections, which follows a beam that drifts. False, with nothing changed, if they
-/// do not fall to air at both edges, or at the one that has any of the columns' `weights`.
-bool level_to_air(Sinogram& sinogram, std::span<const float> weights);
+/// The air's level in each projection once the stripes are gone, which follows a beam that drifts. Nothing if they do
+/// not fall to air at both edges, or at the one that has any of the columns' `weights`.
+std::optional<std::vector<float>> air_levels(const BlockMeans& means, std::span<const float> stripes,
+                                             std::span<const float> weights);
 
 }  // namespace beambroker::tomography

@@ -15,12 +15,6 @@ namespace {
 constexpr uint32_t greatest_size = 8192;
 constexpr double widest_blend_px = 64;
 
-/// The least length of at least `least` that is a power of two times 4, 5, 6 or 7.
-uint32_t quick_length(uint32_t least) {
-    const uint32_t step = std::max(std::bit_floor(least) / 4, 2U);
-    return (least + step - 1) / step * step;
-}
-
 double window_at(Filter window, double frequency) {
     const double x = std::numbers::pi * frequency;
     switch (window) {
@@ -60,6 +54,11 @@ std::vector<float> redundancy_weights(uint32_t width, double axis_px) {
 }
 
 }  // namespace
+
+uint32_t quick_length(uint32_t least) {
+    const uint32_t step = std::max(std::bit_floor(least) / 4, 2U);
+    return (least + step - 1) / step * step;
+}
 
 Recipe::Recipe(uint32_t columns, std::span<const double> angles_rad, double axis_px, Filter window,
                std::optional<uint32_t> wanted_size)

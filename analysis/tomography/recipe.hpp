@@ -34,6 +34,9 @@ struct Recipe {
     nufft::Spec gridding() const;
 };
 
+/// The least length of at least `least` that is a power of two times 4, 5, 6 or 7.
+uint32_t quick_length(uint32_t least);
+
 /// The column that a padded projection has at `place`: its right end is repeated, and then its left one.
 BB_HOST_DEVICE inline uint32_t column_at(uint32_t place, uint32_t width, uint32_t padded) {
     if (place < width) return place;

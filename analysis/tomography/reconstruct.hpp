@@ -4,13 +4,9 @@
 
 #include "analysis/tomography/gridder.hpp"
 #include "analysis/tomography/scan.hpp"
+#include "analysis/tomography/slice_input.hpp"
 
 namespace beambroker::tomography {
-
-enum class Purpose {
-    preview,  ///< only the first row, and with a provisional axis if need be
-    result,
-};
 
 struct Reconstruction {
     Report report;
@@ -19,8 +15,8 @@ struct Reconstruction {
 };
 
 /// From raw rows to slices. It stops between two rows when `given_up` says so.
-Reconstruction reconstruct(const ScanRows& scan, const Settings& settings, Purpose purpose, Gridder& gridder,
-                           const std::function<bool()>& given_up);
+Reconstruction reconstruct(const ScanRows& scan, const Settings& settings, const Geometry& geometry, Purpose purpose,
+                           Gridder& gridder, const std::function<bool()>& given_up);
 
 /// Means of squares of pixels, as few as leave at most `greatest_size` across.
 Preview preview_of(const Reconstruction& reconstruction, uint32_t greatest_size);

@@ -23,7 +23,7 @@ struct Axis {
     AxisSource source = AxisSource::given;
 };
 
-/// Attenuation per pixel unless the report says otherwise, [y, x], with the axis at (size / 2, size / 2).
+/// Attenuation unless the report says otherwise, in its unit, [y, x], with the axis at (size / 2, size / 2).
 struct Slice {
     uint32_t row = 0;
     uint32_t size = 0;
@@ -41,6 +41,7 @@ struct Report {
     uint32_t size = 0;     ///< of the slices
     std::string absent;    ///< why there are none
     std::string relative;  ///< why their values are not attenuation
+    const char* unit = "1/pixel";
     uint64_t reconstructions = 0;
     double seconds = 0;  ///< that the last one took
     bool on_gpu = false;

@@ -19,11 +19,42 @@ struct Sinogram {
     std::span<float> projection(size_t index) { return std::span{values}.subspan(index * width, width); }
 };
 
-/// Takes from each column what sets it apart from the `window` columns round it at most angles, and gives that.
-std::vector<float> suppress_stripes(Sinogram& sinogram, uint32_t window);
+double sum_of(std::span<const float> values);
 
-/// Puts back the stripes that have a mirror image about the axis. They are the sample's: a wire, or a tube's wall.
-void restore_centred(Sinogram& sinogram, std::span<const float> stripes, double axis_px);
+/// Each column's means over short stretches of a scan. Stripes and the air's level are found in these, which spares
+/// further passes over the whole sinogram.
+class BlockMeans {
+public:
+    static constexpr size_t blocks = 240;
+
+    void measure(const Sinogram& sinogram);
+
+    size_t width() const { return width_; }
+    size_t projections() const { return projections_; }
+    /// Over the projections from `part * projections() / parts` on, of which there is at least one. `parts` divides
+    /// `blocks`.
+    std::vector<float> of_part(size_t part, size_t parts) const;
+
+    /// Visits those that have a projection.
+    template <class Visit>
+    void for_each_block(const Visit& visit) const {
+        for (size_t block = 0; block < blocks; ++block) {
+            if (start_of(block) < start_of(block + 1)) visit(std::span{means_}.subspan(block * width_, width_));
+        }
+    }
+
+private:
+    size_t start_of(size_t block) const { return block * projections_ / blocks; }
+
+    size_t width_ = 0;
+    size_t projections_ = 0;
+    std::vector<float> means_;  // [block, column]
+};
+
+/// `rest`, which may be the sinogram's own values, gets them less one for each column and one for each projection,
+/// times the factor. Either list may be empty.
+void take_away(const Sinogram& sinogram, std::span<const float> of_columns, std::span<const float> of_projections,
+               float factor, std::span<float> rest);
 
 /// Leaves out projections that have far more attenuation than their neighbours in time, or next to none.
 void drop_strays(Sinogram& sinogram);

@@ -25,7 +25,29 @@ LivePart live_part_of(Preview preview, Purpose purpose) {
     return part;
 }
 
-std::vector<SeriesResult> results_of(Reconstruction made) {
+ScanRows empty_scan(const RowChoice::Key& key) {
+    return {key.chosen, key.width, key.paganin ? key.rows : std::vector<uint32_t>{}};
+}
+
+/// The chosen rows' transmissions, from all the rows that the stage took.
+std::vector<float> with_phase_retrieved(std::vector<float> taken, const RowChoice::Key& key,
+                                        std::span<const Normaliser> normalisers) {
+    thread_local const std::unique_ptr<PhaseRetriever> retriever = make_cpu_retriever();
+    const Paganin& paganin = key.paganin.value();
+    std::vector<float> chosen(key.chosen.size() * key.width, NAN);
+    if (!normalise_band(normalisers, taken)) return chosen;
+    for (size_t index = 0; const uint32_t row : key.chosen) {
+        const auto first = std::ranges::lower_bound(key.rows, row - std::min(row, paganin.reach()));
+        const auto count = static_cast<size_t>(std::ranges::upper_bound(key.rows, row + paganin.reach()) - first);
+        retriever->retrieve(
+            paganin, key.width,
+            std::span{taken}.subspan(static_cast<size_t>(first - key.rows.begin()) * key.width, count * key.width),
+            row - *first, std::span{chosen}.subspan(index++ * key.width, key.width));
+    }
+    return chosen;
+}
+
+std::vector<SeriesResult> results_of(Reconstruction made, bool as_tiff) {
     using Result = SeriesResult;
     if (made.slices.empty()) return {Result::text("/entry/tomography/absent", made.report.absent)};
     const std::vector<uint32_t>& rows = made.report.rows;
@@ -33,7 +55,8 @@ std::vector<SeriesResult> results_of(Reconstruction made) {
     const size_t further = made.slices.size() - 1;
     std::vector<SeriesResult> results;
     const std::string& relative = made.report.relative;
-    const char* unit = relative.empty() ? "1/pixel" : "arbitrary";
+    const char* unit = relative.empty() ? made.report.unit : "arbitrary";
+    if (as_tiff) results.push_back(Result::number("/entry/tomography/tiff", 1).only_exported());
     if (!relative.empty()) results.push_back(Result::text("/entry/tomography/relative", relative));
     results.push_back({"/entry/tomography/slice", unit, {size, size}, std::move(made.slices.front().values)});
     results.push_back(Result::number("/entry/tomography/row", rows.front()));
@@ -57,7 +80,7 @@ SliceAnalysis::SliceAnalysis(const SeriesContext& series, const PlanPtr& plan)
     : series_{series},
       plan_{plan},
       choice_{plan->tables.find<RowChoice>()},
-      scan_{choice_->key().rows, choice_->key().width},
+      scan_{empty_scan(choice_->key())},
       report_{.absent = "there are no projections yet"},
       thread_{"tomography", bounded_elsewhere} {}
 
@@ -84,15 +107,36 @@ void SliceAnalysis::take(const FrameResult& result, const FrameRecord& record) {
 void SliceAnalysis::add(const FrameResult& result, const ScanPoint& point, const Plan& plan) {
     if (result.outcome == Outcome::corrupt) return;
     const auto* rows = result.find<std::vector<float>>(rows_column);
-    const std::lock_guard lock{mutex_};
+    const std::shared_ptr<const RowChoice> choice = plan.tables.find<RowChoice>();
+    SharedArray<float> pixels = rows != nullptr ? share(*rows) : nullptr;
+    std::unique_lock lock{mutex_};
+    const uint64_t references = scan_.references();
+    if (pixels && choice == choice_ && choice->key().paganin && point.role == FrameRole::projection) {
+        const auto of_band = normalisers();
+        lock.unlock();
+        pixels = of_band ? share(with_phase_retrieved(*pixels, choice->key(), *of_band)) : nullptr;
+        lock.lock();
+    }
     changed_ = true;
-    if (rows == nullptr || !choice_ || plan.tables.find<RowChoice>() != choice_) {
+    if (!pixels || !choice_ || choice != choice_) {
         lacking_.emplace(result.frame_id, point);
         return;
     }
     lacking_.erase(result.frame_id);
-    scan_.add(result.frame_id, point, share(*rows));
+    scan_.add(result.frame_id, point, std::move(pixels), references);
     forgotten_ += scan_.shrink_to(plan_->settings<Settings>().memory_bytes);
+}
+
+std::shared_ptr<const std::vector<Normaliser>> SliceAnalysis::normalisers() try {
+    if (!normalisers_ || normalised_with_ != scan_.references()) {
+        normalisers_ =
+            std::make_shared<const std::vector<Normaliser>>(scan_.band_normalisers(plan_->settings<Settings>()));
+        normalised_with_ = scan_.references();
+    }
+    return normalisers_;
+} catch (const Error& error) {
+    failure_ = error.what();
+    return nullptr;
 }
 
 void SliceAnalysis::change(const PlanPtr& plan) {
@@ -103,7 +147,8 @@ void SliceAnalysis::change(const PlanPtr& plan) {
     if (choice == choice_) return;
     choice_ = choice;
     lacking_.merge(scan_.points());
-    scan_ = {choice ? choice->key().rows : std::vector<uint32_t>{}, plan->inputs.width};
+    scan_ = empty_scan(choice ? choice->key() : RowChoice::Key{});
+    normalisers_.reset();
 }
 
 void SliceAnalysis::tick() {
@@ -114,10 +159,13 @@ void SliceAnalysis::tick() {
     thread_.post([this, ticket = work_.add()] { update(Purpose::preview); });
 }
 
-void SliceAnalysis::catch_up(Purpose purpose) {
+void SliceAnalysis::catch_up(Purpose purpose, bool outdated_too) {
     std::unique_lock lock{mutex_};
     if (!read_back_ || !choice_) return;
-    const std::map<uint64_t, ScanPoint> lacking = lacking_;
+    std::map<uint64_t, ScanPoint> lacking = lacking_;
+    if (outdated_too) lacking.merge(scan_.outdated());
+    if (choice_->key().paganin && !outdated_too && (purpose == Purpose::result || !normalisers()))
+        std::erase_if(lacking, [](const auto& frame) { return frame.second.role == FrameRole::projection; });
     const PlanPtr plan = plan_;
     lock.unlock();
 
@@ -157,8 +205,14 @@ FallingBackGridder& SliceAnalysis::gridder() {
 }
 
 Reconstruction SliceAnalysis::update(Purpose purpose) {
-    catch_up(purpose);
+    catch_up(purpose, false);
     std::unique_lock lock{mutex_};
+    // A projection's phase is retrieved as it comes, so it must come again after the last dark and flat.
+    if (purpose == Purpose::result && choice_ && choice_->key().paganin) {
+        lock.unlock();
+        catch_up(purpose, true);
+        lock.lock();
+    }
     const ScanRows scan = scan_;
     const PlanPtr plan = plan_;
     const bool is_on = choice_ != nullptr;
@@ -168,8 +222,9 @@ Reconstruction SliceAnalysis::update(Purpose purpose) {
     const Settings& settings = plan->settings<Settings>();
     FallingBackGridder& engine = gridder();
     const auto began = Clock::now();
-    Reconstruction made = is_on ? reconstruct(scan, settings, purpose, engine, [this] { return given_up_.load(); })
-                                : Reconstruction{{.absent = "tomography was turned off, or its settings do not fit"}};
+    Reconstruction made =
+        is_on ? reconstruct(scan, settings, plan->inputs.geometry, purpose, engine, [this] { return given_up_.load(); })
+              : Reconstruction{{.absent = "tomography was turned off, or its settings do not fit"}};
     made.report.seconds = seconds_since(began);
     made.report.on_gpu = engine.on_gpu();
 
@@ -187,12 +242,14 @@ Reconstruction SliceAnalysis::update(Purpose purpose) {
 
 std::vector<SeriesResult> SliceAnalysis::finish() {
     std::vector<SeriesResult> results;
+    bool as_tiff = false;
     {
         const std::lock_guard lock{mutex_};
         finishing_ = true;
+        as_tiff = plan_->settings<Settings>().tiff;
     }
-    thread_.post([this, &results, ticket = work_.add()] {
-        results = results_of(update(Purpose::result));
+    thread_.post([this, &results, as_tiff, ticket = work_.add()] {
+        results = results_of(update(Purpose::result), as_tiff);
         gridder_.reset();
     });
     while (!work_.wait_for(std::chrono::milliseconds{50})) tick();
@@ -227,6 +284,10 @@ std::vector<std::string> SliceAnalysis::warnings() const {
         const std::string why = read_back_ ? "they could not be analysed again" : "frames are not saved";
         warnings.push_back(
             fmt::format("{} frames are not in the slices: {}", lacking_.size(), failure_.empty() ? why : failure_));
+    }
+    if (const size_t early = scan_.outdated().size(); early > 0) {
+        warnings.push_back(fmt::format(
+            "the phase of {} projections was retrieved without the darks and flats that came after them", early));
     }
     if (!report_.absent.empty()) warnings.push_back("there are no slices: " + report_.absent);
     if (!report_.relative.empty()) warnings.push_back("the slices have only relative values: " + report_.relative);

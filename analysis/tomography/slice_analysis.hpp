@@ -30,12 +30,14 @@ public:
 private:
     StageInputPtr request_for(FrameRole role) const { return role == FrameRole::dark ? uncorrected_ : corrected_; }
     void add(const FrameResult& result, const ScanPoint& point, const Plan& plan);
-    /// With the mutex held.
+    // With the mutex held.
+    /// Null while there are no flats.
+    std::shared_ptr<const std::vector<Normaliser>> normalisers();
     std::vector<std::string> warnings() const;
 
     // On its thread.
     Reconstruction update(Purpose purpose);
-    void catch_up(Purpose purpose);
+    void catch_up(Purpose purpose, bool outdated_too);
     FallingBackGridder& gridder();
 
     const SeriesContext& series_;
@@ -49,6 +51,8 @@ private:
     PlanPtr plan_;
     std::shared_ptr<const RowChoice> choice_;  // null while the stage is off
     ScanRows scan_;
+    std::shared_ptr<const std::vector<Normaliser>> normalisers_;  // for phase retrieval
+    uint64_t normalised_with_ = 0;
     std::map<uint64_t, ScanPoint> lacking_;
     uint64_t without_angle_ = 0;
     uint64_t forgotten_ = 0;

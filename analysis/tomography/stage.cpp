@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/float_pixels.hpp"
-#include "analysis/tomography/settings.hpp"
+#include "analysis/tomography/slice_input.hpp"
 
 namespace beambroker {
 namespace {
@@ -16,6 +16,29 @@ std::vector<uint32_t> rows_for(const StageInputs& inputs) {
         throw Withheld{fmt::format("there is no row {}, for the frames have rows 0 to {}", last, inputs.height - 1)};
     }
     return rows;
+}
+
+tomography::RowChoice::Key choice_for(const StageSetup& setup) {
+    const StageInputs& inputs = setup.inputs;
+    const auto& settings = setup.settings<tomography::Settings>();
+    tomography::unit_factor(settings, inputs.geometry);
+    tomography::RowChoice::Key key{rows_for(inputs),
+                                   inputs.width,
+                                   inputs.limits,
+                                   inputs.mask,
+                                   setup.tables.find<CameraResponse>(),
+                                   rows_for(inputs),
+                                   tomography::Paganin::of(settings, inputs.geometry)};
+    if (!key.paganin) return key;
+    key.normalising = {settings.input, settings.dark, settings.flat, settings.air_columns.has_value()};
+    key.rows.clear();
+    for (uint32_t row = 0; row < inputs.height; ++row) {
+        const auto is_near = [&](uint32_t chosen) {
+            return std::max(row, chosen) - std::min(row, chosen) <= key.paganin->reach();
+        };
+        if (std::ranges::any_of(key.chosen, is_near)) key.rows.push_back(row);
+    }
+    return key;
 }
 
 class CpuEngine final : public Engine {
@@ -46,8 +69,7 @@ bool TomographyStage::wanted(const Settings& settings) {
 }
 
 TomographyStage::TomographyStage(const StageSetup& setup)
-    : choice_{setup.share<tomography::RowChoice>({rows_for(setup.inputs), setup.inputs.width, setup.inputs.limits,
-                                                  setup.inputs.mask, setup.tables.find<CameraResponse>()})},
+    : choice_{setup.share<tomography::RowChoice>(choice_for(setup))},
       rows_{
           setup.layout.add({.name = tomography::rows_column, .shape = Shape::ragged, .live = false, .stored = false})} {
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/camera_response.hpp"
 #include "analysis/stage.hpp"
+#include "analysis/tomography/phase.hpp"
 
 namespace beambroker {
 
@@ -20,11 +21,14 @@ constexpr const char* rows_column = "tomography_rows";
 /// All that decides what the stage takes from a frame. Plans that agree on it share one.
 struct RowChoice {
     struct Key {
-        std::vector<uint32_t> rows;
+        std::vector<uint32_t> rows;  ///< for phase retrieval, all that are near a chosen one, in their order
         uint32_t width = 0;
         PixelLimits limits;
         SharedArray<uint32_t> mask;                   ///< or null
         std::shared_ptr<const CameraResponse> noise;  ///< or null
+        std::vector<uint32_t> chosen;
+        std::optional<Paganin> paganin;
+        std::tuple<Input, PixelMapPtr, PixelMapPtr, bool> normalising{};  ///< if it comes before that
 
         bool operator==(const Key&) const = default;
     };

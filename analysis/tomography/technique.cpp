@@ -21,6 +21,7 @@ Json to_json(const Report& report) {
             {"size_px", report.absent.empty() ? Json(report.size) : Json{}},
             {"absent", report.absent.empty() ? Json{} : Json(valid_utf8(report.absent))},
             {"relative", report.relative.empty() ? Json{} : Json(report.relative)},
+            {"unit", report.unit},
             {"reconstructions", report.reconstructions},
             {"time_s", report.seconds},
             {"on_gpu", report.on_gpu}};

@@ -16,6 +16,7 @@ public:
     Rerun(const SettingsSources& own, StoredAnalysis stored, const SeriesHeader& header);
 
     const SettingsPtr& settings() const { return from_frame_.begin()->second; }
+    const SettingsPtr& last_settings() const { return from_frame_.rbegin()->second; }
     /// The first frame that has other settings, if any has.
     std::optional<uint64_t> first_change() const;
 

@@ -33,7 +33,7 @@ void show_files(const Path& master) {
     if (name_taken(paths.part(0, 2).data(0)))
         show(stdout, fmt::format("  and their parts, {}_part_*.h5\n", paths.name));
     for (const Path& path : {paths.results(), paths.stream(), paths.mtz(), paths.merged_mtz(), paths.merged_cif(),
-                             paths.cansas(), paths.curve(), paths.rejected()})
+                             paths.cansas(), paths.curve(), paths.poni(), paths.xye(), paths.rejected()})
         show_file(path);
 }
 
@@ -49,8 +49,8 @@ std::string bar(double share, size_t width) {
     return fmt::format("[{}{}]", std::string(filled, '#'), std::string(width - filled, '.'));
 }
 
-ProgressBar::ProgressBar(std::string verb, uint64_t total)
-    : verb_{std::move(verb)}, total_{total}, on_terminal_{isatty(STDERR_FILENO) != 0} {}
+ProgressBar::ProgressBar(std::string verb, uint64_t total, const char* things)
+    : verb_{std::move(verb)}, total_{total}, things_{things}, on_terminal_{isatty(STDERR_FILENO) != 0} {}
 
 void ProgressBar::update(uint64_t done) {
     if (seconds_since(drawn_) >= (on_terminal_ ? 0.1 : 5)) draw(done, on_terminal_ ? "\r" : "\n");
@@ -63,7 +63,7 @@ void ProgressBar::finish(uint64_t done) {
 void ProgressBar::draw(uint64_t done, const char* ending) {
     drawn_ = Clock::now();
     const double share = static_cast<double>(done) / static_cast<double>(std::max<uint64_t>(total_, 1));
-    show(stderr, fmt::format("{} {}/{} frames {}, {:.1f}/s{}{}", bar(share, 24), done, total_, verb_,
+    show(stderr, fmt::format("{} {}/{} {} {}, {:.1f}/s{}{}", bar(share, 24), done, total_, things_, verb_,
                              static_cast<double>(done) / seconds_since(began_), on_terminal_ ? "\x1B[K" : "", ending));
 }
 

@@ -26,7 +26,7 @@ std::string bar(double share, size_t width);
 /// On a terminal, a bar on standard error that is drawn over itself; elsewhere, a line every few seconds.
 class ProgressBar {
 public:
-    ProgressBar(std::string verb, uint64_t total);
+    ProgressBar(std::string verb, uint64_t total, const char* things = "frames");
 
     void update(uint64_t done);
     void finish(uint64_t done);
@@ -36,6 +36,7 @@ private:
 
     std::string verb_;
     uint64_t total_;
+    const char* things_;
     bool on_terminal_;
     Clock::time_point began_ = Clock::now();
     Clock::time_point drawn_ = began_;

@@ -1,11 +1,13 @@
 #include <random>
 
-#include "analysis/scattering/ellipsoid/fit.hpp"
+#include "analysis/scattering/fit/fit.hpp"
 #include "app/cli/command_line.hpp"
 #include "app/scattering/tools.hpp"
 
 namespace beambroker::saxs {
 namespace {
+
+using namespace ellipsoid;
 
 Curve curve_points() {
     Curve curve;
@@ -29,7 +31,7 @@ public:
     explicit ScatteringMeasurement(const bench::Context& context) : context_{context} {}
 
     void models(const char* name, const Curve& points) {
-        Ellipsoid spread = settings_.model;
+        Particles spread = settings_.model;
         spread.cutoff = 0;
         spread.values[radius_polar_pd] = spread.values[radius_equatorial_pd] = 0.1;
         spread.values[theta] = spread.values[phi] = 60;
@@ -51,7 +53,7 @@ public:
         std::mt19937_64 random{1};  // NOLINT(*-random-generator-seed,cert-msc*)
         std::vector<std::pair<Curve, double>> curves;
         for (const auto& [polar, equatorial] : {std::pair{60.0, 25.0}, {18.0, 45.0}, {110.0, 30.0}, {30.0, 42.0}}) {
-            Ellipsoid truth = settings_.model;
+            Particles truth = settings_.model;
             truth.values[radius_polar] = polar;
             truth.values[radius_equatorial] = equatorial;
             Curve curve{points.qx, {}, cpu_.intensity(truth, Precision::full)};
@@ -60,12 +62,12 @@ public:
                 curve.error.push_back(0.02 * value + noise_floor);
                 value += std::normal_distribution{0.0, curve.error.back()}(random);
             }
-            curves.emplace_back(curve, fit_ellipsoid(cpu_, curve, settings_).best.value().chi2);
+            curves.emplace_back(curve, fit_model(cpu_, curve, settings_).best.value().chi2);
         }
         size_t next = 0;
         add("double", "1000 q", "no spread", "fits/s", [&](Model& model) {
             const auto& [curve, chi2] = curves[next++ % curves.size()];
-            const Fit fit = fit_ellipsoid(model, curve, settings_);
+            const Fit fit = fit_model(model, curve, settings_);
             return fit.best && std::abs(fit.best->chi2 - chi2) < 0.01;
         });
     }

@@ -1,31 +1,25 @@
-#include "analysis/scattering/ellipsoid/fit.hpp"
+#include "analysis/scattering/fit/fit.hpp"
 
 #include "analysis/scattering/guinier.hpp"
 #include "analysis/scattering/results.hpp"
 #include "analysis/scattering/settings.hpp"
-#include "app/cli/command_line.hpp"
+#include "app/scattering/curve_options.hpp"
 #include "app/scattering/fit_plot.hpp"
 #include "app/scattering/lone_model.hpp"
 #include "app/scattering/tools.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
-#include "input/curves/curve_file.hpp"
-#include "input/curves/q_unit.hpp"
 
 namespace beambroker::saxs {
 namespace {
 
-struct FitOptions {
-    std::string file;
-    std::vector<std::string> fixed;   ///< NAME=VALUE
-    std::vector<std::string> free;    ///< NAME, or NAME=START
-    std::vector<std::string> limits;  ///< NAME=MIN:MAX
-    std::optional<std::string> columns;
-    std::optional<std::string> q_unit;
-    std::optional<int> dimensions;
-    std::optional<double> q_min_inv_A;
-    std::optional<double> q_max_inv_A;
+struct FitOptions : CurveOptions {
+    std::optional<std::string> model;
+    bool unsmeared = false;
+    std::vector<std::string> fixed;     ///< NAME=VALUE
+    std::vector<std::string> free;      ///< NAME, or NAME=START
+    std::vector<std::string> limits;    ///< NAME=MIN:MAX
     std::vector<std::string> excluded;  ///< AXIS=FROM:TO
     std::optional<std::string> svg;
     bool json = false;
@@ -73,27 +67,9 @@ void add_assignments(const FitOptions& options, SettingsSources& sources) {
     }
     sources.defaults.emplace_back("analysis.saxs.fit.time_limit_s=600");
     sources.assignments.push_back("analysis.saxs.fit.parameters=" + dump(parameters));
-    if (options.q_min_inv_A)
-        sources.assignments.push_back(fmt::format("analysis.saxs.q_min_inv_A={}", *options.q_min_inv_A));
-    if (options.q_max_inv_A)
-        sources.assignments.push_back(fmt::format("analysis.saxs.q_max_inv_A={}", *options.q_max_inv_A));
-}
-
-CurveHints hints_in(const FitOptions& options) {
-    CurveHints hints{.columns = options.columns};
-    if (options.dimensions) hints.oriented = options.dimensions == 2;
-    if (options.q_unit) hints.q_unit_inv_A = options.q_unit == "1/nm" ? 0.1 : 1;
-    return hints;
-}
-
-const Curve& points_in(const CurveFile& file, const FitOptions& options, std::vector<std::string>& warnings) {
-    const bool oriented = hints_in(options).oriented.value_or(file.curve.size() == 0 && file.pattern.size() > 0);
-    const Curve& wanted = oriented ? file.pattern : file.curve;
-    if (wanted.size() == 0) fail("{}: it has no {}", options.file, oriented ? "pattern" : "curve");
-    if (!options.q_unit && file.q_unit_inv_A.value_or(1) != 1)
-        warnings.push_back(
-            fmt::format("q is taken to be in {}, as the file says", name_of_q_unit(file.q_unit_inv_A.value_or(1))));
-    return wanted;
+    if (options.model) sources.assignments.push_back(assignment("analysis.saxs.fit.model", *options.model));
+    if (options.unsmeared) sources.assignments.emplace_back("analysis.saxs.fit.smear=false");
+    options.assign(sources);
 }
 
 Curve without(const Curve& curve, const std::string& argument) {
@@ -112,17 +88,19 @@ Curve without(const Curve& curve, const std::string& argument) {
 
 std::string table_of(const Solution& solution, bool oriented) {
     std::string text;
-    for (size_t parameter = 0; parameter < parameter_count; ++parameter) {
+    for (const size_t parameter : solution.shown(oriented)) {
         const double value = solution.model.values[parameter];
-        const bool no_spread = parameter >= radius_polar_pd && value == 0 && !solution.free[parameter];
-        if (no_spread || (is_about_angles(parameter) && !oriented)) continue;
+        const Parameter& known = solution.model.parameters()[parameter];
         std::string remark = solution.at_limit[parameter] ? "at its limit"
                              : solution.free[parameter]   ? "undetermined"
                                                           : "fixed";
+        const ModelKind& kind = *solution.model.kind;
+        if (parameter == kind.effective_radius && parameter != 0 &&
+            solution.model.values[kind.effective_radius_mode] > 0)
+            remark = "from the size";
         if (std::isfinite(solution.uncertainty[parameter]))
             remark = fmt::format("+- {:.2g}", solution.uncertainty[parameter]);
-        const std::string line = fmt::format("{:22}{:>13.6g}  {:14}{}", name_of(parameter, solution.model.form), value,
-                                             remark, unit_of(parameter, solution.model.form));
+        const std::string line = fmt::format("{:22}{:>13.6g}  {:14}{}", known.name, value, remark, known.unit);
         text += fmt::format("  {}\n", trim(line));
     }
     return text;
@@ -136,8 +114,8 @@ std::string fit_text(const Fit& fit, const std::optional<Guinier>& guinier, bool
                           guinier->q_max_inv_A, lacks_buffer ? " (no buffer subtracted)" : "")
             : "Guinier: no straight range below q Rg = 1.3\n";
     const auto describe = [&](const char* title, const Solution& solution) {
-        return fmt::format("\n{} {} ellipsoid, reduced chi2 {:.5g} over {} points\n{}", title,
-                           solution.prolate() ? "a prolate" : "an oblate", solution.reduced_chi2, fit.points,
+        return fmt::format("\n{} {}, reduced chi2 {:.5g} over {} points{}\n{}", title, solution.title(),
+                           solution.reduced_chi2, fit.points, fit.smeared ? ", smeared by the file's resolution" : "",
                            table_of(solution, fit.oriented));
     };
     if (fit.best) text += describe("Best fit:", *fit.best);
@@ -152,13 +130,12 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
     const SettingsPtr settings = load_settings(sources);
     const Settings& wanted = settings->analysis.get<Settings>();
     std::vector<std::string> warnings;
-    const CurveFile file = read_curve_file(options.file, hints_in(options));
-    const Curve& all = points_in(file, options, warnings);
-    Curve curve = all.only([&](size_t i) { return wanted.in_range(all.q(i)); });
+    auto [curve, lacks_buffer] = options.read(wanted, warnings);
+    if (!wanted.fit.smear) curve.resolution.clear();
     for (const std::string& argument : options.excluded) curve = without(curve, argument);
 
     LoneModel lone{settings->compute};
-    const Fit fit = fit_ellipsoid(lone.model, curve, wanted.fit);
+    const Fit fit = fit_model(lone.model, curve, wanted.fit);
     const std::optional<Guinier> guinier = find_guinier(curve);
     std::ranges::copy(lone.problems.summary().lines, std::back_inserter(warnings));
     if (fit.poor) warnings.emplace_back("the model does not fit within the errors, so the uncertainties are too small");
@@ -172,12 +149,12 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
         Json fields{{"file", options.file}, {"dimensions", curve.oriented() ? 2 : 1}};
         fields.update(to_json(fit));
         fields["guinier"] = guinier ? to_json(*guinier) : Json{};
-        if (file.lacks_buffer()) warnings.emplace_back("no buffer was subtracted from this curve");
+        if (lacks_buffer) warnings.emplace_back("no buffer was subtracted from this curve");
         fields["warnings"] = warnings;
         cli::show(stdout, dump(fields, 2) + '\n');
     } else {
         for (const std::string& warning : warnings) cli::show(stderr, fmt::format("warning: {}\n", warning));
-        cli::show(stdout, fit_text(fit, guinier, file.lacks_buffer()));
+        cli::show(stdout, fit_text(fit, guinier, lacks_buffer));
     }
     if (options.svg) {
         std::error_code unlike;
@@ -196,26 +173,23 @@ int fit_curve(SettingsSources sources, const FitOptions& options) {
 
 void add_fit(cli::CommandLine& line) {
     auto& options = line.keep<FitOptions>();
-    auto& fit = line.command_with_settings("fit", "Fit an ellipsoid to a small-angle scattering curve or pattern",
+    auto& fit = line.command_with_settings("fit", "Fit a model to a small-angle scattering curve or pattern",
                                            [&] { return fit_curve(line.sources, options); });
     const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* form, const char* help) {
         fit.add_option(name, list, help)->type_name(form)->allow_extra_args(false);
     };
-    fit.add_option("curve", options.file,
-                   "Columns of q, I and error or of qx, qy, I and error; or NXcanSAS, canSAS XML or PDH")
-        ->required();
+    options.add_to(fit, "Columns of q, I, error and dq or of qx, qy, I and error; or NXcanSAS, canSAS XML or PDH");
+    fit.add_option("--model", options.model,
+                   "ellipsoid [default], sphere, cylinder, core_shell_sphere or core_shell_ellipsoid; add @hardsphere "
+                   "for a structure factor")
+        ->type_name("NAME");
+    fit.add_flag("--no-smearing", options.unsmeared, "Do not smear the model by the file's resolution");
     add_list("--fix", options.fixed, "NAME=VALUE", "Hold a parameter, by its name in sasmodels");
     add_list("--free", options.free, "NAME[=START]",
-             "Fit a parameter [the radii, scale and background; in 2D also phi]");
+             "Fit a parameter [the sizes, scale and background; in 2D also phi]");
     add_list("--limits", options.limits, "NAME=MIN:MAX", "Fit a parameter within these");
-    fit.add_option("--columns", options.columns, "In place of the file's titles, such as q,I,error; - passes one over")
-        ->type_name("NAME,...");
-    fit.add_option("--q-unit", options.q_unit, "That of the file, if it names none")
-        ->check(CLI::IsMember({"1/A", "1/nm"}));
     fit.add_option("--dimensions", options.dimensions, "Whether it is a curve or a pattern [as it looks]")
         ->check(CLI::IsMember({1, 2}));
-    cli::add_number(fit, "--q-min", options.q_min_inv_A, "The least q that is fitted, in 1/A", 0, 1e3);
-    cli::add_number(fit, "--q-max", options.q_max_inv_A, "The greatest", 0, 1e3);
     add_list("--exclude", options.excluded, "AXIS=FROM:TO", "Leave out a range of q, qx or qy, in 1/A");
     fit.add_option("--svg", options.svg, "Draw data, fit and residuals into this file")->type_name("FILE");
     fit.add_flag("--json", options.json, "Print JSON");

@@ -189,11 +189,14 @@ std::string plot_pattern(const Curve& data, std::span<const double> fitted) {
 }  // namespace
 
 std::string plot_of(const Curve& data, std::span<const double> fitted, const Fit& fit, const std::string& name) {
-    const std::string outcome =
-        fit.best ? fmt::format("ellipsoid: polar radius {:.4g} Å, equatorial {:.4g} Å, reduced χ² {:.4g}",
-                               fit.best->model.values[radius_polar], fit.best->model.values[radius_equatorial],
-                               fit.best->reduced_chi2)
-                 : fmt::format("no fit: {}", explain(fit.status));
+    std::string outcome = fmt::format("no fit: {}", explain(fit.status));
+    if (const std::optional<Solution>& best = fit.best) {
+        const auto [polar, equatorial] = best->model.outline();
+        const std::string sizes = best->model.kind->is_ellipsoid()
+                                      ? fmt::format("polar radius {:.4g} Å, equatorial {:.4g} Å", polar, equatorial)
+                                      : best->sizes_in_words();
+        outcome = fmt::format("{}: {}, reduced χ² {:.4g}", best->model.kind->name, sizes, best->reduced_chi2);
+    }
     return fmt::format(
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>

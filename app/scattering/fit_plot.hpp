@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/scattering/ellipsoid/ellipsoid.hpp"
+#include "analysis/scattering/fit/particles.hpp"
 #include "core/curve.hpp"
 
 namespace beambroker::saxs {

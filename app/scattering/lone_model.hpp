@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/scattering/ellipsoid/model.hpp"
+#include "analysis/scattering/fit/model.hpp"
 #include "broker/executor/worker_pool.hpp"
 
 namespace beambroker::saxs {

@@ -27,15 +27,21 @@ std::vector<double> list_in(const Fields& request, const char* key) {
 
 std::vector<double> answer(const json& given, const SettingsSources& sources, const beambroker::Settings& settings,
                            Model& model) {
-    const Fields request{given, "a request", {"q", "qx", "qy", "parameters", "precision", "cutoff", "nodes"}};
+    const Fields request{
+        given, "a request", {"q", "dq", "qx", "qy", "model", "parameters", "precision", "cutoff", "nodes"}};
     const bool oriented = request.find("qx") != nullptr || request.find("qy") != nullptr;
     if (oriented && request.find("q") != nullptr) fail("give either q, or qx and qy");
-    const Curve points =
-        oriented ? Curve{list_in(request, "qx"), list_in(request, "qy")} : Curve{list_in(request, "q")};
+    Curve points = oriented ? Curve{list_in(request, "qx"), list_in(request, "qy")} : Curve{list_in(request, "q")};
     if (oriented && points.qx.size() != points.qy.size()) fail("qx and qy must be equally long");
+    if (request.find("dq") != nullptr) {
+        points.resolution = list_in(request, "dq");
+        if (oriented || points.resolution.size() != points.size() || points.size() < 2 ||
+            std::ranges::min(points.resolution) < 0)
+            fail("dq has a width of at least 0 for each q, of which there are two or more");
+    }
 
     json changes = given;
-    for (const char* key : {"q", "qx", "qy"}) changes.erase(key);
+    for (const char* key : {"q", "dq", "qx", "qy"}) changes.erase(key);
     changes = {{"analysis", {{"saxs", {{"fit", changes}}}}}};
     const FitSettings wanted = change_settings(sources, settings, changes.dump())->analysis.get<Settings>().fit;
     model.set_points(points);
@@ -60,7 +66,7 @@ int evaluate_model(const SettingsSources& sources) {
 }  // namespace
 
 void add_model(cli::CommandLine& line) {
-    line.command_with_settings("model", "Work out the ellipsoid's intensity for each line of JSON on standard input",
+    line.command_with_settings("model", "Work out a model's intensity for each line of JSON on standard input",
                                [&] { return evaluate_model(line.sources); });
 }
 

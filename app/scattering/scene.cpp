@@ -16,6 +16,9 @@ void add_scene(cli::CommandLine& line) {
                         "For saxs: align the particles across the beam, at this azimuth", -360, 360);
         cli::add_number(command, "--transmission", options.transmission, "For saxs: the sample's [1]", 0.001, 1);
         command.add_option("--damage-from", options.damage_from, "For saxs: add aggregates from this frame on");
+        command.add_flag("--sec", options.elution,
+                         "For saxs: let two sizes of particles pass, as from a size-exclusion column");
+        if (!is_demo) command.add_flag("--empty-cell", options.empty_cell, "For saxs: leave the water out too");
         if (!is_demo) command.add_flag("--buffer", options.buffer, "For saxs: leave the particles out");
     };
     const auto source = [&](const simulator::SeriesOptions& series) {
@@ -32,6 +35,13 @@ void add_scene(cli::CommandLine& line) {
               R"({"command": "prepare", "saxs": {"role": "buffer"}})"},
              {source(series),
               fmt::format(R"({{"command": "prepare", "saxs": {{"transmission": {}}}}})", options.transmission)}}};
+        if (options.elution) {
+            shown.description =
+                fmt::format("A simulated {} detector sends a size-exclusion run of {} frames, with two peaks,",
+                            series.detector, series.frames);
+            shown.series.clear();
+            shown.series.push_back({source(series), R"({"command": "prepare", "saxs": {"role": "sec"}})"});
+        }
         if (options.axis_deg)
             shown.settings.insert(shown.settings.end(),
                                   {"analysis.azint.sectors=120", "analysis.saxs.fit.dimensions=2"});

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/scattering/ellipsoid/model.hpp"
+#include "analysis/scattering/fit/model.hpp"
 #include "gpu/fallback.hpp"
 
 namespace beambroker::simulator {
@@ -34,13 +34,13 @@ SeriesHeader solution_header(const SolutionOptions& options, const SeriesOptions
 
 /// In 1/cm, at each of the places.
 std::vector<double> scattering_of(const SolutionOptions& options, const saxs::Curve& places) {
-    saxs::Ellipsoid particles = saxs::Ellipsoid::usual(saxs::Form::current);
+    saxs::Particles particles = saxs::Particles::usual(saxs::ModelKind::named("ellipsoid"));
     particles.nodes = 200;
-    particles.values[saxs::scale] = options.buffer ? 0 : volume_share;
-    particles.values[saxs::background] = water_per_cm;
-    particles.values[saxs::radius_polar] = options.radii_A[0];
-    particles.values[saxs::radius_equatorial] = options.radii_A[1];
-    particles.values[saxs::phi] = options.axis_deg.value_or(0);
+    particles.values[saxs::scale] = options.buffer || options.elution || options.empty_cell ? 0 : volume_share;
+    particles.values[saxs::background] = options.empty_cell ? 0 : water_per_cm;
+    particles.values[saxs::ellipsoid::radius_polar] = options.radii_A[0];
+    particles.values[saxs::ellipsoid::radius_equatorial] = options.radii_A[1];
+    particles.values[saxs::ellipsoid::phi] = options.axis_deg.value_or(0);
     Problems problems;
     gpu::Fallbacks fallbacks{problems};
     saxs::Model model{false, fallbacks};
@@ -85,6 +85,13 @@ SolutionExperiment::SolutionExperiment(const SolutionOptions& options, const Ser
         sample_.push_back(static_cast<float>(weights[i] * (scattering[i] + cell)));
         aggregates_.push_back(static_cast<float>(weights[i] * 0.5 / std::pow(1 + std::pow(60 * places.q(i), 2), 2)));
     }
+    for (size_t peak = 0; options.elution && peak < eluting_.size(); ++peak) {
+        const double size = peak == 0 ? 1.4 : 1;
+        const std::vector<double> alone =
+            scattering_of({.radii_A = {size * options.radii_A[0], size * options.radii_A[1]}}, places);
+        for (size_t i = 0; i < places.size(); ++i)
+            eluting_.at(peak).push_back(static_cast<float>(weights[i] * (alone[i] - water_per_cm)));
+    }
 }
 
 Frame SolutionExperiment::read(uint64_t id) {
@@ -95,6 +102,12 @@ Frame SolutionExperiment::read(uint64_t id) {
     std::vector<float> counts(sample_.size());
     for (size_t i = 0; i < counts.size(); ++i)
         counts[i] = static_cast<float>(monitor) * (sample_[i] + damage * aggregates_[i]);
+    for (size_t peak = 0; options_.elution && peak < eluting_.size(); ++peak) {
+        const double off =
+            (static_cast<double>(id) / static_cast<double>(series_.frames) - (peak == 0 ? 0.35 : 0.6)) / 0.035;
+        const auto share = static_cast<float>(monitor * (peak == 0 ? 0.15 : 1) * std::exp(-off * off / 2));
+        for (size_t i = 0; i < counts.size(); ++i) counts[i] += share * eluting_.at(peak)[i];
+    }
     Frame frame{.user_data_json = fmt::format(R"({{"monitor": {}}})", monitor)};
     frame.images.push_back(Exposer{header_, std::move(counts), 1}.expose({}, random, series_.encoding));
     return frame;

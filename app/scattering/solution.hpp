@@ -11,6 +11,9 @@ struct SolutionOptions {
     std::optional<double> axis_deg;         ///< they all lie across the beam, at this azimuth
     double transmission = 1;
     std::optional<uint64_t> damage_from;  ///< from this frame on, some have aggregated
+    bool elution =
+        false;  ///< they pass as a peak at 0.6 of the series, after one of particles 1.4 times their size at 0.35
+    bool empty_cell = false;
 };
 
 /// Ellipsoids in water, 1 m from a detector whose mask has the beam stop. The beam varies by 5% from frame to frame,
@@ -32,6 +35,7 @@ private:
     // Counts for a monitor of 1.
     std::vector<float> sample_;
     std::vector<float> aggregates_;
+    std::array<std::vector<float>, 2> eluting_;
 };
 
 }  // namespace beambroker::simulator

@@ -24,10 +24,11 @@ std::vector<double> stored_row(const h5::Reader& file, const std::string& path, 
 }
 
 /// What was taken from the first frame that has a curve, with the rounding as its error. Empty if that is not known.
-Curve subtracted_in(const Path& master) {
+Curve subtracted_in(const Path& master, double thickness_mm, double buffer_scale) {
     const h5::Lock lock;
     const h5::Reader file{master};
-    if (file.text("/entry/saxs/buffer").empty()) return {};
+    if (file.text("/entry/saxs/buffer").empty() || !file.text("/entry/saxs/second_buffer").empty() || buffer_scale == 0)
+        return {};
     const std::vector<int32_t> status = file.values<int32_t>("/entry/saxs/status");
     const std::vector<double> divisors = file.values<double>("/entry/saxs/divisor");
     const auto row = static_cast<size_t>(std::ranges::find(status, 0) - status.begin());
@@ -36,8 +37,9 @@ Curve subtracted_in(const Path& master) {
     Curve curve{file.values<double>("/entry/saxs/q")};
     if (row >= divisors.size() || profile.size() != curve.size() || rest.size() != curve.size()) return {};
     for (size_t i = 0; i < curve.size(); ++i) {
-        curve.intensity.push_back(profile[i] / divisors[row] - rest[i]);
-        curve.error.push_back(1e-6 * (std::abs(profile[i] / divisors[row]) + std::abs(rest[i])));
+        curve.intensity.push_back((profile[i] / divisors[row] - rest[i] * thickness_mm) / buffer_scale);
+        curve.error.push_back(1e-6 * (std::abs(profile[i] / divisors[row]) + std::abs(rest[i] * thickness_mm)) /
+                              buffer_scale);
     }
     return curve.only([&](size_t i) { return std::isfinite(curve.intensity[i]); });
 }
@@ -85,10 +87,16 @@ std::set<Path> curves_beside(const Path& master) {
 /// The file with the buffer that a master's curves were reduced with. `name` is as the daemon knew it: a series' name
 /// or run id, "latest", or a file. Where the master has curves, it is a file that reproduces them. Throws if there is
 /// none.
-Path find_stored_buffer(const Path& master, const std::string& name) {
+Path find_stored_buffer(const StoredState::Master& stored, const std::string& name) {
+    const Path& master = stored.path;
+    const auto factor = [&](const char* pointer) {
+        const nlohmann::json value = setting_at(stored.at_start, pointer);
+        return value.is_number() ? value.get<double>() : 1;
+    };
     const Path whole = std::filesystem::absolute(master).lexically_normal();
     std::vector<Path> files = files_named(whole, name);
-    const Curve subtracted = subtracted_in(master);
+    const Curve subtracted =
+        subtracted_in(master, factor("/analysis/saxs/thickness_mm"), factor("/analysis/saxs/buffer_scale"));
     if (subtracted.size() == 0 && files.size() == 1) return files.front();
     if (subtracted.size() > 0) {
         // A buffer that had no name is known by its run id, which its files do not bear.
@@ -113,15 +121,20 @@ class StoredReduction final : public StoredState {
             monitor_.insert(monitor_.end(), values.begin(), values.end());
         }
         std::string buffer = buffer_of(master);
+        std::string second = master.file.text("/entry/saxs/second_buffer");
         try {
-            if (!buffer.empty()) buffer = find_stored_buffer(master.path, buffer);
+            if (!buffer.empty()) buffer = find_stored_buffer(master, buffer);
+            if (!second.empty()) second = find_stored_buffer(master, second);
         } catch (const Error& error) {
             buffer_fault_ = error.what();
         }
         if (!is_first && buffer != buffer_ && buffer_fault_.empty())
             buffer_fault_ = master.path.string() + " was recorded with another buffer than the masters before it";
         buffer_ = buffer;
-        return {{"saxs", {{"buffer", buffer.empty() ? nlohmann::json{} : nlohmann::json(buffer)}}}};
+        const auto named = [](const std::string& name) {
+            return name.empty() ? nlohmann::json{} : nlohmann::json(name);
+        };
+        return {{"saxs", {{"buffer", named(buffer)}, {"second_buffer", named(second)}}}};
     }
 
     void check(const std::function<SettingsPtr(const std::string&)>& load) const override {
@@ -152,7 +165,9 @@ class StoredReduction final : public StoredState {
     /// The name of the one that was subtracted, or else of the one that was asked for. Empty for none.
     static std::string buffer_of(const Master& master) {
         const nlohmann::json asked = setting_at(master.at_start, "/analysis/saxs/buffer");
-        if (setting_at(master.at_start, "/analysis/saxs/enabled") != true || !asked.is_string()) return {};
+        if (setting_at(master.at_start, "/analysis/saxs/enabled") != true || !asked.is_string() ||
+            setting_at(master.at_start, "/analysis/saxs/sample") == "sec")
+            return {};
         const std::string subtracted = master.file.text("/entry/saxs/buffer");
         return subtracted.empty() ? asked.get<std::string>() : subtracted;
     }
@@ -161,6 +176,7 @@ class StoredReduction final : public StoredState {
     static bool was_buffer(const Master& master) {
         const auto average = nlohmann::json::parse(master.file.text("/entry/saxs/average/analysis"), nullptr, false);
         return average.is_object() && setting_at(average, "/fit").is_null() &&
+               setting_at(master.at_start, "/analysis/saxs/sample") != "water" &&
                setting_at(master.at_start, "/analysis/saxs/fit/enabled") == true &&
                setting_at(master.settings_of(master.file.values<int64_t>("/entry/image/settings_version").size() - 1),
                           "/analysis/saxs/fit/enabled") == true;

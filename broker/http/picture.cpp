@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include <png.h>
-#include <sys/mman.h>
-#include <tiffio.h>
-#include <unistd.h>
-
 #include "broker/http/assembly.hpp"
 #include "core/error.hpp"
 #include "core/photons.hpp"
+#include "writer/export/image_files.hpp"
 
 namespace beambroker::http {
 namespace {
@@ -99,30 +95,7 @@ Cells Picture::cells(const Window& window) const {
 }
 
 std::string Picture::tiff() const {
-    const int memory = memfd_create("preview.tiff", MFD_CLOEXEC);
-    const std::unique_ptr<TIFF, void (*)(TIFF*)> file{memory < 0 ? nullptr : TIFFFdOpen(memory, "preview.tiff", "w"),
-                                                      TIFFClose};
-    if (!file) {
-        ::close(memory);
-        fail("the TIFF file could not be made");
-    }
-    const int format = is_float(type_) ? SAMPLEFORMAT_IEEEFP : is_signed(type_) ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
-    TIFFSetField(file.get(), TIFFTAG_IMAGEWIDTH, width_);
-    TIFFSetField(file.get(), TIFFTAG_IMAGELENGTH, height_);
-    TIFFSetField(file.get(), TIFFTAG_ROWSPERSTRIP, height_);
-    TIFFSetField(file.get(), TIFFTAG_BITSPERSAMPLE, static_cast<int>(8 * bytes_per_pixel(type_)));
-    TIFFSetField(file.get(), TIFFTAG_SAMPLEFORMAT, format);
-    TIFFSetField(file.get(), TIFFTAG_SAMPLESPERPIXEL, 1);
-    TIFFSetField(file.get(), TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    TIFFSetField(file.get(), TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    const auto size = static_cast<tmsize_t>(pixels_.size());
-    const bool written = TIFFWriteRawStrip(file.get(), 0, const_cast<uint8_t*>(pixels_.data()), size) == size &&
-                         TIFFFlush(file.get()) == 1;
-    std::string bytes(written ? static_cast<size_t>(std::max<off_t>(lseek(memory, 0, SEEK_END), 0)) : 0, '\0');
-    if (bytes.empty() || pread(memory, bytes.data(), bytes.size(), 0) != std::ssize(bytes)) {
-        fail("the TIFF file could not be made");
-    }
-    return bytes;
+    return tiff_file(pixels_, width_, height_, type_);
 }
 
 std::string png_of(const Cells& cells, std::optional<double> least, std::optional<double> greatest) {
@@ -134,7 +107,7 @@ std::string png_of(const Cells& cells, std::optional<double> least, std::optiona
     constexpr uint8_t darkest = 253;
     constexpr uint8_t no_data = 254;
     constexpr uint8_t saturated = 255;
-    std::array<std::array<uint8_t, 3>, 256> palette{};
+    Colours palette{};
     for (size_t shade = 0; shade <= darkest; ++shade)
         palette[shade].fill(static_cast<uint8_t>(255 - shade * 255 / darkest));
     palette[no_data] = {150, 180, 225};
@@ -148,19 +121,7 @@ std::string png_of(const Cells& cells, std::optional<double> least, std::optiona
                                                              : static_cast<uint8_t>(std::lround(darkest * share));
     }
 
-    png_image image{.version = PNG_IMAGE_VERSION,
-                    .width = cells.columns,
-                    .height = cells.rows,
-                    .format = PNG_FORMAT_RGB_COLORMAP,
-                    .flags = PNG_IMAGE_FLAG_FAST,
-                    .colormap_entries = palette.size()};
-    png_alloc_size_t size = 2 * (shades.size() + cells.rows) + 10'000;
-    std::string bytes(size, '\0');
-    if (png_image_write_to_memory(&image, bytes.data(), &size, 0, shades.data(), 0, palette.data()) == 0) {
-        fail("the PNG file could not be made: {}", static_cast<const char*>(image.message));
-    }
-    bytes.resize(size);
-    return bytes;
+    return png_file(shades, cells.columns, cells.rows, palette);
 }
 
 }  // namespace beambroker::http

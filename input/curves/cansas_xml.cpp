@@ -39,6 +39,9 @@ void add_point(pugi::xml_node point, const CurveHints& hints, Curve& curve) {
     if (!unit) fail(R"(the unit "{}" of Q is not known; give it with --q-unit)", printable(unit_of(q)));
     const double scale = intensity_scale(unit_of(intensity));
     curve.qx.push_back(number_in_element(q) * *unit);
+    const pugi::xml_node width = element_in(point, "Qdev");
+    const std::optional<double> own_unit = hints.q_unit_inv_A ? std::nullopt : q_unit_named(unit_of(width));
+    curve.resolution.push_back(number_in_element(width) * own_unit.value_or(*unit));
     curve.intensity.push_back(number_in_element(intensity) * scale);
     curve.error.push_back(number_in_element(error) *
                           (error.attribute("unit").empty() ? scale : intensity_scale(unit_of(error))));

@@ -83,7 +83,9 @@ bool is_title_word(std::string_view word) {
 Quantity quantity_named(const Words& words) {
     const auto has = [&](std::string_view list) { return any_among(words, list); };
     if (words == Words{"d", "i"}) return Quantity::error;
-    if (words == Words{"d", "q"}) return Quantity::unused;
+    const bool is_width_of_q = has(" dq dx qdev qerr sigq sigmaq dsigq resolution ") ||
+                               (has(error_words) && has(" q ") && !has(intensity_words) && !has(" x y "));
+    if (words == Words{"d", "q"} || (is_width_of_q && !has(" fwhm l w "))) return Quantity::resolution;
     if (has(unused_words) && !has(" sub subtracted corrected ")) return Quantity::unused;
     if (has(" qx qy ") || (has(" q ") && has(" x y "))) {
         if (has(error_words)) return Quantity::unused;

@@ -15,7 +15,8 @@ enum class Quantity {
     intensity,
     error,
     variance,
-    unused,      ///< known, and none of those: a model, a resolution, a remark
+    resolution,
+    unused,      ///< known, and none of those: a model, a remark
     other_axis,  ///< an angle, a radius, or a function of q
     unknown,
 };

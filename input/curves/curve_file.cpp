@@ -63,10 +63,12 @@ private:
         return values;
     }
 
-    std::vector<double> q_of(const std::string& path, size_t expected) const {
+    std::vector<double> q_of(const std::string& path, size_t expected, const std::string& unit_as = {}) const {
         std::vector<double> values = numbers(path, expected);
         std::string words = file_.units(path);
         if (words.empty()) words = file_.text_attribute(path, "unit");
+        if (words.empty() && !unit_as.empty()) words = file_.units(unit_as);
+        if (words.empty() && !unit_as.empty()) words = file_.text_attribute(unit_as, "unit");
         std::optional<double> unit = hints_.q_unit_inv_A ? hints_.q_unit_inv_A : q_unit_named(words);
         if (!unit) unit = q_unit_in(words);
         if (!unit) fail(R"(the unit "{}" of {} is not known; give it with --q-unit)", printable(words), path);
@@ -86,6 +88,12 @@ private:
             const std::string path = fmt::format("{}/{}", data, name);
             if (curve.error.empty() && !name.empty() && file_.exists(path)) curve.error = numbers(path, count);
         }
+        // Two names would be a slit's width and length.
+        const std::string named = oriented ? "" : file_.text_attribute(data + "/Q", "resolutions");
+        const std::string widths = data + '/' + (named.empty() ? "Qdev" : named);
+        if (!oriented && !named.starts_with("dQ") && file_.is_dataset(widths) &&
+            file_.dims(widths) == file_.dims(signal))
+            curve.resolution = q_of(widths, count, data + "/Q");
         const std::string mask = file_.text_attribute(data, "mask");
         if (mask.empty() || !file_.exists(data + '/' + mask)) return curve;
         const std::vector<double> masked = numbers(data + '/' + mask, count);
@@ -121,6 +129,10 @@ CurveFile read_curve_file(const Path& path, const CurveHints& hints) {
         for (Curve* curve : {&file.curve, &file.pattern}) {
             if (file.recipe.empty() && std::ranges::none_of(curve->error, [](double error) { return error > 0; }))
                 curve->error.clear();
+            // A width below 0 stands for a slit.
+            std::vector<double>& widths = curve->resolution;
+            std::ranges::replace_if(widths, [](double width) { return !std::isfinite(width); }, 0);
+            if (!widths.empty() && (std::ranges::min(widths) < 0 || std::ranges::max(widths) == 0)) widths.clear();
         }
         return file;
     });

@@ -63,6 +63,17 @@ bool looks_oriented(const NumberTable& table) {
            std::ranges::any_of(table.heading, mentions_qy);
 }
 
+/// A fourth column without a title is the resolution for SasView, and a fitted curve for other programs. A resolution
+/// is less than q, and does not fall much as q grows.
+bool looks_like_resolution(const std::vector<double>& q, const std::vector<double>& column) {
+    if (q.empty()) return false;
+    const auto [least, greatest] = std::ranges::minmax_element(q);
+    const double at_least = column[static_cast<size_t>(least - q.begin())];
+    const double at_greatest = column[static_cast<size_t>(greatest - q.begin())];
+    return at_greatest > at_least / 2 && at_greatest < *greatest / 4 &&
+           std::ranges::all_of(column, [&](double width) { return width > 0 && width < *greatest / 4; });
+}
+
 std::vector<ColumnTitle> titles_given(const std::string& list, size_t columns) {
     std::vector<ColumnTitle> titles;
     for (const std::string& name : fields_of(replace_all(list, ",", ";"))) titles.push_back(ColumnTitle::parse(name));
@@ -93,6 +104,9 @@ Places places_in(const NumberTable& table, const std::vector<ColumnTitle>& title
         if ((role != Quantity::qy || oriented) && next < table.columns.size()) places[role] = next++;
     }
     if (!places.contains(Quantity::intensity)) fail("it has no column of intensities");
+    if (!oriented && next < table.columns.size() &&
+        looks_like_resolution(table.columns[places.at(Quantity::qx)], table.columns[next]))
+        places[Quantity::resolution] = next;
     return places;
 }
 
@@ -160,6 +174,8 @@ CurveFile parse_curve_table(std::string_view text, const CurveHints& hints) {
     const double unit = hints.q_unit_inv_A ? *hints.q_unit_inv_A : q_unit_of(table, q_title, curve);
     for (double& q : curve.qx) q *= unit;
     for (double& q : curve.qy) q *= unit;
+    if (!curve.oriented()) curve.resolution = column(Quantity::resolution);
+    for (double& width : curve.resolution) width *= unit;
 
     CurveFile file{.q_unit_inv_A = unit};
     constexpr std::string_view mark = "# normalisation: ";

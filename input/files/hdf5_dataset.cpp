@@ -48,6 +48,15 @@ ImageFetch FrameDataset::locate(uint64_t row, size_t channel) {
     return encoding(std::move(image));
 }
 
+std::optional<ChunkPlace> FrameDataset::place_of(uint64_t row) {
+    if (row >= rows() || order_ == Order::sinograms) return std::nullopt;
+    const h5::Dims& dims = dataset_.dims();
+    h5::Dims start(dims.size());
+    start[0] = row;
+    return dataset_.place_of(h5::select(h5::make_space(dims), start, h5::one_frame(dims)),
+                             {{}, shape_.width, shape_.height, shape_.type});
+}
+
 // Each chunk holds a little of many frames, so many are read at once.
 NumberArray FrameDataset::read_across_sinograms(uint64_t row) {
     constexpr uint64_t slab_bytes = 256'000'000;

@@ -35,6 +35,7 @@ public:
     const FrameShape& shape() const { return shape_; }
     const h5::Dims& dims() const { return dataset_.dims(); }
     ImageFetch locate(uint64_t row, size_t channel);
+    std::optional<ChunkPlace> place_of(uint64_t row);
     EncodedImage read(uint64_t row, size_t channel) { return locate(row, channel)({}); }
 
 private:

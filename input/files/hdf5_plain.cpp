@@ -39,6 +39,11 @@ public:
     bool converts() const override { return frames_.converts(); }
     bool has_doubles() const override { return frames_.has_doubles(); }
 
+    std::optional<ChunkPlace> place_of(uint64_t id) override {
+        const h5::Lock lock;
+        return frames_.place_of(id);
+    }
+
     Frame read(uint64_t id) override {
         Frame frame;
         const h5::Lock lock;

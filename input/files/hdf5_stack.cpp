@@ -161,7 +161,7 @@ void FrameStack::add_to(FrameLinks& links, const Path& master, size_t first_chan
     }
 }
 
-ImageFetch FrameStack::locate(uint64_t id, size_t channel) {
+uint64_t FrameStack::open_part_with(uint64_t id) {
     const auto after = std::ranges::upper_bound(places_, id, {}, &StackPlace::first_id);
     if (after == places_.begin()) fail("no data file holds the frame");
     const auto index = static_cast<size_t>(after - places_.begin() - 1);
@@ -170,7 +170,17 @@ ImageFetch FrameStack::locate(uint64_t id, size_t channel) {
         open_ = std::make_unique<FrameDataset>(*file_, parts_[index].path, directory_, convert_to_);
     }
     open_index_ = index;
-    return open_->locate(id - places_[index].first_id, channel);
+    return id - places_[index].first_id;
+}
+
+ImageFetch FrameStack::locate(uint64_t id, size_t channel) {
+    const uint64_t row = open_part_with(id);
+    return open_->locate(row, channel);
+}
+
+std::optional<ChunkPlace> FrameStack::place_of(uint64_t id) {
+    const uint64_t row = open_part_with(id);
+    return open_->place_of(row);
 }
 
 }  // namespace beambroker

@@ -39,11 +39,14 @@ public:
     bool converts() const { return converts_; }
     bool has_doubles() const { return has_doubles_; }
     ImageFetch locate(uint64_t id, size_t channel);
+    std::optional<ChunkPlace> place_of(uint64_t id);
     /// Adds the datasets that have frames, as those of `master`.
     void add_to(FrameLinks& links, const Path& master, size_t first_channel) const;
 
 private:
     void examine(StackPart& part);
+    /// Gives the frame's row in that dataset.
+    uint64_t open_part_with(uint64_t id);
 
     const h5::Reader* file_;
     Path directory_;

@@ -114,6 +114,40 @@ void WrittenDataset::list_sources() {
     }
 }
 
+bool WrittenDataset::is_one_chunk(const h5::Box& bounds, const EncodedImage& wanted) const {
+    if (!chunk_encoding_ || chunk_type_ != wanted.type || dims_.size() < 2) return false;
+    const bool fits = dims_.back() == wanted.width && dims_[dims_.size() - 2] == wanted.height;
+    return fits && chunk_ == h5::one_frame(dims_) && chunk_ == bounds.sides();
+}
+
+std::optional<ChunkPlace> WrittenDataset::place_of(const h5::Id& frame, EncodedImage wanted) {
+    require_within(frame);
+    if (layout_ == H5D_VIRTUAL) {
+        const std::vector<const h5::Mapping*> found = mappings_in(frame);
+        if (found.size() != 1) return std::nullopt;
+        WrittenDataset& source = open_source(*found.front(), frame);
+        const h5::Id part = part_in_source(*found.front(), source, frame);
+        return h5::points_in(part) == wanted.pixel_count() ? source.place_of(part, wanted) : std::nullopt;
+    }
+    const h5::Box bounds = h5::bounds_of(frame);
+    if (is_one_chunk(bounds, wanted)) {
+        wanted.encoding = chunk_encoding_.value();
+        const hsize_t bytes = chunk_bytes(bounds.first);
+        const std::optional<uint64_t> offset = chunk_offset(bounds.first, bytes);
+        return offset ? std::optional{ChunkPlace{wanted, file_, *offset, bytes}} : std::nullopt;
+    }
+    if (layout_ != H5D_CONTIGUOUS || dims_.size() != 3 || bounds.sides() != h5::Dims{1, wanted.height, wanted.width} ||
+        bounds.sides() != h5::one_frame(dims_) ||
+        H5Tequal(h5::Id{H5Dget_type(dataset_), "examine a dataset"}, h5::type_of(wanted.type)) <= 0) {
+        return std::nullopt;
+    }
+    const haddr_t start = H5Dget_offset(dataset_);
+    if (start == HADDR_UNDEF) return std::nullopt;
+    if (!file_) file_ = std::make_shared<const File>(File::open_for_reading(file_holding(dataset_)));
+    const size_t bytes = wanted.format().decoded_bytes;
+    return ChunkPlace{wanted, file_, start + bounds.first.front() * bytes, bytes};
+}
+
 ImageFetch WrittenDataset::locate_chunk(const h5::Id& frame, EncodedImage wanted) {
     require_within(frame);
     if (layout_ == H5D_VIRTUAL) {
@@ -127,12 +161,10 @@ ImageFetch WrittenDataset::locate_chunk(const h5::Id& frame, EncodedImage wanted
         });
         return fetch ? fetch_within(mapping.file, std::move(fetch)) : fetch;
     }
-    if (!chunk_encoding_ || chunk_type_ != wanted.type || dims_.size() < 2) return {};
     const h5::Box bounds = h5::bounds_of(frame);
-    const bool fits = dims_.back() == wanted.width && dims_[dims_.size() - 2] == wanted.height;
-    if (!fits || chunk_ != h5::one_frame(dims_) || chunk_ != bounds.sides()) return {};
+    if (!is_one_chunk(bounds, wanted)) return {};
 
-    wanted.encoding = *chunk_encoding_;
+    wanted.encoding = chunk_encoding_.value();
     const hsize_t bytes = chunk_bytes(bounds.first);
     if (const auto offset = chunk_offset(bounds.first, bytes)) return fetch_chunk(wanted, file_, *offset, bytes);
     Bytes chunk(bytes);

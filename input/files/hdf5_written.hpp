@@ -31,12 +31,15 @@ public:
     /// The selected frame as it is stored, if that is as one chunk of this size and type, in an encoding of ours.
     /// Otherwise it is empty.
     ImageFetch locate_chunk(const h5::Id& frame, EncodedImage wanted);
+    /// Likewise, and also if the frames lie uncompressed one after the other.
+    std::optional<ChunkPlace> place_of(const h5::Id& frame, EncodedImage wanted);
     /// As H5Dread. The pixels between the tiles of a virtual dataset get its fill value.
     void read(const h5::Id& selection, hid_t type, const h5::Id& target, void* values);
 
 private:
     struct Source;
 
+    bool is_one_chunk(const h5::Box& bounds, const EncodedImage& wanted) const;
     void examine_chunks(const h5::Reader& file, const std::string& path);
     void list_sources();
     void require_within(const h5::Id& selection) const;

@@ -162,6 +162,16 @@ public:
 
     Frame read(uint64_t id) override { return locate(id)({}); }
 
+    std::optional<ChunkPlace> place_of(uint64_t id) override {
+        const size_t index = part_with(id);
+        const Part& part = parts_[index];
+        if (has_file_per_frame_ || id >= part.first_id + part.frames) return std::nullopt;
+        std::optional<ChunkPlace> place = open(index, *header_.pixel_type).place_of(id - part.first_id);
+        const bool fits = place && place->image.type == header_.pixel_type && place->image.width == header_.width &&
+                          place->image.height == header_.height;
+        return fits ? place : std::nullopt;
+    }
+
     FrameFetch locate(uint64_t id) override {
         const size_t index = part_with(id);
         const Part& part = parts_[index];

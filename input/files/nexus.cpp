@@ -146,6 +146,11 @@ public:
 
     Frame read(uint64_t id) override { return locate(id)({}); }
 
+    std::optional<ChunkPlace> place_of(uint64_t id) override {
+        const h5::Lock lock;
+        return is_listed(missing_, id) ? std::nullopt : stacks_.front().place_of(id);
+    }
+
     FrameFetch locate(uint64_t id) override {
         if (is_listed(missing_, id)) fail("it was lost when the series was recorded");
         const h5::Lock lock;

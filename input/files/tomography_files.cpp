@@ -123,9 +123,14 @@ public:
         return std::ranges::any_of(parts_, [](const Part& part) { return part.frames && part.frames->has_doubles(); });
     }
 
+    std::optional<ChunkPlace> place_of(uint64_t id) override {
+        const Part& part = part_with(id);
+        const h5::Lock lock;
+        return part.frames->place_of(id - part.first_id);
+    }
+
     Frame read(uint64_t id) override {
-        const Part& part = *std::prev(std::ranges::upper_bound(parts_, id, {}, &Part::first_id));
-        if (!part.frames) throw Error{part.error};
+        const Part& part = part_with(id);
         const h5::Lock lock;
         EncodedImage image = part.frames->read(id - part.first_id, 0);
         image = convert_image(std::move(image), *header_.pixel_type);
@@ -139,6 +144,12 @@ private:
         std::unique_ptr<FrameDataset> frames;
         std::string error;  ///< why there are no `frames`; empty if the file is not meant to have them
     };
+
+    const Part& part_with(uint64_t id) const {
+        const Part& part = *std::prev(std::ranges::upper_bound(parts_, id, {}, &Part::first_id));
+        if (!part.frames) throw Error{part.error};
+        return part;
+    }
 
     Part open_part(const std::string& name, const Path& directory, PixelType convert_to) const {
         if (file_.is_broken_link(name)) return {.name = name, .error = name + " is a link to data that are absent"};

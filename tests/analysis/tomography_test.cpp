@@ -3,6 +3,7 @@
 #include "analysis/tomography/mass.hpp"
 #include "analysis/tomography/reconstruct.hpp"
 #include "analysis/tomography/stage.hpp"
+#include "analysis/tomography/stripes.hpp"
 #include "app/tomography/phantom.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
@@ -71,6 +72,17 @@ void add_noise(Sinogram& sinogram, float sigma) {
 
 FrameContext asking_for_rows(bool as_they_are) {
     return {.inputs = {std::make_shared<RowInput>(RowRequest{as_they_are})}};
+}
+
+/// Gives how many columns were replaced.
+size_t suppress_stripes(Sinogram& sinogram, std::optional<double> axis_px = {}) {
+    BlockMeans means;
+    means.measure(sinogram);
+    const size_t mended = mend_unsteady_columns(sinogram, means);
+    std::vector<float> stripes = find_stripes(means, 11);
+    if (axis_px) spare_centred(stripes, *axis_px);
+    take_away(sinogram, stripes, {}, 1, sinogram.values);
+    return mended;
 }
 
 TEST_CASE("discs come back with their densities, in their places, under every filter", "[fft]") {
@@ -171,7 +183,7 @@ TEST_CASE("a wire and a thin wall on the axis outlast the stripes, even one that
     for (size_t index = 0; index < treated.size(); ++index) {
         for (const size_t column : {20, 75, wire ? 140 : 101}) treated.projection(index)[column] += 0.04F;
     }
-    restore_centred(treated, suppress_stripes(treated, 11), 101.3);
+    suppress_stripes(treated, 101.3);
     SliceBench bench;
     const Slice truth = bench.slice_of(clean, 101.3);
     const Slice found = bench.slice_of(treated, 101.3);
@@ -259,11 +271,28 @@ TEST_CASE("stripes are suppressed, and a sample that is centred on the axis is l
     SliceBench bench;
     const Slice truth = bench.slice_of(clean, 101.3);
     const double with_rings = rms_between(bench.slice_of(striped, 101.3), truth);
-    suppress_stripes(striped, 11);
+    suppress_stripes(striped);
     CHECK(rms_between(bench.slice_of(striped, 101.3), truth) < 0.15 * with_rings);
     Sinogram treated = clean;
-    suppress_stripes(treated, 11);
+    suppress_stripes(treated);
     CHECK(rms_between(bench.slice_of(treated, 101.3), truth) < 0.005 * discs.front().density);
+}
+
+TEST_CASE("columns whose stripes come and go are replaced, and thin wires that sway or turn back are not") {
+    std::vector<Disc> discs = simulator::phantom_discs(200);
+    const double wire_px = GENERATE(0.4, 1.0, 2.0, 4.0, 9.0, 30.0, 70.0);
+    discs.insert(discs.end(), {{wire_px, 0, 0.8, 0.3}, {0.3, 0, 90, 0.05}, {0.3, 0, 88, -0.05}});
+    Sinogram clean = simulator::project(discs, 200, 101.3, angles(400, GENERATE(180.0, 360.0)));
+    add_noise(clean, GENERATE(1e-5F, 0.005F));
+    Sinogram faulty = clean;
+    for (size_t index = 0; index < faulty.size(); ++index) {
+        const std::span<float> projection = faulty.projection(index);
+        projection[45] += index > 100 && index < 190 ? 0.7F : 0;
+        for (const size_t column : {150, 151}) projection[column] += 0.5F * std::sin(static_cast<float>(index) / 30);
+    }
+    CAPTURE(wire_px);
+    CHECK(suppress_stripes(clean) == 0);
+    CHECK(suppress_stripes(faulty) == 3);
 }
 
 TEST_CASE("dead, black and invalid pixels leave a sinogram finite") {

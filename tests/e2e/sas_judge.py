@@ -19,26 +19,33 @@ def ask(folder, question, *arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def ellipsoid(points):
+def evaluator(points, name="ellipsoid"):
     from sasmodels.core import load_model
     from sasmodels.direct_model import call_kernel
 
-    kernel = load_model("ellipsoid", dtype="double").make_kernel([np.array(axis, float) for axis in points])
+    kernel = load_model(name, dtype="double").make_kernel([np.array(axis, float) for axis in points])
     return lambda parameters, cutoff=0: call_kernel(kernel, parameters, cutoff=cutoff).copy()
 
 
+def intensity_for(request):
+    name, parameters, cutoff = request.get("model", "ellipsoid"), request["parameters"], request["cutoff"]
+    if "dq" not in request:
+        return evaluator([request["q"]] if "q" in request else [request["qx"], request["qy"]], name)(parameters, cutoff)
+    from sasmodels.resolution import Pinhole1D
+
+    smearing = Pinhole1D(np.array(request["q"]), np.array(request["dq"]))
+    return smearing.apply(evaluator([smearing.q_calc], name)(parameters, cutoff))
+
+
 def intensities(requests):
-    return [
-        ellipsoid([each["q"]] if "q" in each else [each["qx"], each["qy"]])(each["parameters"], each["cutoff"]).tolist()
-        for each in requests
-    ]
+    return [intensity_for(each).tolist() for each in requests]
 
 
 def best_fit(points, intensity, error, fixed, starts):
     """The least chi-squared that SciPy reaches from any of the starts."""
     from scipy.optimize import least_squares
 
-    model = ellipsoid(points)
+    model = evaluator(points)
     names = list(starts[0])
     least = [0 if name.startswith(("radius", "scale")) else -np.inf for name in names]
 

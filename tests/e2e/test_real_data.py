@@ -142,6 +142,8 @@ def test_cysteine_profiles_follow_those_that_dials_fits(real_data, dials, tmp_pa
     print(f"{len(ours)} of {len(table)} matched, r = {np.corrcoef(ours, theirs)[0, 1]:.5f}")
     assert len(ours) >= 25
     for third in np.array_split(np.argsort(theirs), 3):
-        print(f"up to {theirs[third].max():.0f} counts, ours over DIALS's: {ours[third].sum() / theirs[third].sum():.3f}")
+        print(
+            f"up to {theirs[third].max():.0f} counts, ours over DIALS's: {ours[third].sum() / theirs[third].sum():.3f}"
+        )
         assert ours[third].sum() == pytest.approx(theirs[third].sum(), rel=0.04)
     assert np.all(np.abs(ours - theirs) < 1.5 * np.sqrt(found["int_prf_var"][mine]) + 0.03 * theirs)

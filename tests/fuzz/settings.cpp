@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "analysis/crystallography/grid/request.hpp"
+#include "analysis/powder/calibrant.hpp"
 #include "app/crystallography/spot_file.hpp"
 #include "broker/control/preparation.hpp"
 #include "broker/executor/placement.hpp"
@@ -207,6 +208,16 @@ Inputs spot_lists() {
                   "DETECTOR_DISTANCE=190 X-RAY_WAVELENGTH=1 OSCILLATION_RANGE=0.2 INCIDENT_BEAM_DIRECTION=0 0 1"});
 }
 
+void read_spacings(ByteSpan input) {
+    const std::vector<double> spacings_A = powder::Calibrant::parse(text_of(input)).spacings_A;
+    require(!spacings_A.empty() && spacings_A.back() > 0 && std::isfinite(spacings_A.front()), "spacings are lengths");
+    require(std::ranges::is_sorted(spacings_A, std::greater{}), "the spacings fall");
+}
+
+Inputs spacing_lists() {
+    return texts({"# ceria\r\n3.1244 # (1, 1, 1)\r\n2.7058\n\n1.9133 12\n1.6317\n"});
+}
+
 void read_curve(ByteSpan input) {
     const saxs::CurveFile file = saxs::parse_curve_text(text_of(input));
     for (const saxs::Curve& curve : {file.curve, file.pattern}) {
@@ -244,6 +255,7 @@ Target text_target() {
              {read_name, names},
              {read_cores, core_lists},
              {read_spot_list, spot_lists},
+             {read_spacings, spacing_lists},
              {read_curve, curves}}};
 }
 

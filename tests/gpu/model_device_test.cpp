@@ -1,6 +1,6 @@
 #include <cuda_runtime_api.h>
 
-#include "analysis/scattering/ellipsoid/model.hpp"
+#include "analysis/scattering/fit/model.hpp"
 #include "analysis/scattering/settings.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
@@ -13,7 +13,7 @@ TEST_CASE("when the GPU fails the CPU gives the ellipsoid's intensity, and the n
     gpu::Fallbacks fallbacks{problems};
     saxs::Model model{true, fallbacks};
     model.set_points({{0.005, 0.05}});
-    const saxs::Ellipsoid disc = settings_with({})->analysis.get<saxs::Settings>().fit.model;
+    const saxs::Particles disc = settings_with({})->analysis.get<saxs::Settings>().fit.model;
     const auto check = [&](uint64_t failures) {
         CHECK(model.intensity(disc, saxs::Precision::full)[1] == Approx(54.85258470).epsilon(1e-9));
         CHECK(fallbacks.count(gpu::Fallback::model) == failures);

@@ -1,6 +1,9 @@
+#include <random>
+
 #include <cuda_runtime_api.h>
 
 #include "analysis/tomography/gridder.hpp"
+#include "analysis/tomography/phase.hpp"
 #include "app/tomography/phantom.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frames.hpp"
@@ -35,6 +38,22 @@ TEST_CASE("the device's slices are the CPU's, as a scan grows and its size chang
     for (const size_t projections : {2, 256, 257, 600, 600, 100})
         CHECK(difference_from_cpu(*gridder, 150, projections) < 1e-3);
     CHECK(difference_from_cpu(*gridder, 333, 100) < 1e-3);
+}
+
+TEST_CASE("the device retrieves the phase as the CPU does, as the band changes its size", "[fft]") {
+    Problems problems;
+    gpu::Fallbacks fallbacks{problems};
+    const auto retriever = make_gpu_retriever(fallbacks, GENERATE(FftBackend::cufft, FftBackend::vkfft));
+    std::mt19937 random{1};
+    for (const auto& [width, rows, first] : {std::array{150U, 1U, 0U}, {150U, 70U, 20U}, {333U, 41U, 40U}}) {
+        std::vector<float> band(size_t{width} * rows);
+        for (float& value : band) value = std::uniform_real_distribution{0.2F, 1.2F}(random);
+        std::vector<float> ours(size_t{width} * (rows - first));
+        std::vector<float> expected = ours;
+        retriever->retrieve({30, 45}, width, band, first, ours);
+        make_cpu_retriever()->retrieve({30, 45}, width, band, first, expected);
+        CHECK(std::ranges::equal(ours, expected, [](float a, float b) { return std::abs(a - b) < 1e-5F; }));
+    }
 }
 
 TEST_CASE("when the GPU fails the CPU gives the slice, and the next one is clean", "[refusal]") {

@@ -3,6 +3,8 @@ import type { Feed } from "./data/feed";
 import { el } from "./dom";
 import { FramePanel } from "./frame/panel";
 import type { Panel } from "./panels/card";
+import { CalibrationPanel } from "./panels/calibration";
+import { ChromatogramPanel } from "./panels/chromatogram";
 import { CurvePanel } from "./panels/curve";
 import { GridPanel } from "./panels/grid";
 import { HistoryPanel } from "./panels/history";
@@ -35,6 +37,8 @@ function makePanels(feed: Feed) {
     shells: new ShellsPanel(feed),
     grid: new GridPanel(feed),
     curve: new CurvePanel(feed),
+    chromatogram: new ChromatogramPanel(feed),
+    calibration: new CalibrationPanel(feed),
     slice: new SlicePanel(feed),
     values: new ValuesPanel(feed),
     pipeline: new PipelinePanel(feed),
@@ -55,13 +59,14 @@ const layouts: Record<Technique, { main: Name; beside: Name[][] }> = {
     ],
   },
   grid: { main: "grid", beside: [["frame"]] },
-  saxs: { main: "curve", beside: [["frame"], ["profile", "waterfall"]] },
+  saxs: { main: "curve", beside: [["chromatogram"], ["frame"], ["profile", "waterfall"]] },
   tomography: { main: "slice", beside: [["frame"], ["chosen"]] },
   plain: { main: "frame", beside: [["profile"], ["waterfall"], ["chosen"]] },
 };
 
 const below: Name[] = [
   "values",
+  "calibration",
   "merge",
   "mergedShells",
   "mergedFrames",

@@ -20,9 +20,9 @@ std::string title_of(const SeriesPaths& paths, const SeriesHeader& header) {
 }
 
 struct Average {
-    explicit Average(const Exporter::Closed& results) {
-        const std::string average_group = "/entry/saxs/average/";
-        const auto numbers = [&](const char* name) { return results.at(average_group + name).numbers(); };
+    Average(const Exporter::Closed& results, const std::string& name) {
+        const std::string average_group = "/entry/saxs/" + name + '/';
+        const auto numbers = [&](const char* key) { return results.at(average_group + key).numbers(); };
         curve = {numbers("q"), {}, numbers("I"), numbers("I_errors")};
         pattern = {numbers("pattern/qx"), numbers("pattern/qy"), numbers("pattern/I"), numbers("pattern/I_errors")};
         unit = results.at(average_group + "I").unit;
@@ -68,7 +68,12 @@ Bytes cansas_of(const SeriesPaths& paths, const SeriesHeader& header, const Aver
         entry.text("title", title_of(paths, header));
         entry.text("run", printable(paths.name, 400));
         add_data(entry, curve, dims, average.unit);
-        add_group(entry, "sassample", "NXsample", "SASsample").text("name", title_of(paths, header));
+        const h5::Node sample = add_group(entry, "sassample", "NXsample", "SASsample");
+        sample.text("name", title_of(paths, header));
+        for (const auto& [key, value] : average.notes) {
+            if (key == "thickness_mm") sample.quantity("thickness", parse_number(value), "mm");
+            if (key == "concentration_mg_mL") sample.quantity("concentration", parse_number(value), "mg/mL");
+        }
 
         const h5::Node instrument = add_group(entry, "sasinstrument", "NXinstrument", "SASinstrument");
         const h5::Node source = add_group(instrument, "sassource", "NXsource", "SASsource");
@@ -92,7 +97,9 @@ Bytes cansas_of(const SeriesPaths& paths, const SeriesHeader& header, const Aver
 }
 
 Bytes table_of(const SeriesPaths& paths, const SeriesHeader& header, const Average& average) {
-    std::string text = fmt::format("# sample: {}\n", title_of(paths, header));
+    const bool is_of_another =
+        std::ranges::any_of(average.notes, [](const auto& note) { return note.first == "sample"; });
+    std::string text = is_of_another ? "" : fmt::format("# sample: {}\n", title_of(paths, header));
     for (const auto& [key, value] : average.notes) text += fmt::format("# {}: {}\n", key, value);
     text += fmt::format("# q (1/A)  I ({0})  error ({0})\n", average.unit);
     const Curve curve = with_values(average.curve);
@@ -108,16 +115,22 @@ std::vector<std::string> CurveExport::close(const Closed& results) {
     if (results.find("/entry/saxs/average/I") == nullptr) return {};
     const SeriesPaths& paths = series_.paths;
     std::vector<std::string> warnings;
-    const auto write = [&](const Path& path, const auto& contents_of) {
+    const auto write = [&](const Path& path, const std::string& name, const auto& contents_of) {
         try {
             if (name_taken(path)) fail("its name is taken");
-            replace_file(path, contents_of(paths, *series_.header, Average{results}), paths.access);
+            replace_file(path, contents_of(paths, *series_.header, Average{results, name}), paths.access);
         } catch (const std::exception& error) {
             warnings.push_back(fmt::format("{} was not written: {}", path.filename().string(), error.what()));
         }
     };
-    write(paths.cansas(), cansas_of);
-    write(paths.curve(), table_of);
+    write(paths.cansas(), "average", cansas_of);
+    write(paths.curve(), "average", table_of);
+    for (const SeriesResult& result : results.of_series) {
+        const Path path{result.path};
+        const std::string name = path.parent_path().filename();
+        if (path == Path{"/entry/saxs"} / name / "I" && name != "average")
+            write(paths.further_curve(name), name, table_of);
+    }
     return warnings;
 }
 

@@ -4,7 +4,7 @@
 
 namespace beambroker {
 
-/// Writes a series' average small-angle curve as NXcanSAS and as three columns of text.
+/// Writes a series' average small-angle curve as NXcanSAS and as three columns of text, and its further curves as text.
 class CurveExport final : public Exporter {
 public:
     explicit CurveExport(Series series) : series_{std::move(series)} {}

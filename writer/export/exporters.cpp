@@ -5,6 +5,8 @@
 #include "writer/export/curve_export.hpp"
 #include "writer/export/geometry_export.hpp"
 #include "writer/export/merged_export.hpp"
+#include "writer/export/powder_export.hpp"
+#include "writer/export/slice_export.hpp"
 
 namespace beambroker {
 
@@ -20,6 +22,8 @@ std::vector<std::unique_ptr<Exporter>> make_exporters(const Exporter::Series& se
     all.push_back(std::make_unique<MergedExport>(series.paths));
     all.push_back(std::make_unique<CurveExport>(series));
     all.push_back(std::make_unique<GeometryExport>(series));
+    all.push_back(std::make_unique<PowderExport>(series));
+    all.push_back(std::make_unique<SliceExport>(series.paths));
     return all;
 }
 

@@ -43,11 +43,11 @@ function askForToken(reason: string): Promise<string | null> {
   });
 }
 
-async function send(settings: unknown): Promise<Outcome> {
+async function send(command: string, request: object): Promise<Outcome> {
   let token = sessionStorage.getItem(storageKey);
   for (;;) {
     try {
-      const reply = await post<{ warnings?: string[] }>("set", { settings }, token);
+      const reply = await post<{ warnings?: string[] }>(command, request, token);
       if (token) sessionStorage.setItem(storageKey, token);
       return { ok: true, text: reply.warnings?.join("; ") ?? "" };
     } catch (error) {
@@ -63,10 +63,15 @@ async function send(settings: unknown): Promise<Outcome> {
 
 let queue: Promise<unknown> = Promise.resolve();
 
-/** Sets one key, such as `analysis.spots.min_pixels`. Changes go in turn, so that the last one made holds. */
-export function change(path: string, value: unknown): Promise<Outcome> {
-  const settings = path.split(".").reduceRight((inner, key) => ({ [key]: inner }), value);
-  const outcome = queue.then(() => send(settings));
+/** Gives a command that changes something. They go in turn, so that the last one given holds. */
+export function order(command: string, request: object = {}): Promise<Outcome> {
+  const outcome = queue.then(() => send(command, request));
   queue = outcome;
   return outcome;
+}
+
+/** Sets one key, such as `analysis.spots.min_pixels`. */
+export function change(path: string, value: unknown): Promise<Outcome> {
+  const settings = path.split(".").reduceRight((inner, key) => ({ [key]: inner }), value);
+  return order("set", { settings });
 }

@@ -1,7 +1,7 @@
 // The replies under /api/v1/live. docs/reference/http.md defines the keys.
-import type { CurveFindings, Grid, Pair, Regions, Tomography, Triple } from "./status";
+import type { CurveFindings, Elution, Grid, Pair, Regions, Tomography, Triple } from "./status";
 
-export type PartName = "frame" | "trends" | "waterfall" | "grid" | "curve" | "slice";
+export type PartName = "frame" | "trends" | "waterfall" | "grid" | "curve" | "chromatogram" | "slice";
 
 export interface LiveSeries {
   ordinal: number;
@@ -106,6 +106,16 @@ export interface Curve extends PartReply, CurveFindings {
   I: Numbers;
   I_errors: Numbers;
   I_fit?: Numbers | null;
+  r_A?: Numbers;
+  p?: Numbers;
+  p_errors?: Numbers;
+}
+
+export interface Chromatogram extends PartReply, Elution {
+  frame: Numbers;
+  intensity: Numbers;
+  rg_A: Numbers;
+  mass_kDa: Numbers;
 }
 
 export interface Slice extends PartReply {

@@ -68,7 +68,16 @@ export interface Guinier {
   q_max_inv_A: number;
 }
 
+export interface Distances {
+  d_max_A: number;
+  d_max_uncertainty_A: number;
+  rg_A: number;
+  rg_uncertainty_A: number;
+}
+
 export interface Solution {
+  model: string | null;
+  parameters: Record<string, { value: number; uncertainty: number | null; unit: string; free: boolean }> | null;
   shape: string | null;
   radius_polar_A: number | null;
   radius_polar_uncertainty_A: number | null;
@@ -81,11 +90,31 @@ export interface CurveFindings {
   frames: Pair;
   averaged: number;
   guinier: Guinier | null;
+  pr: Distances | null;
+  mass_kDa: number | null;
+  mass_from_i0_kDa: number | null;
   fit: (Solution & { status: string; reason: string | null; poor: boolean; rival: Solution | null }) | null;
 }
 
+export interface Elution {
+  buffer_frames: Pair | null;
+  peaks: CurveFindings[];
+  remark: string | null;
+}
+
+export interface Calibration {
+  calibrant: string;
+  absent: string | null;
+  distance_mm: number | null;
+  beam_center_px: Pair | null;
+  tilt_deg: number | null;
+  rings: number | null;
+  scatter_px: number | null;
+}
+
 export interface Saxs {
-  role: "sample" | "buffer";
+  role: "sample" | "buffer" | "sec" | "water";
+  water: { absolute_scale: number | null; uncertainty: number | null; absent: string | null } | null;
   buffer: string | null;
   averaged: number;
   rejected: number;
@@ -102,6 +131,7 @@ export interface Tomography {
   axis_source: string | null;
   absent: string | null;
   relative: string | null;
+  unit: string;
 }
 
 export interface Series {
@@ -128,6 +158,7 @@ export interface Series {
   grid: Grid | null;
   veto: { dropped: number; marked: number } | null;
   saxs: Saxs | null;
+  calibration: Calibration | null;
   tomography: Tomography | null;
   /** Each single number of the whole series, by the path of its dataset under /entry. */
   values?: Record<string, { value: number | null; unit: string; description: string }>;

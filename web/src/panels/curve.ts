@@ -3,13 +3,13 @@ import { type Axis, Chart, legendOf, type Line } from "../charts/chart";
 import type { Feed } from "../data/feed";
 import { at, type Curve, type Numbers } from "../data/live";
 import { Part } from "../data/part";
-import type { Solution } from "../data/status";
+import type { Saxs, Solution } from "../data/status";
 import { el, facts, fill, select } from "../dom";
 import { brief, counted, measured, span, words } from "../format";
 import { Card, type Panel } from "./card";
 import { rgOf } from "./figures";
 
-const views = ["Log–log", "Log–linear", "Guinier", "Kratky"] as const;
+const views = ["Log–log", "Log–linear", "Guinier", "Kratky", "P(r)"] as const;
 type View = (typeof views)[number];
 
 function radiiOf(solution: Solution): [string, string] {
@@ -19,14 +19,28 @@ function radiiOf(solution: Solution): [string, string] {
   ];
 }
 
-function factsOf({ guinier, fit, unit, buffer }: Curve): HTMLElement {
-  const radii = fit?.shape ? radiiOf(fit) : null;
+type Fact = [string, string | null | undefined];
+
+function sizesOf(fit: Solution): Fact[] {
+  if (fit.model === "ellipsoid") {
+    const [polar, equatorial] = radiiOf(fit);
+    return [["Ellipsoid", fit.shape], ["Polar radius", polar], ["Equatorial radius", equatorial]];
+  }
+  const free = Object.entries(fit.parameters ?? {}).filter(([name, { free }]) => free && name !== "scale" && name !== "background");
+  return [["Model", fit.model], ...free.map(([name, { value, uncertainty, unit }]): Fact => [name, measured(value, uncertainty) + (unit === "A" ? " Å" : "")])];
+}
+
+function factsOf(curve: Curve, water: Saxs["water"] | undefined): HTMLElement {
+  const { guinier, fit, unit, buffer, pr } = curve;
+  const mass = (kDa: number | null): string | null => (kDa === null ? null : `${brief(kDa)} kDa`);
   return facts([
     ["Rg", guinier && rgOf(guinier, buffer)],
     ["I(0)", guinier && measured(guinier.i0, guinier.i0_uncertainty) + (unit === "1/cm" ? " cm⁻¹" : "")],
-    ["Ellipsoid", fit?.shape],
-    ["Polar radius", radii?.[0]],
-    ["Equatorial radius", radii?.[1]],
+    ["Dmax", pr && `${measured(pr.d_max_A, pr.d_max_uncertainty_A)} Å`],
+    ["Mass", mass(curve.mass_kDa)],
+    ["Mass from I(0)", mass(curve.mass_from_i0_kDa)],
+    ["Absolute scale from water", water && (water.absent ?? measured(water.absolute_scale, water.uncertainty))],
+    ...(fit?.shape ? sizesOf(fit) : []),
     ["Reduced χ²", fit?.shape && brief(fit.reduced_chi2) + (fit.poor ? " (poor)" : "")],
     ["Buffer", buffer ?? "none"],
     ["Fit", fit && fit.status !== "converged" ? (fit.reason ?? words(fit.status)) : null],
@@ -34,7 +48,7 @@ function factsOf({ guinier, fit, unit, buffer }: Curve): HTMLElement {
   ]);
 }
 
-/** The model that goes with a view: Guinier's line over its own range, and otherwise the ellipsoid. */
+/** The model that goes with a view: Guinier's line over its own range, and otherwise the fit. */
 function modelOf({ guinier, q_inv_A, I_fit }: Curve, view: View): Numbers | null {
   if (view !== "Guinier") return I_fit ?? null;
   if (!guinier) return null;
@@ -65,13 +79,27 @@ export class CurvePanel implements Panel {
 
   update(): boolean {
     const curve = this.part.latest({ whole_series: this.which.selectedIndex === 0 });
-    if (this.card.differs(curve, this.view.value)) {
+    const water = this.feed.shown?.saxs?.water;
+    if (this.card.differs(curve, this.view.value, JSON.stringify(water))) {
       this.card.body.classList.toggle("empty", !curve);
       fill(this.card.note, curve && `${counted(curve.averaged, "frame")} of ${span(curve.frames)}`);
-      fill(this.findings, curve && factsOf(curve));
-      if (curve) this.draw(curve, this.view.value as View);
+      fill(this.findings, curve && factsOf(curve, water));
+      if (curve && this.view.value === "P(r)") this.drawDistances(curve);
+      else if (curve) this.draw(curve, this.view.value as View);
     }
     return this.part.exists;
+  }
+
+  private drawDistances({ r_A = [], p = [], p_errors = [] }: Curve): void {
+    const edge = (sign: number): number[] => Array.from(p, (value, i) => value + sign * at(p_errors, i));
+    const lines: Line[] = [
+      { label: "+σ", colour: "blue", kind: "edge" },
+      { label: "−σ", colour: "blue", kind: "edge" },
+      { label: "P(r)", colour: "blue" },
+    ];
+    this.chart.show({ x: { label: "r (Å)" }, y: { label: "P(r)" }, lines }, Array.from(r_A), [edge(1), edge(-1), Array.from(p)]);
+    fill(this.legend, p.length > 0 ? null : "Only a series' average that has a buffer and shows a particle has a P(r).");
+    this.residuals.root.hidden = true;
   }
 
   private draw(curve: Curve, view: View): void {
@@ -97,7 +125,7 @@ export class CurvePanel implements Panel {
     const values = [edge(1), edge(-1), data];
     const model = modelOf(curve, view);
     if (model) {
-      lines.push({ label: view === "Guinier" ? "Guinier" : "ellipsoid", colour: "orange" });
+      lines.push({ label: view === "Guinier" ? "Guinier" : (curve.fit?.model ?? "fit"), colour: "orange" });
       values.push(shaped((i) => at(model, i)));
     }
     const xAxis: Axis = { label: view === "Guinier" ? "q² (Å⁻²)" : "q (Å⁻¹)", log: view === "Log–log" };

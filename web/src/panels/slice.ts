@@ -33,7 +33,7 @@ export class SlicePanel implements Panel {
       this.raster = slice ? { x: 0, y: 0, binning: slice.binning, data: slice.data } : null;
       if (slice) this.viewer.view.setImage([slice.data.columns * slice.binning, slice.data.rows * slice.binning]);
       this.viewer.show(this.raster ? [this.raster] : []);
-      const unit = slice?.relative ? "relative values" : "attenuation per pixel";
+      const unit = slice?.relative ? "relative values" : slice?.unit === "1/cm" ? "cm⁻¹" : "attenuation per pixel";
       fill(this.card.note, slice ? `row ${slice.row}, in ${unit}` : null);
     }
     const source = slice ?? report;
