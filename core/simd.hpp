@@ -2,7 +2,7 @@
 
 /// Comes before any header of Highway. A file named x_simd.cpp is compiled once for each instruction set below, and
 /// the best that the processor has is chosen at run time. Every set gives the same results, but for the last
-/// bits of the sines in the models of small-angle scattering, and of the logarithms in tomography.
+/// bits of the sines in the models of small-angle scattering, and of the logarithms of projections.
 #ifndef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_NEON))
 #endif

@@ -39,8 +39,10 @@ void Stream::wait() const {
     check(cudaStreamSynchronize(stream_), "waiting for the device");
 }
 
-Event::Event() {
-    check(cudaEventCreate(&event_), "creating an event");
+Event::Event(bool slept_on) {
+    check(
+        cudaEventCreateWithFlags(&event_, slept_on ? cudaEventBlockingSync | cudaEventDisableTiming : cudaEventDefault),
+        "creating an event");
 }
 
 Event::~Event() {
@@ -52,6 +54,10 @@ void Event::record(const Stream& stream) const {
     check(cudaStreamIsCapturing(stream.get(), &capture), "recording an event");
     const unsigned flags = capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal;
     check(cudaEventRecordWithFlags(event_, stream.get(), flags), "recording an event");
+}
+
+void Event::wait() const {
+    check(cudaEventSynchronize(event_), "waiting for the device");
 }
 
 double Event::seconds_since(const Event& earlier) const {

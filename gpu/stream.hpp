@@ -65,11 +65,13 @@ private:
 /// A point in a stream's work, for timing it.
 class Event : NonCopyable {
 public:
-    Event();
+    /// One that is `slept_on` takes no time stamps.
+    explicit Event(bool slept_on = false);
     ~Event();
 
     /// Within a graph, it is recorded at each launch.
     void record(const Stream& stream) const;
+    void wait() const;
     /// Both events must have happened.
     double seconds_since(const Event& earlier) const;
 

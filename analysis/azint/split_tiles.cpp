@@ -5,6 +5,10 @@
 namespace beambroker::azint {
 namespace {
 
+struct TileValues : std::array<uint32_t, SplitTile::filler + 1> {
+    static bool was_lost(uint32_t /*place*/) { return false; }
+};
+
 class TileEngine final : public Engine {
 public:
     TileEngine(const SplitTiles& tiles, TakeMoments take) : tiles_{tiles}, take_{std::move(take)} {}
@@ -24,8 +28,8 @@ private:
         const PixelRange range = image.range;
         const uint32_t columns = std::min(SplitTile::width, image.width - tile.left);
         for (uint32_t row = 0; row < std::min(SplitTile::height, image.height - tile.top); ++row) {
-            const Bits* pixels = image.as<Bits>() + size_t{tile.top + row} * image.width + tile.left;
-            std::transform(pixels, pixels + columns, &values_[size_t{row} * SplitTile::width],
+            const Bits* pixels = image.as<Bits>() + tile.first_pixel_of(row, image.width);
+            std::transform(pixels, pixels + columns, &values_[tile.first_place_of(row, image.width)],
                            [&](Bits bits) { return SplitTile::value_of(bits, range); });
         }
         const BundleAdder adder{image, tables_};
@@ -34,7 +38,7 @@ private:
             sums[static_cast<uint32_t>(which) * stride + cells[slot]] += amount;
         };
         for (uint32_t i = tile.first_bundle; i < tile.first_bundle + tile.bundles; ++i)
-            adder.add<Bits>(tile, values_.data(), lists_.bundles[i], lists_.heads[i], add);
+            adder.add<Bits>(tile, values_, lists_.bundles[i], lists_.heads[i], add);
     }
 
     const SplitTiles& tiles_;
@@ -42,7 +46,7 @@ private:
     const SplitTiles::Lists& lists_ = tiles_.on_host();
     TableView tables_ = tiles_.map().on_host();
     std::vector<uint64_t> sums_ = std::vector<uint64_t>(tiles_.sum_words());
-    std::array<uint32_t, SplitTile::places> values_{};
+    TileValues values_{};
 };
 
 }  // namespace
@@ -71,7 +75,7 @@ void SplitTiles::add_tile(uint32_t left, uint32_t top, PixelShares& shares, List
             for (size_t i = 0; i < (in_one ? 1 : own.size()); ++i) {
                 const Share first = own[i];
                 const uint32_t second = i + 1 < own.size() && own[i + 1].cell == first.cell + 1 ? own[++i].part : 0;
-                const uint32_t place = (y - top) * SplitTile::width + x - left;
+                const uint32_t place = SplitTile{left, top}.first_place_of(y - top, key.width) + x - left;
                 sorted.push_back(uint64_t{2 * first.cell + (in_one ? 1 : 0)} << 32 | place << 20 | second << 10 |
                                  first.part);
             }
@@ -95,7 +99,7 @@ void SplitTiles::add_tile(uint32_t left, uint32_t top, PixelShares& shares, List
         ++tile.bundles;
         for (uint32_t& entry : lists.bundles.emplace_back().entries) {
             const bool belongs = next < sorted.size() && sorted[next] >> 32 == kind;
-            entry = belongs ? static_cast<uint32_t>(sorted[next++]) : (SplitTile::places - 1) << 20;
+            entry = belongs ? static_cast<uint32_t>(sorted[next++]) : SplitTile::filler << 20;
         }
     }
 }

@@ -13,9 +13,11 @@ enum class SplitSum : uint32_t { signal, variance, lost_parts, lost_weight, lost
 
 struct SplitTile {
     static constexpr uint32_t width = 64;
-    static constexpr uint32_t height = 63;
-    /// Its values as `value_of` gives them, and a last one of 0 that fills up the bundles.
-    static constexpr uint32_t places = 4096;
+    static constexpr uint32_t height = 56;
+    /// Each row has places for the whole groups of eight pixels that it touches.
+    static constexpr uint32_t pitch = width + 8;
+    /// The place of no pixel, which fills up the bundles.
+    static constexpr uint32_t filler = pitch * height;
     static constexpr uint32_t odd = UINT32_MAX;
     /// A tile that meets more cells is listed several times.
     static constexpr uint32_t most_slots = 256;
@@ -23,6 +25,16 @@ struct SplitTile {
     uint32_t left, top;
     uint32_t first_bundle, bundles;
     uint32_t first_slot, slots;  ///< in the list of the slots' cells
+
+    BB_HOST_DEVICE uint32_t first_pixel_of(uint32_t row, uint32_t image_width) const {
+        return (top + row) * image_width + left;
+    }
+    uint32_t first_place_of(uint32_t row, uint32_t image_width) const {
+        return row * pitch + first_pixel_of(row, image_width) % 8;
+    }
+    BB_HOST_DEVICE uint32_t pixel_at(uint32_t place, uint32_t image_width) const {
+        return first_pixel_of(place / pitch, image_width) / 8 * 8 + place % pitch;
+    }
 
     /// `odd` if it is negative or invalid.
     template <class Bits>
@@ -64,8 +76,10 @@ struct BundleAdder {
     Image image;
     TableView tables;
 
-    template <class Bits, class Add>
-    BB_HOST_DEVICE void add(const SplitTile& tile, const uint32_t* values, const Bundle& bundle, uint16_t head,
+    /// `values[place]` is a pixel's value, 0 for the filler, or `odd` if the image must be looked at. The sums already
+    /// count those as lost for which `values.was_lost(place)`.
+    template <class Bits, class Values, class Add>
+    BB_HOST_DEVICE void add(const SplitTile& tile, const Values& values, const Bundle& bundle, uint16_t head,
                             const Add& add) const {
         std::array<uint64_t, 3> signal{}, variance{};
         bool any_odd = false;
@@ -87,38 +101,44 @@ struct BundleAdder {
         if (any_odd) add_odd<Bits>(tile, values, bundle, head, add);
     }
 
-    template <class Bits, class Add>
-    BB_HOST_DEVICE void add_odd(const SplitTile& tile, const uint32_t* values, const Bundle& bundle, uint16_t head,
+    template <class Bits, class Values, class Add>
+    BB_HOST_DEVICE void add_odd(const SplitTile& tile, const Values& values, const Bundle& bundle, uint16_t head,
                                 const Add& add) const {
         std::array<Losses, 3> losses{};
+        const uint32_t slot = head & ~Bundle::has_rest;
         for (const uint32_t entry : bundle.entries) {
             const uint32_t place = Bundle::place_of(entry);
             if (values[place] != SplitTile::odd) continue;
-            const uint32_t pixel =
-                (tile.top + place / SplitTile::width) * image.width + tile.left + place % SplitTile::width;
+            const uint32_t pixel = tile.pixel_at(place, image.width);
             const Bits bits = image.as<Bits>()[pixel];
             const std::array parts = Bundle::parts_of(entry, head);
             for (uint32_t i = 0; i < 3; ++i) {
-                if (image.range.contains(bits)) {
-                    losses[i].signal += static_cast<uint64_t>(image.range.value(bits) * parts[i]);
-                } else {
+                if (!image.range.contains(bits)) {
                     losses[i].add(tables, pixel, parts[i]);
+                    continue;
                 }
+                const int64_t value = image.range.value(bits);
+                losses[i].signal += static_cast<uint64_t>(value * parts[i]);
+                if (value > 0)
+                    add(SplitSum::variance, slot + i, static_cast<uint64_t>(value) * Bundle::square_of(parts[i]));
+                if (values.was_lost(place)) losses[i].add(tables, pixel, parts[i], UINT64_MAX);
             }
         }
-        for (uint32_t i = 0; i < 3; ++i) losses[i].give((head & ~Bundle::has_rest) + i, add);
+        for (uint32_t i = 0; i < 3; ++i) losses[i].give(slot + i, add);
     }
 
     struct Losses {
         uint64_t signal = 0, parts = 0, weight = 0, weight_squared = 0, dark = 0;
 
-        BB_HOST_DEVICE void add(const TableView& from, uint32_t pixel, uint32_t part) {
+        /// With a `sign` of all ones, it is taken back.
+        BB_HOST_DEVICE void add(const TableView& from, uint32_t pixel, uint32_t part, uint64_t sign = 1) {
             const uint64_t weighted = uint64_t{from.weight[pixel]} * part;
             const uint64_t rough = (weighted + (1 << (dropped_weight_bits - 1))) >> dropped_weight_bits;
-            parts += part;
-            weight += weighted >> spare_bits;
-            weight_squared += rough * rough >> spare_bits;
-            if (from.dark != nullptr) dark += static_cast<uint64_t>(llrint(from.dark[pixel] * dark_scale) * part);
+            parts += sign * part;
+            weight += sign * (weighted >> spare_bits);
+            weight_squared += sign * (rough * rough >> spare_bits);
+            if (from.dark != nullptr)
+                dark += sign * static_cast<uint64_t>(llrint(from.dark[pixel] * dark_scale) * part);
         }
         template <class Add>
         BB_HOST_DEVICE void give(uint32_t slot, const Add& to) const {

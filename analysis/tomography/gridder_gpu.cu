@@ -89,7 +89,8 @@ public:
         slice_kernel<<<blocks(recipe.size, recipe.size), threads, 0, stream_.get()>>>(image, recipe.size, real);
         gpu::check_launch("the slice's kernel");
         stream_.copy(slice.data(), real, slice.size_bytes());
-        stream_.wait();
+        done_.record(stream_);
+        done_.wait();
     }
 
 private:
@@ -143,6 +144,7 @@ private:
     }
 
     gpu::Stream stream_;
+    gpu::Event done_{true};  // a slice takes long enough to leave the core to others
     FftBackend fft_;
     std::optional<nufft::Plan<float>> plan_;
     std::optional<fft::Plan> transform_;

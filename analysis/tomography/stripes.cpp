@@ -69,28 +69,27 @@ double blurred(std::span<const float> stripes, double column) {
     return sum;
 }
 
-/// How far some columns together lie outside the range of the two beside them.
-float excess_of(const float* first, size_t count) {
-    float sum = 0;
-    for (size_t i = 0; i < count; ++i) sum += first[i];
-    const float mean = sum / static_cast<float>(count);
-    const float before = first[-1];
-    const float after = first[count];
-    const float above = mean - (before < after ? after : before);
-    const float below = (before < after ? before : after) - mean;
-    return (above + std::abs(above) - below - std::abs(below)) / 2;
-}
-
-/// The standard deviation of that over the scan, for each first column.
+/// The standard deviation over the scan of how far `count` columns together lie outside the range of the two beside
+/// them, for each first column.
 template <size_t count>
 std::vector<float> unsteadiness(const BlockMeans& means) {
-    std::vector<float> sums(means.width()), squares(means.width());
+    std::vector<float> sums(means.width()), squares(means.width()), excess(means.width());
+    const size_t end = means.width() - count;
     float blocks = 0;
     means.for_each_block([&](std::span<const float> block) {
-        for (size_t column = 1; column + count < block.size(); ++column) {
-            const float excess = excess_of(&block[column], count);
-            sums[column] += excess;
-            squares[column] += excess * excess;
+        // In two loops, which the compiler can then vectorise.
+        for (size_t column = 1; column < end; ++column) {
+            float sum = 0;
+            for (size_t i = 0; i < count; ++i) sum += block[column + i];
+            const float one = sum * (1.0F / count) - block[column - 1];
+            const float other = sum * (1.0F / count) - block[column + count];
+            // The lesser of the two if they have the same sign, and otherwise 0.
+            excess[column] = (std::copysign(0.25F, one) + std::copysign(0.25F, other)) *
+                             std::abs(std::abs(one + other) - std::abs(one - other));
+        }
+        for (size_t column = 1; column < end; ++column) {
+            sums[column] += excess[column];
+            squares[column] += excess[column] * excess[column];
         }
         ++blocks;
     });

@@ -1,5 +1,7 @@
 #include "app/tomography/volume_file.hpp"
 
+#include <cstring>
+
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -85,7 +87,7 @@ void VolumeFile::discard(const Path& path) {
 VolumeFile::VolumeFile(const Path& path, const Layout& layout)
     : file_{File::open_for_update(draft_of(path))}, layout_{layout} {
     struct statfs system{};
-    if (statfs(file_.path().c_str(), &system) != 0 || system.f_type != TMPFS_MAGIC || getenv("NO_MAP")) return;
+    if (statfs(file_.path().c_str(), &system) != 0 || system.f_type != TMPFS_MAGIC) return;
     const size_t bytes = layout.offset + layout.slices * layout.slice_bytes();
     const int descriptor = ::open(file_.path().c_str(), O_RDWR | O_CLOEXEC);
     void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -104,7 +106,7 @@ void VolumeFile::write(uint32_t index, std::span<const float> slice) const {
     // Unlike a store, this fails if there is no room, and the write then says why.
     if (page == nullptr || madvise(page, into_page + slice.size_bytes(), MADV_POPULATE_WRITE) != 0)
         return file_.write_at(offset, bytes_of(slice));
-    std::ranges::copy(bytes_of(slice), page + into_page);
+    std::memcpy(page + into_page, slice.data(), slice.size_bytes());
     madvise(page, into_page + slice.size_bytes(), MADV_DONTNEED);
 }
 

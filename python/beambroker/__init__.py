@@ -3,13 +3,27 @@
 from ._client import Client
 from ._errors import Refused, ReplyLost, ResultsLostWarning, SeriesLost, TimedOut, TokenNeeded, Unreachable
 from ._messages import Curve, End, Frame, Grid, Image, Merge, Message, SettingsChange, Slice, Start, Statistics
-from ._replies import BadVerdict, Change, Error, Event, Events, Prepared, Proposals, Record, Series, Settings, Status
+from ._replies import (
+    BadVerdict,
+    Calibration,
+    Change,
+    Error,
+    Event,
+    Events,
+    Prepared,
+    Proposals,
+    Record,
+    Series,
+    Settings,
+    Status,
+)
 from ._subscription import Subscription
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BadVerdict",
+    "Calibration",
     "Change",
     "Client",
     "Curve",

@@ -13,7 +13,7 @@ import numpy.typing as npt
 
 from ._errors import SeriesLost, TimedOut
 from ._messages import Frame, Image
-from ._replies import Change, Error, Events, Prepared, Proposals, Series, Settings, Status, series_in
+from ._replies import Calibration, Change, Error, Events, Prepared, Proposals, Series, Settings, Status, series_in
 from ._requests import Requests, refusal
 from ._sockets import Deadline, reachable
 from ._subscription import Subscription
@@ -187,6 +187,10 @@ class Client:
 
     def apply_proposals(self, parts: Sequence[Literal["center", "shadow", "hot_pixels"]] | None = None) -> Proposals:
         return Proposals(self._do("apply_proposals", {"parts": parts}))
+
+    def apply_calibration(self) -> Calibration:
+        """Takes the geometry that the latest calibrant gave."""
+        return Calibration(self._do("apply_calibration", {}))
 
     def restart(self) -> bool:
         """Has the daemon exit, to be started again. Returns whether it first waits for a series."""

@@ -166,6 +166,13 @@ class Proposals(Record):
     applied: list[str] | None
 
 
+class Calibration(Record):
+    """The geometry that a calibrant gave, and the PONI file in which it is kept."""
+
+    file: str
+    calibration: dict[str, Any]
+
+
 class Event(Record):
     """A step in the life of a series."""
 

@@ -20,7 +20,7 @@ SeriesHeader with_floats(SeriesHeader header) {
     return header;
 }
 
-Picture flawed_picture(PixelType type) {
+Picture picture_with_gap(PixelType type) {
     Picture picture = noisy_picture(203, 141, type, 9, 5);
     const PixelRange range = PixelRange::of(type, {});
     for (size_t i = 0; i < picture.values.size(); i += 37) picture.values[i] = is_signed(type) ? -3 : range.high;
@@ -42,9 +42,10 @@ TEST_CASE("floats give the profiles that the same values give as integers, split
     const std::string more =
         GENERATE(R"("bins": 90)", R"("bins": 700, "sectors": 7)", R"("bins": 40, "sectors": 360, "q_max_inv_A": 0.4)",
                  R"("bins": 60, "error_model": "azimuthal", "clip": {"enabled": true, "passes": 2})");
-    const PixelType type = more.size() < 12 ? GENERATE(PixelType::uint8, PixelType::int16) : PixelType::int32;
+    const PixelType type =
+        more.size() < 12 ? GENERATE(PixelType::uint8, PixelType::int16, PixelType::uint16) : PixelType::int32;
     CAPTURE(split, more, type);
-    const Picture picture = flawed_picture(type);
+    const Picture picture = picture_with_gap(type);
     const std::vector<std::string> settings{"analysis.spots.enabled=false",
                                             R"(analysis.azint={"split": ")" + split + "\", " + more + '}'};
     SeriesHeader header = picture.header();
@@ -53,7 +54,9 @@ TEST_CASE("floats give the profiles that the same values give as integers, split
     header.channels.front().mask = share(std::move(mask));
     Analyser integers{header, settings};
     Analyser floats{with_floats(header), settings};
-    integers.analyse(noisy_picture(203, 141, type, 30, 1).frame());
+    Picture earlier = noisy_picture(203, 141, type, 30, 1);
+    for (size_t x = 0; x < earlier.width; ++x) earlier.at(x, 71) = earlier.at(x, 72) = PixelRange::of(type, {}).no_data;
+    integers.analyse(earlier.frame());
     integers.analyse(picture.frame());
     floats.analyse(as_floats(picture, 1));
     for (const std::string kind : {"az_int_", "az_int_sectors_", "az_int_clipped_"}) {
@@ -100,7 +103,7 @@ TEST_CASE("the spots are the same whether or not the profile is split, and bins 
 }
 
 TEST_CASE("floats have statistics and regions, without what is masked or not finite") {
-    const Picture picture = flawed_picture(PixelType::int16);
+    const Picture picture = picture_with_gap(PixelType::int16);
     SeriesHeader header = picture.header();
     std::vector<uint32_t> mask(header.pixel_count());
     mask[1000] = mask[70 * 203] = 1;

@@ -108,10 +108,13 @@ def test_a_second_look_at_an_unchanged_machine_changes_no_flag(call, tmp_path):
 def private_names(source):
     """What a file declares in its unnamed namespaces. clang-format puts just those at the start of a line."""
     names = set()
-    for block in re.findall(r"^namespace \{\n(.*?)^\}  // namespace$", source.read_text(), re.DOTALL | re.MULTILINE):
+    unnamed = r"^(?:namespace (\w+) \{\n)?namespace \{\n(.*?)^\}  // namespace$"
+    for around, block in re.findall(unnamed, source.read_text(), re.DOTALL | re.MULTILINE):
+        scope = "" if around == "beambroker" else around
         for line in re.findall(r"^(?!template|using|static_assert|TEST_CASE)[a-zA-Z].*", block, re.MULTILINE):
-            names.update(re.findall(r"(\w+) ?(?:final )?(?:[({=;\[]|: )", re.sub(r"<[^(]*>", "", line))[:1])
-    return names - {"operator"}
+            found = re.findall(r"(\w+) ?(?:final )?(?:[({=;\[]|: )", re.sub(r"<[^(]*>", "", line))[:1]
+            names.update((scope, name) for name in found if name != "operator")
+    return names
 
 
 def test_no_two_files_that_are_compiled_as_one_unit_have_a_private_name_in_common(call, tmp_path):

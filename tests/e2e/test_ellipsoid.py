@@ -110,7 +110,7 @@ def test_apoferritin_is_fitted_no_worse_than_with_sasmodels(real_data, tmp_path)
         for polar, equatorial in itertools.product((20, 45, 70, 150), (30, 60, 90))
     ]
     theirs = sas_judge.ask(tmp_path, "best_fit", [q], intensity, error, {}, starts)
-    ours = fit(path)
+    ours = fit(path, "--no-smearing")
     print(theirs, {key: ours[key] for key in ("chi2", "reduced_chi2", "radius_polar_A", "radius_equatorial_A")})
     assert (ours["points"], ours["poor"]) == (len(q), True)  # it is a hollow sphere
     assert ours["chi2"] <= theirs["chi2"] * (1 + 1e-6)

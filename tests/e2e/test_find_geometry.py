@@ -35,7 +35,7 @@ def angles_of(calibrant, wavelength_m):
 
 
 def scene(seed, calibrant=None, spotty=False):
-    """A third have the centre off the detector, and a third a tilt of about 20°. All have gaps, a beam stop and its arm."""
+    """A third have the centre off the detector, and a third a tilt of about 20°. All have gaps and a beam stop."""
     from pyFAI.detectors import Detector
     from pyFAI.geometry import Geometry
 
@@ -105,9 +105,7 @@ def test_fifty_geometries_are_found_to_a_tenth_of_a_pixel(first, tmp_path):
         found = find(tmp_path, image, calibrant, truth.wavelength)
         seconds = time.monotonic() - began
         miss_px = worst_miss_px(tmp_path / "found.poni", truth, angles_of(calibrant, truth.wavelength), SHAPE)
-        print(
-            f"{seed} {calibrant}: {miss_px:.3f} px in {seconds:.1f} s, tilt {found['tilt_deg']:.1f}, {found['rings']} rings"
-        )
+        print(f"{seed} {calibrant}: {miss_px:.3f} px in {seconds:.1f} s, {found['rings']} rings")
         assert miss_px < 0.1
 
 

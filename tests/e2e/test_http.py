@@ -103,7 +103,7 @@ def test_the_openapi_document_is_valid_and_true(daemon, web):
     for command in ("status", "settings", "reload", "events", "abort", "end", "history"):
         check(command)
     for path in document["paths"].keys() - {f"/api/v1/{command}" for command in commands}:
-        web.get(path, 404 if path.endswith(("grid", "curve", "slice")) else 200)
+        web.get(path, 404 if path.endswith(("grid", "curve", "chromatogram", "slice")) else 200)
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ def random_requests(body, hard_spheres, count=12):
         parameters |= {name: random.uniform(-0.5, 12) for name in densities}
         for name in SIZES[body]:
             parameters[name] = random.uniform(0.3, 3) if name.startswith("x_") else 10 ** random.uniform(0.7, 2.7)
-            # If only one point of a spread is left, sasmodels takes now that and now the mean, so there are at least three.
+            # If only one point of a spread is left, sasmodels may take the mean in its place, so there are three.
             if random.random() < 0.4:
                 parameters |= {f"{name}_pd": random.uniform(0, 0.4), f"{name}_pd_n": int(random.integers(3, 8))}
         if hard_spheres:

@@ -189,7 +189,7 @@ def test_a_buffer_is_subtracted_even_if_it_ends_after_its_sample_and_is_found_af
     daemon = start_daemon(settings)
     assert "no series has been prepared as a buffer" in daemon.refusal("prepare", saxs={})
     assert "buffer wter" in daemon.refusal("prepare", saxs={"buffer": "wter"})
-    assert "sample or buffer" in daemon.refusal("prepare", saxs={"role": "blank"})
+    assert "sample, buffer, sec or water" in daemon.refusal("prepare", saxs={"role": "blank"})
     daemon.do("prepare", name="water", saxs={"role": "buffer"})
     water = Series(exposures([1] * 4, particles=0))
     daemon.send(water.start(), *water.images([0, 1, 3]))

@@ -115,7 +115,8 @@ class Crystal:
 def agreement(merged, hkl, intensity, indexings=(UNCHANGED,), shells=6):
     """By shell, the correlation with planted intensities and the mean and width of (merged - planted) / sigma.
 
-    Merging leaves one scale and one B open, so those are fitted.
+    Merging leaves one scale and one B open, so those are fitted. The mean is that of the differences over that of the
+    sigmas: a sigma grows with its own counts, so the mean of the ratios is below 0 even without a bias.
     """
     order = np.argsort(codes_of(hkl))
     codes = codes_of(hkl)[order]
@@ -131,6 +132,9 @@ def agreement(merged, hkl, intensity, indexings=(UNCHANGED,), shells=6):
     line = np.polyfit(s2[strong], np.log(found[strong] / planted[strong]), 1, w=(found / sigma)[strong])
     pulls = (found - planted * np.exp(np.polyval(line, s2))) / sigma
     parts = np.array_split(np.argsort(s2), shells)
-    table = np.array([(np.corrcoef(found[s], planted[s])[0, 1], pulls[s].mean(), pulls[s].std()) for s in parts])
+    biases = [np.average(pulls[s], weights=sigma[s]) for s in parts]
+    table = np.array(
+        [(np.corrcoef(found[s], planted[s])[0, 1], bias, pulls[s].std()) for s, bias in zip(parts, biases, strict=True)]
+    )
     print(f"B is {-2 * line[0]:.2f} higher; correlation, mean and width by shell:\n{table.round(4)}")
     return table.T

@@ -24,13 +24,16 @@ export class CalibrationPanel implements Panel {
       this.apply.hidden = !center;
       fill(this.outcome);
       fill(this.card.note, found.calibrant);
-      fill(this.findings, facts([
+      fill(
+        this.findings,
+        facts([
           ["No geometry", found.absent],
           ["Distance", center && `${fixed(found.distance_mm, 3)} mm`],
           ["Beam centre", center && `${listed(center, 2)} px`],
           ["Tilt", center && `${fixed(found.tilt_deg, 3)}°`],
           ["Rings", center && `${count(found.rings)}, which scatter by ${brief(found.scatter_px, 2)} px`],
-      ]));
+        ]),
+      );
     }
     return !!found;
   }

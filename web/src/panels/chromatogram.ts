@@ -28,7 +28,11 @@ function peaksOf({ peaks, remark }: Chromatogram): HTMLElement {
 export class ChromatogramPanel implements Panel {
   private readonly card = new Card("chromatogram", "Size-exclusion run");
   private readonly chart = new Chart();
-  private readonly which = select("Show", followed.map(({ label }) => label), () => this.feed.changed());
+  private readonly which = select(
+    "Show",
+    followed.map(({ label }) => label),
+    () => this.feed.changed(),
+  );
   private readonly peaks = el("div");
   private readonly part: Part<Chromatogram>;
   readonly root = this.card.root;
@@ -47,7 +51,10 @@ export class ChromatogramPanel implements Panel {
       fill(this.peaks, run && peaksOf(run));
       const { key, label, kind } = followed[this.which.selectedIndex] ?? followed[0];
       const lines: Line[] = [{ label, colour: "blue", ...(kind && { kind }) }];
-      if (run) this.chart.show({ x: { label: "Frame", whole: true }, y: { label }, lines }, Array.from(run.frame), [Array.from(run[key])]);
+      if (run)
+        this.chart.show({ x: { label: "Frame", whole: true }, y: { label }, lines }, Array.from(run.frame), [
+          Array.from(run[key]),
+        ]);
     }
     return this.part.exists;
   }

@@ -24,10 +24,22 @@ type Fact = [string, string | null | undefined];
 function sizesOf(fit: Solution): Fact[] {
   if (fit.model === "ellipsoid") {
     const [polar, equatorial] = radiiOf(fit);
-    return [["Ellipsoid", fit.shape], ["Polar radius", polar], ["Equatorial radius", equatorial]];
+    return [
+      ["Ellipsoid", fit.shape],
+      ["Polar radius", polar],
+      ["Equatorial radius", equatorial],
+    ];
   }
-  const free = Object.entries(fit.parameters ?? {}).filter(([name, { free }]) => free && name !== "scale" && name !== "background");
-  return [["Model", fit.model], ...free.map(([name, { value, uncertainty, unit }]): Fact => [name, measured(value, uncertainty) + (unit === "A" ? " Å" : "")])];
+  const free = Object.entries(fit.parameters ?? {}).filter(
+    ([name, { free }]) => free && name !== "scale" && name !== "background",
+  );
+  return [
+    ["Model", fit.model],
+    ...free.map(([name, { value, uncertainty, unit }]): Fact => [
+      name,
+      measured(value, uncertainty) + (unit === "A" ? " Å" : ""),
+    ]),
+  ];
 }
 
 function factsOf(curve: Curve, water: Saxs["water"] | undefined): HTMLElement {
@@ -97,8 +109,15 @@ export class CurvePanel implements Panel {
       { label: "−σ", colour: "blue", kind: "edge" },
       { label: "P(r)", colour: "blue" },
     ];
-    this.chart.show({ x: { label: "r (Å)" }, y: { label: "P(r)" }, lines }, Array.from(r_A), [edge(1), edge(-1), Array.from(p)]);
-    fill(this.legend, p.length > 0 ? null : "Only a series' average that has a buffer and shows a particle has a P(r).");
+    this.chart.show({ x: { label: "r (Å)" }, y: { label: "P(r)" }, lines }, Array.from(r_A), [
+      edge(1),
+      edge(-1),
+      Array.from(p),
+    ]);
+    fill(
+      this.legend,
+      p.length > 0 ? null : "Only a series' average that has a buffer and shows a particle has a P(r).",
+    );
     this.residuals.root.hidden = true;
   }
 
