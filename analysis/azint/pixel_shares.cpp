@@ -68,7 +68,9 @@ std::array<PixelShares::Place, 4> PixelShares::corners_of(uint32_t x, uint32_t y
 
 // Rounding the running total keeps the parts' sum whole.
 void PixelShares::add(int64_t bin, int64_t sector, double share) {
-    const auto rounded = [](double total) { return static_cast<uint32_t>(std::min(total, 1.0) * Share::whole + 0.5); };
+    const auto rounded = [](double total) {
+        return (static_cast<uint32_t>(std::min(total, 1.0) * 2 * Share::whole) + 1) / 2;
+    };
     const uint32_t before = rounded(given_);
     given_ += std::max(share, 0.0);
     const uint32_t part = rounded(given_) - before;

@@ -100,6 +100,7 @@ void SplitTiles::add_tile(uint32_t left, uint32_t top, PixelShares& shares, List
         for (uint32_t& entry : lists.bundles.emplace_back().entries) {
             const bool belongs = next < sorted.size() && sorted[next] >> 32 == kind;
             entry = belongs ? static_cast<uint32_t>(sorted[next++]) : SplitTile::filler << 20;
+            tile.has_thirds = tile.has_thirds || (belongs && Bundle::parts_of(entry, lists.heads.back())[2] > 0);
         }
     }
 }

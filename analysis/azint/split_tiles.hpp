@@ -25,6 +25,7 @@ struct SplitTile {
     uint32_t left, top;
     uint32_t first_bundle, bundles;
     uint32_t first_slot, slots;  ///< in the list of the slots' cells
+    bool has_thirds;             ///< whether any rest is above 0
 
     BB_HOST_DEVICE uint32_t first_pixel_of(uint32_t row, uint32_t image_width) const {
         return (top + row) * image_width + left;

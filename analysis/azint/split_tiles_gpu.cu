@@ -116,7 +116,7 @@ __device__ __noinline__ void add_any_bundle(const SplitJob& job, TileRoom<Bits>&
 }
 
 /// Adds nothing, and gives false, unless all its pixels are so small that each sum fits a word.
-template <class Bits>
+template <uint32_t slots, class Bits>
 __device__ bool add_small_bundle(const Bundle& bundle, uint16_t head, TileRoom<Bits>& room) {
     constexpr uint32_t small_end = sizeof(Bits) == 1 ? 1 << 7 : 1 << 14;
     uint32_t signal[3]{}, variance[3]{};
@@ -127,7 +127,7 @@ __device__ bool add_small_bundle(const Bundle& bundle, uint16_t head, TileRoom<B
         all |= value;
         const std::array parts = Bundle::parts_of(entry, Bundle::has_rest);
 #pragma unroll
-        for (uint32_t i = 0; i < 3; ++i) {
+        for (uint32_t i = 0; i < slots; ++i) {
             signal[i] += value * parts[i];
             variance[i] += value * Bundle::square_of(parts[i]);
         }
@@ -135,7 +135,7 @@ __device__ bool add_small_bundle(const Bundle& bundle, uint16_t head, TileRoom<B
     if (all >= small_end) return false;
     if ((head & Bundle::has_rest) == 0) signal[2] = variance[2] = 0;
 #pragma unroll
-    for (uint32_t i = 0; i < 3; ++i) {
+    for (uint32_t i = 0; i < slots; ++i) {
         room.add(SplitSum::signal, (head & ~Bundle::has_rest) + i, signal[i]);
         room.add(SplitSum::variance, (head & ~Bundle::has_rest) + i, variance[i]);
     }
@@ -181,7 +181,9 @@ __global__ void __launch_bounds__(split_threads, 4) split_kernel(const __grid_co
     __syncthreads();
 
     while (own < tile.bundles) {
-        if (!add_small_bundle(bundle, head, room)) add_any_bundle(job, room, tile.first_bundle + own);
+        const bool was_small =
+            tile.has_thirds ? add_small_bundle<3>(bundle, head, room) : add_small_bundle<2>(bundle, head, room);
+        if (!was_small) add_any_bundle(job, room, tile.first_bundle + own);
         if ((own += split_threads) >= tile.bundles) break;
         bundle = job.bundle(tile.first_bundle + own);
         head = job.heads[tile.first_bundle + own];

@@ -55,7 +55,7 @@ private:
 struct RingWindow {
     double width_px;
     bool is_measured = false;  ///< that width
-    std::vector<SectorFit> sectors{};
+    std::vector<SectorFit> sectors;
 };
 
 void gather(const Pattern& pattern, const Rings& rings, const Pose& pose, std::span<RingWindow> windows) {

@@ -139,7 +139,7 @@ private:
     }
 
     double d_max_A_, points_;
-    double level_ = 0, flat_chi2_ = 0, stiffness_ = 1, log_evidence_ = -INFINITY;
+    double level_ = 0, flat_chi2_ = 0, stiffness_ = 1, log_evidence_ = -HUGE_VAL;
     Eigen::VectorXd term_levels_;
     Eigen::MatrixXd modes_;
     Eigen::ArrayXd strengths_, shown_;  // of each mode

@@ -56,8 +56,8 @@ public:
         for (size_t top = 1; top + 1 < smooth_.size(); ++top) {
             if (!(smooth_[top] > smooth_[top - 1] && smooth_[top] >= smooth_[top + 1])) continue;
             Stretch valleys{top, top};
-            for (size_t i = top; i-- > 0 && smooth_[i] < smooth_[top];)
-                valleys.first = smooth_[i] < smooth_[valleys.first] ? i : valleys.first;
+            for (size_t i = top; i > 0 && smooth_[i - 1] < smooth_[top]; --i)
+                valleys.first = smooth_[i - 1] < smooth_[valleys.first] ? i - 1 : valleys.first;
             for (size_t i = top + 1; i < smooth_.size() && smooth_[i] <= smooth_[top]; ++i)
                 valleys.last = smooth_[i] < smooth_[valleys.last] ? i : valleys.last;
             const double valley = std::max(smooth_[valleys.first], smooth_[valleys.last]);

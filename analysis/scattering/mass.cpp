@@ -10,8 +10,7 @@ namespace beambroker::saxs {
 namespace {
 
 /// Rambo and Tainer, Nature 496 (2013) 477.
-std::optional<double> mass_by_correlation_kDa(const Curve& curve, double rg_A, double i0, double level,
-                                              Molecule molecule) {
+std::optional<double> mass_by_correlation(const Curve& curve, double rg_A, double i0, double level, Molecule molecule) {
     constexpr double end_inv_A = 0.3;
     // Guinier's law stands in for the first points, which may be missing or spoilt.
     const double start_inv_A = 0.8 / rg_A;
@@ -44,7 +43,7 @@ double water_per_cm(double temperature_K) {
 }  // namespace
 
 Masses masses_of(const Curve& curve, double rg_A, double i0, double level, const Settings& settings) {
-    Masses masses{mass_by_correlation_kDa(curve, rg_A, i0, level, settings.molecule)};
+    Masses masses{mass_by_correlation(curve, rg_A, i0, level, settings.molecule)};
     if (!settings.absolute_scale || !settings.concentration_mg_mL || settings.sample != Sample::steady) return masses;
     // In cm/g, for X-rays and a dilute buffer, with specific volumes of 0.7425 and 0.569 cm³/g.
     const double contrast = settings.molecule == Molecule::protein ? 2.09e10 : 3.40e10;

@@ -28,7 +28,7 @@ struct RowChoice {
         std::shared_ptr<const CameraResponse> noise;  ///< or null
         std::vector<uint32_t> chosen;
         std::optional<Paganin> paganin;
-        std::tuple<Input, PixelMapPtr, PixelMapPtr, bool> normalising{};  ///< if it comes before that
+        std::tuple<Input, PixelMapPtr, PixelMapPtr, bool> normalising;  ///< if it comes before that
 
         bool operator==(const Key&) const = default;
     };

@@ -52,7 +52,7 @@ public:
         for (size_t i = 0; i < count; ++i) {
             const auto card =
                 runs_on_device(fft) ? std::optional{machine.cards[i % machine.cards.size()]} : std::nullopt;
-            all_.push_back({card, std::make_unique<FallingBackGridder>(machine.fallbacks, fft)});
+            all_.emplace_back(card, std::make_unique<FallingBackGridder>(machine.fallbacks, fft));
             free_.push_back(i);
         }
     }
@@ -148,9 +148,9 @@ private:
     struct Worker {
         FallingBackRetriever retriever;
         SliceInput input{};
-        std::optional<Recipe> recipe{};
-        std::vector<double> angles_rad{};  ///< of that
-        std::shared_ptr<float> staging{};  ///< for a sinogram, and then for its slice
+        std::optional<Recipe> recipe;
+        std::vector<double> angles_rad;  ///< of that
+        std::shared_ptr<float> staging;  ///< for a sinogram, and then for its slice
     };
 
     size_t& left_of(size_t part, Step step) { return parts_[part].left.at(static_cast<size_t>(step)); }

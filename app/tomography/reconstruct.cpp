@@ -58,9 +58,10 @@ std::vector<int> cards_of(const Compute& compute) {
 size_t threads_for(const ComputeSettings& settings) {
     cpu_set_t cores{};
     sched_getaffinity(0, sizeof cores, &cores);
-    // Each holds a sinogram twice, and a slice.
+    // Each holds a sinogram twice, and a slice. Some are always waiting for the GPU.
     constexpr int most = 32;
-    return static_cast<size_t>(settings.workers > 0 ? settings.workers : std::clamp(CPU_COUNT(&cores), 1, most));
+    return static_cast<size_t>(settings.workers > 0 ? settings.workers
+                                                    : std::clamp(CPU_COUNT(&cores) * 5 / 4, 1, most));
 }
 
 SettingsPtr settings_for(const SettingsSources& sources, const VolumeOptions& options, const StoredStates& states,
@@ -113,11 +114,8 @@ public:
         const Volume::Write write = [&](uint32_t row, std::span<const float> slice) {
             if (stopped) fail("it was stopped");
             if (file) file->write(row - rows_[0], slice);
-            if (options_.tiff_folder) {
-                File::create(tiff_of(row))
-                    .write_at(0, bytes_of(tiff_file(bytes_of(slice), order.frame.size, order.frame.size,
-                                                    PixelType::float32)));
-            }
+            if (options_.tiff_folder)
+                save_tiff(tiff_of(row), bytes_of(slice), order.frame.size, order.frame.size, PixelType::float32);
             ++done;
         };
         auto work = std::async(std::launch::async, [&] {

@@ -33,8 +33,8 @@ ScanFiles::ScanFiles(FrameSource& source, const beambroker::Settings& settings, 
              header.geometry};
     warnings_ = header.warnings;
 
-    std::vector<ScanPoint> points;
-    for (uint64_t id = 0; id < frames; ++id) points.push_back(scan_point(header, {.id = id}));
+    std::vector<ScanPoint> points(frames);
+    for (uint64_t id = 0; id < frames; ++id) points[id] = scan_point(header, {.id = id});
     const auto projections = static_cast<double>(std::ranges::count(points, FrameRole::projection, &ScanPoint::role));
     double passed = 0;
     uint64_t without_angle = 0;

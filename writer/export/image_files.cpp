@@ -1,5 +1,6 @@
 #include "writer/export/image_files.hpp"
 
+#include <fcntl.h>
 #include <png.h>
 #include <sys/mman.h>
 #include <tiffio.h>
@@ -9,13 +10,15 @@
 
 namespace beambroker {
 
-std::string tiff_file(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type) {
-    const int memory = memfd_create("image.tiff", MFD_CLOEXEC);
-    const std::unique_ptr<TIFF, void (*)(TIFF*)> file{memory < 0 ? nullptr : TIFFFdOpen(memory, "image.tiff", "w"),
-                                                      TIFFClose};
+namespace {
+
+/// It closes the descriptor. False if that is none, or could not be written.
+bool write_tiff(int descriptor, ByteSpan pixels, uint32_t width, uint32_t height, PixelType type) {
+    const std::unique_ptr<TIFF, void (*)(TIFF*)> file{
+        descriptor < 0 ? nullptr : TIFFFdOpen(descriptor, "image.tiff", "w"), TIFFClose};
     if (!file) {
-        ::close(memory);
-        fail("the TIFF file could not be made");
+        if (descriptor >= 0) ::close(descriptor);
+        return false;
     }
     const int format = is_float(type) ? SAMPLEFORMAT_IEEEFP : is_signed(type) ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
     TIFFSetField(file.get(), TIFFTAG_IMAGEWIDTH, width);
@@ -27,13 +30,30 @@ std::string tiff_file(ByteSpan pixels, uint32_t width, uint32_t height, PixelTyp
     TIFFSetField(file.get(), TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     TIFFSetField(file.get(), TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     const auto size = static_cast<tmsize_t>(pixels.size());
-    const bool written = TIFFWriteRawStrip(file.get(), 0, const_cast<uint8_t*>(pixels.data()), size) == size &&
-                         TIFFFlush(file.get()) == 1;
+    return TIFFWriteRawStrip(file.get(), 0, const_cast<uint8_t*>(pixels.data()), size) == size &&
+           TIFFFlush(file.get()) == 1;
+}
+
+}  // namespace
+
+std::string tiff_file(ByteSpan pixels, uint32_t width, uint32_t height, PixelType type) {
+    const int memory = memfd_create("image.tiff", MFD_CLOEXEC);
+    const auto close_it = [](const int* descriptor) { ::close(*descriptor); };
+    const std::unique_ptr<const int, decltype(close_it)> closing{&memory, close_it};
+    const bool written = write_tiff(fcntl(memory, F_DUPFD_CLOEXEC, 0), pixels, width, height, type);
     std::string bytes(written ? static_cast<size_t>(std::max<off_t>(lseek(memory, 0, SEEK_END), 0)) : 0, '\0');
     if (bytes.empty() || pread(memory, bytes.data(), bytes.size(), 0) != std::ssize(bytes)) {
         fail("the TIFF file could not be made");
     }
     return bytes;
+}
+
+void save_tiff(const Path& path, ByteSpan pixels, uint32_t width, uint32_t height, PixelType type) {
+    const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (write_tiff(descriptor, pixels, width, height, type)) return;
+    const std::string cause = std::generic_category().message(errno);
+    if (descriptor >= 0) try_remove(path);
+    fail("{} could not be written: {}", path.string(), cause);
 }
 
 std::string png_file(ByteSpan shades, uint32_t width, uint32_t height, const Colours& palette) {

@@ -9,8 +9,8 @@
 namespace beambroker::integration {
 namespace {
 
-/// Two measures of each of some reflections, whose errors are correlated. A still has thousands, so they are laid out for
-/// vector instructions.
+/// Two measures of each of some reflections, whose errors are correlated. A still has thousands, so they are laid out
+/// for vector instructions.
 class FitsAndSums {
 public:
     static constexpr size_t most = 64;
@@ -27,8 +27,8 @@ public:
         growth_[i] = whole.fit_growth;
     }
 
-    /// Mixes each pair for the least variance of a reflection as strong as the mixture says. The fits are `ratios` times
-    /// too high, give or take a share of `scatter`.
+    /// Mixes each pair for the least variance of a reflection as strong as the mixture says. The fits are `ratios`
+    /// times too high, give or take a share of `scatter`.
     void mix(const Values& ratios, float scatter) {
         const float gain = gain_;
         // On a nearly empty background, the shares would otherwise follow single photons, which gives a bias.
@@ -67,7 +67,8 @@ private:
     Values growth_{};
 };
 
-/// How fits with the weights of a weak reflection compare with sums, counting errors aside. The ratio is a straight line in 1/d², as far as there are reflections that show it.
+/// How fits with the weights of a weak reflection compare with sums, counting errors aside. The ratio is a straight
+/// line in 1/d², as far as there are reflections that show it.
 class MismatchByResolution {
 public:
     MismatchByResolution(std::span<const Reflection> reflections, float gain) {
@@ -196,7 +197,7 @@ void fit_profiles(std::span<Reflection> reflections, double gain) {
         }
         for (float& value : ratios) value = mismatch.ratio_at(1 / (value * value));
         some.mix(ratios, mismatch.scatter());
-        for (size_t i = 0; Reflection& whole : batch) {
+        for (size_t i = 0; Reflection & whole : batch) {
             const bool overloaded = (whole.flags & Reflection::overloaded) != 0;
             whole.fitted = overloaded ? whole.intensity : some.intensity[i];
             whole.fitted_variance = overloaded ? whole.variance : std::max(some.variance[i], photon * photon);

@@ -63,7 +63,7 @@ const ModelKind& kind_with(const json& parameters, const ModelKind& named) {
     if (!old_name.empty() && !new_name.empty()) {
         fail("{} belongs to the form of 2014 and {} to today's; use the names of one", old_name, new_name);
     }
-    return old_name.empty() ? named : ModelKind::ellipsoid_of_2014();
+    return old_name.empty() ? ModelKind::named(named.name) : ModelKind::ellipsoid_of_2014();
 }
 
 void read_sampling(const std::string& suffix, const json& given, Sampling& sampling) {
