@@ -4,6 +4,7 @@ import ipaddress
 import math
 import socket
 import time
+import uuid
 
 import zmq
 from zmq.utils.monitor import parse_monitor_message
@@ -30,7 +31,8 @@ class Link:
         for option, value in {zmq.LINGER: 0, zmq.IPV6: int("[" in endpoint), **options}.items():
             self.socket.set(option, value)
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
-        self._monitor: zmq.Socket[bytes] = self.socket.get_monitor_socket(events)
+        # The default address is made from a descriptor, which may come back before that address is free.
+        self._monitor: zmq.Socket[bytes] = self.socket.get_monitor_socket(events, f"inproc://{uuid.uuid4()}")
         self._monitor.set(zmq.LINGER, 0)
         self._poller = zmq.Poller()
         self._poller.register(self.socket, zmq.POLLIN)

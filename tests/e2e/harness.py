@@ -9,6 +9,7 @@ import shlex
 import signal
 import subprocess
 import time
+import uuid
 from pathlib import Path
 from socket import AF_UNIX, create_server
 
@@ -86,6 +87,10 @@ def until(condition):
     return value
 
 
+def monitor_of(socket, events):
+    return socket.get_monitor_socket(events, f"inproc://{uuid.uuid4()}")
+
+
 def open_socket(kind):
     socket = zmq.Context.instance().socket(kind)
     socket.linger = 0
@@ -113,7 +118,7 @@ class Subscriber:
         self.socket = open_socket(zmq.SUB)
         self.socket.rcvhwm = queue_messages
         self.socket.subscribe(b"")
-        with self.socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
+        with monitor_of(self.socket, zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
             self.socket.connect(endpoint)
             assert monitor.poll(PATIENCE_S * 1000)
             self.socket.disable_monitor()

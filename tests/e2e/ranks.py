@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 import pytest
 import zmq
-from harness import BINARY, PATIENCE_S, Daemon, as_arguments, free_endpoint, open_socket, until
+from harness import BINARY, PATIENCE_S, Daemon, as_arguments, free_endpoint, monitor_of, open_socket, until
 from zmq.utils.monitor import recv_monitor_message
 
 MODULE = BINARY.with_name("beambroker-mpi.so")
@@ -149,7 +149,7 @@ class Job(Daemon):
         self.connections = (settings or {}).get("input.connections", 1)
         self.pushes = [open_socket(zmq.PUSH)] * ranks if one_socket else [open_socket(zmq.PUSH) for _ in range(ranks)]
         self.turns = itertools.cycle(range(ranks))
-        self.monitors = {push: push.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) for push in set(self.pushes)}
+        self.monitors = {push: monitor_of(push, zmq.EVENT_HANDSHAKE_SUCCEEDED) for push in set(self.pushes)}
         for push in self.monitors:
             push.bind(f"tcp://{hosts.detector_address}:*")
         # An end can overtake the frames of other ranks by as long as a busy machine keeps those waiting.

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import h5py
 import pytest
 import zmq
-from harness import PATIENCE_S, assert_rows, open_socket, run, until
+from harness import PATIENCE_S, assert_rows, monitor_of, open_socket, run, until
 from stream import Series, accept_as_push, kept_messages, numbered_frames, on_the_wire
 from stream_v1 import SeriesV1
 from zmq.utils.monitor import recv_monitor_message
@@ -127,7 +127,7 @@ def test_a_peer_that_announces_an_impossible_message_is_alarmed_and_connected_to
 
 @pytest.mark.slow
 def test_a_peer_that_vanishes_without_closing_is_connected_to_again(start_daemon):
-    with open_socket(zmq.PUSH) as push, push.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED) as monitor:
+    with open_socket(zmq.PUSH) as push, monitor_of(push, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED) as monitor:
         push.bind("tcp://127.0.0.1:*")
         daemon = start_daemon(source=push.last_endpoint.decode())
         series = Series(numbered_frames(4))

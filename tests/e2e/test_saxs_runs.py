@@ -123,3 +123,20 @@ def test_water_gives_the_absolute_scale_and_that_a_mass(simulated):  # noqa: F81
     i0 = 0.005 * 9e-4 * 4 / 3 * np.pi * 60 * 25**2
     assert average["pr"]["i0"] == pytest.approx(i0, rel=0.02)
     assert average["mass_from_i0_kDa"] == pytest.approx(i0 * 6.022e23 / (5 * 2.09e10**2), rel=0.02)
+
+
+def test_names_that_are_alike_keep_samples_and_buffers_apart(record):
+    first = record("before", exposures([9, 9], 0, 1), role="buffer")
+    for seed, name in enumerate(("lyso 1.5", "lyso_1_5")):
+        record(name, exposures([10, 10], 1, seed + 2), second_buffer="next")
+    second = record("after", exposures([11, 11], 0, 4), role="buffer")
+    files = Path(second["master_file"]).parent.glob("*_bracketed_*.dat")
+    assert sorted(notes_in(file)["sample"] for file in files) == ["lyso 1.5", "lyso_1_5"]
+    both = record("both", exposures([10, 10], 0, 5), buffer=first["run_id"], second_buffer=second["run_id"])
+    assert np.nanmedian(results(both, "saxs/average")["I"]) == pytest.approx(0, abs=0.2)
+
+
+def test_a_curve_that_is_divided_by_its_thickness_is_no_buffer(record):
+    record("plain", exposures([9, 9], 0, 1), buffer=None, thickness_mm=1.5)
+    (warning,) = record("sample", exposures([10, 10], 1, 2), buffer="plain")["warnings"]
+    assert "divided by its thickness" in warning

@@ -132,4 +132,25 @@ describe("only the panels that the series has are shown", () => {
       await until(() => middleOf(page.getByRole("img", { name: "Reconstructed slice" }), [255, 255, 255]));
     });
   });
+
+  it("for a size-exclusion run, with its peaks and P(r), and for a calibrant that gives no geometry", () =>
+    withPage(
+      {
+        settings: {
+          analysis: { spots: { enabled: false }, azint: { bins: 200 }, saxs: { monitor: { source: "user_data" } } },
+        },
+      },
+      async (page, daemon) => {
+        await daemon.do("prepare", { saxs: { role: "sec" } });
+        await daemon.simulate("--scene", "saxs", "--detector", "500K", "--sec", "--frames", 100);
+        await becomes(() => page.locator("#chromatogram tbody tr").count(), 2);
+        await shows(page, "#chromatogram tbody tr:last-child", /\s3[01]\.\d+ ±/);
+        await shows(page, "#curve", /Dmax\s+1[012]\d /);
+        assert.doesNotMatch(await page.locator("body").innerText(), /no buffer subtracted/);
+        await daemon.do("prepare", { settings: { analysis: { powder: { calibrant: "LaB6" } } } });
+        await daemon.simulate("--scene", "saxs", "--detector", "500K", "--frames", 1);
+        await shows(page, "#calibration", /No geometry\s+\w+/);
+        assert.equal(await page.locator("#calibration button", { hasText: "Apply" }).isVisible(), false);
+      },
+    ));
 });

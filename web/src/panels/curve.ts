@@ -46,7 +46,7 @@ function factsOf(curve: Curve, water: Saxs["water"] | undefined): HTMLElement {
   const { guinier, fit, unit, buffer, pr } = curve;
   const mass = (kDa: number | null): string | null => (kDa === null ? null : `${brief(kDa)} kDa`);
   return facts([
-    ["Rg", guinier && rgOf(guinier, buffer)],
+    ["Rg", guinier && rgOf(guinier, !!buffer)],
     ["I(0)", guinier && measured(guinier.i0, guinier.i0_uncertainty) + (unit === "1/cm" ? " cm⁻¹" : "")],
     ["Dmax", pr && `${measured(pr.d_max_A, pr.d_max_uncertainty_A)} Å`],
     ["Mass", mass(curve.mass_kDa)],

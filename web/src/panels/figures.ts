@@ -11,8 +11,8 @@ export function verdictOf(series: Series): HTMLElement {
   return badge(series.verdict + (series.aborted ? ", aborted" : ""), tones[series.verdict]);
 }
 
-export function rgOf(guinier: Guinier, buffer: string | null): string {
-  return `${measured(guinier.rg_A, guinier.rg_uncertainty_A)} Å${buffer ? "" : " (no buffer subtracted)"}`;
+export function rgOf(guinier: Guinier, isSubtracted: boolean): string {
+  return `${measured(guinier.rg_A, guinier.rg_uncertainty_A)} Å${isSubtracted ? "" : " (no buffer subtracted)"}`;
 }
 
 /** What the series has found, the most telling first. */
@@ -26,7 +26,7 @@ export function findingsOf({ statistics, sweep, merge, grid, saxs, tomography }:
   if (saxs) {
     const guinier = saxs.average?.guinier;
     if (saxs.role === "buffer") figures.push(["Role", "buffer"]);
-    else if (guinier) figures.push(["Rg", rgOf(guinier, saxs.buffer)]);
+    else if (guinier) figures.push(["Rg", rgOf(guinier, !!saxs.buffer || saxs.role === "sec")]);
     figures.push(["Averaged", count(saxs.averaged)]);
     if (saxs.rejected > 0) figures.push(["Rejected", count(saxs.rejected)]);
     return figures;
