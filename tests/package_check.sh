@@ -54,7 +54,7 @@ groff -man -ww -z "$scratch/man" 2>&1 | diff /dev/null -
 
 # shellcheck disable=SC1091
 source "$usr/share/bash-completion/completions/beambroker"
-expect 'recover.' completed reco
+expect 'recover.' completed recov
 expect 'history.' completed ctl hi
 expect '--token-file.' completed ctl abort --tok
 expect 'analysis.spots.min_pixels=.' completed serve --set analysis.spots.min_pi
